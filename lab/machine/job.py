@@ -1,0 +1,131 @@
+"""One command in one guest. The two sides talk through files in a shared control directory."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+
+from . import CHECKOUT, LAB, LabError, cache, qemu, tools
+
+TIMED_OUT = 124
+STOP_GRACE_SECONDS = 5
+POWER_OFF_GRACE_SECONDS = 30
+PASSED_VARIABLES = ("CI", "NO_COLOR", "COLUMNS", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+
+
+@dataclass(frozen=True)
+class Job:
+    command: list[str]
+    build: Path
+    shares: list[Path]
+    hosts: int
+    timeout: float
+
+
+def run(machine: qemu.Machine, job: Job) -> int:
+    """Runs the job, copying its output to ours as it comes, and returns its exit status."""
+    shares = _outermost([CHECKOUT, Path.cwd(), *job.shares])
+    with tempfile.TemporaryDirectory(prefix="rdmascope-lab-") as directory:
+        control = Path(directory)
+        (control / "shares").write_text("".join(f"{share}\n" for share in shares))
+        (control / "job").write_text(_describe(machine, job))
+        (control / "boot").write_bytes((LAB / "guest/boot").read_bytes())
+        with open(control / "qemu-log", "wb") as log:
+            for name in ("stdout", "stderr"):
+                (control / name).touch()
+            guest = qemu.start(machine, control, shares, log)
+        try:
+            return _Supervisor(guest, control).wait(job.timeout)
+        finally:
+            guest.kill()
+            guest.wait()
+
+
+def _outermost(paths: list[Path]) -> list[Path]:
+    """Drops what lies inside another share, and /, which would cover the guest's own mounts."""
+    unique = {path.resolve() for path in paths} - {Path("/")}
+    return sorted(path for path in unique if unique.isdisjoint(path.parents))
+
+
+def _describe(machine: qemu.Machine, job: Job) -> str:
+    """The shell fragment that guest/boot reads."""
+    variables = {name: value for name, value in os.environ.items()
+                 if name in PASSED_VARIABLES or name.startswith("RDMASCOPE_")}
+    variables |= {
+        "PATH": f"{job.build}:{LAB}/guest/bin:{tools.SYSTEM_PATH}",
+        "HOME": "/root",
+        "LANG": "C.UTF-8",
+        "RDMASCOPE_BUILD": str(job.build),
+        "RDMASCOPE_LAB_CACHE": str(cache.directory()),
+        "RDMASCOPE_LAB_HOSTS": str(job.hosts),
+    }
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    lines += [f"checkout={shlex.quote(str(CHECKOUT))}",
+              f"modules={shlex.quote(str(machine.kernel.modules))}",
+              f"directory={shlex.quote(os.getcwd())}",
+              f"counted={int(machine.count_instructions)}",
+              f"set -- {shlex.join(job.command)}"]
+    return "\n".join(lines) + "\n"
+
+
+class _Supervisor:
+    """Relays a guest's output until it ends, and ends it on a signal or at the deadline."""
+
+    def __init__(self, guest: "subprocess.Popen[bytes]", control: Path) -> None:
+        self._guest = guest
+        self._control = control
+        self._streams = [(open(control / "stdout", "rb"), sys.stdout.buffer),
+                         (open(control / "stderr", "rb"), sys.stderr.buffer)]
+        self._signal = 0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, self._note_signal)
+
+    def wait(self, timeout: float) -> int:
+        deadline = time.monotonic() + timeout
+        status = self._control / "status"
+        while self._relay() and not status.exists():
+            if self._signal:
+                self._stop()
+                return 128 + self._signal
+            if time.monotonic() > deadline:
+                self._stop()
+                tools.say(f"stopped the guest after {timeout:g} s; --timeout allows more")
+                return TIMED_OUT
+        self._relay_for(POWER_OFF_GRACE_SECONDS)
+        if not status.exists():
+            raise LabError(f"the guest ended before the command did:\n{self._last_words()}")
+        return int(status.read_text())
+
+    def _note_signal(self, number: int, _frame: FrameType | None) -> None:
+        self._signal = number
+
+    def _relay(self) -> bool:
+        """Copies what is new, and says whether the guest still runs."""
+        time.sleep(0.05)
+        running = self._guest.poll() is None
+        for source, sink in self._streams:
+            sink.write(source.read())
+            sink.flush()
+        return running
+
+    def _relay_for(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._relay() and time.monotonic() < deadline:
+            pass
+
+    def _stop(self) -> None:
+        """Lets a command that has started write its results before the guest goes."""
+        if (self._control / "started").exists() and self._guest.stdin:
+            self._guest.stdin.write(b"stop\n")
+            self._relay_for(STOP_GRACE_SECONDS)
+
+    def _last_words(self) -> str:
+        logs = [self._control / "qemu-log", self._control / "console"]
+        text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+        return "\n".join(text.splitlines()[-60:])

@@ -1,0 +1,85 @@
+"""QEMU's command line and process."""
+
+import ctypes
+import os
+import platform
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from . import cache, initramfs, tools
+from .kernel import Kernel
+
+KERNEL_LINE = ("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check "
+               "cryptomgr.notests audit=0 nowatchdog dummy.numdummies=0")
+KVM = ["-accel", "kvm", "-cpu", "host"]
+EMULATED = ["-accel", "tcg,thread=multi", "-cpu", "max"]
+COUNTED = ["-accel", "tcg", "-cpu", "max", "-icount", "shift=0,sleep=off"]
+PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Machine:
+    kernel: Kernel
+    cpus: int
+    memory: str
+    count_instructions: bool
+
+
+def start(machine: Machine, control: Path, shares: list[Path], log: IO[bytes]
+          ) -> "subprocess.Popen[bytes]":
+    """Boots a guest. Its console goes to control/console; a line on its stdin asks it to stop."""
+    if machine.count_instructions:
+        accelerator = COUNTED
+    else:
+        accelerator = KVM if _kvm_works(machine.kernel) else EMULATED
+    command = _command(machine, accelerator, KERNEL_LINE)
+    command += ["-chardev", f"file,id=console,path={_escaped(control / 'console')}",
+                "-serial", "chardev:console", "-serial", "stdio"]
+    command += _share("root", Path("/"), ",readonly=on") + _share("control", control)
+    for number, share in enumerate(shares):
+        command += _share(f"share{number}", share)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log,
+                            bufsize=0, start_new_session=True, preexec_fn=_die_with_parent)
+
+
+def _command(machine: Machine, accelerator: list[str], kernel_line: str) -> list[str]:
+    return [str(tools.find("qemu-system-x86_64")), *accelerator, "-nodefaults", "-no-reboot",
+            "-display", "none", "-nic", "none", "-smp", str(machine.cpus), "-m", machine.memory,
+            "-kernel", str(machine.kernel.image), "-initrd", str(initramfs.get(machine.kernel)),
+            "-append", kernel_line]
+
+
+def _escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def _share(tag: str, path: Path, extra: str = "") -> list[str]:
+    return ["-fsdev",
+            f"local,id={tag},path={_escaped(path)},security_model=none,multidevs=remap{extra}",
+            "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _kvm_works(kernel: Kernel) -> bool:
+    """Boots once to find out, since nested hosts can offer a /dev/kvm on which no guest runs."""
+    if platform.machine() != "x86_64" or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+
+    def probe(verdict: Path) -> None:
+        command = _command(Machine(kernel, 2, "512M", False), KVM, f"{KERNEL_LINE} lab_probe=1")
+        try:
+            done = subprocess.run([*command, "-serial", "stdio"], stdin=subprocess.DEVNULL,
+                                  capture_output=True, timeout=6, preexec_fn=_die_with_parent)
+        except subprocess.TimeoutExpired:
+            return
+        if b"the guest runs" in done.stdout:
+            (verdict / "works").touch()
+
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return (cache.entry(f"kvm-{boot}", probe) / "works").exists()
