@@ -1,0 +1,124 @@
+"""The lab itself, and the helpers that the other tests trust."""
+
+import dataclasses
+import signal
+
+import pytest
+
+from support.failure import assert_fails_well, rdma_objects
+from support.network import ADDRESS
+from support.paths import CHECKOUT
+from support.process import Process, run_command, session_members, shell, wait_until
+from support.tool import wait_for_listener
+
+LAB_RUN = CHECKOUT / "lab/run"
+
+
+@pytest.mark.boots
+@pytest.mark.time_limit(900)  # The first boot fetches a kernel.
+def test_output_files_and_status_come_back(scratch):
+    directory = scratch / "a b,c"
+    directory.mkdir()
+    script = 'echo "$1 $RDMASCOPE_WORD"; echo oops >&2; echo kept > file; sleep 999 & exit 7'
+    outcome = run_command(LAB_RUN, "sh", "-c", script, "sh", "it's $x", cwd=directory,
+                          env={"RDMASCOPE_WORD": "passed"}, deadline=880).expect(7)
+    assert outcome.stdout == "it's $x passed\n"
+    assert outcome.stderr.endswith("oops\n")
+    assert (directory / "file").read_text() == "kept\n"
+
+
+@pytest.mark.boots
+def test_timeout_ends_the_guest():
+    outcome = run_command(LAB_RUN, "--timeout", "1s", "sleep", "999").expect(124)
+    assert "--timeout" in outcome.stderr
+
+
+@pytest.mark.boots
+@pytest.mark.full
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_leaves_no_guest(number, scratch):
+    script = "trap 'echo saved > file; exit' TERM; echo ready; sleep 999 & wait"
+    lab = Process(LAB_RUN, "sh", "-c", script, cwd=scratch, env={"TMPDIR": scratch})
+    lab.wait_for_output("ready", 100)
+    guest = int(open(f"/proc/{lab.pid}/task/{lab.pid}/children").read())
+    lab.signal(number)
+    outcome = lab.wait()
+    wait_until(lambda: not session_members(guest), "QEMU to end")
+    if number == signal.SIGINT:
+        assert outcome.returncode == 130
+        assert (scratch / "file").read_text() == "saved\n"
+
+
+@pytest.mark.boots
+def test_hosts_need_the_newest_kernel():
+    outcome = run_command(LAB_RUN, "--kernel", "6.1", "--hosts", "2", "true").expect(2)
+    assert "--hosts needs --kernel 7" in outcome.stderr
+
+
+def test_the_ordinary_user_has_limits_and_a_device():
+    output = shell("id -un; ulimit -l; ibv_devices", user=True, ulimits=["-l 64"])
+    assert output.startswith("nobody\n64\n")
+    assert "rxe0" in output
+
+
+def test_the_network_is_restored(network):
+    before = shell("ibv_devinfo -v | grep GID")
+    network.change("ip link add net1 type dummy; rdma link add extra type rxe netdev net1;"
+                   "ip address flush dev net0")
+    assert shell("ibv_devinfo -v | grep GID") != before
+    network.restore()
+    assert shell("ibv_devinfo -v | grep GID") == before
+
+
+def test_the_witness_sees_rdma_objects():
+    assert rdma_objects() == {}
+    holder = Process("ibv_rc_pingpong", "-g", "1")
+    wait_until(lambda: rdma_objects().get("qp") == 1, "a queue pair")
+    holder.kill()
+    wait_until(lambda: rdma_objects() == {}, "its end")
+
+
+@pytest.mark.parametrize("flaw", [{"returncode": 0}, {"returncode": -signal.SIGSEGV},
+                                  {"seconds": 99}, {"stdout": "cause: x"},
+                                  {"command": ["x", "--json", "missing"]}], ids=str)
+def test_failing_well_is_demanding(flaw):
+    good = run_command("sh", "-c", "echo cause: x; echo remedy: y; exit 1")
+    assert_fails_well(good, rdma=False)
+    with pytest.raises(AssertionError):
+        assert_fails_well(dataclasses.replace(good, **flaw), rdma=False)
+
+
+@pytest.mark.newest
+def test_rdma_passes_between_hosts_and_can_be_dropped(network):
+    def ping_pong():
+        Process("ibv_rc_pingpong", "-d", "rxe1", "-g", "1", "-n", "5", host=2)
+        wait_until(lambda: "18515" in shell("ss -ltn", host=2), "the server")
+        return Process("ibv_rc_pingpong", "-d", "rxe2", "-g", "1", "-n", "5", "host2", host=3)
+
+    ping_pong().wait().expect(0)
+    network.drop(host=2)
+    client = ping_pong()
+    wait_until(lambda: "retry" in client.output or not client.running or
+               "completer_retry_err 0 " not in shell("rdma statistic show link rxe2/1"),
+               "retransmissions")
+    assert "5 iters" not in client.output
+
+
+@pytest.mark.peers
+@pytest.mark.full
+def test_cmtime_53_runs(peer):
+    cmtime = [peer("rdma-core-53") / "bin/cmtime", "-c", "10"]
+    server = Process(*cmtime, "-b", ADDRESS, "-q", "1000")
+    wait_until(lambda: "LISTEN" in shell("rdma resource show cm_id"), lambda: server.output)
+    assert "full connect" in run_command(*cmtime, "-s", ADDRESS, "-q", "2000").expect(0).stdout
+
+
+@pytest.mark.peers
+@pytest.mark.full
+def test_cmtime_65_runs(peer):
+    cmtime = [peer("rdma-core-65") / "bin/cmtime", "-c", "10", "-b", ADDRESS, "-C", ADDRESS,
+              "-P", "2", "-p", "7471"]
+    listener = Process(*cmtime, "-L", "-q", "1000")
+    wait_for_listener(listener, 7471)
+    outcome = run_command(*cmtime, "-q", "2000", deadline=30).expect(0)
+    assert "full connect" in (outcome.stdout + listener.wait().expect(0).stdout).lower()

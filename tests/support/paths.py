@@ -1,0 +1,12 @@
+"""Where things are, and where the tests are running."""
+
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RDMASCOPE_BUILD") or CHECKOUT / "build/release").resolve()
+RDMASCOPE = BUILD / "rdmascope"
+OLD_TOOLS = BUILD / "libexec"
+
+IN_GUEST = Path("/run/lab/control").is_dir()
+HOSTS = int(os.environ["RDMASCOPE_LAB_HOSTS"]) if IN_GUEST else 1
