@@ -1,0 +1,162 @@
+// Opening, closing and querying devices.
+
+#include "context.h"
+
+#include <map>
+#include <mutex>
+
+#include "instant.h"
+#include "ledger.h"
+#include "queues.h"
+#include "stand_ins.h"
+#include "work.h"
+
+#undef ibv_query_port
+
+namespace rdmascope::test_device {
+namespace {
+
+verbs_context provider_entry_points;
+std::mutex contexts_mutex;
+
+std::map<int, ibv_context*>& contexts_by_fd() {
+  static auto& contexts = *new std::map<int, ibv_context*>;
+  return contexts;
+}
+
+void advertise(ibv_device_attr& attr) {
+  if (settings().strict) {
+    attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
+  }
+  if (settings().stand_ins) {
+    attr.device_cap_flags |= IBV_DEVICE_XRC | IBV_DEVICE_MANAGED_FLOW_STEERING;
+  }
+}
+
+int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input,
+                    ibv_device_attr_ex* attr, size_t size) {
+  return intercept("ibv_query_device", [&] {
+    const int error = provider().query_device_ex(context, input, attr, size);
+    if (error != 0) return error;
+    advertise(attr->orig_attr);
+    if (settings().stand_ins && size >= sizeof *attr) advertise_stand_ins(*attr);
+    return 0;
+  });
+}
+
+int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr, size_t size) {
+  return intercept("ibv_query_port",
+                   [&] { return provider().query_port(context, port, attr, size); });
+}
+
+ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
+  return intercept("ibv_alloc_mw", [&] {
+    return ledger::created(provider().context.ops.alloc_mw(pd, type), [&](ibv_mw& mw) {
+      return ledger::Entry{"mw", {pd->context, pd}, mw.handle};
+    });
+  });
+}
+
+int dealloc_mw(ibv_mw* mw) {
+  return intercept("ibv_dealloc_mw", [&] {
+    return ledger::destroy(mw, "mw", [&] { return provider().context.ops.dealloc_mw(mw); });
+  });
+}
+
+int advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* ranges,
+              uint32_t count) {
+  return intercept("ibv_advise_mr",
+                   [&] { return provider().advise_mr(pd, advice, flags, ranges, count); });
+}
+
+}  // namespace
+
+const verbs_context& provider() { return provider_entry_points; }
+
+ibv_context* adopt(ibv_context* context) {
+  if (context == nullptr) return nullptr;
+  verbs_context& entry_points = *verbs_get_ctx(context);
+  {
+    const std::lock_guard lock(contexts_mutex);
+    if (provider_entry_points.sz == 0) provider_entry_points = entry_points;
+    contexts_by_fd()[context->cmd_fd] = context;
+  }
+  ledger::add(context, {"context"});
+  entry_points.query_device_ex = query_device_ex;
+  entry_points.query_port = query_port;
+  if (entry_points.advise_mr) entry_points.advise_mr = advise_mr;
+  if (context->ops.alloc_mw) context->ops.alloc_mw = alloc_mw;
+  if (context->ops.dealloc_mw) context->ops.dealloc_mw = dealloc_mw;
+  intercept_queue_creation(entry_points);
+  if (settings().stand_ins) install_stand_ins(entry_points);
+  if (settings().instant) {
+    instant::install(context->ops);
+  } else {
+    work::install(context->ops);
+  }
+  return context;
+}
+
+ibv_context* context_of(int fd) {
+  const std::lock_guard lock(contexts_mutex);
+  const auto found = contexts_by_fd().find(fd);
+  return found == contexts_by_fd().end() ? nullptr : found->second;
+}
+
+INTERPOSE ibv_device** ibv_get_device_list(int* count) {
+  return intercept(__func__, [&] { return REAL(ibv_get_device_list)(count); });
+}
+
+INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
+  return intercept(__func__, [&] { return adopt(REAL(ibv_open_device)(device)); });
+}
+
+INTERPOSE int ibv_close_device(ibv_context* context) {
+  return intercept_posix(__func__, [&] {
+    ledger::close_context(context);
+    return ledger::destroy(context, "context", [&] {
+      {
+        const std::lock_guard lock(contexts_mutex);
+        contexts_by_fd().erase(context->cmd_fd);
+      }
+      return REAL(ibv_close_device)(context);
+    });
+  });
+}
+
+INTERPOSE int ibv_query_device(ibv_context* context, ibv_device_attr* attr) {
+  return intercept(__func__, [&] {
+    const int error = REAL(ibv_query_device)(context, attr);
+    if (error == 0) advertise(*attr);
+    return error;
+  });
+}
+
+INTERPOSE int ibv_query_gid(ibv_context* context, uint8_t port, int index, ibv_gid* gid) {
+  return intercept_posix(__func__, [&] { return REAL(ibv_query_gid)(context, port, index, gid); });
+}
+
+INTERPOSE int _ibv_query_gid_ex(ibv_context* context, uint32_t port, uint32_t index,
+                                ibv_gid_entry* entry, uint32_t flags, size_t size) {
+  return intercept("ibv_query_gid_ex", [&] {
+    return REAL(_ibv_query_gid_ex)(context, port, index, entry, flags, size);
+  });
+}
+
+INTERPOSE ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_t count,
+                                       uint32_t flags, size_t size) {
+  static Site& site = Site::named("ibv_query_gid_table", "call");
+  const Call call(site);
+  return call.fails() ? -errno : REAL(_ibv_query_gid_table)(context, entries, count, flags, size);
+}
+
+INTERPOSE int ibv_query_pkey(ibv_context* context, uint8_t port, int index, __be16* pkey) {
+  return intercept_posix(__func__,
+                         [&] { return REAL(ibv_query_pkey)(context, port, index, pkey); });
+}
+
+INTERPOSE int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  return intercept_posix(__func__, [&] { return REAL(ibv_get_async_event)(context, event); });
+}
+
+}  // namespace rdmascope::test_device

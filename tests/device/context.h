@@ -1,0 +1,17 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+namespace rdmascope::test_device {
+
+/// The provider's own entry points, as they were before the device took their places. The device
+/// assumes that all contexts of a process have one provider.
+const verbs_context& provider();
+
+/// Takes over the calls that the headers make through a context. Returns it; null stays null.
+ibv_context* adopt(ibv_context* context);
+
+/// The open context whose command descriptor is `fd`, or null.
+ibv_context* context_of(int fd);
+
+}  // namespace rdmascope::test_device

@@ -1,0 +1,163 @@
+// Breaks the rule that its argument names, to show that the test device notices. It prints what
+// it saw, and cleans up nothing.
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string_view>
+
+namespace {
+
+constexpr int kSlots = 4;
+constexpr uint32_t kMessageBytes = 8;
+
+/// An RC QP that is connected to itself.
+struct Loop {
+  ibv_context* context = ibv_open_device(ibv_get_device_list(nullptr)[0]);
+  ibv_pd* pd = ibv_alloc_pd(context);
+  ibv_comp_channel* channel = ibv_create_comp_channel(context);
+  ibv_cq* cq = ibv_create_cq(context, kSlots - 1, nullptr, channel, 0);
+  alignas(8) uint8_t memory[256] = {};
+  ibv_mr* mr = ibv_reg_mr(pd, memory, sizeof memory, 0xf);
+  ibv_qp* qp = nullptr;
+
+  void connect(uint8_t read_depth = 1) {
+    ibv_qp_init_attr init{nullptr, cq, cq, nullptr, {kSlots, 1, 1, 1, 16}, IBV_QPT_RC, 0};
+    qp = ibv_create_qp(pd, &init);
+    ibv_qp_attr attr{};
+    attr.qp_access_flags = 0xf;
+    attr.port_num = attr.ah_attr.port_num = attr.ah_attr.is_global = 1;
+    attr.ah_attr.grh.sgid_index = attr.ah_attr.grh.hop_limit = 1;
+    ibv_query_gid(context, 1, 1, &attr.ah_attr.grh.dgid);
+    attr.path_mtu = IBV_MTU_1024;
+    attr.dest_qp_num = qp->qp_num;
+    attr.max_rd_atomic = attr.max_dest_rd_atomic = read_depth;
+    move(attr, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+    move(attr, IBV_QPS_RTR,
+         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+             IBV_QP_MIN_RNR_TIMER);
+    move(attr, IBV_QPS_RTS,
+         IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+             IBV_QP_MAX_QP_RD_ATOMIC);
+  }
+
+  void move(ibv_qp_attr& attr, ibv_qp_state state, int mask) const {
+    attr.qp_state = state;
+    ibv_modify_qp(qp, &attr, mask | IBV_QP_STATE);
+  }
+
+  /// Works between the start of the memory and `remote_offset`.
+  void post(ibv_wr_opcode opcode, unsigned flags, uint32_t bytes = kMessageBytes,
+            size_t remote_offset = 128) {
+    if (qp == nullptr) connect();
+    const auto start = reinterpret_cast<uintptr_t>(memory);
+    ibv_sge range{start, bytes, mr->lkey};
+    ibv_send_wr request{};
+    request.sg_list = &range;
+    request.num_sge = 1;
+    request.opcode = opcode;
+    request.send_flags = flags;
+    request.wr.rdma = {start + remote_offset, mr->rkey};
+    ibv_send_wr* refused = nullptr;
+    ibv_post_send(qp, &request, &refused);
+  }
+
+  void await_completion() {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+    ibv_wc completion{};
+    while (ibv_poll_cq(cq, 1, &completion) == 0) {
+      if (std::chrono::steady_clock::now() > deadline) std::exit(1);
+    }
+    std::printf("status %d, opcode %d, local %02x, remote %02x\n", completion.status,
+                completion.opcode, memory[3], memory[128 + 3]);
+  }
+
+  void transfer(ibv_wr_opcode opcode) {
+    post(opcode, IBV_SEND_SIGNALED);
+    await_completion();
+  }
+};
+
+void overfill(Loop& loop, unsigned flags) {
+  for (int i = 0; i <= kSlots; ++i) loop.post(IBV_WR_RDMA_WRITE, flags);
+}
+
+void hold_cq_event(Loop& loop) {
+  ibv_req_notify_cq(loop.cq, 0);
+  loop.transfer(IBV_WR_RDMA_WRITE);
+  void* user_data = nullptr;
+  ibv_get_cq_event(loop.channel, &loop.cq, &user_data);
+  ibv_destroy_qp(loop.qp);
+  ibv_destroy_cq(loop.cq);
+}
+
+rdma_cm_id* resolved_id(rdma_cm_event** event) {
+  rdma_cm_id* id = nullptr;
+  rdma_create_id(rdma_create_event_channel(), &id, nullptr, RDMA_PS_TCP);
+  sockaddr_in address{AF_INET, 0, {htonl(0xc0000201)}, {}};  // The lab's own 192.0.2.1.
+  rdma_resolve_addr(id, nullptr, reinterpret_cast<sockaddr*>(&address), 1000);
+  rdma_get_cm_event(id->channel, event);
+  std::printf("%s\n", rdma_event_str((*event)->event));
+  return id;
+}
+
+void hold_cm_event(Loop&) {
+  rdma_cm_event* event = nullptr;
+  rdma_destroy_id(resolved_id(&event));
+}
+
+void overfill_private_data(Loop& loop) {
+  rdma_cm_event* event = nullptr;
+  rdma_conn_param parameters{};
+  parameters.private_data = loop.memory;
+  parameters.private_data_len = 57;
+  rdma_connect(resolved_id(&event), &parameters);
+}
+
+void destroy_wq_under_table(Loop& loop) {
+  ibv_wq_init_attr init{nullptr, IBV_WQT_RQ, 1, 1, loop.pd, loop.cq, 0, 0};
+  ibv_wq* wq = ibv_create_wq(loop.context, &init);
+  ibv_rwq_ind_table_init_attr table{0, &wq, 0};
+  ibv_create_rwq_ind_table(loop.context, &table);
+  ibv_destroy_wq(wq);
+}
+
+void open_xrcd_without_file(Loop& loop) {
+  ibv_xrcd_init_attr init{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, 0};
+  ibv_open_xrcd(loop.context, &init);
+}
+
+void steer_to_connected_qp(Loop& loop) {
+  loop.connect();
+  ibv_flow_attr rule{0, IBV_FLOW_ATTR_SNIFFER, sizeof rule, 0, 0, 1, 0};
+  ibv_create_flow(loop.qp, &rule);
+}
+
+const std::map<std::string_view, void (*)(Loop&)> kActs = {
+    {"write", [](Loop& loop) { loop.transfer(IBV_WR_RDMA_WRITE); }},
+    {"read", [](Loop& loop) { loop.transfer(IBV_WR_RDMA_READ); }},
+    {"send-slots", [](Loop& loop) { overfill(loop, 0); }},
+    {"cq-overrun", [](Loop& loop) { overfill(loop, IBV_SEND_SIGNALED); }},
+    {"inline", [](Loop& loop) { loop.post(IBV_WR_RDMA_WRITE, IBV_SEND_INLINE, 17); }},
+    {"atomic", [](Loop& loop) { loop.post(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8, 129); }},
+    {"read-depth", [](Loop& loop) { loop.connect(17); }},
+    {"order", [](Loop& loop) { ibv_dealloc_pd(loop.pd); }},
+    {"cq-event", hold_cq_event},
+    {"cm-event", hold_cm_event},
+    {"private-data", overfill_private_data},
+    {"wq-order", destroy_wq_under_table},
+    {"xrcd", open_xrcd_without_file},
+    {"flow", steer_to_connected_qp},
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2 || !kActs.contains(argv[1])) return 2;
+  Loop loop;
+  kActs.at(argv[1])(loop);
+}

@@ -1,0 +1,89 @@
+// The verbs objects that carry no work: the device only counts, faults and tracks their calls.
+
+#include <infiniband/verbs.h>
+
+#include "ledger.h"
+
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+namespace rdmascope::test_device {
+namespace {
+
+ledger::Entry describe_mr(ibv_mr& mr) { return {"mr", {mr.context, mr.pd}, mr.handle}; }
+ledger::Entry describe_ah(ibv_ah& ah) { return {"ah", {ah.context, ah.pd}, ah.handle}; }
+
+}  // namespace
+
+INTERPOSE ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  return intercept(__func__, [&] {
+    return ledger::created(REAL(ibv_alloc_pd)(context), [&](ibv_pd& pd) {
+      return ledger::Entry{"pd", {context}, pd.handle};
+    });
+  });
+}
+
+INTERPOSE int ibv_dealloc_pd(ibv_pd* pd) {
+  return intercept(__func__, [&] {
+    return ledger::destroy(pd, "pd", [&] { return REAL(ibv_dealloc_pd)(pd); });
+  });
+}
+
+INTERPOSE ibv_mr* ibv_reg_mr(ibv_pd* pd, void* address, size_t length, int access) {
+  // Not the library's own: it would come back in through ibv_reg_mr_iova2.
+  return ibv_reg_mr_iova2(pd, address, length, reinterpret_cast<uintptr_t>(address),
+                          static_cast<unsigned>(access));
+}
+
+INTERPOSE ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uint64_t iova,
+                                   unsigned access) {
+  return intercept("ibv_reg_mr", [&] {
+    return ledger::created(REAL(ibv_reg_mr_iova2)(pd, address, length, iova, access), describe_mr);
+  });
+}
+
+INTERPOSE int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
+                           int access) {
+  // -1 is IBV_REREG_MR_ERR_INPUT: the old region is still valid.
+  return intercept_posix(
+      __func__, [&] { return REAL(ibv_rereg_mr)(mr, flags, pd, address, length, access); });
+}
+
+INTERPOSE int ibv_dereg_mr(ibv_mr* mr) {
+  return intercept(
+      __func__, [&] { return ledger::destroy(mr, "mr", [&] { return REAL(ibv_dereg_mr)(mr); }); });
+}
+
+INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  return intercept(__func__,
+                   [&] { return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah); });
+}
+
+INTERPOSE ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port) {
+  return intercept(__func__, [&] {
+    return ledger::created(REAL(ibv_create_ah_from_wc)(pd, wc, grh, port), describe_ah);
+  });
+}
+
+INTERPOSE int ibv_destroy_ah(ibv_ah* ah) {
+  return intercept(__func__, [&] {
+    return ledger::destroy(ah, "ah", [&] { return REAL(ibv_destroy_ah)(ah); });
+  });
+}
+
+INTERPOSE ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  return intercept(__func__, [&] {
+    return ledger::created(REAL(ibv_create_comp_channel)(context), [&](ibv_comp_channel&) {
+      return ledger::Entry{"completion channel", {context}};
+    });
+  });
+}
+
+INTERPOSE int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  return intercept(__func__, [&] {
+    return ledger::destroy(channel, "completion channel",
+                           [&] { return REAL(ibv_destroy_comp_channel)(channel); });
+  });
+}
+
+}  // namespace rdmascope::test_device
