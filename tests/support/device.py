@@ -1,31 +1,25 @@
 """Drives the test device (docs/test-device.md) and reads what it recorded.
 
-    device = Device(tmp_path, fail("ibv_create_qp", nth=3, role="server"), modes=["strict"])
-    subprocess.run(command, env={**os.environ, **device.env})
+    device = Device(fail("ibv_create_qp", nth=3, role="server"), modes=["strict"])
+    outcome = run("connect", env=device.env)
     device.assert_fired()
     device.assert_clean()
 """
 
 import errno
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
-LIBRARY_NAME = "librdmascope-test-device.so"
+from .paths import BUILD
+from .process import scratch_directory
+
+LIBRARY = BUILD / "librdmascope-test-device.so"
 
 CM_EVENTS = {
     "ADDR_ERROR": 1, "ROUTE_ERROR": 3, "CONNECT_ERROR": 6, "UNREACHABLE": 7, "REJECTED": 8,
     "DISCONNECTED": 10, "DEVICE_REMOVAL": 11, "ADDR_CHANGE": 14, "TIMEWAIT_EXIT": 15,
 }
-
-
-def library() -> Path:
-    """The device of the build under test."""
-    default = Path(__file__).resolve().parents[2] / "build"
-    return Path(os.environ.get("RDMASCOPE_BUILD", default)).resolve() / LIBRARY_NAME
 
 
 def fault(call: str, action: str, nth: int = 1, onwards: bool = False, role: str = "") -> str:
@@ -85,19 +79,18 @@ class Record(NamedTuple):
 
 
 class Device:
-    """The settings for one run, and its log, which is a new file in `directory`."""
+    """The settings for one run, and its log."""
 
-    def __init__(self, directory: Path, *faults: str, modes: Iterable[str] = (),
-                 **limits: object) -> None:
+    def __init__(self, *faults: str, modes: Iterable[str] = (), **limits: object) -> None:
         """`limits` are the other variables: max_inline=32 sets TEST_DEVICE_MAX_INLINE."""
-        descriptor, name = tempfile.mkstemp(".log", "device-", directory)
-        os.fchmod(descriptor, 0o666)  # The run may be another user's.
-        os.close(descriptor)
-        self.log = Path(name)
+        assert LIBRARY.exists(), f"build the target rdmascope-test-device: no {LIBRARY}"
+        self.log = scratch_directory() / "device.log"
+        self.log.touch()
+        self.log.chmod(0o666)  # The run may be another user's.
         self.faults = faults
         self.env = {
-            "LD_PRELOAD": str(library()),
-            "TEST_DEVICE_LOG": name,
+            "LD_PRELOAD": str(LIBRARY),
+            "TEST_DEVICE_LOG": str(self.log),
             "TEST_DEVICE_FAULTS": " ".join(faults),
             "TEST_DEVICE_MODES": " ".join(modes),
             **{f"TEST_DEVICE_{key.upper()}": str(value) for key, value in limits.items()},

@@ -15,19 +15,36 @@ namespace {
 constexpr int kSlots = 4;
 constexpr uint32_t kMessageBytes = 8;
 
+template <class Condition>
+void await(Condition done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > deadline) std::exit(1);
+  }
+}
+
 /// An RC QP that is connected to itself.
 struct Loop {
   ibv_context* context = ibv_open_device(ibv_get_device_list(nullptr)[0]);
   ibv_pd* pd = ibv_alloc_pd(context);
   ibv_comp_channel* channel = ibv_create_comp_channel(context);
-  ibv_cq* cq = ibv_create_cq(context, kSlots - 1, nullptr, channel, 0);
+  ibv_cq_init_attr_ex cq_init{kSlots - 1, nullptr, channel, 0, 0, 0, 0, nullptr};
+  ibv_cq_ex* extended_cq = ibv_create_cq_ex(context, &cq_init);
+  ibv_cq* cq = ibv_cq_ex_to_cq(extended_cq);
   alignas(8) uint8_t memory[256] = {};
   ibv_mr* mr = ibv_reg_mr(pd, memory, sizeof memory, 0xf);
   ibv_qp* qp = nullptr;
 
   void connect(uint8_t read_depth = 1) {
-    ibv_qp_init_attr init{nullptr, cq, cq, nullptr, {kSlots, 1, 1, 1, 16}, IBV_QPT_RC, 0};
-    qp = ibv_create_qp(pd, &init);
+    ibv_qp_init_attr_ex init{};
+    init.send_cq = init.recv_cq = cq;
+    init.cap = {kSlots, 1, 1, 1, 16};
+    init.qp_type = IBV_QPT_RC;
+    init.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+    init.pd = pd;
+    init.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE;
+    qp = ibv_create_qp_ex(context, &init);
+    if (qp == nullptr) std::exit(3);
     ibv_qp_attr attr{};
     attr.qp_access_flags = 0xf;
     attr.port_num = attr.ah_attr.port_num = attr.ah_attr.is_global = 1;
@@ -67,11 +84,8 @@ struct Loop {
   }
 
   void await_completion() {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
     ibv_wc completion{};
-    while (ibv_poll_cq(cq, 1, &completion) == 0) {
-      if (std::chrono::steady_clock::now() > deadline) std::exit(1);
-    }
+    await([&] { return ibv_poll_cq(cq, 1, &completion) != 0; });
     std::printf("status %d, opcode %d, local %02x, remote %02x\n", completion.status,
                 completion.opcode, memory[3], memory[128 + 3]);
   }
@@ -84,6 +98,24 @@ struct Loop {
 
 void overfill(Loop& loop, unsigned flags) {
   for (int i = 0; i <= kSlots; ++i) loop.post(IBV_WR_RDMA_WRITE, flags);
+}
+
+void write_through_extended_calls(Loop& loop) {
+  loop.connect();
+  const auto start = reinterpret_cast<uintptr_t>(loop.memory);
+  ibv_qp_ex* qp = ibv_qp_to_qp_ex(loop.qp);
+  ibv_wr_start(qp);
+  for (qp->wr_id = 1; qp->wr_id <= 2; ++qp->wr_id) {
+    qp->wr_flags = qp->wr_id == 2 ? IBV_SEND_SIGNALED : 0;
+    ibv_wr_rdma_write(qp, loop.mr->rkey, start + 128);
+    ibv_wr_set_sge(qp, loop.mr->lkey, start, kMessageBytes);
+  }
+  ibv_wr_complete(qp);
+  ibv_poll_cq_attr attr{};
+  await([&] { return ibv_start_poll(loop.extended_cq, &attr) == 0; });
+  std::printf("id %d, opcode %d, remote %02x\n", static_cast<int>(loop.extended_cq->wr_id),
+              ibv_wc_read_opcode(loop.extended_cq), loop.memory[128 + 3]);
+  ibv_end_poll(loop.extended_cq);
 }
 
 void hold_cq_event(Loop& loop) {
@@ -140,6 +172,7 @@ void steer_to_connected_qp(Loop& loop) {
 const std::map<std::string_view, void (*)(Loop&)> kActs = {
     {"write", [](Loop& loop) { loop.transfer(IBV_WR_RDMA_WRITE); }},
     {"read", [](Loop& loop) { loop.transfer(IBV_WR_RDMA_READ); }},
+    {"write-extended", write_through_extended_calls},
     {"send-slots", [](Loop& loop) { overfill(loop, 0); }},
     {"cq-overrun", [](Loop& loop) { overfill(loop, IBV_SEND_SIGNALED); }},
     {"inline", [](Loop& loop) { loop.post(IBV_WR_RDMA_WRITE, IBV_SEND_INLINE, 17); }},
