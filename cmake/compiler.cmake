@@ -1,0 +1,38 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# -O3 takes longer to build and makes no loop here shorter.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Designated initializers leave members to their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # g++ 12 warns falsely inside std::string's operator+
+endif()
+if(RDMASCOPE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RDMASCOPE_SANITIZE)
+  add_compile_options(-fsanitize=${RDMASCOPE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RDMASCOPE_SANITIZE})
+endif()
+
+# Has a target parse the heavy headers seldom: once for each folder, or once in all.
+# Further arguments are more headers to precompile.
+function(rdmascope_compile target)
+  if(NOT RDMASCOPE_UNITY)
+    target_precompile_headers(${target} PRIVATE <nlohmann/json.hpp> <fmt/format.h> <algorithm>
+      <chrono> <condition_variable> <filesystem> <fstream> <functional> <thread> ${ARGN})
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

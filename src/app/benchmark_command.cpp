@@ -1,0 +1,64 @@
+#include "app/benchmark_command.h"
+
+#include <fmt/format.h>
+
+#include <cctype>
+
+#include "app/exit_code.h"
+#include "app/progress_line.h"
+#include "app/runner.h"
+
+namespace rdmascope::app {
+namespace {
+
+int run_benchmark(const bench::Benchmark& benchmark, const Invocation& invocation) {
+  options::Settings settings = invocation.settings;
+  std::vector<std::string> peers = invocation.operands;
+  if (!benchmark.operand.empty()) {
+    settings[std::string(benchmark.operand)] =
+        fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
+  }
+  const bench::Job job = bench::make_job(benchmark, settings);
+  const auto run_options = options::from_settings<RunOptions>(settings);
+  const auto output = options::from_settings<OutputOptions>(settings);
+  output.check();
+
+  Runner runner(invocation.command_line,
+                peers.empty() && benchmark.peers != bench::PeerCount::none);
+  {
+    const ProgressLine progress_line(runner.progress(), output);
+    runner.run(job, peers, run_options);
+  }
+  publish(runner.document(), output, job.is_survey);
+  return exit_code_of(runner.document().results, job.is_survey);
+}
+
+std::string operands_of(const bench::Benchmark& benchmark) {
+  if (benchmark.peers == bench::PeerCount::one) return "[PEER]";
+  if (benchmark.peers == bench::PeerCount::several) return "[PEER...]";
+  std::string name(benchmark.operand);
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name.empty() ? name : name + "...";
+}
+
+}  // namespace
+
+Command benchmark_command(const bench::Benchmark& benchmark) {
+  options::Description description =
+      benchmark.describe() + options::describe<RunOptions>() + options::describe<OutputOptions>();
+  std::erase_if(description, [&](const options::Option& option) {
+    const bool needs_peer = option.name == "port" || option.name == "token-file";
+    return option.name == benchmark.operand ||
+           (needs_peer && benchmark.peers == bench::PeerCount::none);
+  });
+  return {.name = std::string(benchmark.name),
+          .summary = std::string(benchmark.summary),
+          .example = std::string(benchmark.example),
+          .operands = operands_of(benchmark),
+          .options = std::move(description),
+          .run = [&benchmark](const Invocation& invocation) {
+            return run_benchmark(benchmark, invocation);
+          }};
+}
+
+}  // namespace rdmascope::app

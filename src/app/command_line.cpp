@@ -1,0 +1,124 @@
+#include "app/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+
+#include "app/help.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace rdmascope::app {
+namespace {
+
+using Words = std::vector<std::string>;
+
+const Command& command_named(const std::string& name) {
+  Words names;
+  for (const Command& command : all_commands()) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  const auto meant = nearest(name, names);
+  throw usage_error("there is no command '" + name + "'",
+                    meant ? "did you mean " + *meant + "?" : "see rdmascope --help");
+}
+
+Error unknown_option(const Command& command, const std::string& word) {
+  const std::string flag = word.substr(0, word.find('='));
+  const size_t dashes = std::min(flag.find_first_not_of('-'), flag.size());
+  const auto meant = nearest(flag.substr(dashes), options::names_in(command.options));
+  return usage_error(
+      fmt::format("{} has no option {}", command.name, flag),
+      meant ? "did you mean --" + *meant + "?" : "see rdmascope " + command.name + " --help");
+}
+
+void check_operands(const Command& command, const Words& operands) {
+  const Words wanted = command.operands.empty() ? Words() : split(command.operands, ' ');
+  const auto required =
+      std::ranges::count_if(wanted, [](const auto& name) { return name[0] != '['; });
+  const std::string usage = "usage: " + usage_line(command);
+  if (std::ssize(operands) < required) {
+    throw usage_error(fmt::format("{} needs {}", command.name, command.operands), usage);
+  }
+  if (operands.size() > wanted.size() && command.operands.find("...") == std::string::npos) {
+    throw usage_error(fmt::format("{} did not expect '{}'", command.name, operands[wanted.size()]),
+                      usage);
+  }
+}
+
+// Nothing if the user asked for help.
+std::optional<Invocation> parse(const Command& command, Words arguments) {
+  Invocation invocation;
+  CLI::App parser;
+  parser.allow_extras();
+  for (const options::Option& option : command.options) {
+    std::string names = "--" + option.name;
+    if (option.short_name != 0) names += fmt::format(",-{}", option.short_name);
+    const auto keep = [&](const std::string& text) { invocation.settings[option.name] = text; };
+    if (option.type == options::Type::flag) {
+      parser.add_flag_function(names,
+                               [keep](int64_t times) { keep(times > 0 ? "true" : "false"); });
+    } else {
+      parser.add_option_function<std::string>(names, keep)->take_last();
+    }
+  }
+  try {
+    std::ranges::reverse(arguments);
+    parser.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return {};
+  } catch (const CLI::ParseError& error) {
+    throw usage_error(error.what(), "see rdmascope " + command.name + " --help");
+  }
+  bool options_ended = false;
+  for (const std::string& word : parser.remaining()) {
+    if (word == "--" && !std::exchange(options_ended, true)) continue;
+    if (!options_ended && word.size() > 1 && word[0] == '-') throw unknown_option(command, word);
+    invocation.operands.push_back(word);
+  }
+  for (const auto& [name, text] : invocation.settings) {
+    // The parser takes the next word as a value even when it is the next option.
+    if (text.starts_with("--"))
+      throw usage_error("--" + name + " needs a value", "give one before " + text);
+  }
+  check_operands(command, invocation.operands);
+  return invocation;
+}
+
+int run(const Command& command, const Words& words, ptrdiff_t first_argument) {
+  auto invocation = parse(command, Words(words.begin() + first_argument, words.end()));
+  if (!invocation) {
+    fmt::print("{}", command_help(command));
+    return 0;
+  }
+  invocation->command_line = words;
+  return command.run(*invocation);
+}
+
+}  // namespace
+
+int run_command_line(const Words& words) {
+  const std::string program = words.empty() ? "" : std::filesystem::path(words[0]).filename();
+  for (const Command& command : all_commands()) {
+    if (command.is_stand_in && command.name == program) return run(command, words, 1);
+  }
+  if (words.size() < 2) {
+    fmt::print(stderr, "{}", program_help());
+    throw usage_error("no command was given", "try: rdmascope connect");
+  }
+  if (words[1] == "--version" || words[1] == "version") {
+    fmt::print("rdmascope {}\n", kVersion);
+    return 0;
+  }
+  if (words[1] == "--help" || words[1] == "-h" || words[1] == "help") {
+    fmt::print("{}", words.size() > 2 ? command_help(command_named(words[2])) : program_help());
+    return 0;
+  }
+  return run(command_named(words[1]), words, 2);
+}
+
+}  // namespace rdmascope::app

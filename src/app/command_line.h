@@ -1,0 +1,10 @@
+#pragma once
+
+#include "app/command.h"
+
+namespace rdmascope::app {
+
+/// Reads the whole command line and runs what it asks for. Gives the exit code, or throws.
+int run_command_line(const std::vector<std::string>& words);
+
+}  // namespace rdmascope::app

@@ -1,0 +1,68 @@
+#include "app/devices_command.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "host/facts.h"
+#include "host/output_file.h"
+#include "report/devices_view.h"
+#include "result/format.h"
+#include "verbs/fabric_options.h"
+#include "verbs/port.h"
+
+namespace rdmascope::app {
+namespace {
+
+struct DevicesOptions {
+  std::string device;
+  std::string json;
+
+  void describe(options::Table& table) {
+    table.text("device", "NAME[:PORT]", device, "show only this one");
+    table.text("json", "FILE", json, "write the list as JSON; - is standard output");
+  }
+};
+
+Json describe_ports(const std::string& only) {
+  const verbs::DeviceAndPort named = verbs::parse_device(only);
+  Json ports = Json::array();
+  for (const verbs::Port& port :
+       only.empty() ? verbs::all_ports() : ports_of(verbs::Device(named.device))) {
+    if (port.number != named.port.value_or(port.number)) continue;
+    Json& entry = ports.emplace_back(port.describe());
+    entry["gids"] = Json::array();
+    for (const verbs::Gid& gid : port.gids) entry["gids"].push_back(describe(gid));
+  }
+  if (ports.empty() && !only.empty()) {
+    throw unsupported_error("there is no RDMA port " + only,
+                            named.device + " has no port of that number", "see rdmascope devices");
+  }
+  return ports;
+}
+
+int list_devices(const Invocation& invocation) {
+  const auto options = options::from_settings<DevicesOptions>(invocation.settings);
+  if (!options.json.empty()) host::check_writable(options.json, "json");
+  Clock::calibrate();
+  Json facts = host::facts();
+  facts.erase("device");
+  const Json listing{
+      {"format", result::kFormat}, {"host", facts}, {"devices", describe_ports(options.device)}};
+  if (!options.json.empty()) host::write_file(options.json, result::to_text(listing));
+  if (listing["devices"].empty()) throw verbs::no_device_error();
+  if (options.json != "-")
+    host::write_file("-", report::render_devices(listing, report::style_for(STDOUT_FILENO)));
+  return 0;
+}
+
+}  // namespace
+
+Command devices_command() {
+  return {.name = "devices",
+          .summary = "devices, ports, GIDs and limits",
+          .example = "rdmascope devices --json -",
+          .options = options::describe<DevicesOptions>(),
+          .run = list_devices};
+}
+
+}  // namespace rdmascope::app

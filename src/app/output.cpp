@@ -1,0 +1,54 @@
+#include "app/output.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "app/exit_code.h"
+#include "host/output_file.h"
+#include "report/csv.h"
+#if __has_include("report/histogram.h")
+#include "report/histogram.h"
+#endif
+#include "result/format.h"
+
+namespace rdmascope::app {
+
+void OutputOptions::check() const {
+  if (!json.empty() && json == csv) {
+    throw usage_error("--json and --csv both name " + json, "give each its own file");
+  }
+  if (!json.empty()) host::check_writable(json, "json");
+  if (!csv.empty()) host::check_writable(csv, "csv");
+}
+
+void publish(const result::Document& document, const OutputOptions& output, bool is_survey) {
+  if (output.shows_tables()) {
+    const report::Style style = report::style_for(STDOUT_FILENO);
+    std::string text = report::render_tables(document.results, style);
+#if __has_include("report/histogram.h")
+    if (output.histogram) text += report::render_histograms(document.results, style);
+#endif
+    if (!text.empty()) text += '\n' + report::render_hosts(document.hosts);
+    // Unchecked: a reader that has left must not cost the files.
+    std::fputs(text.c_str(), stdout);
+    std::fflush(stdout);
+  }
+  publish_files(document, output, is_survey);
+}
+
+void publish_files(const result::Document& document, const OutputOptions& output, bool is_survey) {
+  const bool hides_unsupported =
+      is_survey && exit_code_of(document.results, true) != kExitUnsupported;
+  std::vector<result::Result> problems;
+  for (const result::Result& result : document.results) {
+    if (hides_unsupported && result.status == result::Status::unsupported) continue;
+    problems.push_back({.errors = result.errors, .warnings = result.warnings});
+    if (output.quiet) problems.back().warnings.clear();
+  }
+  std::fputs(report::render_problems(problems, report::style_for(STDERR_FILENO)).c_str(), stderr);
+  if (!output.json.empty())
+    host::write_file(output.json, result::to_text(result::to_json(document)));
+  if (!output.csv.empty()) host::write_file(output.csv, report::render_csv(document.results));
+}
+
+}  // namespace rdmascope::app

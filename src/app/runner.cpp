@@ -1,0 +1,82 @@
+#include "app/runner.h"
+
+#include <algorithm>
+
+#include "diagnosis/explain.h"
+#include "host/facts.h"
+
+namespace rdmascope::app {
+namespace {
+
+bench::Outcome never_started(const bench::Benchmark& benchmark, const Json& point, Fault fault) {
+  bench::Outcome outcome{.result = {.benchmark = std::string(benchmark.name), .parameters = point}};
+  fault.side = "client";
+  fault.step = "control";
+  outcome.result.add_error(diagnosis::explain(std::move(fault)));
+  outcome.hosts.push_back({{"role", "client"}});
+  outcome.hosts.back().update(host::facts());
+  return outcome;
+}
+
+// Each later point would wait out the same timeout.
+bool ends_job(const Fault& fault) {
+  return fault.kind == FaultKind::interrupted || fault.step == "control" ||
+         fault.error_number == ETIMEDOUT;
+}
+
+}  // namespace
+
+struct Runner::Servers {
+  std::vector<host::HostAndPort> names;
+  control::Token token;
+  std::vector<std::unique_ptr<control::Channel>> channels;
+};
+
+Runner::Runner(const std::vector<std::string>& command_line, bool starts_server)
+    : document_(result::start_document(command_line)) {
+  Clock::calibrate();
+  if (starts_server) local_server_.emplace();
+}
+
+bench::Outcome Runner::measure(const bench::Benchmark& benchmark, const Json& point,
+                               Servers& servers) {
+  std::vector<control::Channel*> channels;
+  try {
+    const Stop stop;
+    stop.check();
+    const Duration timeout = options::from_json<bench::CommonOptions>(point).timeout;
+    for (size_t index = 0; index < servers.names.size(); ++index) {
+      if (index == servers.channels.size()) {
+        progress_.begin("waiting for " + servers.names[index].text());
+        servers.channels.push_back(
+            control::open_channel(servers.names[index], servers.token, timeout, stop));
+      }
+      channels.push_back(servers.channels[index].get());
+    }
+    if (channels.empty() && benchmark.peers != bench::PeerCount::none && local_server_) {
+      channels.push_back(&local_server_->channel_for(point, timeout, stop));
+    }
+    progress_.begin(std::string(benchmark.name));
+    return bench::run_as_client(benchmark, point, channels, progress_);
+  } catch (const std::exception&) {
+    return never_started(benchmark, point, current_fault());
+  }
+}
+
+void Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
+                 const RunOptions& options) {
+  Servers servers{.token = control::read_token(options.token_file)};
+  for (const std::string& peer : peers)
+    servers.names.push_back(host::parse_peer(peer, options.port));
+  for (uint64_t repetition = 0; repetition < options.repeat; ++repetition) {
+    for (const Json& point : job.points) {
+      bench::Outcome outcome = measure(*job.benchmark, point, servers);
+      outcome.result.repetition = repetition;
+      for (const Json& host : outcome.hosts) document_.record_host(host);
+      const result::Result& result = document_.results.emplace_back(std::move(outcome.result));
+      if (std::ranges::any_of(result.errors, ends_job)) return;
+    }
+  }
+}
+
+}  // namespace rdmascope::app

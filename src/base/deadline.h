@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+
+namespace rdmascope {
+
+using Duration = std::chrono::nanoseconds;
+using namespace std::chrono_literals;
+
+inline uint64_t nanoseconds(Duration duration) { return static_cast<uint64_t>(duration.count()); }
+
+inline timespec to_timespec(Duration duration) {
+  return {.tv_sec = duration / 1s, .tv_nsec = (duration % 1s).count()};
+}
+
+/// The moment at which a wait gives up.
+class Deadline {
+ public:
+  static Deadline after(Duration wait) { return Deadline(std::chrono::steady_clock::now() + wait); }
+
+  bool expired() const { return std::chrono::steady_clock::now() >= moment_; }
+  Duration remaining() const {
+    return std::max<Duration>(moment_ - std::chrono::steady_clock::now(), 0ns);
+  }
+  std::chrono::steady_clock::time_point moment() const { return moment_; }
+
+ private:
+  explicit Deadline(std::chrono::steady_clock::time_point moment) : moment_(moment) {}
+
+  std::chrono::steady_clock::time_point moment_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <exception>
+#include <string>
+
+namespace rdmascope {
+
+enum class FaultKind {
+  failed,
+  usage,            // the command line or an input file is wrong
+  unsupported,      // this host or device cannot do it
+  interrupted,      // by a signal
+  stopped_by_peer,  // the other end failed, and reports why itself
+};
+
+/// Something that went wrong. Where `cause` and `remedy` are left empty, diagnosis::explain fills
+/// them in from `call` and `error_number`, on the host where it happened.
+struct Fault {
+  FaultKind kind = FaultKind::failed;
+  std::string message;  // "could not register 1 GiB"
+  std::string call;     // "ibv_reg_mr"
+  std::string status;   // the errno, event or completion status, in words
+  int error_number = 0;
+  std::string cause;
+  std::string remedy;
+  std::string step;
+  std::string side;
+  std::string host;
+  uint64_t count = 1;
+
+  /// "could not register 1 GiB (ibv_reg_mr: Cannot allocate memory)"
+  std::string headline() const;
+};
+
+/// The program's one exception. Set-up throws it; measured loops count instead.
+class Error : public std::exception {
+ public:
+  explicit Error(Fault fault);
+  const Fault& fault() const { return fault_; }
+  const char* what() const noexcept override { return headline_.c_str(); }
+
+ private:
+  Fault fault_;
+  std::string headline_;
+};
+
+/// A call that failed with an errno. Pass `error_number` if building `message` can change errno.
+Fault call_fault(std::string message, std::string call, int error_number = errno);
+Error call_error(std::string message, std::string call, int error_number = errno);
+Error usage_error(std::string message, std::string remedy);
+Error unsupported_error(std::string message, std::string cause, std::string remedy);
+
+/// The errno of a verbs call, which returns it, or -1 with errno set, depending on the provider.
+inline int error_number_of(int returned) { return returned > 0 ? returned : errno; }
+
+/// The fault behind the exception being handled. Call it only inside a catch block.
+Fault current_fault();
+
+}  // namespace rdmascope

@@ -1,0 +1,67 @@
+#include "base/stop.h"
+
+#include <sys/eventfd.h>
+
+#include <array>
+#include <csignal>
+
+namespace rdmascope {
+
+Descriptor make_event() {
+  Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!event) throw call_error("could not make a wake-up event", "eventfd");
+  return event;
+}
+
+void raise_event(int event) { eventfd_write(event, 1); }
+
+void clear_event(int event) {
+  eventfd_t raised = 0;
+  eventfd_read(event, &raised);
+}
+
+Stop::Stop() : event_(make_event()) {}
+
+void Stop::request(Fault reason) {
+  const std::lock_guard lock(mutex_);
+  if (requested_) return;
+  reason_ = std::move(reason);
+  requested_ = true;
+  raise_event(event_.get());
+}
+
+void Stop::throw_reason() const {
+  if (const int signal = interruption(); signal != 0) {
+    throw Error({.kind = FaultKind::interrupted,
+                 .message = "interrupted",
+                 .cause = signal == SIGINT ? "Ctrl-C (SIGINT)" : "a signal to end (SIGTERM)",
+                 .remedy = "run it again for a whole result"});
+  }
+  const std::lock_guard lock(mutex_);
+  throw Error(reason_);
+}
+
+bool Stop::wait_for(int descriptor, Deadline deadline, short events) const {
+  std::array<pollfd, 3> watched{
+      {{descriptor, events, 0}, {event_.get(), POLLIN, 0}, {interruption_event_, POLLIN, 0}}};
+  while (true) {
+    check();
+    const timespec wait = to_timespec(deadline.remaining());
+    const int ready = ppoll(watched.data(), watched.size(), &wait, nullptr);
+    if (ready < 0 && errno != EINTR) throw call_error("could not wait", "ppoll");
+    if (ready == 0) return false;
+    if (ready > 0 && watched[0].revents != 0) return true;
+  }
+}
+
+void Stop::interrupt(int signal) {
+  interruption_ = signal;
+  raise_event(interruption_event_);
+}
+
+void Stop::reset_interruption() {
+  const Descriptor inherited(interruption_event_.exchange(make_event().release()));
+  interruption_ = 0;
+}
+
+}  // namespace rdmascope

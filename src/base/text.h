@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rdmascope {
+
+std::string_view trim(std::string_view text);
+/// The trimmed pieces between separators, empty ones too.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string lower_case(std::string_view text);
+/// With control characters replaced, for text from a peer or a file that goes to a terminal.
+std::string printable(std::string_view text);
+/// Columns on a terminal, taking each UTF-8 character as one.
+size_t display_width(std::string_view text);
+/// Breaks at spaces so that no line passes `width`. The text starts at column `indent`, and so do
+/// the lines after its first.
+std::string wrap(std::string_view text, size_t indent, size_t width = 100);
+/// The candidate that `typed` is most likely a misspelling of.
+std::optional<std::string> nearest(std::string_view typed,
+                                   const std::vector<std::string>& candidates);
+
+}  // namespace rdmascope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bench/benchmark.h"
+
+// One run, between a client and its servers:
+//
+//     client: run {benchmark, parameters}      server: accepted
+//     ... the benchmark's own messages; abort, from an end that fails ...
+//     client: done                             server: done {result, host}
+//
+// The channel is then ready for another run, unless it has a failure().
+namespace rdmascope::bench {
+
+struct Outcome {
+  result::Result result;
+  std::vector<Json> hosts;
+};
+
+/// Measures one point. It does not throw: what went wrong is in the result.
+Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
+                      const std::vector<control::Channel*>& servers, Progress& progress);
+
+struct ServerSettings {
+  /// The server's own values for the options that are local to a host: device, cpus and so on.
+  Json local_parameters = Json::object();
+  /// Optional: throws to refuse a run.
+  std::function<void(const Needs&)> admit;
+};
+
+/// Serves the run that `request`, a message of type "run", asks for, and gives this end's result.
+/// It does not throw.
+result::Result run_as_server(control::Channel& client, const Json& request,
+                             const ServerSettings& settings);
+
+}  // namespace rdmascope::bench

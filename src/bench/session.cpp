@@ -1,0 +1,80 @@
+#include "bench/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnosis/explain.h"
+#include "diagnosis/suspicions.h"
+#include "host/facts.h"
+
+namespace rdmascope::bench {
+
+Session::Session(Side side, result::Result& result, std::vector<Peer> peers, Progress& progress)
+    : side_(side),
+      result_(result),
+      common_(options<CommonOptions>()),
+      peers_(std::move(peers)),
+      progress_(progress) {
+  for (const Peer& peer : peers_) peer.channel->watch(&stop_);
+}
+
+Session::~Session() {
+  for (const Peer& peer : peers_) peer.channel->watch(nullptr);
+}
+
+const verbs::Endpoint& Session::endpoint(int family) {
+  if (endpoint_) return *endpoint_;
+  const auto route_source = peers_.empty() ? std::nullopt : channel().local_address();
+  const verbs::Endpoint& chosen =
+      endpoint_.emplace(verbs::find_endpoint(common_.port, route_source, family));
+  device_facts_ = chosen.describe();
+  result_.parameters["device"] = chosen.port.name();
+  result_.parameters["gid_index"] = chosen.gid.index;
+  counters_before_ = host::read_port_counters(chosen.port.device, chosen.port.number);
+  return chosen;
+}
+
+host::Placement Session::placement() const {
+  return {common_.pinned_cpus(),
+          endpoint_ ? host::cpus_near(endpoint_->port.device) : host::CpuList()};
+}
+
+host::Counters Session::counters_moved() const {
+  if (!endpoint_) return {};
+  return host::moved(counters_before_,
+                     host::read_port_counters(endpoint_->port.device, endpoint_->port.number));
+}
+
+void Session::add_step(std::string_view name, const stats::Recorder& recorder) {
+  result_.add_step(name, side_name(), recorder);
+}
+
+void Session::add_error(Fault fault) {
+  if (fault.side.empty()) fault.side = side_name();
+  if (fault.step.empty()) fault.step = result_.benchmark;
+  result_.add_error(diagnosis::explain(std::move(fault)));
+}
+
+Json Session::conclude() {
+  Json facts{{"role", side_name()}};
+  facts.update(host::facts());
+  facts["device"] = device_facts_;
+  diagnosis::warn_about_host(facts, result_);
+
+  if (const host::Counters moved = counters_moved(); !moved.empty()) {
+    result_.counters[side_name()] = moved;
+    diagnosis::warn_about_counters(moved, side_name(), result_);
+  }
+  const auto [pinned, near] = placement();
+  if (!near.empty() && !std::ranges::all_of(pinned, [&near = near](unsigned cpu) {
+        return std::ranges::count(near, cpu) > 0;
+      })) {
+    result_.warn(fmt::format(
+        "the {}'s --cpus leaves the device's NUMA node, which costs latency; its CPUs are {}",
+        side_name(), fmt::join(near, ",")));
+  }
+  return facts;
+}
+
+}  // namespace rdmascope::bench

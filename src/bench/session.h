@@ -1,0 +1,84 @@
+#pragma once
+
+#include "bench/common_options.h"
+#include "bench/progress.h"
+#include "control/handshake.h"
+#include "host/counters.h"
+#include "result/result.h"
+#include "verbs/endpoint.h"
+
+namespace rdmascope::bench {
+
+enum class Side { client, server };
+
+/// A channel, and what is known of its other end.
+struct Peer {
+  control::Channel* channel = nullptr;
+  bool shares_kernel = false;  // so it competes for this host's CPUs
+};
+
+/// One end of one run: all that a benchmark is given.
+class Session {
+ public:
+  /// Until it ends, a peer that fails or is lost requests `stop`.
+  Session(Side side, result::Result& result, std::vector<Peer> peers, Progress& progress);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  template <typename Options>
+  Options options() const {
+    return options::from_json<Options>(result_.parameters);
+  }
+  const CommonOptions& common() const { return common_; }
+  Side side() const { return side_; }
+  std::string_view side_name() const { return side_ == Side::client ? "client" : "server"; }
+
+  /// Fill it as the run goes: whatever is in it when an exception leaves is kept.
+  result::Result& result() { return result_; }
+  Stop& stop() { return stop_; }
+  Progress& progress() { return progress_; }
+  const std::vector<Peer>& peers() const { return peers_; }
+  control::Channel& channel(size_t peer = 0) const { return *peers_.at(peer).channel; }
+
+  /// This end's port, GID and address. The first call chooses them (`family` is a preference),
+  /// notes them in the result and starts watching the port's counters.
+  const verbs::Endpoint& endpoint(int family = AF_INET);
+  /// --cpus, or the device's NUMA node once there is an endpoint.
+  host::Placement placement() const;
+  /// The port's counters that have moved since the endpoint was chosen.
+  host::Counters counters_moved() const;
+
+  /// A step or a fault of this side. Not thread-safe: call them once the threads have ended.
+  void add_step(std::string_view name, const stats::Recorder& recorder);
+  void add_error(Fault fault);
+
+  /// Adds the counters and the warnings about this host to the result, and gives its facts.
+  Json conclude();
+
+ private:
+  Side side_;
+  result::Result& result_;
+  CommonOptions common_;
+  std::vector<Peer> peers_;
+  Progress& progress_;
+  Stop stop_;
+  std::optional<verbs::Endpoint> endpoint_;
+  Json device_facts_ = Json::object();
+  host::Counters counters_before_;
+};
+
+/// Runs `action` when its scope ends, by an exception too: the way to keep the results so far.
+template <typename Action>
+class Finally {
+ public:
+  explicit Finally(Action action) : action_(std::move(action)) {}
+  Finally(const Finally&) = delete;
+  Finally& operator=(const Finally&) = delete;
+  ~Finally() { action_(); }
+
+ private:
+  Action action_;
+};
+
+}  // namespace rdmascope::bench

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <thread>
+
+#include "control/frame.h"
+#include "host/address.h"
+
+namespace rdmascope::control {
+
+/// Messages to and from one peer. A thread of its own reads them and sends heartbeats, so a peer
+/// that is busy is waited for, and one that is silent for the timeout is given up.
+/// Any thread may send; one at a time may receive.
+class Channel {
+ public:
+  /// `peer_name` goes into errors: "the server at node7:7480".
+  Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  /// `body` is an object, or null. Throws if the channel is broken.
+  void send(std::string_view type, Json body = {});
+  /// The next message, which must be of this type. Waits while the peer lives, and throws when it
+  /// does not, or `stop` is requested.
+  Json receive(std::string_view type, const Stop& stop);
+  /// The next message of any type; nothing if none came by the deadline. Throws likewise.
+  std::optional<Json> receive_until(Deadline deadline, const Stop& stop);
+  /// The same, but it heeds no Stop and no signal: for collecting results after one.
+  std::optional<Json> receive_regardless(Deadline deadline);
+  /// Returns once both ends have called it with the same name.
+  void barrier(std::string_view name, const Stop& stop);
+
+  /// Stops the peer's run, at once, whatever it is doing. Never throws.
+  void abort_run();
+  /// Tells the peer why this end hangs up; that becomes the peer's failure(). Never throws.
+  void refuse(const Fault& reason);
+  /// From now on, `stop` is requested when the peer aborts its run or the channel breaks.
+  /// Null ends that.
+  void watch(Stop* stop);
+
+  void set_timeout(Duration timeout);
+  /// Why the channel is broken, if it is.
+  std::optional<Fault> failure() const;
+  const std::string& peer_name() const { return peer_name_; }
+  /// None on a socket pair.
+  std::optional<host::Address> local_address() const {
+    return host::Address::local_end(socket_.get());
+  }
+  std::optional<host::Address> peer_address() const { return peer_address_; }
+
+ private:
+  void pump();
+  bool read_available();
+  void deliver(Json message);
+  void send_heartbeat();
+  void write_all(std::string_view bytes);
+  void send_quietly(std::string_view type, Json body);
+  std::optional<Json> take();
+  void fail(Fault reason);
+  Fault lost(std::string cause) const;
+  Fault silent() const;
+
+  Descriptor socket_;
+  std::string peer_name_;
+  std::optional<host::Address> peer_address_;
+  std::atomic<Duration> timeout_;
+  FrameDecoder decoder_;
+  Descriptor arrived_ = make_event();
+  Descriptor wake_pump_ = make_event();
+  std::atomic<bool> closing_ = false;
+  std::mutex sending_;
+
+  mutable std::mutex mutex_;  // guards the three below
+  std::deque<Json> inbox_;
+  std::optional<Fault> failure_;
+  Stop* watcher_ = nullptr;
+
+  std::thread pump_;
+};
+
+}  // namespace rdmascope::control

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "host/counters.h"
+#include "result/result.h"
+
+// Warnings, with advice, for figures that may mislead.
+namespace rdmascope::diagnosis {
+
+/// A software device, or a CPU whose frequency changes. `host` is its entry in the result.
+void warn_about_host(const Json& host, result::Result& result);
+/// Retransmissions and dropped requests, among the counters that moved on one side.
+void warn_about_counters(const host::Counters& moved, std::string_view side,
+                         result::Result& result);
+
+}  // namespace rdmascope::diagnosis

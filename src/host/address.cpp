@@ -1,0 +1,185 @@
+#include "host/address.h"
+
+#include <fmt/format.h>
+#include <net/if.h>
+#include <netdb.h>
+
+#include <array>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "base/text.h"
+
+namespace rdmascope::host {
+namespace {
+
+struct LookUp {
+  int status = 0;
+  std::vector<Address> addresses;
+};
+
+LookUp look_up(const std::string& name, int flags) {
+  const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  LookUp found{.status = getaddrinfo(name.c_str(), nullptr, &hints, &first)};
+  const Handle<addrinfo, freeaddrinfo> list(first);
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    if (const auto address = Address::from(*entry->ai_addr)) found.addresses.push_back(*address);
+  }
+  return found;
+}
+
+// getaddrinfo has no deadline, so it gets a thread that can be left behind.
+LookUp look_up_until(const std::string& name, Deadline deadline, const Stop& stop) {
+  std::packaged_task<LookUp()> task([name] { return look_up(name, 0); });
+  auto answer = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (answer.wait_for(50ms) != std::future_status::ready) {
+    stop.check();
+    if (deadline.expired()) return {.status = EAI_AGAIN};
+  }
+  return answer.get();
+}
+
+template <auto Query>
+std::optional<Address> end_of(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  return Query(socket, address, &size) == 0 ? Address::from(*address) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Address> Address::from(const sockaddr& address) {
+  if (address.sa_family != AF_INET && address.sa_family != AF_INET6) return {};
+  Address copy = any(address.sa_family);
+  std::memcpy(&copy.address_, &address, copy.size());
+  if (copy.family() == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&copy.address_.sin6_addr)) {
+    const sockaddr_in ipv4{
+        AF_INET, copy.address_.sin6_port, {copy.address_.sin6_addr.s6_addr32[3]}};
+    copy.address_ = {};
+    std::memcpy(&copy.address_, &ipv4, sizeof ipv4);
+  }
+  return copy;
+}
+
+std::optional<Address> Address::parse(const std::string& text) {
+  const LookUp found = look_up(text, AI_NUMERICHOST);
+  if (found.addresses.empty()) return {};
+  return found.addresses.front();
+}
+
+Address Address::any(int family) {
+  Address address;
+  address.address_.sin6_family = static_cast<sa_family_t>(family);
+  return address;
+}
+
+std::optional<Address> Address::local_end(int socket) { return end_of<getsockname>(socket); }
+std::optional<Address> Address::remote_end(int socket) { return end_of<getpeername>(socket); }
+
+Address Address::with_port(uint16_t port) const {
+  Address copy = *this;
+  copy.address_.sin6_port = htons(port);
+  return copy;
+}
+
+Address Address::on_interface(const std::string& interface) const {
+  Address copy = *this;
+  if (is_link_local()) copy.address_.sin6_scope_id = if_nametoindex(interface.c_str());
+  return copy;
+}
+
+in_addr Address::ipv4() const {
+  sockaddr_in address{};
+  std::memcpy(&address, &address_, sizeof address);
+  return address.sin_addr;
+}
+
+bool Address::is_loopback() const {
+  if (family() == AF_INET) return ntohl(ipv4().s_addr) >> 24 == IN_LOOPBACKNET;
+  return IN6_IS_ADDR_LOOPBACK(&address_.sin6_addr);
+}
+
+bool Address::is_link_local() const {
+  return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address_.sin6_addr);
+}
+
+bool Address::is_any() const { return same_host(any(family())); }
+
+bool Address::same_host(const Address& other) const {
+  if (family() != other.family()) return false;
+  if (family() == AF_INET) return ipv4().s_addr == other.ipv4().s_addr;
+  return IN6_ARE_ADDR_EQUAL(&address_.sin6_addr, &other.address_.sin6_addr);
+}
+
+std::string Address::host() const {
+  Address unscoped = *this;  // a scope means nothing on another host
+  unscoped.address_.sin6_scope_id = 0;
+  std::array<char, INET6_ADDRSTRLEN> name{};
+  getnameinfo(unscoped.get(), size(), name.data(), name.size(), nullptr, 0, NI_NUMERICHOST);
+  return name.data();
+}
+
+std::string Address::text() const { return HostAndPort{host(), port()}.text(); }
+
+sockaddr* Address::get() const {
+  return reinterpret_cast<sockaddr*>(const_cast<sockaddr_in6*>(&address_));
+}
+
+socklen_t Address::size() const {
+  return family() == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+}
+
+std::string HostAndPort::text() const {
+  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
+                                             : fmt::format("[{}]:{}", host, port);
+}
+
+HostAndPort parse_peer(std::string_view text, uint16_t default_port) {
+  const auto malformed = [&] {
+    return usage_error(fmt::format("'{}' is not a peer", text),
+                       "give a name or an address, with an optional port from 1 to 65535: node7, "
+                       "192.0.2.1:7480, [2001:db8::1]:7480");
+  };
+  std::string_view name = trim(text);
+  std::string_view after_name;
+  if (name.starts_with('[')) {
+    const size_t bracket = name.find(']');
+    if (bracket == std::string_view::npos) throw malformed();
+    after_name = name.substr(bracket + 1);
+    name = name.substr(1, bracket - 1);
+  } else if (const size_t colon = name.find(':');
+             colon != std::string_view::npos && colon == name.rfind(':')) {
+    after_name = name.substr(colon);
+    name = name.substr(0, colon);
+  }
+  if (name.empty() || name.find_first_of(" \t/[]") != std::string_view::npos) throw malformed();
+  if (after_name.empty()) return {std::string(name), default_port};
+  const std::string digits(after_name.substr(1));
+  if (after_name[0] != ':' || digits.empty() || digits.size() > 5 ||
+      digits.find_first_not_of("0123456789") != std::string::npos) {
+    throw malformed();
+  }
+  const int port = std::stoi(digits);
+  if (port < 1 || port > 65535) throw malformed();
+  return {std::string(name), static_cast<uint16_t>(port)};
+}
+
+std::vector<Address> resolve(const HostAndPort& name, Deadline deadline, const Stop& stop) {
+  LookUp found = look_up(name.host, AI_NUMERICHOST);
+  if (found.addresses.empty()) found = look_up_until(name.host, deadline, stop);
+  if (found.addresses.empty()) {
+    throw Error({.message = "could not find the address of " + name.host,
+                 .call = "getaddrinfo",
+                 .status = gai_strerror(found.status),
+                 .cause = "neither /etc/hosts nor a name server gave an address for that name",
+                 .remedy = "check the spelling, or give the address itself"});
+  }
+  for (Address& address : found.addresses) address = address.with_port(name.port);
+  return found.addresses;
+}
+
+}  // namespace rdmascope::host

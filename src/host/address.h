@@ -1,0 +1,66 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/stop.h"
+
+namespace rdmascope::host {
+
+/// An IPv4 or IPv6 address and a port. An IPv4-mapped IPv6 address becomes the IPv4 one.
+class Address {
+ public:
+  /// Nothing for another family.
+  static std::optional<Address> from(const sockaddr& address);
+  /// A numeric address without a port: "192.0.2.1", "fe80::1%eth0".
+  static std::optional<Address> parse(const std::string& text);
+  static Address any(int family);
+  static std::optional<Address> local_end(int socket);
+  static std::optional<Address> remote_end(int socket);
+
+  int family() const { return address_.sin6_family; }
+  uint16_t port() const { return ntohs(address_.sin6_port); }
+  Address with_port(uint16_t port) const;
+  /// A link-local address as reached through `interface`; any other as it is.
+  Address on_interface(const std::string& interface) const;
+  bool is_loopback() const;
+  bool is_link_local() const;
+  bool is_any() const;
+  /// Whatever the ports.
+  bool same_host(const Address& other) const;
+
+  /// "2001:db8::1"
+  std::string host() const;
+  /// "[2001:db8::1]:7480"
+  std::string text() const;
+
+  /// Not const, only because librdmacm's parameters are not; it never writes through them.
+  sockaddr* get() const;
+  socklen_t size() const;
+
+ private:
+  Address() = default;
+  in_addr ipv4() const;
+
+  sockaddr_in6 address_{};  // or a sockaddr_in, which starts alike
+};
+
+struct HostAndPort {
+  std::string host;
+  uint16_t port = 0;
+
+  std::string text() const;
+};
+
+/// "node7", "192.0.2.1:7480", "2001:db8::1" or "[2001:db8::1]:7480". Throws a usage error.
+HostAndPort parse_peer(std::string_view text, uint16_t default_port);
+
+/// At least one address. Throws when the name is unknown, or its look-up passes the deadline.
+std::vector<Address> resolve(const HostAndPort& name, Deadline deadline, const Stop& stop);
+
+}  // namespace rdmascope::host

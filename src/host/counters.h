@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace rdmascope::host {
+
+/// By the driver's own names, with the CM's as "cm_tx_retries.req". The two counters of 4-byte
+/// words are given as port_xmit_bytes and port_rcv_bytes.
+using Counters = std::map<std::string, uint64_t>;
+
+/// Whatever counters a port has. They count for the whole port, other programs included.
+Counters read_port_counters(const std::string& device, unsigned port);
+/// TCP's counters of retransmissions and of listen queues that overflowed.
+Counters read_tcp_counters();
+/// How far each counter that grew has moved.
+Counters moved(const Counters& before, const Counters& after);
+
+}  // namespace rdmascope::host

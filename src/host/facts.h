@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+
+namespace rdmascope::host {
+
+std::string name();
+/// The same for all processes under one running kernel, which share its CPUs.
+std::string boot_id();
+/// This host's entry in a result: name, kernel, CPU, clock and limits.
+Json facts();
+
+}  // namespace rdmascope::host

@@ -1,0 +1,49 @@
+#include "host/limits.h"
+
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "base/units.h"
+#include "host/sysfs.h"
+
+namespace rdmascope::host {
+
+std::optional<uint64_t> locked_memory_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+  return limit.rlim_cur;
+}
+
+bool has_capability(int capability) {
+  const std::string effective = read_field("/proc/self/status", "CapEff");
+  return (std::strtoull(effective.c_str(), nullptr, 16) >> capability & 1) != 0;
+}
+
+uint64_t pinned_memory() {
+  return parse_size(read_field("/proc/self/status", "VmPin")).value_or(0);
+}
+
+uint64_t open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+void raise_open_file_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+uint64_t source_port_count() {
+  constexpr uint64_t kLinuxDefault = 28'232;
+  std::istringstream range(read_line("/proc/sys/net/ipv4/ip_local_port_range"));
+  uint64_t first = 0;
+  uint64_t last = 0;
+  return range >> first >> last ? last - first + 1 : kLinuxDefault;
+}
+
+}  // namespace rdmascope::host

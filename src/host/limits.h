@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace rdmascope::host {
+
+/// How many bytes this process may lock; nothing if there is no limit.
+std::optional<uint64_t> locked_memory_limit();
+/// Whether this process has a capability of <linux/capability.h>, such as CAP_IPC_LOCK.
+bool has_capability(int capability);
+/// The bytes that devices hold pinned for this process.
+uint64_t pinned_memory();
+
+uint64_t open_file_limit();
+/// Raises this process's soft limit to its hard one.
+void raise_open_file_limit();
+
+/// How many source ports the kernel picks from, for TCP and for rdma_cm alike.
+uint64_t source_port_count();
+
+}  // namespace rdmascope::host

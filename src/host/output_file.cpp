@@ -1,0 +1,101 @@
+#include "host/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/handle.h"
+
+namespace rdmascope::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+Error write_error(const std::string& path, const char* call, FaultKind kind = FaultKind::failed) {
+  const int error_number = errno;
+  Fault fault = call_fault("could not write " + path, call, error_number);
+  fault.kind = kind;
+  fault.cause = "its folder is missing, full or read-only, or this user may not write there";
+  fault.remedy = "name a file in a folder that you can write to";
+  return Error(fault);
+}
+
+// A device, a pipe or an open descriptor is written in place: a rename would replace it.
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || path.starts_with("/dev/std") ||
+         path.starts_with("/dev/fd/");
+}
+
+bool write_all(int descriptor, std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t written = write(descriptor, contents.data(), contents.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) contents.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+/// A new file beside the target, removed again unless it takes the target's place.
+class Draft {
+ public:
+  explicit Draft(const std::string& path) {
+    std::error_code error;
+    target_ = fs::canonical(path, error);  // write through a link, not over it
+    if (error) target_ = path;
+    name_ = fmt::format("{}.{}.tmp", target_, getpid());
+    file_ = Descriptor(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (file_) unlink(name_.c_str());
+  }
+
+  bool opened() const { return static_cast<bool>(file_); }
+
+  bool publish(std::string_view contents) {
+    if (struct stat old{}; stat(target_.c_str(), &old) == 0)
+      fchmod(file_.get(), old.st_mode & 0777);
+    return write_all(file_.get(), contents) && fsync(file_.get()) == 0 &&
+           rename(name_.c_str(), target_.c_str()) == 0;
+  }
+
+ private:
+  std::string target_;
+  std::string name_;
+  Descriptor file_;
+};
+
+}  // namespace
+
+void check_writable(const std::string& path, std::string_view option) {
+  if (path == "-") return;
+  const std::string named = fmt::format("{} for --{}", path, option);
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    throw usage_error("could not write " + named + ": it is a folder", "name a file in it");
+  }
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
+    throw write_error(named, "access", FaultKind::usage);
+  }
+  if (!is_stream(path) && !Draft(path).opened()) throw write_error(named, "open", FaultKind::usage);
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  if (path == "-") {
+    std::fflush(stdout);
+    if (!write_all(STDOUT_FILENO, contents)) throw write_error("standard output", "write");
+  } else if (is_stream(path)) {
+    const Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!stream || !write_all(stream.get(), contents)) throw write_error(path, "write");
+  } else {
+    Draft draft(path);
+    if (!draft.opened() || !draft.publish(contents)) throw write_error(path, "write");
+  }
+}
+
+}  // namespace rdmascope::host

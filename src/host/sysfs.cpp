@@ -1,0 +1,56 @@
+#include "host/sysfs.h"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "base/text.h"
+
+namespace rdmascope::host {
+
+std::string read_line(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  return std::string(trim(line));
+}
+
+std::optional<uint64_t> read_number(const std::filesystem::path& path) {
+  const std::string line = read_line(path);
+  uint64_t number = 0;
+  if (std::from_chars(line.data(), line.data() + line.size(), number).ec != std::errc()) return {};
+  return number;
+}
+
+std::string read_field(const std::filesystem::path& path, std::string_view name) {
+  std::ifstream file(path);
+  for (std::string text; std::getline(file, text);) {
+    const std::string_view line = text;
+    const size_t colon = line.find(':');
+    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == name) {
+      return std::string(trim(line.substr(colon + 1)));
+    }
+  }
+  return "";
+}
+
+std::vector<std::string> list_directory(const std::filesystem::path& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::filesystem::path device_directory(const std::string& device) {
+  return std::filesystem::path("/sys/class/infiniband") / device;
+}
+
+std::filesystem::path port_directory(const std::string& device, unsigned port) {
+  return device_directory(device) / "ports" / std::to_string(port);
+}
+
+}  // namespace rdmascope::host

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rdmascope::host {
+
+/// A file's first line, trimmed; empty if it cannot be read.
+std::string read_line(const std::filesystem::path& path);
+/// The whole number that a file starts with.
+std::optional<uint64_t> read_number(const std::filesystem::path& path);
+/// The value on a file's first "name: value" line of that name, as in /proc/meminfo.
+std::string read_field(const std::filesystem::path& path, std::string_view name);
+/// The names in a directory, sorted; none if it cannot be read.
+std::vector<std::string> list_directory(const std::filesystem::path& path);
+
+std::filesystem::path device_directory(const std::string& device);
+std::filesystem::path port_directory(const std::string& device, unsigned port);
+
+}  // namespace rdmascope::host

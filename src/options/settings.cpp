@@ -1,0 +1,48 @@
+#include "options/settings.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace rdmascope::options {
+
+std::vector<Json> expand(const Description& description, const Settings& settings) {
+  constexpr size_t kMostPoints = 10'000;
+  std::vector<Json> points(1, Json::object());
+  for (const Option& option : description) {
+    const auto typed = settings.find(option.name);
+    if (typed == settings.end() && option.value.is_null()) continue;
+    const std::vector<Json> values = typed == settings.end() ? std::vector<Json>(1, option.value)
+                                                             : option.parse_points(typed->second);
+    if (points.size() * values.size() > kMostPoints) {
+      throw usage_error(
+          "--" + option.name + " brings the sweep past " + format_count(kMostPoints, "point"),
+          "sweep fewer values, or fewer options at once");
+    }
+    std::vector<Json> combined;
+    for (const Json& point : points) {
+      for (const Json& value : values) combined.emplace_back(point)[option.key()] = value;
+    }
+    points = std::move(combined);
+  }
+  return points;
+}
+
+const Option* find(const Description& description, std::string_view name) {
+  const auto found = std::ranges::find(description, name, &Option::name);
+  return found == description.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> names_in(const Description& description) {
+  std::vector<std::string> names;
+  for (const Option& option : description) names.push_back(option.name);
+  return names;
+}
+
+Description operator+(Description first, const Description& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace rdmascope::options

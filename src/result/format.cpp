@@ -1,0 +1,181 @@
+#include "result/format.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "base/fault_json.h"
+
+namespace rdmascope::result {
+namespace {
+
+Json sum_to_json(Uint128 sum) {
+  return sum >> 64 == 0 ? Json(static_cast<uint64_t>(sum)) : Json(static_cast<double>(sum));
+}
+
+Status status_named(const std::string& name) {
+  for (const Status status : {Status::ok, Status::unsupported, Status::interrupted}) {
+    if (name == name_of(status)) return status;
+  }
+  return Status::failed;
+}
+
+// Throws if it is anything else.
+Json as_object(const Json& value) {
+  Json object = Json::object();
+  object.update(value);
+  return object;
+}
+
+Json object_at(const Json& entry, const char* key) {
+  return as_object(entry.value(key, Json::object()));
+}
+
+Document document_from_json(const Json& file) {
+  Document document{.tool = object_at(file, "tool")};
+  for (const Json& host : file.value("hosts", Json::array()))
+    document.hosts.push_back(as_object(host));
+  for (const Json& entry : file.at("results")) document.results.push_back(result_from_json(entry));
+  return document;
+}
+
+bool fits_one_line(const Json& value) {
+  if (value.is_object()) return value.empty();
+  return !value.is_array() || std::ranges::all_of(value, [](const Json& item) {
+    return item.is_number() || item.is_null() || (item.is_array() && fits_one_line(item));
+  });
+}
+
+void append_text(const Json& value, size_t indent, std::string& text) {
+  if (fits_one_line(value)) {
+    text += value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return;
+  }
+  text += value.is_object() ? '{' : '[';
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    text += item == value.begin() ? "\n" : ",\n";
+    text.append(indent + 2, ' ');
+    if (value.is_object()) {
+      append_text(item.key(), 0, text);
+      text += ": ";
+    }
+    append_text(*item, indent + 2, text);
+  }
+  text += '\n' + std::string(indent, ' ') + (value.is_object() ? '}' : ']');
+}
+
+}  // namespace
+
+Json to_json(const Step& step) {
+  const stats::Distribution& samples = step.samples;
+  Json entry{
+      {"name", step.name}, {"side", step.side}, {"count", samples.count}, {"failed", step.failed}};
+  if (samples.count == 0) return entry;
+  Json histogram = Json::array();
+  for (const auto& [low, count] : samples.buckets) histogram.push_back({low, count});
+  entry.update({{"span_ns", step.span_ns},
+                {"sum_ns", sum_to_json(samples.sum)},
+                {"min_ns", samples.min},
+                {"mean_ns", samples.mean()},
+                {"stddev_ns", samples.standard_deviation()},
+                {"p50_ns", samples.percentile(50)},
+                {"p90_ns", samples.percentile(90)},
+                {"p99_ns", samples.percentile(99)},
+                {"p999_ns", samples.percentile(99.9)},
+                {"max_ns", samples.max},
+                {"histogram", std::move(histogram)}});
+  return entry;
+}
+
+Json to_json(const Result& result) {
+  Json entry{{"benchmark", result.benchmark},   {"parameters", result.parameters},
+             {"repetition", result.repetition}, {"status", name_of(result.status)},
+             {"elapsed_ns", result.elapsed_ns}, {"metrics", result.metrics},
+             {"steps", Json::array()},          {"errors", Json::array()},
+             {"warnings", result.warnings},     {"counters", result.counters}};
+  for (const Step& step : result.steps) entry["steps"].push_back(to_json(step));
+  for (const Fault& fault : result.errors) entry["errors"].push_back(fault_to_json(fault));
+  if (!result.details.empty()) entry["details"] = result.details;
+  return entry;
+}
+
+Json to_json(const Document& document) {
+  Json file{{"format", kFormat},
+            {"tool", document.tool},
+            {"hosts", document.hosts},
+            {"results", Json::array()}};
+  for (const Result& result : document.results) file["results"].push_back(to_json(result));
+  return file;
+}
+
+Step step_from_json(const Json& entry) {
+  Step step{.name = entry.at("name"),
+            .side = entry.value("side", "client"),
+            .failed = entry.value("failed", uint64_t{0}),
+            .span_ns = entry.value("span_ns", uint64_t{0})};
+  stats::Distribution& samples = step.samples;
+  samples.count = entry.at("count");
+  if (samples.count == 0) return step;
+  const Json& sum = entry.at("sum_ns");
+  samples.sum = sum.is_number_float()
+                    ? static_cast<Uint128>(std::clamp(sum.get<double>(), 0.0, 1e38))
+                    : sum.get<uint64_t>();
+  const long double deviation = entry.value("stddev_ns", 0.0);
+  samples.squared_deviations = deviation * deviation * (samples.count - 1);
+  samples.min = entry.at("min_ns");
+  samples.max = entry.at("max_ns");
+  for (const Json& bucket : entry.at("histogram")) {
+    samples.buckets[bucket.at(0).get<uint64_t>()] += bucket.at(1).get<uint64_t>();
+  }
+  return step;
+}
+
+Result result_from_json(const Json& entry) {
+  Result result{.benchmark = entry.at("benchmark"),
+                .parameters = object_at(entry, "parameters"),
+                .repetition = entry.value("repetition", uint64_t{0}),
+                .status = status_named(entry.at("status")),
+                .elapsed_ns = entry.value("elapsed_ns", uint64_t{0}),
+                .metrics = object_at(entry, "metrics"),
+                .warnings = entry.value("warnings", std::vector<std::string>()),
+                .counters = object_at(entry, "counters"),
+                .details = object_at(entry, "details")};
+  for (const Json& step : entry.at("steps")) result.steps.push_back(step_from_json(step));
+  for (const Json& fault : entry.value("errors", Json::array()))
+    result.errors.push_back(fault_from_json(fault));
+  return result;
+}
+
+Document read_document(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file) {
+    throw usage_error(call_fault("could not read " + path, "open").headline(),
+                      "name a file that --json wrote");
+  }
+  try {
+    std::ostringstream text;
+    text << file.rdbuf();
+    const Json parsed = Json::parse(text.str());
+    if (const int format = parsed.at("format"); format != kFormat) {
+      throw usage_error(fmt::format("{} is of format {}, and this rdmascope reads format {}", path,
+                                    format, kFormat),
+                        "read it with the version that wrote it, or a later one");
+    }
+    return document_from_json(parsed);
+  } catch (const Json::exception& error) {
+    throw Error({.kind = FaultKind::usage,
+                 .message = path + " is not a result file",
+                 .cause = error.what(),
+                 .remedy = "name a file that --json wrote"});
+  }
+}
+
+std::string to_text(const Json& value) {
+  std::string text;
+  append_text(value, 0, text);
+  return text + '\n';
+}
+
+}  // namespace rdmascope::result

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "stats/recorder.h"
+
+namespace rdmascope::result {
+
+enum class Status { ok, failed, unsupported, interrupted };
+
+struct Step {
+  std::string name;
+  std::string side;  // "client" or "server"
+  stats::Distribution samples;
+  uint64_t failed = 0;
+  uint64_t span_ns = 0;
+};
+
+/// One point of one benchmark, measured once.
+struct Result {
+  std::string benchmark;
+  Json parameters = Json::object();
+  uint64_t repetition = 0;
+  Status status = Status::ok;
+  uint64_t elapsed_ns = 0;
+  /// Numbers only, each with its unit in its name.
+  Json metrics = Json::object();
+  std::vector<Step> steps;
+  std::vector<Fault> errors;
+  /// Why a figure is suspect, each with its advice.
+  std::vector<std::string> warnings;
+  /// Side -> counter -> how far it moved.
+  Json counters = Json::object();
+  /// What else a benchmark found: series, matrices, shares.
+  Json details = Json::object();
+
+  /// Leaves out a step that did not run. A step that is here already gets the samples, and the
+  /// spans add up, as those of batches do.
+  void add_step(std::string_view name, std::string_view side, const stats::Recorder& recorder);
+  void add_step(Step step);
+  /// Null if it did not run.
+  const Step* find_step(std::string_view name, std::string_view side = "client") const;
+  /// Counts it with its like, and sets the status.
+  void add_error(Fault fault);
+  void warn(std::string warning);
+};
+
+/// A result file.
+struct Document {
+  Json tool = Json::object();
+  Json hosts = Json::array();
+  std::vector<Result> results;
+
+  /// Adds a host's facts, or updates those of the same role, name and device.
+  void record_host(const Json& host);
+};
+
+/// An empty one, stamped with this version and the time.
+Document start_document(const std::vector<std::string>& command_line);
+
+std::string_view name_of(Status status);
+
+}  // namespace rdmascope::result

@@ -1,0 +1,66 @@
+#include "verbs/device.h"
+
+#include <fmt/format.h>
+
+#include "host/sysfs.h"
+
+namespace rdmascope::verbs {
+namespace {
+
+DeviceList list_devices() {
+  DeviceList list(ibv_get_device_list(nullptr));
+  if (!list && errno != ENOSYS && errno != ENOENT) {
+    throw call_error("could not list the RDMA devices", "ibv_get_device_list");
+  }
+  return list;
+}
+
+Context open_device(const std::string& name) {
+  const DeviceList list = list_devices();
+  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
+    if (name == ibv_get_device_name(*device)) {
+      return own<Context>(ibv_open_device(*device), ("open " + name).c_str(), "ibv_open_device");
+    }
+  }
+  const auto names = device_names();
+  if (names.empty()) throw no_device_error();
+  throw unsupported_error("there is no RDMA device " + name,
+                          fmt::format("this host has {}", fmt::join(names, ", ")),
+                          "name one of those with --device");
+}
+
+}  // namespace
+
+std::vector<std::string> device_names() {
+  std::vector<std::string> names;
+  const DeviceList list = list_devices();
+  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
+    names.emplace_back(ibv_get_device_name(*device));
+  }
+  return names;
+}
+
+Error no_device_error() {
+  Fault fault{.kind = FaultKind::unsupported,
+              .message = "there is no RDMA device",
+              .call = "ibv_get_device_list",
+              .cause = "the kernel has no RDMA adapter, or its driver is not loaded",
+              .remedy =
+                  "load the adapter's driver, or make a Soft-RoCE device: sudo modprobe rdma_rxe "
+                  "&& sudo rdma link add rxe0 type rxe netdev eth0"};
+  if (const auto known = host::list_directory(host::device_directory("")); !known.empty()) {
+    fault.cause =
+        fmt::format("the kernel has {}, but libibverbs cannot use it", fmt::join(known, ", "));
+    fault.remedy =
+        "install ibverbs-providers and run sudo modprobe ib_uverbs; give a container "
+        "/dev/infiniband";
+  }
+  return Error(fault);
+}
+
+Device::Device(const std::string& name) : name_(name), context_(open_device(name)) {
+  require(ibv_query_device(context_.get(), &limits_), "read the device's limits",
+          "ibv_query_device");
+}
+
+}  // namespace rdmascope::verbs

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "verbs/handles.h"
+
+namespace rdmascope::verbs {
+
+/// None when the kernel has no RDMA at all.
+std::vector<std::string> device_names();
+
+/// What to throw when there is no device; it says how to get one.
+Error no_device_error();
+
+/// An open device.
+class Device {
+ public:
+  /// Throws an unsupported error if there is none of that name.
+  explicit Device(const std::string& name);
+
+  const std::string& name() const { return name_; }
+  ibv_context& context() const { return *context_; }
+  const ibv_device_attr& limits() const { return limits_; }
+
+ private:
+  std::string name_;
+  Context context_;
+  ibv_device_attr limits_{};
+};
+
+}  // namespace rdmascope::verbs

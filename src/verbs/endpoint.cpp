@@ -1,0 +1,181 @@
+#include "verbs/endpoint.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace rdmascope::verbs {
+namespace {
+
+using Ports = std::vector<Port>;
+using MaybeAddress = std::optional<host::Address>;
+
+std::string offered_addresses(const Ports& ports) {
+  std::vector<std::string> offered;
+  for (const Port& port : ports) {
+    for (const auto& [interface, address] : port.addresses) {
+      if (!address.is_link_local())
+        offered.push_back(fmt::format("{} ({})", address.host(), interface));
+    }
+  }
+  return offered.empty() ? "none" : fmt::format("{}", fmt::join(offered, ", "));
+}
+
+void keep_named(Ports& ports, const std::string& device_option) {
+  const DeviceAndPort named = parse_device(device_option);
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name());
+  std::erase_if(ports, [&](const Port& port) {
+    return port.device != named.device || port.number != named.port.value_or(port.number);
+  });
+  if (ports.empty()) {
+    throw unsupported_error("there is no RDMA port " + device_option,
+                            fmt::format("this host has {}", fmt::join(names, ", ")),
+                            "name one of those with --device");
+  }
+}
+
+// Leaves the ports as they are if none has it.
+bool keep_with_address(Ports& ports, const host::Address& address) {
+  const auto lacks = [&](const Port& port) { return !port.has_address(address); };
+  if (std::ranges::all_of(ports, lacks)) return false;
+  std::erase_if(ports, lacks);
+  return true;
+}
+
+void keep_usable(Ports& ports) {
+  const Port first = ports.front();
+  std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
+  if (ports.empty()) {
+    const bool lacks_manager = first.attributes.state == IBV_PORT_INIT && !first.is_roce();
+    throw Error({.message = "port " + first.name() + " is down",
+                 .call = "ibv_query_port",
+                 .status = ibv_port_state_str(first.attributes.state),
+                 .cause = lacks_manager ? "no subnet manager has brought it up"
+                                        : "its link or its network interface is down",
+                 .remedy = lacks_manager ? "start opensm on one host of the fabric"
+                                         : "check the cable; find its interface with rdma link "
+                                           "show, then: sudo ip link set DEV up"});
+  }
+  const std::string active = ports.front().name();
+  std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
+  if (ports.empty()) {
+    throw Error(
+        {.message = "port " + active + " has no usable GID",
+         .call = "ibv_query_gid_table",
+         .cause = "the device is visible, but its network interface is in another namespace",
+         .remedy = "run in the host's network namespace (docker run --network host), or move "
+                   "the interface into this one"});
+  }
+}
+
+// InfiniBand needs no IP address, so its peer may well be reached over another network.
+void keep_reaching_peer(Ports& ports, const host::Address& source) {
+  if (keep_with_address(ports, source)) return;
+  keep_usable(ports);
+  const std::string offered = offered_addresses(ports);
+  std::erase_if(ports, [](const Port& port) { return port.is_roce() || port.is_iwarp; });
+  if (!ports.empty()) return;
+  const std::string interface = host::interface_of(source);
+  throw Error(
+      {.message = "the route to the peer leaves through " + interface + ", which has no RDMA",
+       .cause = fmt::format("{} is on {}; this host's RDMA addresses are: {}", source.host(),
+                            interface, offered),
+       .remedy = "give the server's address on the RDMA network as PEER, or name the device "
+                 "with --device, on the client and on serve"});
+}
+
+auto merit(const host::Address& address, const MaybeAddress& wanted, int family) {
+  return std::tuple(wanted && address.same_host(*wanted), !address.is_link_local(),
+                    address.family() == family);
+}
+
+Gid named_gid(const Port& port, unsigned index) {
+  const auto found = std::ranges::find(port.gids, index, &Gid::index);
+  if (found != port.gids.end()) return *found;
+  std::vector<std::string> usable;
+  for (const Gid& gid : port.gids)
+    usable.push_back(fmt::format("{} ({})", gid.index, gid.address().host()));
+  throw unsupported_error(fmt::format("--gid-index {} is not a GID of {}", index, port.name()),
+                          fmt::format("its GIDs are {}", fmt::join(usable, ", ")),
+                          "leave --gid-index out, and the right one is chosen");
+}
+
+Endpoint endpoint_on(const Port& port, const PortOptions& options, const MaybeAddress& wanted,
+                     int family) {
+  Endpoint endpoint{.port = port, .gid = port.gids.front()};
+  if (options.gid_index) {
+    endpoint.gid = named_gid(port, *options.gid_index);
+  } else if (port.is_roce()) {
+    endpoint.gid = std::ranges::max(port.gids, {}, [&](const Gid& gid) {
+      return std::pair(merit(gid.address(), wanted, family), gid.type == IBV_GID_TYPE_ROCE_V2);
+    });
+  }
+  if (port.is_roce()) {
+    endpoint.address = endpoint.gid.address();
+  } else if (!port.addresses.empty()) {
+    endpoint.address = std::ranges::max(port.addresses, {}, [&](const auto& own) {
+                         return merit(own.address, wanted, family);
+                       }).address;
+  }
+  return endpoint;
+}
+
+}  // namespace
+
+host::Address Endpoint::cm_address() const {
+  if (address) return *address;
+  throw unsupported_error(
+      "port " + port.name() + " has no IP address, which rdma_cm needs",
+      "no IPoIB interface with an address is on this port",
+      "sudo modprobe ib_ipoib and give its interface an address; traffic can do "
+      "without, with --join manual");
+}
+
+Json Endpoint::describe() const {
+  Json facts = port.describe();
+  facts["gid"] = verbs::describe(gid);
+  if (address) facts["address"] = address->host();
+  return facts;
+}
+
+Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
+                         const MaybeAddress& route_source, int family) {
+  if (ports.empty()) throw no_device_error();
+  Ports candidates = ports;
+  if (!options.device.empty()) keep_named(candidates, options.device);
+  MaybeAddress bound = options.bind.empty() ? std::nullopt : host::Address::parse(options.bind);
+  if (bound && bound->is_any()) family = std::exchange(bound, std::nullopt)->family();
+  MaybeAddress wanted = bound;
+  if (bound && !keep_with_address(candidates, *bound)) {
+    keep_usable(candidates);
+    throw unsupported_error("--bind " + options.bind + " is not an address of " +
+                                (options.device.empty() ? "an RDMA port" : options.device),
+                            "the addresses to choose from are: " + offered_addresses(candidates),
+                            "give one of those");
+  }
+  if (!bound && route_source && !route_source->is_loopback()) {
+    wanted = route_source;
+    if (options.device.empty()) keep_reaching_peer(candidates, *route_source);
+    keep_with_address(candidates, *route_source);
+  }
+  keep_usable(candidates);
+  const Port& port = *std::ranges::max_element(candidates, {}, [](const Port& candidate) {
+    return std::ranges::any_of(candidate.addresses,
+                               [](const auto& own) { return !own.address.is_link_local(); });
+  });
+  Endpoint endpoint = endpoint_on(port, options, wanted, wanted ? wanted->family() : family);
+  if (bound && !endpoint.cm_address().same_host(*bound)) {
+    throw usage_error("--gid-index and --bind name different addresses", "give only one of them");
+  }
+  return endpoint;
+}
+
+Endpoint find_endpoint(const PortOptions& options, const MaybeAddress& route_source, int family) {
+  const Ports ports =
+      options.device.empty() ? all_ports() : ports_of(Device(parse_device(options.device).device));
+  return choose_endpoint(ports, options, route_source, family);
+}
+
+}  // namespace rdmascope::verbs

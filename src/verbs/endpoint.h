@@ -1,0 +1,31 @@
+#pragma once
+
+#include "verbs/fabric_options.h"
+#include "verbs/port.h"
+
+namespace rdmascope::verbs {
+
+/// The port, GID and address that one end of a run uses.
+struct Endpoint {
+  Port port;
+  Gid gid;
+  std::optional<host::Address> address;  // none on InfiniBand without IPoIB
+
+  /// The address, for rdma_cm. Throws if there is none.
+  host::Address cm_address() const;
+  /// The port's description, with the GID and the address.
+  Json describe() const;
+};
+
+/// Chooses among `ports`: by the options, else the port that has `route_source` (the address from
+/// which this host reaches the peer), else the first active one. It prefers RoCE v2, `family`, and
+/// a GID that is not link-local. Throws with the reason when none will do.
+Endpoint choose_endpoint(const std::vector<Port>& ports, const PortOptions& options,
+                         const std::optional<host::Address>& route_source = {},
+                         int family = AF_INET);
+
+/// The same, among this host's ports.
+Endpoint find_endpoint(const PortOptions& options,
+                       const std::optional<host::Address>& route_source = {}, int family = AF_INET);
+
+}  // namespace rdmascope::verbs

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "options/table.h"
+
+namespace rdmascope::verbs {
+
+/// Which of this host's ports to use. Each end has its own.
+struct PortOptions {
+  std::string device;
+  std::optional<uint8_t> gid_index;
+  std::string bind;
+
+  void describe(options::Table& table) {
+    table
+        .text("device", "NAME[:PORT]", device,
+              "the RDMA device; by default the one that reaches the peer")
+        .local();
+    table.count("gid-index", gid_index, "the GID; by default the one that reaches the peer")
+        .local();
+    table.text("bind", "ADDR", bind, "the local address to use").local();
+  }
+  /// Throws a usage error for a malformed value.
+  void validate() const;
+};
+
+/// How packets travel. Both ends use the same.
+struct PathOptions {
+  std::optional<uint8_t> tos;
+  std::optional<uint32_t> mtu;
+  std::optional<uint8_t> sl;
+  std::optional<uint16_t> pkey_index;
+  std::optional<uint8_t> ack_timeout;
+  std::optional<uint8_t> retry_count;
+
+  void describe(options::Table& table) {
+    table.count("tos", tos, "type of service (the traffic class)");
+    table.size("mtu", mtu, "path MTU; by default the smaller of the two ends'").range(256, 4096);
+    table.count("sl", sl, "service level").range(0, 15);
+    table.count("pkey-index", pkey_index, "index of the partition key");
+    table.count("ack-timeout", ack_timeout, "wait 4.096 µs times 2^N for an acknowledgement")
+        .range(0, 31);
+    table.count("retry-count", retry_count, "how often a packet is sent again (default 6)")
+        .range(0, 7);
+  }
+  void validate() const;
+
+  /// Not 7, which on Soft-RoCE never ends.
+  uint8_t retries() const { return retry_count.value_or(6); }
+  /// --mtu, or the smaller of the two ends'. Throws if --mtu is more than one of them has.
+  uint32_t agree_mtu(uint32_t local_bytes, uint32_t remote_bytes) const;
+};
+
+struct DeviceAndPort {
+  std::string device;
+  std::optional<uint8_t> port;
+};
+
+/// "mlx5_0" or "mlx5_0:2". Throws a usage error.
+DeviceAndPort parse_device(const std::string& text);
+
+}  // namespace rdmascope::verbs
