@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+
+#include "options/table.h"
+#include "verbs/handles.h"
+
+namespace rdmascope::verbs {
+
+enum class Odp { off, explicit_range, implicit };
+
+/// How memory is registered.
+struct RegistrationOptions {
+  Odp odp = Odp::off;
+  bool prefetch = false;
+  bool relaxed_ordering = false;
+
+  void describe(options::Table& table) {
+    table.choice("odp", odp, {"off", "explicit", "implicit"},
+                 "on-demand paging: of the buffer, or of the whole address space");
+    table.flag("prefetch", prefetch, "with --odp, have the device fault the pages in beforehand");
+    table.flag("relaxed-ordering", relaxed_ordering, "let the device reorder its writes to memory");
+  }
+  /// Throws a usage error.
+  void validate() const;
+};
+
+/// Throws an unsupported error unless the device has the paging that the options ask for, with
+/// these `operations` (ibv_odp_transport_cap_bits) on that transport.
+void require_odp(ibv_context& context, const RegistrationOptions& options,
+                 ibv_qp_type transport = IBV_QPT_RC, uint32_t operations = 0);
+
+/// The arguments of ibv_reg_mr, for a caller that times that call alone.
+struct Registration {
+  Registration(std::span<std::byte> memory, unsigned wanted_access,
+               const RegistrationOptions& options);
+
+  /// Null, with errno set, if it fails.
+  ibv_mr* attempt(ibv_pd& pd) const { return ibv_reg_mr(&pd, address, length, access); }
+
+  void* address;
+  size_t length;
+  unsigned access;
+};
+
+/// Has the device fault `memory` in for writing, and waits until it has. Throws.
+void prefetch(ibv_mr& region, std::span<std::byte> memory);
+
+/// Registers `memory`, which must not be empty, and prefetches it if asked to. Throws. An implicit
+/// region starts at address 0, so tell a peer `memory`'s address and not the region's.
+Mr register_memory(ibv_pd& pd, std::span<std::byte> memory, unsigned access,
+                   const RegistrationOptions& options = {});
+
+}  // namespace rdmascope::verbs
