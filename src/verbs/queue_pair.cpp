@@ -1,0 +1,43 @@
+#include "verbs/queue_pair.h"
+
+namespace rdmascope::verbs {
+namespace {
+
+ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
+  ibv_qp_init_attr attributes{.send_cq = shape.cq,
+                              .recv_cq = shape.cq,
+                              .srq = shape.srq,
+                              .cap = {.max_send_wr = shape.send_depth,
+                                      .max_recv_wr = shape.srq != nullptr ? 0 : shape.receive_depth,
+                                      .max_send_sge = 1,
+                                      .max_recv_sge = shape.srq != nullptr ? 0U : 1U,
+                                      .max_inline_data = shape.inline_bytes},
+                              .qp_type = shape.type};
+  return ibv_create_qp(&pd, &attributes);
+}
+
+}  // namespace
+
+Qp create_qp(ibv_pd& pd, const QpShape& shape) {
+  return own<Qp>(try_create_qp(pd, shape), "create a queue pair", "ibv_create_qp");
+}
+
+uint32_t inline_limit(ibv_pd& pd, QpShape shape) {
+  if (shape.inline_bytes == 0 || Qp(try_create_qp(pd, shape))) return shape.inline_bytes;
+  uint32_t refused = std::exchange(shape.inline_bytes, 0);
+  create_qp(pd, shape);
+  uint32_t taken = 0;
+  while (refused - taken > 1) {
+    shape.inline_bytes = taken + (refused - taken) / 2;
+    (Qp(try_create_qp(pd, shape)) ? taken : refused) = shape.inline_bytes;
+  }
+  return taken;
+}
+
+Srq create_srq(ibv_pd& pd, uint32_t depth) {
+  ibv_srq_init_attr attributes{.attr = {.max_wr = depth, .max_sge = 1}};
+  return own<Srq>(ibv_create_srq(&pd, &attributes), "create a shared receive queue",
+                  "ibv_create_srq");
+}
+
+}  // namespace rdmascope::verbs
