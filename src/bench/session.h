@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/finally.h"
 #include "bench/common_options.h"
 #include "bench/progress.h"
 #include "control/handshake.h"
@@ -66,19 +67,6 @@ class Session {
   std::optional<verbs::Endpoint> endpoint_;
   Json device_facts_ = Json::object();
   host::Counters counters_before_;
-};
-
-/// Runs `action` when its scope ends, by an exception too: the way to keep the results so far.
-template <typename Action>
-class Finally {
- public:
-  explicit Finally(Action action) : action_(std::move(action)) {}
-  Finally(const Finally&) = delete;
-  Finally& operator=(const Finally&) = delete;
-  ~Finally() { action_(); }
-
- private:
-  Action action_;
 };
 
 }  // namespace rdmascope::bench

@@ -1,0 +1,166 @@
+#include "cm/dialer.h"
+
+#include "cm/faults.h"
+
+namespace rdmascope::cm {
+
+Dialer::Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop)
+    : stop_(stop), timeout_(timeout), is_rdma_(is_rdma), slots_(capacity) {
+  counts_[static_cast<size_t>(Standing::unused)] = capacity;
+}
+
+void Dialer::set(size_t slot, Standing standing) {
+  Slot& entry = slots_[slot];
+  if (entry.standing == Standing::waiting && entry.awaited == Step::cm_connect) --requests_out_;
+  --counts_[static_cast<size_t>(entry.standing)];
+  ++counts_[static_cast<size_t>(standing)];
+  entry.standing = standing;
+}
+
+void Dialer::open(size_t slot, std::optional<uint64_t> due) {
+  set(slot, Standing::ready);
+  slots_[slot].serial = opened_++;
+  slots_[slot].start = due.value_or(0);
+}
+
+void Dialer::note_start(size_t slot) {
+  Slot& entry = slots_[slot];
+  const uint64_t now = Clock::now();
+  if (entry.start == 0) {
+    entry.start = now;
+  } else {
+    tally_.record(Step::start_delay, entry.serial, entry.start, now);
+  }
+  // The window opens with the first call, even if that connection fails.
+  tally_[Step::full_connect].cover(entry.start, 0);
+}
+
+void Dialer::advance(size_t slot) {
+  stop_.check();
+  try {
+    take_step(slot);
+  } catch (const Error&) {
+    fail_with_exception(slot);
+  }
+}
+
+void Dialer::expect(size_t slot, Step step) {
+  // One timeout after another is a single silence.
+  if (pending() == 0 && !last_timed_out_) quiet_since_ = 0;
+  set(slot, step == Step::disconnect ? Standing::hanging_up : Standing::waiting);
+  slots_[slot].awaited = step;
+  if (step == Step::cm_connect) ++requests_out_;
+}
+
+void Dialer::note_answer(uint64_t when) {
+  quiet_since_ = when;
+  doubts_peer_ = false;
+}
+
+void Dialer::finish_step(size_t slot, uint64_t end) {
+  const Slot& entry = slots_[slot];
+  tally_.record(entry.awaited, entry.serial, entry.step_start, end);
+  last_timed_out_ = false;
+  if (entry.awaited == Step::cm_connect) {
+    tally_.record(Step::full_connect, entry.serial, entry.start, end);
+    ++completed_;
+    set(slot, Standing::established);
+    note_answer(end);
+  } else if (entry.awaited == Step::disconnect) {
+    set(slot, Standing::ended);
+    note_answer(end);
+  } else {
+    set(slot, Standing::ready);
+    // Resolving is local, so it says nothing of a peer that leaves requests unanswered.
+    if (requests_out_ == 0) quiet_since_ = end;
+  }
+}
+
+void Dialer::end_quietly(size_t slot) { set(slot, Standing::ended); }
+
+void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
+  const Slot& entry = slots_[slot];
+  const bool was_pending =
+      entry.standing == Standing::waiting || entry.standing == Standing::hanging_up;
+  if (was_pending) tally_[entry.awaited].fail();
+  if (entry.standing == Standing::ready || entry.standing == Standing::waiting) {
+    tally_[Step::full_connect].fail();
+    ++failed_;
+  }
+  if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
+  last_timed_out_ = fault.error_number == ETIMEDOUT || fault.error_number == EHOSTUNREACH;
+  if (is_answer) note_answer(Clock::now());
+  tally_.add_fault(std::move(fault));
+  disregard(slot);
+  set(slot, Standing::failed);
+  newly_failed_.push_back(slot);
+}
+
+void Dialer::fail_with_exception(size_t slot) {
+  stop_.check();
+  fail(slot, current_fault());
+}
+
+void Dialer::abandon(uint64_t connections, Fault why) {
+  if (connections == 0) return;
+  tally_[Step::full_connect].fail(connections);
+  failed_ += connections;
+  why.step = name_of(Step::full_connect);
+  why.count = connections;
+  tally_.add_fault(std::move(why));
+}
+
+std::optional<size_t> Dialer::await(Patience patience) {
+  stop_.check();
+  if (quiet_since_ == 0) quiet_since_ = Clock::now();
+  const std::optional<size_t> slot = handle_event(patience);
+  if (slot || pending() == 0) return slot;
+  const Duration allowed = doubts_peer_ ? std::min<Duration>(timeout_, 1s) : timeout_;
+  if (Clock::now() > quiet_since_ + nanoseconds(allowed)) expire();
+  return {};
+}
+
+void Dialer::expire() {
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (standing(slot) == Standing::waiting || standing(slot) == Standing::hanging_up) {
+      fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
+    }
+  }
+  has_given_up_ = has_given_up_ || std::exchange(doubts_peer_, true);
+  quiet_since_ = 0;
+}
+
+void Dialer::hang_up(size_t slot) {
+  stop_.check();
+  try {
+    if (has_given_up_) {
+      expect(slot, Step::disconnect);
+      throw Error(silence_fault(Step::disconnect, timeout_, is_rdma_));
+    }
+    start_hang_up(slot);
+  } catch (const Error&) {
+    fail_with_exception(slot);
+  }
+}
+
+void Dialer::release_qp(size_t slot) {
+  stop_.check();
+  try {
+    destroy_qp(slot);
+  } catch (const Error& error) {
+    stop_.check();
+    tally_.add_fault(error.fault());
+  }
+}
+
+void Dialer::release(size_t slot) {
+  release_qp(slot);
+  try {
+    destroy(slot);
+  } catch (const Error& error) {
+    tally_.add_fault(error.fault());
+  }
+  set(slot, Standing::unused);
+}
+
+}  // namespace rdmascope::cm

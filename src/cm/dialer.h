@@ -1,0 +1,122 @@
+#pragma once
+
+#include "cm/events.h"
+#include "cm/tally.h"
+
+namespace rdmascope::cm {
+
+/// Where a connection stands, as a policy sees it.
+enum class Standing : uint8_t { unused, ready, waiting, established, hanging_up, ended, failed };
+
+/// The active side of one shard: slots for connections, used by one thread at a time. A policy
+/// (policies.h) says which moves when; a transport makes the calls. A connection that fails is
+/// counted in the tally while the rest go on. Only a Stop, or the loss of the device, throws.
+class Dialer {
+ public:
+  virtual ~Dialer() = default;
+
+  size_t capacity() const { return slots_.size(); }
+  Standing standing(size_t slot) const { return slots_[slot].standing; }
+  size_t count(Standing standing) const { return counts_[static_cast<size_t>(standing)]; }
+  /// Connections that await an event.
+  size_t pending() const { return count(Standing::waiting) + count(Standing::hanging_up); }
+  /// How many times advance() takes a connection to its request, the last included.
+  virtual size_t phases() const = 0;
+
+  /// unused -> ready. Its time counts from `due`, or else from its first call.
+  void open(size_t slot, std::optional<uint64_t> due = {});
+  /// ready -> ready, waiting or failed.
+  void advance(size_t slot);
+  /// Handles at most one event, and gives its connection's slot. After a silence of the timeout it
+  /// fails every pending connection.
+  std::optional<size_t> await(Patience patience = {});
+  /// established -> hanging_up, ended or failed.
+  void hang_up(size_t slot);
+  void release_qp(size_t slot);
+  /// Anything -> unused.
+  void release(size_t slot);
+
+  /// After one silence, a further connection has a second to show that the peer lives. If it does
+  /// not, there is no use in starting more.
+  bool has_given_up() const { return has_given_up_; }
+  /// Counts connections that were never started as failed.
+  void abandon(uint64_t connections, Fault why);
+  /// Slots that have failed since the last call.
+  std::vector<size_t> take_failed() { return std::exchange(newly_failed_, {}); }
+
+  uint64_t completed() const { return completed_; }
+  uint64_t failed() const { return failed_; }
+  uint64_t resolve_retries() const { return resolve_retries_; }
+  Tally& tally() { return tally_; }
+  const Stop& stop() const { return stop_; }
+
+ protected:
+  Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop);
+
+  // A transport's part. The first four may throw, which fails that connection.
+  virtual void take_step(size_t slot) = 0;
+  virtual void start_hang_up(size_t slot) = 0;
+  virtual void destroy_qp(size_t /*slot*/) {}
+  virtual void destroy(size_t slot) = 0;
+  virtual std::optional<size_t> handle_event(Patience patience) = 0;
+  /// It has failed, so its later events mean nothing.
+  virtual void disregard(size_t /*slot*/) {}
+
+  Serial serial(size_t slot) const { return slots_[slot].serial; }
+  /// Times a connection's first call.
+  template <typename Call>
+  void time_first(size_t slot, const char* name, Call call) {
+    note_start(slot);
+    tally_.time(Step::create_id, serial(slot), name, call);
+  }
+  /// Makes a call whose step ends with an event.
+  template <typename Call>
+  void begin_step(size_t slot, Step step, const char* name, Call call) {
+    expect(slot, step);
+    slots_[slot].step_start = Clock::now();
+    if (call() != 0) throw Tally::step_error(step, name, errno);
+  }
+  void finish_step(size_t slot, uint64_t end);
+  /// For a datagram QP, which has nothing to disconnect, or when the peer did it.
+  void end_quietly(size_t slot);
+  /// `is_answer`: the peer said so, which shows that it lives.
+  void fail(size_t slot, Fault fault, bool is_answer = false);
+  /// Call it in a catch block.
+  void fail_with_exception(size_t slot);
+  void count_retry() { ++resolve_retries_; }
+
+ private:
+  struct Slot {
+    Standing standing = Standing::unused;
+    Step awaited = Step::full_connect;
+    Serial serial = 0;
+    uint64_t start = 0;
+    uint64_t step_start = 0;
+  };
+
+  void set(size_t slot, Standing standing);
+  void note_start(size_t slot);
+  void expect(size_t slot, Step step);
+  void note_answer(uint64_t when);
+  void expire();
+
+  const Stop& stop_;
+  Duration timeout_;
+  bool is_rdma_;
+  std::vector<Slot> slots_;
+  std::array<size_t, static_cast<size_t>(Standing::failed) + 1> counts_{};
+  std::vector<size_t> newly_failed_;
+  Tally tally_;
+  Serial opened_ = 0;
+  uint64_t completed_ = 0;
+  uint64_t failed_ = 0;
+  uint64_t resolve_retries_ = 0;
+
+  uint64_t quiet_since_ = 0;
+  size_t requests_out_ = 0;
+  bool last_timed_out_ = false;
+  bool doubts_peer_ = false;
+  bool has_given_up_ = false;
+};
+
+}  // namespace rdmascope::cm

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "base/stop.h"
+#include "cm/handles.h"
+#include "cm/nudger.h"
+
+namespace rdmascope::cm {
+
+/// A copy of an event that has been acknowledged already.
+struct Event {
+  uint64_t stamp = 0;
+  rdma_cm_event_type type{};
+  int status = 0;
+  rdma_cm_id* id = nullptr;
+  /// `conn` or `ud`, by the port space. Its pointer to private data is null.
+  decltype(rdma_cm_event::param) param{};
+  uint8_t private_size = 0;
+  std::array<char, 256> private_bytes;
+
+  /// The transport pads it with zeros.
+  std::string_view private_data() const { return {private_bytes.data(), private_size}; }
+  /// None for a listener's.
+  std::optional<size_t> slot() const {
+    if (id->context == nullptr) return {};
+    return reinterpret_cast<size_t>(id->context) - 1;
+  }
+};
+
+/// How long to wait for an event. Nothing means "a short while": the cheapest wait, which ends by
+/// itself within 200 ms, so that the caller can look at its deadlines.
+using Patience = std::optional<Duration>;
+
+/// An event channel, used by one thread at a time.
+class Events {
+ public:
+  explicit Events(const Stop& stop) : stop_(stop) {}
+
+  rdma_event_channel& channel() const { return *channel_; }
+  /// False if none came. Throws if the device is removed or its address changes.
+  bool next(Patience patience, Event& event);
+  /// Makes a new channel the current one. Migrate every id to it before dropping the old one.
+  EventChannel replace_channel();
+  /// Keeps an old channel open, for ids that could not leave it.
+  void keep(EventChannel old) { old_channel_ = std::move(old); }
+
+ private:
+  bool take(bool blocking, Event& event);
+
+  const Stop& stop_;
+  EventChannel channel_ = create_event_channel();
+  EventChannel old_channel_;
+  bool is_blocking_ = true;
+  Nudger nudger_;
+};
+
+}  // namespace rdmascope::cm

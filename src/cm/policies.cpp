@@ -1,0 +1,80 @@
+#include "cm/policies.h"
+
+namespace rdmascope::cm {
+namespace {
+
+// How many calls go out between two looks at the events. Without such looks a long phase would
+// leave the peer's replies unanswered until it sends them again.
+constexpr size_t kCallsBetweenLooks = 128;
+
+void report(const Observer& observer, uint64_t moved) {
+  if (observer.progress) observer.progress(moved);
+}
+
+template <typename Move>
+void move_each(Dialer& dialer, Standing standing, const Observer& observer, Move move) {
+  for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
+    if (dialer.standing(slot) == standing) move(slot);
+    if ((slot + 1) % kCallsBetweenLooks != 0) continue;
+    while (dialer.pending() > 0 && dialer.await(0ns)) continue;
+    report(observer, kCallsBetweenLooks);
+  }
+  while (dialer.pending() > 0) dialer.await();
+  report(observer, dialer.capacity() % kCallsBetweenLooks);
+}
+
+void await_room(Dialer& dialer, size_t window) {
+  while (dialer.pending() >= window) {
+    if (const auto slot = dialer.await()) run_on(dialer, *slot);
+  }
+}
+
+}  // namespace
+
+void run_on(Dialer& dialer, size_t slot) {
+  while (dialer.standing(slot) == Standing::ready) dialer.advance(slot);
+}
+
+Fault given_up_fault() {
+  return {.message = "did not start a connection",
+          .cause = "the ones before it got no answer",
+          .remedy = "mend what the error above names"};
+}
+
+void dial_phased(Dialer& dialer, const Observer& observer) {
+  for (size_t slot = 0; slot < dialer.capacity(); ++slot) dialer.open(slot);
+  for (size_t phase = 0; phase < dialer.phases(); ++phase) {
+    if (observer.before_phase) observer.before_phase(phase);
+    move_each(dialer, Standing::ready, observer, [&](size_t slot) { dialer.advance(slot); });
+  }
+}
+
+void dial_windowed(Dialer& dialer, size_t window, const Observer& observer) {
+  size_t slot = 0;
+  for (; slot < dialer.capacity() && !dialer.has_given_up(); ++slot) {
+    dialer.open(slot);
+    run_on(dialer, slot);
+    await_room(dialer, window);
+    report(observer, 1);
+  }
+  await_room(dialer, 1);
+  dialer.abandon(dialer.capacity() - slot, given_up_fault());
+}
+
+void hang_up_all(Dialer& dialer, size_t window, const Observer& observer) {
+  move_each(dialer, Standing::established, observer, [&](size_t slot) {
+    dialer.hang_up(slot);
+    if (window > 0) await_room(dialer, window);
+  });
+}
+
+void release_all(Dialer& dialer) {
+  for (size_t slot = 0; slot < dialer.capacity(); ++slot) dialer.release_qp(slot);
+  for (size_t slot = 0; slot < dialer.capacity(); ++slot) dialer.release(slot);
+}
+
+void throw_first_fault(const Tally& tally) {
+  if (!tally.faults().empty()) throw Error(tally.faults().front());
+}
+
+}  // namespace rdmascope::cm

@@ -1,0 +1,179 @@
+#include "cm/rdma_acceptor.h"
+
+#include <numeric>
+
+#include "base/units.h"
+#include "cm/faults.h"
+
+namespace rdmascope::cm {
+
+RdmaAcceptor::RdmaAcceptor(const host::Address& address, size_t capacity, int backlog,
+                           const LinkSettings& settings, QpSupplier& supplier, const Stop& stop)
+    : Acceptor(stop),
+      events_(stop),
+      listener_(create_id(events_.channel(), settings.port_space)),
+      calls_(settings, supplier, capacity, tally_, stop),
+      connections_(capacity),
+      free_slots_(capacity) {
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), size_t{0});
+  calls_.set_options(*listener_);  // requests inherit them
+  const std::string action = "listen on " + address.text();
+  verbs::require(rdma_bind_addr(listener_.get(), address.get()), action.c_str(), "rdma_bind_addr");
+  if (listener_->verbs != nullptr) calls_.prepare(*listener_->verbs);
+  verbs::require(rdma_listen(listener_.get(), backlog), action.c_str(), "rdma_listen");
+}
+
+RdmaAcceptor::~RdmaAcceptor() {
+  for (Connection& connection : connections_) calls_.discard(connection);
+}
+
+template <typename Work>
+bool RdmaAcceptor::counting_failure(Work work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    stop_.check();
+    Fault fault = error.fault();
+    if (fault.step.empty()) fault.step = name_of(Step::accept);
+    tally_.add_fault(std::move(fault));
+    return false;
+  }
+}
+
+bool RdmaAcceptor::handle_event(Patience patience) {
+  if (!events_.next(patience, event_)) return false;
+  if (event_.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+    take_request(event_);
+  } else if (const auto slot = event_.slot()) {
+    react(connections_[*slot], event_);
+  }
+  return true;
+}
+
+void RdmaAcceptor::take_request(const Event& request) {
+  Connection arrival{
+      .id = Id(request.id), .serial = counts_.requested++, .state = State::accepting};
+  Connection* connection = &arrival;
+  const bool is_accepted = counting_failure([&] {
+    if (free_slots_.empty()) {
+      throw Error(
+          {.message = "refused a connection",
+           .cause = "this end expected only " + format_count(connections_.size(), "connection"),
+           .remedy = "start both ends with the same count"});
+    }
+    arrival.slot = free_slots_.back();
+    free_slots_.pop_back();
+    arrival.id->context = context_for(arrival.slot);
+    connection = &(connections_[arrival.slot] = std::move(arrival));
+    accept(*connection, request);
+  });
+  if (is_accepted) return;
+  tally_[Step::request_to_accept].fail();
+  ++counts_.failed;
+  rdma_reject(request.id, nullptr, 0);
+  connection->state = State::failed;
+  if (connection != &arrival) release(*connection);
+}
+
+void RdmaAcceptor::accept(Connection& connection, const Event& request) {
+  if (tally_.traces(connection.serial))
+    tally_.note_client_port(connection.serial, ntohs(rdma_get_dst_port(request.id)));
+  calls_.supplier().heard(connection.slot, request);
+  calls_.create_qp(connection);
+  calls_.initialise_qp(connection);
+  uint8_t read_depth = 0;
+  if (!calls_.is_datagram()) {
+    read_depth = std::min({calls_.settings().read_depth, request.param.conn.initiator_depth,
+                           request.param.conn.responder_resources});
+    calls_.start_qp(connection, read_depth);
+  }
+  rdma_conn_param parameters = calls_.parameters(connection, read_depth);
+  connection.step_start = tally_.time(Step::accept, connection.serial, "rdma_accept",
+                                      [&] { return rdma_accept(request.id, &parameters); });
+  tally_.record(Step::request_to_accept, connection.serial, request.stamp, connection.step_start);
+  if (calls_.is_datagram()) {
+    connection.state = State::disconnected;
+    ++counts_.established;
+    ++counts_.ended;
+  }
+}
+
+void RdmaAcceptor::react(Connection& connection, const Event& event) {
+  const auto [action, next] = transition(connection.state, event.type);
+  if (action == Action::ignore) return;
+  if (action == Action::fail || event.status < 0) {
+    fail(connection, fault_of(event.type, event.status));
+  } else if (next == State::established) {
+    tally_.record(Step::accept_to_established, connection.serial, connection.step_start,
+                  event.stamp);
+    ++counts_.established;
+    connection.state = next;
+    return;
+  } else {
+    if (action == Action::answer_hang_up) {
+      counting_failure([&] {
+        tally_.time(Step::disconnect, connection.serial, "rdma_disconnect",
+                    [&] { return rdma_disconnect(event.id); });
+      });
+    } else {
+      tally_.record(Step::disconnect, connection.serial, connection.step_start, event.stamp);
+    }
+    ++counts_.ended;
+    connection.state = next;
+  }
+  if (releases_at_once_) release(connection);
+}
+
+void RdmaAcceptor::fail(Connection& connection, Fault fault) {
+  const bool was_accepting = connection.state == State::accepting;
+  const Step step = was_accepting ? Step::accept_to_established : Step::disconnect;
+  ++(was_accepting ? counts_.failed : counts_.ended);
+  tally_[step].fail();
+  fault.step = name_of(step);
+  tally_.add_fault(std::move(fault));
+  connection.state = State::failed;
+}
+
+void RdmaAcceptor::hang_up_all() {
+  for (Connection& connection : connections_) {
+    if (connection.state != State::established) continue;
+    connection.state = State::disconnecting;
+    connection.step_start = Clock::now();
+    if (rdma_disconnect(connection.id.get()) != 0) {
+      fail(connection, Tally::step_error(Step::disconnect, "rdma_disconnect", errno).fault());
+    }
+  }
+}
+
+void RdmaAcceptor::expire_requests() {
+  for (Connection& connection : connections_) {
+    if (connection.state == State::accepting) {
+      fail(connection, silence_fault(Step::accept_to_established, calls_.settings().timeout, true));
+    }
+  }
+}
+
+void RdmaAcceptor::release(Connection& connection) {
+  free_slots_.push_back(connection.slot);
+  counting_failure([&] { calls_.destroy_qp(connection); });
+  counting_failure([&] { calls_.destroy_id(connection); });
+  calls_.discard(connection);
+}
+
+void RdmaAcceptor::release_all() {
+  for (Connection& connection : connections_) {
+    stop_.check();
+    if (connection.state == State::established || connection.state == State::disconnecting) {
+      fail(connection, silence_fault(Step::disconnect, calls_.settings().timeout, true));
+    }
+    counting_failure([&] { calls_.destroy_qp(connection); });
+  }
+  for (Connection& connection : connections_) {
+    stop_.check();
+    if (connection.id) release(connection);
+  }
+  std::ranges::sort(free_slots_, std::greater());
+}
+
+}  // namespace rdmascope::cm

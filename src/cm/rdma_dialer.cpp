@@ -1,0 +1,147 @@
+#include "cm/rdma_dialer.h"
+
+#include "base/finally.h"
+#include "cm/faults.h"
+
+namespace rdmascope::cm {
+
+RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destination,
+                       size_t capacity, const LinkSettings& settings, QpSupplier& supplier,
+                       const Stop& stop)
+    : Dialer(capacity, settings.timeout, true, stop),
+      source_(source.with_port(0)),
+      destination_(destination),
+      events_(stop),
+      anchor_(create_id(events_.channel(), settings.port_space)),
+      calls_(settings, supplier, capacity, tally(), stop),
+      connections_(capacity) {
+  // librdmacm opens the device and allocates a PD with a device's first id, and frees that with
+  // its last. The anchor takes both off the clock.
+  verbs::require(rdma_bind_addr(anchor_.get(), source_.get()),
+                 ("bind to " + source_.host()).c_str(), "rdma_bind_addr");
+  if (anchor_->verbs != nullptr) calls_.prepare(*anchor_->verbs);
+}
+
+RdmaDialer::~RdmaDialer() {
+  for (Connection& connection : connections_) calls_.discard(connection);
+}
+
+void RdmaDialer::create(size_t slot) {
+  rdma_cm_id* id = nullptr;
+  time_first(slot, "rdma_create_id", [&] {
+    return rdma_create_id(&events_.channel(), &id, context_for(slot), calls_.settings().port_space);
+  });
+  connections_[slot] = {.id = Id(id), .slot = slot, .serial = serial(slot)};
+  calls_.set_options(*id);
+}
+
+int RdmaDialer::resolve(const Connection& connection) const {
+  const auto milliseconds = static_cast<int>(calls_.settings().resolve_timeout / 1ms);
+  return connection.state == State::resolving_address
+             ? rdma_resolve_addr(connection.id.get(), source_.get(), destination_.get(),
+                                 milliseconds)
+             : rdma_resolve_route(connection.id.get(), milliseconds);
+}
+
+void RdmaDialer::request(Connection& connection) {
+  rdma_conn_param parameters = calls_.parameters(connection, calls_.settings().read_depth);
+  if (tally().traces(connection.serial)) {
+    tally().note_client_port(connection.serial, ntohs(rdma_get_src_port(connection.id.get())));
+  }
+  begin_step(connection.slot, Step::cm_connect, "rdma_connect",
+             [&] { return rdma_connect(connection.id.get(), &parameters); });
+}
+
+void RdmaDialer::take_step(size_t slot) {
+  Connection& connection = connections_[slot];
+  if (connection.state == State::fresh) create(slot);
+  connection.state = static_cast<State>(static_cast<uint8_t>(connection.state) + 1);
+  connection.retries = 0;
+  switch (connection.state) {
+    case State::bound:
+      tally().time(Step::bind_addr, connection.serial, "rdma_bind_addr",
+                   [&] { return rdma_bind_addr(connection.id.get(), source_.get()); });
+      break;
+    case State::resolving_address:
+      begin_step(slot, Step::resolve_addr, "rdma_resolve_addr",
+                 [&] { return resolve(connection); });
+      break;
+    case State::resolving_route:
+      begin_step(slot, Step::resolve_route, "rdma_resolve_route",
+                 [&] { return resolve(connection); });
+      break;
+    case State::qp_created: calls_.create_qp(connection); break;
+    case State::qp_initialised: calls_.initialise_qp(connection); break;
+    case State::connecting: request(connection); break;
+    default: break;
+  }
+}
+
+void RdmaDialer::start_hang_up(size_t slot) {
+  Connection& connection = connections_[slot];
+  connection.state = State::disconnecting;
+  if (calls_.is_datagram()) {
+    end_quietly(slot);
+  } else {
+    begin_step(slot, Step::disconnect, "rdma_disconnect",
+               [&] { return rdma_disconnect(connection.id.get()); });
+  }
+}
+
+void RdmaDialer::destroy(size_t slot) {
+  Connection& connection = connections_[slot];
+  const Finally clear([&] { calls_.discard(connection); });
+  calls_.destroy_id(connection);
+}
+
+void RdmaDialer::retry(Connection& connection, const Event& event) {
+  if (connection.retries++ >= calls_.settings().resolve_retries || resolve(connection) != 0) {
+    throw Error(fault_of(event.type, event.status));
+  }
+  count_retry();
+}
+
+void RdmaDialer::react(Connection& connection, const Event& event) {
+  const size_t slot = connection.slot;
+  auto [action, next] = transition(connection.state, event.type);
+  // A disconnect that the kernel gave up on ends with the same event, and an error.
+  if (action == Action::finish_step && event.status < 0) action = Action::fail;
+  connection.state = next;
+  switch (action) {
+    case Action::ignore: break;
+    case Action::retry_step: retry(connection, event); break;
+    case Action::finish_step:
+      if (next == State::established) calls_.supplier().heard(slot, event);
+      finish_step(slot, event.stamp);
+      break;
+    case Action::finish_handshake:
+      calls_.supplier().heard(slot, event);
+      calls_.start_qp(connection,
+                      std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
+      finish_step(slot, tally().time(Step::establish, connection.serial, "rdma_establish",
+                                     [&] { return rdma_establish(connection.id.get()); }));
+      break;
+    case Action::answer_hang_up:
+      rdma_disconnect(connection.id.get());
+      if (calls_.settings().server_hangs_up) {
+        end_quietly(slot);
+        break;
+      }
+      [[fallthrough]];
+    case Action::fail: fail(slot, fault_of(event.type, event.status), event.status >= 0); break;
+  }
+}
+
+std::optional<size_t> RdmaDialer::handle_event(Patience patience) {
+  if (!events_.next(patience, event_)) return {};
+  const std::optional<size_t> slot = event_.slot();
+  if (!slot) return {};
+  try {
+    react(connections_[*slot], event_);
+  } catch (const Error&) {
+    fail_with_exception(*slot);
+  }
+  return slot;
+}
+
+}  // namespace rdmascope::cm

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cm/calls.h"
+#include "cm/dialer.h"
+#include "host/address.h"
+
+namespace rdmascope::cm {
+
+/// Connections through rdma_cm, from `source` (a wildcard lets the CM choose) to `destination`.
+class RdmaDialer : public Dialer {
+ public:
+  RdmaDialer(const host::Address& source, const host::Address& destination, size_t capacity,
+             const LinkSettings& settings, QpSupplier& supplier, const Stop& stop);
+  ~RdmaDialer() override;
+
+  size_t phases() const override { return 7; }
+  /// Moves every id to a new event channel.
+  void migrate() { cm::migrate(events_, *anchor_, connections_); }
+
+ private:
+  void take_step(size_t slot) override;
+  void start_hang_up(size_t slot) override;
+  void destroy_qp(size_t slot) override { calls_.destroy_qp(connections_[slot]); }
+  void destroy(size_t slot) override;
+  std::optional<size_t> handle_event(Patience patience) override;
+  void disregard(size_t slot) override { connections_[slot].state = State::failed; }
+
+  void create(size_t slot);
+  void request(Connection& connection);
+  int resolve(const Connection& connection) const;
+  void react(Connection& connection, const Event& event);
+  void retry(Connection& connection, const Event& event);
+
+  host::Address source_;
+  host::Address destination_;
+  Events events_;
+  Id anchor_;
+  Calls calls_;
+  std::vector<Connection> connections_;
+  Event event_;
+};
+
+}  // namespace rdmascope::cm

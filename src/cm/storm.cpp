@@ -1,0 +1,152 @@
+#include "cm/storm.h"
+
+#include <cmath>
+#include <deque>
+#include <numeric>
+
+#include "base/units.h"
+
+namespace rdmascope::cm {
+namespace {
+
+class StormRun {
+ public:
+  StormRun(Dialer& dialer, const Storm& storm, const Observer& observer)
+      : dialer_(dialer),
+        storm_(storm),
+        observer_(observer),
+        schedule_(storm),
+        free_slots_(dialer.capacity()),
+        held_until_(dialer.capacity()) {
+    std::iota(free_slots_.rbegin(), free_slots_.rend(), size_t{0});
+  }
+
+  void run() {
+    while (schedule_.due(Clock::now()) || free_slots_.size() < dialer_.capacity()) {
+      // Finishing comes before starting, or an overloaded client would never answer.
+      if (const auto slot = dialer_.await(time_to_next_move())) {
+        follow(*slot);
+      } else {
+        end_holds();
+        start_next();
+      }
+      for (const size_t slot : dialer_.take_failed()) recycle(slot);
+    }
+  }
+
+ private:
+  bool has_room() const {
+    return !free_slots_.empty() &&
+           (storm_.window == 0 || dialer_.count(Standing::waiting) < storm_.window);
+  }
+
+  Duration time_to_next_move() const {
+    const uint64_t now = Clock::now();
+    uint64_t next = now + nanoseconds(100ms);
+    if (const auto due = schedule_.due(now); due && has_room()) next = std::min(next, *due);
+    if (!held_.empty()) next = std::min(next, held_.front().second);
+    return Duration(next > now ? next - now : 0);
+  }
+
+  void start_next() {
+    const uint64_t now = Clock::now();
+    const auto due = schedule_.due(now);
+    if (!due) return;
+    if (dialer_.has_given_up()) {
+      dialer_.abandon(schedule_.drop_rest(), given_up_fault());
+    } else if (now > *due + nanoseconds(storm_.longest_delay)) {
+      dialer_.abandon(
+          schedule_.drop_rest(),
+          {.message = "fell more than " + format_duration(storm_.longest_delay) + " behind --rate",
+           .cause = "connections fall due faster than they are made, or than their ports come free",
+           .remedy = "lower --rate or --hold, or add --threads; --rate max finds the highest that "
+                     "holds"});
+    } else if (*due <= now && has_room()) {
+      const size_t slot = free_slots_.back();
+      free_slots_.pop_back();
+      schedule_.advance();
+      dialer_.open(slot, storm_.rate > 0 ? due : std::nullopt);
+      held_until_[slot] = 0;
+      follow(slot);
+      if (observer_.progress) observer_.progress(1);
+    }
+  }
+
+  void follow(size_t slot) {
+    run_on(dialer_, slot);
+    if (dialer_.standing(slot) == Standing::established && held_until_[slot] == 0) {
+      held_until_[slot] = Clock::now() + nanoseconds(storm_.hold);
+      held_.emplace_back(slot, held_until_[slot]);
+    } else if (dialer_.standing(slot) == Standing::ended) {
+      recycle(slot);
+    }
+  }
+
+  void end_holds() {
+    const uint64_t now = Clock::now();
+    for (; !held_.empty() && (held_.front().second <= now || dialer_.has_given_up());
+         held_.pop_front()) {
+      const auto [slot, until] = held_.front();
+      // It may have failed since, and its slot have gone to another.
+      if (held_until_[slot] != until || dialer_.standing(slot) != Standing::established) continue;
+      dialer_.hang_up(slot);
+      follow(slot);
+    }
+  }
+
+  void recycle(size_t slot) {
+    dialer_.release(slot);
+    free_slots_.push_back(slot);
+  }
+
+  Dialer& dialer_;
+  const Storm& storm_;
+  const Observer& observer_;
+  Schedule schedule_;
+  std::vector<size_t> free_slots_;
+  std::vector<uint64_t> held_until_;
+  std::deque<std::pair<size_t, uint64_t>> held_;
+};
+
+}  // namespace
+
+Schedule::Schedule(const Storm& storm) : storm_(storm), random_(storm.shard + 1) { draw(); }
+
+void Schedule::draw() {
+  if (storm_.rate == 0) return;
+  const auto shards = static_cast<double>(storm_.shards);
+  if (storm_.arrivals == Arrivals::poisson) {
+    offset_ns_ += std::exponential_distribution<double>(storm_.rate / shards)(random_) * 1e9;
+  } else {
+    offset_ns_ = static_cast<double>(taken_ * storm_.shards + storm_.shard + 1) * 1e9 / storm_.rate;
+  }
+}
+
+void Schedule::advance() {
+  ++taken_;
+  draw();
+}
+
+std::optional<uint64_t> Schedule::due(uint64_t now) const {
+  const uint64_t time = storm_.rate == 0 ? now : storm_.start + static_cast<uint64_t>(offset_ns_);
+  if (is_dropped_ || (storm_.connections && taken_ >= *storm_.connections) ||
+      (storm_.duration && time > storm_.start + nanoseconds(*storm_.duration))) {
+    return {};
+  }
+  return time;
+}
+
+uint64_t Schedule::drop_rest() {
+  is_dropped_ = true;
+  if (!storm_.duration) return storm_.connections.value_or(taken_) - taken_;
+  if (storm_.rate == 0) return 0;
+  const double left_ns = static_cast<double>(storm_.duration->count()) - offset_ns_;
+  const double gap_ns = 1e9 * static_cast<double>(storm_.shards) / storm_.rate;
+  return 1 + static_cast<uint64_t>(std::max(0.0, left_ns / gap_ns + 1e-6));
+}
+
+void dial_storm(Dialer& dialer, const Storm& storm, const Observer& observer) {
+  StormRun(dialer, storm, observer).run();
+}
+
+}  // namespace rdmascope::cm

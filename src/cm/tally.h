@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "result/result.h"
+
+namespace rdmascope::cm {
+
+/// Both sides' steps, in the order in which results list them.
+enum class Step : uint8_t {
+  full_connect,
+  start_delay,
+  request_to_accept,
+  create_id,
+  bind_addr,
+  resolve_addr,
+  resolve_route,
+  create_qp,
+  init_qp_attr,
+  init_qp,
+  rtr_qp_attr,
+  rtr_qp,
+  rts_qp_attr,
+  rts_qp,
+  cm_connect,
+  establish,
+  accept,
+  accept_to_established,
+  disconnect,
+  destroy_id,
+  destroy_qp,
+};
+
+constexpr auto kStepNames =
+    std::to_array<std::string_view>({"full_connect",  "start_delay", "request_to_accept",
+                                     "create_id",     "bind_addr",   "resolve_addr",
+                                     "resolve_route", "create_qp",   "init_qp_attr",
+                                     "init_qp",       "rtr_qp_attr", "rtr_qp",
+                                     "rts_qp_attr",   "rts_qp",      "cm_connect",
+                                     "establish",     "accept",      "accept_to_established",
+                                     "disconnect",    "destroy_id",  "destroy_qp"});
+static_assert(kStepNames.size() == static_cast<size_t>(Step::destroy_qp) + 1);
+
+constexpr std::string_view name_of(Step step) { return kStepNames.at(static_cast<size_t>(step)); }
+
+/// Counts a shard's connections from 0, in the order in which they start.
+using Serial = uint64_t;
+
+/// Single steps of single connections, kept for --trace.
+struct Trace {
+  struct Slice {
+    Serial connection;
+    Step step;
+    uint64_t start;
+    uint64_t end;
+  };
+
+  std::vector<Slice> slices;
+  /// Each connection's port on the client, by which the two ends' traces are matched.
+  std::vector<uint16_t> client_ports;
+};
+
+/// What one shard measured.
+class Tally {
+ public:
+  void record(Step step, Serial connection, uint64_t start, uint64_t end) {
+    (*this)[step].record(start, end);
+    if (connection < trace_.client_ports.size())
+      trace_.slices.push_back({connection, step, start, end});
+  }
+
+  /// Times `call`, which returns 0 on success, and gives the time at which it ended. A failure is
+  /// counted and thrown, under the call's name.
+  template <typename Call>
+  uint64_t time(Step step, Serial connection, const char* name, Call call) {
+    const uint64_t start = Clock::now();
+    const int returned = call();
+    const uint64_t end = Clock::now();
+    if (returned != 0) {
+      const int error_number = error_number_of(returned);
+      (*this)[step].fail();
+      throw step_error(step, name, error_number);
+    }
+    record(step, connection, start, end);
+    return end;
+  }
+
+  static Error step_error(Step step, const char* call, int error_number);
+
+  /// Counts it with its like.
+  void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
+  const std::vector<Fault>& faults() const { return failures_.errors; }
+
+  /// Keeps the steps of the first `connections`, in memory that it takes now.
+  void trace_first(size_t connections);
+  bool traces(Serial connection) const { return connection < trace_.client_ports.size(); }
+  void note_client_port(Serial connection, uint16_t port) {
+    trace_.client_ports.at(connection) = port;
+  }
+  const Trace& trace() const { return trace_; }
+
+  stats::Recorder& operator[](Step step) { return recorders_[static_cast<size_t>(step)]; }
+  /// Adds another shard's recorders and faults.
+  void merge(const Tally& other);
+  /// Adds the steps that ran, and the faults with their diagnoses.
+  void report(std::string_view side, result::Result& result) const;
+
+ private:
+  std::array<stats::Recorder, kStepNames.size()> recorders_;
+  result::Result failures_;
+  Trace trace_;
+};
+
+}  // namespace rdmascope::cm
