@@ -1,0 +1,156 @@
+"""What `connect` reports, beside a bare loop of the same calls and beside cmtime."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import harness
+
+BARE = harness.BUILD / "bare-connect"
+CONNECTIONS = 1000
+QPS = {"real": "with QPs", "none": "without"}
+THREADS = (1, 2, 4)
+
+
+def our_command(connections: int, qp: str, threads: int = 1) -> list[str]:
+    return [str(harness.RDMASCOPE), "connect", "--connections", str(connections), "--qp", qp,
+            "--threads", str(threads), "--quiet"]
+
+
+def bare_command(connections: int, qp: str) -> list[str]:
+    return [str(BARE), harness.ADDRESS, str(connections), qp]
+
+
+def ours(connections: int, qp: str, threads: int = 1) -> float:
+    """Microseconds a connection, as are the other contenders' figures."""
+    result = harness.rdmascope(*our_command(connections, qp, threads)[1:])["results"][0]
+    assert result["metrics"]["completed"] == connections
+    return float(result["elapsed_ns"]) / connections / 1000
+
+
+def bare(connections: int, qp: str) -> float:
+    return int(harness.output(*bare_command(connections, qp))) / connections / 1000
+
+
+def cmtime(directory: str, threads: int = 1) -> dict[str, float]:
+    """One run times both: with QPs, then without."""
+    common = [Path(directory) / "bin/cmtime", "-c", CONNECTIONS, "-n", threads]
+    with harness.background(*common, "-b", harness.ADDRESS, "-q", 0x400000):
+        harness.wait_for_listener(7471)
+        tables = harness.output(*common, "-s", harness.ADDRESS, "-q", 0x600000)
+    totals = re.findall(r"^full connect\s*:?\s*\d+\s+(\d+)", tables, re.MULTILINE)
+    return {qp: int(total) / CONNECTIONS for qp, total in zip(QPS, totals, strict=True)}
+
+
+def both_ways(contender: Callable[[str], float]) -> dict[str, float]:
+    return {qp: contender(qp) for qp in QPS}
+
+
+def race(contenders: dict[str, Callable[[], dict[str, float]]], rounds: int
+         ) -> dict[str, dict[str, float]]:
+    """The medians, by kind of QP and contender."""
+    runs = harness.interleave(contenders, rounds)
+    return {qp: harness.medians({name: [run[qp] for run in runs[name]] for name in runs})
+            for qp in QPS}
+
+
+def counted(peer: str | None) -> dict[str, dict[str, float]]:
+    contenders: dict[str, Callable[[], dict[str, float]]] = {
+        "ours": partial(both_ways, partial(ours, CONNECTIONS)),
+        "bare": partial(both_ways, partial(bare, CONNECTIONS))}
+    if peer:
+        contenders["cmtime"] = partial(cmtime, peer)
+    return race(contenders, rounds=3)
+
+
+def on_two_cpus(peer: str) -> dict[str, dict[str, float]]:
+    contenders: dict[str, Callable[[], dict[str, float]]] = {}
+    for threads in THREADS:
+        contenders[f"ours {threads}"] = partial(
+            both_ways, partial(ours, CONNECTIONS, threads=threads))
+        contenders[f"cmtime {threads}"] = partial(cmtime, peer, threads)
+    return race(contenders, rounds=3)
+
+
+def system_calls(command: list[str]) -> int:
+    with tempfile.NamedTemporaryFile("r") as summary:
+        harness.output("strace", "-f", "-c", "-U", "calls,name", "-o", summary.name, *command)
+        return int(summary.read().splitlines()[-1].split()[0])
+
+
+def sleeps(command: list[str]) -> int:
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return usage.ru_nvcsw
+
+
+def growth(count: Callable[[list[str]], int], command: Callable[[int, str], list[str]]) -> float:
+    """What each further connection adds, which leaves start-up out."""
+    return (count(command(1200, "real")) - count(command(200, "real"))) / 1000
+
+
+def overheads() -> list[list[object]]:
+    ours(1, "real"), bare(1, "real")
+    return [[name, growth(count, our_command), growth(count, bare_command)]
+            for name, count in (("system calls", system_calls), ("wake-ups", sleeps))]
+
+
+def ratio_table(peer: str | None) -> str:
+    rows = []
+    for kernel in ("6.1", "6.12"):
+        medians = harness.in_guest(counted, peer, kernel=kernel, count_instructions=True)
+        for qp, times in medians.items():
+            theirs = times.get("cmtime")
+            rows.append([kernel, QPS[qp], f"{times['ours']:.1f}", f"{times['bare']:.1f}",
+                         f"**{times['ours'] / times['bare']:.3f}**",
+                         *([f"{theirs:.1f}", f"**{times['ours'] / theirs:.2f}**"] if theirs
+                           else ["not installed", ""])])
+    return harness.table(["kernel", "", "ours, µs", "bare loop", "ratio", "cmtime 53", "ratio"],
+                         rows)
+
+
+def rate_table(peer: str) -> str:
+    rows = []
+    for qp, times in harness.in_guest(on_two_cpus, peer, kernel="6.12").items():
+        best = [min((time, name) for name, time in times.items() if name.startswith(tool))
+                for tool in ("ours", "cmtime")]
+        rows.append([QPS[qp], *(f"{1e6 / time:,.0f} ({name.split()[1]})" for time, name in best),
+                     f"**{best[1][0] / best[0][0]:.2f}**"])
+    return harness.table(["", "ours, a second (threads)", "cmtime 53", "ratio"], rows)
+
+
+def main(parts: list[str]) -> None:
+    directory = harness.peer("rdma-core-53")
+    peer = str(directory) if directory else None
+    if "ratios" in parts:
+        print(harness.section(
+            "Connection set-up",
+            f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request,
+            with counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over
+            the connections: the median of 3 interleaved runs after one to warm up. The bare loop
+            (`benchmarks/bare_connect.cpp`) makes the same calls and times no step. cmtime spins
+            while it waits, which on 6.1 takes half of the one CPU.""", ratio_table(peer)))
+    if "overheads" in parts:
+        print(harness.section(
+            "System calls and wake-ups for each connection",
+            """Both ends together, tear-down included, with QPs, on 6.1 with counted instructions:
+            what 1,000 further connections add to `strace -c` and, in another run, to the voluntary
+            context switches.""",
+            harness.table(["", "ours", "bare loop"],
+                          harness.in_guest(overheads, count_instructions=True))))
+    if "rate" in parts and peer:
+        print(harness.section(
+            "Connection rate on two CPUs",
+            f"""{CONNECTIONS:,} connections on 6.12, each tool at its best of 1, 2 and 4 threads:
+            medians of 3 interleaved runs. Runs differ by about 20%, as the guest's clock is the
+            host's here.""", rate_table(peer)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["ratios", "overheads", "rate"])
