@@ -1,0 +1,113 @@
+#include "app/mesh_command.h"
+
+#include <cstdlib>
+
+#include "app/exit_code.h"
+#include "app/mesh_request.h"
+#include "app/progress_line.h"
+#include "bench/mesh/coordinator.h"
+#include "bench/mesh/gathering.h"
+#include "bench/mesh/host_list.h"
+#include "bench/mesh/rank.h"
+#include "control/socket.h"
+#include "host/process.h"
+#include "host/signals.h"
+
+namespace rdmascope::app {
+namespace {
+
+namespace mesh = bench::mesh;
+
+/// Beside that of `serve`, which may be running on the root's host.
+constexpr uint16_t kMeshRootPort = control::kDefaultPort + 1;
+
+using Gather = std::function<std::vector<mesh::Member>(bench::Progress&)>;
+
+int lead_mesh(const MeshRequest& request, const Invocation& invocation, const Gather& gather) {
+  result::Document document = result::start_document(invocation.command_line);
+  bench::Progress progress;
+  std::optional<ProgressLine> progress_line(std::in_place, progress, request.output);
+  mesh::Roster roster(gather(progress));
+  document.hosts = roster.hosts();
+  mesh::Coordinator coordinator(roster, request.mesh, progress);
+  const size_t points = request.points.size();
+  for (size_t run = 0; run < points * request.command.repeat; ++run) {
+    document.results.push_back(coordinator.measure(*request.figure, request.points[run % points]));
+    document.results.back().repetition = run / points;
+    if (!coordinator.can_go_on()) break;
+  }
+  progress_line.reset();
+  // Before the ranks are sent home: a launcher may end the job as soon as one has left.
+  publish(document, request.output);
+  return exit_code_of(document.results);
+}
+
+int lead_servers(const MeshRequest& request, const Invocation& invocation) {
+  const auto servers = mesh::read_host_file(request.command.hosts,
+                                            request.command.port.value_or(control::kDefaultPort));
+  request.output.check();
+  return lead_mesh(request, invocation, [&](bench::Progress& progress) {
+    return mesh::call_servers(servers, request.invitation, progress);
+  });
+}
+
+mesh::Place find_own_place(const MeshRequest& request) {
+  const auto variable = [](const char* name) -> std::string {
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread runs yet
+    return value == nullptr ? "" : value;
+  };
+  const auto pmix = [&] {
+    return mesh::ask_pmix(Deadline::after(request.invitation.timeout), Stop());
+  };
+  return mesh::find_place(request.command.place, {variable, pmix});
+}
+
+int join_launched_job(const MeshRequest& request, const Invocation& invocation) {
+  const mesh::Place place = find_own_place(request);
+  const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
+                                                  request.command.port.value_or(kMeshRootPort));
+  const mesh::AgentSettings settings{.server = {.local_parameters = request.local_parameters},
+                                     .token = request.invitation.token,
+                                     .allowed = mesh::AllowList("any")};
+  const Duration timeout = request.invitation.timeout;
+  if (place.rank != 0) {
+    mesh::run_rank(place, root, timeout, settings);
+    return 0;  // The verdict is the root's.
+  }
+
+  request.output.check();
+  const auto address = host::Address::parse(root.host);
+  const bool is_local = address && address->is_loopback();
+  Descriptor listener = is_local ? control::listen_on(address->with_port(root.port), SOMAXCONN)
+                                 : control::listen_everywhere(root.port, SOMAXCONN);
+  host::Child own_rank([&] {
+    listener.reset();
+    host::ignore_interruptions();
+    mesh::run_rank(place, {is_local ? root.host : "127.0.0.1", root.port}, timeout, settings);
+    return 0;
+  });
+  mesh::Lobby lobby(std::move(listener), place.ranks, request.invitation);
+  const int exit_code = lead_mesh(
+      request, invocation, [&](bench::Progress& progress) { return lobby.gather(progress); });
+  own_rank.wait(Deadline::after(500ms));
+  return exit_code;
+}
+
+int run_mesh(const Invocation& invocation) {
+  const MeshRequest request = read_mesh_request(invocation.settings);
+  Clock::calibrate();
+  return request.command.hosts.empty() ? join_launched_job(request, invocation)
+                                       : lead_servers(request, invocation);
+}
+
+}  // namespace
+
+Command mesh_command() {
+  return {.name = "mesh",
+          .summary = "many hosts at once, under mpirun or srun or from a host list",
+          .example = "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern pairs",
+          .options = describe_mesh_options(),
+          .run = run_mesh};
+}
+
+}  // namespace rdmascope::app

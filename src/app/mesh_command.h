@@ -1,0 +1,9 @@
+#pragma once
+
+#include "app/command.h"
+
+namespace rdmascope::app {
+
+Command mesh_command();
+
+}  // namespace rdmascope::app

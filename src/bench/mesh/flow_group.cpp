@@ -1,0 +1,101 @@
+#include "bench/mesh/flow_group.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "bench/mesh/offer.h"
+#include "diagnosis/explain.h"
+
+namespace rdmascope::bench::mesh {
+namespace {
+
+/// A figure must never stand under the wrong port's name.
+void check_server_device(const FlowOrder& order, Outcome& outcome) {
+  const std::string used = offer_from(outcome.hosts.back().value("device", Json::object())).device;
+  if (outcome.result.status != result::Status::ok || used == order.server_device) return;
+  throw Error({.message = fmt::format("the server used {}, not {}", used, order.server_device),
+               .cause = "it tells its ports apart by their IP addresses, and that one has none",
+               .remedy = "start it with: rdmascope serve --device " + order.server_device});
+}
+
+}  // namespace
+
+FlowGroup::FlowGroup(const Benchmark& benchmark, std::vector<FlowOrder> orders,
+                     const control::Token& token, const AllowList& allowed)
+    : benchmark_(benchmark),
+      orders_(std::move(orders)),
+      token_(token),
+      allowed_(allowed),
+      results_(orders_.size()) {
+  try {
+    for (size_t index = 0; index < orders_.size(); ++index) {
+      threads_.emplace_back([this, index] { run(index); });
+    }
+  } catch (const std::exception&) {
+    join();
+    throw;
+  }
+}
+
+FlowGroup::~FlowGroup() { join(); }
+
+void FlowGroup::join() {
+  if (finished_ < threads_.size() && Stop::interruption() == 0) Stop::interrupt(SIGTERM);
+  threads_.clear();
+}
+
+std::vector<result::Result> FlowGroup::take_results() {
+  join();
+  return std::move(results_);
+}
+
+void FlowGroup::run(size_t index) {
+  bool reached_gate = false;
+  try {
+    const Stop stop;
+    Progress progress;
+    progress.set_start_gate([&] {
+      if (std::exchange(reached_gate, true)) return;
+      count_in(ready_);
+      // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
+      while (!stop.wait_for(gate_.get(), Deadline::after(1min))) continue;
+    });
+    results_[index] = measure(orders_[index], progress);
+  } catch (const std::exception&) {
+    Fault fault = current_fault();
+    fault.side = "client";
+    if (fault.step.empty()) fault.step = "control";
+    results_[index].add_error(diagnosis::explain(std::move(fault)));
+  }
+  if (!reached_gate) count_in(ready_);
+  count_in(finished_);
+}
+
+result::Result FlowGroup::measure(const FlowOrder& order, Progress& progress) const {
+  if (!allowed_.allows(order.server)) {
+    throw Error({.message = "this server may not reach " + order.server.host(),
+                 .cause = "its operator says that " + allowed_.describe(),
+                 .remedy = "add that host to: rdmascope serve --allow-mesh LIST"});
+  }
+  const Duration timeout = options::from_json<CommonOptions>(order.parameters).timeout;
+  const auto server =
+      control::open_channel({order.server.host(), order.server.port()}, token_, timeout, Stop());
+  Outcome outcome = run_as_client(benchmark_, order.parameters, {server.get()}, progress);
+  check_server_device(order, outcome);
+  return std::move(outcome.result);
+}
+
+void FlowGroup::count_in(std::atomic<size_t>& count) {
+  ++count;
+  raise_event(counted_.get());
+}
+
+void FlowGroup::await(const std::atomic<size_t>& count, const Stop& stop) {
+  // Each flow has deadlines of its own.
+  for (clear_event(counted_.get()); count < orders_.size(); clear_event(counted_.get())) {
+    stop.wait_for(counted_.get(), Deadline::after(1min));
+  }
+}
+
+}  // namespace rdmascope::bench::mesh

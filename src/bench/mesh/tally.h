@@ -1,0 +1,45 @@
+#pragma once
+
+#include "bench/mesh/culprits.h"
+#include "bench/mesh/figure.h"
+#include "bench/mesh/mesh_options.h"
+#include "bench/mesh/roster.h"
+
+namespace rdmascope::bench::mesh {
+
+/// Builds the one result of a point from the members' reports, as they come.
+class Tally {
+ public:
+  Tally(const Roster& roster, const Figure& figure, const MeshOptions& options, Json parameters);
+
+  /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
+  /// Throws if it is malformed.
+  void add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short);
+  /// Flows whose client was lost before it could report.
+  void add_unreported(const std::vector<Flow>& flows);
+  void add_skipped() { ++skipped_; }
+  void add_counters(const Member& member, const Json& by_device);
+  /// `start_spread` is the time within which all of its flows were started.
+  void end_round(Duration start_spread);
+
+  result::Result conclude();
+
+ private:
+  void add_fault(Flow flow, Fault fault);
+  void add_verdicts();
+  Json describe_endpoints() const;
+
+  const Roster& roster_;
+  const Figure& figure_;
+  const MeshOptions& options_;
+  result::Result total_;
+  result::Result round_;
+  std::vector<Observation> observations_;
+  std::vector<std::pair<Flow, Fault>> faults_;  // the first of each kind
+  uint64_t rounds_ = 0;
+  uint64_t skipped_ = 0;
+  Duration widest_start_{};
+  Duration all_starts_{};
+};
+
+}  // namespace rdmascope::bench::mesh
