@@ -2,15 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <csignal>
-#include <list>
+#include <filesystem>
 
 #include "app/exit_code.h"
-#include "bench/run.h"
+#include "base/text.h"
+#include "bench/server/server.h"
 #include "control/socket.h"
 #include "diagnosis/explain.h"
-#include "host/process.h"
-#include "host/signals.h"
+#include "host/interfaces.h"
 #include "report/text.h"
 
 namespace rdmascope::app {
@@ -24,88 +23,96 @@ struct ServeOptions {
   bool once = false;
   bool quiet = false;
   std::string token_file;
+  bench::server::Limits limits;
 
   void describe(options::Table& table) {
     table.count("port", port, "the control port; 0 takes any free one");
     rdma.describe(table);
     table.text("cpus", "LIST", cpus, "pin the benchmarks' threads to these CPUs");
-    table.duration("timeout", timeout, "how long a new client may stay silent")
+    table.duration("timeout", timeout, "how long a new client may take to say who it is")
         .at_least(nanoseconds(10ms));
     table.flag("once", once, "leave after one client");
     table.flag("quiet", quiet, "print only errors");
     table.text("token-file", "FILE", token_file, "serve only clients that have this secret");
+    limits.describe(table);
   }
 };
 
-void log_line(const ServeOptions& options, const std::string& line) {
-  if (options.quiet) return;
-  std::fputs((line + '\n').c_str(), stdout);
-  std::fflush(stdout);
+// A log that nobody reads loses lines, and never stops the server.
+void write_log(int descriptor, std::string_view text) {
+  pollfd log{descriptor, POLLOUT, 0};
+  if (poll(&log, 1, 0) <= 0) return;
+  [[maybe_unused]] const ssize_t written =
+      write(descriptor, text.data(), std::min<size_t>(text.size(), PIPE_BUF));
 }
 
-void log_fault(const Fault& fault) {
-  std::fputs(
-      report::render_fault(diagnosis::explain(fault), report::style_for(STDERR_FILENO)).c_str(),
-      stderr);
+void log_served(const std::string& line) { write_log(STDOUT_FILENO, printable(line) + '\n'); }
+
+void log_server_fault(const Fault& fault) {
+  write_log(STDERR_FILENO,
+            report::render_fault(diagnosis::explain(fault), report::style_for(STDERR_FILENO)));
 }
 
-int serve_client(Descriptor socket, const ServeOptions& options, const control::Token& token) {
-  host::catch_interruptions();
-  const auto address = host::Address::remote_end(socket.get());
-  const std::string name = address ? address->text() : "an unknown address";
-  control::Channel client(std::move(socket), "the client at " + name, options.timeout, {});
-  bench::ServerSettings settings{options::to_json(options.rdma)};
-  if (!options.cpus.empty()) settings.local_parameters["cpus"] = options.cpus;
-  const Stop stop;
-  int exit_code = kExitFailed;
-  bool has_served = false;
-  try {
-    control::welcome(client, token, stop);
-    for (exit_code = 0;; has_served = true) {
-      const result::Result result =
-          bench::run_as_server(client, client.receive("run", stop), settings);
-      log_line(options, fmt::format("{}: {} {}", name, result.benchmark, name_of(result.status)));
-      for (const Fault& fault : result.errors) log_fault(fault);
-      if (result.status != result::Status::ok) exit_code = kExitFailed;
-    }
-  } catch (const std::exception&) {
-    if (!has_served) log_fault(current_fault());
+std::string who_can_reach(const std::optional<host::Address>& bound, bool has_token) {
+  const std::string who = has_token ? "anyone with the token" : "anyone";
+  if (bound && bound->is_loopback()) return who + " on this host, at " + bound->host();
+  std::vector<std::string> addresses;
+  if (bound && !bound->is_any()) return who + " who can reach " + bound->host();
+  for (const auto& [interface, address] : host::interface_addresses()) {
+    const bool is_heard = !bound || bound->family() == AF_INET6 || address.family() == AF_INET;
+    if (is_heard && !address.is_link_local()) addresses.push_back(address.host());
   }
-  return exit_code;
+  return fmt::format("{} who can reach any address of this host ({}){}", who,
+                     fmt::join(addresses, ", "),
+                     has_token ? "" : "; narrow that with --token-file or --bind");
+}
+
+void announce(const ServeOptions& options, uint16_t port) {
+  namespace fs = std::filesystem;
+  const bench::server::Limits& limits = options.limits;
+  const bool has_token = !options.token_file.empty();
+  log_served(fmt::format("listening on port {}", port));
+  log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), has_token));
+  log_served(fmt::format(
+      "limits:  {}; in all {} of memory, {} and {}", format_count(limits.sessions, "session"),
+      format_size(limits.memory_bytes()), format_count(limits.connections, "connection"),
+      format_count(limits.threads, "thread")));
+  log_served(fmt::format("         {} a run, {} idle; control messages of {}, nested {} deep",
+                         format_duration(limits.time), format_duration(limits.idle),
+                         format_size(limits.message), limits.nesting));
+  std::error_code ignored;
+  const fs::file_status token = fs::status(options.token_file, ignored);
+  if (fs::is_regular_file(token) && (token.permissions() & fs::perms::others_read) != fs::perms{})
+    log_served("warning: every user can read the token; chmod 600 " + options.token_file);
+}
+
+bench::server::Config server_config(const ServeOptions& options) {
+  options.rdma.validate();
+  bench::server::Config config{.limits = options.limits,
+                               .token = control::read_token(options.token_file),
+                               .timeout = options.timeout,
+                               .once = options.once,
+                               .local_parameters = options::to_json(options.rdma),
+                               .log_fault = log_server_fault};
+  for (const unsigned cpu : bench::CommonOptions{.cpus = options.cpus}.pinned_cpus())
+    const host::Pinning trial({cpu});
+  if (!options.cpus.empty()) config.local_parameters["cpus"] = options.cpus;
+  if (!options.quiet) config.log = log_served;
+  return config;
 }
 
 int serve(const Invocation& invocation) {
   const auto options = options::from_settings<ServeOptions>(invocation.settings);
-  options.rdma.validate();
-  const control::Token token = control::read_token(options.token_file);
+  const bench::server::Config config = server_config(options);
   Clock::calibrate();
   const auto bound = host::Address::parse(options.rdma.bind);
-  Descriptor listener = bound ? control::listen_on(bound->with_port(options.port))
-                              : control::listen_everywhere(options.port);
-  log_line(options, fmt::format("listening on port {}", control::port_of(listener)));
-
-  const Stop stop;
-  std::list<host::Child> sessions;
+  Descriptor listener = bound ? control::listen_on(bound->with_port(options.port), SOMAXCONN)
+                              : control::listen_everywhere(options.port, SOMAXCONN);
+  if (!options.quiet) announce(options, control::port_of(listener));
   try {
-    while (true) {
-      const bool has_client = stop.wait_for(listener.get(), Deadline::after(200ms));
-      for (auto session = sessions.begin(); session != sessions.end();) {
-        const auto status = session->wait(Deadline::after(0s));
-        if (status && options.once) return *status == 0 ? 0 : kExitFailed;
-        session = status ? sessions.erase(session) : std::next(session);
-      }
-      Descriptor socket = has_client ? control::accept_from(listener) : Descriptor();
-      if (!socket) continue;
-      sessions.emplace_back([&] {
-        listener.reset();
-        return serve_client(std::move(socket), options, token);
-      });
-    }
+    return bench::server::serve(std::move(listener), config) ? 0 : kExitFailed;
   } catch (const Error& error) {
     if (error.fault().kind != FaultKind::interrupted) throw;
-    for (const host::Child& session : sessions) session.signal(SIGTERM);
-    const Deadline deadline = Deadline::after(1500ms);
-    for (host::Child& session : sessions) session.wait(deadline);
     return exit_code_of(error.fault());
   }
 }

@@ -9,7 +9,9 @@
 namespace rdmascope::control {
 namespace {
 
-constexpr size_t kMostUnread = 4096;
+constexpr size_t kMostUnread = 65'536;
+constexpr uint64_t kMostUnreadAtFullSize = 4;
+constexpr Duration kPatienceAfterSignal = 500ms;
 
 bool wait_once(int descriptor, short events, Duration longest, int other = -1) {
   std::array<pollfd, 2> watched{{{descriptor, events, 0}, {other, POLLIN, 0}}};
@@ -24,6 +26,7 @@ Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, Mes
       peer_name_(std::move(peer_name)),
       peer_address_(host::Address::remote_end(socket_.get())),
       timeout_(timeout),
+      most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
       decoder_(limits),
       pump_([this] { pump(); }) {}
 
@@ -41,7 +44,8 @@ void Channel::pump() {
     while (!closing_) {
       const Duration timeout = timeout_;
       const auto next_beat = last_beat + std::min<Duration>(timeout / 4, 2s);
-      const Duration pause = std::min(next_beat, last_heard + timeout) - Steady::now();
+      const Duration pause = std::min<Duration>(
+          std::min(next_beat, last_heard + timeout) - Steady::now(), ring_alarm());
       if (wait_once(socket_.get(), POLLIN, std::max(pause, 0ns), wake_pump_.get())) {
         if (read_available()) last_heard = Steady::now();
       } else if (Steady::now() >= last_heard + timeout_.load()) {
@@ -59,6 +63,15 @@ void Channel::pump() {
   }
 }
 
+// Gives the time until it is due.
+Duration Channel::ring_alarm() {
+  const std::lock_guard lock(mutex_);
+  if (!alarm_) return Duration::max();
+  if (!alarm_->deadline.expired()) return alarm_->deadline.remaining();
+  if (watcher_ != nullptr) watcher_->request(alarm_->reason);
+  return Duration::max();
+}
+
 bool Channel::read_available() {
   std::array<char, 16 * kKiB> bytes{};
   const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
@@ -66,18 +79,29 @@ bool Channel::read_available() {
   if (count <= 0)
     throw Error(lost("it closed the control connection: it ended, crashed or was killed"));
   decoder_.feed({bytes.data(), static_cast<size_t>(count)});
-  while (auto message = decoder_.next()) deliver(std::move(*message));
+  size_t before = decoder_.pending().size();
+  while (auto message = decoder_.next()) {
+    const size_t after = decoder_.pending().size();
+    deliver(std::move(*message), std::exchange(before, after) - after);
+  }
   return true;
 }
 
-void Channel::deliver(Json message) {
-  if (message["type"] == "refusal") throw Error(fault_from_json(message.at("reason")));
+void Channel::deliver(Json message, size_t bytes) {
+  if (message["type"] == "refusal") {
+    Fault reason = fault_from_json(message.at("reason"));
+    // The peer's signal or command line is not this end's, and must not set its exit code.
+    if (reason.kind != FaultKind::unsupported) reason.kind = FaultKind::failed;
+    throw Error(reason);
+  }
   const std::lock_guard lock(mutex_);
   if (message["type"] == "abort") {
     if (watcher_ != nullptr) watcher_->request({.kind = FaultKind::stopped_by_peer});
   }
-  if (inbox_.size() >= kMostUnread) throw Error(lost("it sends messages that nobody asked for"));
-  inbox_.push_back(std::move(message));
+  if (inbox_.size() >= kMostUnread || unread_bytes_ > most_unread_bytes_)
+    throw Error(lost("it sends messages that nobody asked for"));
+  unread_bytes_ += bytes;
+  inbox_.push_back({std::move(message), bytes});
   raise_event(arrived_.get());
 }
 
@@ -96,11 +120,12 @@ void Channel::write_all(std::string_view bytes) {
       deadline = Deadline::after(timeout_);
     } else if (errno != EAGAIN && errno != EINTR) {
       return;  // The reader reports the hang-up, after any reason that the peer gave for it.
-    } else if (deadline.expired()) {
-      fail(silent());
-      throw Error(silent());
-    } else {
-      wait_once(socket_.get(), POLLOUT, deadline.remaining());
+    } else if (const auto reason = failure()) {
+      throw Error(*reason);
+    } else if (!wait_once(socket_.get(), POLLOUT,
+                          std::min(deadline.remaining(), kPatienceAfterSignal)) &&
+               (deadline.expired() || Stop::interruption() != 0)) {
+      fail(lost("it takes no more messages: it is stopped, or the link to it is down"));
     }
   }
 }
@@ -115,9 +140,10 @@ void Channel::send(std::string_view type, Json body) {
 void Channel::send_quietly(std::string_view type, Json body) {
   body["type"] = type;
   const std::lock_guard lock(sending_);
-  if (wait_once(socket_.get(), POLLOUT, 0ns)) {
-    const std::string frame = encode_frame(body);
-    ::send(socket_.get(), frame.data(), frame.size(), MSG_NOSIGNAL);
+  try {
+    write_all(encode_frame(body));
+  } catch (const Error&) {
+    return;  // It is this channel's failure() now.
   }
 }
 
@@ -134,7 +160,8 @@ std::optional<Json> Channel::take() {
     clear_event(arrived_.get());
     return {};
   }
-  std::optional<Json> message(std::in_place, std::move(inbox_.front()));
+  std::optional<Json> message(std::in_place, std::move(inbox_.front().message));
+  unread_bytes_ -= inbox_.front().bytes;
   inbox_.pop_front();
   return message;
 }
@@ -181,9 +208,16 @@ void Channel::watch(Stop* stop) {
   watcher_ = stop;
   if (stop == nullptr) return;
   if (failure_) stop->request(*failure_);
-  for (const Json& message : inbox_) {
-    if (message["type"] == "abort") stop->request({.kind = FaultKind::stopped_by_peer});
+  if (alarm_ && alarm_->deadline.expired()) stop->request(alarm_->reason);
+  for (const Unread& unread : inbox_) {
+    if (unread.message["type"] == "abort") stop->request({.kind = FaultKind::stopped_by_peer});
   }
+}
+
+void Channel::stop_run_at(Deadline deadline, Fault reason) {
+  const std::lock_guard lock(mutex_);
+  alarm_ = {deadline, std::move(reason)};
+  raise_event(wake_pump_.get());
 }
 
 void Channel::set_timeout(Duration timeout) {

@@ -39,6 +39,11 @@ class Channel {
   /// Null ends that.
   void watch(Stop* stop);
 
+  /// At `deadline`, stops whatever run watches this channel, with `reason`. The channel stays
+  /// whole, so that the run can still report. A later call replaces an earlier one.
+  void stop_run_at(Deadline deadline, Fault reason);
+
+  Duration timeout() const { return timeout_; }
   void set_timeout(Duration timeout);
   /// Why the channel is broken, if it is.
   std::optional<Fault> failure() const;
@@ -50,9 +55,19 @@ class Channel {
   std::optional<host::Address> peer_address() const { return peer_address_; }
 
  private:
+  struct Unread {
+    Json message;
+    size_t bytes = 0;
+  };
+  struct Alarm {
+    Deadline deadline;
+    Fault reason;
+  };
+
   void pump();
+  Duration ring_alarm();
   bool read_available();
-  void deliver(Json message);
+  void deliver(Json message, size_t bytes);
   void send_heartbeat();
   void write_all(std::string_view bytes);
   void send_quietly(std::string_view type, Json body);
@@ -65,14 +80,17 @@ class Channel {
   std::string peer_name_;
   std::optional<host::Address> peer_address_;
   std::atomic<Duration> timeout_;
+  uint64_t most_unread_bytes_;
   FrameDecoder decoder_;
   Descriptor arrived_ = make_event();
   Descriptor wake_pump_ = make_event();
   std::atomic<bool> closing_ = false;
   std::mutex sending_;
 
-  mutable std::mutex mutex_;  // guards the three below
-  std::deque<Json> inbox_;
+  mutable std::mutex mutex_;  // guards the five below
+  std::deque<Unread> inbox_;
+  uint64_t unread_bytes_ = 0;
+  std::optional<Alarm> alarm_;
   std::optional<Fault> failure_;
   Stop* watcher_ = nullptr;
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+#include <vector>
+
 #include "base/error.h"
 
 namespace rdmascope::control {
@@ -9,6 +12,7 @@ namespace {
 
 constexpr std::string_view kMagic = "RDS";
 constexpr size_t kHeaderSize = 8;
+constexpr const char* kSameVersion = "use the same version of rdmascope on both ends";
 
 std::string frame_header(size_t length) {
   std::string header(kMagic);
@@ -18,23 +22,49 @@ std::string frame_header(size_t length) {
 }
 
 Error bad_frame(std::string cause, std::string remedy) {
-  return Error({.message = "could not read the peer's message",
+  return Error({.message = "could not read a control message",
                 .cause = std::move(cause),
                 .remedy = std::move(remedy),
                 .step = "control"});
 }
 
-Json parse_message(std::string_view text, uint32_t most_depth) {
-  const auto guard = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (static_cast<uint32_t>(depth) <= most_depth) return true;
-    throw bad_frame(fmt::format("it nests deeper than the limit of {}", most_depth),
-                    "use the same version of rdmascope on both ends");
-  };
-  Json message = Json::parse(text, guard, false);
-  if (!message.is_object() || !message["type"].is_string()) {
-    throw bad_frame("it is not a JSON object with a type",
-                    "use the same version of rdmascope on both ends");
+size_t body_length(std::string_view header) {
+  size_t length = 0;
+  for (const char byte : header.substr(4, 4)) length = length << 8 | static_cast<uint8_t>(byte);
+  return length;
+}
+
+// Before the parser allocates anything. Its own hook for this takes quadratic time on arrays.
+void check_shape(std::string_view text, const MessageLimits& limits) {
+  std::vector<uint32_t> keys_by_level;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (letter == '\\') ++at;
+    } else if (letter == '{' || letter == '[') {
+      keys_by_level.push_back(0);
+      if (keys_by_level.size() <= limits.depth) continue;
+      throw bad_frame(fmt::format("it nests deeper than the limit of {}", limits.depth),
+                      "use the same version on both ends, or raise serve's --max-nesting");
+    } else if (keys_by_level.empty()) {
+      continue;
+    } else if (letter == '}' || letter == ']') {
+      keys_by_level.pop_back();
+    } else if (letter == ':' && ++keys_by_level.back() > limits.keys) {
+      throw bad_frame(fmt::format("an object in it has over {} keys", format_count(limits.keys)),
+                      kSameVersion);
+    }
   }
+}
+
+Json parse_message(std::string_view text, const MessageLimits& limits) {
+  check_shape(text, limits);
+  Json message = Json::parse(text, nullptr, false);
+  if (!message.is_object() || !message["type"].is_string())
+    throw bad_frame("it is not a JSON object with a type", kSameVersion);
   return message;
 }
 
@@ -47,30 +77,39 @@ std::string encode_frame(const Json& message) {
 
 std::string heartbeat_frame() { return frame_header(0); }
 
+void FrameDecoder::feed(std::string_view bytes) {
+  pending_.erase(0, std::exchange(consumed_, 0));
+  pending_ += bytes;
+}
+
+size_t FrameDecoder::missing() const {
+  const std::string_view bytes = pending();
+  return kHeaderSize + (bytes.size() < kHeaderSize ? 0 : body_length(bytes)) - bytes.size();
+}
+
 std::optional<Json> FrameDecoder::next() {
   while (true) {
-    const std::string_view bytes = pending_;
+    const std::string_view bytes = pending();
     if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
-      throw bad_frame("the other end does not speak rdmascope's protocol",
-                      "check the port: it must be that of rdmascope serve");
+      throw bad_frame("it is not in rdmascope's protocol",
+                      "check the port: only rdmascope's own clients can talk to rdmascope serve");
     }
     if (bytes.size() < kHeaderSize) return {};
     if (const auto version = static_cast<uint8_t>(bytes[3]); version != kProtocolVersion) {
       throw bad_frame(
           fmt::format("it is of protocol version {}, not {}", version, kProtocolVersion),
-          "use the same version of rdmascope on both ends");
+          kSameVersion);
     }
-    size_t length = 0;
-    for (const char byte : bytes.substr(4, 4)) length = length << 8 | static_cast<uint8_t>(byte);
+    const size_t length = body_length(bytes);
     if (length > limits_.bytes) {
       throw bad_frame(fmt::format("it has {}, over the limit of {}", format_size(length),
                                   format_size(limits_.bytes)),
-                      "ask for less in one run");
+                      "ask for less in one run, or raise serve's --max-message");
     }
     if (bytes.size() < kHeaderSize + length) return {};
     std::optional<Json> message;
-    if (length > 0) message = parse_message(bytes.substr(kHeaderSize, length), limits_.depth);
-    pending_.erase(0, kHeaderSize + length);
+    if (length > 0) message = parse_message(bytes.substr(kHeaderSize, length), limits_);
+    consumed_ += kHeaderSize + length;
     if (message) return message;
   }
 }

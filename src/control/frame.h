@@ -17,9 +17,11 @@ constexpr uint8_t kProtocolVersion = 1;
 struct MessageLimits {
   uint64_t bytes = kMiB;
   uint32_t depth = 32;
+  /// Of one object, whose parsing takes time in the square of their number.
+  uint32_t keys = 1024;
 };
 
-constexpr MessageLimits kResultLimits{.bytes = kGiB, .depth = 32};
+constexpr MessageLimits kResultLimits{.bytes = kGiB, .depth = 32, .keys = 65'536};
 
 std::string encode_frame(const Json& message);
 std::string heartbeat_frame();
@@ -29,13 +31,18 @@ class FrameDecoder {
  public:
   explicit FrameDecoder(MessageLimits limits) : limits_(limits) {}
 
-  void feed(std::string_view bytes) { pending_ += bytes; }
+  void feed(std::string_view bytes);
   /// The next whole message. Throws as soon as the bytes cannot be one.
   std::optional<Json> next();
+  /// After next() gave nothing: how many bytes can be fed without passing the end of a frame.
+  size_t missing() const;
+  /// The bytes fed that are not yet part of a message.
+  std::string_view pending() const { return std::string_view(pending_).substr(consumed_); }
 
  private:
   MessageLimits limits_;
   std::string pending_;
+  size_t consumed_ = 0;
 };
 
 }  // namespace rdmascope::control

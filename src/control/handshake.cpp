@@ -1,25 +1,49 @@
 #include "control/handshake.h"
 
+#include <fmt/format.h>
+
+#include "control/reception.h"
 #include "control/socket.h"
-#include "host/sysfs.h"
 
 namespace rdmascope::control {
+namespace {
 
-Token read_token(const std::string& path) {
-  if (path.empty()) return {};
-  throw usage_error("--token-file is not supported yet", "leave it out");
+// Heartbeats do not prolong it: nobody has work to do before the handshake ends.
+Json next_in_handshake(Channel& channel, Duration timeout, const Stop& stop) {
+  if (auto message = channel.receive_until(Deadline::after(timeout), stop)) return *message;
+  throw Error({.message = channel.peer_name() + " did not answer",
+               .call = "recv",
+               .cause = fmt::format("it has been silent for {}: it is stopped, or is not rdmascope",
+                                    format_duration(timeout)),
+               .remedy = "check the port and the peer's process; on a busy host raise --timeout",
+               .step = "control"});
 }
 
-void greet(Channel& channel, const Token& /*token*/, Duration timeout, const Stop& stop) {
+}  // namespace
+
+void greet(Channel& channel, const Token& token, Duration timeout, const Stop& stop) {
   channel.send("hello", {{"timeout_ns", nanoseconds(timeout)}});
-  channel.receive("welcome", stop);
+  Json answer = next_in_handshake(channel, timeout, stop);
+  if (answer["type"] == "challenge") {
+    const std::string challenge = answer.at("challenge");
+    channel.send("proof", {{"proof", token.secret.empty() ? "" : prove(token, challenge)}});
+    answer = next_in_handshake(channel, timeout, stop);
+  }
+  if (answer["type"] == "welcome") return;
+  throw Error({.message = channel.peer_name() + " gave no welcome",
+               .cause = "it is not rdmascope serve, or is of another version",
+               .remedy = "check the port, and use the same version of rdmascope on both ends",
+               .step = "control"});
 }
 
-void welcome(Channel& channel, const Token& /*token*/, const Stop& stop) {
+void welcome(Channel& channel, const Token& token, const Stop& stop) {
   try {
-    const Json hello = channel.receive("hello", stop);
-    channel.set_timeout(
-        std::clamp<Duration>(Duration(hello.at("timeout_ns").get<int64_t>()), 10ms, 24h));
+    Reception reception(token);
+    while (auto answer = reception.answer(next_in_handshake(channel, channel.timeout(), stop))) {
+      const std::string type = (*answer)["type"];
+      channel.send(type, std::move(*answer));
+    }
+    channel.set_timeout(reception.timeout());
     channel.send("welcome");
   } catch (const std::exception&) {
     channel.refuse(current_fault());

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "base/deadline.h"
+#include "base/json.h"
+#include "control/token.h"
+
+// The handshake:
+//
+//     client: hello {timeout_ns}
+//     server: challenge {challenge}      these two only if the server has a token
+//     client: proof {proof}
+//     server: welcome                    or, at any point: refusal {reason}
+namespace rdmascope::control {
+
+/// The server's side of the handshake, up to the welcome. It does no input or output.
+class Reception {
+ public:
+  explicit Reception(const Token& token) : token_(&token) {}
+
+  /// Takes the client's next message and gives the answer, or nothing once the client may be
+  /// welcomed. Throws the reason to refuse it.
+  std::optional<Json> answer(const Json& message);
+  /// The longest silence that the client wants either end to bear.
+  Duration timeout() const { return timeout_; }
+
+ private:
+  const Token* token_;
+  std::string challenge_;
+  Duration timeout_{};
+};
+
+}  // namespace rdmascope::control
