@@ -8,7 +8,7 @@
 namespace rdmascope::bench::server {
 
 /// Serves a request that is not a run, in the session's process and under the same time limit.
-/// It throws to refuse: that ends the session, and the client is told why.
+/// The session ends with it. It throws to refuse, and the client is told why.
 using Handler =
     std::function<void(control::Channel& client, const Json& request, const ServerSettings&)>;
 

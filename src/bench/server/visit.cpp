@@ -24,7 +24,7 @@ class Visit {
   bool serve() {
     try {
       client_.send("welcome");
-      while (true) serve_request(await_request());
+      while (serve_request(await_request())) continue;
     } catch (const std::exception&) {
       conclude(diagnosis::explain(current_fault()));
     }
@@ -43,7 +43,8 @@ class Visit {
     throw Error(fault);
   }
 
-  void serve_request(const Json& request) {
+  // Gives whether another may follow.
+  bool serve_request(const Json& request) {
     const std::string type = request.at("type");
     const auto handler = config_.handlers.find(type);
     if (type != "run" && handler == config_.handlers.end()) {
@@ -62,6 +63,7 @@ class Visit {
       config_.log(fmt::format("{}: {} ended", name_, type));
     }
     is_busy_ = false;
+    return type == "run";
   }
 
   void limit_time() {
