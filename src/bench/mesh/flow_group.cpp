@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "bench/mesh/offer.h"
+#include "bench/start_gate.h"
 #include "diagnosis/explain.h"
 
 namespace rdmascope::bench::mesh {
@@ -54,14 +55,13 @@ void FlowGroup::run(size_t index) {
   bool reached_gate = false;
   try {
     const Stop stop;
-    Progress progress;
-    progress.set_start_gate([&] {
-      if (std::exchange(reached_gate, true)) return;
+    const StartGate gate([&] {
+      reached_gate = true;
       count_in(ready_);
       // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
       while (!stop.wait_for(gate_.get(), Deadline::after(1min))) continue;
     });
-    results_[index] = measure(orders_[index], progress);
+    results_[index] = measure(orders_[index]);
   } catch (const std::exception&) {
     Fault fault = current_fault();
     fault.side = "client";
@@ -72,7 +72,7 @@ void FlowGroup::run(size_t index) {
   count_in(finished_);
 }
 
-result::Result FlowGroup::measure(const FlowOrder& order, Progress& progress) const {
+result::Result FlowGroup::measure(const FlowOrder& order) const {
   if (!allowed_.allows(order.server)) {
     throw Error({.message = "this server may not reach " + order.server.host(),
                  .cause = "its operator says that " + allowed_.describe(),
@@ -81,7 +81,8 @@ result::Result FlowGroup::measure(const FlowOrder& order, Progress& progress) co
   const Duration timeout = options::from_json<CommonOptions>(order.parameters).timeout;
   const auto server =
       control::open_channel({order.server.host(), order.server.port()}, token_, timeout, Stop());
-  Outcome outcome = run_as_client(benchmark_, order.parameters, {server.get()}, progress);
+  Progress unseen;
+  Outcome outcome = run_as_client(benchmark_, order.parameters, {server.get()}, unseen);
   check_server_device(order, outcome);
   return std::move(outcome.result);
 }

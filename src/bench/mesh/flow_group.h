@@ -34,7 +34,7 @@ class FlowGroup {
 
  private:
   void run(size_t index);
-  result::Result measure(const FlowOrder& order, Progress& progress) const;
+  result::Result measure(const FlowOrder& order) const;
   void await(const std::atomic<size_t>& count, const Stop& stop);
   void count_in(std::atomic<size_t>& count);
   void join();
