@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "host/sysfs.h"
+
 namespace rdmascope::verbs {
 namespace {
 
@@ -44,19 +46,29 @@ bool keep_with_address(Ports& ports, const host::Address& address) {
   return true;
 }
 
+Error port_down_error(const Port& port) {
+  Fault fault{.message = "port " + port.name() + " is down",
+              .call = "ibv_query_port",
+              .status = ibv_port_state_str(port.attributes.state),
+              .cause = "it has no link",
+              .remedy = "check the cable and the switch"};
+  const std::string interface =
+      host::read_line(host::port_directory(port.device, port.number) / "gid_attrs/ndevs/0");
+  if (!interface.empty()) {
+    fault.cause = "its network interface, " + interface + ", is down or has no link";
+    fault.remedy = "check the cable, then: sudo ip link set " + interface + " up";
+  } else if (port.attributes.state == IBV_PORT_INIT) {
+    fault.cause = "no subnet manager has brought it up";
+    fault.remedy = "start opensm on one host of the fabric";
+  }
+  return Error(fault);
+}
+
 void keep_usable(Ports& ports) {
   const Port first = ports.front();
   std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
   if (ports.empty()) {
-    const bool lacks_manager = first.attributes.state == IBV_PORT_INIT && !first.is_roce();
-    throw Error({.message = "port " + first.name() + " is down",
-                 .call = "ibv_query_port",
-                 .status = ibv_port_state_str(first.attributes.state),
-                 .cause = lacks_manager ? "no subnet manager has brought it up"
-                                        : "its link or its network interface is down",
-                 .remedy = lacks_manager ? "start opensm on one host of the fabric"
-                                         : "check the cable; find its interface with rdma link "
-                                           "show, then: sudo ip link set DEV up"});
+    throw port_down_error(first);
   }
   const std::string active = ports.front().name();
   std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
