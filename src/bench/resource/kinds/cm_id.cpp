@@ -1,0 +1,33 @@
+#include <rdma/rdma_cma.h>
+
+#include "bench/resource/pool.h"
+
+namespace rdmascope::bench::resource {
+namespace {
+
+/// Ids on one event channel, bound to nothing.
+class CmIds : public Maker {
+ public:
+  using Maker::Maker;
+
+  rdma_cm_id* create() const {
+    rdma_cm_id* id = nullptr;
+    return rdma_create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP) == 0 ? id : nullptr;
+  }
+  static int destroy(rdma_cm_id* id) { return rdma_destroy_id(id); }
+
+ private:
+  using Channel = Handle<rdma_event_channel, rdma_destroy_event_channel>;
+  Channel channel_ = verbs::own<Channel>(rdma_create_event_channel(), "create an event channel",
+                                         "rdma_create_event_channel");
+};
+
+}  // namespace
+
+const Kind kCmId{.name = "cmid",
+                 .noun = "connection id",
+                 .create_call = "rdma_create_id",
+                 .destroy_call = "rdma_destroy_id",
+                 .make_pool = make_pool_of<CmIds>};
+
+}  // namespace rdmascope::bench::resource

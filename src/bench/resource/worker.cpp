@@ -1,0 +1,209 @@
+#include "bench/resource/worker.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "bench/session.h"
+
+namespace rdmascope::bench::resource {
+namespace {
+
+constexpr uint64_t kAttentionPeriodNs = 10'000'000;
+constexpr uint64_t kMemoryCheckPeriodNs = 100'000'000;
+// Fewer cannot use up a host's memory, and a look at it would show in their rate.
+constexpr uint64_t kWatchedPopulation = 100;
+constexpr Duration kTimeToDestroyAfterSignal = 500ms;
+
+std::string interval_text(std::string_view step, const Tally& tally) {
+  if (tally.count == 0) return fmt::format("0 {}", step);
+  return fmt::format("{} {}, mean {}, max {}", format_count(tally.count), step,
+                     format_time(tally.sum / tally.count), format_time(tally.max));
+}
+
+}  // namespace
+
+Worker::Worker(Crew& crew, size_t thread)
+    : crew_(crew),
+      options_(crew.options),
+      kind_(kind_of(options_)),
+      thread_(thread),
+      share_(options_.seeks_ceiling()
+                 ? options::kMax
+                 : host::share_of(options_.count, thread, options_.common.threads)) {}
+
+void Worker::run(std::shared_ptr<const Workbench> workbench) {
+  workbench_ = std::move(workbench);
+  try {
+    pool_ = kind_.make_pool({options_, workbench_, thread_, crew_.stop, side_steps});
+    warm_up();
+    started_ = Clock::now();
+    next_interval_ = started_ + nanoseconds(options_.interval.value_or(0s));
+    for (bool failed = false; !failed && round_ < options_.iterations;) {
+      run_round();
+      crew_.meet();
+      failed = crew_.failure().has_value();
+    }
+  } catch (const std::exception&) {
+    crew_.stop.request(current_fault());
+    if (held_ > 0) destroy_all();
+    throw;
+  }
+  pool_.reset();
+  workbench_.reset();
+}
+
+void Worker::warm_up() {
+  const Finally off_the_record([&] { side_steps.clear(); });
+  for (uint32_t done = 0; share_ > 0 && done < options_.warm_up; ++done) {
+    crew_.stop.check();
+    pool_->prepare(1);
+    if (const int error_number = pool_->create().error_number) {
+      throw Error(crew_.name_limit(refusal(error_number), 0, *workbench_));
+    }
+    pool_->finish_creating();
+    if (const int error_number = pool_->destroy().error_number) {
+      throw Error(destroy_failure(error_number));
+    }
+    pool_->finish_round(false);
+  }
+}
+
+void Worker::run_round() {
+  ++round_;
+  if (!options_.seeks_ceiling()) {
+    creates.reserve(options_.count);
+    destroys.reserve(options_.count);
+    pool_->prepare(share_);
+  }
+  crew_.meet();
+  if (options_.pause) {
+    if (thread_ == 0) wait_for_enter("create", crew_.progress, crew_.stop);
+    crew_.meet();
+  }
+  create_all();
+  pool_->finish_creating();
+  crew_.meet();
+  hold();
+  destroy_all();
+  crew_.stop.check();
+  pool_->finish_round(options_.keep_memory);
+}
+
+void Worker::create_all() {
+  try {
+    while (held_ < share_ && !crew_.is_refused(round_) && !crew_.stop.requested()) create_one();
+  } catch (const Error& error) {
+    // What an object needs can meet a limit as well as the object can.
+    if (!crew_.stop.requested()) crew_.refuse(round_, error.fault());
+  }
+  crew_.creating.cover(round_, first_start_, last_end_, held_);
+  crew_.stop.check();
+}
+
+inline void Worker::create_one() {
+  if (options_.seeks_ceiling()) pool_->prepare(held_ + 1);
+  const Timing timing = pool_->create();
+  if (timing.error_number != 0) [[unlikely]] {
+    crew_.refuse(round_, refusal(timing.error_number));
+    return;
+  }
+  if (++held_ == 1) first_start_ = timing.start;
+  last_end_ = timing.end;
+  creates.at(population()).record(timing.start, timing.end);
+  if (options_.interval) interval_creates_.add(timing.end - timing.start);
+  ++unreported_;
+  if (timing.end >= next_attention_) [[unlikely]] {
+    attend(timing.end);
+    if (timing.end >= next_memory_check_ && population() > kWatchedPopulation) {
+      next_memory_check_ = timing.end + kMemoryCheckPeriodNs;
+      if (kind_.needs_device) crew_.memory_guard.check();
+    }
+  }
+}
+
+void Worker::hold() {
+  if (!crew_.is_refused(round_) && !options_.pause && !crew_.while_holding) return;
+  if (thread_ == 0) {
+    if (crew_.is_refused(round_)) crew_.judge_refusal(*workbench_);
+    if (options_.pause) wait_for_enter("destroy", crew_.progress, crew_.stop);
+    if (crew_.while_holding) crew_.while_holding();
+  }
+  crew_.meet();
+}
+
+void Worker::destroy_all() {
+  const uint64_t held_before = held_;
+  std::optional<Deadline> give_up;
+  while (held_ > 0) {
+    stats::Recorder& recorder = destroys.at(population());
+    --held_;
+    const Timing timing = pool_->destroy();
+    if (held_ + 1 == held_before) first_start_ = timing.start;
+    last_end_ = timing.end;
+    if (timing.error_number != 0) [[unlikely]] {
+      recorder.fail();
+      crew_.fail(destroy_failure(timing.error_number));
+      continue;
+    }
+    recorder.record(timing.start, timing.end);
+    if (options_.interval) interval_destroys_.add(timing.end - timing.start);
+    if (timing.end < next_attention_) [[likely]]
+      continue;
+    attend(timing.end);
+    if (Stop::interruption() == 0) continue;
+    if (!give_up) give_up = Deadline::after(kTimeToDestroyAfterSignal);
+    if (give_up->expired()) break;
+  }
+  crew_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
+  if (held_ > 0) {
+    // The process is about to end: write the results first, and leave the rest to the kernel.
+    [[maybe_unused]] const Pool* abandoned = pool_.release();
+    held_ = 0;
+  }
+}
+
+void Worker::attend(uint64_t now) {
+  next_attention_ = now + kAttentionPeriodNs;
+  crew_.progress.advance(std::exchange(unreported_, 0));
+  if (options_.interval && now >= next_interval_) report_interval(now);
+}
+
+void Worker::report_interval(uint64_t now) {
+  const uint64_t period = nanoseconds(options_.interval.value_or(1s));
+  next_interval_ += ((now - next_interval_) / period + 1) * period;
+  Json notice{{"thread", thread_},
+              {"end_ns", now - started_},
+              {"iterations", round_},
+              {"create", interval_creates_.to_json()},
+              {"destroy", interval_destroys_.to_json()}};
+  intervals.push_back(notice);
+  notice["text"] = fmt::format("{:>8}  {}, thread {}: {}; {}", format_time(now - started_),
+                               kind_.name, thread_, interval_text("created", interval_creates_),
+                               interval_text("destroyed", interval_destroys_));
+  crew_.progress.announce(notice);
+  interval_creates_ = interval_destroys_ = {};
+}
+
+Fault Worker::refusal(int error_number) const {
+  const std::string size = kind_.is_memory ? " of " + format_size(options_.size) : "";
+  Fault fault = call_fault(fmt::format("could not create {}s{}", kind_.noun, size),
+                           std::string(kind_.create_call), error_number);
+  if (error_number == ENOSYS || error_number == EPROTONOSUPPORT)
+    fault.kind = FaultKind::unsupported;
+  if (const std::string detail = pool_->refusal_detail(); !detail.empty()) {
+    fault.status += ", " + detail;
+  }
+  fault.step = "create";
+  return fault;
+}
+
+Fault Worker::destroy_failure(int error_number) const {
+  const bool is_raw = options_.destroy == Destroy::ioctl;
+  Fault fault = call_fault(fmt::format("could not destroy {}s", kind_.noun),
+                           is_raw ? "ioctl" : std::string(kind_.destroy_call), error_number);
+  if (is_raw && error_number == EPROTONOSUPPORT) fault.kind = FaultKind::unsupported;
+  fault.step = "destroy";
+  return fault;
+}
+
+}  // namespace rdmascope::bench::resource

@@ -1,0 +1,178 @@
+#include "report/resource_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace rdmascope::report {
+namespace {
+
+using ResourceRows = std::vector<TextTable::Row>;
+
+std::vector<std::string> resource_label_keys(Results results) {
+  std::vector<std::string> keys{"kind"};
+  for (std::string& key : varying_parameters(results)) {
+    if (key != "kind") keys.push_back(std::move(key));
+  }
+  const auto has_size = [](const auto& result) { return result.parameters.contains("size"); };
+  if (std::ranges::count(keys, "size") == 0 && std::ranges::any_of(results, has_size)) {
+    keys.emplace_back("size");
+  }
+  return keys;
+}
+
+TextTable::Row resource_labels(const result::Result& result, const std::vector<std::string>& keys) {
+  TextTable::Row labels;
+  for (const std::string& key : keys) labels.push_back(printable(parameter_text(result, key)));
+  return labels;
+}
+
+std::string resource_title(const result::Result& result, const std::vector<std::string>& keys) {
+  std::string title = printable(parameter_text(result, "kind"));
+  for (const std::string& key : keys) {
+    const std::string value = printable(parameter_text(result, key));
+    if (key != "kind" && !value.empty()) title += fmt::format(", {} {}", key, value);
+  }
+  return title;
+}
+
+// The rate over that of the like result with the fewest threads.
+std::string thread_speed_up(const result::Result& result, const std::string& rate, Results all) {
+  const result::Result* base = &result;
+  for (const result::Result& other : all) {
+    Json alike = other.parameters;
+    alike["threads"] = result.parameters.value("threads", 1);
+    if (alike == result.parameters && other.repetition == result.repetition &&
+        other.parameters.value("threads", 1) < base->parameters.value("threads", 1)) {
+      base = &other;
+    }
+  }
+  const double base_rate = base->metrics.value(rate, 0.0);
+  if (base_rate == 0 || !result.metrics.contains(rate)) return "";
+  return fmt::format("{:.2f}", result.metrics.value(rate, 0.0) / base_rate);
+}
+
+void drop_resource_column(ResourceRows& rows, const std::string& heading) {
+  const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
+  if (column == std::ssize(rows.front())) return;
+  for (TextTable::Row& row : rows) row.erase(row.begin() + column);
+}
+
+// Leaves out the columns that say nothing, then the least wanted ones until the rest fit.
+std::string render_fitted(ResourceRows rows, size_t text_columns, const Style& style) {
+  constexpr size_t kWidth = 100;
+  for (size_t column = rows.front().size(); column-- > text_columns;) {
+    const auto is_blank = [&](const auto& row) {
+      return row[column].empty() || row[column] == "-";
+    };
+    if (std::all_of(rows.begin() + 1, rows.end(), is_blank)) {
+      drop_resource_column(rows, std::string(rows.front()[column]));
+    }
+  }
+  const auto render = [&](const Style& chosen) {
+    TextTable table(rows.front(), text_columns);
+    std::for_each(rows.begin() + 1, rows.end(), [&](const auto& row) { table.add(row); });
+    return table.render(chosen);
+  };
+  for (const char* spare : {"p90", "p99.9", "p99", "max"}) {
+    const std::string text = render({});
+    if (display_width(text.substr(0, text.find('\n'))) > kWidth) drop_resource_column(rows, spare);
+  }
+  return render(style);
+}
+
+std::string render_costs(Results results, const std::vector<std::string>& keys,
+                         const Style& style) {
+  using Row = TextTable::Row;
+  const bool sweeps_threads = std::ranges::count(keys, "threads") > 0;
+  Row headings = keys;
+  std::ranges::replace(headings, std::string("count"), std::string("objects"));
+  ResourceRows rows{headings + Row{"step"} + distribution_headings() +
+                    Row{"per second", "speed-up", "per GiB"}};
+  for (const result::Result& result : results) {
+    Row labels = resource_labels(result, keys);
+    for (const result::Step& step : result.steps) {
+      const std::string rate = step.name + "s_per_second";
+      const std::string per_gib = step.name + "_ns_per_gib";
+      const Json& metrics = result.metrics;
+      rows.push_back(
+          labels + Row{printable(step.name)} + distribution_cells(step.samples) +
+          Row{metrics.contains(rate) ? format_number(metrics.value(rate, 0.0)) : "",
+              sweeps_threads ? thread_speed_up(result, rate, results) : "",
+              metrics.contains(per_gib) ? format_time(metrics.value(per_gib, 0.0)) : ""});
+      labels = Row(keys.size());
+    }
+  }
+  return rows.size() == 1 ? "" : render_fitted(std::move(rows), keys.size() + 1, style);
+}
+
+std::string render_population(const result::Result& result, const Style& style) {
+  // Up to 100 objects make three bands, which show no trend yet.
+  constexpr size_t kFewestBands = 4;
+  const Json bands = result.details.value("population", Json::array());
+  if (bands.size() < kFewestBands) return "";
+  TextTable table({"objects alive", "create p50", "mean", "destroy p50", "mean"});
+  for (const Json& band : bands) {
+    TextTable::Row row{format_count(band.value("first", uint64_t{0})) + " to " +
+                       format_count(band.value("last", uint64_t{0}))};
+    for (const char* step : {"create", "destroy"}) {
+      const Json summary = band.value(step, Json::object());
+      for (const char* figure : {"p50_ns", "mean_ns"}) {
+        row.push_back(summary.contains(figure) ? format_time(summary.value(figure, 0.0)) : "-");
+      }
+    }
+    table.add(std::move(row));
+  }
+  return table.render(style);
+}
+
+std::string render_findings(const result::Result& result) {
+  std::string text;
+  if (result.status == result::Status::ok && result.details.contains("limit")) {
+    const Json& limit = result.details["limit"];
+    text += fmt::format("ceiling: {}, set by {}\n  cause:  {}\n  remedy: {}\n",
+                        format_count(result.metrics.value("ceiling", uint64_t{0})),
+                        printable(limit.value("name", "")), printable(limit.value("cause", "")),
+                        printable(limit.value("remedy", "")));
+  }
+  if (result.metrics.contains("leaked")) {
+    text += fmt::format("leaked after the crash: {}\n",
+                        format_count(result.metrics.value("leaked", uint64_t{0}), "object"));
+  }
+  return text;
+}
+
+std::string render_unsupported(Results results) {
+  std::vector<std::string> lines;
+  for (const result::Result& result : results) {
+    if (result.status != result::Status::unsupported || result.errors.empty()) continue;
+    const Fault& fault = result.errors.front();
+    const bool says_it_all = fault.error_number == EOPNOTSUPP;
+    const std::string reason = fault.headline() + (says_it_all ? "" : ": " + fault.cause);
+    const std::string line = fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
+                                         wrap(printable(reason), 11));
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+  return lines.empty() ? "" : fmt::format("\nunsupported here:\n{}", fmt::join(lines, ""));
+}
+
+}  // namespace
+
+std::string render_resource(Results results, const Style& style) {
+  const std::vector<std::string> keys = resource_label_keys(results);
+  std::string text = render_costs(results, keys, style);
+  // With nothing measured, the errors say it all.
+  if (text.empty()) return text;
+  for (const result::Result& result : results) {
+    const std::string more = render_population(result, style) + render_findings(result);
+    if (more.empty()) continue;
+    text +=
+        '\n' + (results.size() > 1 ? style.bold(resource_title(result, keys)) + '\n' : "") + more;
+  }
+  return text + render_unsupported(results);
+}
+
+}  // namespace rdmascope::report

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+// What only RDMA netlink tells about a device. None of it needs the device open. These throw.
+namespace rdmascope::verbs {
+
+/// The driver's number in the kernel's `rdma_driver_id`, which every uverbs ioctl must carry.
+uint32_t driver_id_of(ibv_device& device);
+
+/// How many objects all programs and the kernel hold, by the names in `rdma resource show`.
+using ObjectCounts = std::map<std::string, uint64_t>;
+ObjectCounts count_objects(ibv_device& device);
+
+}  // namespace rdmascope::verbs
