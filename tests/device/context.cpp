@@ -7,6 +7,7 @@
 
 #include "instant.h"
 #include "ledger.h"
+#include "paging.h"
 #include "queues.h"
 #include "stand_ins.h"
 #include "work.h"
@@ -40,6 +41,7 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input
     if (error != 0) return error;
     advertise(attr->orig_attr);
     if (settings().stand_ins && size >= sizeof *attr) advertise_stand_ins(*attr);
+    if (settings().paging && size >= sizeof *attr) advertise_paging(attr->odp_caps);
     return 0;
   });
 }
@@ -65,8 +67,10 @@ int dealloc_mw(ibv_mw* mw) {
 
 int advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* ranges,
               uint32_t count) {
-  return intercept("ibv_advise_mr",
-                   [&] { return provider().advise_mr(pd, advice, flags, ranges, count); });
+  return intercept("ibv_advise_mr", [&] {
+    if (settings().paging) return check_advice(*pd, advice, flags, {ranges, count});
+    return provider().advise_mr(pd, advice, flags, ranges, count);
+  });
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ int list_stand_ins(const ibv_context* context, const ib_uverbs_ioctl_hdr& reques
                    std::string_view kind) {
   const ib_uverbs_attr* total = attribute(request, UVERBS_ATTR_INFO_TOTAL_HANDLES);
   const ib_uverbs_attr* list = attribute(request, UVERBS_ATTR_INFO_HANDLES_LIST);
-  if (!is_well_formed(request) || !total || total->len < sizeof(uint32_t) || !list ||
+  if (!is_well_formed(request) || !total || total->len != sizeof(uint32_t) || !list ||
       list->len == 0 || list->len % sizeof(uint32_t) != 0) {
     return refuse_ioctl(EINVAL, "a malformed request for handles");
   }

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include "ledger.h"
+#include "paging.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
@@ -38,6 +39,9 @@ INTERPOSE ibv_mr* ibv_reg_mr(ibv_pd* pd, void* address, size_t length, int acces
 INTERPOSE ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uint64_t iova,
                                    unsigned access) {
   return intercept("ibv_reg_mr", [&] {
+    if (settings().paging && (access & IBV_ACCESS_ON_DEMAND)) {
+      return ledger::created(register_on_demand(*pd, address, length, access), describe_mr);
+    }
     return ledger::created(REAL(ibv_reg_mr_iova2)(pd, address, length, iova, access), describe_mr);
   });
 }
@@ -45,13 +49,22 @@ INTERPOSE ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uin
 INTERPOSE int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
                            int access) {
   // -1 is IBV_REREG_MR_ERR_INPUT: the old region is still valid.
-  return intercept_posix(
-      __func__, [&] { return REAL(ibv_rereg_mr)(mr, flags, pd, address, length, access); });
+  return intercept_posix(__func__, [&] {
+    const int result = settings().paging
+                           ? change_region(*mr, flags, pd, address, length, access)
+                           : REAL(ibv_rereg_mr)(mr, flags, pd, address, length, access);
+    if (result == 0) ledger::add(mr, describe_mr(*mr));
+    return result;
+  });
 }
 
 INTERPOSE int ibv_dereg_mr(ibv_mr* mr) {
-  return intercept(
-      __func__, [&] { return ledger::destroy(mr, "mr", [&] { return REAL(ibv_dereg_mr)(mr); }); });
+  return intercept(__func__, [&] {
+    return ledger::destroy(mr, "mr", [&] {
+      forget_region(*mr);
+      return REAL(ibv_dereg_mr)(mr);
+    });
+  });
 }
 
 INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {

@@ -19,6 +19,7 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"trace", &Settings::trace},
     {"strict", &Settings::strict},
     {"stand-ins", &Settings::stand_ins},
+    {"paging", &Settings::paging},
     {"instant", &Settings::instant},
     {"instant-receives", &Settings::instant_receives},
     {"no-wr", &Settings::no_wr_api},

@@ -19,6 +19,7 @@ struct Settings {
   bool trace = false;
   bool strict = false;
   bool stand_ins = false;
+  bool paging = false;
   bool instant = false;
   bool instant_receives = false;
   bool no_wr_api = false;
