@@ -1,0 +1,63 @@
+"""The test of a clock is a known delay. A guest that counts instructions has no noise to hide it."""
+
+import json
+import shlex
+
+import pytest
+
+from support.device import Device, delay
+from support.paths import CHECKOUT
+from support.process import run_command
+
+HELD_NS = 5_000_000
+CLIENT = {"client full_connect"}
+HANDSHAKE = CLIENT | {"client cm_connect"}
+ANSWER = HANDSHAKE | {"server accept_to_established"}
+REQUEST = HANDSHAKE | {"server request_to_accept"}
+
+# The warm-up makes each call first, and an end's listener or anchor makes the first ids.
+CASES = [
+    ("client", "rdma_create_id", 5, CLIENT | {"client create_id"}),
+    ("client", "rdma_bind_addr", 5, CLIENT | {"client bind_addr"}),
+    ("client", "rdma_resolve_addr", 3, CLIENT | {"client resolve_addr"}),
+    ("client", "rdma_resolve_route", 3, CLIENT | {"client resolve_route"}),
+    ("client", "ibv_create_qp", 3, CLIENT | {"client create_qp"}),
+    ("client", "rdma_init_qp_attr", 4, CLIENT | {"client init_qp_attr"}),
+    ("client", "ibv_modify_qp", 4, CLIENT | {"client init_qp"}),
+    ("client", "rdma_connect", 3, HANDSHAKE),
+    ("client", "rdma_init_qp_attr", 5, ANSWER | {"client rtr_qp_attr"}),
+    ("client", "ibv_modify_qp", 5, ANSWER | {"client rtr_qp"}),
+    ("client", "rdma_init_qp_attr", 6, ANSWER | {"client rts_qp_attr"}),
+    ("client", "ibv_modify_qp", 6, ANSWER | {"client rts_qp"}),
+    ("client", "rdma_establish", 3, ANSWER | {"client establish"}),
+    ("client", "rdma_disconnect", 3, {"client disconnect"}),
+    ("client", "ibv_destroy_qp", 3, {"client destroy_qp"}),
+    ("client", "rdma_destroy_id", 4, {"client destroy_id"}),
+    ("server", "ibv_create_qp", 3, REQUEST | {"server create_qp"}),
+    ("server", "rdma_accept", 3, REQUEST | {"server accept"}),
+    ("server", "rdma_disconnect", 3, {"client disconnect", "server disconnect"}),
+]
+
+
+@pytest.mark.boots
+@pytest.mark.time_limit(300)
+def test_a_held_call_moves_its_step_and_those_around_it_and_no_other():
+    devices = [Device(), *(Device(delay(call, HELD_NS / 1e9, nth, role=role))
+                           for role, call, nth, _ in CASES)]
+    paths = [device.log.with_name("result.json") for device in devices]
+    script = " && ".join(
+        shlex.join(["env", *(f"{name}={value}" for name, value in device.env.items()), "rdmascope",
+                    "connect", "--window", "1", "--connections", "3", "--json", str(path)])
+        for device, path in zip(devices, paths))
+    shares = [word for path in paths for word in ("--share", path.parent)]
+    run_command(CHECKOUT / "lab/run", "--count-instructions", *shares, "sh", "-c",
+                f"rdmascope connect --connections 1 && {script}", deadline=280).expect(0)
+
+    plain, *held = ({f"{step['side']} {step['name']}": step["sum_ns"]
+                     for step in json.loads(path.read_text())["results"][0]["steps"]}
+                    for path in paths)
+    for (role, call, _, expected), device, sums in zip(CASES, devices[1:], held):
+        device.assert_fired()
+        for name, total in sums.items():
+            assert total - plain[name] == pytest.approx(HELD_NS * (name in expected), abs=500_000), (
+                f"{name}, with the {role}'s {call} held")

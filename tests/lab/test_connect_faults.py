@@ -1,0 +1,153 @@
+"""connect, when the host, the network or the peer goes wrong."""
+
+import signal
+import time
+
+import pytest
+
+from support.device import Device, inject_event, send_signal, swallow
+from support.failure import assert_fails_well, rdma_objects
+from support.process import Process, wait_until
+from support.tool import Server, run, run_ok, start
+
+FEW = ("connect", "--connections", 5, "--timeout", "2s")
+ENDLESS = ("connect", "--rate", 20, "--duration", "1m", "--hold", "200ms", "--timeout", "2s")
+
+
+def start_endless(*arguments, **options):
+    client = start(*ENDLESS, *arguments, **options)
+    wait_until(lambda: rdma_objects().get("qp", 0) > 4, "connections")
+    return client
+
+
+def test_ipv6_only_and_a_gid_that_has_moved(network):
+    network.change("ip address del 192.0.2.1/24 dev net0")
+    assert run_ok(*FEW).document["hosts"][0]["device"]["address"] == "2001:db8::1"
+    network.change("ip address add 2001:db8::7/64 dev net0 nodad; sleep 0.3;"
+                   "ip address add 192.0.2.1/24 dev net0; sleep 0.3")
+    assert run_ok(*FEW).result["parameters"]["gid_index"] == 3
+
+
+def test_another_namespace():
+    assert_fails_well(run(*FEW, prefix=["unshare", "-n"]), "another namespace")
+
+
+def test_a_route_without_rdma(network, server):
+    network.change("ip link add plain0 type dummy; ip address add 198.51.100.1/24 dev plain0;"
+                   "ip link set plain0 up")
+    assert_fails_well(run(*FEW, f"198.51.100.1:{server.port}"), "plain0", server=server)
+
+
+def test_a_port_that_is_down(network):
+    network.change("ip link set net0 down")
+    assert_fails_well(run(*FEW), "rxe0:1 is down", "ip link set net0 up")
+
+
+def test_a_device_that_is_not_there():
+    assert_fails_well(run(*FEW, "--device", "mlx5_9"), "mlx5_9", "rxe0", returncode=3)
+
+
+@pytest.mark.parametrize("more", ["", "--warmup 0 --window 1"])
+def test_dropped_roce_packets(network, more):
+    network.drop()
+    assert_fails_well(run(*FEW, "--repeat", 3, *more.split()), "RoCE packets do not arrive", "4791")
+
+
+def test_few_files(server):
+    run_ok(*FEW, "--threads", 5, "--qp", "none", ulimits=["-S -n 16"])
+    assert_fails_well(run(*FEW, server.peer, "--threads", 40, "--connections", 40, "--warmup", 0,
+                          ulimits=["-n 32"]), "RLIMIT_NOFILE", server=server)
+
+
+@pytest.mark.parametrize("window", [(), ("--window", 1)])
+def test_lost_disconnects_count_as_failed(window):
+    device = Device(swallow("rdma_disconnect", nth=2, role="client"))
+    outcome = run(*FEW, *window, env=device.env)
+    device.assert_fired()
+    assert_fails_well(outcome, "disconnect got no answer")
+    assert (outcome.step("disconnect")["count"], outcome.step("disconnect")["failed"]) == (0, 5)
+    assert outcome.metrics["completed"] == 5
+
+
+def test_a_connection_that_times_out_is_counted_and_the_rest_go_on():
+    device = Device(swallow("rdma_connect", nth=3, onwards=False))
+    outcome = run(*FEW, "--window", 1, env=device.env).expect(1)
+    assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (4, 1)
+
+
+@pytest.mark.parametrize("call, number", [
+    ("rdma_listen", signal.SIGKILL), ("rdma_accept", signal.SIGKILL),
+    ("rdma_accept", signal.SIGSTOP), ("rdma_disconnect", signal.SIGSTOP),
+    pytest.param("rdma_listen", signal.SIGSTOP, marks=pytest.mark.full),
+    pytest.param("ibv_destroy_qp", signal.SIGKILL, marks=pytest.mark.full),
+    pytest.param("ibv_destroy_qp", signal.SIGSTOP, marks=pytest.mark.full),
+])
+def test_a_server_that_dies_or_stops_at_any_stage(call, number):
+    device = Device(send_signal(call, number, nth=2, role="server"))
+    outcome = run(*FEW, env=device.env)
+    device.assert_fired()
+    assert_fails_well(outcome, "lost the local server", returncode=1)
+
+
+@pytest.mark.parametrize("event, role, words", [("DEVICE_REMOVAL", "client", "device was removed"),
+                                                ("ADDR_CHANGE", "server", "address moved")])
+def test_the_device_goes_away(event, role, words):
+    device = Device(inject_event(event, nth=7, role=role))
+    assert_fails_well(run(*FEW, env=device.env), words)
+    device.assert_fired()
+
+
+@pytest.mark.parametrize("change", ["ip link set net0 down", "rdma link delete rxe0"])
+def test_the_link_or_the_device_goes_mid_run(network, change):
+    client = start_endless()
+    network.change("true")
+    client.mark_fault()
+    Process("sh", "-c", change)  # Deleting waits for the run to let go.
+    outcome = client.wait()
+    assert_fails_well(outcome, returncode=1)
+    assert outcome.metrics["completed"] > 0
+
+
+def test_ctrl_c_keeps_the_results_so_far():
+    client = start_endless()
+    client.signal(signal.SIGINT, descendants=True)
+    outcome = client.wait()
+    assert_fails_well(outcome, returncode=130)
+    assert outcome.seconds_since_fault < 2 and outcome.step("establish")["count"] > 0
+
+
+def test_a_killed_client_leaves_nothing_on_the_server(server):
+    client = start_endless(server.peer)
+    client.signal(signal.SIGKILL)
+    wait_until(lambda: not rdma_objects(), "the server to let go", seconds=4)
+    server.assert_serves()
+
+
+@pytest.mark.full
+def test_requests_over_the_backlog_complete_and_are_counted():
+    server = Server()
+    client = start("connect", server.peer, "--connections", 5000, "--qp", "none", "--backlog", 64,
+                   "--timeout", "40s")
+    outcome = client.wait(110).expect(0)
+    assert outcome.metrics["completed"] == 5000
+    retries = outcome.result["counters"]["client"].get("cm_tx_retries.req", 0)
+    assert bool(retries) == ("requests were dropped" in outcome.stderr)
+
+
+@pytest.mark.newest
+def test_ends_with_different_mtus(network):
+    network.change("ip link set net0 mtu 1500", host=2)
+    time.sleep(0.3)
+    outcome = run_ok(*FEW, Server(host=2).peer)
+    assert outcome.result["parameters"]["mtu"] == 1024
+    assert [host["name"] for host in outcome.document["hosts"]] == ["host1", "host2"]
+
+
+@pytest.mark.newest
+def test_loss_shows_in_the_tail_and_in_a_warning(network):
+    server = Server(host=2)
+    network.drop("udp dport 4791 numgen inc mod 100 == 50", host=2)
+    outcome = run_ok("connect", server.peer, "--qp", "none", "--timeout", "30s", deadline=110)
+    assert outcome.metrics["completed"] == 1000
+    assert outcome.step("cm_connect")["max_ns"] > 4e9
+    assert any("CM retries" in warning for warning in outcome.result["warnings"])

@@ -1,0 +1,29 @@
+"""Each folder of src/ includes only the folders before it."""
+
+import re
+
+from support.paths import CHECKOUT
+
+ORDER = ["base", "options", "stats", "host", "verbs", "control", "result", "diagnosis", "cm",
+         "bench", "report", "app"]
+SOURCE = CHECKOUT / "src"
+
+
+def includes():
+    for path in sorted(SOURCE.rglob("*.[hc]*")):
+        for included in re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE):
+            yield path.relative_to(SOURCE), included.split("/")[0]
+
+
+def test_every_folder_has_its_place():
+    assert sorted(path.name for path in SOURCE.iterdir()) == sorted(ORDER)
+
+
+def test_no_include_goes_against_the_order():
+    assert [f"{path} includes {folder}/" for path, folder in includes()
+            if ORDER.index(folder) > ORDER.index(path.parts[0])] == []
+
+
+def test_a_report_never_touches_a_device():
+    assert [str(path) for path, folder in includes()
+            if path.parts[0] == "report" and folder in ("verbs", "cm", "bench")] == []

@@ -1,0 +1,49 @@
+#include "result/format.h"
+
+#include <gmock/gmock.h>
+
+#include "report/csv.h"
+
+namespace rdmascope::result {
+namespace {
+
+Result sample_result() {
+  stats::Recorder recorder;
+  for (uint64_t time = 1; time <= 1000; ++time) recorder.record(time, time + time * time);
+  recorder.fail(2);
+  Result result{.benchmark = "connect", .parameters = {{"note", "=1+1"}}, .elapsed_ns = 7};
+  result.add_step("ran", "client", recorder);
+  result.add_step("did_not_run", "client", stats::Recorder());
+  result.add_error({.message = "m", .cause = "c", .remedy = "r", .step = "ran"});
+  result.add_error({.message = "m", .cause = "c", .remedy = "r", .step = "ran"});
+  return result;
+}
+
+TEST(Format, AResultReadsBackAsItWasWritten) {
+  const Json written = to_json(sample_result());
+  Json again = to_json(result_from_json(Json::parse(to_text(written))));
+  EXPECT_DOUBLE_EQ(again["steps"][0]["stddev_ns"], written["steps"][0]["stddev_ns"]);
+  again["steps"][0]["stddev_ns"] = written["steps"][0]["stddev_ns"];
+  EXPECT_EQ(again, written);
+}
+
+TEST(Format, AStepThatDidNotRunIsAbsentAndLikeErrorsAreCounted) {
+  const Json written = to_json(sample_result());
+  EXPECT_EQ(written["steps"].size(), 1U);
+  EXPECT_EQ(written["status"], "failed");
+  ASSERT_EQ(written["errors"].size(), 1U);
+  EXPECT_EQ(written["errors"][0]["count"], 2);
+}
+
+TEST(Format, AStepThatOnlyFailedHasNoTimes) {
+  EXPECT_EQ(to_json(Step{.name = "s", .side = "client", .failed = 3}).dump(),
+            R"({"name":"s","side":"client","count":0,"failed":3})");
+}
+
+TEST(Csv, TextIsNeverAFormula) {
+  const std::vector results{sample_result()};
+  EXPECT_THAT(report::render_csv(results), testing::EndsWith(",'=1+1\n"));
+}
+
+}  // namespace
+}  // namespace rdmascope::result
