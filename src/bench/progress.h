@@ -42,16 +42,7 @@ class Progress {
     listener_ = std::move(listener);
   }
 
-  /// A client calls this once, when it is set up and warm and its measured window is next. It
-  /// returns at once, unless runs on several hosts are to start together.
-  void pass_start_gate() const {
-    if (start_gate_) start_gate_();
-  }
-  /// Set it before the run. It may throw.
-  void set_start_gate(std::function<void()> gate) { start_gate_ = std::move(gate); }
-
  private:
-  std::function<void()> start_gate_;
   mutable std::mutex mutex_;
   std::string stage_;
   uint64_t total_ = 0;

@@ -10,7 +10,7 @@ RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destina
                        const Stop& stop)
     : Dialer(capacity, settings.timeout, true, stop),
       source_(source.with_port(0)),
-      destination_(destination),
+      destinations_{destination},
       events_(stop),
       anchor_(create_id(events_.channel(), settings.port_space)),
       calls_(settings, supplier, capacity, tally(), stop),
@@ -37,8 +37,9 @@ void RdmaDialer::create(size_t slot) {
 
 int RdmaDialer::resolve(const Connection& connection) const {
   const auto milliseconds = static_cast<int>(calls_.settings().resolve_timeout / 1ms);
+  const host::Address& destination = destinations_[connection.slot % destinations_.size()];
   return connection.state == State::resolving_address
-             ? rdma_resolve_addr(connection.id.get(), source_.get(), destination_.get(),
+             ? rdma_resolve_addr(connection.id.get(), source_.get(), destination.get(),
                                  milliseconds)
              : rdma_resolve_route(connection.id.get(), milliseconds);
 }

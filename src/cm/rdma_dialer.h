@@ -14,6 +14,10 @@ class RdmaDialer : public Dialer {
   ~RdmaDialer() override;
 
   size_t phases() const override { return 7; }
+  /// In place of the one destination: the slots take turns among these.
+  void spread_over(std::vector<host::Address> destinations) {
+    destinations_ = std::move(destinations);
+  }
   /// Moves every id to a new event channel.
   void migrate() { cm::migrate(events_, *anchor_, connections_); }
 
@@ -32,7 +36,7 @@ class RdmaDialer : public Dialer {
   void retry(Connection& connection, const Event& event);
 
   host::Address source_;
-  host::Address destination_;
+  std::vector<host::Address> destinations_;
   Events events_;
   Id anchor_;
   Calls calls_;

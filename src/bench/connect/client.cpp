@@ -5,6 +5,7 @@
 #include "bench/connect/client_round.h"
 #include "bench/connect/limit.h"
 #include "bench/connect/rate_search.h"
+#include "bench/start_gate.h"
 #include "diagnosis/suspicions.h"
 
 namespace rdmascope::bench::connect {
@@ -92,8 +93,7 @@ class Client {
   void run_round(RoundPlan plan, result::Result& into) {
     plan.window = options_.window.value_or(0);
     plan.trace = trace_ ? &*trace_ : nullptr;
-    if (!std::exchange(has_started_, true))
-      plan.before_start = [&] { session_.progress().pass_start_gate(); };
+    if (!std::exchange(has_started_, true)) plan.before_start = StartGate::pass;
     ClientRound round(session_, options_, site_, std::move(plan), into);
     round.open();
     round.close();

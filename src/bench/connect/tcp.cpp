@@ -55,6 +55,7 @@ TcpDialer::TcpDialer(const host::Address& source, const host::Address& destinati
       source_(source.with_port(0)),
       destination_(destination),
       tos_(settings.path.tos),
+      server_hangs_up_(settings.server_hangs_up),
       poller_(stop),
       sockets_(capacity) {}
 
@@ -112,6 +113,9 @@ std::optional<size_t> TcpDialer::handle_event(cm::Patience patience) {
   const bool has_ended = (event->events & (EPOLLERR | EPOLLHUP | EPOLLRDHUP)) != 0;
   if (standing(slot) == (has_ended ? Standing::hanging_up : Standing::waiting)) {
     finish_step(slot, stamp);
+  } else if (has_ended && server_hangs_up_ && (event->events & EPOLLERR) == 0) {
+    if (standing(slot) == Standing::waiting) finish_step(slot, stamp);
+    if (standing(slot) == Standing::established) end_quietly(slot);
   } else if (has_ended &&
              (standing(slot) == Standing::waiting || standing(slot) == Standing::established)) {
     int reason = 0;

@@ -53,6 +53,7 @@ class TcpDialer : public cm::Dialer {
   host::Address source_;
   host::Address destination_;
   std::optional<uint8_t> tos_;
+  bool server_hangs_up_;
   Poller poller_;
   std::vector<Socket> sockets_;
 };
