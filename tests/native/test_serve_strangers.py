@@ -1,0 +1,159 @@
+"""Whatever connects to the control port is refused with a reason, and holds nobody up."""
+
+import hashlib
+import hmac
+import select
+import time
+
+import pytest
+
+from support.failure import assert_fails_well
+from support.process import wait_until
+from support.tool import Server, run, run_ok
+from support.wire import Wire, frame
+
+SECRET = "0123456789abcdef-secret"
+TCP = ("--transport", "tcp", "--connections", 1)
+
+
+def http_probe(wire):
+    wire.socket.sendall(b"GET /health HTTP/1.1\r\nHost: node7\r\n\r\n")
+    answer = wire.reader.read().decode()
+    assert answer.startswith("HTTP/1.0 400") and "rdmascope serve" in answer
+
+
+def other_protocol(wire):
+    wire.socket.sendall(b"SSH-2.0-OpenSSH_9.2\r\n")
+    assert "not in rdmascope's protocol" in wire.refusal()
+
+
+def other_version(wire):
+    wire.socket.sendall(frame({"type": "hello"}, version=9))
+    assert "version 9" in wire.refusal()
+
+
+def run_without_greeting(wire):
+    wire.send("run", benchmark="connect", parameters={})
+    assert "'hello'" in wire.refusal()
+
+
+def idle_socket(wire):
+    assert "no greeting came within 1s" in wire.refusal()
+
+
+def only_heartbeats(wire):
+    while not select.select([wire.socket], [], [], 0.15)[0]:
+        wire.socket.sendall(frame())
+    assert "no greeting came within 1s" in wire.refusal()
+
+
+def only_a_greeting(wire):
+    assert "no request came for 1s" in wire.greet().refusal()
+
+
+def unknown_request(wire):
+    wire.greet().send("teleport")
+    assert "no request 'teleport'" in wire.refusal()
+
+
+@pytest.mark.parametrize("stranger", [http_probe, other_protocol, other_version, idle_socket,
+                                      run_without_greeting, only_heartbeats, only_a_greeting,
+                                      unknown_request])
+def test_a_stranger_is_refused_and_does_not_use_up_once(stranger):
+    server = Server("--once", "--timeout", "1s", "--max-idle", "1s")
+    stranger(Wire(server))
+    server.assert_serves()
+    server.wait().expect(0)
+
+
+def test_idle_sockets_take_no_session_and_the_oldest_makes_room():
+    server = Server("--max-sessions", 1, "--timeout", "1m")
+    idle = [Wire(server) for _ in range(300)]
+    assert "the oldest" in idle[0].refusal()
+    assert server.children() == []
+    server.assert_serves()
+
+
+def test_once_does_not_wait_for_a_client_that_only_greeted():
+    server = Server("--once")
+    lingering = Wire(server).greet()
+    server.assert_serves()
+    server.wait(10).expect(0)
+    assert lingering.receive() is None
+
+
+def test_a_log_that_nobody_reads_does_not_stop_it():
+    server = Server(prefix=["sh", "-c", '"$@" | sleep 100', "sh"])
+    for _ in range(1500):
+        wire = Wire(server)
+        other_protocol(wire)
+        wire.close()
+    server.assert_serves()
+
+
+@pytest.fixture
+def token(scratch):
+    path = scratch / "token"
+    path.write_text(SECRET)
+    return path
+
+
+@pytest.mark.parametrize("contents", [SECRET.encode() + b"\n", SECRET.encode() + b"\r\n",
+                                      (SECRET + "\r\n").encode("utf-8-sig"),
+                                      (SECRET + "\r\n").encode("utf-16")])
+def test_a_token_reads_the_same_from_any_editor_and_is_never_shown(token, scratch, contents):
+    server = Server("--token-file", token)
+    (scratch / "copy").write_bytes(contents)
+    outcome = run_ok("connect", server.peer, *TCP, "--token-file", scratch / "copy")
+    assert SECRET not in str(outcome.document) + outcome.output + server.stop().output
+
+
+def test_a_wrong_or_missing_token_is_refused_and_does_not_use_up_once(token, scratch):
+    server = Server("--once", "--token-file", token)
+    (scratch / "wrong").write_text(SECRET + "x")
+    assert_fails_well(run("connect", server.peer, *TCP), "the client has none", returncode=1)
+    assert_fails_well(run("connect", server.peer, *TCP, "--token-file", scratch / "wrong"),
+                      "not the server's", returncode=1)
+    run_ok("connect", server.peer, *TCP, "--token-file", token)
+    server.wait().expect(0)
+
+
+def test_a_proof_is_an_hmac_of_the_challenge_and_serves_only_once(token):
+    server = Server("--token-file", token)
+    first, second = Wire(server), Wire(server)
+    for wire in first, second:
+        wire.send("hello", timeout_ns=10**10)
+    challenge = first.receive()["challenge"]
+    assert second.receive()["challenge"] != challenge
+    proof = hmac.new(SECRET.encode(), f"rdmascope client {challenge}".encode(), hashlib.sha256)
+    for wire in first, second:
+        wire.send("proof", proof=proof.hexdigest())
+    assert first.receive() == {"type": "welcome"}
+    assert "not the server's" in second.refusal()
+
+
+@pytest.mark.parametrize("contents, problem", [(None, "No such file"), (" \r\n", "empty"),
+                                               ("x" * 5000, "longer than")])
+def test_a_bad_token_file_is_a_usage_error(scratch, contents, problem):
+    if contents:
+        (scratch / "token").write_text(contents)
+    assert problem in run("serve", "--port", 0, "--token-file", scratch / "token").expect(2).stderr
+
+
+def test_it_says_who_can_reach_it(token):
+    for arguments, words in [((), "anyone who can reach any address of this host"),
+                             (("--bind", "127.0.0.1"), "anyone on this host"),
+                             (("--token-file", token), "anyone with the token")]:
+        server = Server(*arguments)
+        server.wait_for_output(words)
+        server.wait_for_output("64 sessions")
+
+
+def test_a_greeting_may_come_a_byte_at_a_time(server):
+    wire = Wire(server)
+    for byte in frame() + frame({"type": "hello", "timeout_ns": 10**10}):
+        wire.socket.sendall(bytes([byte]))
+        time.sleep(0.002)
+    assert wire.receive() == {"type": "welcome"}
+    wire.close()
+    wait_until(lambda: not server.children(), "the session to end")
