@@ -1,5 +1,6 @@
 """Many sessions against one server, a third of them killed."""
 
+import glob
 import os
 import signal
 from pathlib import Path
@@ -28,7 +29,11 @@ def _footprint(server):
 def _is_under_way(session):
     if IN_GUEST:
         return rdma_objects().get("qp", 0) > 0
-    return len(os.listdir(f"/proc/{session}/fd")) > 12
+    # A TCP run waits on an epoll set.
+    try:
+        return any("eventpoll" in os.readlink(link) for link in glob.glob(f"/proc/{session}/fd/*"))
+    except FileNotFoundError:
+        return False
 
 
 def _kill_one(server, long_run, kills_client):
