@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from . import cache, initramfs, tools
+from . import cache, cycles, initramfs, tools
 from .kernel import Kernel
 
 KERNEL_LINE = ("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check "
@@ -32,10 +32,13 @@ def start(machine: Machine, control: Path, shares: list[Path], log: IO[bytes]
           ) -> "subprocess.Popen[bytes]":
     """Boots a guest. Its console goes to control/console; a line on its stdin asks it to stop."""
     if machine.count_instructions:
-        accelerator = COUNTED
+        command = _command(machine, COUNTED, KERNEL_LINE)
+    elif _kvm_works(machine.kernel):
+        command = _command(machine, KVM, KERNEL_LINE)
     else:
-        accelerator = KVM if _kvm_works(machine.kernel) else EMULATED
-    command = _command(machine, accelerator, KERNEL_LINE)
+        # On a busy host the guest's own calibration can leave its clock several times off.
+        rate = cycles.kilohertz()
+        command = _command(machine, EMULATED, f"{KERNEL_LINE} tsc_early_khz={rate or 0}")
     command += ["-chardev", f"file,id=console,path={_escaped(control / 'console')}",
                 "-serial", "chardev:console", "-serial", "stdio"]
     command += _share("root", Path("/"), ",readonly=on") + _share("control", control)

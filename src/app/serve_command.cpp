@@ -6,6 +6,7 @@
 
 #include "app/exit_code.h"
 #include "base/text.h"
+#include "bench/mesh/agent.h"
 #include "bench/server/server.h"
 #include "control/socket.h"
 #include "diagnosis/explain.h"
@@ -23,6 +24,7 @@ struct ServeOptions {
   bool once = false;
   bool quiet = false;
   std::string token_file;
+  std::string allow_mesh;
   bench::server::Limits limits;
 
   void describe(options::Table& table) {
@@ -34,6 +36,8 @@ struct ServeOptions {
     table.flag("once", once, "leave after one client");
     table.flag("quiet", quiet, "print only errors");
     table.text("token-file", "FILE", token_file, "serve only clients that have this secret");
+    table.text("allow-mesh", "LIST", allow_mesh,
+               "the subnets and hosts that a mesh may have this server reach, or any");
     limits.describe(table);
   }
 };
@@ -67,12 +71,13 @@ std::string who_can_reach(const std::optional<host::Address>& bound, bool has_to
                      has_token ? "" : "; narrow that with --token-file or --bind");
 }
 
-void announce(const ServeOptions& options, uint16_t port) {
+void announce(const ServeOptions& options, const bench::mesh::AllowList& allowed, uint16_t port) {
   namespace fs = std::filesystem;
   const bench::server::Limits& limits = options.limits;
   const bool has_token = !options.token_file.empty();
   log_served(fmt::format("listening on port {}", port));
   log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), has_token));
+  log_served("         " + allowed.describe());
   log_served(fmt::format(
       "limits:  {}; in all {} of memory, {} and {}", format_count(limits.sessions, "session"),
       format_size(limits.memory_bytes()), format_count(limits.connections, "connection"),
@@ -86,7 +91,8 @@ void announce(const ServeOptions& options, uint16_t port) {
     log_served("warning: every user can read the token; chmod 600 " + options.token_file);
 }
 
-bench::server::Config server_config(const ServeOptions& options) {
+bench::server::Config server_config(const ServeOptions& options,
+                                    const bench::mesh::AllowList& allowed) {
   options.rdma.validate();
   bench::server::Config config{.limits = options.limits,
                                .token = control::read_token(options.token_file),
@@ -98,17 +104,23 @@ bench::server::Config server_config(const ServeOptions& options) {
     const host::Pinning trial({cpu});
   if (!options.cpus.empty()) config.local_parameters["cpus"] = options.cpus;
   if (!options.quiet) config.log = log_served;
+  config.handlers["mesh"] = [allowed, token = config.token](control::Channel& root,
+                                                            const Json& request,
+                                                            const bench::ServerSettings& settings) {
+    bench::mesh::serve_root(root, request, {settings, token, allowed});
+  };
   return config;
 }
 
 int serve(const Invocation& invocation) {
   const auto options = options::from_settings<ServeOptions>(invocation.settings);
-  const bench::server::Config config = server_config(options);
+  const bench::mesh::AllowList allowed(options.allow_mesh);
+  const bench::server::Config config = server_config(options, allowed);
   Clock::calibrate();
   const auto bound = host::Address::parse(options.rdma.bind);
   Descriptor listener = bound ? control::listen_on(bound->with_port(options.port), SOMAXCONN)
                               : control::listen_everywhere(options.port, SOMAXCONN);
-  if (!options.quiet) announce(options, control::port_of(listener));
+  if (!options.quiet) announce(options, allowed, control::port_of(listener));
   try {
     return bench::server::serve(std::move(listener), config) ? 0 : kExitFailed;
   } catch (const Error& error) {

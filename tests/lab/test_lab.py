@@ -2,6 +2,7 @@
 
 import dataclasses
 import signal
+import time
 
 import pytest
 
@@ -25,6 +26,16 @@ def test_output_files_and_status_come_back(scratch):
     assert outcome.stdout == "it's $x passed\n"
     assert outcome.stderr.endswith("oops\n")
     assert (directory / "file").read_text() == "kept\n"
+
+
+@pytest.mark.boots
+@pytest.mark.full
+def test_the_guests_clock_keeps_the_hosts_time():
+    lab = Process(LAB_RUN, "--kernel", "7", "sh", "-c", "echo before; sleep 10; echo after")
+    lab.wait_for_output("before", 100)
+    start = time.monotonic()
+    lab.wait_for_output("after")
+    assert 9 < time.monotonic() - start < 13
 
 
 @pytest.mark.boots
