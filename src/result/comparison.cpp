@@ -1,0 +1,196 @@
+#include "result/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.h"
+
+namespace rdmascope::result {
+namespace {
+
+constexpr double kSignificance = 0.05;
+// The rounding error of a histogram's bucket: 2^-7 / sqrt(12).
+constexpr double kLeastSpread = 0.00226;
+// An interval that leaves room for this much change does not show that nothing changed.
+constexpr double kLargeChange = 0.2;
+
+// A percentile needs ten samples beyond it to be steady.
+uint64_t fewest_samples(const std::string& statistic) {
+  if (statistic == "p999") return 10'000;
+  if (statistic == "p99") return 1000;
+  return statistic == "p90" ? 100 : 1;
+}
+
+std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules) {
+  // Each repetition of a search takes its other figures at the rate that it found.
+  if (const Figure found{"highest_rate_per_second"}; found.in(point.example())) return {found};
+  std::vector<Figure> figures;
+  const auto add = [&](const Figure& figure) {
+    if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
+  };
+  for (const Result* result : point.measured()) {
+    for (const auto& metric : result->metrics.items()) {
+      if (const Figure figure{metric.key()}; figure.is_rate()) add(figure);
+    }
+    for (const Step& step : result->steps) {
+      for (const std::string& statistic : rules.statistics) {
+        if (step.samples.count >= fewest_samples(statistic)) add({statistic, step.name, step.side});
+      }
+    }
+  }
+  return figures;
+}
+
+std::vector<double> values_of(const Figure& figure, const Point& point) {
+  // Logarithms need positive values, and a call can take less than a tick of the clock.
+  const double least = is_time(figure.key()) ? 1 : 1e-9;
+  std::vector<double> values;
+  for (const Result* result : point.measured()) {
+    if (const auto value = figure.in(*result)) values.push_back(std::max(*value, least));
+  }
+  return values;
+}
+
+void compare_figures(const Point& old_point, const Point& new_point, const ComparisonRules& rules,
+                     PointComparison& into) {
+  std::vector<std::string> absent;
+  for (const Figure& figure : figures_of(old_point, rules)) {
+    FigureComparison entry{figure, values_of(figure, old_point), values_of(figure, new_point)};
+    if (entry.old_values.empty()) continue;
+    if (entry.new_values.empty()) {
+      absent.push_back(figure.key());
+      continue;
+    }
+    entry.ratio = stats::geometric_mean(entry.new_values) / stats::geometric_mean(entry.old_values);
+    if (std::min(entry.old_values.size(), entry.new_values.size()) >= kFewestRepetitions) {
+      entry.test = stats::test_ratio(entry.old_values, entry.new_values, kLeastSpread);
+    }
+    into.figures.push_back(std::move(entry));
+  }
+  if (!absent.empty()) into.notes.push_back(fmt::format("NEW lacks {}", fmt::join(absent, ", ")));
+}
+
+// "failed in 2 of 5 repetitions: could not ..."; empty if all were measured.
+std::string shortfall_of(const Point& point) {
+  const auto is_bad = [](const Result* result) { return result->status != Status::ok; };
+  const auto bad = std::ranges::find_if(point.repetitions, is_bad);
+  if (bad == point.repetitions.end()) return "";
+  return fmt::format("{} in {} of {}{}", name_of((*bad)->status),
+                     std::ranges::count_if(point.repetitions, is_bad),
+                     format_count(point.repetitions.size(), "repetition"),
+                     (*bad)->errors.empty() ? "" : ": " + (*bad)->errors.front().headline());
+}
+
+bool is_unsupported(const Point& point) {
+  return std::ranges::all_of(point.repetitions, [](const Result* result) {
+    return result->status == Status::unsupported;
+  });
+}
+
+// A point that a side lacks has no repetitions there.
+PointComparison compare_point(const Point& old_point, const Point& new_point,
+                              const ComparisonRules& rules) {
+  const Result& example = (old_point.repetitions.empty() ? new_point : old_point).example();
+  PointComparison point{.example = {example.benchmark, example.parameters},
+                        .old_repetitions = old_point.measured().size(),
+                        .new_repetitions = new_point.measured().size()};
+  if (is_unsupported(old_point) && is_unsupported(new_point)) {
+    point.notes.emplace_back("unsupported, and measured in neither");
+    return point;
+  }
+  if (old_point.repetitions.empty()) point.notes.emplace_back("only in NEW");
+  if (new_point.repetitions.empty() && point.old_repetitions > 0)
+    point.failure = "missing from NEW";
+  if (const auto text = shortfall_of(old_point); !text.empty())
+    point.notes.push_back("OLD: " + text);
+  if (const auto text = shortfall_of(new_point); !text.empty()) point.failure = "NEW: " + text;
+  if (point.old_repetitions == 0 || point.new_repetitions == 0) return point;
+
+  for (const Difference& difference :
+       differences_between(example.parameters, new_point.example().parameters)) {
+    point.notes.push_back(difference.text());
+  }
+  compare_figures(old_point, new_point, rules, point);
+  return point;
+}
+
+Verdict verdict_of(const FigureComparison& entry, double threshold) {
+  if (!entry.test) return Verdict::inconclusive;
+  // A rate that falls to 1/1.05 is the same slowdown as a time that grows by 5%.
+  const double slowdown = std::log(entry.ratio) * (entry.figure.is_rate() ? -1 : 1);
+  if (std::abs(slowdown) > std::log1p(threshold)) {
+    if (entry.corrected_p_value >= kSignificance) return Verdict::inconclusive;
+    return slowdown > 0 ? Verdict::worse : Verdict::better;
+  }
+  const double widest = std::max(entry.test->high, 1 / entry.test->low);
+  return widest <= 1 + std::max(threshold, kLargeChange) ? Verdict::same : Verdict::inconclusive;
+}
+
+void pass_verdicts(Comparison& comparison) {
+  std::vector<FigureComparison*> tested;
+  std::vector<double> p_values;
+  for (PointComparison& point : comparison.points) {
+    for (FigureComparison& entry : point.figures) {
+      if (!entry.test) continue;
+      tested.push_back(&entry);
+      p_values.push_back(entry.test->p_value);
+    }
+  }
+  const std::vector<double> corrected = stats::correct_p_values(p_values);
+  for (size_t index = 0; index < tested.size(); ++index) {
+    tested[index]->corrected_p_value = corrected[index];
+    tested[index]->verdict = verdict_of(*tested[index], comparison.threshold);
+  }
+}
+
+}  // namespace
+
+Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
+                   const ComparisonRules& rules) {
+  PointSorter sorter(rules.is_incidental);
+  for (const auto runs : {old_runs, new_runs}) {
+    for (const Document& run : runs) sorter.survey(run.results);
+  }
+  std::vector<Point> old_points;
+  for (const Document& run : old_runs) sorter.sort(run.results, old_points);
+  // NEW starts with OLD's points, empty, so that a point has the same place in both.
+  std::vector<Point> new_points = old_points;
+  for (Point& point : new_points) point.repetitions.clear();
+  for (const Document& run : new_runs) sorter.sort(run.results, new_points);
+  old_points.resize(new_points.size());
+
+  Comparison comparison{
+      .threshold = rules.threshold,
+      .host_differences = host_differences(old_runs.front().hosts, new_runs.front().hosts)};
+  for (size_t index = 0; index < old_points.size(); ++index) {
+    comparison.points.push_back(compare_point(old_points[index], new_points[index], rules));
+  }
+  pass_verdicts(comparison);
+  return comparison;
+}
+
+size_t Comparison::count(Verdict verdict) const {
+  size_t total = 0;
+  for (const PointComparison& point : points) {
+    total += std::ranges::count(point.figures, verdict, &FigureComparison::verdict);
+  }
+  return total;
+}
+
+size_t Comparison::figure_count() const {
+  size_t total = 0;
+  for (const PointComparison& point : points) total += point.figures.size();
+  return total;
+}
+
+size_t Comparison::failure_count() const {
+  return points.size() - std::ranges::count(points, "", &PointComparison::failure);
+}
+
+bool Comparison::passes() const {
+  return figure_count() > 0 && count(Verdict::worse) == 0 && failure_count() == 0;
+}
+
+}  // namespace rdmascope::result

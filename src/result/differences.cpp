@@ -1,0 +1,64 @@
+#include "result/differences.h"
+
+#include <map>
+
+namespace rdmascope::result {
+namespace {
+
+std::string plain_text(const Json& value) {
+  if (value.is_null()) return "(none)";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+void collect_differences(const std::string& path, const Json& old_value, const Json& new_value,
+                         std::vector<Difference>& found) {
+  if (!old_value.is_object() || !new_value.is_object()) {
+    // A whole host or device that only one side has goes by its name.
+    const auto brief = [](const Json& value) {
+      return value.is_object() ? value.value("name", Json("(present)")) : value;
+    };
+    if (old_value != new_value) found.push_back({path, brief(old_value), brief(new_value)});
+    return;
+  }
+  Json both = old_value;
+  both.update(new_value);
+  for (const auto& member : both.items()) {
+    const std::string& key = member.key();
+    collect_differences(path.empty() ? key : std::string(path).append(".").append(key),
+                        old_value.value(key, Json()), new_value.value(key, Json()), found);
+  }
+}
+
+Json by_role(const Json& hosts) {
+  Json named = Json::object();
+  std::map<std::string, size_t> seen;
+  for (Json host : hosts) {
+    const std::string role = plain_text(host["role"]);
+    if (Json& clock = host["clock"]; clock.is_object()) {
+      clock.erase("ticks_per_second");
+      clock.erase("reading_ns");
+    }
+    if (host["device"].empty()) host.erase("device");
+    const size_t ordinal = ++seen[role];
+    named[ordinal == 1 ? role : role + std::to_string(ordinal)] = std::move(host);
+  }
+  return named;
+}
+
+}  // namespace
+
+std::string Difference::text() const {
+  return key + ": " + plain_text(old_value) + " -> " + plain_text(new_value);
+}
+
+std::vector<Difference> differences_between(const Json& old_object, const Json& new_object) {
+  std::vector<Difference> found;
+  collect_differences("", old_object, new_object, found);
+  return found;
+}
+
+std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts) {
+  return differences_between(by_role(old_hosts), by_role(new_hosts));
+}
+
+}  // namespace rdmascope::result
