@@ -1,0 +1,189 @@
+#include "app/plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "app/plan/entries.h"
+#include "app/plan/vocabulary.h"
+#include "base/text.h"
+
+namespace rdmascope::app::plan {
+namespace {
+
+constexpr size_t kMostJobs = 1000;
+
+// What a [[run]] takes beside its benchmark's options, RunOptions and `expect`.
+struct RunKeys {
+  std::string benchmark;
+  std::string name;
+  std::string peer;
+  bool optional = false;
+
+  void describe(options::Table& table) {
+    table.text("benchmark", "NAME", benchmark, "what to run");
+    table.text("name", "TEXT", name, "what the verdict calls it");
+    table.text("peer", "PEER", peer, "the servers, with commas between");
+    table.flag("optional", optional, "skip what the device lacks");
+  }
+};
+
+options::Description keys_of_any_run() {
+  return options::describe<RunKeys>() + options::describe<RunOptions>();
+}
+
+void require_key(const Entry& entry, std::vector<std::string> known, const std::string& owner) {
+  std::ranges::sort(known);
+  known.erase(std::unique(known.begin(), known.end()), known.end());
+  on_line(entry.line, [&] { require_known(entry.key, known, owner + " has no key"); });
+}
+
+// A list is one value, with commas, for an option that takes those. Otherwise each item is one.
+std::vector<std::string> alternatives(const Entry& entry, const options::Option& option) {
+  std::vector<std::string> texts;
+  for (const Value& value : entry.values) {
+    on_line(value.line, [&] { option.parse_points(value.text); });
+    texts.push_back(value.text);
+  }
+  if (!option.sweeps && entry.key != "cpus" && entry.key != "peer") return texts;
+  return {fmt::format("{}", fmt::join(texts, ","))};
+}
+
+std::vector<options::Settings> combine(const std::vector<Entry>& entries,
+                                       const options::Description& description) {
+  const options::Description general = keys_of_any_run();
+  std::vector<options::Settings> combinations(1);
+  for (const Entry& entry : entries) {
+    const options::Option* option = options::find(description, entry.key);
+    if (option == nullptr) continue;
+    if (entry.key != "peer" && options::find(general, entry.key) != nullptr) entry.only();
+    const std::vector<std::string> texts = alternatives(entry, *option);
+    if (combinations.size() * texts.size() > kMostJobs) {
+      throw LineError(entry.line,
+                      usage_error("the lists make too many combinations", "shorten them"));
+    }
+    std::vector<options::Settings> extended;
+    for (const options::Settings& settings : combinations) {
+      for (const std::string& text : texts) extended.emplace_back(settings)[entry.key] = text;
+    }
+    combinations = std::move(extended);
+  }
+  return combinations;
+}
+
+const bench::Benchmark& benchmark_of(const Section& section) {
+  if (const Entry* entry = section.find("benchmark")) {
+    return *on_line(entry->line,
+                    [&] { return &bench::benchmark_named(lower_case(entry->only())); });
+  }
+  for (const Entry& entry : section.entries) {
+    if (nearest(entry.key, {"benchmark"})) require_key(entry, {"benchmark"}, "a run");
+  }
+  throw usage_error("this run names no benchmark", "add a line such as benchmark = \"connect\"");
+}
+
+std::vector<std::string> peers_of(const std::string& list, const bench::Benchmark& benchmark,
+                                  uint16_t port) {
+  if (list.empty() || benchmark.peers == bench::PeerCount::none) return {};
+  std::vector<std::string> peers = split(list, ',');
+  for (const std::string& peer : peers) host::parse_peer(peer, port);
+  if (peers.size() > 1 && benchmark.peers == bench::PeerCount::one) {
+    throw usage_error(fmt::format("{} takes one peer", benchmark.name),
+                      "give each its own [[run]]");
+  }
+  return peers;
+}
+
+// The run's own entries, then the defaults that it leaves open.
+std::vector<Entry> entries_in_force(Section section, const Section& defaults) {
+  for (const Entry& entry : defaults.entries) {
+    if (section.find(entry.key) == nullptr) section.entries.push_back(entry);
+  }
+  return section.entries;
+}
+
+Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides) {
+  const bench::Benchmark& benchmark = benchmark_of(section);
+  const options::Description description = keys_of_any_run() + benchmark.describe();
+  std::vector<std::string> keys = options::names_in(description);
+  keys.emplace_back("expect");
+  for (const Entry& entry : section.entries) require_key(entry, keys, std::string(benchmark.name));
+
+  Run run;
+  std::vector<options::Settings> combinations;
+  for (options::Settings settings : combine(entries_in_force(section, defaults), description)) {
+    for (const auto& [name, text] : overrides) settings[name] = text;
+    if (std::ranges::count(combinations, settings) == 0) combinations.push_back(settings);
+  }
+  for (const auto& settings : combinations)
+    run.jobs.push_back(bench::make_job(benchmark, settings));
+  const auto own = options::from_settings<RunKeys>(combinations.front());
+  run.name = own.name.empty() ? std::string(benchmark.name) : own.name;
+  run.is_optional = own.optional;
+  run.options = options::from_settings<RunOptions>(combinations.front());
+  run.peers = peers_of(own.peer, benchmark, run.options.port);
+  control::read_token(run.options.token_file);
+  if (const Entry* expected = section.find("expect")) {
+    for (const Value& value : expected->values) {
+      on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark.name); });
+    }
+  }
+  return run;
+}
+
+// A default applies to the runs that have such an option, and one of them must.
+void check_defaults(const Sections& sections) {
+  std::vector<std::string> keys{"peer", "optional"};
+  std::ranges::copy(options::names_in(options::describe<RunOptions>()), std::back_inserter(keys));
+  for (const Section& run : sections.runs) {
+    const auto own = on_line(run.line, [&] { return benchmark_of(run).describe(); });
+    std::ranges::copy(options::names_in(own), std::back_inserter(keys));
+  }
+  for (const Entry& entry : sections.defaults.entries) require_key(entry, keys, "[defaults]");
+}
+
+Plan read_plan(const Sections& sections, const options::Settings& overrides) {
+  const Entry* format = sections.top.find("format");
+  if (format != nullptr && format->only() != std::to_string(kPlanFormat)) {
+    throw LineError(format->line,
+                    usage_error(fmt::format("this plan is of format {}, and this rdmascope reads "
+                                            "format {}",
+                                            format->only(), kPlanFormat),
+                                "run it with the version that it was written for, or a later one"));
+  }
+  for (const Entry& entry : sections.top.entries) {
+    if (entry.key == "format" || entry.key == "name") continue;
+    const auto meant = nearest(entry.key, {"format", "name"});
+    throw LineError(entry.line, usage_error("a plan has no key '" + entry.key + "' at its top",
+                                            meant ? "did you mean " + *meant + "?"
+                                                  : "put it under [defaults] or a [[run]]"));
+  }
+  if (sections.runs.empty()) {
+    throw usage_error("the plan has no [[run]]", "see an example: rdmascope run --show");
+  }
+  check_defaults(sections);
+  Plan plan;
+  if (const Entry* name = sections.top.find("name")) plan.name = name->only();
+  for (const Section& section : sections.runs) {
+    plan.runs.push_back(
+        on_line(section.line, [&] { return read_run(section, sections.defaults, overrides); }));
+  }
+  return plan;
+}
+
+}  // namespace
+
+Plan parse_plan(std::string_view text, const std::string& source,
+                const options::Settings& overrides) {
+  try {
+    Plan plan = on_line(1, [&] { return read_plan(read_sections(text), overrides); });
+    if (plan.name.empty()) plan.name = source;
+    return plan;
+  } catch (const LineError& error) {
+    Fault fault = error.fault();
+    fault.message = fmt::format("{}, line {}: {}", source, error.line(), fault.message);
+    throw Error(fault);
+  }
+}
+
+}  // namespace rdmascope::app::plan

@@ -1,0 +1,119 @@
+#include "app/run_command.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "app/plan/verdict.h"
+#include "app/progress_line.h"
+#include "base/units.h"
+#include "host/input_file.h"
+#include "report/plan_view.h"
+
+namespace rdmascope::app {
+namespace {
+
+struct PlanOptions {
+  std::string peer;
+  bool check = false;
+  bool show = false;
+
+  void describe(options::Table& table) {
+    table.text("peer", "PEER", peer, "the server for every run; by default one on this host");
+    table.flag("check", check, "check the plan, and run nothing");
+    table.flag("show", show, "print the built-in plan, to start your own from");
+  }
+};
+
+// What the command line can set for all runs, over the plan's own values.
+options::Description plan_overrides() {
+  options::Description description =
+      options::describe<bench::CommonOptions>() + options::describe<RunOptions>();
+  std::erase_if(description, [](const auto& option) { return option.name == "threads"; });
+  return description;
+}
+
+plan::Plan load_plan(const Invocation& invocation) {
+  // A bad value here must not be blamed on a line of the plan.
+  const Json values = options::expand(plan_overrides(), invocation.settings).front();
+  options::from_json<bench::CommonOptions>(values).port.validate();
+  options::Settings overrides = invocation.settings;
+  std::erase_if(overrides, [known = plan_overrides()](const auto& setting) {
+    return setting.first != "peer" && options::find(known, setting.first) == nullptr;
+  });
+  if (invocation.operands.empty()) {
+    return plan::parse_plan(plan::built_in_plan(), "the built-in plan", overrides);
+  }
+  const std::string& path = invocation.operands.front();
+  return plan::parse_plan(
+      host::read_file(path, "name a plan file; for a server, use --peer " + path), path, overrides);
+}
+
+bool ends_plan(const Fault& fault) {
+  return Stop::interruption() != 0 || fault.step == "control" || fault.error_number == ETIMEDOUT;
+}
+
+// Gives false once nothing more can be measured: each later run would wait out the same timeout.
+bool run_jobs(const plan::Run& run, Runner& runner) {
+  for (const bench::Job& job : run.jobs) {
+    runner.run(job, run.peers, run.options);
+    const auto& results = runner.document().results;
+    if (!results.empty() && std::ranges::any_of(results.back().errors, ends_plan)) return false;
+  }
+  return true;
+}
+
+plan::Judge run_all(const plan::Plan& plan, Runner& runner, const OutputOptions& output) {
+  const ProgressLine progress_line(runner.progress(), output);
+  const std::vector<result::Result>& results = runner.document().results;
+  plan::Judge judge;
+  bool can_go_on = true;
+  for (const plan::Run& run : plan.runs) {
+    const size_t first = results.size();
+    can_go_on = can_go_on && run_jobs(run, runner);
+    judge.add(run, std::span(results).subspan(first));
+  }
+  return judge;
+}
+
+int run_plan(const Invocation& invocation) {
+  const auto options = options::from_settings<PlanOptions>(invocation.settings);
+  const auto output = options::from_settings<OutputOptions>(invocation.settings);
+  if (options.show) {
+    fmt::print("{}", plan::built_in_plan());
+    return 0;
+  }
+  const plan::Plan plan = load_plan(invocation);
+  output.check();
+  if (options.check) {
+    if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
+    return 0;
+  }
+  Runner runner(invocation.command_line, std::ranges::any_of(plan.runs, [](const plan::Run& run) {
+                  return run.has_two_ends() && run.peers.empty();
+                }));
+  const plan::Judge judge = run_all(plan, runner, output);
+  runner.document().tool["plan"] = judge.to_json(plan.name);
+  // What was skipped is no error, unless it decides the verdict.
+  publish(runner.document(), output, judge.verdict() != "unsupported");
+  if (output.shows_tables() || judge.verdict() != "pass") {
+    FILE* stream = output.shows_tables() ? stdout : stderr;
+    const report::Style style = report::style_for(fileno(stream));
+    std::fputs(('\n' + report::render_plan(runner.document(), style)).c_str(), stream);
+  }
+  return judge.exit_code();
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "is this node fit? A suite from a TOML file, or the built-in one",
+          .example = "rdmascope run\nrdmascope run acceptance.toml --peer node7 --json node3.json",
+          .operands = "[PLAN]",
+          .options = options::describe<PlanOptions>() + plan_overrides() +
+                     options::describe<OutputOptions>(),
+          .run = run_plan};
+}
+
+}  // namespace rdmascope::app
