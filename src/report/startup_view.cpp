@@ -1,0 +1,158 @@
+#include "report/startup_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/histogram.h"
+#include "report/naming.h"
+
+namespace rdmascope::report {
+namespace {
+
+using Points = std::span<const result::Point>;
+
+constexpr size_t kWaysAcross = 6;
+constexpr size_t kWaterfallWidth = 60;
+
+double total_of(const result::Point& point) { return point.merged("first_byte").mean(); }
+
+// Every way's items, each after the one that it follows there.
+std::vector<std::string> items_of_all(Points points) {
+  std::vector<std::string> names;
+  for (const result::Point& point : points) {
+    const std::vector<WaterfallItem> items = waterfall_of(point);
+    auto place = names.end();
+    for (auto item = items.rbegin(); item != items.rend(); ++item) {
+      const auto known = std::ranges::find(names, item->name);
+      place = known != names.end() ? known : names.insert(place, item->name);
+    }
+  }
+  return names;
+}
+
+// Against the first way of the same size in the same kind of process.
+std::string saving_of(const result::Point& point, Points points) {
+  const auto kind = [](const result::Point& way) {
+    return std::pair(parameter_text(way.example(), "process"),
+                     parameter_text(way.example(), "size"));
+  };
+  const result::Point& first = *std::ranges::find(points, kind(point), kind);
+  return &first == &point ? "-"
+                          : fmt::format("{:.0f}%", 100 * (1 - total_of(point) / total_of(first)));
+}
+
+std::string render_ways(Points points, Points all, bool shows_size, const Style& style) {
+  const auto row = [&](const std::string& name, const auto& cell) {
+    TextTable::Row cells{name};
+    for (const result::Point& point : points) cells.push_back(cell(point));
+    return cells;
+  };
+  const auto parameter = [&](const char* key) {
+    return row(key, [&](const auto& point) { return parameter_text(point.example(), key); });
+  };
+  const auto mean = [&](const std::string& name) {
+    return row(name, [&](const result::Point& point) {
+      const stats::Distribution samples = point.merged(name);
+      return samples.count == 0 ? "-" : format_time(samples.mean());
+    });
+  };
+  TextTable table(parameter("process"));
+  table.add_heading(parameter("join"));
+  if (shows_size) table.add_heading(parameter("size"));
+  for (const std::string& name : items_of_all(points)) table.add(mean(name));
+  table.add(mean("first_byte"), true);
+  table.add(row("  in the items", [](const result::Point& point) {
+    const WaterfallItem last = waterfall_of(point).back();
+    return fmt::format("{:.1f}%", 100 * (last.start_ns + last.mean_ns) / total_of(point));
+  }));
+  for (const auto& [name, percent] : {std::pair{"  p50", 50.0}, {"  max", 100.0}}) {
+    table.add(row(name, [percent = percent](const result::Point& point) {
+      return format_time(point.merged("first_byte").percentile(percent));
+    }));
+  }
+  if (all.size() > 1)
+    table.add(row("  saved", [&](const auto& point) { return saving_of(point, all); }));
+  if (std::ranges::any_of(points,
+                          [](const auto& way) { return way.merged("fill_pool").count > 0; })) {
+    table.add(mean("fill_pool"));
+  }
+  return table.render(style);
+}
+
+std::string render_waterfall(const result::Point& point, const Style& style) {
+  const double total = total_of(point);
+  const std::string way = fmt::format("{}, {}", parameter_text(point.example(), "process"),
+                                      parameter_text(point.example(), "join"));
+  TextTable table({way, "mean", "share", ""});
+  for (const WaterfallItem& item : waterfall_of(point)) {
+    const double start = std::clamp(item.start_ns / total, 0.0, 1.0);
+    std::string bar(static_cast<size_t>(start * kWaterfallWidth), ' ');
+    bar += text_bar(item.mean_ns / total, kWaterfallWidth);
+    bar.append(kWaterfallWidth + 1 - std::min(display_width(bar), kWaterfallWidth + 1), ' ');
+    table.add({item.name, format_time(item.mean_ns),
+               fmt::format("{:.1f}%", 100 * item.mean_ns / total),
+               style.delimits_cells ? "" : bar});
+  }
+  return table.render(style);
+}
+
+std::string render_unmeasured(const result::Point& point, const PointNames& names) {
+  const result::Result& result = point.example();
+  const std::string reason = result.errors.empty() ? "" : ": " + result.errors.front().message;
+  return wrap(
+             printable(fmt::format("{}: {}{}", names.full(result), name_of(result.status), reason)),
+             2) +
+         '\n';
+}
+
+}  // namespace
+
+std::vector<WaterfallItem> waterfall_of(const result::Point& point) {
+  std::vector<WaterfallItem> items;
+  double start = 0;
+  for (const Json& item : point.example().details.value("waterfall", Json::array())) {
+    const std::string name = item.at("name");
+    items.push_back({name, start, point.merged(name).mean()});
+    start += items.back().mean_ns;
+  }
+  return items;
+}
+
+std::string render_startup(Results results, const Style& style) {
+  std::vector<result::Point> measured;
+  std::string unmeasured;
+  const PointNames names(results);
+  for (const result::Point& point : result::points_of(results)) {
+    if (total_of(point) > 0 && !waterfall_of(point).empty()) {
+      measured.push_back(point);
+    } else {
+      unmeasured += render_unmeasured(point, names);
+    }
+  }
+  if (measured.empty()) return "";
+  const bool shows_size = std::ranges::count(varying_parameters(results), "size") > 0;
+  const std::string size = parameter_text(measured.front().example(), "size");
+  std::string text = style.bold(printable(fmt::format(
+                         "startup: from listing the devices to a delivered SEND, means of {}{}",
+                         format_count(measured.front().merged("first_byte").count, "trial"),
+                         shows_size ? "" : ", registering " + size))) +
+                     '\n';
+  for (size_t first = 0; first < measured.size(); first += kWaysAcross) {
+    const size_t count = std::min(kWaysAcross, measured.size() - first);
+    text += '\n' + render_ways(Points(measured).subspan(first, count), measured, shows_size, style);
+  }
+  text +=
+      "\nThe server is warm throughout, and its work on a QP is within cm_connect or exchange.\n";
+  if (measured.size() > 1) {
+    text +=
+        "saved is against the first way in such a process. A pool is filled before the clock "
+        "starts.\n";
+  }
+  return text + unmeasured + '\n' +
+         render_waterfall(*std::ranges::max_element(measured, {}, total_of), style);
+}
+
+}  // namespace rdmascope::report
