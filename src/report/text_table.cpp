@@ -16,7 +16,22 @@ Style style_for(int descriptor) {
   return {isatty(descriptor) != 0 && std::getenv("NO_COLOR") == nullptr && !is_dumb};
 }
 
+std::string TextTable::delimited() const {
+  std::string text;
+  for (const Line& row : rows_) {
+    text += kRowMark;
+    if (row.emphasised) text += '!';
+    for (size_t column = 0; column < row.cells.size(); ++column) {
+      text += {kCellMark, column < text_columns_ ? '<' : '>'};
+      text += printable(row.cells[column]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
 std::string TextTable::render(const Style& style) const {
+  if (style.delimits_cells) return delimited();
   std::vector<size_t> widths;
   for (const Line& row : rows_) {
     widths.resize(std::max(widths.size(), row.cells.size()));

@@ -8,6 +8,8 @@ namespace rdmascope::report {
 /// Whether text may carry a terminal's escapes.
 struct Style {
   bool colour = false;
+  /// For a page: a table's rows and cells are marked, not aligned. report/blocks.h reads that.
+  bool delimits_cells = false;
 
   std::string bold(const std::string& text) const { return paint("1", text); }
   std::string red(const std::string& text) const { return paint("1;31", text); }
@@ -27,6 +29,11 @@ class TextTable {
  public:
   using Row = std::vector<std::string>;
 
+  /// A delimited row is kRowMark and "!" if it is emphasised, then for each cell kCellMark, "<" or
+  /// ">" for its alignment, and its text. No cell can hold either mark.
+  static constexpr char kRowMark = '\x1e';
+  static constexpr char kCellMark = '\x1f';
+
   explicit TextTable(Row headings, size_t text_columns = 1) : text_columns_(text_columns) {
     add_heading(std::move(headings));
   }
@@ -43,6 +50,8 @@ class TextTable {
     Row cells;
     bool emphasised;
   };
+
+  std::string delimited() const;
 
   size_t text_columns_;
   std::vector<Line> rows_;

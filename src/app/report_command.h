@@ -1,0 +1,9 @@
+#pragma once
+
+#include "app/command.h"
+
+namespace rdmascope::app {
+
+Command report_command();
+
+}  // namespace rdmascope::app

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "report/text.h"
+
+// The terminal's views, taken apart again, so that a page shows the same tables and caveats.
+namespace rdmascope::report {
+
+/// One result file, under the name that a page gives it.
+struct NamedRun {
+  std::string name;
+  result::Document document;
+};
+
+/// A table, or else lines of text.
+struct Block {
+  struct Row {
+    TextTable::Row cells;  // as many in each row
+    bool is_emphasised = false;
+  };
+
+  std::vector<std::string> lines;
+  std::vector<Row> rows;  // the first is the heading
+  size_t text_columns = 0;
+};
+
+/// The style to render a view in for blocks_of.
+constexpr Style kDelimited{.delimits_cells = true};
+
+std::vector<Block> blocks_of(std::string_view delimited_text);
+
+/// The version, the time, the command and the hosts of a run.
+std::string render_origin(const result::Document& document);
+
+}  // namespace rdmascope::report

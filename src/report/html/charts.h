@@ -1,0 +1,36 @@
+#pragma once
+
+#include "report/html/line_chart.h"
+#include "report/naming.h"
+#include "result/point.h"
+
+// Each function draws what it can of one benchmark's points, and gives nothing where it cannot.
+namespace rdmascope::report::html {
+
+/// A point with at least one measured repetition, and the run that it is from.
+struct RunPoint : result::Point {
+  size_t run = 0;
+};
+
+/// One benchmark's points in all the runs.
+struct Subject {
+  std::string benchmark;
+  std::vector<RunPoint> points;
+  PointNames names;
+  std::vector<std::string> run_names;
+};
+
+/// Percentiles, with each further nine as wide as the last.
+std::string draw_tails(const Subject& subject);
+/// The main figures against each swept option.
+std::string draw_sweeps(const Subject& subject);
+/// The curves in `details`: cost against population, bandwidth over time, latency against rate.
+std::string draw_curves(const Subject& subject);
+std::string draw_waterfalls(const Subject& subject);
+/// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
+std::string draw_heat_map(const result::Result& result, const std::string& name);
+
+/// An axis for values of the unit that `key` ends in.
+Axis axis_for(const std::string& key, bool is_logarithmic);
+
+}  // namespace rdmascope::report::html

@@ -1,0 +1,81 @@
+#include "report/html/charts.h"
+
+namespace rdmascope::report::html {
+namespace {
+
+// The spots of a list in `details`, of the point's first measured repetition.
+std::vector<Spot> spots_in(const RunPoint& point, const char* list, const std::string& x,
+                           const std::string& y) {
+  std::vector<Spot> spots;
+  const Json::json_pointer x_path(x);
+  const Json::json_pointer y_path(y);
+  for (const Json& entry : point.example().details.value(list, Json::array())) {
+    if (entry.contains(x_path) && entry.contains(y_path))
+      spots.push_back({entry[x_path], entry[y_path]});
+  }
+  if (spots.size() < 2) spots.clear();
+  return spots;
+}
+
+Axis titled(std::string title, Axis axis) {
+  axis.title = std::move(title);
+  return axis;
+}
+
+std::string draw_population(const Subject& subject, const std::string& step) {
+  LineChart chart{step + " p50 against population", titled("objects alive", axis_for("", true)),
+                  axis_for("p50_ns", true)};
+  for (const RunPoint& point : subject.points) {
+    chart.series.push_back({subject.names.parameters(point.example()), point.run,
+                            spots_in(point, "population", "/last", "/" + step + "/p50_ns")});
+  }
+  return draw(chart, subject.run_names);
+}
+
+std::string draw_rate_curve(const Subject& subject) {
+  LineChart chart{"full_connect against the offered rate",
+                  titled("connections offered", axis_for("rate_per_second", false)),
+                  axis_for("p50_ns", true)};
+  for (const RunPoint& point : subject.points) {
+    for (const std::string statistic : {"p50", "p99"}) {
+      chart.series.push_back({join_names({subject.names.parameters(point.example()), statistic}),
+                              point.run,
+                              spots_in(point, "curve", "/rate", "/" + statistic + "_ns")});
+    }
+  }
+  return draw(chart, subject.run_names);
+}
+
+// A spot in the middle of each interval, the last of which may be short.
+std::vector<Spot> rates_through(const result::Result& result) {
+  const Json series = result.details.value("series", Json::object());
+  const double interval = series.value("interval_ns", 0.0);
+  const double size = result.parameters.value("size", 0.0);
+  std::vector<Spot> spots;
+  for (const double messages : series.value("messages", std::vector<double>())) {
+    const double start = interval * static_cast<double>(spots.size());
+    const double length = std::min(interval, static_cast<double>(result.elapsed_ns) - start);
+    if (length < interval / 2) break;
+    spots.push_back({start + length / 2, messages * size * 1e9 / length});
+  }
+  return spots;
+}
+
+std::string draw_series_over_time(const Subject& subject) {
+  LineChart chart{"Bandwidth through the run", titled("time", axis_for("time_ns", false)),
+                  axis_for("bytes_per_second", false)};
+  for (const RunPoint& point : subject.points) {
+    chart.series.push_back(
+        {subject.names.parameters(point.example()), point.run, rates_through(point.example())});
+  }
+  return draw(chart, subject.run_names);
+}
+
+}  // namespace
+
+std::string draw_curves(const Subject& subject) {
+  return draw_population(subject, "create") + draw_population(subject, "destroy") +
+         draw_rate_curve(subject) + draw_series_over_time(subject);
+}
+
+}  // namespace rdmascope::report::html

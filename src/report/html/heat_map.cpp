@@ -1,0 +1,158 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "report/html/charts.h"
+
+namespace rdmascope::report::html {
+namespace {
+
+constexpr double kMapMargin = 96;
+constexpr double kMapSide = 400;
+constexpr size_t kMostCellsAcross = 64;
+constexpr size_t kMostNamesAcross = 24;
+constexpr int kShades = 6;
+
+struct HeatCell {
+  size_t from = 0;
+  size_t to = 0;
+  std::optional<double> value;  // none if the pair failed
+};
+
+struct Matrix {
+  std::vector<std::string> names;
+  std::string figure;
+  bool higher_is_better = false;
+  size_t per_cell = 1;  // endpoints to a row; the worst pair among them stands for all
+  std::map<std::pair<size_t, size_t>, HeatCell> cells;
+  std::optional<double> best;
+  std::optional<double> worst;
+
+  bool is_worse(double one, double other) const {
+    return higher_is_better ? one < other : one > other;
+  }
+  void add(const HeatCell& cell);
+};
+
+void Matrix::add(const HeatCell& cell) {
+  if (cell.from >= names.size() || cell.to >= names.size()) return;
+  HeatCell& kept =
+      cells.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
+  if (!cell.value || (kept.value && is_worse(*cell.value, *kept.value))) kept = cell;
+  if (!cell.value) return;
+  if (!best || is_worse(*best, *cell.value)) best = cell.value;
+  if (!worst || is_worse(*cell.value, *worst)) worst = cell.value;
+}
+
+Matrix read_matrix(const Json& details) {
+  const Json& source = details.at("matrix");
+  Matrix matrix{.figure = source.value("figure", ""),
+                .higher_is_better = source.value("higher_is_better", false)};
+  for (const Json& endpoint : details.at("endpoints"))
+    matrix.names.push_back(endpoint.value("name", ""));
+  matrix.per_cell =
+      std::max<size_t>(1, (matrix.names.size() + kMostCellsAcross - 1) / kMostCellsAcross);
+  for (const Json& cell : source.at("cells")) {
+    const Json& value = cell.at(2);
+    matrix.add({cell.at(0), cell.at(1),
+                value.is_number() ? std::optional(value.get<double>()) : std::nullopt});
+  }
+  return matrix;
+}
+
+// The darkest shade is at least twice as bad as the best, so that mere noise stays pale.
+double shaded_range(double best, double worst) {
+  const double ratio = std::max(best, worst) / std::min(best, worst);
+  return std::isfinite(ratio) ? std::max(ratio, 2.0) : 1000;
+}
+
+int shade_of(double value, double best, double range) {
+  const double place = std::abs(std::log(value / best)) / std::log(range);
+  return place < 1 ? static_cast<int>(place * kShades) : kShades - 1;
+}
+
+std::string draw_heat_cells(const Matrix& matrix, double size) {
+  const double best = matrix.best.value_or(1);
+  const double range = shaded_range(best, matrix.worst.value_or(1));
+  std::string drawing;
+  for (const auto& [place, cell] : matrix.cells) {
+    const double x = kMapMargin + size * static_cast<double>(place.second);
+    const double y = kMapMargin + size * static_cast<double>(place.first);
+    const std::string text = cell.value ? figure_text(matrix.figure, *cell.value) : "failed";
+    const std::string shade =
+        cell.value ? fmt::format("h{}", shade_of(*cell.value, best, range)) : "broken";
+    drawing += fmt::format(
+        "<g class='cell {0}'><title>{1} to {2}: {3}</title>"
+        "<rect x='{4:.1f}' y='{5:.1f}' width='{6:.1f}' height='{6:.1f}'/>",
+        shade, escape(matrix.names[cell.from]), escape(matrix.names[cell.to]), escape(text), x, y,
+        size);
+    const std::vector<std::string> words = split(text, ' ');
+    for (size_t line = 0; size >= 44 && line < words.size(); ++line) {
+      const double offset =
+          13 * (static_cast<double>(line) - static_cast<double>(words.size() - 1) / 2);
+      drawing += label(x + size / 2, y + size / 2 + 4 + offset, "middle", words[line]);
+    }
+    drawing += "</g>\n";
+  }
+  return drawing;
+}
+
+// Keeps the end of a name, where hosts differ.
+std::string shortened(const std::string& name) {
+  constexpr size_t kLongest = 13;
+  size_t start = name.size() > kLongest ? name.size() - kLongest + 1 : 0;
+  while (start < name.size() && display_width(name.substr(start, 1)) == 0) ++start;
+  return start == 0 ? name : "…" + name.substr(start);
+}
+
+std::string draw_heat_names(const Matrix& matrix, size_t across, double size) {
+  std::string drawing = label(kMapMargin - 6, kMapMargin - 6, "end", "from ↓  to →");
+  for (size_t index = 0; index < across; index += (across - 1) / kMostNamesAcross + 1) {
+    const std::string name = shortened(matrix.names[index * matrix.per_cell]);
+    const double middle = kMapMargin + size * (static_cast<double>(index) + 0.5) + 4;
+    drawing += label(kMapMargin - 6, middle, "end", name);
+    drawing +=
+        "<g transform='rotate(-90)'>" + label(6 - kMapMargin, middle, "start", name) + "</g>";
+  }
+  return drawing;
+}
+
+std::string heat_legend(const Matrix& matrix) {
+  const auto swatch = [](const std::string& shade, const std::string& text) {
+    return fmt::format(
+        "<span><svg viewBox='0 0 28 12' class='cell {}'><rect width='28' "
+        "height='12'/></svg>{}</span>",
+        shade, escape(text));
+  };
+  const double best = matrix.best.value_or(1);
+  const double range = shaded_range(best, matrix.worst.value_or(1));
+  std::string legend;
+  for (int shade = 0; matrix.best && shade < kShades; ++shade) {
+    const double factor = std::pow(range, (matrix.higher_is_better ? -1.0 : 1.0) * shade / kShades);
+    legend +=
+        swatch(fmt::format("h{}", shade), "from " + figure_text(matrix.figure, best * factor));
+  }
+  legend += swatch("broken", "failed");
+  if (matrix.per_cell > 1) {
+    legend += fmt::format("<span>a cell is the worst of {0} by {0} pairs</span>", matrix.per_cell);
+  }
+  return legend;
+}
+
+}  // namespace
+
+std::string draw_heat_map(const result::Result& result, const std::string& name) {
+  if (!result.details.contains("matrix")) return "";
+  const Matrix matrix = read_matrix(result.details);
+  if (matrix.cells.empty()) return "";
+  const size_t across = (matrix.names.size() + matrix.per_cell - 1) / matrix.per_cell;
+  const double size = std::min(kMapSide / static_cast<double>(across), 72.0);
+  return framed(join_names({matrix.figure + " by pair", name}), 520,
+                kMapMargin + size * static_cast<double>(across) + 4,
+                draw_heat_cells(matrix, size) + draw_heat_names(matrix, across, size),
+                heat_legend(matrix));
+}
+
+}  // namespace rdmascope::report::html

@@ -1,0 +1,111 @@
+#include "report/html/line_chart.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/naming.h"
+
+namespace rdmascope::report::html {
+namespace {
+
+constexpr double kChartWidth = 520;
+constexpr double kChartHeight = 280;
+constexpr double kPlotLeft = 76;
+constexpr double kPlotRight = kChartWidth - 28;
+constexpr double kPlotTop = 10;
+constexpr double kPlotBottom = kChartHeight - 42;
+constexpr size_t kMostMarkers = 32;
+
+bool fits(const Axis& axis, double value) {
+  return (value > 1e-30 || (value == 0 && !axis.is_logarithmic)) && value < 1e30;
+}
+
+Scale scale_for(const LineChart& chart, const Axis& axis, double Spot::*member, double from,
+                double to) {
+  double lowest = INFINITY;
+  double highest = 0;
+  for (const Series& series : chart.series) {
+    for (const Spot& spot : series.spots) {
+      lowest = std::min(lowest, spot.*member);
+      highest = std::max(highest, spot.*member);
+    }
+  }
+  return {axis, lowest, highest, from, to};
+}
+
+std::string draw_axes(const LineChart& chart, const Scale& across, const Scale& up) {
+  std::string drawing;
+  for (const double tick : across.ticks()) {
+    drawing +=
+        fmt::format("<path class='grid' d='M{:.1f} {}V{}'/>", across(tick), kPlotTop, kPlotBottom);
+    drawing += label(across(tick), kPlotBottom + 16, "middle", chart.x.text(tick));
+  }
+  for (const double tick : up.ticks()) {
+    drawing +=
+        fmt::format("<path class='grid' d='M{} {:.1f}H{}'/>", kPlotLeft, up(tick), kPlotRight);
+    drawing += label(kPlotLeft - 6, up(tick) + 4, "end", chart.y.text(tick));
+  }
+  return drawing + label((kPlotLeft + kPlotRight) / 2, kChartHeight - 6, "middle", chart.x.title);
+}
+
+std::string draw_series(const LineChart& chart, const Series& series, const Pen& pen,
+                        const Scale& across, const Scale& up) {
+  std::string path;
+  std::string markers;
+  for (const auto& [x, y] : series.spots) {
+    path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', across(x), up(y));
+    if (series.spots.size() > kMostMarkers) continue;
+    markers += fmt::format(
+        "<circle class='{}' cx='{:.1f}' cy='{:.1f}' r='2.5'><title>{}: {}</title></circle>",
+        pen.classes(), across(x), up(y), escape(chart.x.text(x)), escape(chart.y.text(y)));
+  }
+  return fmt::format("<path class='line {}' d='{}'/>{}\n", pen.classes(), path, markers);
+}
+
+std::string draw_one(const LineChart& chart, const std::vector<std::string>& names,
+                     const std::vector<std::string>& run_names) {
+  const Scale across = scale_for(chart, chart.x, &Spot::x, kPlotLeft, kPlotRight);
+  const Scale up = scale_for(chart, chart.y, &Spot::y, kPlotBottom, kPlotTop);
+  std::string drawing = draw_axes(chart, across, up);
+  std::string legend;
+  for (const Series& series : chart.series) {
+    const auto place = static_cast<size_t>(std::ranges::find(names, series.name) - names.begin());
+    const Pen pen{.colour = names.size() == 1 ? series.run : place, .dashes = series.run};
+    drawing += draw_series(chart, series, pen, across, up);
+    const std::string name =
+        join_names({run_names.size() > 1 ? run_names[series.run] : "", series.name});
+    if (!name.empty()) legend += legend_entry(pen, name);
+  }
+  return framed(chart.title, kChartWidth, kChartHeight, drawing, legend);
+}
+
+}  // namespace
+
+std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
+  std::vector<std::vector<std::string>> pages;
+  for (Series& series : chart.series) {
+    std::erase_if(series.spots, [&](const Spot& spot) {
+      return !fits(chart.x, spot.x) || !fits(chart.y, spot.y);
+    });
+    std::ranges::stable_sort(series.spots, {}, &Spot::x);
+    const auto has_it = [&](const auto& names) {
+      return std::ranges::count(names, series.name) > 0;
+    };
+    if (series.spots.empty() || std::ranges::any_of(pages, has_it)) continue;
+    if (pages.empty() || pages.back().size() == Pen::kColours) pages.emplace_back();
+    pages.back().push_back(series.name);
+  }
+  std::string text;
+  for (const std::vector<std::string>& names : pages) {
+    LineChart part{chart.title, chart.x, chart.y};
+    std::ranges::copy_if(chart.series, std::back_inserter(part.series), [&](const Series& series) {
+      return !series.spots.empty() && std::ranges::count(names, series.name) > 0;
+    });
+    text += draw_one(part, names, run_names);
+  }
+  return text;
+}
+
+}  // namespace rdmascope::report::html

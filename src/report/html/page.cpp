@@ -1,0 +1,109 @@
+#include "report/html/page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "report/html/charts.h"
+#include "report/html/style_sheet.h"
+#include "report/plan_view.h"
+
+namespace rdmascope::report::html {
+namespace {
+
+using ResultsByRun = std::vector<std::vector<result::Result>>;
+
+std::vector<std::string> benchmarks_in(std::span<const NamedRun> runs) {
+  std::vector<std::string> names;
+  for (const NamedRun& run : runs) {
+    for (const result::Result& result : run.document.results) {
+      if (std::ranges::count(names, result.benchmark) == 0) names.push_back(result.benchmark);
+    }
+  }
+  return names;
+}
+
+Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
+                   std::span<const NamedRun> runs) {
+  std::vector<RunPoint> points;
+  std::vector<const result::Result*> examples;
+  std::vector<std::string> run_names;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    run_names.push_back(runs[run].name);
+    for (result::Point& point : result::points_of(results[run])) {
+      examples.push_back(&point.example());
+      if (!point.measured().empty()) points.push_back({std::move(point), run});
+    }
+  }
+  return {benchmark, std::move(points), PointNames(examples), std::move(run_names)};
+}
+
+std::string draw_heat_maps(const Subject& subject, const ResultsByRun& results) {
+  std::string text;
+  for (size_t run = 0; run < results.size(); ++run) {
+    for (const result::Result& result : results[run]) {
+      text += draw_heat_map(
+          result,
+          join_names(
+              {results.size() > 1 ? subject.run_names[run] : "", subject.names.parameters(result),
+               result.repetition > 0 ? fmt::format("repetition {}", result.repetition + 1) : ""}));
+    }
+  }
+  return text;
+}
+
+std::string render_run_tables(const std::vector<result::Result>& results) {
+  const bool has_failure =
+      std::ranges::count(results, result::Status::failed, &result::Result::status) > 0;
+  return fmt::format("{}<div class='problems{}'>{}</div>\n",
+                     view_to_html(render_tables(results, kDelimited)), has_failure ? " failed" : "",
+                     view_to_html(render_problems(results, kDelimited)));
+}
+
+std::string render_section(const std::string& benchmark, std::span<const NamedRun> runs) {
+  ResultsByRun results(runs.size());
+  for (size_t run = 0; run < runs.size(); ++run) {
+    std::ranges::copy_if(
+        runs[run].document.results, std::back_inserter(results[run]),
+        [&](const result::Result& result) { return result.benchmark == benchmark; });
+  }
+  const Subject subject = subject_of(benchmark, results, runs);
+  std::string text = fmt::format("<div class='charts'>\n{}{}{}{}{}</div>\n",
+                                 draw_heat_maps(subject, results), draw_waterfalls(subject),
+                                 draw_sweeps(subject), draw_curves(subject), draw_tails(subject));
+  for (size_t run = 0; run < runs.size(); ++run) {
+    if (results[run].empty()) continue;
+    if (runs.size() > 1) text += "<h3>" + escape(runs[run].name) + "</h3>\n";
+    text += render_run_tables(results[run]);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_page(std::span<const NamedRun> runs) {
+  std::string origins;
+  for (const auto& [name, document] : runs) {
+    origins += fmt::format("<h3>{}</h3>\n<div class='origin'>{}</div>\n{}", escape(name),
+                           view_to_html(render_origin(document)),
+                           view_to_html(render_plan(document, kDelimited)));
+  }
+  std::string links;
+  std::string sections;
+  size_t number = 0;
+  for (const std::string& benchmark : benchmarks_in(runs)) {
+    links += fmt::format("<a href='#section-{}'>{}</a>", ++number, escape(benchmark));
+    sections += fmt::format("<h2 id='section-{}'>{}</h2>\n{}", number, escape(benchmark),
+                            render_section(benchmark, runs));
+  }
+  return fmt::format(
+      "<!doctype html>\n<html lang='en'>\n<head>\n<meta charset='utf-8'>\n"
+      "<meta http-equiv='Content-Security-Policy' "
+      "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+      "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+      "<title>rdmascope report</title>\n<style>{}</style>\n</head>\n<body>\n"
+      "<h1>rdmascope report</h1>\n<nav>{}</nav>\n{}{}</body>\n</html>\n",
+      kStyleSheet, links, origins, sections);
+}
+
+}  // namespace rdmascope::report::html

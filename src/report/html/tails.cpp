@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/html/charts.h"
+
+namespace rdmascope::report::html {
+namespace {
+
+// x is "one sample in x is slower": 1 for the minimum, 2 for the median, 100 for p99.
+std::vector<Spot> tail_of(const stats::Distribution& samples) {
+  constexpr double kSpotsPerNine = 24;
+  const auto count = static_cast<double>(samples.count);
+  std::vector<Spot> spots;
+  for (int index = 0; std::pow(10, index / kSpotsPerNine) < count; ++index) {
+    const double one_in = std::pow(10, index / kSpotsPerNine);
+    spots.push_back({one_in, static_cast<double>(samples.percentile(100 - 100 / one_in))});
+  }
+  spots.push_back({count, static_cast<double>(samples.max)});
+  return spots;
+}
+
+std::string percentile_text(double one_in) {
+  return one_in <= 1 ? "min"
+                     : fmt::format("p{:.{}g}", 100 - 100 / one_in,
+                                   std::max(2, static_cast<int>(std::ceil(std::log10(one_in)))));
+}
+
+std::string tail_name(const Subject& subject, const result::Result& result) {
+  const auto has = [&](const char* key) { return result.parameters.contains(key); };
+  const bool is_phased =
+      result.benchmark == "connect" && !has("window") && !has("rate") && !has("duration_ns");
+  return join_names(
+      {subject.names.parameters(result), is_phased ? "phased, so waiting for the others" : ""});
+}
+
+}  // namespace
+
+Axis axis_for(const std::string& key, bool is_logarithmic) {
+  const auto text = [key](double value) {
+    // A tick is a round number, which needs no zeros after the point.
+    std::string shown = figure_text(key, value);
+    const size_t end = std::min(shown.find(' '), shown.size());
+    if (shown.find('.') > end || shown.find('e') < end) return shown;
+    size_t last = shown.find_last_not_of('0', end - 1);
+    if (shown[last] != '.') ++last;
+    return shown.erase(last, end - last);
+  };
+  return {.text = text, .is_logarithmic = is_logarithmic};
+}
+
+std::string draw_tails(const Subject& subject) {
+  std::map<std::string, LineChart> charts;
+  for (const RunPoint& point : subject.points) {
+    for (const result::Step* step : result::main_steps(point.example())) {
+      const stats::Distribution samples = point.merged(step->name, step->side);
+      LineChart& chart = charts[step_name(step->name, step->side)];
+      chart.series.push_back({tail_name(subject, point.example()), point.run, tail_of(samples)});
+      if (chart.x.ticks.empty()) chart.x.ticks = {1, 2, 10};
+      while (chart.x.ticks.back() < static_cast<double>(samples.count)) {
+        chart.x.ticks.push_back(10 * chart.x.ticks.back());
+      }
+    }
+  }
+  std::string text;
+  for (auto& [name, chart] : charts) {
+    chart.title = "Distribution of " + name;
+    chart.x = {"percentile", percentile_text, true, chart.x.ticks};
+    chart.y = axis_for("time_ns", true);
+    text += draw(chart, subject.run_names);
+  }
+  return text;
+}
+
+}  // namespace rdmascope::report::html
