@@ -42,7 +42,7 @@ ibv_mr* register_on_demand(ibv_pd& pd, void* address, size_t length, unsigned ac
     violation(EINVAL, "ibv_reg_mr: neither a range, nor address 0 with length SIZE_MAX");
     return nullptr;
   }
-  static char underneath;
+  alignas(4096) static char underneath;
   ibv_mr* mr = REAL(ibv_reg_mr_iova2)(&pd, &underneath, 1, 0, 0);
   if (mr == nullptr) return nullptr;
   mr->addr = address;

@@ -12,7 +12,7 @@ void Options::describe(options::Table& table) {
       .or_max()
       .sweep();
   table.count("iterations", iterations, "how often to create and destroy them all").at_least(1);
-  table.count("warm-up", warm_up, "objects that each thread makes first, off the record");
+  table.count("warmup", warm_up, "objects that each thread makes first, off the record");
   table.choice("contexts", contexts, {"shared", "each"}, "one context for all threads, or one each")
       .sweep();
   table
