@@ -1,0 +1,59 @@
+#pragma once
+
+#include "bench/traffic/churn.h"
+#include "bench/traffic/tally.h"
+#include "bench/traffic/worker.h"
+
+// A run of `latency` or `bandwidth`, once the QPs are joined. For each pass:
+//
+//     client: pass {...}            both: barrier; the traffic
+//     an end that leads: sent {...}
+//     server: tally {...}
+//
+// and at the end, client: pass {}.
+namespace rdmascope::bench::traffic {
+
+class Engine {
+ public:
+  using MakeWorker = std::function<std::unique_ptr<Worker>(const Worker::Setting&)>;
+
+  Engine(Session& session, const Plan& plan);
+
+  /// Joins the QPs and runs every pass. What it measured before a throw stays.
+  void run(const MakeWorker& make_worker);
+
+  const Totals& totals(Condition condition) const {
+    return totals_.at(static_cast<size_t>(condition));
+  }
+  /// Those that were made, as the type that `make_worker` gave.
+  template <typename Made>
+  std::vector<const Made*> workers() const {
+    std::vector<const Made*> made;
+    for (const auto& worker : workers_) {
+      if (worker) made.push_back(static_cast<const Made*>(worker.get()));
+    }
+    return made;
+  }
+  const Fabric& fabric() const { return fabric_; }
+
+ private:
+  void lead();
+  void follow();
+  /// Gives the pass's measured window.
+  uint64_t measure(const Pass& pass);
+  void run_threads(const Pass& pass);
+  void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
+  Tally count_pass() const;
+  uint64_t window_of(const Tally& tally) const;
+  void report();
+
+  Session& session_;
+  const Plan& plan_;
+  Fabric fabric_;
+  std::unique_ptr<Churn> churn_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<Totals> totals_;
+  std::atomic<uint64_t> cpu_ns_ = 0;
+};
+
+}  // namespace rdmascope::bench::traffic

@@ -1,0 +1,159 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/units.h"
+#include "report/traffic_view.h"
+#include "report/traffic_view_parts.h"
+
+namespace rdmascope::report {
+namespace {
+
+std::string gigabits_text(double bytes_per_second) {
+  return format_number(bytes_per_second * 8 / 1e9) + " Gb/s";
+}
+
+struct RateColumn {
+  std::string heading;
+  std::string metric;
+  std::function<std::string(double, const result::Result&)> format;
+};
+
+std::vector<RateColumn> rate_columns() {
+  const auto gigabits = [](double value, const auto&) { return gigabits_text(value); };
+  const auto number = [](double value, const auto&) { return format_number(value); };
+  const auto percent = [](double value, const auto&) { return traffic::percent_text(value); };
+  const auto of_a_cpu = [](double value, const result::Result& result) {
+    return fmt::format("{:.0f}%",
+                       100 * value / static_cast<double>(std::max<uint64_t>(result.elapsed_ns, 1)));
+  };
+  return {
+      {"bandwidth", "bytes_per_second", gigabits}, {"messages/s", "messages_per_second", number},
+      {"of link", "link_fraction", percent},       {"lost", "lost_fraction", percent},
+      {"client CPU", "client_cpu_ns", of_a_cpu},   {"server CPU", "server_cpu_ns", of_a_cpu}};
+}
+
+std::string render_rates(Results results, const Style& style) {
+  std::vector<RateColumn> columns = rate_columns();
+  std::erase_if(columns, [&](const RateColumn& column) {
+    return std::ranges::none_of(
+        results, [&](const auto& one) { return one.metrics.contains(column.metric); });
+  });
+  if (columns.empty())
+    return fmt::format("{}: nothing was measured\n", name_of(results.front().status));
+  const traffic::Points points(results);
+  const bool shows_batch = std::ranges::count(varying_parameters(results), "batch") >
+                           std::ranges::count(points.headings(), "batch");
+  TextTable::Row headings = points.headings();
+  if (shows_batch) headings.emplace_back("batch");
+  for (const RateColumn& column : columns) headings.push_back(column.heading);
+  TextTable table(headings, points.columns());
+  for (const result::Result& result : results) {
+    TextTable::Row row = points.cells(result);
+    if (shows_batch) row.push_back(parameter_text(result, "batch"));
+    for (const RateColumn& column : columns) {
+      const auto value = traffic::number_in(result.metrics, column.metric);
+      row.push_back(value ? column.format(*value, result) : "-");
+    }
+    table.add(std::move(row));
+  }
+  return table.render(style);
+}
+
+std::vector<double> numbers_of(const Json& list) {
+  std::vector<double> numbers;
+  for (const Json& entry : list) {
+    if (entry.is_number() && entry >= 0) numbers.push_back(entry.get<double>());
+  }
+  return numbers;
+}
+
+std::string render_series(const Json& series) {
+  constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr size_t kWidest = 64;
+  const auto interval = traffic::number_in(series, "interval_ns");
+  if (!(interval > 0)) return "";
+  const std::vector<double> counts = numbers_of(series.value("messages", Json::array()));
+  if (counts.size() < 3) return "";
+  // The last interval is shorter than the rest, and is left out.
+  const size_t group = (counts.size() + kWidest - 2) / kWidest;
+  std::vector<double> bars((counts.size() - 1) / group);
+  for (size_t index = 0; index < bars.size() * group; ++index) bars[index / group] += counts[index];
+  const auto [lowest, highest] = std::ranges::minmax(bars);
+  if (highest == 0) return "";
+  std::string line;
+  for (const double bar : bars)
+    line += bar == 0 ? " " : kBars.at(static_cast<size_t>(bar / highest * 7.99));
+  const double step = interval.value_or(1) * static_cast<double>(group);
+  return fmt::format("each {}: from {} to {} messages/s\n  {}\n", format_time(step),
+                     format_number(lowest * 1e9 / step), format_number(highest * 1e9 / step), line);
+}
+
+std::string render_shares(const Json& qp_messages) {
+  constexpr size_t kMostListed = 8;
+  const std::vector<double> counts = numbers_of(qp_messages);
+  double total = 0;
+  for (const double count : counts) total += count;
+  if (counts.size() < 2 || total == 0) return "";
+  std::vector<std::string> shares;
+  if (counts.size() > kMostListed) {
+    const auto [least, most] = std::ranges::minmax(counts);
+    return fmt::format("each QP's share: from {} to {}\n", traffic::percent_text(least / total),
+                       traffic::percent_text(most / total));
+  }
+  shares.reserve(counts.size());
+  for (const double count : counts) shares.push_back(traffic::percent_text(count / total));
+  return fmt::format("each QP's share: {}\n", fmt::join(shares, ", "));
+}
+
+std::string render_particulars(const result::Result& result) {
+  if (!result.metrics.contains("messages")) return "";
+  const double bytes =
+      std::clamp(traffic::number_in(result.metrics, "bytes").value_or(0), 0.0, 1e19);
+  std::string text =
+      fmt::format("\n{} messages, {}, in {}\n", traffic::count_text(result, "messages"),
+                  format_size(static_cast<uint64_t>(bytes)), format_time(result.elapsed_ns));
+  const auto outward = traffic::number_in(result.metrics, "client_bytes_per_second");
+  const auto inward = traffic::number_in(result.metrics, "server_bytes_per_second");
+  if (outward && inward) {
+    text += fmt::format("{} from the client, {} from the server\n", gigabits_text(*outward),
+                        gigabits_text(*inward));
+  }
+  return text + render_shares(result.details.value("qp_messages", Json::array())) +
+         render_series(result.details.value("series", Json::object()));
+}
+
+std::string render_bandwidth_churn(Results results, const Style& style) {
+  const auto has_ratio = [](const auto& result) {
+    return result.metrics.contains("churn_rate_ratio");
+  };
+  if (std::ranges::none_of(results, has_ratio)) return "";
+  const traffic::Points points(results);
+  TextTable table(points.headings() + TextTable::Row{"under churn of", "cycles/s", "bandwidth",
+                                                     "messages/s", "of quiet"},
+                  points.columns() + 1);
+  for (const result::Result& result : results) {
+    if (!has_ratio(result)) continue;
+    const auto metric = [&](const char* key) {
+      return traffic::number_in(result.metrics, key).value_or(0);
+    };
+    table.add(points.cells(result) +
+              TextTable::Row{parameter_text(result, "churn"),
+                             format_number(metric("churn_per_second")),
+                             gigabits_text(metric("churned_bytes_per_second")),
+                             format_number(metric("churned_messages_per_second")),
+                             traffic::ratio_text(result, "churn_rate_ratio")});
+  }
+  return '\n' + table.render(style);
+}
+
+}  // namespace
+
+std::string render_bandwidth(Results results, const Style& style) {
+  return traffic::title_of(results, style) + '\n' + render_rates(results, style) +
+         (results.size() == 1 ? render_particulars(results.front()) : "") +
+         render_bandwidth_churn(results, style);
+}
+
+}  // namespace rdmascope::report
