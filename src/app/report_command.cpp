@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/text.h"
@@ -27,21 +28,42 @@ struct ReportOptions {
 
   void describe(options::Table& table) {
     table.text("html", "FILE", html, "write one page with charts; - is standard output");
-    table.flag("markdown", markdown, "print the tables as Markdown");
+    table.flag("markdown", markdown,
+               "print the tables as Markdown, or write them to a FILE.md after it");
     table.text("csv", "FILE", csv, "write the results as CSV; - is standard output");
     table.flag("histogram", histogram, "draw the distributions under the tables");
   }
 };
 
-void check_destinations(const ReportOptions& options, const std::vector<std::string>& inputs) {
-  const bool prints = options.markdown || options.histogram;
-  if ((!options.html.empty() && options.html == options.csv) ||
-      (prints && (options.html == "-" || options.csv == "-")) ||
-      (options.markdown && options.histogram)) {
+/// Where each form goes: a file, "-", or if it is not wanted, nowhere.
+struct Destinations {
+  std::string html;
+  std::string csv;
+  std::string markdown;
+  std::string tables;
+};
+
+// --markdown is a flag, so the parser takes a file after it for one more result.
+std::string take_markdown_file(const Invocation& invocation, std::vector<std::string>& inputs) {
+  const std::vector<std::string>& words = invocation.command_line;
+  const auto flag = std::ranges::find(words, "--markdown");
+  if (words.end() - flag < 2) return "-";
+  const std::string& next = *std::next(flag);
+  if ((next != "-" && !next.ends_with(".md")) || inputs.size() < 2) return "-";
+  std::erase(inputs, next);
+  return next;
+}
+
+void check_destinations(const Destinations& places, const std::vector<std::string>& inputs) {
+  const std::array all{places.html, places.csv, places.markdown, places.tables};
+  if (std::ranges::any_of(all, [&](const auto& path) {
+        return !path.empty() && std::ranges::count(all, path) > 1;
+      })) {
     throw usage_error("two of --html, --csv, --markdown and --histogram write to the same place",
-                      "give --html and --csv a file each, and print one thing at a time");
+                      "give each its own file");
   }
-  for (const auto& [name, path] : {std::pair{"html", options.html}, {"csv", options.csv}}) {
+  for (const auto& [name, path] :
+       {std::pair{"html", places.html}, {"csv", places.csv}, {"markdown", places.markdown}}) {
     if (path.empty()) continue;
     host::check_writable(path, name);
     for (const std::string& input : inputs) {
@@ -58,9 +80,6 @@ std::vector<report::NamedRun> read_named_runs(const std::vector<std::string>& pa
   };
   std::vector<report::NamedRun> runs;
   for (const std::string& path : paths) {
-    if (path.ends_with(".md")) {
-      throw usage_error(path + " is not a result file", "--markdown prints: add > " + path);
-    }
     const bool is_unique = std::ranges::count(paths, stem(path), stem) == 1;
     runs.push_back({is_unique ? stem(path) : path, result::read_document(path)});
   }
@@ -94,28 +113,31 @@ std::string render_all_csv(Runs runs) {
   return report::render_csv(results);
 }
 
-void write_reports(Runs runs, const ReportOptions& options) {
-  if (!options.html.empty()) host::write_file(options.html, report::html::render_page(runs));
-  if (!options.csv.empty()) host::write_file(options.csv, render_all_csv(runs));
-  if (options.markdown) {
-    host::write_file("-", report::render_markdown(runs));
-  } else if (options.histogram || (options.html.empty() && options.csv.empty())) {
-    // Unchecked: a reader such as head may leave early.
-    std::fputs(render_for_terminal(runs, options.histogram).c_str(), stdout);
-  }
+void write_reports(Runs runs, const Destinations& places, bool with_histograms) {
+  if (!places.html.empty()) host::write_file(places.html, report::html::render_page(runs));
+  if (!places.csv.empty()) host::write_file(places.csv, render_all_csv(runs));
+  if (!places.markdown.empty()) host::write_file(places.markdown, report::render_markdown(runs));
+  // Unchecked: a reader such as head may leave early.
+  if (!places.tables.empty())
+    std::fputs(render_for_terminal(runs, with_histograms).c_str(), stdout);
 }
 
 int report_runs(const Invocation& invocation) {
   const auto options = options::from_settings<ReportOptions>(invocation.settings);
-  check_destinations(options, invocation.operands);
+  std::vector<std::string> inputs = invocation.operands;
+  Destinations places{options.html, options.csv};
+  if (options.markdown) places.markdown = take_markdown_file(invocation, inputs);
+  if (options.histogram || (places.html + places.csv + places.markdown).empty())
+    places.tables = "-";
+  check_destinations(places, inputs);
   try {
-    write_reports(read_named_runs(invocation.operands), options);
+    write_reports(read_named_runs(inputs), places, options.histogram);
   } catch (const Json::exception& error) {
-    throw Error({.kind = FaultKind::usage,
-                 .message = fmt::format("{} holds a value of the wrong kind",
-                                        fmt::join(invocation.operands, " or ")),
-                 .cause = error.what(),
-                 .remedy = "name a file as --json wrote it"});
+    throw Error(
+        {.kind = FaultKind::usage,
+         .message = fmt::format("{} holds a value of the wrong kind", fmt::join(inputs, " or ")),
+         .cause = error.what(),
+         .remedy = "name a file as --json wrote it"});
   }
   return 0;
 }

@@ -25,9 +25,14 @@ void add_table_row(std::string_view line, Block& table) {
   table.rows.push_back(std::move(row));
 }
 
+// Empty columns at the end go.
 void square_off(Block& table) {
   size_t width = 0;
-  for (const Block::Row& row : table.rows) width = std::max(width, row.cells.size());
+  for (const Block::Row& row : table.rows) {
+    for (size_t column = width; column < row.cells.size(); ++column) {
+      if (!row.cells[column].empty()) width = column + 1;
+    }
+  }
   for (Block::Row& row : table.rows) row.cells.resize(width);
 }
 

@@ -73,8 +73,10 @@ std::vector<options::Settings> combine(const std::vector<Entry>& entries,
 
 const bench::Benchmark& benchmark_of(const Section& section) {
   if (const Entry* entry = section.find("benchmark")) {
-    return *on_line(entry->line,
-                    [&] { return &bench::benchmark_named(lower_case(entry->only())); });
+    const std::string name = lower_case(entry->only());
+    on_line(entry->line,
+            [&] { require_known(name, benchmark_names(), "a plan has no benchmark"); });
+    return bench::benchmark_named(name);
   }
   for (const Entry& entry : section.entries) {
     if (nearest(entry.key, {"benchmark"})) require_key(entry, {"benchmark"}, "a run");

@@ -66,6 +66,13 @@ constexpr auto kListings = std::to_array<Listing>({
 
 }  // namespace
 
+std::vector<std::string> benchmark_names() {
+  std::vector<std::string> names;
+  names.reserve(kListings.size());
+  for (const Listing& listing : kListings) names.emplace_back(listing.benchmark);
+  return names;
+}
+
 Vocabulary vocabulary_of(std::string_view benchmark) {
   const auto* found = std::ranges::find(kListings, benchmark, &Listing::benchmark);
   if (found == kListings.end()) return {};

@@ -12,6 +12,8 @@ struct Vocabulary {
   std::vector<std::string> metrics;
 };
 
+/// Those that a plan can run.
+std::vector<std::string> benchmark_names();
 Vocabulary vocabulary_of(std::string_view benchmark);
 
 /// Throws a usage error, "<complaint> '<word>'", with the nearest known word as its remedy.

@@ -52,6 +52,17 @@ std::string draw_heat_maps(const Subject& subject, const ResultsByRun& results) 
   return text;
 }
 
+// A chart must not let a phased connection's time pass for its cost.
+std::string_view caveat_for(const Subject& subject) {
+  const auto is_phased = [](const RunPoint& point) {
+    const auto has = [&](const char* key) { return point.example().parameters.contains(key); };
+    return !has("window") && !has("rate") && !has("duration_ns");
+  };
+  if (subject.benchmark != "connect" || std::ranges::none_of(subject.points, is_phased)) return "";
+  return "<p>Without --window or --rate, full_connect includes the wait behind the other "
+         "connections, so it is not one connection's cost.</p>\n";
+}
+
 std::string render_run_tables(const std::vector<result::Result>& results) {
   const bool has_failure =
       std::ranges::count(results, result::Status::failed, &result::Result::status) > 0;
@@ -71,6 +82,7 @@ std::string render_section(const std::string& benchmark, std::span<const NamedRu
   std::string text = fmt::format("<div class='charts'>\n{}{}{}{}{}</div>\n",
                                  draw_heat_maps(subject, results), draw_waterfalls(subject),
                                  draw_sweeps(subject), draw_curves(subject), draw_tails(subject));
+  text += caveat_for(subject);
   for (size_t run = 0; run < runs.size(); ++run) {
     if (results[run].empty()) continue;
     if (runs.size() > 1) text += "<h3>" + escape(runs[run].name) + "</h3>\n";

@@ -27,14 +27,6 @@ std::string percentile_text(double one_in) {
                                    std::max(2, static_cast<int>(std::ceil(std::log10(one_in)))));
 }
 
-std::string tail_name(const Subject& subject, const result::Result& result) {
-  const auto has = [&](const char* key) { return result.parameters.contains(key); };
-  const bool is_phased =
-      result.benchmark == "connect" && !has("window") && !has("rate") && !has("duration_ns");
-  return join_names(
-      {subject.names.parameters(result), is_phased ? "phased, so waiting for the others" : ""});
-}
-
 }  // namespace
 
 Axis axis_for(const std::string& key, bool is_logarithmic) {
@@ -56,7 +48,8 @@ std::string draw_tails(const Subject& subject) {
     for (const result::Step* step : result::main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       LineChart& chart = charts[step_name(step->name, step->side)];
-      chart.series.push_back({tail_name(subject, point.example()), point.run, tail_of(samples)});
+      chart.series.push_back(
+          {subject.names.parameters(point.example()), point.run, tail_of(samples)});
       if (chart.x.ticks.empty()) chart.x.ticks = {1, 2, 10};
       while (chart.x.ticks.back() < static_cast<double>(samples.count)) {
         chart.x.ticks.push_back(10 * chart.x.ticks.back());
