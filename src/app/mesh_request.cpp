@@ -90,6 +90,11 @@ MeshRequest read_mesh_request(const options::Settings& settings) {
   }
 
   const Json& first = request.points.front();
+  for (const Json& point : request.points) {
+    if (point.value("transport", "") != first.value("transport", "")) {
+      throw usage_error("a mesh takes one --transport", "run it once for each");
+    }
+  }
   request.invitation = {.token = control::read_token(command.token_file),
                         .timeout = options::from_json<bench::CommonOptions>(first).timeout,
                         .devices = command.device,

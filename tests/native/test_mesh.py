@@ -3,6 +3,7 @@
 import shutil
 import signal
 import socket
+import time
 
 import pytest
 
@@ -50,6 +51,20 @@ def test_flows_of_a_round_share_its_time():
     assert root.result["elapsed_ns"] < 3 * 500e6
     assert root.metrics["connections_per_second"] == pytest.approx(
         root.metrics["completed"] / root.result["elapsed_ns"] * 1e9)
+
+
+def test_a_flow_that_is_slow_only_once_blames_nobody():
+    ranks = start_ranks(3, "--transport", "tcp", "--rate", 20, "--connections", 20,
+                        "--pattern", "ring")
+    wait_for_flow(ranks[1])
+    time.sleep(0.5)
+    ranks[1].signal(signal.SIGSTOP)
+    time.sleep(3)
+    ranks[1].signal(signal.SIGCONT)
+    root = ranks[0].wait().expect(0)
+    assert matrix(root.result)[1, 2] < matrix(root.result)[2, 0] / 2
+    assert (root.metrics["repeated_flows"], root.metrics["completed"]) == (3, 3 * 20)
+    assert culprits(root.result) == []
 
 
 def test_sweeps_and_repetitions():
@@ -214,6 +229,7 @@ def test_a_token_guards_the_whole_mesh(scratch):
     (["--benchmark", "resource"], "--benchmark"),
     (["--pattern", "star"], "--pattern"),
     (["--op", "read"], "--op"),
+    (["--transport", "tcp,rdma"], "--transport"),
     (["--slow-factor", "1"], "--slow-factor"),
     (["--hosts", "/nonexistent"], "/nonexistent"),
     (["--hosts", "/"], "host file"),

@@ -66,6 +66,7 @@ result::Result Coordinator::measure(const Figure& figure, const Json& parameters
       run_round(assign(schedule.round(round), tally), tally);
     }
     collect_counters(tally);
+    look_again(schedule, rounds, tally);
   } catch (const std::exception&) {
     failure = current_fault();
     failure->step = "mesh";
@@ -76,6 +77,20 @@ result::Result Coordinator::measure(const Figure& figure, const Json& parameters
   }
   if (failure) result.add_error(diagnosis::explain(*failure));
   return result;
+}
+
+// One disturbed run must not put the blame on a sound host.
+void Coordinator::look_again(const Schedule& schedule, uint32_t rounds, Tally& tally) {
+  const std::set<Flow> suspects = tally.begin_second_look();
+  if (suspects.empty()) return;
+  const auto is_suspect = [&](Flow flow) { return suspects.contains(flow); };
+  progress_.begin("a second look at slow flows", rounds);
+  for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
+    std::vector<Flow> flows = schedule.round(round);
+    // Where flows share their ends, it takes the whole round to make the same load.
+    if (options_.pattern == Pattern::pairs) std::erase_if(flows, std::not_fn(is_suspect));
+    if (std::ranges::any_of(flows, is_suspect)) run_round(assign(flows, tally), tally);
+  }
 }
 
 Coordinator::Orders Coordinator::assign(const std::vector<Flow>& flows, Tally& tally) const {

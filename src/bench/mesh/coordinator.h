@@ -25,6 +25,7 @@ class Coordinator {
 
   Orders assign(const std::vector<Flow>& flows, Tally& tally) const;
   Json describe(const std::vector<Flow>& flows) const;
+  void look_again(const Schedule& schedule, uint32_t rounds, Tally& tally);
   void run_round(Orders orders, Tally& tally);
   void collect(Orders& orders, Tally& tally);
   void salvage(const Orders& orders, Tally& tally);

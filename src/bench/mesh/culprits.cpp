@@ -116,12 +116,15 @@ class Inquiry {
   }
 
   void blame_links() {
-    std::map<std::pair<uint32_t, uint32_t>, std::vector<Verdict>> by_hosts;
+    std::map<std::tuple<Kind, uint32_t, uint32_t>, std::vector<Verdict>> links;
     for (const Verdict& verdict : open_) {
-      by_hosts[std::minmax(host_of_[verdict.flow.from], host_of_[verdict.flow.to])].push_back(
-          verdict);
+      const auto [from, to] = verdict.flow;
+      const Kind ends = host_of_[from] == host_of_[to] ? Kind::endpoint : Kind::host;
+      const uint32_t one = group_of(ends, from);
+      const uint32_t other = group_of(ends, to);
+      links[{ends, std::min(one, other), std::max(one, other)}].push_back(verdict);
     }
-    for (const auto& [hosts, verdicts] : by_hosts) {
+    for (const auto& [ends, verdicts] : links) {
       const auto example = std::ranges::find_if(verdicts, &Verdict::bad);
       if (example != verdicts.end()) culprits_.push_back(link_of(example->flow, verdicts));
     }
@@ -129,13 +132,18 @@ class Inquiry {
 
   Culprit link_of(Flow example, const std::vector<Verdict>& verdicts) const {
     Culprit link{.kind = Kind::link, .way = Way::from, .first = example.from, .second = example.to};
+    const Flow reverse{example.to, example.from};
+    const auto is_pair = [&](const Verdict& one) {
+      return one.flow == example || one.flow == reverse;
+    };
+    link.between_hosts =
+        std::ranges::any_of(verdicts, [&](const Verdict& one) { return one.bad && !is_pair(one); });
     std::vector<double> slowdowns;
     for (const Verdict& verdict : verdicts) {
-      count_flow(verdict, link, slowdowns);
-      if (!verdict.bad || verdict.flow == example) continue;
-      const bool reverse = verdict.flow == Flow{example.to, example.from};
-      if (!reverse) link.between_hosts = true;
-      if (reverse || host_of_[verdict.flow.from] != host_of_[example.from]) link.way = Way::both;
+      if (link.between_hosts || is_pair(verdict)) count_flow(verdict, link, slowdowns);
+      const bool goes_back =
+          verdict.flow == reverse || host_of_[verdict.flow.from] != host_of_[example.from];
+      if (verdict.bad && goes_back) link.way = Way::both;
     }
     link.slowdown = quantile(std::move(slowdowns), 0.5);
     return link;
@@ -186,6 +194,15 @@ std::vector<Verdict> judge_speed(const std::vector<Observation>& observations,
 }
 
 }  // namespace
+
+std::set<Flow> find_slow_flows(const std::vector<Observation>& observations,
+                               const std::vector<uint32_t>& host_of, double slow_factor) {
+  std::set<Flow> slow;
+  for (const Verdict& verdict : judge_speed(observations, host_of, slow_factor)) {
+    if (verdict.bad) slow.insert(verdict.flow);
+  }
+  return slow;
+}
 
 std::vector<Culprit> find_culprits(const std::vector<Observation>& observations,
                                    const std::vector<uint32_t>& host_of, double slow_factor) {

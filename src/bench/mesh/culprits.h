@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "bench/mesh/pattern.h"
@@ -37,6 +38,10 @@ struct Culprit {
   /// The median cost of its slow flows, over that of a good one.
   double slowdown = 0;
 };
+
+/// The flows that cost `slow_factor` times what a good one does.
+std::set<Flow> find_slow_flows(const std::vector<Observation>& observations,
+                               const std::vector<uint32_t>& host_of, double slow_factor);
 
 /// Explains failed flows, then those that cost `slow_factor` times what a good one does, by as few
 /// hosts, endpoints and links as it can. `host_of` gives each endpoint's host as a number.

@@ -23,7 +23,9 @@ std::string list_names(const std::vector<std::string>& names) {
 std::string with_alias(const std::string& name, const Member& member, bool is_sole_member) {
   const std::string own_name = member.facts.value("name", member.host);
   if (own_name != member.host) return fmt::format("{} ({})", name, own_name);
-  return member.rank && is_sole_member ? fmt::format("{} (rank {})", name, *member.rank) : name;
+  return member.rank && is_sole_member && name == member.host
+             ? fmt::format("{} (rank {})", name, *member.rank)
+             : name;
 }
 
 std::string subject_of(const Roster& roster, const Culprit& culprit,
@@ -92,8 +94,9 @@ Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
                              finding.problem, evidence_of(culprit)),
       .cause = is_link ? "other flows of both ends did well, which points at the path between them"
                        : "the flows between the others did well, which points at it or its cable",
-      .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER", finding.names[0],
-                            is_link ? finding.names[1] : "a sound host"),
+      .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
+                            roster.member_of(culprit.first).host,
+                            is_link ? roster.member_of(culprit.second).host : "a sound host"),
       .host = roster.member_of(culprit.first).host};
   if (culprit.stands_alone) finding.fault.cause = "it is the one end that all those flows share";
   return finding;

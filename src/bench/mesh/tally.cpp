@@ -18,13 +18,14 @@ constexpr size_t kMostFlowFaults = 8;
 }  // namespace
 
 Tally::Tally(const Roster& roster, const Figure& figure, const MeshOptions& options,
-             Json parameters)
+             const Json& parameters)
     : roster_(roster),
       figure_(figure),
       options_(options),
       total_{.benchmark = "mesh", .parameters = {{"benchmark", figure.benchmark}}} {
   total_.parameters.update(options::to_json(options));
-  total_.parameters.update(std::move(parameters));
+  total_.parameters.update(parameters);
+  for (const MeshEndpoint& endpoint : roster.endpoints) host_of_.push_back(endpoint.host);
 }
 
 void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
@@ -35,8 +36,13 @@ void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool 
     const double value = entry.value("figure", 0.0);
     const double cost = figure_.higher_is_better && value > 0 ? 1 / value : value;
     seen.push_back({flow, entry.contains("fault"), cost, value});
-    if (seen.back().failed && !cut_short) add_fault(flow, fault_from_json(entry["fault"]));
+    if (looks_again_) {
+      add_second_look(seen.back());
+    } else if (seen.back().failed && !cut_short) {
+      add_fault(flow, fault_from_json(entry["fault"]));
+    }
   }
+  if (looks_again_) return;
   if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
   observations_.insert(observations_.end(), seen.begin(), seen.end());
   add_concurrent(round_, part);
@@ -49,7 +55,21 @@ void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool 
   }
 }
 
+std::set<Flow> Tally::begin_second_look() {
+  looks_again_ = true;
+  std::ranges::sort(observations_, {}, &Observation::flow);
+  return find_slow_flows(observations_, host_of_, options_.slow_factor);
+}
+
+void Tally::add_second_look(const Observation& seen) {
+  ++looked_again_;
+  const auto first = std::ranges::lower_bound(observations_, seen.flow, {}, &Observation::flow);
+  if (first == observations_.end() || first->flow != seen.flow || seen.failed) return;
+  first->cost = std::min(first->cost, seen.cost);
+}
+
 void Tally::add_unreported(const std::vector<Flow>& flows) {
+  if (looks_again_) return;
   for (const Flow flow : flows) observations_.push_back({flow, true});
 }
 
@@ -73,6 +93,7 @@ void Tally::add_counters(const Member& member, const Json& by_device) {
 }
 
 void Tally::end_round(Duration start_spread) {
+  if (looks_again_) return;
   add_consecutive(total_, std::exchange(round_, {}));
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
@@ -87,10 +108,7 @@ void Tally::add_verdicts() {
     return seen.failed &&
            (roster_.member_of(seen.flow.from).absence || roster_.member_of(seen.flow.to).absence);
   });
-  std::vector<uint32_t> host_of;
-  host_of.reserve(roster_.endpoints.size());
-  for (const MeshEndpoint& endpoint : roster_.endpoints) host_of.push_back(endpoint.host);
-  for (const Culprit& culprit : find_culprits(judged, host_of, options_.slow_factor)) {
+  for (const Culprit& culprit : find_culprits(judged, host_of_, options_.slow_factor)) {
     findings.push_back(describe_culprit(roster_, culprit));
   }
   record_findings(findings, total_);
@@ -137,6 +155,7 @@ result::Result Tally::conclude() {
        {"flows", observations_.size()},
        {"failed_flows", std::ranges::count_if(observations_, &Observation::failed)},
        {"skipped_flows", skipped_},
+       {"repeated_flows", looked_again_},
        {"start_spread_ns", nanoseconds(widest_start_)}});
   if (total_.elapsed_ns > 0 && nanoseconds(all_starts_) > total_.elapsed_ns / 10) {
     total_.warn(
