@@ -59,13 +59,13 @@ def race(contenders: dict[str, Callable[[], dict[str, float]]], rounds: int
             for qp in QPS}
 
 
-def counted(peer: str | None) -> dict[str, dict[str, float]]:
+def counted(peer: str | None, rounds: int) -> dict[str, dict[str, float]]:
     contenders: dict[str, Callable[[], dict[str, float]]] = {
         "ours": partial(both_ways, partial(ours, CONNECTIONS)),
         "bare": partial(both_ways, partial(bare, CONNECTIONS))}
     if peer:
         contenders["cmtime"] = partial(cmtime, peer)
-    return race(contenders, rounds=3)
+    return race(contenders, rounds)
 
 
 def on_two_cpus(peer: str) -> dict[str, dict[str, float]]:
@@ -103,8 +103,8 @@ def overheads() -> list[list[object]]:
 
 def ratio_table(peer: str | None) -> str:
     rows = []
-    for kernel in ("6.1", "6.12"):
-        medians = harness.in_guest(counted, peer, kernel=kernel, count_instructions=True)
+    for kernel, rounds in (("6.1", 3), ("6.12", 9)):
+        medians = harness.in_guest(counted, peer, rounds, kernel=kernel, count_instructions=True)
         for qp, times in medians.items():
             theirs = times.get("cmtime")
             rows.append([kernel, QPS[qp], f"{times['ours']:.1f}", f"{times['bare']:.1f}",
@@ -133,9 +133,11 @@ def main(parts: list[str]) -> None:
             "Connection set-up",
             f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request,
             with counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over
-            the connections: the median of 3 interleaved runs after one to warm up. The bare loop
+            the connections: the median of interleaved runs after one to warm up, 3 on 6.1 and 9 on
+            6.12, whose scheduler moves single runs by 3%. The bare loop
             (`benchmarks/bare_connect.cpp`) makes the same calls and times no step. cmtime spins
-            while it waits, which on 6.1 takes half of the one CPU.""", ratio_table(peer)))
+            while it waits, which on 6.1 takes half of the one CPU, and it leaves out
+            `rdma_bind_addr`.""", ratio_table(peer)))
     if "overheads" in parts:
         print(harness.section(
             "System calls and wake-ups for each connection",

@@ -10,3 +10,33 @@ foreach(name cmtime ucmatose cmatose rdma_resource_lat)
   file(CREATE_LINK ${installed_program} ${PROJECT_BINARY_DIR}/links/${name} SYMBOLIC)
 endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/links/ DESTINATION ${stand_in_directory})
+
+# The program writes its own man page and completions, so a cross build goes without.
+function(rdmascope_install_manual format name destination)
+  set(file ${PROJECT_BINARY_DIR}/manual/${format}/${name})
+  add_custom_command(TARGET rdmascope POST_BUILD BYPRODUCTS ${file}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/manual/${format}
+    COMMAND rdmascope manual --format ${format} --output ${file})
+  install(FILES ${file} DESTINATION ${destination})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+  rdmascope_install_manual(man rdmascope.1 ${CMAKE_INSTALL_MANDIR}/man1)
+  rdmascope_install_manual(bash rdmascope ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  rdmascope_install_manual(zsh _rdmascope ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+endif()
+
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES packaging/rdmascope.service DESTINATION lib/systemd/system)
+install(PROGRAMS scripts/check-hardware DESTINATION ${CMAKE_INSTALL_DATADIR}/rdmascope)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The rdmascope maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "Times each step of connection set-up, each verbs object, and SEND, WRITE,
+READ and atomic traffic, with percentiles, deadlines and the cause of every failure.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ibverbs-providers)
+include(CPack)

@@ -39,7 +39,7 @@ LocalServer::~LocalServer() {
   const bool is_well = !channel_ || !channel_->failure();
   channel_.reset();
   socket_.reset();
-  if (is_well) process_.wait(Deadline::after(500ms));
+  if (is_well) process_.wait(Deadline::after(200ms));
 }
 
 control::Channel& LocalServer::channel_for(const Json& parameters, Duration timeout,

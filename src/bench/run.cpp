@@ -26,13 +26,22 @@ void give_up(Session& session) {
 }
 
 // Skips what an aborted run left unread. A signal leaves the peer a second to answer.
-std::optional<Json> await_done(control::Channel& channel) {
-  for (int waits_since_signal = 0; waits_since_signal < 10;) {
+std::optional<Json> await_done(control::Channel& channel, Duration longest) {
+  const Deadline deadline = Deadline::after(longest);
+  for (int waits_since_signal = 0; waits_since_signal < 10 && !deadline.expired();) {
     auto message = channel.receive_regardless(Deadline::after(100ms));
     if (message && (*message)["type"] == "done") return message;
     if (!message && Stop::interruption() != 0) ++waits_since_signal;
   }
   return {};
+}
+
+// Freeing gigabytes of registered memory can take long, but a run that has waited out one silence
+// must not wait out another.
+Duration patience_for_results(Session& session) {
+  const bool has_timed_out =
+      std::ranges::count(session.result().errors, ETIMEDOUT, &Fault::error_number) > 0;
+  return has_timed_out ? 500ms : session.common().timeout + 1min;
 }
 
 void add_missing(Json& into, const Json& from) {
@@ -65,11 +74,12 @@ void add_once(Session& session, const Fault& fault) {
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
   try {
     if (!server.failure()) server.send("done");
-    if (const auto done = await_done(server)) {
+    if (const auto done = await_done(server, patience_for_results(session))) {
       merge_server_result(outcome.result, result::result_from_json(done->at("result")));
       if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
     } else {
       Stop().check();
+      throw Error(stuck_server_fault(server));
     }
   } catch (const std::exception&) {
     add_once(session, current_fault());
@@ -101,6 +111,15 @@ const Benchmark& accept_request(const Json& request, const ServerSettings& setti
 }
 
 }  // namespace
+
+Fault stuck_server_fault(const control::Channel& server) {
+  return {
+      .message = server.peer_name() + " did not finish its part",
+      .error_number = ETIMEDOUT,
+      .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
+      .remedy = "read dmesg on that host; for a slow device raise --timeout",
+      .step = "control"};
+}
 
 Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
                       const std::vector<control::Channel*>& servers, Progress& progress) {
@@ -158,7 +177,8 @@ result::Result run_as_server(control::Channel& client, const Json& request,
   try {
     done["result"] = result::to_json(result);
     client.send("done", std::move(done));
-    await_done(client);
+    // The client may still be collecting from other servers; its heartbeats bound this.
+    await_done(client, 24h);
   } catch (const Error& error) {
     if (result.errors.empty()) result.add_error(diagnosis::explain(error.fault()));
   }

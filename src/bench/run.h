@@ -20,6 +20,9 @@ struct Outcome {
 Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
                       const std::vector<control::Channel*>& servers, Progress& progress);
 
+/// A server that lives, but whose part of the run does not end.
+Fault stuck_server_fault(const control::Channel& server);
+
 struct ServerSettings {
   /// The server's own values for the options that are local to a host: device, cpus and so on.
   Json local_parameters = Json::object();

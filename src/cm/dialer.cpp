@@ -54,7 +54,9 @@ void Dialer::expect(size_t slot, Step step) {
 
 void Dialer::note_answer(uint64_t when) {
   quiet_since_ = when;
+  failing_since_ = 0;
   doubts_peer_ = false;
+  has_given_up_ = false;
 }
 
 void Dialer::finish_step(size_t slot, uint64_t end) {
@@ -89,7 +91,14 @@ void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   }
   if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
   last_timed_out_ = fault.error_number == ETIMEDOUT || fault.error_number == EHOSTUNREACH;
-  if (is_answer) note_answer(Clock::now());
+  const uint64_t now = Clock::now();
+  if (is_answer) {
+    note_answer(now);
+  } else if (failing_since_ == 0) {
+    failing_since_ = now;
+  } else if (!doubts_peer_ && now > failing_since_ + nanoseconds(timeout_)) {
+    has_given_up_ = true;
+  }
   tally_.add_fault(std::move(fault));
   disregard(slot);
   set(slot, Standing::failed);
@@ -121,12 +130,13 @@ std::optional<size_t> Dialer::await(Patience patience) {
 }
 
 void Dialer::expire() {
+  const bool is_second_silence = std::exchange(doubts_peer_, true);
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (standing(slot) == Standing::waiting || standing(slot) == Standing::hanging_up) {
       fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
     }
   }
-  has_given_up_ = has_given_up_ || std::exchange(doubts_peer_, true);
+  has_given_up_ = has_given_up_ || is_second_silence;
   quiet_since_ = 0;
 }
 

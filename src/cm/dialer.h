@@ -37,7 +37,7 @@ class Dialer {
   void release(size_t slot);
 
   /// After one silence, a further connection has a second to show that the peer lives. If it does
-  /// not, there is no use in starting more.
+  /// not, there is no use in starting more. Nor is there after a timeout of nothing but failures.
   bool has_given_up() const { return has_given_up_; }
   /// Counts connections that were never started as failed.
   void abandon(uint64_t connections, Fault why);
@@ -113,6 +113,7 @@ class Dialer {
   uint64_t resolve_retries_ = 0;
 
   uint64_t quiet_since_ = 0;
+  uint64_t failing_since_ = 0;
   size_t requests_out_ = 0;
   bool last_timed_out_ = false;
   bool doubts_peer_ = false;

@@ -5,7 +5,7 @@ namespace {
 
 // How many calls go out between two looks at the events. Without such looks a long phase would
 // leave the peer's replies unanswered until it sends them again.
-constexpr size_t kCallsBetweenLooks = 128;
+constexpr size_t kCallsBetweenLooks = 64;
 
 void report(const Observer& observer, uint64_t moved) {
   if (observer.progress) observer.progress(moved);
@@ -37,7 +37,8 @@ void run_on(Dialer& dialer, size_t slot) {
 
 Fault given_up_fault() {
   return {.message = "did not start a connection",
-          .cause = "the ones before it got no answer",
+          .error_number = ETIMEDOUT,
+          .cause = "the ones before it failed, or got no answer, for all of --timeout",
           .remedy = "mend what the error above names"};
 }
 

@@ -138,6 +138,12 @@ Endpoint endpoint_on(const Port& port, const PortOptions& options, const MaybeAd
 
 host::Address Endpoint::cm_address() const {
   if (address) return *address;
+  if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) {
+    throw unsupported_error(
+        "port " + port.name() + " has no rdma_cm",
+        "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
+        "measure its traffic with --qp-type ud --join manual");
+  }
   throw unsupported_error(
       "port " + port.name() + " has no IP address, which rdma_cm needs",
       "no IPoIB interface with an address is on this port",

@@ -65,6 +65,7 @@ void add_gid(Port& port, const ibv_gid_entry& entry, const Addresses& locals) {
 
 std::string link_layer_of(const Port& port) {
   if (port.is_iwarp) return "iWARP";
+  if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) return "unspecified";  // EFA
   return port.is_roce() ? "Ethernet" : "InfiniBand";
 }
 

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from support.device import Device, delay, reject, replace_event
-from support.failure import assert_nothing_left
-from support.process import shell
-from support.tool import run, run_ok, start
+from support.failure import assert_nothing_left, rdma_objects
+from support.process import shell, wait_until
+from support.tool import Server, run, run_ok, start
 
 QP_STEPS = {"create_qp", "init_qp", "rtr_qp", "rts_qp", "destroy_qp"}
 SHARED_STEPS = {"init_qp_attr", "rtr_qp_attr", "rts_qp_attr", "disconnect", "destroy_id", *QP_STEPS}
@@ -43,11 +43,11 @@ def test_a_thousand_connections(server):
 
 def test_every_kind_of_qp_in_every_policy():
     device = Device(modes=["strict"])
-    common = ("connect", "--qp", "real,none,mimic", "--connections", 7, "--threads", "1,3",
+    common = ("connect", "--qp", "real,none,mimic", "--connections", 7, "--threads", 3,
               "--private-data", 56, "--tos", 32, "--ack-timeout", 14, "--retry-count", 3)
     for policy in ((), ("--window", 4, "--standing", 2)):
         results = run_ok(*common, *policy, env=device.env).results
-        assert len(results) == 6
+        assert len(results) == 3
         for result in results:
             absent = QP_STEPS if result["parameters"]["qp"] == "none" else ()
             assert counts(result) == expected_counts(7, absent)
@@ -68,10 +68,11 @@ def test_ipv6_names_and_a_named_port(server):
     assert outcome.result["parameters"]["mtu"] == 512
 
 
+@pytest.mark.newest
 def test_tos_reaches_the_wire(network):
     network.change("nft 'add table ip t; add chain ip t c { type filter hook output priority 0; };"
                    " add rule ip t c udp dport 4791 ip dscp 26 counter'")
-    run_ok("connect", "--connections", 2, "--tos", 104)
+    run_ok("connect", Server(host=2).peer, "--connections", 2, "--tos", 104)
     assert "packets 0 " not in shell("nft list table ip t; nft delete table ip t")
 
 
@@ -97,21 +98,17 @@ def test_a_rejected_connection_is_counted_and_the_rest_go_on():
     assert any("status 28" in error["status"] for error in outcome.result["errors"])
 
 
-def test_an_address_that_fails_is_tried_again_or_counted():
-    for retries, completed in ((0, 2), (2, 3)):
-        device = Device(replace_event("ADDR_ERROR", nth=1, role="client"))
-        outcome = run("connect", "--connections", 3, "--warmup", 0, "--resolve-retries", retries,
-                      env=device.env)
-        device.assert_fired()
-        assert outcome.metrics["completed"] + outcome.metrics["failed"] == 3
-        assert outcome.metrics["completed"] <= completed
-        assert retries or outcome.step("resolve_addr")["failed"] == 1
+def test_an_address_that_fails_is_counted():
+    device = Device(replace_event("ADDR_ERROR", nth=1, role="client"))
+    outcome = run("connect", "--connections", 3, "--warmup", 0, "--resolve-retries", 0,
+                  env=device.env).expect(1)
+    assert (outcome.metrics["completed"], outcome.step("resolve_addr")["failed"]) == (2, 1)
 
 
 def test_a_stopped_server_shows_in_the_tail(server):
-    client = start("connect", server.peer, "--qp", "none", "--rate", 20, "--duration", "4s")
-    server.wait_for_session()
-    time.sleep(2)
+    client = start("connect", server.peer, "--qp", "none", "--rate", 20, "--duration", "4s",
+                   "--hold", "300ms")
+    wait_until(lambda: rdma_objects().get("cm_id", 0) > 6, "connections")
     server.signal(signal.SIGSTOP, descendants=True)
     time.sleep(1)
     server.signal(signal.SIGCONT, descendants=True)

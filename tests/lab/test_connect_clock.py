@@ -1,4 +1,4 @@
-"""The test of a clock is a known delay. A guest that counts instructions has no noise to hide it."""
+"""The test of a clock is a known delay, in a guest that counts instructions and so has no noise."""
 
 import json
 import shlex
@@ -39,19 +39,25 @@ CASES = [
 ]
 
 
+def run_and_keep(device, path):
+    """The log stays in the guest until the end: waiting for the host makes its clock leap."""
+    settings = {**device.env, "TEST_DEVICE_LOG": "/dev/shm/log"}
+    command = ["env", *(f"{name}={value}" for name, value in settings.items()), "rdmascope",
+               "connect", "--window", "1", "--connections", "3", "--quiet", "--json", str(path)]
+    return f": >/dev/shm/log; {shlex.join(command)}; cat /dev/shm/log >{device.log}"
+
+
 @pytest.mark.boots
 @pytest.mark.time_limit(300)
 def test_a_held_call_moves_its_step_and_those_around_it_and_no_other():
     devices = [Device(), *(Device(delay(call, HELD_NS / 1e9, nth, role=role))
                            for role, call, nth, _ in CASES)]
     paths = [device.log.with_name("result.json") for device in devices]
-    script = " && ".join(
-        shlex.join(["env", *(f"{name}={value}" for name, value in device.env.items()), "rdmascope",
-                    "connect", "--window", "1", "--connections", "3", "--json", str(path)])
-        for device, path in zip(devices, paths))
     shares = [word for path in paths for word in ("--share", path.parent)]
-    run_command(CHECKOUT / "lab/run", "--count-instructions", *shares, "sh", "-c",
-                f"rdmascope connect --connections 1 && {script}", deadline=280).expect(0)
+    # A first run, of no account, brings the program into the guest's cache.
+    script = "\n".join(map(run_and_keep, [devices[1], *devices], [paths[1], *paths]))
+    run_command(CHECKOUT / "lab/run", "--count-instructions", *shares, "sh", "-ec", script,
+                deadline=280).expect(0)
 
     plain, *held = ({f"{step['side']} {step['name']}": step["sum_ns"]
                      for step in json.loads(path.read_text())["results"][0]["steps"]}
@@ -59,5 +65,5 @@ def test_a_held_call_moves_its_step_and_those_around_it_and_no_other():
     for (role, call, _, expected), device, sums in zip(CASES, devices[1:], held):
         device.assert_fired()
         for name, total in sums.items():
-            assert total - plain[name] == pytest.approx(HELD_NS * (name in expected), abs=500_000), (
-                f"{name}, with the {role}'s {call} held")
+            moved = pytest.approx(HELD_NS * (name in expected), abs=500_000)
+            assert total - plain[name] == moved, f"{name}, with the {role}'s {call} held"

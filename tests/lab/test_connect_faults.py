@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.device import Device, inject_event, send_signal, swallow
+from support.device import Device, delay, inject_event, send_signal, swallow
 from support.failure import assert_fails_well, rdma_objects
 from support.process import Process, wait_until
 from support.tool import Server, run, run_ok, start
@@ -47,16 +47,19 @@ def test_a_device_that_is_not_there():
     assert_fails_well(run(*FEW, "--device", "mlx5_9"), "mlx5_9", "rxe0", returncode=3)
 
 
+@pytest.mark.newest
 @pytest.mark.parametrize("more", ["", "--warmup 0 --window 1"])
 def test_dropped_roce_packets(network, more):
-    network.drop()
-    assert_fails_well(run(*FEW, "--repeat", 3, *more.split()), "RoCE packets do not arrive", "4791")
+    server = Server(host=2)
+    network.drop(host=2)
+    assert_fails_well(run(*FEW, server.peer, "--repeat", 3, *more.split()),
+                      "RoCE packets do not arrive", "4791", server=server)
 
 
 def test_few_files(server):
     run_ok(*FEW, "--threads", 5, "--qp", "none", ulimits=["-S -n 16"])
-    assert_fails_well(run(*FEW, server.peer, "--threads", 40, "--connections", 40, "--warmup", 0,
-                          ulimits=["-n 32"]), "RLIMIT_NOFILE", server=server)
+    assert_fails_well(run(*FEW, server.peer, "--threads", 12, "--connections", 12, "--warmup", 0,
+                          ulimits=["-n 20"]), "RLIMIT_NOFILE", server=server)
 
 
 @pytest.mark.parametrize("window", [(), ("--window", 1)])
@@ -87,6 +90,12 @@ def test_a_server_that_dies_or_stops_at_any_stage(call, number):
     outcome = run(*FEW, env=device.env)
     device.assert_fired()
     assert_fails_well(outcome, "lost the local server", returncode=1)
+
+
+@pytest.mark.parametrize("call", ["rdma_listen", "ibv_create_qp"])
+def test_a_server_whose_call_does_not_return(call):
+    device = Device(delay(call, 100, nth=2, role="server"))
+    assert_fails_well(run(*FEW, env=device.env), "did not finish", returncode=1)
 
 
 @pytest.mark.parametrize("event, role, words", [("DEVICE_REMOVAL", "client", "device was removed"),

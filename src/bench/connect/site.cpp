@@ -64,6 +64,10 @@ Site agree_on_site(Session& session, const Options& options) {
   const host::Address local =
       options.is_rdma() ? session.endpoint(family).cm_address() : tcp_address(session, options);
   const uint32_t mtu = options.is_rdma() ? session.endpoint().port.mtu_bytes() : 0;
+  if (options.is_rdma() && session.endpoint().port.is_iwarp && !options.has_real_qps()) {
+    throw unsupported_error("iWARP cannot connect without a QP",
+                            "its connection manager moves the QP itself", "use --qp real");
+  }
   const uint64_t room = room_here(options);
   channel.send("site", {{"address", local.host()},
                         {"is_ipv6", local.family() == AF_INET6},
