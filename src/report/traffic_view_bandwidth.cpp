@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
+#include <array>
 
 #include "base/units.h"
 #include "report/traffic_view.h"
@@ -17,21 +17,17 @@ std::string gigabits_text(double bytes_per_second) {
 struct RateColumn {
   std::string heading;
   std::string metric;
-  std::function<std::string(double, const result::Result&)> format;
+  std::string (*format)(double);
 };
 
 std::vector<RateColumn> rate_columns() {
-  const auto gigabits = [](double value, const auto&) { return gigabits_text(value); };
-  const auto number = [](double value, const auto&) { return format_number(value); };
-  const auto percent = [](double value, const auto&) { return traffic::percent_text(value); };
-  const auto of_a_cpu = [](double value, const result::Result& result) {
-    return fmt::format("{:.0f}%",
-                       100 * value / static_cast<double>(std::max<uint64_t>(result.elapsed_ns, 1)));
-  };
-  return {
-      {"bandwidth", "bytes_per_second", gigabits}, {"messages/s", "messages_per_second", number},
-      {"of link", "link_fraction", percent},       {"lost", "lost_fraction", percent},
-      {"client CPU", "client_cpu_ns", of_a_cpu},   {"server CPU", "server_cpu_ns", of_a_cpu}};
+  const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
+  return {{"bandwidth", "bytes_per_second", gigabits_text},
+          {"messages/s", "messages_per_second", format_number},
+          {"of link", "link_fraction", traffic::percent_text},
+          {"lost", "lost_fraction", traffic::percent_text},
+          {"client CPU", "client_cpu_fraction", of_a_cpu},
+          {"server CPU", "server_cpu_fraction", of_a_cpu}};
 }
 
 std::string render_rates(Results results, const Style& style) {
@@ -54,7 +50,7 @@ std::string render_rates(Results results, const Style& style) {
     if (shows_batch) row.push_back(parameter_text(result, "batch"));
     for (const RateColumn& column : columns) {
       const auto value = traffic::number_in(result.metrics, column.metric);
-      row.push_back(value ? column.format(*value, result) : "-");
+      row.push_back(value ? column.format(*value) : "-");
     }
     table.add(std::move(row));
   }

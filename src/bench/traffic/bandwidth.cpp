@@ -34,6 +34,13 @@ void report_rates(Json& metrics, const Plan& plan, uint64_t messages, uint64_t e
                   {"bits_per_second", rate * plan.size * 8}});
 }
 
+void report_cpu(Json& metrics, const std::string& side, const Tally& tally) {
+  if (tally.cpu_span_ns == 0) return;
+  metrics[side + "_cpu_ns"] = tally.cpu_ns;
+  metrics[side + "_cpu_fraction"] =
+      static_cast<double>(tally.cpu_ns) / static_cast<double>(tally.cpu_span_ns);
+}
+
 void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
   Json& metrics = session.result().metrics;
   metrics["sent"] = sent;
@@ -84,8 +91,8 @@ void report_as_client(Session& session, const Plan& plan, const Engine& engine) 
   if (const double link = session.endpoint().port.bits_per_second(); link > 0) {
     metrics["link_fraction"] = 8 * byte_rate(std::max(outward, inward)) / link;
   }
-  metrics["client_cpu_ns"] = totals.own.cpu_ns;
-  if (totals.is_complete) metrics["server_cpu_ns"] = totals.peers.cpu_ns;
+  report_cpu(metrics, "client", totals.own);
+  report_cpu(metrics, "server", totals.peers);
   const uint64_t sent = sum_of(totals.own.completed);
   if (!plan.is_reliable()) {
     report_loss(session, sent + sum_of(totals.peers.completed), outward + inward);

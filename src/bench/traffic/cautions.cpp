@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <thread>
-
 #include "base/units.h"
 
 namespace rdmascope::bench::traffic {
@@ -31,33 +29,6 @@ void warn_about_plan(Session& session, const Plan& plan, const Fabric& fabric) {
         "--verify has memory for fewer messages than --depth, so the queues never fill; leave it "
         "out for the bandwidth alone");
   }
-}
-
-Waiter::Manner choose_manner(Session& session, const Plan& plan) {
-  if (plan.asked.wait == Wait::event) return Waiter::Manner::sleep;
-  const Side side = session.side();
-  if (!plan.spins(side)) return Waiter::Manner::spin;
-  const auto [pinned, near] = session.placement();
-  const host::CpuList allowed = host::allowed_cpus();
-  const size_t own_cpus = (!pinned.empty() ? pinned : !near.empty() ? near : allowed).size();
-
-  size_t pollers = plan.threads;
-  size_t cpus = std::thread::hardware_concurrency();
-  for (const Peer& peer : session.peers()) {
-    if (peer.shares_kernel && plan.spins(other(side))) pollers += plan.threads;
-    // A server that was forked from its client may use the same CPUs, and no others.
-    if (!peer.channel->peer_address()) cpus = allowed.size();
-  }
-  if (plan.threads > own_cpus) {
-    pollers = plan.threads;
-    cpus = own_cpus;
-  }
-  if (pollers <= cpus) return Waiter::Manner::spin;
-  session.result().warn(fmt::format(
-      "{} threads poll on {}, so the figures hold their waits for a CPU; use fewer --threads, or "
-      "--wait event",
-      pollers, format_count(cpus, "CPU")));
-  return Waiter::Manner::yield;
 }
 
 void warn_about_pace(Session& session, const Plan& plan, double per_second) {

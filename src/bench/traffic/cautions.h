@@ -1,15 +1,11 @@
 #pragma once
 
 #include "bench/traffic/fabric.h"
-#include "bench/traffic/waiter.h"
 
 namespace rdmascope::bench::traffic {
 
 /// Warns of what this plan's figures hold that a reader might not expect.
 void warn_about_plan(Session& session, const Plan& plan, const Fabric& fabric);
-
-/// Spinning threads yield, with a warning, where they outnumber the CPUs.
-Waiter::Manner choose_manner(Session& session, const Plan& plan);
 
 /// Warns if a paced run fell short of --rate.
 void warn_about_pace(Session& session, const Plan& plan, double per_second);

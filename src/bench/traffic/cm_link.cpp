@@ -30,7 +30,7 @@ void LentQps::heard(size_t slot, const cm::Event& event) {
 
 CmLink::CmLink(Session& session, size_t peer, std::vector<ibv_qp*> qps,
                const cm::LinkSettings& settings)
-    : count_(qps.size()), supplier_(std::move(qps), session.side()) {
+    : count_(qps.size()), timeout_(settings.timeout), supplier_(std::move(qps), session.side()) {
   const host::Address own = session.endpoint().cm_address();
   if (session.side() == Side::client) {
     dialer_.emplace(own, hear_listener(session, peer), count_, settings, supplier_, session.stop());
@@ -49,6 +49,13 @@ CmLink::CmLink(Session& session, size_t peer, std::vector<ibv_qp*> qps,
     throw Error(cm::silence_fault(cm::Step::accept_to_established, settings.timeout, true));
   }
   cm::throw_first_fault(acceptor.tally());
+}
+
+void CmLink::hang_up() {
+  if (dialer_) cm::hang_up_all(*dialer_);
+  if (!acceptor_) return;
+  const cm::Acceptor::Counts& counts = acceptor_->counts();
+  acceptor_->await_until([&] { return counts.ended == count_; }, timeout_);
 }
 
 }  // namespace rdmascope::bench::traffic

@@ -32,8 +32,12 @@ class CmLink {
  public:
   CmLink(Session& session, size_t peer, std::vector<ibv_qp*> qps, const cm::LinkSettings& settings);
 
+  /// A disconnect that is lost spoils no measurement, so it is only waited for.
+  void hang_up();
+
  private:
   size_t count_;
+  Duration timeout_;
   LentQps supplier_;
   std::optional<cm::RdmaDialer> dialer_;
   std::optional<cm::RdmaAcceptor> acceptor_;

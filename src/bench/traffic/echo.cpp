@@ -17,11 +17,12 @@ class Echo : public Stopwatch {
 
  private:
   void answer_markers(const PassState& state) {
-    while (true) {
-      for (Lane& lane : lanes_) {
-        std::byte* place = lane.target.first + plan_.size - 1;
-        if (const uint8_t marker = read_marker(place); marker != 0) answer_marker(lane, marker);
-      }
+    // The client takes the lanes in turn, so only a loss can bring a message to any but the next.
+    for (size_t turn = 0;;) {
+      Lane& lane = lanes_[turn];
+      const uint8_t marker = read_marker(lane.target.first + plan_.size - 1);
+      if (marker != 0) answer_marker(lane, marker);
+      if ((marker != 0 || !plan_.is_reliable()) && ++turn == lanes_.size()) turn = 0;
       if (signals_awaited_ > 0) take_completions();
       if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
     }

@@ -1,11 +1,10 @@
 #include "bench/traffic/engine.h"
 
-#include <thread>
-
 #include "base/finally.h"
 #include "bench/start_gate.h"
 #include "bench/traffic/cautions.h"
 #include "bench/traffic/evidence.h"
+#include "bench/traffic/seating.h"
 
 namespace rdmascope::bench::traffic {
 namespace {
@@ -29,13 +28,15 @@ void Engine::run(const MakeWorker& make_worker) {
   fabric_.join();
   churn_ = make_churn(session_, plan_, fabric_);
   warn_about_plan(session_, plan_, fabric_);
-  const Waiter::Manner manner = choose_manner(session_, plan_);
-  host::run_threads(plan_.threads, session_.placement(), session_.stop(), [&](size_t thread) {
-    workers_[thread] = make_worker({session_, plan_, fabric_.station(thread), manner});
+  const Seating seating = choose_seating(session_, plan_, fabric_.peer_is_pinned());
+  placement_ = seating.placement;
+  host::run_threads(plan_.threads, placement_, session_.stop(), [&](size_t thread) {
+    workers_[thread] = make_worker({session_, plan_, fabric_.station(thread), seating.manner});
   });
   const Finally keep([&] { report(); });
   try {
     session_.side() == Side::client ? lead() : follow();
+    fabric_.hang_up();
   } catch (const Error& error) {
     throw Error(with_evidence(error.fault(), session_, fabric_.device().context()));
   }
@@ -100,9 +101,8 @@ void Engine::run_threads(const Pass& pass) {
   PassState state(session_, plan_, fabric_, pass, plan_.threads + (churn_sends ? 1 : 0));
   host::Rendezvous gate(threads, session_.stop());
   std::atomic<size_t> running = 0;
-  cpu_ns_ = 0;
-  // Workers keep their CPUs; with --cpus, the list's next two take these.
-  host::run_threads(threads, session_.placement(), session_.stop(), [&](size_t thread) {
+  cpu_times_.assign(plan_.threads + 1, {});
+  host::run_threads(threads, placement_, session_.stop(), [&](size_t thread) {
     Worker* worker = thread < plan_.threads ? workers_[thread].get() : nullptr;
     const bool listens = thread == threads - 1;
     if (worker != nullptr) worker->prepare(pass);
@@ -110,7 +110,11 @@ void Engine::run_threads(const Pass& pass) {
     listens ? start_together(gate, running) : gate.arrive_and_wait();
     if (worker != nullptr || listens) {
       const uint64_t cpu_before = thread_cpu_ns();
-      const Finally count([&] { cpu_ns_ += thread_cpu_ns() - cpu_before; });
+      const uint64_t start = Clock::now();
+      const Finally count([&] {
+        cpu_times_[listens ? plan_.threads : thread] = {thread_cpu_ns() - cpu_before,
+                                                        Clock::now() - start};
+      });
       ++running;
       if (worker != nullptr) worker->run(state);
       if (listens && plan_.leads(other(session_.side()))) state.hear_peer();
@@ -147,7 +151,10 @@ Tally Engine::count_pass() const {
   }
   tally.sending_ns = sending.length();
   tally.receiving_ns = receiving.length();
-  tally.cpu_ns = cpu_ns_;
+  for (const CpuTime& time : cpu_times_) {
+    tally.cpu_ns += time.used_ns;
+    tally.cpu_span_ns = std::max(tally.cpu_span_ns, time.span_ns);
+  }
   return tally;
 }
 

@@ -37,6 +37,11 @@ class Engine {
   const Fabric& fabric() const { return fabric_; }
 
  private:
+  struct CpuTime {
+    uint64_t used_ns = 0;
+    uint64_t span_ns = 0;
+  };
+
   void lead();
   void follow();
   /// Gives the pass's measured window.
@@ -53,7 +58,9 @@ class Engine {
   std::unique_ptr<Churn> churn_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<Totals> totals_;
-  std::atomic<uint64_t> cpu_ns_ = 0;
+  host::Placement placement_;
+  /// Of the last pass, for each worker and then for the thread that listens.
+  std::vector<CpuTime> cpu_times_;
 };
 
 }  // namespace rdmascope::bench::traffic

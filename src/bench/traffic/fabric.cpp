@@ -16,6 +16,7 @@ void Fabric::exchange_ports() {
   const auto hear = [&](size_t peer) {
     const Json heard = session_.channel(peer).receive("port", session_.stop());
     links_[peer].port = verbs::PortAddress::from_json(heard.at("port"));
+    if (heard.at("is_pinned").get<bool>()) peer_is_pinned_ = true;
     return heard.at("place").get<uint32_t>();
   };
   // The client speaks first, so that the server can choose a GID of the same family.
@@ -24,9 +25,10 @@ void Fabric::exchange_ports() {
   own_port_ =
       verbs::PortAddress::of(session_.endpoint(is_server ? links_[0].port.family() : AF_INET));
   for (size_t peer = 0; peer < links_.size(); ++peer) {
-    session_.channel(peer).send("port", {{"port", own_port_.to_json()}, {"place", peer}});
-    if (is_server) continue;
-    hear(peer);
+    session_.channel(peer).send("port", {{"port", own_port_.to_json()},
+                                         {"place", peer},
+                                         {"is_pinned", !plan_.asked.common.cpus.empty()}});
+    if (!is_server) hear(peer);
   }
 }
 
@@ -48,6 +50,10 @@ void Fabric::join() {
     how == Join::cm ? join_through_cm(peer) : join_by_hand(peer);
   }
   for (const Peer& peer : session_.peers()) peer.channel->barrier("joined", session_.stop());
+}
+
+void Fabric::hang_up() {
+  for (const auto& link : cm_links_) link->hang_up();
 }
 
 void Fabric::make_stations() {

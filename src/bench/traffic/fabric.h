@@ -17,12 +17,17 @@ class Fabric {
   /// Makes the stations and joins their QPs. Receives are posted on both ends when it returns.
   void join();
 
+  /// Ends the connections that rdma_cm made, in good order. Both ends call it.
+  void hang_up();
+
   const verbs::Device& device() const { return *device_; }
   ibv_pd& pd() const { return *pd_; }
   Station& station(size_t thread) const { return *stations_.at(thread); }
   Lane& lane(size_t peer, size_t index) const;
   /// On a server: which of its client's peers it is.
   uint32_t place_among_peers() const { return place_; }
+  /// Whether a peer was given --cpus.
+  bool peer_is_pinned() const { return peer_is_pinned_; }
 
  private:
   struct Link {
@@ -44,6 +49,7 @@ class Fabric {
   const Plan& plan_;
   verbs::PortAddress own_port_;
   uint32_t place_ = 0;
+  bool peer_is_pinned_ = false;
   std::optional<verbs::Device> device_;
   verbs::Pd pd_;
   std::vector<Link> links_;

@@ -128,6 +128,8 @@ void Flood::post_due(uint64_t now) {
 void Flood::keep_books(uint64_t now) {
   constexpr uint64_t kLongestGap = 50'000'000;
   close_interval();
+  // An end that only receives has been waiting since before the traffic began.
+  if (books_due_ == 0 && !plan_.leads(side_)) origin_ = now - state_->pass().earlier_ns;
   if (now >= deadline_) cut_short();
   books_kept_ = now;
   books_due_ =
@@ -157,11 +159,9 @@ void Flood::finish_sending() {
 
 void Flood::idle() {
   const bool is_paced = pace_ && busy_lanes_ > 0;
-  uint64_t wake_at = UINT64_MAX;
-  if (is_paced && lanes_[turn_].sender->window().next_batch(plan_.batch) > 0) {
-    wake_at = std::min(pace_.due(), deadline_);
-  }
-  const Duration silence = waiter_.idle(wake_at);
+  const uint32_t next = is_paced ? lanes_[turn_].sender->window().next_batch(plan_.batch) : 0;
+  const Duration silence =
+      waiter_.idle(next > 0 ? std::min(pace_.due(next), deadline_) : UINT64_MAX);
   if (silence == 0ns) return;
   if (is_receiving_ && has_received_all(silence)) is_receiving_ = false;
   if (busy_lanes_ == 0) return;

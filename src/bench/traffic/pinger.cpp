@@ -44,7 +44,10 @@ class Pinger : public Stopwatch {
     session_.stop().check();
     if (!pace_ || sending_.end >= deadline_) return sending_.end < deadline_;
     const uint64_t wake_at = std::min(pace_.due(), deadline_);
-    while (Clock::now() < wake_at) waiter_.idle(wake_at);
+    while (Clock::now() < wake_at) {
+      waiter_.progressed();
+      waiter_.idle(wake_at);
+    }
     if (wake_at < deadline_) return true;
     sending_.end = deadline_;
     return false;

@@ -14,14 +14,12 @@ void Tally::add(const Tally& other) {
   sending_ns += other.sending_ns;
   receiving_ns += other.receiving_ns;
   cpu_ns += other.cpu_ns;
+  cpu_span_ns += other.cpu_span_ns;
 }
 
 Json Tally::to_json() const {
-  return {{"completed", completed},
-          {"arrived", arrived},
-          {"sending_ns", sending_ns},
-          {"receiving_ns", receiving_ns},
-          {"cpu_ns", cpu_ns}};
+  return {{"completed", completed},       {"arrived", arrived}, {"sending_ns", sending_ns},
+          {"receiving_ns", receiving_ns}, {"cpu_ns", cpu_ns},   {"cpu_span_ns", cpu_span_ns}};
 }
 
 Tally Tally::from_json(const Json& sent, size_t qps) {
@@ -31,6 +29,7 @@ Tally Tally::from_json(const Json& sent, size_t qps) {
   tally.sending_ns = sent.at("sending_ns").get<uint64_t>();
   tally.receiving_ns = sent.at("receiving_ns").get<uint64_t>();
   tally.cpu_ns = sent.at("cpu_ns").get<uint64_t>();
+  tally.cpu_span_ns = sent.at("cpu_span_ns").get<uint64_t>();
   return tally;
 }
 

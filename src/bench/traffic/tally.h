@@ -16,7 +16,9 @@ struct Tally {
   /// From the first post to the last completion, and from the first arrival to the last.
   uint64_t sending_ns = 0;
   uint64_t receiving_ns = 0;
+  /// The threads' CPU time, and how long they were at work: a receiver starts before the window.
   uint64_t cpu_ns = 0;
+  uint64_t cpu_span_ns = 0;
 
   void add(const Tally& other);
   Json to_json() const;
