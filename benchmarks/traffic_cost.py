@@ -2,11 +2,12 @@
 """The instructions that rdmascope and perftest themselves spend on a message."""
 
 import functools
+import sys
 
 import harness
 import perftest
 
-MESSAGES = 3_200_000
+MESSAGES = 1_600_000
 DEPTH = 128
 # The batch, and the signalling interval. perftest's own defaults come first.
 SETTINGS = [(1, 100), (32, 32)]
@@ -23,11 +24,10 @@ def instant_device(op: str) -> dict[str, str]:
 def ours(op: str, *options: object) -> float:
     result = harness.rdmascope("bandwidth", "--op", op, "--size", 8, "--iterations", MESSAGES,
                                *options, env=instant_device(op))["results"][0]
-    instructions: float = result["metrics"]["client_cpu_ns"] / result["metrics"]["messages"]
-    return instructions
+    return 1e9 / float(result["metrics"]["messages_per_second"])
 
 
-def measure() -> dict[str, list[float]]:
+def measure(rounds: int) -> dict[str, list[float]]:
     contenders = {}
     for op in OPERATIONS:
         for batch, every in SETTINGS:
@@ -39,7 +39,7 @@ def measure() -> dict[str, list[float]]:
     for batch in BATCHES:
         contenders[f"batch {batch}"] = functools.partial(
             ours, "write", "--depth", DEPTH, "--batch", batch)
-    return harness.interleave(contenders, rounds=3, warm_up=0)
+    return harness.interleave(contenders, rounds, warm_up=0)
 
 
 def theirs(op: str, batch: int, every: int) -> float:
@@ -49,7 +49,8 @@ def theirs(op: str, batch: int, every: int) -> float:
 
 
 def main() -> None:
-    cost = harness.medians(harness.in_guest(measure, count_instructions=True))
+    rounds = int(sys.argv[1]) if sys.argv[1:] else 3
+    cost = harness.medians(harness.in_guest(measure, rounds, count_instructions=True))
     rows: list[list[object]] = []
     for op in OPERATIONS:
         for batch, every in SETTINGS:
@@ -58,10 +59,11 @@ def main() -> None:
         rows.append([op, "default", "default", cost[f"{op} default"], "", ""])
     print(harness.section(
         "The tool's own cost per message",
-        f"""`benchmarks/traffic_cost.py`. The sender's instructions for each of {MESSAGES:,}
+        f"""`benchmarks/traffic_cost.py`. The instructions for each of {MESSAGES:,}
         messages of 8 B at depth {DEPTH}, in the guest whose clock counts instructions. The test
         device completes each request as it is posted, and its own instructions are in both columns.
-        Medians of three interleaved runs, beside perftest 4.5 with `-N`.""",
+        A SEND's receiver shares the one CPU, so those rows hold its instructions too.
+        Medians of {rounds} interleaved runs, beside perftest 4.5 with `-N`.""",
         harness.table(["op", "batch", "signal every", "rdmascope", "perftest", "ratio"], rows),
         harness.table(["WRITE, by batch", *map(str, BATCHES)],
                       [["instructions", *(cost[f"batch {batch}"] for batch in BATCHES)]])))

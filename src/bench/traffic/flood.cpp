@@ -131,6 +131,7 @@ void Flood::keep_books(uint64_t now) {
   // An end that only receives has been waiting since before the traffic began.
   if (books_due_ == 0 && !plan_.leads(side_)) origin_ = now - state_->pass().earlier_ns;
   if (now >= deadline_) cut_short();
+  if (is_receiving_ && has_received_all(0ns)) is_receiving_ = false;
   books_kept_ = now;
   books_due_ =
       std::min({origin_ + series_.end_of_interval(now - origin_), now + kLongestGap, deadline_});

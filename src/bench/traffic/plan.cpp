@@ -15,6 +15,8 @@ constexpr uint64_t kBatchBytes = 256 * kKiB;
 constexpr uint64_t kFlightBytes = 8 * kMiB;
 constexpr uint64_t kSlotBytes = 32 * kMiB;
 constexpr uint64_t kLargestBatch = 64;
+// Enough requests to hide what one completion costs.
+constexpr uint64_t kFewestForACompletion = 16;
 
 Operation default_operation(const Options& options, Mode mode) {
   const bool sends = mode == Mode::ping_pong || options.qp_type == Transport::ud || options.srq;
@@ -76,10 +78,10 @@ void Plan::settle_queues() {
   if (asked.rate) group = std::min(group, *asked.rate / 1000 / qps);
   if (mode == Mode::bandwidth) {
     batch = settle("batch", asked.batch, group, depth, "the send queue holds no more");
-    group = std::max<uint64_t>(group / batch, 1) * batch;
+    group = batch >= kFewestForACompletion ? batch : std::max<uint64_t>(group / batch, 1) * batch;
   } else {
     batch = settle("batch", asked.batch, 1, 1, "latency times each post by itself");
-    group = is_ping_pong ? 1 : std::min<uint64_t>(group, 16);
+    group = is_ping_pong ? 1 : std::min(group, kFewestForACompletion);
   }
   signal_every = is_ping_pong && fetches()
                      ? settle("signal-every", asked.signal_every, 1, 1,

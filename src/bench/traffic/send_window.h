@@ -49,6 +49,11 @@ class SendWindow {
     unsignalled_ = 0;
     return freed;
   }
+  /// A whole interval of requests, straight after a signalled one.
+  void post_interval() {
+    room_ -= every_;
+    remaining_ -= every_;
+  }
   void complete(uint32_t freed) { room_ += freed; }
 
  private:

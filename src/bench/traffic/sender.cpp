@@ -12,6 +12,7 @@ Sender::Sender(const Plan& plan, ibv_qp& qp, uint32_t lane, const Slots& own, co
       lane_(lane),
       flags_(is_inline ? IBV_SEND_INLINE : 0),
       varies_(plan.is_slotted() || plan.is_numbered()),
+      is_regular_(!varies_ && plan.batch == plan.signal_every),
       plan_(&plan),
       own_(own),
       to_(to),
@@ -28,6 +29,20 @@ Sender::Sender(const Plan& plan, ibv_qp& qp, uint32_t lane, const Slots& own, co
     request.opcode = plan.opcode();
     request.send_flags = flags_;
     aim(request, index % plan.slots);
+  }
+  if (is_regular_) signal_whole_batch();
+}
+
+void Sender::fill_irregularly() {
+  while (const uint32_t count = window_.next_batch(batch_)) {
+    const uint32_t plain = varies_ ? 0 : window_.before_signal();
+    if (plain < count) {
+      post_batch(count);
+      continue;
+    }
+    uint32_t posts = std::min(plain, window_.room()) / count;
+    window_.post_unsignalled(count * posts);
+    for (ibv_send_wr* const first = end_ - count; posts > 0; --posts) post(first);
   }
 }
 

@@ -36,14 +36,14 @@ class Sender {
 
   /// Posts whole batches while there is room.
   void fill() {
-    while (const uint32_t count = window_.next_batch(batch_)) {
-      const uint32_t plain = varies_ ? 0 : window_.before_signal();
-      if (plain < count) {
-        post_batch(count);
-      } else {
-        repeat_unsignalled(count, std::min(plain, window_.room()) / count);
+    if (is_regular_) {
+      while (window_.remaining() >= batch_) {
+        if (window_.room() < batch_) return;
+        window_.post_interval();
+        post(chain_.data());
       }
     }
+    fill_irregularly();
   }
   /// `count` comes from the window's next_batch().
   void post_batch(uint32_t count) {
@@ -79,13 +79,14 @@ class Sender {
   }
   void unstage() {
     for (ibv_send_wr* next = first_signalled_; next != end_; ++next) next->send_flags = flags_;
+    if (is_regular_) signal_whole_batch();
   }
 
  private:
-  void repeat_unsignalled(uint32_t count, uint32_t posts) {
-    window_.post_unsignalled(count * posts);
-    ibv_send_wr* const first = end_ - count;
-    for (; posts > 0; --posts) post(first);
+  void fill_irregularly();
+  void signal_whole_batch() {
+    end_[-1].wr_id = WorkId::for_send(lane_, batch_);
+    end_[-1].send_flags = flags_ | IBV_SEND_SIGNALED;
   }
   void vary(ibv_send_wr* first);
   void aim(ibv_send_wr& request, uint64_t slot) const;
@@ -100,6 +101,8 @@ class Sender {
   unsigned flags_;
   /// Each message has its own slot or number.
   bool varies_;
+  /// Every whole batch is the same, with its last request signalled, so the chain stays as it is.
+  bool is_regular_;
   uint64_t number_ = 0;
   uint64_t first_number_ = 0;
   const Plan* plan_;

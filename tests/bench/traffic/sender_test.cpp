@@ -59,7 +59,7 @@ Plan any_queue_plan() {
   options.size = 0;
   options.depth = *rc::gen::inRange(1U, 40U);
   options.batch = *rc::gen::inRange(1U, 50U);
-  options.signal_every = *rc::gen::inRange(1U, 50U);
+  options.signal_every = *rc::gen::arbitrary<bool>() ? options.batch : *rc::gen::inRange(1U, 50U);
   return Plan(options);
 }
 
