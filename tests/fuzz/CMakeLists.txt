@@ -1,0 +1,35 @@
+option(RDMASCOPE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+if(NOT RDMASCOPE_FUZZ)
+  return()
+endif()
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  message(FATAL_ERROR "RDMASCOPE_FUZZ needs clang: use scripts/fuzz")
+endif()
+
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+add_compile_options(${sanitizers})
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(${sanitizers})
+include_directories(${PROJECT_SOURCE_DIR}/src ..)
+link_libraries(fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
+
+set(src ${PROJECT_SOURCE_DIR}/src)
+add_library(fuzz-base STATIC ${src}/base/error.cpp ${src}/base/stop.cpp ${src}/base/text.cpp
+  ${src}/base/units.cpp ${src}/host/address.cpp)
+add_custom_target(fuzzers)
+
+# fuzz-NAME, from NAME.h and the sources that it exercises.
+function(add_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${src}/)
+  add_executable(fuzz-${name} main.cpp ${ARGN})
+  target_compile_definitions(fuzz-${name} PRIVATE
+    RDMASCOPE_FUZZ_HEADER="fuzz/${name}.h" RDMASCOPE_FUZZ_TARGET=${name})
+  target_link_libraries(fuzz-${name} PRIVATE fuzz-base)
+  set_target_properties(fuzz-${name} PROPERTIES UNITY_BUILD ON)
+  add_dependencies(fuzzers fuzz-${name})
+endfunction()
+
+add_fuzzer(control base/fault_json.cpp control/frame.cpp control/reception.cpp control/token.cpp)
+add_fuzzer(old_wire bench/old_tools/wire.cpp)
+add_fuzzer(options options/option.cpp options/table.cpp)
+add_fuzzer(host_list bench/mesh/host_list.cpp)
