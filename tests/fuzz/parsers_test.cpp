@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/clock.h"
 #include "fuzz/control.h"
 #include "fuzz/host_list.h"
 #include "fuzz/old_wire.h"

@@ -127,6 +127,10 @@ class CmtimeRun {
   void set_up_tcp() {
     // The mesh wire meets on the port first, and then uses it for the test.
     if (cmtime_.wire == Wire::mesh) meet_controller(false);
+    // Until the root has closed that listener, connections would be lost in it. Ours then hangs up.
+    const Deadline closed = Deadline::after(500ms);
+    while (party_ && !listens() && !party_->has_lost_a_peer() && !closed.expired())
+      stop_.sleep_until(Deadline::after(5ms));
     party_.reset();
     if (!listens())
       listeners_ = {address_of(cmtime_.peer, timeout_, stop_).with_port(cmtime_.port)};
@@ -184,6 +188,7 @@ class CmtimeRun {
     } else {
       while (!stop_.wait_for(door.get(), Deadline::after(timeout_)) && listens()) continue;
       const Descriptor leaf = control::accept_from(door);
+      door.reset();
     }
   }
 
