@@ -37,15 +37,20 @@ def pytest_report_collectionfinish(config, items):
     return []
 
 
-@pytest.fixture(autouse=True)
-def bounded(request):
-    """Fails a test that takes too long, and ends the processes that it started."""
-    marker = request.node.get_closest_marker("time_limit")
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    """Fails a test that takes too long. Only its body: an alarm in pytest's own code is fatal."""
+    marker = item.get_closest_marker("time_limit")
     seconds = marker.args[0] if marker else TIME_LIMIT_SECONDS
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"the test took over {seconds} s"))
     signal.alarm(seconds)
     yield
     signal.alarm(0)
+
+
+@pytest.fixture(autouse=True)
+def no_leftovers():
+    yield
     process.clean_up()
 
 

@@ -82,6 +82,14 @@ def test_open_mpi_needs_no_option(scratch):
     assert outcome.stdout.count("mesh of connect") == 1
 
 
+@pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs openmpi-bin")
+def test_pmix_tells_the_size_of_the_job():
+    outcome = run_command("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 3,
+                          "env", "-u", "OMPI_COMM_WORLD_RANK", RDMASCOPE, "mesh", *TCP,
+                          "--root", f"127.0.0.1:{free_port()}", "--json", "-", json="-")
+    assert outcome.expect(0).metrics["endpoints"] == 3
+
+
 @pytest.mark.full
 @pytest.mark.time_limit(300)
 def test_256_ranks():
