@@ -100,6 +100,27 @@ def test_options_that_name_things_on_a_host_are_not_taken_from_a_client(server, 
     assert list(scratch.iterdir()) == []
 
 
+@pytest.mark.parametrize("flags, operation, is_refused", [
+    ((), "write", True), ((), "read", True), ((), "send", False),
+    (("--allow-implicit-odp",), "write", False)])
+def test_a_key_to_all_of_its_memory_needs_the_operators_leave(flags, operation, is_refused):
+    wire = Wire(Server(*flags)).greet()
+    wire.send("run", benchmark="bandwidth", parameters={"op": operation, "odp": "implicit"})
+    assert wire.receive()["type"] == ("abort" if is_refused else "accepted")
+    if is_refused:
+        assert "--allow-implicit-odp" in wire.receive()["result"]["errors"][0]["remedy"]
+
+
+def test_the_defaults_admit_messages_of_a_gibibyte(server):
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 6 * 2**30:
+        pytest.skip("the default is a share of the host's memory, and this host has under 6 GiB")
+    for benchmark in "latency", "bandwidth", "check":
+        wire = Wire(server).greet()
+        wire.send("run", benchmark=benchmark, parameters={"size": 2**30})
+        assert wire.receive()["type"] == "accepted", wire.receive()
+        wire.close()
+
+
 def test_stopping_it_tells_its_clients(server):
     client = start("connect", server.peer, *SLOW)
     server.wait_for_session()

@@ -17,6 +17,7 @@ struct Limits {
   Duration idle = 1min;
   uint64_t message = 4 * kMiB;
   uint32_t nesting = 32;
+  bool allows_implicit_odp = false;
 
   void describe(options::Table& table) {
     table.count("max-sessions", sessions, "clients served at once").range(1, 65'536);
@@ -32,6 +33,9 @@ struct Limits {
         .at_least(nanoseconds(10ms));
     table.size("max-message", message, "the largest control message").range(4 * kKiB, kGiB);
     table.count("max-nesting", nesting, "the deepest nesting in a control message").range(4, 256);
+    table.flag("allow-implicit-odp", allows_implicit_odp,
+               "let one-sided runs use --odp implicit, which opens all of a session's memory to "
+               "its client");
   }
 
   /// --max-memory, or its default, which heeds a control group's limit.

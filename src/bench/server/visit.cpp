@@ -18,8 +18,10 @@ class Visit {
         name_(guest.name),
         client_(std::move(guest.socket), "the client at " + name_, guest.timeout,
                 config.limits.for_messages()),
-        settings_{config.local_parameters,
-                  [&ledger, &account](const Needs& needs) { ledger.claim(account, needs); }} {}
+        settings_{config.local_parameters, [this, &ledger](const Needs& needs) {
+                    refuse_exposure();
+                    ledger.claim(account_, needs);
+                  }} {}
 
   bool serve() {
     try {
@@ -54,6 +56,7 @@ class Visit {
                    .step = "control"});
     }
     account_.has_asked = true;
+    parameters_ = request.value("parameters", Json());
     limit_time();
     is_busy_ = true;
     if (type == "run") {
@@ -64,6 +67,16 @@ class Visit {
     }
     is_busy_ = false;
     return type == "run";
+  }
+
+  // An implicit region spans the whole process, the token included, and so does its remote key.
+  void refuse_exposure() const {
+    if (config_.limits.allows_implicit_odp || !parameters_.contains("odp")) return;
+    if (parameters_["odp"] != "implicit" || parameters_.value("op", "") == "send") return;
+    throw Error(
+        {.message = "the server refused --odp implicit",
+         .cause = "with a one-sided operation it opens all of the session's memory",
+         .remedy = "use --odp explicit, or start rdmascope serve with --allow-implicit-odp"});
   }
 
   void limit_time() {
@@ -101,6 +114,7 @@ class Visit {
   std::string name_;
   control::Channel client_;
   ServerSettings settings_;
+  Json parameters_;  // of the request being served
   Stop stop_;
   bool is_busy_ = false;
   bool went_well_ = true;
