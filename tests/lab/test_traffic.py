@@ -8,6 +8,7 @@ from support.tool import Server, run, run_ok
 OPERATIONS = [("rc", op) for op in ("send", "write", "write-imm", "read", "fetch-add", "cmp-swap")]
 OPERATIONS += [("uc", "send"), ("uc", "write"), ("uc", "write-imm"), ("ud", "send")]
 ATOMICS = ("fetch-add", "cmp-swap")
+FULL = pytest.mark.full
 
 
 def run_strictly(*arguments, **limits):
@@ -36,7 +37,7 @@ def mixes():
     for first, benchmark in enumerate(("latency", "bandwidth")):
         for index, (qp_type, op) in enumerate(OPERATIONS):
             for turn, join in enumerate(("manual", "cm")):
-                marks = [pytest.mark.full] if (first + index + turn) % 2 else []
+                marks = [FULL] if (first + index + turn) % 2 else []
                 yield pytest.param(benchmark, qp_type, op, join, marks=marks)
 
 
@@ -60,12 +61,12 @@ def test_every_operation_is_verified(benchmark, qp_type, op, join):
     "--op read --iterations 50 --depth 4 --batch 9 --signal-every 100 --wait event",
     "--op send --iterations 100 --srq --qps 3 --wait event --verify --join cm",
     "--op write-imm --iterations 1030 --verify --bidirectional",
-    pytest.param("--op write --iterations 2 --threads 3", marks=pytest.mark.full),
-    pytest.param("--op send --iterations 700 --srq --qps 3 --bidirectional", marks=pytest.mark.full),
-    pytest.param("--op read --iterations 2100 --verify --bidirectional", marks=pytest.mark.full),
-    pytest.param("--op cmp-swap --iterations 2100 --verify --bidirectional", marks=pytest.mark.full),
-    pytest.param("--op write --iterations 99 --relaxed-ordering --mmap --align 64 --fill 7 --verify",
-                 marks=pytest.mark.full),
+    pytest.param("--op write --iterations 2 --threads 3", marks=FULL),
+    pytest.param("--op send --iterations 700 --srq --qps 3 --bidirectional", marks=FULL),
+    pytest.param("--op read --iterations 2100 --verify --bidirectional", marks=FULL),
+    pytest.param("--op cmp-swap --iterations 2100 --verify --bidirectional", marks=FULL),
+    pytest.param("--iterations 99 --relaxed-ordering --mmap --align 64 --fill 7 --verify",
+                 marks=FULL),
 ])
 def test_bandwidth_counts_exactly(options):
     result = run_strictly("bandwidth", "--size", 8, *options.split()).result
@@ -82,8 +83,8 @@ def test_bandwidth_counts_exactly(options):
     "--op send --iterations 101 --wait event --srq --qps 3 --threads 2 --verify",
     "--op write --iterations 300 --depth 4 --signal-every 4",
     pytest.param("--op write-imm --iterations 50 --depth 1 --receive-depth 1",
-                 marks=pytest.mark.full),
-    pytest.param("--op fetch-add --iterations 1100 --wait event --verify", marks=pytest.mark.full),
+                 marks=FULL),
+    pytest.param("--op fetch-add --iterations 1100 --wait event --verify", marks=FULL),
 ])
 def test_latency_counts_exactly(options):
     outcome = run_strictly("latency", *options.split())
@@ -133,6 +134,13 @@ def test_a_paced_run_is_never_ahead_of_its_rate(benchmark):
     assert outcome.result["elapsed_ns"] >= 299e6
 
 
+def test_a_slow_rate_neither_paces_the_warm_up_nor_warns():
+    outcome = run_ok("bandwidth", "--size", 8, "--rate", 2, "--duration", "1s", deadline=30)
+    assert 1 <= outcome.metrics["messages"] <= 2
+    assert outcome.result["parameters"]["warmup"] == 100
+    assert not any("--rate" in warning for warning in outcome.result["warnings"])
+
+
 def test_a_stream_reaches_several_receivers():
     peers = [Server().peer, Server().peer]
     outcome = run_strictly("latency", *peers, "--stream", "--iterations", 101, "--warmup", 0,
@@ -152,7 +160,7 @@ def test_a_timed_stream_ends_on_both_sides():
 @pytest.mark.parametrize("modes, options, warns", [
     (["in-order"], [], False),
     (["in-order"], ["--relaxed-ordering"], True),
-    pytest.param([], [], True, marks=pytest.mark.full),
+    pytest.param([], [], True, marks=FULL),
 ])
 def test_a_marker_that_proves_nothing_is_warned_of(modes, options, warns):
     outcome = run_ok("latency", "--op", "write", "--iterations", 2, *options,
@@ -176,8 +184,8 @@ def test_the_default_inline_size_fits_the_device():
 
 @pytest.mark.parametrize("benchmark, churn", [
     ("latency", "connect"), ("bandwidth", "mr:100"),
-    pytest.param("latency", "qp", marks=pytest.mark.full),
-    pytest.param("bandwidth", "connect:20", marks=pytest.mark.full),
+    pytest.param("latency", "qp", marks=FULL),
+    pytest.param("bandwidth", "connect:20", marks=FULL),
 ])
 def test_churn_is_measured_beside_quiet(benchmark, churn):
     outcome = run_strictly(benchmark, "--size", 8, "--duration", "400ms", "--churn", churn,
@@ -197,7 +205,7 @@ def test_on_demand_paging_is_refused_where_there_is_none():
     assert "paging" in run("bandwidth", "--odp", "explicit").expect(3).output
 
 
-@pytest.mark.full
+@FULL
 @pytest.mark.newest
 @pytest.mark.parametrize("op", ["send", "write", "read"])
 def test_on_demand_paging(op):
@@ -206,7 +214,7 @@ def test_on_demand_paging(op):
     assert outcome.metrics["messages"] == 20
 
 
-@pytest.mark.full
+@FULL
 @pytest.mark.time_limit(900)
 def test_the_largest_message():
     outcome = run_ok("bandwidth", "--size", "1G", "--iterations", 1, deadline=880)

@@ -166,7 +166,7 @@ def test_loss_on_the_path(network):
 
 @FULL
 @pytest.mark.newest
-@pytest.mark.parametrize("script", ["ip link set net0 down", "rdma link del rxe1 >/dev/null 2>&1 &"])
+@pytest.mark.parametrize("script", ["ip link set net0 down", "rdma link del rxe1 2>&- >&- &"])
 def test_a_link_or_device_that_goes_mid_run(network, script):
     server = Server(host=2)
     client = start_traffic("bandwidth", server.peer, "--size", 8)

@@ -97,7 +97,7 @@ void report_as_client(Session& session, const Plan& plan, const Engine& engine) 
   if (!plan.is_reliable()) {
     report_loss(session, sent + sum_of(totals.peers.completed), outward + inward);
   }
-  warn_about_pace(session, plan, per_second(sent, totals.elapsed_ns));
+  warn_about_pace(session, plan, sent, totals.elapsed_ns);
   report_churn(metrics, plan, engine.totals(Condition::churn));
   for (size_t index = 0; index < by_qp.size(); ++index) by_qp[index] += back[index];
   session.result().details["qp_messages"] = by_qp;

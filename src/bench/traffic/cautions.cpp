@@ -31,15 +31,15 @@ void warn_about_plan(Session& session, const Plan& plan, const Fabric& fabric) {
   }
 }
 
-void warn_about_pace(Session& session, const Plan& plan, double per_second) {
-  if (!plan.asked.rate || per_second == 0 ||
-      per_second >= 0.9 * static_cast<double>(*plan.asked.rate)) {
-    return;
-  }
+void warn_about_pace(Session& session, const Plan& plan, uint64_t sent, uint64_t elapsed_ns) {
+  if (!plan.asked.rate || elapsed_ns == 0) return;
+  // Each thread may end just before its next batch is due.
+  const double reachable = per_second(sent + uint64_t{plan.threads} * plan.batch, elapsed_ns);
+  if (reachable >= 0.9 * static_cast<double>(*plan.asked.rate)) return;
   session.result().warn(
       fmt::format("the run could not keep --rate {}: it sent {} messages a second, each later than "
                   "the last; lower the rate",
-                  format_count(*plan.asked.rate), format_number(per_second)));
+                  format_count(*plan.asked.rate), format_number(per_second(sent, elapsed_ns))));
 }
 
 }  // namespace rdmascope::bench::traffic

@@ -21,8 +21,9 @@ class Echo : public Stopwatch {
     for (size_t turn = 0;;) {
       Lane& lane = lanes_[turn];
       const uint8_t marker = read_marker(lane.target.first + plan_.size - 1);
-      if (marker != 0) answer_marker(lane, marker);
-      if ((marker != 0 || !plan_.is_reliable()) && ++turn == lanes_.size()) turn = 0;
+      const bool is_new = marker != lane.last_marker;
+      if (is_new) answer_marker(lane, marker);
+      if ((is_new || !plan_.is_reliable()) && ++turn == lanes_.size()) turn = 0;
       if (signals_awaited_ > 0) take_completions();
       if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
     }
@@ -35,7 +36,7 @@ class Echo : public Stopwatch {
     if (plan_.asked.verify) {
       verifier_.check_marked(bytes, marker, marker_of(number), peers_message(lane, number));
     }
-    bytes.back() = std::byte{0};
+    lane.last_marker = marker;
     while (lane.sender->window().room() == 0) {
       if (!take_completions()) await("completion");
     }

@@ -38,6 +38,7 @@ void Flood::run(PassState& state) {
   for (Lane& lane : lanes_) {
     session_.stop().check();
     if (lane.sender) lane.sender->fill();
+    if (busy_lanes_ > 1 && Clock::now() >= deadline_) break;
   }
   loop<false>();
 }

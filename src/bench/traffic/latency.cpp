@@ -79,7 +79,7 @@ void report_messages(Session& session, const Plan& plan, const Totals& totals) {
   const double rate = per_second(messages, totals.elapsed_ns);
   result.metrics["messages"] = messages;
   result.metrics["messages_per_second"] = rate;
-  warn_about_pace(session, plan, rate / static_cast<double>(session.peers().size()));
+  warn_about_pace(session, plan, messages / session.peers().size(), totals.elapsed_ns);
   if (trips == nullptr) return;
   if (!plan.fetches() && messages > 0) {
     result.metrics["one_way_estimate_ns"] = static_cast<double>(trips->samples.percentile(50)) / 2;

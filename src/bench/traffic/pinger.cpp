@@ -88,10 +88,7 @@ class Pinger : public Stopwatch {
   void compose(const Lane& lane, const Trip& trip) {
     const auto bytes = message_at(lane.own.first);
     if (plan_.asked.verify) fill_pattern(bytes, own_message(lane, trip.number));
-    if constexpr (kAnswer == Answer::marker) {
-      bytes.back() = std::byte{marker_of(trip.number)};
-      lane.target.first[plan_.size - 1] = std::byte{0};
-    }
+    if constexpr (kAnswer == Answer::marker) bytes.back() = std::byte{marker_of(trip.number)};
   }
 
   // False for a message that is lost.
@@ -101,8 +98,10 @@ class Pinger : public Stopwatch {
       if constexpr (kAnswer == Answer::marker) {
         trip.marker = read_marker(lane.target.first + plan_.size - 1);
         // Without acknowledgements, another marker is the late answer to an earlier message.
-        if (trip.marker != 0 && (plan_.is_reliable() || trip.marker == marker_of(trip.number))) {
+        if (trip.marker != lane.last_marker &&
+            (plan_.is_reliable() || trip.marker == marker_of(trip.number))) {
           trip.answered = Clock::now();
+          lane.last_marker = trip.marker;
         } else if (lane.sender->window().awaits_completion()) {
           take_completions(lane, trip);
         }

@@ -68,7 +68,8 @@ uint32_t Plan::settle(const char* name, std::optional<uint32_t> wanted, uint64_t
 
 void Plan::settle_queues() {
   const bool is_ping_pong = mode == Mode::ping_pong;
-  const uint64_t deep = fitting(kFlightBytes, size, 2, size <= 4 * kKiB ? 256 : 128);
+  const uint64_t deep =
+      fitting(kFlightBytes, uint64_t{size} * qps, 2, size <= 4 * kKiB ? 256 : 128);
   depth = asked.depth.value_or(std::max({is_ping_pong ? 16 : static_cast<uint32_t>(deep),
                                          asked.batch.value_or(1), asked.signal_every.value_or(1)}));
 

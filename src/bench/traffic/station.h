@@ -19,6 +19,9 @@ struct alignas(64) Lane {
   uint64_t next_own = 0;
   uint64_t next_peers = 0;
 
+  /// In a ping-pong of WRITEs. Clearing the marker itself would contend with the device.
+  uint8_t last_marker = 0;
+
   uint32_t peer = 0;
   /// Among the QPs to that peer; the same on both ends.
   uint32_t index = 0;

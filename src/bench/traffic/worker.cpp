@@ -25,6 +25,7 @@ Worker::Worker(const Setting& setting)
 
 void Worker::prepare(const Pass& pass) {
   sending_ = receiving_ = {};
+  rate_ = pass.condition == Condition::warm_up ? 0 : plan_.asked.rate.value_or(0);
   waiter_.progressed();
   for (Lane& lane : lanes_) {
     const uint64_t share = pass.share(lane.index, plan_.qps);
@@ -114,8 +115,7 @@ void Worker::throw_silence(const char* awaited) const {
 }
 
 Pace Worker::pace_from(uint64_t start) const {
-  const auto rate = static_cast<double>(plan_.asked.rate.value_or(0));
-  return {rate * static_cast<double>(lanes_.size()) / plan_.qps, start};
+  return {static_cast<double>(rate_ * lanes_.size()) / plan_.qps, start};
 }
 
 }  // namespace rdmascope::bench::traffic

@@ -68,7 +68,7 @@ class alignas(64) Worker {
   }
   [[noreturn]] void throw_silence(const char* awaited) const;
 
-  /// This thread's share of --rate, from `start`.
+  /// This thread's share of --rate, from `start`. A warm-up is not paced.
   Pace pace_from(uint64_t start) const;
   /// When a pass that began at `start` must stop sending.
   static uint64_t deadline_of(const Pass& pass, uint64_t start) {
@@ -106,6 +106,8 @@ class alignas(64) Worker {
   void fill_slots(const Lane& lane, uint64_t count);
   void check_own_slots(const Lane& lane);
   void check_target_slots(const Lane& lane, uint64_t count);
+
+  uint64_t rate_ = 0;
 };
 
 }  // namespace rdmascope::bench::traffic
