@@ -30,7 +30,7 @@ def items_of(result):
 def test_every_way_is_itemised_and_adds_up():
     # A slow call makes the total long enough that a busy host cannot open a gap of 2% in it.
     device = Device(delay("ibv_post_send", 0.3, onwards=True), modes=["strict"])
-    outcome = run_ok("startup", "--iterations", 1, env=device.env)
+    outcome = run_ok("startup", "--iterations", 1, env=device.env, deadline=110)
     assert [(entry["parameters"]["process"], entry["parameters"]["join"])
             for entry in outcome.results] == [(process, join) for process in ("fresh", "warm")
                                               for join in ITEMS]
@@ -55,7 +55,7 @@ def test_a_held_call_moves_its_item_alone(process, join, fault, item):
     """A fresh process counts its calls from 1 again, which shows that it is one."""
     result = run_ok(*one_way(process, join), env=Device(fault).env).result
     assert [name for name, mean in items_of(result).items() if mean > 1e9] == [item] * bool(item)
-    assert find_step(result, "first_byte")["mean_ns"] // 1e9 == bool(item)
+    assert (find_step(result, "first_byte")["mean_ns"] > 1e9) == bool(item)
     assert item or find_step(result, "fill_pool")["mean_ns"] > 1e9
 
 

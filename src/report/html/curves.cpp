@@ -23,8 +23,8 @@ Axis titled(std::string title, Axis axis) {
 }
 
 std::string draw_population(const Subject& subject, const std::string& step) {
-  LineChart chart{step + " p50 against population", titled("objects alive", axis_for("", true)),
-                  axis_for("p50_ns", true)};
+  LineChart chart{step + " p50 against population",
+                  titled("objects alive, at most", axis_for("", true)), axis_for("p50_ns", true)};
   for (const RunPoint& point : subject.points) {
     chart.series.push_back({subject.names.parameters(point.example()), point.run,
                             spots_in(point, "population", "/last", "/" + step + "/p50_ns")});

@@ -131,8 +131,8 @@ std::string heat_legend(const Matrix& matrix) {
   std::string legend;
   for (int shade = 0; matrix.best && shade < kShades; ++shade) {
     const double factor = std::pow(range, (matrix.higher_is_better ? -1.0 : 1.0) * shade / kShades);
-    legend +=
-        swatch(fmt::format("h{}", shade), "from " + figure_text(matrix.figure, best * factor));
+    legend += swatch(fmt::format("h{}", shade), (matrix.higher_is_better ? "≤ " : "≥ ") +
+                                                    figure_text(matrix.figure, best * factor));
   }
   legend += swatch("broken", "failed");
   if (matrix.per_cell > 1) {

@@ -56,7 +56,8 @@ std::string draw_series(const LineChart& chart, const Series& series, const Pen&
   std::string markers;
   for (const auto& [x, y] : series.spots) {
     path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', across(x), up(y));
-    if (series.spots.size() > kMostMarkers) continue;
+    const bool shows_line = series.spots.size() > 1;
+    if (shows_line && (!chart.marks_spots || series.spots.size() > kMostMarkers)) continue;
     markers += fmt::format(
         "<circle class='{}' cx='{:.1f}' cy='{:.1f}' r='2.5'><title>{}: {}</title></circle>",
         pen.classes(), across(x), up(y), escape(chart.x.text(x)), escape(chart.y.text(y)));
@@ -99,7 +100,7 @@ std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
   }
   std::string text;
   for (const std::vector<std::string>& names : pages) {
-    LineChart part{chart.title, chart.x, chart.y};
+    LineChart part{chart.title, chart.x, chart.y, {}, chart.marks_spots};
     std::ranges::copy_if(chart.series, std::back_inserter(part.series), [&](const Series& series) {
       return !series.spots.empty() && std::ranges::count(names, series.name) > 0;
     });

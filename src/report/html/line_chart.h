@@ -21,6 +21,8 @@ struct LineChart {
   Axis x;
   Axis y;
   std::vector<Series> series;
+  /// Not where the spots only trace a curve.
+  bool marks_spots = true;
 };
 
 /// One chart, or several where there are more names than colours; none without a spot to show.

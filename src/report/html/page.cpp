@@ -104,7 +104,7 @@ std::string render_page(std::span<const NamedRun> runs) {
   std::string sections;
   size_t number = 0;
   for (const std::string& benchmark : benchmarks_in(runs)) {
-    links += fmt::format("<a href='#section-{}'>{}</a>", ++number, escape(benchmark));
+    links += fmt::format("<a href='#section-{}'>{}</a>\n", ++number, escape(benchmark));
     sections += fmt::format("<h2 id='section-{}'>{}</h2>\n{}", number, escape(benchmark),
                             render_section(benchmark, runs));
   }

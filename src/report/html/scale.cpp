@@ -46,7 +46,9 @@ std::vector<double> thinned(const std::vector<double>& ticks) {
 Scale::Scale(const Axis& axis, double lowest, double highest, double from, double to)
     : is_logarithmic_(axis.is_logarithmic), ticks_(axis.ticks), from_(from), to_(to) {
   if (ticks_.empty()) {
-    ticks_ = is_logarithmic_ ? logarithmic_ticks(lowest, highest) : linear_ticks(highest);
+    ticks_ = is_logarithmic_ ? logarithmic_ticks(lowest / axis.unit, highest / axis.unit)
+                             : linear_ticks(highest / axis.unit);
+    for (double& tick : ticks_) tick *= axis.unit;
   }
   lowest_ = stretch(std::min(lowest, ticks_.front()));
   highest_ = stretch(std::max(highest, ticks_.back()));

@@ -12,6 +12,8 @@ struct Axis {
   bool is_logarithmic = false;
   /// Where to mark it; by default at round numbers that enclose the values.
   std::vector<double> ticks;
+  /// The value of 1 in the unit that `text` shows, in which the ticks are round.
+  double unit = 1;
 };
 
 /// Maps an axis's values to a stretch of the drawing.

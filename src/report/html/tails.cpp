@@ -39,7 +39,9 @@ Axis axis_for(const std::string& key, bool is_logarithmic) {
     if (shown[last] != '.') ++last;
     return shown.erase(last, end - last);
   };
-  return {.text = text, .is_logarithmic = is_logarithmic};
+  return {.text = text,
+          .is_logarithmic = is_logarithmic,
+          .unit = key.ends_with("bytes_per_second") ? 1e9 / 8 : 1};
 }
 
 std::string draw_tails(const Subject& subject) {
@@ -60,6 +62,7 @@ std::string draw_tails(const Subject& subject) {
   for (auto& [name, chart] : charts) {
     chart.title = "Distribution of " + name;
     chart.x = {"percentile", percentile_text, true, chart.x.ticks};
+    chart.marks_spots = false;
     chart.y = axis_for("time_ns", true);
     text += draw(chart, subject.run_names);
   }
