@@ -1,34 +1,16 @@
 #include "app/benchmark_command.h"
 #include "app/command.h"
-#include "app/devices_command.h"
-#include "app/serve_command.h"
-#if __has_include("app/mesh_command.h")
-#include "app/mesh_command.h"
-#endif
-#if __has_include("app/doctor_command.h")
-#include "app/doctor_command.h"
-#endif
-#if __has_include("app/run_command.h")
-#include "app/run_command.h"
-#endif
-#if __has_include("app/compare_command.h")
 #include "app/compare_command.h"
-#endif
-#if __has_include("app/report_command.h")
-#include "app/report_command.h"
-#endif
-#if __has_include("app/compat/cmtime.h")
 #include "app/compat/cmtime.h"
-#endif
-#if __has_include("app/compat/ucmatose.h")
-#include "app/compat/ucmatose.h"
-#endif
-#if __has_include("app/compat/resource_lat.h")
 #include "app/compat/resource_lat.h"
-#endif
-#if __has_include("app/manual_command.h")
+#include "app/compat/ucmatose.h"
+#include "app/devices_command.h"
+#include "app/doctor_command.h"
 #include "app/manual_command.h"
-#endif
+#include "app/mesh_command.h"
+#include "app/report_command.h"
+#include "app/run_command.h"
+#include "app/serve_command.h"
 
 namespace rdmascope::app {
 namespace {
@@ -39,35 +21,11 @@ std::vector<Command> list_commands() {
     // doctor shares only the server with the benchmarks.
     if (benchmark->name != "doctor") commands.push_back(benchmark_command(*benchmark));
   }
-  commands.push_back(devices_command());
-#if __has_include("app/mesh_command.h")
-  commands.push_back(mesh_command());
-#endif
-#if __has_include("app/run_command.h")
-  commands.push_back(run_command());
-#endif
-#if __has_include("app/doctor_command.h")
-  commands.push_back(doctor_command());
-#endif
-#if __has_include("app/compare_command.h")
-  commands.push_back(compare_command());
-#endif
-#if __has_include("app/report_command.h")
-  commands.push_back(report_command());
-#endif
-#if __has_include("app/manual_command.h")
-  commands.push_back(manual_command());
-#endif
-#if __has_include("app/compat/cmtime.h")
-  commands.push_back(compat::cmtime_command());
-#endif
-#if __has_include("app/compat/ucmatose.h")
-  commands.push_back(compat::ucmatose_command("ucmatose"));
-  commands.push_back(compat::ucmatose_command("cmatose"));
-#endif
-#if __has_include("app/compat/resource_lat.h")
-  commands.push_back(compat::resource_lat_command());
-#endif
+  commands.insert(commands.end(),
+                  {mesh_command(), run_command(), devices_command(), doctor_command(),
+                   compare_command(), report_command(), manual_command(), compat::cmtime_command(),
+                   compat::ucmatose_command("ucmatose"), compat::ucmatose_command("cmatose"),
+                   compat::resource_lat_command()});
   return commands;
 }
 

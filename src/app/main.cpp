@@ -2,9 +2,7 @@
 
 #include "app/command_line.h"
 #include "app/exit_code.h"
-#if __has_include("bench/startup/fresh_process.h")
 #include "bench/startup/fresh_process.h"
-#endif
 #include "diagnosis/explain.h"
 #include "host/limits.h"
 #include "host/signals.h"
@@ -13,9 +11,7 @@
 int main(int argc, char** argv) {
   using namespace rdmascope;
   try {
-#if __has_include("bench/startup/fresh_process.h")
     if (bench::startup::is_fresh_process(argc, argv)) return bench::startup::run_fresh_process();
-#endif
     host::raise_open_file_limit();
     host::catch_interruptions();
     return app::run_command_line({argv, argv + argc});

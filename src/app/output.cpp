@@ -6,9 +6,7 @@
 #include "app/exit_code.h"
 #include "host/output_file.h"
 #include "report/csv.h"
-#if __has_include("report/histogram.h")
 #include "report/histogram.h"
-#endif
 #include "result/format.h"
 
 namespace rdmascope::app {
@@ -25,9 +23,7 @@ void publish(const result::Document& document, const OutputOptions& output, bool
   if (output.shows_tables()) {
     const report::Style style = report::style_for(STDOUT_FILENO);
     std::string text = report::render_tables(document.results, style);
-#if __has_include("report/histogram.h")
     if (output.histogram) text += report::render_histograms(document.results, style);
-#endif
     if (!text.empty()) text += '\n' + report::render_hosts(document.hosts);
     // Unchecked: a reader that has left must not cost the files.
     std::fputs(text.c_str(), stdout);

@@ -5,25 +5,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/text.h"
-#if __has_include("report/connect_view.h")
 #include "report/connect_view.h"
-#endif
-#if __has_include("report/resource_view.h")
-#include "report/resource_view.h"
-#endif
-#if __has_include("report/traffic_view.h")
-#include "report/traffic_view.h"
-#endif
-#if __has_include("report/startup_view.h")
-#include "report/startup_view.h"
-#endif
-#if __has_include("report/mesh_view.h")
-#include "report/mesh_view.h"
-#endif
-#if __has_include("report/doctor_view.h")
 #include "report/doctor_view.h"
-#endif
+#include "report/mesh_view.h"
+#include "report/resource_view.h"
+#include "report/startup_view.h"
+#include "report/text.h"
+#include "report/traffic_view.h"
 
 namespace rdmascope::report {
 namespace {
@@ -45,25 +33,10 @@ std::string render_any(Results results, const Style& style) {
 }
 
 View view_of(const std::string& benchmark) {
-  static const std::map<std::string, View> kViews {
-#if __has_include("report/connect_view.h")
-    {"connect", render_connect},
-#endif
-#if __has_include("report/resource_view.h")
-        {"resource", render_resource},
-#endif
-#if __has_include("report/traffic_view.h")
-        {"latency", render_latency}, {"bandwidth", render_bandwidth}, {"check", render_check},
-#endif
-#if __has_include("report/startup_view.h")
-        {"startup", render_startup},
-#endif
-#if __has_include("report/mesh_view.h")
-        {"mesh", render_mesh},
-#endif
-#if __has_include("report/doctor_view.h")
-        {"doctor", render_doctor},
-#endif
+  static const std::map<std::string, View> kViews{
+      {"connect", render_connect},     {"resource", render_resource}, {"latency", render_latency},
+      {"bandwidth", render_bandwidth}, {"check", render_check},       {"startup", render_startup},
+      {"mesh", render_mesh},           {"doctor", render_doctor},
   };
   const auto found = kViews.find(benchmark);
   return found == kViews.end() ? render_any : found->second;
