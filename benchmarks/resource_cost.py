@@ -44,8 +44,8 @@ def kinds_table() -> str:
 
 
 def own_cost_table() -> str:
-    runs = [harness.rdmascope("resource", "noop", "--count", 10000, "--iterations", 100)
-            for _ in range(21)]
+    runs = [harness.rdmascope("resource", "noop", "--count", 1000, "--iterations", 20)
+            for _ in range(51)]
     results = [run["results"][0] for run in runs]
     whole = statistics.median(1e9 / result["metrics"]["creates_per_second"] for result in results)
     on_clock = statistics.median(result["steps"][0]["p50_ns"] for result in results)
@@ -65,6 +65,6 @@ if __name__ == "__main__":
         counted instructions. Each figure is a call's mean in instructions, the kernel's included,
         as the median of {ROUNDS} interleaved runs. The other kinds cannot run there.""",
         kinds_table(),
-        "Natively, `rdmascope resource noop --count 10000` shows the cost of measuring (medians "
-        "of 21 runs):",
+        "Natively, `rdmascope resource noop --count 1000 --iterations 20` shows the cost of\n"
+        "measuring (medians of 51 runs):",
         own_cost_table()))

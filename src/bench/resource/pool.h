@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <map>
+#include <span>
 
 #include "base/clock.h"
 #include "bench/resource/workbench.h"
@@ -33,27 +35,39 @@ struct Station {
   }
 };
 
-/// One call on the clock.
+/// One call on the clock, in its ticks.
 struct Timing {
   uint64_t start;
   uint64_t end;
-  int error_number;  // 0 if it succeeded
+};
+
+/// What became of a batch of calls.
+struct Batch {
+  /// Those that succeeded.
+  std::span<const Timing> timings;
+  /// If not 0, the errno of the call after those, which ended the batch.
+  int error_number = 0;
 };
 
 /// One thread's objects of one kind. Only the named call lies between a Timing's two readings.
+/// Calls are made in batches and recorded afterwards, since a reading waits for all earlier work.
 class Pool {
  public:
   virtual ~Pool() = default;
 
+  virtual size_t size() const = 0;
   /// Makes what the first `objects` need, such as their pages. Throws.
   virtual void prepare(uint64_t objects) = 0;
-  virtual Timing create() = 0;
+  /// From 1 to `most` calls: a batch is short, and ends once it has taken a millisecond. It is
+  /// valid until the next.
+  virtual Batch create(uint64_t most) = 0;
   /// What the device said of a refusal beyond its errno, if anything.
   virtual std::string refusal_detail() const = 0;
   /// Called when all are created. Throws.
   virtual void finish_creating() = 0;
-  /// The newest. It leaves the pool even if the call fails. Throws if it has no raw handle.
-  virtual Timing destroy() = 0;
+  /// A batch of the newest. One whose call fails leaves the pool too. Throws if one has no raw
+  /// handle.
+  virtual Batch destroy() = 0;
   /// Called when all are destroyed. Frees what prepare() made, but for memory that is to be kept.
   virtual void finish_round(bool keeps_memory) = 0;
 };
@@ -93,37 +107,46 @@ class PoolOf final : public Pool {
     for (Object* object : objects_) maker_.destroy(object);
   }
 
+  size_t size() const override { return objects_.size(); }
+
   void prepare(uint64_t objects) override {
     if (objects_.empty()) objects_.reserve(std::min(objects, kMostReserved));
     maker_.prepare(objects);
   }
 
-  Timing create() override {
-    maker_.aim(objects_.size());
-    objects_.push_back(nullptr);
-    const uint64_t start = Clock::ticks();
-    Object* object = maker_.create();
-    const uint64_t end = Clock::ticks();
-    if (object == nullptr) [[unlikely]] {
-      objects_.pop_back();
-      return timing(start, end, -1);
-    }
-    objects_.back() = object;
-    return timing(start, end, 0);
+  Batch create(uint64_t most) override {
+    const size_t first = objects_.size();
+    objects_.resize(first + std::min<uint64_t>(most, timings_.size()));
+    Object** made = &objects_[first];
+    const Batch batch = run_batch(most, [this, first, made](size_t index, Timing& timing) {
+      maker_.aim(first + index);
+      timing.start = Clock::ticks();
+      Object* object = maker_.create();
+      timing.end = Clock::ticks();
+      made[index] = object;
+      return object != nullptr ? 0 : -1;
+    });
+    objects_.resize(first + batch.timings.size());
+    return batch;
   }
 
   std::string refusal_detail() const override { return maker_.refusal_detail(); }
   void finish_creating() override { maker_.finish_creating(objects_); }
 
-  Timing destroy() override {
-    Object* object = objects_.back();
-    if constexpr (requires { maker_.handle_of(*object); }) {
-      if (raw_destroy_) return destroy_raw(*raw_destroy_, maker_.handle_of(*object));
+  Batch destroy() override {
+    if constexpr (requires(Object & object) { maker_.handle_of(object); }) {
+      if (raw_destroy_) return destroy_raw(*raw_destroy_);
     }
-    objects_.pop_back();
-    const uint64_t start = Clock::ticks();
-    const int returned = maker_.destroy(object);
-    return timing(start, Clock::ticks(), returned);
+    Object** newest = &objects_.back();
+    const Batch batch = run_batch(objects_.size(), [this, newest](size_t index, Timing& timing) {
+      Object* object = *(newest - index);
+      timing.start = Clock::ticks();
+      const int returned = maker_.destroy(object);
+      timing.end = Clock::ticks();
+      return returned;
+    });
+    objects_.resize(objects_.size() - batch.timings.size() - (batch.error_number != 0 ? 1 : 0));
+    return batch;
   }
 
   void finish_round(bool keeps_memory) override { maker_.finish_round(keeps_memory); }
@@ -132,25 +155,38 @@ class PoolOf final : public Pool {
   using Object = std::remove_pointer_t<decltype(std::declval<KindMaker>().create())>;
   static constexpr uint64_t kMostReserved = 1U << 24;
 
-  static Timing timing(uint64_t start, uint64_t end, int returned) {
-    int error_number = returned == 0 ? 0 : error_number_of(returned);
-    if (returned != 0 && error_number == 0) error_number = EIO;
-    return {Clock::to_nanoseconds(start), Clock::to_nanoseconds(end), error_number};
+  template <typename TimedCall>
+  Batch run_batch(uint64_t most, TimedCall call) {
+    const size_t calls = std::min<uint64_t>(most, timings_.size());
+    const uint64_t deadline = Clock::ticks() + millisecond_;
+    size_t done = 0;
+    for (Timing timing{}; done < calls && timing.end < deadline; timings_[done++] = timing) {
+      if (const int returned = call(done, timing); returned != 0) [[unlikely]] {
+        const int error_number = error_number_of(returned);
+        return {{timings_.data(), done}, error_number != 0 ? error_number : EIO};
+      }
+    }
+    return {{timings_.data(), done}};
   }
 
-  Timing destroy_raw(const DestroyMethod& method, uint32_t handle) {
-    objects_.pop_back();
+  Batch destroy_raw(const DestroyMethod& method) {
     const Workbench& workbench = *maker_.station().workbench;
-    RawRequest request(*workbench.context, workbench.driver_id, method.object, method.method);
-    request.add(method.handle_attribute, handle);
-    const uint64_t start = Clock::ticks();
-    const int returned = request.send();
-    return timing(start, Clock::ticks(), returned);
+    return run_batch(objects_.size(), [&](size_t /*index*/, Timing& timing) {
+      RawRequest request(*workbench.context, workbench.driver_id, method.object, method.method);
+      request.add(method.handle_attribute, maker_.handle_of(*objects_.back()));
+      objects_.pop_back();
+      timing.start = Clock::ticks();
+      const int returned = request.send();
+      timing.end = Clock::ticks();
+      return returned;
+    });
   }
 
   KindMaker maker_;
   std::optional<DestroyMethod> raw_destroy_;
   std::vector<Object*> objects_;
+  std::array<Timing, 256> timings_{};
+  uint64_t millisecond_ = static_cast<uint64_t>(Clock::ticks_per_second() / 1000);
 };
 
 template <typename KindMaker>

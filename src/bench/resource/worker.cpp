@@ -57,7 +57,7 @@ void Worker::warm_up() {
   for (uint32_t done = 0; share_ > 0 && done < options_.warm_up; ++done) {
     crew_.stop.check();
     pool_->prepare(1);
-    if (const int error_number = pool_->create().error_number) {
+    if (const int error_number = pool_->create(1).error_number) {
       throw Error(crew_.name_limit(refusal(error_number), 0, *workbench_));
     }
     pool_->finish_creating();
@@ -90,8 +90,9 @@ void Worker::run_round() {
 }
 
 void Worker::create_all() {
+  first_start_ = 0;
   try {
-    while (held_ < share_ && !crew_.is_refused(round_) && !crew_.stop.requested()) create_one();
+    while (held_ < share_ && !crew_.is_refused(round_) && !crew_.stop.requested()) create_batch();
   } catch (const Error& error) {
     // What an object needs can meet a limit as well as the object can.
     if (!crew_.stop.requested()) crew_.refuse(round_, error.fault());
@@ -100,25 +101,40 @@ void Worker::create_all() {
   crew_.stop.check();
 }
 
-inline void Worker::create_one() {
+void Worker::create_batch() {
   if (options_.seeks_ceiling()) pool_->prepare(held_ + 1);
-  const Timing timing = pool_->create();
-  if (timing.error_number != 0) [[unlikely]] {
-    crew_.refuse(round_, refusal(timing.error_number));
+  const Batch batch = pool_->create(options_.seeks_ceiling() ? 1 : share_ - held_);
+  record(batch.timings, held_ + 1, 1, creates, interval_creates_);
+  held_ += batch.timings.size();
+  unreported_ += batch.timings.size();
+  if (batch.error_number != 0) {
+    crew_.refuse(round_, refusal(batch.error_number));
     return;
   }
-  if (++held_ == 1) first_start_ = timing.start;
-  last_end_ = timing.end;
-  creates.at(population()).record(timing.start, timing.end);
-  if (options_.interval) interval_creates_.add(timing.end - timing.start);
-  ++unreported_;
-  if (timing.end >= next_attention_) [[unlikely]] {
-    attend(timing.end);
-    if (timing.end >= next_memory_check_ && population() > kWatchedPopulation) {
-      next_memory_check_ = timing.end + kMemoryCheckPeriodNs;
-      if (kind_.needs_device) crew_.memory_guard.check();
-    }
+  attend(last_end_);
+  if (last_end_ >= next_memory_check_ && population(held_) > kWatchedPopulation) {
+    next_memory_check_ = last_end_ + kMemoryCheckPeriodNs;
+    if (kind_.needs_device) crew_.memory_guard.check();
   }
+}
+
+void Worker::record(std::span<const Timing> timings, uint64_t own, int direction,
+                    PopulationRecorder& step, Tally& interval) {
+  if (timings.empty()) return;
+  if (first_start_ == 0) first_start_ = Clock::to_nanoseconds(timings.front().start);
+  last_end_ = Clock::to_nanoseconds(timings.back().end);
+  const auto sample_of = [](const Timing& timing) {
+    return Clock::to_nanoseconds(std::max(timing.end, timing.start) - timing.start);
+  };
+  const uint64_t stride = static_cast<uint64_t>(direction) * options_.common.threads;
+  uint64_t alive = population(own);
+  step.at(alive).cover(first_start_, last_end_);
+  for (const Timing& timing : timings) {
+    step.at(alive).add(sample_of(timing));
+    alive += stride;
+  }
+  if (!options_.interval) return;
+  for (const Timing& timing : timings) interval.add(sample_of(timing));
 }
 
 void Worker::hold() {
@@ -132,29 +148,22 @@ void Worker::hold() {
 }
 
 void Worker::destroy_all() {
-  const uint64_t held_before = held_;
+  const uint64_t held_before = held_ = pool_->size();
+  first_start_ = 0;
   std::optional<Deadline> give_up;
-  while (held_ > 0) {
-    stats::Recorder& recorder = destroys.at(population());
-    --held_;
-    const Timing timing = pool_->destroy();
-    if (held_ + 1 == held_before) first_start_ = timing.start;
-    last_end_ = timing.end;
-    if (timing.error_number != 0) [[unlikely]] {
-      recorder.fail();
-      crew_.fail(destroy_failure(timing.error_number));
-      continue;
+  while (held_ > 0 && !(give_up && give_up->expired())) {
+    const Batch batch = pool_->destroy();
+    record(batch.timings, held_, -1, destroys, interval_destroys_);
+    held_ = pool_->size();
+    if (batch.error_number != 0) {
+      destroys.at(population(held_ + 1)).fail();
+      crew_.fail(destroy_failure(batch.error_number));
     }
-    recorder.record(timing.start, timing.end);
-    if (options_.interval) interval_destroys_.add(timing.end - timing.start);
-    if (timing.end < next_attention_) [[likely]]
-      continue;
-    attend(timing.end);
-    if (Stop::interruption() == 0) continue;
-    if (!give_up) give_up = Deadline::after(kTimeToDestroyAfterSignal);
-    if (give_up->expired()) break;
+    attend(last_end_);
+    if (!give_up && Stop::interruption() != 0) give_up = Deadline::after(kTimeToDestroyAfterSignal);
   }
-  crew_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
+  if (first_start_ != 0)
+    crew_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
   if (held_ > 0) {
     // The process is about to end: write the results first, and leave the rest to the kernel.
     [[maybe_unused]] const Pool* abandoned = pool_.release();
@@ -163,6 +172,7 @@ void Worker::destroy_all() {
 }
 
 void Worker::attend(uint64_t now) {
+  if (now < next_attention_) return;
   next_attention_ = now + kAttentionPeriodNs;
   crew_.progress.advance(std::exchange(unreported_, 0));
   if (options_.interval && now >= next_interval_) report_interval(now);

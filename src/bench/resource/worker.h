@@ -42,7 +42,10 @@ class alignas(128) Worker {
   void warm_up();
   void run_round();
   void create_all();
-  void create_one();
+  void create_batch();
+  /// The first timing is of this thread's object number `own`, and the others go up or down.
+  void record(std::span<const Timing> timings, uint64_t own, int direction,
+              PopulationRecorder& step, Tally& interval);
   void hold();
   void destroy_all();
   void attend(uint64_t now);
@@ -51,7 +54,9 @@ class alignas(128) Worker {
   Fault destroy_failure(int error_number) const;
 
   /// Threads keep in step, so this thread's objects tell how many all of them hold.
-  uint64_t population() const { return (held_ - 1) * options_.common.threads + thread_ + 1; }
+  uint64_t population(uint64_t own) const {
+    return (own - 1) * options_.common.threads + thread_ + 1;
+  }
 
   Crew& crew_;
   const Options& options_;
@@ -62,7 +67,7 @@ class alignas(128) Worker {
   std::unique_ptr<Pool> pool_;
   uint64_t round_ = 0;
   uint64_t held_ = 0;
-  uint64_t first_start_ = 0;
+  uint64_t first_start_ = 0;  // of the half round; 0 until it has a sample
   uint64_t last_end_ = 0;
 
   uint64_t started_ = 0;
