@@ -244,6 +244,7 @@ def test_a_token_guards_the_whole_mesh(scratch):
     (["--hosts", "/dev/null", "--cpus", "0"], "--cpus"),
     (["--hosts", "/dev/null", "--root", "a"], "--root"),
     (["--rank", "1", "--ranks", "2"], "--root"),
+    (["--rank", "0", "--ranks", "2", "--json", "/nonexistent/r.json"], "/nonexistent/r.json"),
     (["--rank", "2", "--ranks", "2"], "--rank"),
 ])
 def test_a_wrong_command_line_is_named(arguments, named):

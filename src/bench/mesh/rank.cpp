@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <list>
-
 #include "bench/mesh/mesh_options.h"
+#include "bench/server/server.h"
 #include "control/socket.h"
 #include "host/facts.h"
 #include "host/process.h"
@@ -13,35 +12,20 @@
 namespace rdmascope::bench::mesh {
 namespace {
 
-int serve_flow(Descriptor socket, Duration timeout, const AgentSettings& settings) {
-  const Stop stop;
-  control::Channel client(std::move(socket), "a flow's client", timeout, {});
-  try {
-    control::welcome(client, settings.token, stop);
-    run_as_server(client, client.receive("run", stop), settings.server);
-    return 0;
-  } catch (const Error&) {
-    return 1;  // The client reports it.
-  }
-}
-
-/// Runs until its parent ends, with a process for each flow.
-[[noreturn]] void serve_flows(Descriptor& listener, Duration timeout,
-                              const AgentSettings& settings) {
+/// Runs until its parent ends. The job is the user's own, so only the host's memory limits it.
+int serve_flows(Descriptor listener, Duration timeout, const AgentSettings& settings) {
   host::ignore_interruptions();
-  const Stop stop;
-  std::list<host::Child> sessions;
-  while (true) {
-    stop.wait_for(listener.get(), Deadline::after(1min));
-    sessions.remove_if(
-        [](host::Child& child) { return child.wait(Deadline::after(0s)).has_value(); });
-    Descriptor socket = control::accept_from(listener);
-    if (!socket || sessions.size() >= size_t{2} * kMostAtOnce) continue;
-    sessions.emplace_back([&] {
-      listener.reset();
-      return serve_flow(std::move(socket), timeout, settings);
-    });
-  }
+  constexpr Duration kForEver = 24h * 365;
+  const server::Limits limits{.sessions = 4 * kMostAtOnce,
+                              .connections = UINT32_MAX,
+                              .threads = UINT32_MAX,
+                              .time = kForEver,
+                              .idle = kForEver};
+  const server::Config config{.limits = limits,
+                              .token = settings.token,
+                              .timeout = timeout,
+                              .local_parameters = settings.server.local_parameters};
+  return server::serve(std::move(listener), config) ? 0 : 1;
 }
 
 Descriptor dial_root(const Place& place, const host::HostAndPort& root, Duration timeout) {
@@ -63,7 +47,8 @@ void run_rank(const Place& place, const host::HostAndPort& root, Duration timeou
               const AgentSettings& settings) {
   Descriptor listener = control::listen_everywhere(0, kMostAtOnce);
   const uint16_t port = control::port_of(listener);
-  const host::Child server([&]() -> int { serve_flows(listener, timeout, settings); });
+  const host::Child flow_server(
+      [&] { return serve_flows(std::move(listener), timeout, settings); });
   listener.reset();
 
   const Stop stop;

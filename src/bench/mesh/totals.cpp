@@ -17,7 +17,8 @@ std::string without_numbers(std::string text) {
 }
 
 void add_counts_and_warnings(result::Result& total, const result::Result& part) {
-  for (const char* count : {"completed", "failed", "messages", "bytes", "corrupt"}) {
+  for (const char* count :
+       {"completed", "failed", "messages", "bytes", "corrupt", "sent", "lost"}) {
     if (!part.metrics.contains(count)) continue;
     total.metrics[count] =
         total.metrics.value(count, uint64_t{0}) + part.metrics[count].get<uint64_t>();

@@ -1,0 +1,159 @@
+"""doctor against each fault that it is meant to name."""
+
+import signal
+
+import pytest
+
+from support.failure import assert_fails_well, assert_nothing_left
+from support.process import shell
+from support.tool import Server, run, run_ok, start
+
+RUNGS = ["control channel", "route", "GID match", "rdma_cm", "small message", "full-MTU message"]
+
+
+def checks(outcome, side="client"):
+    return {check["name"]: check for check in outcome.result["details"]["checks"]
+            if check["side"] == side}
+
+
+def assert_stops_at(rung, outcome):
+    by_name = {**checks(outcome), **checks(outcome, "server")}
+    statuses = [by_name[name]["status"] for name in RUNGS]
+    passed = RUNGS.index(rung)
+    assert statuses == ["ok"] * passed + ["failed"] + ["skipped"] * (5 - passed), str(outcome)
+
+
+def assert_reaches_the_top(outcome):
+    assert checks(outcome)["full-MTU message"]["status"] == "ok", str(outcome)
+
+
+def in_own_mounts(script):
+    return ["unshare", "--mount", "sh", "-ec", script + '; exec "$@"', "sh"]
+
+
+def test_a_sound_host_passes_every_check():
+    found = checks(run_ok("doctor"))
+    assert {name: check["status"] for name, check in found.items()} == dict.fromkeys(
+        ["device", "modules", "device nodes", "port", "namespace", "GIDs", "memlock", "open files",
+         "huge pages", "CPU governor"], "ok")
+
+
+def test_climbs_with_the_gid_that_reaches_the_peer(server):
+    for peer, gid in (server.peer, "GID 1 (192.0.2.1"), (server.peer6, "GID 2 (2001:db8::1"):
+        outcome = run_ok("doctor", peer)
+        assert [checks(outcome)[rung]["status"] for rung in RUNGS] == ["ok"] * 6
+        assert checks(outcome)["GID match"]["finding"].startswith(gid)
+        assert "4096 B" in checks(outcome)["full-MTU message"]["finding"]
+    assert_nothing_left(outcome)
+    assert server.stop().stderr == ""
+
+
+def test_addresses_that_move_or_are_ipv6_only(network):
+    network.change("ip address del 192.0.2.1/24 dev net0")
+    server = Server()
+    assert_reaches_the_top(run_ok("doctor", server.peer6))
+    network.change("ip address add 198.51.100.1/24 dev net0; ip address add 192.0.2.1/24 dev net0")
+    outcome = run_ok("doctor", server.peer)
+    assert_reaches_the_top(outcome)
+    assert checks(outcome)["GID match"]["finding"].startswith("GID 3 (192.0.2.1")
+
+
+def test_gids_of_two_families_do_not_match(server):
+    outcome = run("doctor", server.peer, "--gid-index", 2)
+    assert_fails_well(outcome, "address family")
+    assert_stops_at("GID match", outcome)
+
+
+def test_another_namespace():
+    outcome = run("doctor", prefix=["unshare", "-n"])
+    assert_fails_well(outcome, "another namespace", returncode=1)
+    assert checks(outcome)["namespace"]["status"] == "failed"
+
+
+def test_a_route_without_rdma_and_a_port_that_is_down(network, server):
+    network.change("ip link add plain0 up type dummy; ip address add 198.51.100.1/24 dev plain0")
+    outcome = run("doctor", f"198.51.100.1:{server.port}")
+    assert_fails_well(outcome, "plain0")
+    assert_stops_at("route", outcome)
+
+    network.change("ip link set net0 down")
+    outcome = run("doctor")
+    assert_fails_well(outcome, "rxe0:1 is down", "ip link set .* up", returncode=1)
+    assert checks(outcome)["port"]["status"] == "failed"
+
+
+def test_too_little_locked_memory_on_either_end():
+    small = {"user": True, "ulimits": ["-l 64"]}
+    assert_fails_well(run("doctor", **small), "64 KiB", "ulimit -l")
+    outcome = run("doctor", Server(**small).peer)
+    assert_fails_well(outcome, r"on the server \(host1\).*64 KiB")
+    assert checks(outcome, "server")["memlock"]["status"] == "failed"
+
+
+@pytest.mark.parametrize("script, check, remedy", [
+    ("mount -t tmpfs none /dev/infiniband", "device nodes", "--device /dev/infiniband"),
+    ("mount -t tmpfs -o mode=700 none /dev/infiniband", "device nodes", "chmod"),
+    ("mount -t tmpfs none /sys/class/misc", "modules", "modprobe -a rdma_ucm"),
+])
+def test_what_a_container_may_lack(script, check, remedy):
+    outcome = run("doctor", prefix=in_own_mounts(script), user=True)
+    assert_fails_well(outcome, remedy)
+    assert checks(outcome)[check]["status"] == "failed"
+
+
+def test_huge_pages_and_a_changing_frequency():
+    cpus = "/sys/devices/system/cpu/cpu[0-9]*"
+    script = (f"for cpu in {cpus}; do mount -t tmpfs none $cpu; mkdir $cpu/cpufreq;"
+              " echo powersave >$cpu/cpufreq/scaling_governor; done")
+    shell("echo 3 >/proc/sys/vm/nr_hugepages")
+    try:
+        found = checks(run_ok("doctor", prefix=in_own_mounts(script)))
+    finally:
+        shell("echo 0 >/proc/sys/vm/nr_hugepages")
+    assert found["huge pages"]["finding"] == "free: 3 of 2 MiB"
+    assert found["CPU governor"]["status"] == "warning"
+    assert "cpupower" in found["CPU governor"]["remedy"]
+
+
+@pytest.mark.newest
+def test_roce_packets_are_dropped(network):
+    server = Server(host=2)
+    assert_reaches_the_top(run_ok("doctor", server.peer))
+    network.drop(host=2)
+    outcome = run("doctor", server.peer, "--timeout", "2s")
+    assert_fails_well(outcome, "RoCE packets do not arrive", "4791", server=server)
+    assert_stops_at("rdma_cm", outcome)
+
+
+@pytest.mark.newest
+@pytest.mark.full
+def test_the_server_is_killed_on_the_way(network):
+    server = Server(host=2)
+    network.drop(host=2)
+    doctor = start("doctor", server.peer, "--timeout", "20s")
+    server.wait_for_session()
+    server.signal(signal.SIGKILL, descendants=True)
+    doctor.mark_fault()
+    assert_fails_well(doctor.wait(), "lost the server")
+
+
+@pytest.mark.newest
+def test_the_ends_mtus_differ(network):
+    network.change("ip link set net0 mtu 1500", host=3)
+    outcome = run_ok("doctor", Server(host=3).peer)
+    assert checks(outcome)["GID match"]["status"] == "warning"
+    assert "1024 B written" in checks(outcome)["full-MTU message"]["finding"]
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("narrow_host", [2, pytest.param(1, marks=pytest.mark.full)])
+def test_finds_the_size_at_which_messages_stop(network, narrow_host):
+    server = Server(host=2)
+    network.drop("udp dport 4791 meta length > 1500", host=narrow_host)
+    outcome = run("doctor", server.peer)
+    assert_fails_well(outcome, "path's MTU", "--mtu 1024")
+    assert_stops_at("full-MTU message", outcome)
+    # IP, UDP, the base header and the checksum; then a WRITE's header, or a READ response's.
+    headers = 20 + 8 + 12 + 4 + (16 if narrow_host == 2 else 4)
+    assert outcome.metrics["largest_message_bytes"] == 1500 - headers
+    run_ok("doctor", server.peer, "--mtu", 1024)
