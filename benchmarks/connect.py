@@ -87,7 +87,7 @@ def sleeps(command: list[str]) -> int:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    return usage.ru_nvcsw
+    return int(usage.ru_nvcsw)
 
 
 def growth(count: Callable[[list[str]], int], command: Callable[[int, str], list[str]]) -> float:

@@ -158,7 +158,7 @@ result::Result run_as_server(control::Channel& client, const Json& request,
     const Benchmark& benchmark = accept_request(request, settings, result);
     const bool shares_kernel = request.value("boot_id", "") == host::boot_id();
     Progress unseen;
-    Session session(Side::server, result, {{&client, shares_kernel}}, unseen);
+    Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}}, unseen);
     try {
       client.send("accepted", {{"shares_kernel", shares_kernel}});
       benchmark.serve(session);

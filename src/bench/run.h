@@ -28,6 +28,8 @@ struct ServerSettings {
   Json local_parameters = Json::object();
   /// Optional: throws to refuse a run.
   std::function<void(const Needs&)> admit;
+  /// As in Peer.
+  std::function<bool(const host::Address&)> may_reach;
 };
 
 /// Serves the run that `request`, a message of type "run", asks for, and gives this end's result.

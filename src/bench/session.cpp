@@ -35,6 +35,21 @@ const verbs::Endpoint& Session::endpoint(int family) {
   return chosen;
 }
 
+void Session::require_reachable(const ibv_gid& gid) {
+  const Peer& peer = peers_.at(0);
+  if (!peer.may_reach || !endpoint().port.is_roce()) return;
+  const host::Address target = verbs::Gid{.value = gid}.address();
+  const auto caller = peer.channel->peer_address();
+  if ((caller && caller->same_host(target)) || !host::interface_of(target).empty() ||
+      peer.may_reach(target))
+    return;
+  throw Error(
+      {.message = "may not send RDMA packets to " + target.host(),
+       .cause = "that is not the address that the client came from, and not one of --allow-mesh",
+       .remedy = "give the server's address on the RDMA network as PEER, or start serve with "
+                 "--allow-mesh and that network's subnet"});
+}
+
 host::Placement Session::placement() const {
   return {common_.pinned_cpus(),
           endpoint_ ? host::cpus_near(endpoint_->port.device) : host::CpuList()};

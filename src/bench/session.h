@@ -16,6 +16,8 @@ enum class Side { client, server };
 struct Peer {
   control::Channel* channel = nullptr;
   bool shares_kernel = false;  // so it competes for this host's CPUs
+  /// Optional: the other hosts that this peer may have packets sent to. Without it, any.
+  std::function<bool(const host::Address&)> may_reach;
 };
 
 /// One end of one run: all that a benchmark is given.
@@ -45,6 +47,9 @@ class Session {
   /// This end's port, GID and address. The first call chooses them (`family` is a preference),
   /// notes them in the result and starts watching the port's counters.
   const verbs::Endpoint& endpoint(int family = AF_INET);
+  /// Before joining QPs by hand: throws if the peer, by naming this GID as its own, would have this
+  /// host send packets where it may not. An InfiniBand address cannot be checked.
+  void require_reachable(const ibv_gid& gid);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;
   /// The port's counters that have moved since the endpoint was chosen.

@@ -86,7 +86,10 @@ class Table {
       option.value = member;
     } else {
       if (given != nullptr) member = given->get<T>();
-      if (option.value = member; option.value == "") option.value = nullptr;
+      option.value = member;
+      if constexpr (std::is_same_v<T, std::string>) {
+        if (member.empty()) option.value = nullptr;
+      }
     }
   }
 
