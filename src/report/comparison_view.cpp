@@ -32,6 +32,11 @@ bool deserves_row(const PointComparison& point, const FigureComparison& entry) {
           figure.side == "client");
 }
 
+// Fine enough to tell on which side of the threshold it lies.
+std::string ratio_text(double ratio) {
+  return ratio >= 0.1 && ratio < 10 ? fmt::format("{:.3f}", ratio) : format_number(ratio);
+}
+
 TextTable::Row comparison_row(const FigureComparison& entry) {
   const auto typical = [&](const std::vector<double>& values) {
     return figure_text(entry.figure.key(), stats::geometric_mean(values));
@@ -39,12 +44,12 @@ TextTable::Row comparison_row(const FigureComparison& entry) {
   TextTable::Row row{figure_name(entry.figure),
                      typical(entry.old_values),
                      typical(entry.new_values),
-                     format_number(entry.ratio),
+                     ratio_text(entry.ratio),
                      "-",
                      "-",
                      std::string(name_of(entry.verdict))};
   if (entry.test) {
-    row[4] = format_number(entry.test->low) + " to " + format_number(entry.test->high);
+    row[4] = ratio_text(entry.test->low) + " to " + ratio_text(entry.test->high);
     row[5] =
         entry.corrected_p_value < 0.001 ? "<0.001" : fmt::format("{:.3f}", entry.corrected_p_value);
   }

@@ -51,7 +51,8 @@ constexpr auto kListings = std::to_array<Listing>({
      .client_steps = "churn",
      .metrics =
          "messages bytes messages_per_second bytes_per_second bits_per_second "
-         "client_bytes_per_second server_bytes_per_second link_fraction client_cpu_ns "
+         "client_bytes_per_second server_bytes_per_second link_fraction client_cpu_fraction "
+         "server_cpu_fraction client_cpu_ns "
          "server_cpu_ns sent lost lost_fraction client_verified client_corrupt server_verified"
          " server_corrupt churn_per_second churned_messages churned_messages_per_second "
          "churned_bytes_per_second churn_rate_ratio"},
