@@ -104,6 +104,7 @@ bench::server::Config server_config(const ServeOptions& options,
     const host::Pinning trial({cpu});
   if (!options.cpus.empty()) config.local_parameters["cpus"] = options.cpus;
   if (!options.quiet) config.log = log_served;
+  config.may_reach = [allowed](const host::Address& address) { return allowed.allows(address); };
   config.handlers["mesh"] = [allowed, token = config.token](control::Channel& root,
                                                             const Json& request,
                                                             const bench::ServerSettings& settings) {

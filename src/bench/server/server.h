@@ -19,8 +19,9 @@ struct Config {
   Duration timeout = 10s;
   /// Take no more clients once one that asked for something has left.
   bool once = false;
-  /// As in ServerSettings.
+  /// Both as in ServerSettings.
   Json local_parameters = Json::object();
+  std::function<bool(const host::Address&)> may_reach;
   /// By the type of the request.
   std::map<std::string, Handler> handlers;
   /// Both are called in the sessions' processes too.

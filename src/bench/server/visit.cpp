@@ -18,10 +18,12 @@ class Visit {
         name_(guest.name),
         client_(std::move(guest.socket), "the client at " + name_, guest.timeout,
                 config.limits.for_messages()),
-        settings_{config.local_parameters, [this, &ledger](const Needs& needs) {
+        settings_{config.local_parameters,
+                  [this, &ledger](const Needs& needs) {
                     refuse_exposure();
                     ledger.claim(account_, needs);
-                  }} {}
+                  },
+                  config.may_reach} {}
 
   bool serve() {
     try {
