@@ -43,6 +43,7 @@ void serve_through_cm(Session& session, const Site& site, Equipment& equipment, 
 
 void serve_by_hand(Session& session, const Site& site, Equipment& equipment, Json own) {
   control::Channel& client = session.channel();
+  session.require_reachable(site.remote_gid());
   const verbs::Route route = site.route();
   const auto ready_qp = [&] {
     verbs::Qp qp = equipment.create_qp();

@@ -22,6 +22,7 @@ class Site {
   uint32_t mtu_bytes() const { return options_.path.agree_mtu(own_.mtu_bytes, remote_.mtu_bytes); }
 
   /// For joining by hand.
+  const ibv_gid& remote_gid() const { return remote_.gid; }
   verbs::Route route() const { return {endpoint_, own_, remote_, options_.path}; }
   /// For rdma_cm.
   cm::LinkSettings link() const;
