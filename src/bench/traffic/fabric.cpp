@@ -110,6 +110,7 @@ unsigned Fabric::remote_access() const {
 }
 
 verbs::Route Fabric::route_to(size_t peer) {
+  if (session_.side() == Side::server) session_.require_reachable(links_[peer].port.gid);
   return {session_.endpoint(), own_port_, links_[peer].port, plan_.asked.path};
 }
 
