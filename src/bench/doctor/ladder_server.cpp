@@ -55,6 +55,7 @@ class LadderServer {
       acceptor_.emplace(endpoint.cm_address().with_port(0), 1, 1, link_, qps_, session_.stop());
       return {{"port", acceptor_->port()}};
     }
+    session_.require_reachable(verbs::PortAddress::from_json(question.at("end").at("port")).gid);
     probe_.emplace(endpoint, true).join(question.at("end"), options_.path);
     return {{"end", probe_->describe()}};
   }
