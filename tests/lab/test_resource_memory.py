@@ -39,7 +39,7 @@ def test_a_sweep_measures_each_size_and_other_kinds_once():
 
 
 @pytest.mark.parametrize("arguments, steps", [
-    (["--prefault", "none"], {}),
+    (["--prefault", "none", "--relaxed-ordering"], {}),
     (["--pages", "dedicated", "--mmap", "--prefault", "read"], {"page_fault": 6}),
     (["--keep-memory", "--lock", "--fill", 7], {"page_fault": 1, "fill": 1, "lock": 1}),
 ])
