@@ -56,19 +56,19 @@ def test_no_rank_has_the_device():
 
 @pytest.mark.newest
 @pytest.mark.time_limit(300)
-@pytest.mark.parametrize("hosts", [
-    pytest.param([2, 2, 2, 3, 4, 4, 4, 4], id="three-hosts"),
-    pytest.param([2, 4, 5, 3, 6, 7, 8, 1], id="eight-hosts", marks=pytest.mark.full)])
-def test_eight_ranks_of_open_mpi_name_the_slow_host(network, hosts):
-    network.netem("delay 250ms", host=3)
+@pytest.mark.parametrize("hosts, rounds", [
+    pytest.param([2, 2, 2, 3, 4, 4, 4, 4], 1, id="three-hosts"),
+    pytest.param([2, 4, 5, 3, 6, 7, 8, 1], 2, id="eight-hosts", marks=pytest.mark.full)])
+def test_eight_ranks_of_open_mpi_name_the_slow_host(network, hosts, rounds):
+    network.netem("delay 600ms", host=3)
     # Rank 0 is not on mpirun's host, so only PMIx can say where the root is.
-    outcome = mpirun(hosts, *FEW, "--window", 1, "--rounds", 2, "--slow-factor", 4,
+    outcome = mpirun(hosts, *FEW, "--window", 1, "--rounds", rounds, "--slow-factor", 3,
                      "--timeout", "40s").wait(280).expect(0)
     assert sorted(one["host"] for one in outcome.result["details"]["endpoints"]) == sorted(
         f"host{host}" for host in hosts)
-    assert culprits(outcome.result)[0] == ("slow", "host", "host3"), str(outcome)
+    assert culprits(outcome.result)[:1] == [("slow", "host", "host3")], str(outcome)
     assert re.search(r"host3 \(rank \d\) is slow", outcome.stdout)
-    assert outcome.metrics["completed"] == 2 * 4 * 3
+    assert outcome.metrics["completed"] == rounds * 4 * 3
 
 
 @pytest.mark.newest

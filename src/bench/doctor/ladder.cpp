@@ -88,6 +88,8 @@ class Climber {
     cm::RdmaDialer dialer(own.address->with_port(0), peer_address_->with_port(port), 1, link, qps,
                           session_.stop());
     cm::dial_phased(dialer);
+    cm::throw_first_fault(dialer.tally());
+    ask("accepted");  // Or the disconnect could overtake the handshake's last message.
     cm::hang_up_all(dialer);
     cm::throw_first_fault(dialer.tally());
     return Check::passed("", "connected and disconnected");

@@ -10,6 +10,7 @@
 //     checks                  its host's checks
 //     port                    its port, GID and address
 //     listen {mtu}            the port of an rdma_cm listener
+//     accepted                nothing, once its side of the connection is established
 //     probe {end, mtu}        its end of a new Probe, joined to the client's
 //     end                     (no answer)
 namespace rdmascope::bench::doctor {

@@ -2,6 +2,8 @@
 #include "bench/doctor/host_checks.h"
 #include "bench/doctor/ladder.h"
 #include "bench/doctor/probe.h"
+#include "cm/faults.h"
+#include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "diagnosis/explain.h"
 
@@ -16,7 +18,7 @@ class LadderServer {
   void answer_all() {
     while (true) {
       const Json question = next_question();
-      acceptor_.reset();
+      if (question.at("type") != "accepted") acceptor_.reset();
       if (question.at("type") == "end") return;
       Json reply;
       try {
@@ -43,6 +45,7 @@ class LadderServer {
   Json answer(const Json& question) {
     const std::string type = question.at("type");
     if (type == "checks") return check_this_host();
+    if (type == "accepted") return await_established();
     const verbs::Endpoint& endpoint = session_.endpoint();
     if (type == "port") {
       return {{"facts", endpoint.describe()},
@@ -58,6 +61,18 @@ class LadderServer {
     session_.require_reachable(verbs::PortAddress::from_json(question.at("end").at("port")).gid);
     probe_.emplace(endpoint, true).join(question.at("end"), options_.path);
     return {{"end", probe_->describe()}};
+  }
+
+  Json await_established() {
+    const Duration timeout = options_.common.timeout;
+    const auto is_settled = [&] {
+      return acceptor_->counts().established + acceptor_->counts().failed > 0;
+    };
+    if (!acceptor_ || !acceptor_->await_until(is_settled, timeout)) {
+      throw Error(cm::silence_fault(cm::Step::accept_to_established, timeout, true));
+    }
+    cm::throw_first_fault(acceptor_->tally());
+    return {};
   }
 
   Json check_this_host() const {

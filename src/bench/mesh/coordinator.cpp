@@ -87,6 +87,8 @@ void Coordinator::look_again(const Schedule& schedule, uint32_t rounds, Tally& t
   progress_.begin("a second look at slow flows", rounds);
   for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
     std::vector<Flow> flows = schedule.round(round);
+    // A broken flow would only wait out its timeout again.
+    std::erase_if(flows, [&](Flow flow) { return tally.has_failed(flow); });
     // Where flows share their ends, it takes the whole round to make the same load.
     if (options_.pattern == Pattern::pairs) std::erase_if(flows, std::not_fn(is_suspect));
     if (std::ranges::any_of(flows, is_suspect)) run_round(assign(flows, tally), tally);

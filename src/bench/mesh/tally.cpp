@@ -61,6 +61,11 @@ std::set<Flow> Tally::begin_second_look() {
   return find_slow_flows(observations_, host_of_, options_.slow_factor);
 }
 
+bool Tally::has_failed(Flow flow) const {
+  const auto first = std::ranges::lower_bound(observations_, flow, {}, &Observation::flow);
+  return first != observations_.end() && first->flow == flow && first->failed;
+}
+
 void Tally::add_second_look(const Observation& seen) {
   ++looked_again_;
   const auto first = std::ranges::lower_bound(observations_, seen.flow, {}, &Observation::flow);

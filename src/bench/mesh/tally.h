@@ -27,6 +27,9 @@ class Tally {
   /// the figures and samples stay those of the first runs.
   std::set<Flow> begin_second_look();
 
+  /// Whether its first run failed. Call it after begin_second_look().
+  bool has_failed(Flow flow) const;
+
   result::Result conclude();
 
  private:
