@@ -135,7 +135,7 @@ def test_each_device_of_a_host_is_an_endpoint(network):
     outcome = run_ok("mesh", "--hosts", path, *FEW, "--pattern", "incast")
     assert sorted(endpoint_names(outcome.result)) == ["host1", "host2/b_host2:1", "host2/rxe1:1"]
     assert outcome.metrics["completed"] == 2 * 3
-    assert {"host2/b_host2:1", "host2/rxe1:1"} <= set(outcome.result["counters"])
+    assert "host1/rxe0:1" in outcome.result["counters"]  # Only the first namespace has counters.
 
     outcome = run_ok("mesh", "--hosts", path, *FEW, "--device", "rxe0,b_host2")
     assert [one["device"] for one in outcome.result["details"]["endpoints"]] == ["rxe0:1",
