@@ -33,7 +33,7 @@ def run_pair(server, client, *flags, server_flags=(), client_flags=(), wait=wait
 
 def layout_of(outcome):
     """What a script relies on: the lines before each table, its heading, labels and widths."""
-    titles = re.findall(r"^(?:Connect|Accept|qp_conn|cm_conn|threads|\w+ baseline socket res).*",
+    titles = re.findall(r"^(?:\w+ \(\d+\)|qp_conn|cm_conn|threads|\w+ baseline socket res).*",
                         outcome.stdout, re.MULTILINE)
     return titles, [(heading, [(label, len(row)) for label, row in rows.items()])
                     for heading, rows in tables_of(outcome.stdout)]

@@ -23,6 +23,7 @@ def run_pair(we_serve, server_flags, client_flags, address=ADDRESS):
     server = start(we_serve, "-p", port, *server_flags)
     wait_for_rdma_listener(server, port)
     client = start(not we_serve, "-p", port, "-s", address, *client_flags)
+    server.mark_fault()  # A server's deadlines start with its client.
     return (server, client) if we_serve else (client, server)
 
 

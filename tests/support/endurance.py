@@ -10,7 +10,7 @@ from .paths import IN_GUEST
 from .process import wait_until
 from .tool import Server, run_ok, start
 
-SETTLING_SESSIONS = 6
+SETTLING_SESSIONS = 3
 # One page for every fourth session would show. The allocator's own steps do not.
 MEMORY_SLACK_KIB = 128
 
