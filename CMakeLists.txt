@@ -5,6 +5,7 @@ project(rdmascope VERSION 0.1.0 LANGUAGES C CXX
 option(BUILD_TESTING "Build the tests, the test device and the benchmarks' bare loops" ON)
 option(RDMASCOPE_WERROR "Treat warnings as errors" OFF)
 option(RDMASCOPE_UNITY "Compile each folder as one unit: faster from clean, slower after an edit" ON)
+option(RDMASCOPE_LINT "Group the sources for clang-tidy, not for building" OFF)
 option(RDMASCOPE_MLX5 "Use libmlx5 for DEVX, where it is installed" ON)
 set(RDMASCOPE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

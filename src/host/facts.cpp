@@ -19,7 +19,7 @@ utsname system_names() {
 }
 
 std::string cpu_model() {
-  const std::string model = read_field("/proc/cpuinfo", "model name");
+  std::string model = read_field("/proc/cpuinfo", "model name");
   if (!model.empty()) return model;
   return "implementer " + read_field("/proc/cpuinfo", "CPU implementer") + ", part " +
          read_field("/proc/cpuinfo", "CPU part");

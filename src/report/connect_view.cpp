@@ -202,7 +202,7 @@ std::string render_connect_points(Results results, const Style& style) {
 }  // namespace
 
 std::string render_connect(Results results, const Style& style) {
-  const std::string last = render_one_connect(results.back(), style);
+  std::string last = render_one_connect(results.back(), style);
   if (results.size() == 1) return last;
   return render_connect_points(results, style) +
          (last.empty() ? "" : "\nThe last run, step by step:\n" + last);
