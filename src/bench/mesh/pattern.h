@@ -12,6 +12,7 @@ struct Flow {
   uint32_t from = 0;
   uint32_t to = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the comparison with 0 that this implies
   auto operator<=>(const Flow&) const = default;
 };
 
