@@ -46,11 +46,11 @@ def test_a_wrong_final_value_is_caught(op):
 def test_a_failed_completion_names_its_cause_and_keeps_the_count():
     device = Device(fail_completion(status=10, nth=3, role="client"), modes=["strict"])
     outcome = run("bandwidth", "--size", 8, "--iterations", 100, "--warmup", 0, "--batch", 4,
-                  env=device.env)
+                  "--signal-every", 4, env=device.env)
     assert_fails_well(outcome, "a WRITE failed", "remote access error", "refused access",
                       r"counters that moved: .*_pkts \+\d", returncode=1)
     assert "flush" not in outcome.output.lower()
-    assert outcome.metrics["messages"] == 2 * outcome.result["parameters"]["signal_every"]
+    assert outcome.metrics["messages"] == 8
 
 
 def test_a_failed_round_trip_is_no_sample():

@@ -21,7 +21,7 @@ def gid_of(outcome, role="client"):
 def start_traffic(*arguments):
     """Starts a long run, and waits until its QPs exist."""
     client = start(*arguments, "--duration", "1m", "--timeout", "2s", "--wait", "event")
-    wait_until(lambda: "RTS" in shell("rdma resource show qp | grep 'type RC' || true").stdout,
+    wait_until(lambda: "RTS" in shell("rdma resource show qp | grep 'type RC' || true"),
                "the run to start")
     return client
 
