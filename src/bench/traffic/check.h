@@ -7,7 +7,7 @@
 // A run of `check`:
 //
 //     both: port {mtu, family}        server: listener, for each shard
-//     ... the connections ...         client: dialled {established}
+//     ... the connections ...         client: dialled {is_up}
 //     ... the messages ...            server: exchanged {passed, messages, corrupt}
 //     ... the disconnects ...         client: hung up
 namespace rdmascope::bench::traffic {

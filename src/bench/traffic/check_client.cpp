@@ -37,11 +37,13 @@ class CheckClient : CheckEnd {
         .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
     const size_t window = std::max<size_t>(kDialWindow / dialers_.size(), 1);
     on_each_shard([&](size_t shard) { cm::dial_windowed(dialers_[shard], window, observer); });
-    std::vector<uint64_t> established;
+    std::string is_up;  // a character each, so that a million fit one message
     for (const cm::RdmaDialer& dialer : dialers_) {
-      established.push_back(dialer.count(cm::Standing::established));
+      for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
+        is_up += dialer.standing(slot) == cm::Standing::established ? '1' : '0';
+      }
     }
-    session_.channel().send("dialled", {{"established", established}});
+    session_.channel().send("dialled", {{"is_up", is_up}});
     session_.channel().barrier("connected", session_.stop());
   }
 

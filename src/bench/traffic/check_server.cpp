@@ -41,11 +41,15 @@ class CheckServer : CheckEnd {
   }
 
   void accept() {
-    const auto established =
-        read_numbers(handle_events_until("dialled").at("established"), acceptors_.size());
+    const auto is_up = handle_events_until("dialled").at("is_up").get<std::string>();
+    if (is_up.size() != options_.connections) throw protocol_error("it has other connections");
     on_each_shard([&](size_t shard) {
+      const Exchange::Shape shape = options_.shape_of(shard, Side::server);
+      const auto own = std::string_view(is_up).substr(shape.first_index, shape.connections);
+      const auto established = static_cast<uint64_t>(std::ranges::count(own, '1'));
+      exchanges_[shard].keep_only(own);
       cm::RdmaAcceptor& acceptor = acceptors_[shard];
-      acceptor.await_until([&] { return acceptor.counts().established >= established[shard]; },
+      acceptor.await_until([&] { return acceptor.counts().established >= established; },
                            settings_.timeout);
       acceptor.expire_requests();
     });

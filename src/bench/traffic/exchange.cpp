@@ -109,11 +109,15 @@ void Exchange::heard(size_t slot, const cm::Event& event) {
   talks_[slot].index = index;
 }
 
+void Exchange::keep_only(std::string_view is_up) {
+  for (Talk& talk : talks_) talk.is_left_out = is_up.at(talk.index) != '1';
+}
+
 void Exchange::run(bool sends_first, Duration timeout, const std::function<void()>& while_idle) {
   sends_first_ = sends_first;
   for (size_t slot = 0; slot < talks_.size(); ++slot) {
     Talk& talk = talks_[slot];
-    if (talk.qp == nullptr || talk.qp->state != IBV_QPS_RTS) continue;
+    if (talk.is_left_out || talk.qp == nullptr || talk.qp->state != IBV_QPS_RTS) continue;
     stop_.check();
     talk.is_running = true;
     ++running_;

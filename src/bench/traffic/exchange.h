@@ -31,6 +31,10 @@ class Exchange : public cm::QpSupplier {
   Exchange(const Shape& shape, const Stop& stop);
   static uint64_t memory_bytes(const Shape& shape);
 
+  /// Leaves out of run() the connections that the active side does not have: `is_up` has a '1' at
+  /// the slot of each that it has.
+  void keep_only(std::string_view is_up);
+
   /// Runs every connection that is up until it is done or has failed, sleeping on completion
   /// events. It calls `while_idle` at least every 100 ms of silence, and throws after `timeout`.
   void run(bool sends_first, Duration timeout, const std::function<void()>& while_idle = {});
@@ -59,6 +63,7 @@ class Exchange : public cm::QpSupplier {
     uint64_t posted = 0;
     uint64_t completed = 0;
     uint64_t received = 0;
+    bool is_left_out = false;
     bool is_running = false;
     bool is_done = false;
     bool is_damaged = false;
