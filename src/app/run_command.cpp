@@ -49,18 +49,10 @@ plan::Plan load_plan(const Invocation& invocation) {
       host::read_file(path, "name a plan file; for a server, use --peer " + path), path, overrides);
 }
 
-bool ends_plan(const Fault& fault) {
-  return Stop::interruption() != 0 || fault.step == "control" || fault.error_number == ETIMEDOUT;
-}
-
 // Gives false once nothing more can be measured: each later run would wait out the same timeout.
 bool run_jobs(const plan::Run& run, Runner& runner) {
-  for (const bench::Job& job : run.jobs) {
-    runner.run(job, run.peers, run.options);
-    const auto& results = runner.document().results;
-    if (!results.empty() && std::ranges::any_of(results.back().errors, ends_plan)) return false;
-  }
-  return true;
+  return std::ranges::all_of(
+      run.jobs, [&](const bench::Job& job) { return runner.run(job, run.peers, run.options); });
 }
 
 plan::Judge run_all(const plan::Plan& plan, Runner& runner, const OutputOptions& output) {

@@ -63,7 +63,7 @@ bench::Outcome Runner::measure(const bench::Benchmark& benchmark, const Json& po
   }
 }
 
-void Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
+bool Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
                  const RunOptions& options) {
   Servers servers{.token = control::read_token(options.token_file)};
   for (const std::string& peer : peers)
@@ -74,9 +74,10 @@ void Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
       outcome.result.repetition = repetition;
       for (const Json& host : outcome.hosts) document_.record_host(host);
       const result::Result& result = document_.results.emplace_back(std::move(outcome.result));
-      if (std::ranges::any_of(result.errors, ends_job)) return;
+      if (std::ranges::any_of(result.errors, ends_job)) return false;
     }
   }
+  return true;
 }
 
 }  // namespace rdmascope::app

@@ -27,8 +27,9 @@ class Runner {
   Runner(const std::vector<std::string>& command_line, bool starts_server);
 
   /// Goes through all points, then repeats. It goes on after a point that fails, but not after a
-  /// signal, a lost server or a silence. Throws only for a malformed peer or token file.
-  void run(const bench::Job& job, const std::vector<std::string>& peers, const RunOptions& options);
+  /// signal, a lost server or a silence. It gives false then. Throws only for a malformed peer or
+  /// token file.
+  bool run(const bench::Job& job, const std::vector<std::string>& peers, const RunOptions& options);
 
   result::Document& document() { return document_; }
   bench::Progress& progress() { return progress_; }

@@ -23,11 +23,12 @@ double total_of(const result::Point& point) { return point.merged("first_byte").
 std::vector<std::string> items_of_all(Points points) {
   std::vector<std::string> names;
   for (const result::Point& point : points) {
-    const std::vector<WaterfallItem> items = waterfall_of(point);
+    std::vector<WaterfallItem> items = waterfall_of(point);
+    std::ranges::reverse(items);
     auto place = names.end();
-    for (auto item = items.rbegin(); item != items.rend(); ++item) {
-      const auto known = std::ranges::find(names, item->name);
-      place = known != names.end() ? known : names.insert(place, item->name);
+    for (const WaterfallItem& item : items) {
+      const auto known = std::ranges::find(names, item.name);
+      place = known != names.end() ? known : names.insert(place, item.name);
     }
   }
   return names;

@@ -37,3 +37,12 @@ def peer():
         return path
 
     return directory
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_the_lab_s_provider():
+    """Loading the other providers would take half of every short run. The host keeps its files."""
+    if IN_GUEST:
+        for driver in Path("/etc/libibverbs.d").glob("*.driver"):
+            if driver.stem != "rxe":
+                driver.unlink()

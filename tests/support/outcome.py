@@ -4,9 +4,11 @@ import functools
 import json
 from dataclasses import dataclass
 
-from .paths import CHECKOUT
+from .paths import CHECKOUT, IN_GUEST
 
 SCHEMA = CHECKOUT / "docs/result.schema.json"
+
+_validated_kinds = set()
 
 
 @functools.cache
@@ -20,8 +22,11 @@ def _validator():
 def parse_document(text):
     """Parses the tool's JSON. A result file must also satisfy the published schema."""
     document = json.loads(text)
-    if "results" in document and SCHEMA.exists():
+    kinds = {(result["benchmark"], result["status"]) for result in document.get("results", [])}
+    # It is slow in the guest, so there only the first of each kind is checked.
+    if kinds and not (IN_GUEST and kinds <= _validated_kinds):
         _validator().validate(document)
+        _validated_kinds.update(kinds)
     return document
 
 

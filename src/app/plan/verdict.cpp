@@ -78,10 +78,10 @@ void Judge::add(const Run& run, std::span<const Result> results) {
   }
 }
 
-void Judge::add_check(const Run& run, std::string text, std::string outcome, Json more) {
+void Judge::add_check(const Run& run, std::string text, std::string outcome, const Json& more) {
   checks_.push_back(
       {{"run", run.name}, {"check", std::move(text)}, {"outcome", std::move(outcome)}});
-  checks_.back().update(std::move(more));
+  checks_.back().update(more);
 }
 
 bool Judge::has_outcome(std::string_view outcome) const {

@@ -19,7 +19,7 @@ class Judge {
   Json to_json(const std::string& plan_name) const;
 
  private:
-  void add_check(const Run& run, std::string text, std::string outcome, Json more);
+  void add_check(const Run& run, std::string text, std::string outcome, const Json& more);
   bool has_outcome(std::string_view outcome) const;
 
   Json checks_ = Json::array();
