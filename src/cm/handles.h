@@ -21,8 +21,6 @@ inline Id create_id(rdma_event_channel& channel, rdma_port_space space = RDMA_PS
 }
 
 /// An id's context holds its connection's slot, plus one so that a listener's null names none.
-inline void* context_for(size_t slot) {
-  return reinterpret_cast<void*>(slot + 1);  // NOLINT(performance-no-int-to-ptr): never followed
-}
+inline void* context_for(size_t slot) { return reinterpret_cast<void*>(slot + 1); }
 
 }  // namespace rdmascope::cm

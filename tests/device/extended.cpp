@@ -56,6 +56,7 @@ int complete_batch(ibv_qp_ex* qp) {
   auto batch = batches.extract(qp);
   if (batch.empty()) return violation(EINVAL, "ibv_wr_complete without ibv_wr_start");
   ibv_send_wr* first = nullptr;
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s reverse_view
   for (auto draft = batch.mapped().rbegin(); draft != batch.mapped().rend(); ++draft) {
     draft->request.sg_list = draft->ranges.data();
     draft->request.num_sge = static_cast<int>(draft->ranges.size());

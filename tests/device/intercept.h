@@ -9,11 +9,11 @@
 #define INTERPOSE extern "C" [[gnu::visibility("default")]]
 
 /// The library's own `function`, looked up once.
-#define REAL(function)                                                              \
-  ([] {                                                                             \
-    static const auto real =                                                        \
-        reinterpret_cast<decltype(&function)>(test_device::next_symbol(#function)); \
-    return real;                                                                    \
+#define REAL(function)                                                                \
+  ([] {                                                                               \
+    static const auto real =                                                          \
+        reinterpret_cast<decltype(&(function))>(test_device::next_symbol(#function)); \
+    return real;                                                                      \
   }())
 
 namespace rdmascope::test_device {
