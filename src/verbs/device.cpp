@@ -7,20 +7,15 @@
 namespace rdmascope::verbs {
 namespace {
 
-DeviceList list_devices() {
-  DeviceList list(ibv_get_device_list(nullptr));
-  if (!list && errno != ENOSYS && errno != ENOENT) {
-    throw call_error("could not list the RDMA devices", "ibv_get_device_list");
-  }
-  return list;
+Context open_listed(ibv_device& device) {
+  const std::string action = std::string("open ") + ibv_get_device_name(&device);
+  return own<Context>(ibv_open_device(&device), action.c_str(), "ibv_open_device");
 }
 
 Context open_device(const std::string& name) {
   const DeviceList list = list_devices();
   for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
-    if (name == ibv_get_device_name(*device)) {
-      return own<Context>(ibv_open_device(*device), ("open " + name).c_str(), "ibv_open_device");
-    }
+    if (name == ibv_get_device_name(*device)) return open_listed(**device);
   }
   const auto names = device_names();
   if (names.empty()) throw no_device_error();
@@ -30,6 +25,17 @@ Context open_device(const std::string& name) {
 }
 
 }  // namespace
+
+DeviceList list_devices() {
+  DeviceList list(ibv_get_device_list(nullptr));
+  if (list) return list;
+  int error_number = errno;
+  if (error_number == ENOSYS || error_number == ENOENT) {
+    if (access("/sys/class/infiniband_verbs/abi_version", R_OK) != 0) return list;
+    error_number = EMFILE;  // libibverbs blames the kernel when it cannot open that folder
+  }
+  throw call_error("could not list the RDMA devices", "ibv_get_device_list", error_number);
+}
 
 std::vector<std::string> device_names() {
   std::vector<std::string> names;
@@ -58,7 +64,12 @@ Error no_device_error() {
   return Error(fault);
 }
 
-Device::Device(const std::string& name) : name_(name), context_(open_device(name)) {
+Device::Device(const std::string& name) : Device(open_device(name)) {}
+
+Device::Device(ibv_device& listed) : Device(open_listed(listed)) {}
+
+Device::Device(Context context)
+    : name_(ibv_get_device_name(context->device)), context_(std::move(context)) {
   require(ibv_query_device(context_.get(), &limits_), "read the device's limits",
           "ibv_query_device");
 }

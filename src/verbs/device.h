@@ -7,7 +7,9 @@
 
 namespace rdmascope::verbs {
 
-/// None when the kernel has no RDMA at all.
+/// Null when the kernel has no RDMA at all.
+DeviceList list_devices();
+/// None in that case.
 std::vector<std::string> device_names();
 
 /// What to throw when there is no device; it says how to get one.
@@ -18,12 +20,15 @@ class Device {
  public:
   /// Throws an unsupported error if there is none of that name.
   explicit Device(const std::string& name);
+  explicit Device(ibv_device& listed);
 
   const std::string& name() const { return name_; }
   ibv_context& context() const { return *context_; }
   const ibv_device_attr& limits() const { return limits_; }
 
  private:
+  explicit Device(Context context);
+
   std::string name_;
   Context context_;
   ibv_device_attr limits_{};

@@ -45,6 +45,17 @@ bool serves(const Port& port, const Gid& gid, const host::InterfaceAddress& loca
   return port.is_iwarp ? local.interface == gid.interface : is_ipoib_of(local.interface, gid);
 }
 
+// An interface without IPv6 still has a link-local GID, made from its hardware address.
+bool is_default_gid(const Port& port, const Gid& gid, const Addresses& locals) {
+  const auto is_its_link_local = [&](const host::InterfaceAddress& local) {
+    return local.interface == gid.interface && local.address.is_link_local();
+  };
+  return gid.address().is_link_local() && !gid.interface.empty() &&
+         std::ranges::none_of(locals, is_its_link_local) &&
+         gid.interface == host::read_line(host::port_directory(port.device, port.number) /
+                                          "gid_attrs/ndevs" / std::to_string(gid.index));
+}
+
 void add_gid(Port& port, const ibv_gid_entry& entry, const Addresses& locals) {
   const Gid gid{entry.gid_index, entry.gid, static_cast<ibv_gid_type>(entry.gid_type),
                 interface_named(entry.ndev_ifindex)};
@@ -55,10 +66,7 @@ void add_gid(Port& port, const ibv_gid_entry& entry, const Addresses& locals) {
     if (!port.has_address(local.address)) port.addresses.push_back(local);
   }
   // The table also lists other namespaces' GIDs, whose interface numbers mean nothing here.
-  if (!port.is_roce() || has_local_address ||
-      (gid.address().is_link_local() && !gid.interface.empty() &&
-       gid.interface == host::read_line(host::port_directory(port.device, port.number) /
-                                        "gid_attrs/ndevs" / std::to_string(gid.index)))) {
+  if (!port.is_roce() || has_local_address || is_default_gid(port, gid, locals)) {
     port.gids.push_back(gid);
   }
 }
@@ -154,9 +162,10 @@ std::vector<Port> ports_of(const Device& device) {
 std::vector<Port> all_ports() {
   std::vector<Port> ports;
   std::exception_ptr first_failure;
-  for (const std::string& name : device_names()) {
+  const DeviceList list = list_devices();
+  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
     try {
-      std::ranges::move(ports_of(Device(name)), std::back_inserter(ports));
+      std::ranges::move(ports_of(Device(**device)), std::back_inserter(ports));
     } catch (const Error&) {
       // A container may be given only some of its host's devices.
       if (!first_failure) first_failure = std::current_exception();
