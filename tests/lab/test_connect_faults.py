@@ -153,6 +153,7 @@ def test_ends_with_different_mtus(network):
 
 
 @pytest.mark.newest
+@pytest.mark.full
 def test_loss_shows_in_the_tail_and_in_a_warning(network):
     server = Server(host=2)
     network.drop("udp dport 4791 numgen inc mod 100 == 50", host=2)

@@ -116,6 +116,7 @@ def test_huge_pages_and_a_changing_frequency():
 
 
 @pytest.mark.newest
+@pytest.mark.full
 def test_roce_packets_are_dropped(network):
     server = Server(host=2)
     assert_reaches_the_top(run_ok("doctor", server.peer))
@@ -146,7 +147,8 @@ def test_the_ends_mtus_differ(network):
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("narrow_host", [2, pytest.param(1, marks=pytest.mark.full)])
+@pytest.mark.parametrize("narrow_host", [2, 1])
+@pytest.mark.full
 def test_finds_the_size_at_which_messages_stop(network, narrow_host):
     server = Server(host=2)
     network.drop("udp dport 4791 meta length > 1500", host=narrow_host)

@@ -58,7 +58,8 @@ def test_no_rank_has_the_device():
 @pytest.mark.time_limit(300)
 @pytest.mark.parametrize("hosts, rounds", [
     pytest.param([2, 2, 2, 3, 4, 4, 4, 4], 1, id="three-hosts"),
-    pytest.param([2, 4, 5, 3, 6, 7, 8, 1], 2, id="eight-hosts", marks=pytest.mark.full)])
+    pytest.param([2, 4, 5, 3, 6, 7, 8, 1], 2, id="eight-hosts")])
+@pytest.mark.full
 def test_eight_ranks_of_open_mpi_name_the_slow_host(network, hosts, rounds):
     network.netem("delay 600ms", host=3)
     # Rank 0 is not on mpirun's host, so only PMIx can say where the root is.
@@ -86,6 +87,7 @@ def test_a_rank_killed_under_open_mpi_is_named():
 
 
 @pytest.mark.newest
+@pytest.mark.full
 def test_a_host_that_drops_roce_is_named(network):
     path = serve_on(1, 2, 3, 4)
     network.drop(host=3)
@@ -121,6 +123,7 @@ def test_traffic_over_ipv6_names_the_slow_host(network, arguments):
 
 
 @pytest.mark.newest
+@pytest.mark.full
 def test_each_device_of_a_host_is_an_endpoint(network):
     network.change("""
         ip link add net1 mtu 4200 type veth peer name port2b mtu 4200 netns switch
