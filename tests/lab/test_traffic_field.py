@@ -139,6 +139,7 @@ def test_a_client_may_start_first():
     pytest.param(("latency", "--qp-type", "uc", "--wait", "event"), marks=FULL),
     pytest.param(COMMANDS[1], marks=FULL), pytest.param(COMMANDS[2], marks=FULL),
 ])
+@pytest.mark.full
 def test_dropped_roce_packets(network, command):
     server = Server(host=2)
     network.drop(host=2)
@@ -146,6 +147,7 @@ def test_dropped_roce_packets(network, command):
 
 
 @pytest.mark.newest
+@pytest.mark.full
 def test_the_smaller_mtu_is_used(network):
     network.change("ip link set net0 mtu 1500", host=2)
     server = Server(host=2)

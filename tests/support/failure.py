@@ -4,13 +4,14 @@ import json
 import re
 import subprocess
 
-from .paths import IN_GUEST
+from .paths import HOSTS, IN_GUEST
 from .process import session_members, wait_until
 
 DEFAULT_TIMEOUT_SECONDS = 10
 GRACE_SECONDS = 2
-# What an emulated guest may take to load the program and to set a run up.
-START_SECONDS = 4 if IN_GUEST else 1
+# What an emulated guest may take to load the program and to set a run up. With several hosts,
+# each end opens every host's device to find its own.
+START_SECONDS = 3 + HOSTS if IN_GUEST else 1
 # The kernel's own management queue pair, on each Soft-RoCE device.
 KERNEL_OBJECTS = {"pd": 1, "cq": 1, "qp": 1}
 
