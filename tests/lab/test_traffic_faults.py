@@ -84,8 +84,9 @@ def test_a_lost_datagram_is_counted_and_not_credited():
 
 def test_a_lost_ping_fails_and_the_rest_go_on():
     device = Device(swallow("recv_completion", nth=7, onwards=False, role="server"))
+    # Unlike a real loss, a swallowed completion costs the server one of its receives for good.
     outcome = run("latency", "--qp-type", "ud", "--iterations", 20, "--warmup", 0, "--verify",
-                  env=device.env).expect(1)
+                  "--receive-depth", 4, env=device.env).expect(1)
     assert [outcome.step("round_trip")[key] for key in ("count", "failed")] == [19, 1]
     assert outcome.metrics["client_corrupt"] == outcome.metrics["server_corrupt"] == 0
 
