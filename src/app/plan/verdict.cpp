@@ -71,10 +71,10 @@ void Judge::add(const Run& run, std::span<const Result> results) {
   wanted_two_ends_ |= run.has_two_ends();
   measured_two_ends_ |= run.has_two_ends() && measured;
   Finding finding = whether_it_ran(run, results);
-  add_check(run, "runs", std::move(finding.outcome), std::move(finding.more));
+  add_check(run, "runs", std::move(finding.outcome), finding.more);
   for (const Expectation& expectation : run.expectations) {
     finding = whether_it_holds(expectation, results);
-    add_check(run, expectation.text(), std::move(finding.outcome), std::move(finding.more));
+    add_check(run, expectation.text(), std::move(finding.outcome), finding.more);
   }
 }
 
