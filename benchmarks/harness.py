@@ -82,8 +82,9 @@ def rdmascope(*arguments: object, env: Mapping[str, str] | None = None) -> Any:
 def background(*command: object, env: Mapping[str, str] | None = None
                ) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs a server for the length of the block, dropping its standard output."""
+    # In this session: in its own, a spinning server can get a scheduler group's whole share.
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL,
-                          env={**os.environ, **(env or {})}, start_new_session=True) as process:
+                          env={**os.environ, **(env or {})}, preexec_fn=os.setpgrp) as process:
         try:
             yield process
         finally:
