@@ -7,6 +7,10 @@ namespace {
 // leave the peer's replies unanswered until it sends them again.
 constexpr size_t kCallsBetweenLooks = 64;
 
+// The longest listen backlog that the kernel allows by default. With thousands of requests beyond
+// it, the CM's retries crowd out the answers until most connections fail.
+constexpr size_t kMostAwaited = 1024;
+
 void report(const Observer& observer, uint64_t moved) {
   if (observer.progress) observer.progress(moved);
 }
@@ -14,7 +18,12 @@ void report(const Observer& observer, uint64_t moved) {
 template <typename Move>
 void move_each(Dialer& dialer, Standing standing, const Observer& observer, Move move) {
   for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
+    if (dialer.standing(slot) == Standing::ready && dialer.has_given_up()) {
+      dialer.release(slot);
+      dialer.abandon(1, given_up_fault());
+    }
     if (dialer.standing(slot) == standing) move(slot);
+    while (dialer.pending() >= kMostAwaited) dialer.await();
     if ((slot + 1) % kCallsBetweenLooks != 0) continue;
     while (dialer.pending() > 0 && dialer.await(0ns)) continue;
     report(observer, kCallsBetweenLooks);

@@ -56,6 +56,13 @@ TEST(Dialer, AWindowIsNeverExceeded) {
   EXPECT_EQ(dialer.most_in_flight, 7U);
 }
 
+TEST(Dialer, APhaseStaysWithinTheBacklog) {
+  const Stop stop;
+  ScriptedDialer dialer(2500, stop, [](Serial) { return Fate::unanswered; });
+  dial_phased(dialer);
+  EXPECT_LE(dialer.most_in_flight, 1024U);
+}
+
 TEST(Dialer, SilencesBetweenAnswersDoNotEndTheRun) {
   const Stop stop;
   ScriptedDialer dialer(
