@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,6 @@ import harness
 BARE = harness.BUILD / "bare-connect"
 CONNECTIONS = 1000
 QPS = {"real": "with QPs", "none": "without"}
-THREADS = (1, 2, 4)
 
 
 def our_command(connections: int, qp: str, threads: int = 1) -> list[str]:
@@ -68,15 +66,6 @@ def counted(peer: str | None, rounds: int) -> dict[str, dict[str, float]]:
     return race(contenders, rounds)
 
 
-def on_two_cpus(peer: str) -> dict[str, dict[str, float]]:
-    contenders: dict[str, Callable[[], dict[str, float]]] = {}
-    for threads in THREADS:
-        contenders[f"ours {threads}"] = partial(
-            both_ways, partial(ours, CONNECTIONS, threads=threads))
-        contenders[f"cmtime {threads}"] = partial(cmtime, peer, threads)
-    return race(contenders, rounds=3)
-
-
 def system_calls(command: list[str]) -> int:
     with tempfile.NamedTemporaryFile("r") as summary:
         harness.output("strace", "-f", "-c", "-U", "calls,name", "-o", summary.name, *command)
@@ -115,44 +104,25 @@ def ratio_table(peer: str | None) -> str:
                          rows)
 
 
-def rate_table(peer: str) -> str:
-    rows = []
-    for qp, times in harness.in_guest(on_two_cpus, peer, kernel="6.12").items():
-        best = [min((time, name) for name, time in times.items() if name.startswith(tool))
-                for tool in ("ours", "cmtime")]
-        rows.append([QPS[qp], *(f"{1e6 / time:,.0f} ({name.split()[1]})" for time, name in best),
-                     f"**{best[1][0] / best[0][0]:.2f}**"])
-    return harness.table(["", "ours, a second (threads)", "cmtime 53", "ratio"], rows)
-
-
-def main(parts: list[str]) -> None:
+def main() -> None:
     directory = harness.peer("rdma-core-53")
-    peer = str(directory) if directory else None
-    if "ratios" in parts:
-        print(harness.section(
-            "Connection set-up",
-            f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request,
-            with counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over
-            the connections: the median of interleaved runs after one to warm up, 3 on 6.1 and 9 on
-            6.12, whose scheduler moves single runs by 3%. The bare loop
-            (`benchmarks/bare_connect.cpp`) makes the same calls and times no step. cmtime spins
-            while it waits, which on 6.1 takes half of the one CPU, and it leaves out
-            `rdma_bind_addr`.""", ratio_table(peer)))
-    if "overheads" in parts:
-        print(harness.section(
-            "System calls and wake-ups for each connection",
-            """Both ends together, tear-down included, with QPs, on 6.1 with counted instructions:
-            what 1,000 further connections add to `strace -c` and, in another run, to the voluntary
-            context switches.""",
-            harness.table(["", "ours", "bare loop"],
-                          harness.in_guest(overheads, count_instructions=True))))
-    if "rate" in parts and peer:
-        print(harness.section(
-            "Connection rate on two CPUs",
-            f"""{CONNECTIONS:,} connections on 6.12, each tool at its best of 1, 2 and 4 threads:
-            medians of 3 interleaved runs. Runs differ by about 20%, as the guest's clock is the
-            host's here.""", rate_table(peer)))
+    print(harness.section(
+        "Connection set-up",
+        f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request, with
+        counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over the
+        connections: the median of interleaved runs after one to warm up, 3 on 6.1 and 9 on 6.12,
+        whose scheduler moves single runs by 3%. The bare loop (`benchmarks/bare_connect.cpp`) makes
+        the same calls and times no step. cmtime spins while it waits, which on 6.1 takes half of
+        the one CPU, and it leaves out `rdma_bind_addr`.""",
+        ratio_table(str(directory) if directory else None)))
+    print(harness.section(
+        "System calls and wake-ups for each connection",
+        """Both ends together, tear-down included, with QPs, on 6.1 with counted instructions: what
+        1,000 further connections add to `strace -c` and, in another run, to the voluntary context
+        switches.""",
+        harness.table(["", "ours", "bare loop"],
+                      harness.in_guest(overheads, count_instructions=True))))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["ratios", "overheads", "rate"])
+    main()

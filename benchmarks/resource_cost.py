@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""`rdmascope resource` beside a bare loop of the same calls, and its own cost natively."""
+"""`rdmascope resource` beside a bare loop of the same calls."""
 
 import functools
 import statistics
@@ -43,20 +43,6 @@ def kinds_table() -> str:
     return harness.table(["kind", "create", "bare", "ratio", "destroy", "bare", "ratio"], rows)
 
 
-def own_cost_table() -> str:
-    runs = [harness.rdmascope("resource", "noop", "--count", 1000, "--iterations", 20)
-            for _ in range(51)]
-    results = [run["results"][0] for run in runs]
-    whole = statistics.median(1e9 / result["metrics"]["creates_per_second"] for result in results)
-    on_clock = statistics.median(result["steps"][0]["p50_ns"] for result in results)
-    reading = statistics.median(run["hosts"][0]["clock"]["reading_ns"] for run in runs)
-    return harness.table([runs[0]["hosts"][0]["cpu"], ""], [
-        ["a timed empty operation, with its recording", f"{whole:.1f} ns"],
-        ["the part of it that is on the clock", f"{on_clock:.0f} ns"],
-        ["one reading of the clock", f"{reading:.1f} ns"],
-    ])
-
-
 if __name__ == "__main__":
     print(harness.section(
         "Creating and destroying objects",
@@ -64,7 +50,4 @@ if __name__ == "__main__":
         {ITERATIONS}` and a bare loop around the same calls, on Soft-RoCE with kernel 6.1 and
         counted instructions. Each figure is a call's mean in instructions, the kernel's included,
         as the median of {ROUNDS} interleaved runs. The other kinds cannot run there.""",
-        kinds_table(),
-        "Natively, `rdmascope resource noop --count 1000 --iterations 20` shows the cost of\n"
-        "measuring (medians of 51 runs):",
-        own_cost_table()))
+        kinds_table()))

@@ -32,6 +32,7 @@ function(rdmascope_compile target)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder)
+    string(REGEX REPLACE "^(src/bench/[^/]+)/.*" "\\1" folder "${folder}")
     if(RDMASCOPE_LINT)
       # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.
       if(folder MATCHES "^src/bench")

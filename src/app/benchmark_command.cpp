@@ -11,6 +11,19 @@
 namespace rdmascope::app {
 namespace {
 
+// The user typed the operand as a word, so a mistake in it must not name a flag.
+bench::Job job_of(const bench::Benchmark& benchmark, const options::Settings& settings) {
+  try {
+    return bench::make_job(benchmark, settings);
+  } catch (const Error& error) {
+    Fault fault = error.fault();
+    if (fault.message.starts_with(fmt::format("--{} ", benchmark.operand))) {
+      fault.message.replace(0, 2, "the ");
+    }
+    throw Error(fault);
+  }
+}
+
 int run_benchmark(const bench::Benchmark& benchmark, const Invocation& invocation) {
   options::Settings settings = invocation.settings;
   std::vector<std::string> peers = invocation.operands;
@@ -18,12 +31,12 @@ int run_benchmark(const bench::Benchmark& benchmark, const Invocation& invocatio
     settings[std::string(benchmark.operand)] =
         fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
   }
-  const bench::Job job = bench::make_job(benchmark, settings);
+  const bench::Job job = job_of(benchmark, settings);
   const auto run_options = options::from_settings<RunOptions>(settings);
   const auto output = options::from_settings<OutputOptions>(settings);
   output.check();
 
-  Runner runner(invocation.command_line,
+  Runner runner(invocation.command_line, output,
                 peers.empty() && benchmark.peers != bench::PeerCount::none);
   {
     const ProgressLine progress_line(runner.progress(), output);

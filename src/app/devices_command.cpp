@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "app/output.h"
 #include "base/units.h"
 #include "host/facts.h"
 #include "host/output_file.h"
+#include "host/watchdog.h"
 #include "report/devices_view.h"
 #include "result/format.h"
 #include "verbs/fabric_options.h"
@@ -16,10 +18,12 @@ namespace {
 struct DevicesOptions {
   std::string device;
   std::string json;
+  Duration timeout = 10s;
 
   void describe(options::Table& table) {
     table.text("device", "NAME[:PORT]", device, "show only this one");
     table.text("json", "FILE", json, "write the list as JSON; - is standard output");
+    table.duration("timeout", timeout, "the longest silence from a device");
   }
 };
 
@@ -44,6 +48,8 @@ int list_devices(const Invocation& invocation) {
   const auto options = options::from_settings<DevicesOptions>(invocation.settings);
   if (!options.json.empty()) host::check_writable(options.json, "json");
   Clock::calibrate();
+  const host::Watchdog watchdog(options.timeout,
+                                [](const Fault& fault) { return print_fault(fault); });
   Json facts = host::facts();
   facts.erase("device");
   const Json listing{

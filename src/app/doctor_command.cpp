@@ -16,7 +16,7 @@ int run_doctor(const Invocation& invocation) {
   const bench::Job job = bench::make_job(bench::doctor::kBenchmark, invocation.settings);
   const auto output = options::from_settings<OutputOptions>(invocation.settings);
   output.check();
-  Runner runner(invocation.command_line, false);
+  Runner runner(invocation.command_line, output, false);
   {
     const ProgressLine progress_line(runner.progress(), output);
     runner.run(job, invocation.operands, options::from_settings<RunOptions>(invocation.settings));

@@ -1,12 +1,8 @@
-#include <cstdio>
-
 #include "app/command_line.h"
-#include "app/exit_code.h"
+#include "app/output.h"
 #include "bench/startup/fresh_process.h"
-#include "diagnosis/explain.h"
 #include "host/limits.h"
 #include "host/signals.h"
-#include "report/text.h"
 
 int main(int argc, char** argv) {
   using namespace rdmascope;
@@ -16,8 +12,6 @@ int main(int argc, char** argv) {
     host::catch_interruptions();
     return app::run_command_line({argv, argv + argc});
   } catch (const std::exception&) {
-    const Fault fault = diagnosis::explain(current_fault());
-    std::fputs(report::render_fault(fault, report::style_for(fileno(stderr))).c_str(), stderr);
-    return app::exit_code_of(fault);
+    return app::print_fault(current_fault());
   }
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "app/exit_code.h"
+#include "diagnosis/explain.h"
 #include "host/output_file.h"
 #include "report/csv.h"
 #include "report/histogram.h"
@@ -17,6 +18,13 @@ void OutputOptions::check() const {
   }
   if (!json.empty()) host::check_writable(json, "json");
   if (!csv.empty()) host::check_writable(csv, "csv");
+}
+
+int print_fault(const Fault& fault) {
+  std::fputs(
+      report::render_fault(diagnosis::explain(fault), report::style_for(STDERR_FILENO)).c_str(),
+      stderr);
+  return exit_code_of(fault);
 }
 
 void publish(const result::Document& document, const OutputOptions& output, bool is_survey) {

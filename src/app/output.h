@@ -25,6 +25,9 @@ struct OutputOptions {
   bool shows_tables() const { return !quiet && json != "-" && csv != "-"; }
 };
 
+/// For a fault outside any result. Gives its exit code.
+int print_fault(const Fault& fault);
+
 /// Prints the tables on standard output, then does as publish_files.
 void publish(const result::Document& document, const OutputOptions& output, bool is_survey = false);
 /// Prints warnings and errors on standard error, and writes the files. A survey's unsupported

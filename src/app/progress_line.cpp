@@ -14,20 +14,23 @@ constexpr const char* kClearLine = "\r\033[K";
 ProgressLine::ProgressLine(bench::Progress& progress, const OutputOptions& output)
     : progress_(progress) {
   if (output.quiet) return;
-  const bool on_terminal = isatty(STDERR_FILENO) != 0;
   std::FILE* stream = output.shows_tables() ? stdout : stderr;
   progress.listen([=](const Json& notice) {
-    if (on_terminal) std::fputs(kClearLine, stderr);
+    clear();
     std::fputs((notice.value("text", "") + '\n').c_str(), stream);
     std::fflush(stream);
   });
-  if (on_terminal) follower_ = std::thread([this] { follow(); });
+  if (isatty(STDERR_FILENO) != 0) follower_ = std::thread([this] { follow(); });
 }
 
 ProgressLine::~ProgressLine() {
   progress_.listen(nullptr);
   raise_event(finished_.get());
   if (follower_.joinable()) follower_.join();
+}
+
+void ProgressLine::clear() {
+  if (isatty(STDERR_FILENO) != 0) std::fputs(kClearLine, stderr);
 }
 
 void ProgressLine::follow() const {

@@ -16,6 +16,9 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
 
+  /// For one that will never be destroyed.
+  static void clear();
+
  private:
   void follow() const;
 

@@ -81,7 +81,8 @@ int run_plan(const Invocation& invocation) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
   }
-  Runner runner(invocation.command_line, std::ranges::any_of(plan.runs, [](const plan::Run& run) {
+  Runner runner(invocation.command_line, output,
+                std::ranges::any_of(plan.runs, [](const plan::Run& run) {
                   return run.has_two_ends() && run.peers.empty();
                 }));
   const plan::Judge judge = run_all(plan, runner, output);

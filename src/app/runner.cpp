@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/last_words.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 
@@ -21,7 +22,7 @@ bench::Outcome never_started(const bench::Benchmark& benchmark, const Json& poin
 // Each later point would wait out the same timeout.
 bool ends_job(const Fault& fault) {
   return fault.kind == FaultKind::interrupted || fault.step == "control" ||
-         fault.error_number == ETIMEDOUT;
+         fault.step == "device" || fault.error_number == ETIMEDOUT;
 }
 
 }  // namespace
@@ -32,14 +33,15 @@ struct Runner::Servers {
   std::vector<std::unique_ptr<control::Channel>> channels;
 };
 
-Runner::Runner(const std::vector<std::string>& command_line, bool starts_server)
-    : document_(result::start_document(command_line)) {
+Runner::Runner(const std::vector<std::string>& command_line, OutputOptions output,
+               bool starts_server)
+    : output_(std::move(output)), document_(result::start_document(command_line)) {
   Clock::calibrate();
   if (starts_server) local_server_.emplace();
 }
 
 bench::Outcome Runner::measure(const bench::Benchmark& benchmark, const Json& point,
-                               Servers& servers) {
+                               uint64_t repetition, Servers& servers) {
   std::vector<control::Channel*> channels;
   try {
     const Stop stop;
@@ -57,6 +59,10 @@ bench::Outcome Runner::measure(const bench::Benchmark& benchmark, const Json& po
       channels.push_back(&local_server_->channel_for(point, timeout, stop));
     }
     progress_.begin(std::string(benchmark.name));
+    const host::Watchdog watchdog = publish_if_stuck(
+        timeout,
+        {.benchmark = std::string(benchmark.name), .parameters = point, .repetition = repetition},
+        document_, output_);
     return bench::run_as_client(benchmark, point, channels, progress_);
   } catch (const std::exception&) {
     return never_started(benchmark, point, current_fault());
@@ -70,7 +76,7 @@ bool Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
     servers.names.push_back(host::parse_peer(peer, options.port));
   for (uint64_t repetition = 0; repetition < options.repeat; ++repetition) {
     for (const Json& point : job.points) {
-      bench::Outcome outcome = measure(*job.benchmark, point, servers);
+      bench::Outcome outcome = measure(*job.benchmark, point, repetition, servers);
       outcome.result.repetition = repetition;
       for (const Json& host : outcome.hosts) document_.record_host(host);
       const result::Result& result = document_.results.emplace_back(std::move(outcome.result));

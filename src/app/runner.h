@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/local_server.h"
+#include "app/output.h"
 #include "bench/run.h"
 #include "control/socket.h"
 
@@ -23,8 +24,8 @@ struct RunOptions {
 class Runner {
  public:
   /// With `starts_server`, it forks the server for jobs without peers: so make it before opening
-  /// a device or starting a thread.
-  Runner(const std::vector<std::string>& command_line, bool starts_server);
+  /// a device or starting a thread. It writes to `output` itself only if a call never returns.
+  Runner(const std::vector<std::string>& command_line, OutputOptions output, bool starts_server);
 
   /// Goes through all points, then repeats. It goes on after a point that fails, but not after a
   /// signal, a lost server or a silence. It gives false then. Throws only for a malformed peer or
@@ -36,8 +37,10 @@ class Runner {
 
  private:
   struct Servers;
-  bench::Outcome measure(const bench::Benchmark& benchmark, const Json& point, Servers& servers);
+  bench::Outcome measure(const bench::Benchmark& benchmark, const Json& point, uint64_t repetition,
+                         Servers& servers);
 
+  OutputOptions output_;
   std::optional<LocalServer> local_server_;
   result::Document document_;
   bench::Progress progress_;

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <algorithm>
 #include <new>
 #include <system_error>
 #include <utility>
@@ -38,6 +39,10 @@ Error unsupported_error(std::string message, std::string cause, std::string reme
                 .message = std::move(message),
                 .cause = std::move(cause),
                 .remedy = std::move(remedy)});
+}
+
+bool has_timeout(const std::vector<Fault>& faults) {
+  return std::ranges::count(faults, ETIMEDOUT, &Fault::error_number) > 0;
 }
 
 Fault current_fault() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <string>
+#include <vector>
 
 namespace rdmascope {
 
@@ -51,6 +52,9 @@ Fault call_fault(std::string message, std::string call, int error_number = errno
 Error call_error(std::string message, std::string call, int error_number = errno);
 Error usage_error(std::string message, std::string remedy);
 Error unsupported_error(std::string message, std::string cause, std::string remedy);
+
+/// Whether one of them is a wait that ran out.
+bool has_timeout(const std::vector<Fault>& faults);
 
 /// The errno of a verbs call, which returns it, or -1 with errno set, depending on the provider.
 inline int error_number_of(int returned) { return returned > 0 ? returned : errno; }

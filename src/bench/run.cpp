@@ -39,9 +39,7 @@ std::optional<Json> await_done(control::Channel& channel, Duration longest) {
 // Freeing gigabytes of registered memory can take long, but a run that has waited out one silence
 // must not wait out another.
 Duration patience_for_results(Session& session) {
-  const bool has_timed_out =
-      std::ranges::count(session.result().errors, ETIMEDOUT, &Fault::error_number) > 0;
-  return has_timed_out ? 500ms : session.common().timeout + 1min;
+  return has_timeout(session.result().errors) ? 500ms : session.common().timeout + 1min;
 }
 
 void add_missing(Json& into, const Json& from) {
@@ -69,6 +67,15 @@ void add_once(Session& session, const Fault& fault) {
     if (known.message == fault.message) return;
   }
   session.add_error(fault);
+}
+
+Fault stuck_server_fault(const control::Channel& server) {
+  return {
+      .message = server.peer_name() + " did not finish its part",
+      .error_number = ETIMEDOUT,
+      .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
+      .remedy = "read dmesg on that host; for a slow device raise --timeout",
+      .step = "control"};
 }
 
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
@@ -112,13 +119,12 @@ const Benchmark& accept_request(const Json& request, const ServerSettings& setti
 
 }  // namespace
 
-Fault stuck_server_fault(const control::Channel& server) {
-  return {
-      .message = server.peer_name() + " did not finish its part",
-      .error_number = ETIMEDOUT,
-      .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
-      .remedy = "read dmesg on that host; for a slow device raise --timeout",
-      .step = "control"};
+host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout, std::string side) {
+  return {timeout, [&channel, side = std::move(side)](Fault fault) {
+            fault.side = side;
+            channel.refuse(diagnosis::explain(std::move(fault)));
+            return 1;
+          }};
 }
 
 Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
@@ -159,6 +165,7 @@ result::Result run_as_server(control::Channel& client, const Json& request,
     const bool shares_kernel = request.value("boot_id", "") == host::boot_id();
     Progress unseen;
     Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}}, unseen);
+    const host::Watchdog watchdog = refuse_if_stuck(client, session.common().timeout, "server");
     try {
       client.send("accepted", {{"shares_kernel", shares_kernel}});
       benchmark.serve(session);

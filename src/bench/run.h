@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/benchmark.h"
+#include "host/watchdog.h"
 
 // One run, between a client and its servers:
 //
@@ -20,8 +21,9 @@ struct Outcome {
 Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
                       const std::vector<control::Channel*>& servers, Progress& progress);
 
-/// A server that lives, but whose part of the run does not end.
-Fault stuck_server_fault(const control::Channel& server);
+/// Heartbeats show only that a process lives, not that its calls return. So one that works for
+/// another keeps this, which tells that other of a call that is stuck, and ends the process.
+host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout, std::string side);
 
 struct ServerSettings {
   /// The server's own values for the options that are local to a host: device, cpus and so on.

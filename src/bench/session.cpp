@@ -4,11 +4,27 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/suspicions.h"
 #include "host/facts.h"
 
 namespace rdmascope::bench {
+namespace {
+
+void check_path(const verbs::PathOptions& path, const verbs::Port& port, result::Result& result) {
+  if (port.is_roce() && path.sl > 7) {
+    result.warn("RoCE has eight priorities, and an adapter drops the rest of --sl; give 0 to 7");
+  }
+  if (path.pkey_index >= port.attributes.pkey_tbl_len) {
+    throw unsupported_error(
+        fmt::format("{} has no --pkey-index {}", port.name(), path.pkey_index.value_or(0)),
+        "it has " + format_count(port.attributes.pkey_tbl_len, "partition key"),
+        "give a lower index, or leave it out");
+  }
+}
+
+}  // namespace
 
 Session::Session(Side side, result::Result& result, std::vector<Peer> peers, Progress& progress)
     : side_(side),
@@ -32,6 +48,7 @@ const verbs::Endpoint& Session::endpoint(int family) {
   result_.parameters["device"] = chosen.port.name();
   result_.parameters["gid_index"] = chosen.gid.index;
   counters_before_ = host::read_port_counters(chosen.port.device, chosen.port.number);
+  check_path(options<verbs::PathOptions>(), chosen.port, result_);
   return chosen;
 }
 

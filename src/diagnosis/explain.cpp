@@ -110,6 +110,10 @@ Advice advice_for(const Fault& fault) {
       return {"the device failed, was reset or was removed",
               "read dmesg, and check rdma link show"};
     case EINVAL:
+      if (fault.call == "ibv_create_qp") {
+        return {"the driver refused the queues' size; mlx5 holds fewer sends than its max_qp_wr",
+                "ask for shorter queues, or fewer bytes inline; dmesg may say more"};
+      }
       return {"the driver refused an argument, or a limit of the device is reached",
               "compare the options with the limits in rdmascope devices; dmesg may say more"};
     default: return {"the call gave no further reason", "read dmesg, and run rdmascope doctor"};

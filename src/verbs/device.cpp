@@ -12,18 +12,6 @@ Context open_listed(ibv_device& device) {
   return own<Context>(ibv_open_device(&device), action.c_str(), "ibv_open_device");
 }
 
-Context open_device(const std::string& name) {
-  const DeviceList list = list_devices();
-  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
-    if (name == ibv_get_device_name(*device)) return open_listed(**device);
-  }
-  const auto names = device_names();
-  if (names.empty()) throw no_device_error();
-  throw unsupported_error("there is no RDMA device " + name,
-                          fmt::format("this host has {}", fmt::join(names, ", ")),
-                          "name one of those with --device");
-}
-
 }  // namespace
 
 DeviceList list_devices() {
@@ -64,12 +52,21 @@ Error no_device_error() {
   return Error(fault);
 }
 
-Device::Device(const std::string& name) : Device(open_device(name)) {}
+ibv_device& device_among(const DeviceList& list, const std::string& name) {
+  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
+    if (name == ibv_get_device_name(*device)) return **device;
+  }
+  const auto names = device_names();
+  if (names.empty()) throw no_device_error();
+  throw unsupported_error("there is no RDMA device " + name,
+                          fmt::format("this host has {}", fmt::join(names, ", ")),
+                          "name one of those with --device");
+}
 
-Device::Device(ibv_device& listed) : Device(open_listed(listed)) {}
+Device::Device(const std::string& name) : Device(ListedDevice(name).get()) {}
 
-Device::Device(Context context)
-    : name_(ibv_get_device_name(context->device)), context_(std::move(context)) {
+Device::Device(ibv_device& listed)
+    : name_(ibv_get_device_name(&listed)), context_(open_listed(listed)) {
   require(ibv_query_device(context_.get(), &limits_), "read the device's limits",
           "ibv_query_device");
 }

@@ -15,6 +15,21 @@ std::vector<std::string> device_names();
 /// What to throw when there is no device; it says how to get one.
 Error no_device_error();
 
+/// Throws an unsupported error if there is none of that name.
+ibv_device& device_among(const DeviceList& list, const std::string& name);
+
+/// A device that is listed, but not open.
+class ListedDevice {
+ public:
+  explicit ListedDevice(const std::string& name) : device_(&device_among(list_, name)) {}
+
+  ibv_device& get() const { return *device_; }
+
+ private:
+  DeviceList list_ = list_devices();
+  ibv_device* device_;
+};
+
 /// An open device.
 class Device {
  public:
@@ -27,8 +42,6 @@ class Device {
   const ibv_device_attr& limits() const { return limits_; }
 
  private:
-  explicit Device(Context context);
-
   std::string name_;
   Context context_;
   ibv_device_attr limits_{};

@@ -80,7 +80,7 @@ Route::Route(const Endpoint& endpoint, const PortAddress& own, const PortAddress
   require_joinable(port, own, remote);
   address_ = {.dlid = remote.lid, .sl = path.sl.value_or(0), .port_num = port.number};
   // On InfiniBand the LID is enough, unless the header's traffic class or a router is needed.
-  if (port.is_roce() || path.tos || (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0 ||
+  if (port.needs_gid() || path.tos ||
       own.gid.global.subnet_prefix != remote.gid.global.subnet_prefix) {
     address_.is_global = 1;
     address_.grh = {.dgid = remote.gid,

@@ -33,6 +33,13 @@ struct Port {
   std::string name() const { return device + ":" + std::to_string(number); }
   bool is_active() const { return attributes.state == IBV_PORT_ACTIVE; }
   bool is_roce() const { return attributes.link_layer == IBV_LINK_LAYER_ETHERNET && !is_iwarp; }
+  /// Amazon's adapter: of the standard transports it has only UD, and it signals every send.
+  bool is_efa() const { return limits.vendor_id == 0x1d0f; }
+  /// Whether every address on it needs a GID. On InfiniBand a LID may do.
+  bool needs_gid() const {
+    return attributes.link_layer != IBV_LINK_LAYER_INFINIBAND ||
+           (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  }
   /// Soft-RoCE or Soft-iWARP.
   bool is_software() const;
   bool has_address(const host::Address& address) const;

@@ -2,6 +2,10 @@
 
 #include "context.h"
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include <map>
 #include <mutex>
 
@@ -18,6 +22,7 @@ namespace rdmascope::test_device {
 namespace {
 
 verbs_context provider_entry_points;
+std::atomic<ibv_context*> context_with_event = nullptr;
 std::mutex contexts_mutex;
 
 std::map<int, ibv_context*>& contexts_by_fd() {
@@ -29,6 +34,7 @@ void advertise(ibv_device_attr& attr) {
   if (settings().strict) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
   }
+  if (settings().efa) attr.vendor_id = 0x1d0f;
   if (settings().stand_ins) {
     attr.device_cap_flags |= IBV_DEVICE_XRC | IBV_DEVICE_MANAGED_FLOW_STEERING;
   }
@@ -47,8 +53,14 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input
 }
 
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr, size_t size) {
-  return intercept("ibv_query_port",
-                   [&] { return provider().query_port(context, port, attr, size); });
+  return intercept("ibv_query_port", [&] {
+    const int error = provider().query_port(context, port, attr, size);
+    if (settings().efa && Call::made_by_program()) {
+      attr->link_layer = IBV_LINK_LAYER_UNSPECIFIED;
+      attr->flags = 0;
+    }
+    return error;
+  });
 }
 
 ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
@@ -99,6 +111,13 @@ ibv_context* adopt(ibv_context* context) {
     work::install(context->ops);
   }
   return context;
+}
+
+void plant_async_event(ibv_context& context) {
+  const int event = eventfd(1, EFD_CLOEXEC);
+  dup3(event, context.async_fd, O_CLOEXEC);
+  close(event);
+  context_with_event = &context;
 }
 
 ibv_context* context_of(int fd) {
@@ -160,7 +179,13 @@ INTERPOSE int ibv_query_pkey(ibv_context* context, uint8_t port, int index, __be
 }
 
 INTERPOSE int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  return intercept_posix(__func__, [&] { return REAL(ibv_get_async_event)(context, event); });
+  return intercept_posix(__func__, [&] {
+    eventfd_t planted = 0;
+    if (context != context_with_event) return REAL(ibv_get_async_event)(context, event);
+    if (eventfd_read(context->async_fd, &planted) != 0) return -1;
+    *event = {.event_type = IBV_EVENT_DEVICE_FATAL};
+    return 0;
+  });
 }
 
 }  // namespace rdmascope::test_device

@@ -14,4 +14,7 @@ ibv_context* adopt(ibv_context* context);
 /// The open context whose command descriptor is `fd`, or null.
 ibv_context* context_of(int fd);
 
+/// The device reports a fatal error, as hardware does beside such a completion.
+void plant_async_event(ibv_context& context);
+
 }  // namespace rdmascope::test_device

@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "journal.h"
 #include "ledger.h"
 #include "paging.h"
 
@@ -68,8 +69,13 @@ INTERPOSE int ibv_dereg_mr(ibv_mr* mr) {
 }
 
 INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
-  return intercept(__func__,
-                   [&] { return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah); });
+  return intercept(__func__, [&]() -> ibv_ah* {
+    if (settings().efa && attr->is_global == 0) {
+      errno = violation(EINVAL, "an address without a GID, which is all that EFA has");
+      return nullptr;
+    }
+    return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah);
+  });
 }
 
 INTERPOSE ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port) {

@@ -43,6 +43,7 @@ void fail_completion(QpState& qp, ibv_wc& completion, ibv_wc_status status) {
   ibv_qp_attr attr{};
   attr.qp_state = IBV_QPS_ERR;
   REAL(ibv_modify_qp)(qp.qp, &attr, IBV_QP_STATE);
+  if (status == IBV_WC_FATAL_ERR) plant_async_event(*qp.qp->context);
 }
 
 /// Returns false if the program is not to see the completion.

@@ -36,7 +36,12 @@ bool is_atomic(const ibv_send_wr& request) {
 int check_send(const QpState& qp, const ibv_send_wr& request) {
   const uint64_t length = length_of(request);
   const bool reads = request.opcode == IBV_WR_RDMA_READ || is_atomic(request);
-  if (qp.qp->state < IBV_QPS_RTS) return violation(EINVAL, "send posted before the QP was in RTS");
+  if (qp.qp->state < IBV_QPS_RTS && !settings().stale_qp_state) {
+    return violation(EINVAL, "send posted before the QP was in RTS");
+  }
+  if (settings().efa && !qp.signal_all && !(request.send_flags & IBV_SEND_SIGNALED)) {
+    return violation(EINVAL, "an unsignalled send, which EFA refuses");
+  }
   if (qp.sends_posted - qp.sends_freed >= qp.capacity.max_send_wr) {
     return violation(ENOMEM, "send queue overflow: no polled completion has freed any of %u slots",
                      qp.capacity.max_send_wr);

@@ -50,6 +50,7 @@ ibv_qp* create_qp(Attributes& attr, std::optional<uint64_t> send_ops, Create cre
   int refusal = 0;
   if (send_ops && settings().no_wr_api) refusal = EOPNOTSUPP;
   if (settings().strict && asked.max_inline_data > settings().max_inline) refusal = EINVAL;
+  if (settings().efa && attr.qp_type != IBV_QPT_UD) refusal = EOPNOTSUPP;
   if (raw && !may_use_raw_packets()) refusal = EPERM;
   if (refusal != 0) {
     errno = refusal;
@@ -160,6 +161,8 @@ INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
     if (const int error = settings().strict ? check_read_depths(*attr, mask) : 0) return error;
     const int error = REAL(ibv_modify_qp)(qp, attr, mask);
     if (error == 0 && !settings().instant) work::note_modified(*qp, *attr, mask);
+    if (settings().stale_qp_state && qp->state == IBV_QPS_RTS) qp->state = IBV_QPS_INIT;
+    if (settings().trace && (mask & IBV_QP_AV)) record("path", "sl %d", attr->ah_attr.sl);
     return error;
   });
 }

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.device import Device, delay, inject_event, send_signal, swallow
+from support.device import Device, inject_event, send_signal, swallow
 from support.failure import assert_fails_well, rdma_objects
 from support.process import Process, wait_until
 from support.tool import Server, run, run_ok, start
@@ -90,12 +90,6 @@ def test_a_server_that_dies_or_stops_at_any_stage(call, number):
     outcome = run(*FEW, env=device.env)
     device.assert_fired()
     assert_fails_well(outcome, "lost the local server", returncode=1)
-
-
-@pytest.mark.parametrize("call", ["rdma_listen", "ibv_create_qp"])
-def test_a_server_whose_call_does_not_return(call):
-    device = Device(delay(call, 100, nth=2, role="server"))
-    assert_fails_well(run(*FEW, env=device.env), "did not finish", returncode=1)
 
 
 @pytest.mark.parametrize("event, role, words", [("DEVICE_REMOVAL", "client", "device was removed"),

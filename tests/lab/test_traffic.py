@@ -216,6 +216,15 @@ def test_on_demand_paging(op):
 
 @FULL
 @pytest.mark.time_limit(900)
+@pytest.mark.newest
 def test_the_largest_message():
     outcome = run_ok("bandwidth", "--size", "1G", "--iterations", 1, deadline=880)
     assert outcome.metrics["bytes"] == 2**30
+
+
+def test_a_message_above_the_port_s_limit_names_it():
+    # Soft-RoCE carries 8 MiB on 6.1, and 2 GiB on the newest kernel.
+    most = run_ok("devices").document["devices"][0]["limits"]["max_message_bytes"]
+    if most >= 2**30:
+        pytest.skip("this kernel's Soft-RoCE takes every size")
+    assert f"lower --size to {most}" in run("bandwidth", "--size", most + 1).expect(3).stderr

@@ -12,6 +12,7 @@ from support.tool import run, run_ok, start
 @pytest.mark.parametrize("arguments, complaint", [
     ([], "needs KIND"),
     (["qq"], "did you mean"),
+    (["qq"], "the kind cannot be"),
     (["qp", "--destroy", "ioctl"], "does not cover qp"),
     (["mr", "--prefetch"], "--odp"),
     (["mr", "--align", 48], "power of two"),

@@ -2,6 +2,7 @@
 
 #include "app/compat/cmtime_table.h"
 #include "app/exit_code.h"
+#include "app/last_words.h"
 #include "app/output.h"
 #include "bench/old_tools/cmtime.h"
 #include "host/interfaces.h"
@@ -133,6 +134,8 @@ int run(const Invocation& invocation) {
   output.check();
   Clock::calibrate();
   result::Document document = result::start_document(invocation.command_line);
+  const host::Watchdog watchdog = publish_if_stuck(flags.timeout, {.benchmark = "connect"},
+                                                   document, {.json = flags.json, .quiet = true});
   bench::old_tools::run_cmtime(plan, document, [&](const result::Result& pass) {
     if (pass.status != result::Status::ok || !output.shows_tables()) return;
     std::fputs(cmtime_table(pass, !plan.bind.empty()).c_str(), stdout);

@@ -152,7 +152,7 @@ int run(const Invocation& invocation) {
     std::fflush(stream);
   };
 
-  Runner runner(invocation.command_line, false);
+  Runner runner(invocation.command_line, {.json = flags.json, .quiet = true}, false);
   const std::vector<result::Result>& results = runner.document().results;
   print(configuration_lines(flags));
   for (const auto& [size, job] : jobs) {

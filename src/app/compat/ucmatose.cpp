@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/exit_code.h"
+#include "app/last_words.h"
 #include "app/output.h"
 #include "base/text.h"
 #include "bench/old_tools/ucmatose.h"
@@ -109,6 +110,8 @@ int run(const Invocation& invocation) {
   };
   Clock::calibrate();
   result::Document document = result::start_document(invocation.command_line);
+  const host::Watchdog watchdog = publish_if_stuck(flags.timeout, {.benchmark = "check"}, document,
+                                                   {.json = flags.json, .quiet = true});
   bench::old_tools::run_ucmatose(plan, document,
                                  [&](Stage stage) { print(lines_of(stage, plan.server.empty())); });
   publish_files(document, output);

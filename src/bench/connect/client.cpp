@@ -125,7 +125,7 @@ class Client {
     for (uint64_t batch = 0; batch < count; ++batch) {
       run_round({.slots = host::share_of(total, batch, count)}, result_);
       // Every later batch would wait out the same timeout.
-      if (std::ranges::count(result_.errors, ETIMEDOUT, &Fault::error_number) > 0) return;
+      if (has_timeout(result_.errors)) return;
     }
   }
 

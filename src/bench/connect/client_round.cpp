@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "bench/connect/tcp.h"
-#include "bench/run.h"
 #include "cm/rdma_dialer.h"
 #include "result/format.h"
 
@@ -112,8 +111,7 @@ void ClientRound::open() {
                        {"is_storm", plan_.storm.has_value()},
                        {"is_measured", &into_ == &session_.result()},
                        {"traced", plan_.trace == nullptr ? 0 : plan_.trace->room()}});
-  const std::vector<uint16_t> ports =
-      await_server("listening", options_.common.timeout + 1s).at("ports");
+  const std::vector<uint16_t> ports = server.receive("listening", session_.stop()).at("ports");
   session_.progress().begin("connecting",
                             plan_.storm ? plan_.storm->connections.value_or(0) : plan_.slots);
   host::Rendezvous together(shards_.size(), session_.stop());
@@ -124,22 +122,7 @@ void ClientRound::open() {
   std::vector<uint64_t> established;
   for (const Shard& shard : shards_) established.push_back(shard.dialer->completed());
   server.send("dialed", {{"established", established}});
-  // The server waits out a silence of its own, at the same time as ours.
-  await_server("established", (has_timed_out() ? 0s : options_.common.timeout) + 1500ms);
-}
-
-// A heartbeat shows only that the server's process lives, not that its calls return.
-Json ClientRound::await_server(std::string_view type, Duration longest) {
-  auto message = session_.channel().receive_until(Deadline::after(longest), session_.stop());
-  if (message && (*message)["type"] == type) return std::move(*message);
-  session_.stop().check();
-  throw Error(stuck_server_fault(session_.channel()));
-}
-
-bool ClientRound::has_timed_out() const {
-  return std::ranges::any_of(shards_, [](const Shard& shard) {
-    return std::ranges::count(shard.dialer->tally().faults(), ETIMEDOUT, &Fault::error_number) > 0;
-  });
+  server.receive("established", session_.stop());
 }
 
 bool ClientRound::is_whole() const {
@@ -150,19 +133,16 @@ bool ClientRound::is_whole() const {
 void ClientRound::close() {
   control::Channel& server = session_.channel();
   server.send("close");
-  await_server("closing", options_.common.timeout);
+  server.receive("closing", session_.stop());
   session_.progress().begin("disconnecting", plan_.slots);
   const cm::Observer observer{
       .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
   on_each_shard(
       [&](size_t shard) { cm::hang_up_all(*shards_[shard].dialer, window_of(shard), observer); });
   session_.progress().begin("destroying");
-  const uint64_t destroying_since = Clock::now();
   on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
   server.send("released");
-  // It has as much to destroy as this end had, on a host that may be slower.
-  const Duration destroying_allowance = 10 * Duration(Clock::now() - destroying_since);
-  const Json closed = await_server("closed", options_.common.timeout + destroying_allowance);
+  const Json closed = server.receive("closed", session_.stop());
   from_server_ = result::result_from_json(closed.at("result"));
   server_traces_ = closed.at("traces");
 }

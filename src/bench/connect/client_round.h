@@ -44,8 +44,6 @@ class ClientRound {
     std::unique_ptr<cm::Dialer> dialer;
   };
 
-  Json await_server(std::string_view type, Duration longest);
-  bool has_timed_out() const;
   void set_up(size_t shard, uint16_t port);
   void dial(size_t shard, host::Rendezvous& together);
   cm::Storm storm_of(size_t shard) const;

@@ -96,13 +96,13 @@ class Climber {
   }
 
   Check small_message() {
-    if (session_.endpoint().port.is_iwarp) return Check::skipped("", "iWARP joins no QPs by hand");
+    if (const auto reason = why_no_probe()) return Check::skipped("", *reason);
     small_echo_ = echo(kSmallMessage, options_.common.timeout);
     return Check::passed("", format_size(kSmallMessage) + " written and read back");
   }
 
   Check full_message() {
-    if (session_.endpoint().port.is_iwarp) return Check::skipped("", "TCP finds iWARP's MTU");
+    if (const auto reason = why_no_probe()) return Check::skipped("", *reason);
     const Duration timeout = options_.common.timeout;
     if (passes(mtu_, timeout / 2))
       return Check::passed("", fmt::format("{} B written and read back", mtu_));
@@ -119,6 +119,13 @@ class Climber {
   }
 
  private:
+  std::optional<std::string> why_no_probe() const {
+    const verbs::Port& port = session_.endpoint().port;
+    if (port.is_iwarp) return "iWARP joins no QPs by hand; try rdmascope check";
+    if (port.is_efa()) return "EFA has no RC; try rdmascope latency --qp-type ud";
+    return {};
+  }
+
   Json ask(std::string_view question, Json body = {}) {
     session_.channel().send(question, std::move(body));
     Json answer = session_.channel().receive("answer", session_.stop());

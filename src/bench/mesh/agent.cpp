@@ -35,6 +35,7 @@ class Agent {
 
   void make_offer(const Json& request) {
     Json answer{{"host", host::facts()}, {"boot_id", host::boot_id()}, {"offers", Json::array()}};
+    const host::Watchdog watchdog = refuse_if_stuck(root_, root_.timeout(), "");
     try {
       offers_ = request.at("needs_device").get<bool>()
                     ? find_offers(local_port(), request.at("devices"), root_.local_address())
@@ -124,6 +125,8 @@ class Agent {
     admit(flows.size());
     std::vector<FlowOrder> orders;
     for (const Json& flow : flows) orders.push_back(read_flow(flow, orders.size()));
+    const host::Watchdog watchdog =
+        refuse_if_stuck(root_, options::from_json<CommonOptions>(parameters_).timeout, "client");
     FlowGroup group(*benchmark_, std::move(orders), settings_.token, settings_.allowed);
     try {
       group.await_ready(stop_);

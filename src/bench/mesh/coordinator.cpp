@@ -99,6 +99,7 @@ Coordinator::Orders Coordinator::assign(const std::vector<Flow>& flows, Tally& t
   Orders orders;
   for (const Flow flow : flows) {
     if (roster_.member_of(flow.from).absence || roster_.member_of(flow.to).absence ||
+        tally.is_hopeless(flow) ||
         roster_.offer_of(flow.from).link_layer != roster_.offer_of(flow.to).link_layer) {
       tally.add_skipped();
     } else {

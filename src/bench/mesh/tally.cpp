@@ -15,6 +15,13 @@ namespace {
 
 constexpr size_t kMostFlowFaults = 8;
 
+std::vector<uint32_t> hosts_of_endpoints(const Roster& roster) {
+  std::vector<uint32_t> hosts;
+  hosts.reserve(roster.endpoints.size());
+  for (const MeshEndpoint& endpoint : roster.endpoints) hosts.push_back(endpoint.host);
+  return hosts;
+}
+
 }  // namespace
 
 Tally::Tally(const Roster& roster, const Figure& figure, const MeshOptions& options,
@@ -22,10 +29,10 @@ Tally::Tally(const Roster& roster, const Figure& figure, const MeshOptions& opti
     : roster_(roster),
       figure_(figure),
       options_(options),
+      host_of_(hosts_of_endpoints(roster)),
       total_{.benchmark = "mesh", .parameters = {{"benchmark", figure.benchmark}}} {
   total_.parameters.update(options::to_json(options));
   total_.parameters.update(parameters);
-  for (const MeshEndpoint& endpoint : roster.endpoints) host_of_.push_back(endpoint.host);
 }
 
 void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
@@ -44,6 +51,7 @@ void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool 
   }
   if (looks_again_) return;
   if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
+  for (const Observation& one : seen) dead_ends_.note(one.flow, one.failed);
   observations_.insert(observations_.end(), seen.begin(), seen.end());
   add_concurrent(round_, part);
 
@@ -103,6 +111,7 @@ void Tally::end_round(Duration start_spread) {
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
   ++rounds_;
+  dead_ends_.end_round();
 }
 
 void Tally::add_verdicts() {

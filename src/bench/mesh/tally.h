@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/mesh/culprits.h"
+#include "bench/mesh/dead_ends.h"
 #include "bench/mesh/figure.h"
 #include "bench/mesh/mesh_options.h"
 #include "bench/mesh/roster.h"
@@ -18,6 +19,7 @@ class Tally {
   void add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short);
   /// Flows whose client was lost before it could report.
   void add_unreported(const std::vector<Flow>& flows);
+  bool is_hopeless(Flow flow) const { return dead_ends_.is_hopeless(flow); }
   void add_skipped() { skipped_ += looks_again_ ? 0 : 1; }
   void add_counters(const Member& member, const Json& by_device);
   /// `start_spread` is the time within which all of its flows were started.
@@ -42,6 +44,7 @@ class Tally {
   const Figure& figure_;
   const MeshOptions& options_;
   std::vector<uint32_t> host_of_;
+  DeadEnds dead_ends_{host_of_};
   result::Result total_;
   result::Result round_;
   std::vector<Observation> observations_;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/finally.h"
-#include "bench/traffic/exchange.h"
+#include "bench/traffic/check/exchange.h"
 #include "cm/faults.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"

@@ -11,6 +11,7 @@
 #include "diagnosis/explain.h"
 #include "host/process.h"
 #include "host/signals.h"
+#include "host/watchdog.h"
 #include "result/format.h"
 #include "verbs/netlink.h"
 
@@ -37,6 +38,11 @@ int hold_objects(Options options, Session& session, Descriptor& pipe) {
   Stop stop;
   Progress unseen;
   Measurement measurement(options, &session.endpoint(), stop, unseen);
+  const host::Watchdog watchdog(session.common().timeout, [&](const Fault& fault) {
+    report.add_error(diagnosis::explain(fault));
+    write_report(pipe, report);
+    return 1;
+  });
   try {
     measurement.run(session.placement(), [&] {
       if (measurement.has_failed()) return;
@@ -153,7 +159,7 @@ void absorb(result::Result report, const Options& options, result::Result& resul
 
 void measure_crashes(const Options& options, Session& session) {
   result::Result& result = session.result();
-  const ListedDevice device(session.endpoint().port.device);
+  const verbs::ListedDevice device(session.endpoint().port.device);
   stats::Recorder cleanups;
   stats::Recorder empty_cleanups;
   const Finally publish([&] {

@@ -15,13 +15,6 @@ verbs::Context open_for(const Kind& kind, ibv_device& device) {
 
 }  // namespace
 
-ListedDevice::ListedDevice(const std::string& name) : list_(verbs::list_devices()) {
-  for (ibv_device** device = list_.get(); device != nullptr && *device != nullptr; ++device) {
-    if (name == ibv_get_device_name(*device)) device_ = *device;
-  }
-  if (device_ == nullptr) throw call_error("could not find " + name, "ibv_get_device_list", ENODEV);
-}
-
 Workbench::Workbench(const Options& options, const verbs::Endpoint& chosen)
     : endpoint(chosen),
       device(chosen.port.device),

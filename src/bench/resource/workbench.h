@@ -5,19 +5,6 @@
 
 namespace rdmascope::bench::resource {
 
-/// A device that is listed, but not open.
-class ListedDevice {
- public:
-  /// Throws if it is gone.
-  explicit ListedDevice(const std::string& name);
-
-  ibv_device& get() const { return *device_; }
-
- private:
-  verbs::DeviceList list_;
-  ibv_device* device_ = nullptr;
-};
-
 /// A context and a PD, opened for one measurement: a raw ioctl leaves the library's view of a
 /// context out of date, so none is ever used again.
 struct Workbench {
@@ -28,7 +15,7 @@ struct Workbench {
                       uint64_t most) const;
 
   verbs::Endpoint endpoint;
-  ListedDevice device;
+  verbs::ListedDevice device;
   verbs::Context context;
   verbs::Pd pd;
   ibv_device_attr_ex abilities{};

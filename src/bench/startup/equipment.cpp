@@ -10,18 +10,6 @@
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::bench::startup {
-namespace {
-
-ibv_device& device_among(const verbs::DeviceList& devices, const std::string& name) {
-  for (ibv_device** device = devices.get(); *device != nullptr; ++device) {
-    if (name == ibv_get_device_name(*device)) return **device;
-  }
-  throw Error({.message = name + " is gone",
-               .cause = "the device was removed during the run",
-               .remedy = "see rdmascope devices"});
-}
-
-}  // namespace
 
 Equipment::Equipment(uint64_t bytes, uint32_t queue_depth, const Stop& stop)
     : stop_(stop), queue_depth_(queue_depth), buffer_(bytes, {}) {
@@ -34,7 +22,7 @@ void Equipment::acquire(const std::string& device, Stopwatch& stopwatch) {
                                              "ibv_get_device_list");
   });
   stopwatch.time("open_device", [&] {
-    context_ = verbs::own<verbs::Context>(ibv_open_device(&device_among(devices_, device)),
+    context_ = verbs::own<verbs::Context>(ibv_open_device(&verbs::device_among(devices_, device)),
                                           "open the device", "ibv_open_device");
   });
   stopwatch.time("alloc_pd", [&] { pd_ = verbs::allocate_pd(*context_); });

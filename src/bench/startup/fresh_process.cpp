@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/fault_json.h"
+#include "bench/run.h"
 #include "control/socket.h"
 #include "host/process.h"
 #include "host/signals.h"
@@ -67,6 +68,9 @@ int run_fresh_process() {
   control::Channel parent(Descriptor(kParentSocket), "the parent process", kLeastPatience, {});
   const Json order = parent.receive("trial", stop);
   parent.set_timeout(Duration(order.at("timeout_ns").get<int64_t>()));
+  const host::Watchdog watchdog = refuse_if_stuck(
+      parent, options::from_json<CommonOptions>(order.at("site").at("parameters")).timeout,
+      "client");
   const auto exchange = [&](uint32_t qp_number) {
     parent.send("report", {{"qp_number", qp_number}});
     const Json answer = parent.receive("answer", stop);

@@ -3,8 +3,8 @@
 #include "base/finally.h"
 #include "base/units.h"
 #include "bench/traffic/cautions.h"
-#include "bench/traffic/engine.h"
-#include "bench/traffic/flood.h"
+#include "bench/traffic/loops/flood.h"
+#include "bench/traffic/passes/engine.h"
 #include "bench/traffic/traffic.h"
 #include "verbs/completion_fault.h"
 
@@ -116,7 +116,7 @@ Series series_of(const Plan& plan, const Engine& engine) {
 }
 
 void run_bandwidth(Session& session) {
-  const Plan plan = bandwidth_plan(session.result().parameters);
+  Plan plan = bandwidth_plan(session.result().parameters);
   plan.write_into(session.result().parameters);
   Engine engine(session, plan);
   const bool is_client = session.side() == Side::client;

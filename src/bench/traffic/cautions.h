@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/traffic/fabric.h"
+#include "bench/traffic/queues/fabric.h"
 
 namespace rdmascope::bench::traffic {
 

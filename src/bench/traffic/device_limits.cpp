@@ -60,6 +60,8 @@ void require_abilities(const Plan& plan, Side side, const verbs::Device& device,
   require_feature(plan.is_reliable() || !port.is_iwarp, port, "UC or UD queue pairs",
                   "use --qp-type rc");
 
+  require_feature(plan.is_datagram() || !port.is_efa(), port, "RC or UC queue pairs",
+                  "use --qp-type ud");
   const uint32_t sends = plan.posts(side) ? plan.depth : 1;
   const uint32_t receives = plan.receives(side) ? plan.receive_depth : 0;
   require_within("--size", plan.size, "max_msg_sz", port.attributes.max_msg_sz);

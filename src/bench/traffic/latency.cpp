@@ -3,8 +3,8 @@
 #include "base/finally.h"
 #include "base/units.h"
 #include "bench/traffic/cautions.h"
-#include "bench/traffic/engine.h"
-#include "bench/traffic/stopwatch.h"
+#include "bench/traffic/loops/stopwatch.h"
+#include "bench/traffic/passes/engine.h"
 #include "bench/traffic/traffic.h"
 #include "host/facts.h"
 
@@ -120,7 +120,7 @@ void report_cycle_rate(Session& session) {
 }
 
 void run_latency(Session& session) {
-  const Plan plan = latency_plan(session.result().parameters);
+  Plan plan = latency_plan(session.result().parameters);
   plan.write_into(session.result().parameters);
   const bool is_client = session.side() == Side::client;
   if (plan.asked.cycles && (is_client || plan.mode == Mode::stream)) report_cycle_rate(session);

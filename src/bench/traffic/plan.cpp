@@ -14,7 +14,7 @@ constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kBatchBytes = 256 * kKiB;
 constexpr uint64_t kFlightBytes = 8 * kMiB;
 constexpr uint64_t kSlotBytes = 32 * kMiB;
-constexpr uint64_t kLargestBatch = 64;
+constexpr uint64_t kLargestBatch = 128;
 // Enough requests to hide what one completion costs.
 constexpr uint64_t kFewestForACompletion = 16;
 
@@ -93,6 +93,10 @@ void Plan::settle_queues() {
   receive_depth = asked.receive_depth.value_or(is_ping_pong ? 2 : std::max(512U, depth));
   const bool is_small = size <= (mode == Mode::bandwidth ? 64U : 256U);
   inline_bytes = asked.inline_bytes.value_or(is_small && !fetches() ? size : 0);
+}
+
+void Plan::signal_every_send() {
+  signal_every = settle("signal-every", asked.signal_every, 1, 1, "this device signals every send");
 }
 
 void Plan::settle_slots() {

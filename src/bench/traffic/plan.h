@@ -78,6 +78,9 @@ struct Plan {
   Needs needs() const;
   void write_into(Json& parameters) const;
 
+  /// For a device that takes no unsignalled send. The peer need not know.
+  void signal_every_send();
+
  private:
   Plan(const Options& options, Mode chosen_mode);
   void settle_amount();

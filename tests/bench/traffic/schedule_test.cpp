@@ -1,12 +1,12 @@
-#include "bench/traffic/schedule.h"
+#include "bench/traffic/passes/schedule.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/units.h"
-#include "bench/traffic/cm_link.h"
+#include "bench/traffic/loops/series.h"
 #include "bench/traffic/protocol.h"
-#include "bench/traffic/series.h"
+#include "bench/traffic/queues/cm_link.h"
 
 namespace rdmascope::bench::traffic {
 namespace {

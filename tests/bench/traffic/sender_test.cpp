@@ -1,4 +1,4 @@
-#include "bench/traffic/sender.h"
+#include "bench/traffic/queues/sender.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

@@ -11,11 +11,10 @@ class AddressHandles : public Maker {
     if (port.is_iwarp)
       throw call_error("could not create an address handle", "ibv_create_ah", EOPNOTSUPP);
     const verbs::Gid& gid = station.workbench->endpoint.gid;
-    const bool needs_gid = port.is_roce() || (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
     address_ = {
         .grh = {.dgid = gid.value, .sgid_index = static_cast<uint8_t>(gid.index), .hop_limit = 255},
         .dlid = port.attributes.lid,
-        .is_global = static_cast<uint8_t>(needs_gid),
+        .is_global = static_cast<uint8_t>(port.needs_gid()),
         .port_num = port.number};
   }
 

@@ -1,0 +1,127 @@
+#include "host/watchdog.h"
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "host/sysfs.h"
+
+namespace rdmascope::host {
+namespace {
+
+constexpr Duration kLongestBetweenLooks = 400ms;
+constexpr Duration kSleepAllowedAfterSignal = 800ms;
+const std::filesystem::path kOwnThreads = "/proc/self/task";
+
+Duration cpu_time(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+// As pthread_getcpuclockid makes it, which takes no thread id.
+clockid_t cpu_clock_of(const std::string& thread) {
+  return static_cast<clockid_t>(~std::stoul(thread) << 3 | 6);
+}
+
+// Nothing for the program's own waits, which have deadlines, or for a reader that is slow.
+std::optional<std::string> driver_call_of(const std::string& thread) {
+  const std::vector<std::string> words = split(read_line(kOwnThreads / thread / "syscall"), ' ');
+  switch (parse_count(words.front()).value_or(UINT64_MAX)) {
+    case SYS_ioctl: return "ioctl";
+    case SYS_close: return "close";
+    case SYS_mmap: return "mmap";
+    case SYS_munmap: return "munmap";
+    case SYS_clock_nanosleep: return "nanosleep";
+    case SYS_write: break;
+    default: return {};
+  }
+  std::error_code unreadable;
+  const std::filesystem::path file = std::filesystem::read_symlink(
+      fmt::format("/proc/self/fd/{}", std::stoul(words.at(1), nullptr, 16)), unreadable);
+  if (file.parent_path() != "/dev/infiniband") return {};
+  return "write to " + file.filename().string();
+}
+
+Fault stuck_fault(const std::string& thread, std::string call, Duration slept) {
+  const std::string place = read_line(kOwnThreads / thread / "wchan");
+  return {.kind = Stop::interruption() != 0 ? FaultKind::interrupted : FaultKind::failed,
+          .message = "a call to the device did not finish",
+          .call = std::move(call),
+          .status = place.size() > 1 ? "asleep in " + place : "asleep",
+          .error_number = ETIMEDOUT,
+          .cause = fmt::format("it has not moved for {}: the driver or the firmware is stuck",
+                               format_time(nanoseconds(slept))),
+          .remedy = "read dmesg on that host; for a slow device raise --timeout",
+          .step = "device"};
+}
+
+/// How long each thread has gone without running. It counts looks, not time, so that a process
+/// which was stopped does not wake to find every thread overdue.
+class Sleepers {
+ public:
+  explicit Sleepers(Duration period) : period_(period) {}
+
+  std::optional<Fault> look(Duration allowed) {
+    // A thread may be queueing behind another's long call, such as a huge registration.
+    const Duration all = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
+    const bool is_busy = all - std::exchange(all_, all) > period_ / 2;
+    std::map<std::string, Sleeper> before = std::exchange(threads_, {});
+    for (const std::string& thread : list_directory(kOwnThreads)) {
+      Sleeper& now = threads_[thread] = {.cpu_time = cpu_time(cpu_clock_of(thread))};
+      if (now.cpu_time == before[thread].cpu_time) now.slept = before[thread].slept + period_;
+      if (now.slept < allowed || is_busy) continue;
+      if (auto call = driver_call_of(thread)) return stuck_fault(thread, *call, now.slept);
+    }
+    return {};
+  }
+
+ private:
+  struct Sleeper {
+    Duration cpu_time{};
+    Duration slept{};
+  };
+
+  Duration period_;
+  Duration all_{};
+  std::map<std::string, Sleeper> threads_;
+};
+
+}  // namespace
+
+// Under a second, a loaded host could pass for a stuck driver.
+Watchdog::Watchdog(Duration timeout, std::function<int(const Fault&)> last_words)
+    : timeout_(std::max<Duration>(timeout, 1s)),
+      last_words_(std::move(last_words)),
+      thread_([this] { watch(); }) {}
+
+Watchdog::~Watchdog() {
+  raise_event(dismissed_.get());
+  thread_.join();
+}
+
+void Watchdog::watch() const {
+  const Duration period = std::min(timeout_ / 4, kLongestBetweenLooks);
+  const timespec pause = to_timespec(period);
+  Sleepers sleepers(period);
+  pollfd dismissed{dismissed_.get(), POLLIN, 0};
+  for (int ready = 0; (ready = ppoll(&dismissed, 1, &pause, nullptr)) <= 0;) {
+    if (ready < 0) continue;
+    const auto fault =
+        sleepers.look(Stop::interruption() != 0 ? kSleepAllowedAfterSignal : timeout_);
+    if (!fault) continue;
+    int exit_code = 1;
+    try {
+      exit_code = last_words_(*fault);
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "error: %s\n", error.what());
+    }
+    std::fflush(stdout);
+    _exit(exit_code);
+  }
+}
+
+}  // namespace rdmascope::host

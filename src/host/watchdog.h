@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "base/stop.h"
+
+namespace rdmascope::host {
+
+/// The deadline of calls that have none: a verbs call can sleep in its driver for ever, and nothing
+/// can take it back. While a watchdog lives, such a call ends the process. It only looks at the
+/// threads from outside, so a measured loop does nothing for it.
+class Watchdog {
+ public:
+  /// Once a thread has slept in one call for `timeout`, or for a second after a signal to end,
+  /// `last_words` gets the fault, on the watchdog's thread, and gives the exit code.
+  Watchdog(Duration timeout, std::function<int(const Fault&)> last_words);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+
+ private:
+  void watch() const;
+
+  Duration timeout_;
+  std::function<int(const Fault&)> last_words_;
+  Descriptor dismissed_ = make_event();
+  std::thread thread_;
+};
+
+}  // namespace rdmascope::host
