@@ -26,7 +26,7 @@ def bare_command(connections: int, qp: str) -> list[str]:
 
 def ours(connections: int, qp: str, threads: int = 1) -> float:
     """Microseconds a connection, as are the other contenders' figures."""
-    result = harness.rdmascope(*our_command(connections, qp, threads)[1:])["results"][0]
+    result = harness.rdmascope(*our_command(connections, qp, threads)[1:-1])["results"][0]
     assert result["metrics"]["completed"] == connections
     return float(result["elapsed_ns"]) / connections / 1000
 

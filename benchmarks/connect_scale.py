@@ -30,7 +30,7 @@ def measure() -> dict[str, Any]:
                        "bare": int(elapsed) / count / 1000, "bare_peak": bare_peak,
                        "steps": {step["name"]: step["mean_ns"] / 1000 for step in result["steps"]
                                  if step["side"] == "client"}})
-    many = harness.rdmascope(*connect.our_command(100_000, "none")[1:])["results"][0]
+    many = harness.rdmascope(*connect.our_command(100_000, "none")[1:-1])["results"][0]
     return {"points": points, "many": many}
 
 

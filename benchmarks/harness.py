@@ -75,7 +75,7 @@ def output(*command: object, env: Mapping[str, str] | None = None,
 
 def rdmascope(*arguments: object, env: Mapping[str, str] | None = None) -> Any:
     """The JSON document of one successful run."""
-    return json.loads(output(RDMASCOPE, *arguments, "--json", "-", env=env))
+    return json.loads(output(RDMASCOPE, *arguments, "--quiet", "--json", "-", env=env))
 
 
 @contextmanager

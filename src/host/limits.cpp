@@ -1,10 +1,13 @@
 #include "host/limits.h"
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
 #include <sstream>
 
+#include "base/handle.h"
 #include "base/units.h"
 #include "host/sysfs.h"
 
@@ -36,6 +39,16 @@ void raise_open_file_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void reserve_descriptors(uint64_t more) {
+  constexpr uint64_t kMost = 1 << 20;
+  constexpr uint64_t kSpare = 256;
+  const Descriptor lowest_free(eventfd(0, EFD_CLOEXEC));
+  if (!lowest_free) return;
+  const uint64_t highest =
+      std::min(lowest_free.get() + std::min(more, kMost) + kSpare, open_file_limit() - 1);
+  const Descriptor placed(fcntl(lowest_free.get(), F_DUPFD_CLOEXEC, static_cast<int>(highest)));
 }
 
 uint64_t source_port_count() {

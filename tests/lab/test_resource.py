@@ -200,6 +200,12 @@ def test_pausing_holds_the_objects(scratch):
     assert_all_counted(paused.finish().expect(0), 5)
 
 
+def test_the_table_of_descriptors_grows_off_the_clock(scratch):
+    paused = Paused(scratch, "resource", "channel", "--count", 600)
+    with open(f"/proc/{paused.process.pid}/status") as status:
+        assert int(next(row for row in status if row.startswith("FDSize")).split()[1]) > 600
+
+
 def test_objects_that_outlive_a_crash_are_reported(scratch):
     crashing = Paused(scratch, "resource", "pd", "--destroy", "crash")
     crashing.create()

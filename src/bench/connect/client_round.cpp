@@ -4,6 +4,7 @@
 
 #include "bench/connect/tcp.h"
 #include "cm/rdma_dialer.h"
+#include "host/limits.h"
 #include "result/format.h"
 
 namespace rdmascope::bench::connect {
@@ -22,6 +23,7 @@ ClientRound::ClientRound(Session& session, const Options& options, const Site& s
                                     plan_.window == 0 ? plan_.slots : plan_.window});
   while (shards_.size() < shards)
     shards_.push_back({cm::IdleQps(options.queue_depth, options.private_data)});
+  if (!options.is_rdma()) host::reserve_descriptors(plan_.slots);
 }
 
 ClientRound::~ClientRound() {

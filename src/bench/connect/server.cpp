@@ -7,6 +7,7 @@
 #include "bench/connect/tcp.h"
 #include "bench/connect/trace.h"
 #include "cm/rdma_acceptor.h"
+#include "host/limits.h"
 #include "result/format.h"
 
 namespace rdmascope::bench::connect {
@@ -31,6 +32,7 @@ class ServerRound {
     const uint64_t shards = request.at("shards");
     if (shards < 1 || shards > options.common.threads) throw out_of_bounds();
     while (shards_.size() < shards) shards_.emplace_back(options);
+    if (!options.is_rdma()) host::reserve_descriptors(slots_);
   }
 
   uint64_t slots() const { return slots_; }

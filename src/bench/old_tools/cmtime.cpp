@@ -9,6 +9,7 @@
 #include "cm/rdma_acceptor.h"
 #include "control/socket.h"
 #include "host/interfaces.h"
+#include "host/limits.h"
 
 namespace rdmascope::bench::old_tools {
 namespace {
@@ -76,6 +77,7 @@ class CmtimeRun {
     Pass pass{each * others_, cmtime_.link, party_ ? &*party_ : nullptr};
     pass.link.qp = qp;
     return measure(qp, each, [&](Session& session) {
+      if (cmtime_.over_tcp) host::reserve_descriptors(pass.connections);
       if (listens()) listen(pass);
       if (party_)
         party_->meet(Barrier::start, std::exchange(tear_down_, pass.patience_with_busy_peer()));

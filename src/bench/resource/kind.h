@@ -27,6 +27,8 @@ struct Kind {
   DeviceLimit limit;
   /// Set if --destroy ioctl can destroy it.
   std::optional<DestroyMethod> raw_destroy;
+  /// The files that one object holds open.
+  uint64_t descriptors = 0;
   bool is_queue = false;
   bool is_memory = false;
   bool needs_device = true;

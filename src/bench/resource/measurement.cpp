@@ -1,6 +1,7 @@
 #include "bench/resource/measurement.h"
 
 #include "base/units.h"
+#include "host/limits.h"
 
 namespace rdmascope::bench::resource {
 namespace {
@@ -49,6 +50,11 @@ std::shared_ptr<const Workbench> Measurement::open_workbench() const {
 
 void Measurement::run(const host::Placement& placement, std::function<void()> while_holding) {
   crew_.while_holding = std::move(while_holding);
+  if (const uint64_t each = kind_of(options_).descriptors; each > 0) {
+    host::reserve_descriptors(options_.seeks_ceiling()
+                                  ? options_.count
+                                  : each * (options_.count + options_.common.threads));
+  }
   const bool shares_context = options_.contexts == Contexts::shared;
   const auto shared = shares_context ? open_workbench() : nullptr;
   host::run_threads(workers_.size(), placement, crew_.stop, [&](size_t thread) {

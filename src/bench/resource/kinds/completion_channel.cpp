@@ -17,6 +17,7 @@ const Kind kCompletionChannel{.name = "channel",
                               .noun = "completion channel",
                               .create_call = "ibv_create_comp_channel",
                               .destroy_call = "ibv_destroy_comp_channel",
-                              .make_pool = make_pool_of<CompletionChannels>};
+                              .make_pool = make_pool_of<CompletionChannels>,
+                              .descriptors = 1};
 
 }  // namespace rdmascope::bench::resource

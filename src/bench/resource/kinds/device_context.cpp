@@ -17,6 +17,7 @@ const Kind kDeviceContext{.name = "uctx",
                           .noun = "device context",
                           .create_call = "ibv_open_device",
                           .destroy_call = "ibv_close_device",
-                          .make_pool = make_pool_of<DeviceContexts>};
+                          .make_pool = make_pool_of<DeviceContexts>,
+                          .descriptors = 2};
 
 }  // namespace rdmascope::bench::resource

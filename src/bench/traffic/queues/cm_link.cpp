@@ -52,10 +52,14 @@ CmLink::CmLink(Session& session, size_t peer, std::vector<ibv_qp*> qps,
 }
 
 void CmLink::hang_up() {
-  if (dialer_) cm::hang_up_all(*dialer_);
+  if (dialer_) {
+    cm::hang_up_all(*dialer_);
+    cm::throw_first_fault(dialer_->tally());
+  }
   if (!acceptor_) return;
   const cm::Acceptor::Counts& counts = acceptor_->counts();
   acceptor_->await_until([&] { return counts.ended == count_; }, timeout_);
+  cm::throw_first_fault(acceptor_->tally());
 }
 
 }  // namespace rdmascope::bench::traffic
