@@ -112,8 +112,9 @@ def main() -> None:
         counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over the
         connections: the median of interleaved runs after one to warm up, 3 on 6.1 and 9 on 6.12,
         whose scheduler moves single runs by 3%. The bare loop (`benchmarks/bare_connect.cpp`) makes
-        the same calls and times no step. cmtime spins while it waits, which on 6.1 takes half of
-        the one CPU, and it leaves out `rdma_bind_addr`.""",
+        the same calls and times no step; unlike us it does not touch its heap beforehand, which
+        costs it about 1%. cmtime spins while it waits, which on 6.1 takes half of the one CPU, and
+        it leaves out `rdma_bind_addr`.""",
         ratio_table(str(directory) if directory else None)))
     print(harness.section(
         "System calls and wake-ups for each connection",

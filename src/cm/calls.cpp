@@ -26,7 +26,7 @@ void start_datagram_qp(ibv_qp& qp) {
                  "ibv_modify_qp");
 }
 
-void require_gid(const ibv_ah_attr& path, std::optional<uint8_t> required) {
+[[gnu::noinline]] void require_gid(const ibv_ah_attr& path, std::optional<uint8_t> required) {
   if (!required || path.is_global == 0 || path.grh.sgid_index == *required) return;
   throw unsupported_error(
       fmt::format("rdma_cm uses GID {}, not --gid-index {}", path.grh.sgid_index, *required),

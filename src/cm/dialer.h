@@ -80,7 +80,7 @@ class Dialer {
   /// For a datagram QP, which has nothing to disconnect, or when the peer did it.
   void end_quietly(size_t slot);
   /// `is_answer`: the peer said so, which shows that it lives.
-  void fail(size_t slot, Fault fault, bool is_answer = false);
+  [[gnu::cold, gnu::noinline]] void fail(size_t slot, Fault fault, bool is_answer = false);
   /// Call it in a catch block.
   void fail_with_exception(size_t slot);
   void count_retry() { ++resolve_retries_; }

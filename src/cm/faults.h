@@ -9,7 +9,7 @@
 namespace rdmascope::cm {
 
 /// What an unwelcome event means.
-Fault fault_of(rdma_cm_event_type event, int status);
+[[gnu::cold, gnu::noinline]] Fault fault_of(rdma_cm_event_type event, int status);
 /// A step that got no answer within --timeout.
 Fault silence_fault(Step step, Duration timeout, bool is_rdma);
 

@@ -41,7 +41,7 @@ bool RdmaAcceptor::counting_failure(Work work) {
   }
 }
 
-bool RdmaAcceptor::handle_event(Patience patience) {
+[[gnu::flatten]] bool RdmaAcceptor::handle_event(Patience patience) {
   if (!events_.next(patience, event_)) return false;
   if (event_.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
     take_request(event_);

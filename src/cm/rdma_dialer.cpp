@@ -53,7 +53,8 @@ void RdmaDialer::request(Connection& connection) {
              [&] { return rdma_connect(connection.id.get(), &parameters); });
 }
 
-void RdmaDialer::take_step(size_t slot) {
+// Flattened, as are both sides' handle_event: a step is a few dozen instructions around its call.
+[[gnu::flatten]] void RdmaDialer::take_step(size_t slot) {
   Connection& connection = connections_[slot];
   if (connection.state == State::fresh) create(slot);
   connection.state = static_cast<State>(static_cast<uint8_t>(connection.state) + 1);
@@ -133,7 +134,7 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
   }
 }
 
-std::optional<size_t> RdmaDialer::handle_event(Patience patience) {
+[[gnu::flatten]] std::optional<size_t> RdmaDialer::handle_event(Patience patience) {
   if (!events_.next(patience, event_)) return {};
   const std::optional<size_t> slot = event_.slot();
   if (!slot) return {};

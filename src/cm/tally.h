@@ -88,10 +88,11 @@ class Tally {
     return end;
   }
 
-  static Error step_error(Step step, const char* call, int error_number);
+  [[gnu::cold, gnu::noinline]] static Error step_error(Step step, const char* call,
+                                                       int error_number);
 
   /// Counts it with its like.
-  void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
+  [[gnu::noinline]] void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
   const std::vector<Fault>& faults() const { return failures_.errors; }
 
   /// Keeps the steps of the first `connections`, in memory that it takes now.

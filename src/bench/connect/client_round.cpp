@@ -4,7 +4,6 @@
 
 #include "bench/connect/tcp.h"
 #include "cm/rdma_dialer.h"
-#include "host/limits.h"
 #include "result/format.h"
 
 namespace rdmascope::bench::connect {
@@ -23,7 +22,6 @@ ClientRound::ClientRound(Session& session, const Options& options, const Site& s
                                     plan_.window == 0 ? plan_.slots : plan_.window});
   while (shards_.size() < shards)
     shards_.push_back({cm::IdleQps(options.queue_depth, options.private_data)});
-  if (!options.is_rdma()) host::reserve_descriptors(plan_.slots);
 }
 
 ClientRound::~ClientRound() {
@@ -77,6 +75,7 @@ void ClientRound::set_up(size_t shard, uint16_t port) {
   }
   if (plan_.trace != nullptr)
     dialer->tally().trace_first(traced_by_each(plan_.trace->room(), shards_.size()));
+  if (options_.is_rdma()) warm_heap(slots);
 }
 
 void ClientRound::dial(size_t shard, host::Rendezvous& together) {

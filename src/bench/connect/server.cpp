@@ -7,7 +7,6 @@
 #include "bench/connect/tcp.h"
 #include "bench/connect/trace.h"
 #include "cm/rdma_acceptor.h"
-#include "host/limits.h"
 #include "result/format.h"
 
 namespace rdmascope::bench::connect {
@@ -32,7 +31,6 @@ class ServerRound {
     const uint64_t shards = request.at("shards");
     if (shards < 1 || shards > options.common.threads) throw out_of_bounds();
     while (shards_.size() < shards) shards_.emplace_back(options);
-    if (!options.is_rdma()) host::reserve_descriptors(slots_);
   }
 
   uint64_t slots() const { return slots_; }
@@ -125,6 +123,7 @@ class ServerRound {
     }
     if (is_storm_) shard.acceptor->release_at_once();
     shard.acceptor->tally().trace_first(traced_by_each(traced_, shards_.size()));
+    if (options_.is_rdma()) warm_heap(slots);
     shard.expected = is_storm_ ? options::kMax : share;
   }
 

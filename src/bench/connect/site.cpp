@@ -1,6 +1,5 @@
 #include "bench/connect/site.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 
@@ -19,6 +18,8 @@ host::Address tcp_address(Session& session, const Options& options) {
       .value_or(host::Address::any(AF_INET));
 }
 
+constexpr uint64_t kHeapPad = 16 * kMiB;
+
 uint64_t room_here(const Options& options) {
   // The kernel's search for a free port slows down sharply as they run out.
   const uint64_t ports = host::source_port_count() * 3 / 4;
@@ -32,14 +33,10 @@ uint64_t room_here(const Options& options) {
 // None of this changes anything outside this process.
 void remove_own_delays(const Options& options) {
   // Or the heap grows by a system call every few connections.
-  mallopt(M_TOP_PAD, 16 * kMiB);
+  mallopt(M_TOP_PAD, kHeapPad);
   // Or a paced connection starts 50 µs late, and a mimicked QP takes that much longer.
   prctl(PR_SET_TIMERSLACK, 1);
-  if (options.is_rdma()) return;
-  // Or the table of descriptors grows inside socket(), which with threads takes milliseconds.
-  const uint64_t highest =
-      std::min(host::open_file_limit() - 1, options.most_at_once() + options.standing + 256);
-  const Descriptor stretch(fcntl(make_event().get(), F_DUPFD_CLOEXEC, highest));
+  if (!options.is_rdma()) host::reserve_descriptors(options.most_at_once() + options.standing);
 }
 
 host::Address remote_address(const Json& site, const host::Address& local) {
@@ -54,6 +51,15 @@ host::Address remote_address(const Json& site, const host::Address& local) {
 }
 
 }  // namespace
+
+void warm_heap(uint64_t connections) {
+  // Less than librdmacm takes for an id, and in all less than free() keeps.
+  constexpr uint64_t kBytesEach = kKiB;
+  constexpr uint64_t kBelowMmap = 64 * kKiB;
+  const uint64_t bytes = std::min(connections * kBytesEach, kHeapPad / 2);
+  // Not zeros, which the allocator may give without touching them.
+  const std::vector blocks(bytes / kBelowMmap, std::string(kBelowMmap, 'w'));
+}
 
 Site agree_on_site(Session& session, const Options& options) {
   remove_own_delays(options);

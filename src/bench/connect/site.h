@@ -27,4 +27,8 @@ struct Site {
 
 Site agree_on_site(Session& session, const Options& options);
 
+/// Touches the heap that this thread's connections will take. Its page faults are not RDMA's cost,
+/// and a huge page's would be an outlier in whichever call met it.
+void warm_heap(uint64_t connections);
+
 }  // namespace rdmascope::bench::connect
