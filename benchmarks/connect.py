@@ -92,7 +92,7 @@ def overheads() -> list[list[object]]:
 
 def ratio_table(peer: str | None) -> str:
     rows = []
-    for kernel, rounds in (("6.1", 3), ("6.12", 9)):
+    for kernel, rounds in (("6.1", 5), ("6.12", 11)):
         medians = harness.in_guest(counted, peer, rounds, kernel=kernel, count_instructions=True)
         for qp, times in medians.items():
             theirs = times.get("cmtime")
@@ -110,7 +110,7 @@ def main() -> None:
         "Connection set-up",
         f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request, with
         counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over the
-        connections: the median of interleaved runs after one to warm up, 3 on 6.1 and 9 on 6.12,
+        connections: the median of interleaved runs after one to warm up, 5 on 6.1 and 11 on 6.12,
         whose scheduler moves single runs by 3%. The bare loop (`benchmarks/bare_connect.cpp`) makes
         the same calls and times no step; unlike us it does not touch its heap beforehand, which
         costs it about 1%. cmtime spins while it waits, which on 6.1 takes half of the one CPU, and

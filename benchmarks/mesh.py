@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """What coordinating a mesh costs its root, as the ranks grow. Runs on the host, over TCP."""
 
 import json

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """`rdmascope resource` beside a bare loop of the same calls."""
 
 import statistics

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """The instructions that rdmascope and perftest themselves spend on a message."""
 
 import functools

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Shows that the memory of a run does not grow with its iterations."""
 
 import os

@@ -20,10 +20,19 @@ class Recorder {
   /// A sample that leaves the span as it is.
   void add(uint64_t value) {
     ++buckets_[bucket_of(value)];
-    sum_ += value;
-    squares_ += Uint128{value} * value;
-    min_ = std::min(min_, value);
-    max_ = std::max(max_, value);
+    sums_.add(value);
+  }
+  /// As add() for each of `items`, but the sums stay in registers.
+  template <typename Items, typename ValueOf>
+  void add_each(const Items& items, ValueOf value_of) {
+    Sums sums = sums_;
+    uint64_t* const buckets = buckets_.data();
+    for (const auto& item : items) {
+      const uint64_t value = value_of(item);
+      ++buckets[bucket_of(value)];
+      sums.add(value);
+    }
+    sums_ = sums;
   }
   /// Widens the span.
   void cover(uint64_t start, uint64_t end) {
@@ -44,10 +53,21 @@ class Recorder {
   uint64_t span() const { return last_end_ > first_start_ ? last_end_ - first_start_ : 0; }
 
  private:
-  Uint128 sum_ = 0;
-  Uint128 squares_ = 0;
-  uint64_t min_ = std::numeric_limits<uint64_t>::max();
-  uint64_t max_ = 0;
+  struct Sums {
+    Uint128 sum = 0;
+    Uint128 squares = 0;
+    uint64_t min = std::numeric_limits<uint64_t>::max();
+    uint64_t max = 0;
+
+    void add(uint64_t value) {
+      sum += value;
+      squares += Uint128{value} * value;
+      min = std::min(min, value);
+      max = std::max(max, value);
+    }
+  };
+
+  Sums sums_;
   uint64_t first_start_ = std::numeric_limits<uint64_t>::max();
   uint64_t last_end_ = 0;
   uint64_t failed_ = 0;

@@ -20,11 +20,12 @@ class PopulationRecorder {
   void reserve(uint64_t population);
 
   /// For an operation on the object that makes `population`, from 1.
-  stats::Recorder& at(uint64_t population) {
+  stats::Recorder& at(uint64_t population) { return band_of(population).recorder; }
+  Band& band_of(uint64_t population) {
     if (current_ == nullptr || population < current_->first || population > current_->last) {
       select(population);
     }
-    return current_->recorder;
+    return *current_;
   }
 
   void merge(const PopulationRecorder& other);

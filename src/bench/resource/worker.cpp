@@ -126,12 +126,15 @@ void Worker::record(std::span<const Timing> timings, uint64_t own, int direction
   const auto sample_of = [](const Timing& timing) {
     return Clock::to_nanoseconds(std::max(timing.end, timing.start) - timing.start);
   };
-  const uint64_t stride = static_cast<uint64_t>(direction) * options_.common.threads;
-  uint64_t alive = population(own);
-  step.at(alive).cover(first_start_, last_end_);
-  for (const Timing& timing : timings) {
-    step.at(alive).add(sample_of(timing));
-    alive += stride;
+  step.at(population(own)).cover(first_start_, last_end_);
+  for (std::span<const Timing> rest = timings; !rest.empty();) {
+    const uint64_t alive = population(own);
+    PopulationRecorder::Band& band = step.band_of(alive);
+    const uint64_t to_edge = direction > 0 ? band.last - alive : alive - band.first;
+    const size_t within = std::min<uint64_t>(rest.size(), to_edge / options_.common.threads + 1);
+    band.recorder.add_each(rest.first(within), sample_of);
+    rest = rest.subspan(within);
+    own = direction > 0 ? own + within : own - within;
   }
   if (!options_.interval) return;
   for (const Timing& timing : timings) interval.add(sample_of(timing));
