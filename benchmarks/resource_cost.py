@@ -6,8 +6,8 @@ import harness
 
 KINDS = ["uctx", "pd", "mr", "mw", "channel", "cq", "qp", "srq", "ah", "cmid"]
 STEPS = ["create", "destroy"]
-# The kernel frees in the background, on its tick. With one count, an iteration can fall in step with
-# the tick, which then always lands in the same half.
+# The kernel frees in the background, on its tick. With one count, an iteration can fall in step
+# with the tick, which then always lands in the same half.
 COUNTS = (67, 101, 149, 211, 307)
 ITERATIONS = 20
 
@@ -32,13 +32,14 @@ def measure_kinds() -> dict[str, dict[str, list[list[float]]]]:
 def kinds_table() -> str:
     rows = []
     for kind, samples in harness.in_guest(measure_kinds, count_instructions=True).items():
+        mine, yardstick = ([statistics.mean(step) for step in zip(*samples[name])]
+                           for name in ("ours", "bare"))
         row: list[object] = [kind]
-        for step in range(len(STEPS)):
-            mine, yardstick = (statistics.mean(run[step] for run in samples[name])
-                               for name in ("ours", "bare"))
-            row += [round(mine), round(yardstick), f"{mine / yardstick:.3f}"]
-        rows.append(row)
-    return harness.table(["kind", "create", "bare", "ratio", "destroy", "bare", "ratio"], rows)
+        for own, other in zip(mine, yardstick):
+            row += [round(own), round(other), f"{own / other:.3f}"]
+        rows.append([*row, f"**{sum(mine) / sum(yardstick):.3f}**"])
+    return harness.table(["kind", "create", "bare", "ratio", "destroy", "bare", "ratio", "both"],
+                         rows)
 
 
 if __name__ == "__main__":
@@ -47,5 +48,7 @@ if __name__ == "__main__":
         f"""`rdmascope resource KIND --iterations {ITERATIONS}` and a bare loop around the same
         calls (`benchmarks/bare_resource.cpp`), on Soft-RoCE with kernel 6.1 and counted
         instructions. Each figure is a call's mean in instructions, the kernel's included, over runs
-        of {", ".join(map(str, COUNTS))} objects. The other kinds cannot run there.""",
+        of {", ".join(map(str, COUNTS))} objects. The other kinds cannot run there. For the three
+        kinds that map a queue, the kernel's work divides differently between the two calls in the
+        two programs, for a reason that is not known.""",
         kinds_table()))

@@ -76,7 +76,7 @@ if __name__ == "__main__":
         f"""On 6.1 with two CPUs, both ends polling, beside perftest 4.5 with the same settings:
         depth 128, one request a post, every 100th signalled, nothing inline. perftest's SEND and
         WRITE latencies are doubled, since it halves them. The ratio is the median of {ROUNDS} pairs
-        of runs, in alternating order. The guest's clock is the host's here, and single runs of either
-        tool differ by a factor of two. The kernel does nearly all of this work, so the table shows
-        that the two tools measure the same thing.""",
+        of runs, in alternating order. The guest's clock is the host's here, and single runs of
+        either tool differ by a factor of two. The kernel does nearly all of this work, so the table
+        shows that the two tools measure the same thing.""",
         table(harness.in_guest(measure, ROUNDS, False))))
