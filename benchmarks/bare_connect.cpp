@@ -30,6 +30,19 @@ struct Connection {
   ibv_qp* qp = nullptr;
 };
 
+constexpr size_t kBacklog = 1024;
+
+// More requests at once would be dropped, and sent again seconds later.
+template <typename Ask, typename Answer>
+void in_backlogs(std::vector<Connection>& connections, Ask ask, Answer answer) {
+  size_t awaited = 0;
+  for (Connection& each : connections) {
+    ask(each);
+    for (++awaited; awaited >= kBacklog; --awaited) answer();
+  }
+  for (; awaited > 0; --awaited) answer();
+}
+
 class End {
  public:
   End(sockaddr_storage address, bool has_qps, uint32_t first_qp_number)
@@ -43,7 +56,7 @@ class End {
   }
 
   sockaddr_storage listen() {
-    check(rdma_listen(anchor_, 1024) == 0, "rdma_listen");
+    check(rdma_listen(anchor_, kBacklog) == 0, "rdma_listen");
     return anchor_->route.addr.src_storage;
   }
 
@@ -81,21 +94,24 @@ class End {
     for (size_t left = connections.size(); left > 0; --left) await(RDMA_CM_EVENT_ROUTE_RESOLVED);
     for (Connection& each : connections) create_qp(each);
     for (Connection& each : connections) move_qp(each, IBV_QPS_INIT);
-    for (Connection& each : connections) {
-      rdma_conn_param parameters = parameters_of(each);
-      check(rdma_connect(each.id, &parameters) == 0, "rdma_connect");
-    }
-    for (size_t left = connections.size(); left > 0; --left) {
-      const Connection& answered = await(RDMA_CM_EVENT_CONNECT_RESPONSE);
-      move_qp(answered, IBV_QPS_RTR);
-      move_qp(answered, IBV_QPS_RTS);
-      check(rdma_establish(answered.id) == 0, "rdma_establish");
-    }
+    in_backlogs(
+        connections,
+        [&](Connection& each) {
+          rdma_conn_param parameters = parameters_of(each);
+          check(rdma_connect(each.id, &parameters) == 0, "rdma_connect");
+        },
+        [&] {
+          const Connection& answered = await(RDMA_CM_EVENT_CONNECT_RESPONSE);
+          move_qp(answered, IBV_QPS_RTR);
+          move_qp(answered, IBV_QPS_RTS);
+          check(rdma_establish(answered.id) == 0, "rdma_establish");
+        });
   }
 
-  void hang_up(const std::vector<Connection>& connections) {
-    for (const Connection& each : connections) rdma_disconnect(each.id);
-    for (size_t left = connections.size(); left > 0; --left) await(RDMA_CM_EVENT_DISCONNECTED);
+  void hang_up(std::vector<Connection>& connections) {
+    in_backlogs(
+        connections, [](const Connection& each) { rdma_disconnect(each.id); },
+        [&] { await(RDMA_CM_EVENT_DISCONNECTED); });
   }
 
   static void destroy(const std::vector<Connection>& connections) {

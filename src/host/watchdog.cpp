@@ -94,19 +94,25 @@ class Sleepers {
 
 // Under a second, a loaded host could pass for a stuck driver.
 Watchdog::Watchdog(Duration timeout, std::function<int(const Fault&)> last_words)
-    : timeout_(std::max<Duration>(timeout, 1s)),
-      last_words_(std::move(last_words)),
-      thread_([this] { watch(); }) {}
+    : timeout_(std::max<Duration>(timeout, 1s)), last_words_(std::move(last_words)) {
+  // The first look faults in its code and its heap, which must not fall in a measurement.
+  std::promise<void> has_looked;
+  const std::future<void> first_look = has_looked.get_future();
+  thread_ = std::thread(&Watchdog::watch, this, std::move(has_looked));
+  first_look.wait();
+}
 
 Watchdog::~Watchdog() {
   raise_event(dismissed_.get());
   thread_.join();
 }
 
-void Watchdog::watch() const {
+void Watchdog::watch(std::promise<void> has_looked) const {
   const Duration period = std::min(timeout_ / 4, kLongestBetweenLooks);
   const timespec pause = to_timespec(period);
   Sleepers sleepers(period);
+  sleepers.look(timeout_);
+  has_looked.set_value();
   pollfd dismissed{dismissed_.get(), POLLIN, 0};
   for (int ready = 0; (ready = ppoll(&dismissed, 1, &pause, nullptr)) <= 0;) {
     if (ready < 0) continue;

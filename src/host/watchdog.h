@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <thread>
 
 #include "base/stop.h"
@@ -20,7 +21,7 @@ class Watchdog {
   ~Watchdog();
 
  private:
-  void watch() const;
+  void watch(std::promise<void> has_looked) const;
 
   Duration timeout_;
   std::function<int(const Fault&)> last_words_;

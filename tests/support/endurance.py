@@ -48,7 +48,8 @@ def _kill_one(server, long_run, kills_client):
 def assert_stays_flat(sessions, short_run, long_run):
     """Each run is a command and its options. Clients and sessions are killed in turn."""
     # Few enough seats that one which is never given back would show.
-    server = Server("--max-sessions", 4, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    server = Server("--max-sessions", 4,
+                    env={"ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"})
     before = None
     for number in range(SETTLING_SESSIONS + sessions):
         if number == SETTLING_SESSIONS:
