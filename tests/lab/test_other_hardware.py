@@ -1,11 +1,12 @@
 """What adapters do and Soft-RoCE does not, as the test device plays it."""
 
+import errno
 import re
 from pathlib import Path
 
 import pytest
 
-from support.device import Device, delay, fail_completion
+from support.device import Device, delay, fail, fail_completion
 from support.failure import assert_fails_well
 from support.process import wait_until
 from support.tool import run, run_ok, start
@@ -77,3 +78,12 @@ def test_threads_keep_to_the_device_s_numa_node(scratch):
     status = Path(f"/proc/{process.pid}/status").read_text()
     assert re.search(r"Cpus_allowed_list:\s*(\S+)", status)[1] == "1"
     assert process.wait().expect(0).document["hosts"][0]["device"]["numa_node"] == 0
+
+
+def test_a_service_level_that_roce_cannot_carry_is_warned_of():
+    assert "eight priorities" in run_ok("latency", "--sl", 9, "--iterations", 1).stderr
+
+
+def test_a_send_queue_within_max_qp_wr_that_is_refused_is_explained():
+    device = Device(fail("ibv_create_qp", error=errno.EINVAL, onwards=True, role="client"))
+    assert_fails_well(run("bandwidth", env=device.env), "max_qp_wr", "shorter queues")
