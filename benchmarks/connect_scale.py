@@ -19,7 +19,7 @@ def run_measured(command: list[str]) -> tuple[str, int]:
     return output, int(report.split()[-1])
 
 
-def measure() -> dict[str, Any]:
+def measure() -> list[dict[str, Any]]:
     connect.ours(1, "real"), connect.bare(1, "real")
     points = []
     for count in COUNTS:
@@ -30,16 +30,14 @@ def measure() -> dict[str, Any]:
                        "bare": int(elapsed) / count / 1000, "bare_peak": bare_peak,
                        "steps": {step["name"]: step["mean_ns"] / 1000 for step in result["steps"]
                                  if step["side"] == "client"}})
-    many = harness.rdmascope(*connect.our_command(100_000, "none")[1:-1])["results"][0]
-    return {"points": points, "many": many}
+    return points
 
 
 def main() -> None:
-    figures = harness.in_guest(measure, count_instructions=True)
-    few, more = figures["points"]
+    points = harness.in_guest(measure, count_instructions=True)
+    few, more = points
     added = {name: (more[name] - few[name]) * 1024 / (COUNTS[1] - COUNTS[0])
              for name in ("our_peak", "bare_peak")}
-    many = figures["many"]
     print(harness.section(
         "Many connections",
         """With QPs, on 6.1 with counted instructions, one run each. Whatever the bare loop gains
@@ -47,15 +45,13 @@ def main() -> None:
         harness.table(["connections", "ours, µs each", "bare loop", "ratio"],
                       [[count, f"{point['ours']:.1f}", f"{point['bare']:.1f}",
                         f"{point['ours'] / point['bare']:.3f}"]
-                       for count, point in zip(COUNTS, figures["points"])]),
+                       for count, point in zip(COUNTS, points)]),
         harness.table(["client call", *(f"mean at {count:,}, µs" for count in COUNTS)],
                       [[name, few["steps"][name], more["steps"][name]]
                        for name in ("create_id", "bind_addr", "create_qp", "init_qp")]),
         f"Each further connection adds {added['our_peak']:,.0f} B to the peak resident memory of "
         f"our larger process,\nand {added['bare_peak']:,.0f} B to the bare loop's: "
-        f"{added['our_peak'] - added['bare_peak']:,.0f} B are ours.",
-        f"Of 100,000 connections without QPs, {many['metrics']['completed']:,} completed, in "
-        f"{many['metrics']['batches']} batches, at {many['elapsed_ns'] / 1e8:.0f} µs each."))
+        f"{added['our_peak'] - added['bare_peak']:,.0f} B are ours."))
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def table(samples: Samples) -> str:
 
 
 if __name__ == "__main__":
-    ROUNDS = 19
+    ROUNDS = 13
     print(harness.section(
         "Traffic on Soft-RoCE",
         f"""On 6.1 with two CPUs, both ends polling, beside perftest 4.5 with the same settings:
