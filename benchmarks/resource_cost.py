@@ -48,7 +48,5 @@ if __name__ == "__main__":
         f"""`rdmascope resource KIND --iterations {ITERATIONS}` and a bare loop around the same
         calls (`benchmarks/bare_resource.cpp`), on Soft-RoCE with kernel 6.1 and counted
         instructions. Each figure is a call's mean in instructions, the kernel's included, over runs
-        of {", ".join(map(str, COUNTS))} objects. The other kinds cannot run there. For the three
-        kinds that map a queue, the kernel's work divides differently between the two calls in the
-        two programs, for a reason that is not known.""",
+        of {", ".join(map(str, COUNTS))} objects. The other kinds cannot run there.""",
         kinds_table()))
