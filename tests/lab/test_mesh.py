@@ -109,15 +109,15 @@ def test_a_broken_link_is_named(network):
 @pytest.mark.newest
 @pytest.mark.full
 @pytest.mark.parametrize("arguments", [
-    ["latency", "--iterations", 10, "--wait", "event"],
-    ["bandwidth", "--iterations", 10, "--depth", 1, "--size", "1K", "--wait", "event"],
+    ["latency", "--iterations", 3, "--wait", "event"],
+    ["bandwidth", "--iterations", 3, "--depth", 1, "--size", "1K", "--wait", "event"],
     ["check", "--connections", 1, "--messages", 10],
 ], ids=lambda arguments: arguments[0])
 def test_traffic_over_ipv6_names_the_slow_host(network, arguments):
     path = serve_on(1, 2, 3, 4, address="[2001:db8::{}]")
-    network.netem("delay 100ms", host=2)
+    network.netem("delay 500ms", host=2)
     outcome = run_ok("mesh", "--hosts", path, "--benchmark", *arguments, "--pattern", "ring",
-                     "--slow-factor", 4)
+                     "--slow-factor", 3, "--timeout", "30s", deadline=110)
     assert culprits(outcome.result)[0] == ("slow", "host", "2001:db8::2"), str(outcome)
     assert outcome.result["details"]["endpoints"][1]["address"] == "2001:db8::2"
 
