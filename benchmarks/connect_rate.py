@@ -6,7 +6,7 @@ from functools import partial
 import harness
 from connect import CONNECTIONS, QPS, both_ways, cmtime, ours, race
 
-THREADS = (1, 2, 4)
+THREADS = (1, 2)
 
 
 def on_two_cpus(peer: str) -> dict[str, dict[str, float]]:
@@ -32,6 +32,6 @@ if __name__ == "__main__":
     if directory := harness.peer("rdma-core-53"):
         print(harness.section(
             "Connection rate on two CPUs",
-            f"""{CONNECTIONS:,} connections on 6.12, each tool at its best of 1, 2 and 4 threads:
+            f"""{CONNECTIONS:,} connections on 6.12, each tool at its best of 1 and 2 threads:
             medians of 3 interleaved runs. Runs differ by about 20%, as the guest's clock is the
             host's here.""", rate_table(str(directory))))
