@@ -1,7 +1,5 @@
 #include "cm/rdma_acceptor.h"
 
-#include <numeric>
-
 #include "base/units.h"
 #include "cm/faults.h"
 
@@ -15,7 +13,6 @@ RdmaAcceptor::RdmaAcceptor(const host::Address& address, size_t capacity, int ba
       calls_(settings, supplier, capacity, tally_, stop),
       connections_(capacity),
       free_slots_(capacity) {
-  std::iota(free_slots_.rbegin(), free_slots_.rend(), size_t{0});
   calls_.set_options(*listener_);  // requests inherit them
   const std::string action = "listen on " + address.text();
   verbs::require(rdma_bind_addr(listener_.get(), address.get()), action.c_str(), "rdma_bind_addr");
@@ -62,8 +59,7 @@ void RdmaAcceptor::take_request(const Event& request) {
            .cause = "this end expected only " + format_count(connections_.size(), "connection"),
            .remedy = "start both ends with the same count"});
     }
-    arrival.slot = free_slots_.back();
-    free_slots_.pop_back();
+    arrival.slot = free_slots_.take();
     arrival.id->context = context_for(arrival.slot);
     connection = &(connections_[arrival.slot] = std::move(arrival));
     accept(*connection, request);
@@ -155,7 +151,7 @@ void RdmaAcceptor::expire_requests() {
 }
 
 void RdmaAcceptor::release(Connection& connection) {
-  free_slots_.push_back(connection.slot);
+  free_slots_.give_back(connection.slot);
   counting_failure([&] { calls_.destroy_qp(connection); });
   counting_failure([&] { calls_.destroy_id(connection); });
   calls_.discard(connection);
@@ -173,7 +169,7 @@ void RdmaAcceptor::release_all() {
     stop_.check();
     if (connection.id) release(connection);
   }
-  std::ranges::sort(free_slots_, std::greater());
+  free_slots_ = FreeSlots(connections_.size());
 }
 
 }  // namespace rdmascope::cm

@@ -2,6 +2,7 @@
 
 #include "cm/acceptor.h"
 #include "cm/calls.h"
+#include "cm/free_slots.h"
 #include "host/address.h"
 
 namespace rdmascope::cm {
@@ -36,7 +37,7 @@ class RdmaAcceptor : public Acceptor {
   Id listener_;
   Calls calls_;
   std::vector<Connection> connections_;
-  std::vector<size_t> free_slots_;
+  FreeSlots free_slots_;
   Event event_;
 };
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <deque>
-#include <numeric>
 
 #include "base/units.h"
+#include "cm/free_slots.h"
 
 namespace rdmascope::cm {
 namespace {
@@ -17,12 +17,10 @@ class StormRun {
         observer_(observer),
         schedule_(storm),
         free_slots_(dialer.capacity()),
-        held_until_(dialer.capacity()) {
-    std::iota(free_slots_.rbegin(), free_slots_.rend(), size_t{0});
-  }
+        held_until_(dialer.capacity()) {}
 
   void run() {
-    while (schedule_.due(Clock::now()) || free_slots_.size() < dialer_.capacity()) {
+    while (schedule_.due(Clock::now()) || !free_slots_.are_all_free()) {
       // Finishing comes before starting, or an overloaded client would never answer.
       if (const auto slot = dialer_.await(time_to_next_move())) {
         follow(*slot);
@@ -62,8 +60,7 @@ class StormRun {
            .remedy = "lower --rate or --hold, or add --threads; --rate max finds the highest that "
                      "holds"});
     } else if (*due <= now && has_room()) {
-      const size_t slot = free_slots_.back();
-      free_slots_.pop_back();
+      const size_t slot = free_slots_.take();
       schedule_.advance();
       dialer_.open(slot, storm_.rate > 0 ? due : std::nullopt);
       held_until_[slot] = 0;
@@ -96,14 +93,14 @@ class StormRun {
 
   void recycle(size_t slot) {
     dialer_.release(slot);
-    free_slots_.push_back(slot);
+    free_slots_.give_back(slot);
   }
 
   Dialer& dialer_;
   const Storm& storm_;
   const Observer& observer_;
   Schedule schedule_;
-  std::vector<size_t> free_slots_;
+  FreeSlots free_slots_;
   std::vector<uint64_t> held_until_;
   std::deque<std::pair<size_t, uint64_t>> held_;
 };

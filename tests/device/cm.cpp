@@ -33,6 +33,10 @@ bool parameters_fit(const char* call, const rdma_conn_param* parameters, int mos
   return private_data_fits(call, parameters->private_data_len, most_bytes);
 }
 
+void trace_qp_number(const rdma_conn_param* parameters) {
+  if (settings().trace && parameters != nullptr) record("qp-number", "%u", parameters->qp_num);
+}
+
 bool is_datagram(const rdma_cm_id* id) { return id->ps == RDMA_PS_UDP; }
 
 }  // namespace
@@ -132,6 +136,7 @@ INTERPOSE int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
   return intercept_posix(__func__, [&] {
     const int most = is_datagram(id) ? kDatagramConnectDataBytes : kConnectDataBytes;
     if (!parameters_fit("rdma_connect", parameters, most)) return -1;
+    trace_qp_number(parameters);
     return REAL(rdma_connect)(id, parameters);
   });
 }
@@ -144,6 +149,7 @@ INTERPOSE int rdma_accept(rdma_cm_id* id, rdma_conn_param* parameters) {
   if (asks_for(call.fault(), Action::reject)) return REAL(rdma_reject)(id, nullptr, 0);
   const int most = is_datagram(id) ? kDatagramReplyDataBytes : kAcceptDataBytes;
   if (!parameters_fit("rdma_accept", parameters, most)) return -1;
+  trace_qp_number(parameters);
   return REAL(rdma_accept)(id, parameters);
 }
 

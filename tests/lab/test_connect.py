@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support.device import Device, delay, reject, replace_event
+from support.device import Device, delay, fail, reject, replace_event
 from support.failure import assert_nothing_left, rdma_objects
 from support.process import shell, wait_until
 from support.tool import Server, run, run_ok, start
@@ -103,6 +103,22 @@ def test_an_address_that_fails_is_counted():
     outcome = run("connect", "--connections", 3, "--warmup", 0, "--resolve-retries", 0,
                   env=device.env).expect(1)
     assert (outcome.metrics["completed"], outcome.step("resolve_addr")["failed"]) == (2, 1)
+
+
+def test_a_made_up_qp_number_is_not_used_again_at_once():
+    device = Device(modes=["trace"])
+    run_ok("connect", "--qp", "none", "--rate", 50, "--connections", 20, "--warmup", 0,
+           env=device.env)
+    numbers = [record.text for record in device.records("qp-number")]
+    assert len(numbers) == len(set(numbers)) == 40
+
+
+def test_failures_far_apart_do_not_end_a_phased_run():
+    slow = [delay("ibv_create_qp", 0.8, nth=nth, role="client") for nth in (2, 3, 4)]
+    device = Device(*slow, *(fail("ibv_create_qp", nth=nth, role="client") for nth in (1, 5)))
+    outcome = run("connect", "--connections", 8, "--warmup", 0, "--timeout", "2s",
+                  env=device.env).expect(1)
+    assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (6, 2)
 
 
 def test_a_stopped_server_shows_in_the_tail(server):

@@ -1,7 +1,5 @@
 #include "bench/connect/tcp.h"
 
-#include <numeric>
-
 #include "control/socket.h"
 
 namespace rdmascope::bench::connect {
@@ -134,7 +132,6 @@ TcpAcceptor::TcpAcceptor(const host::Address& address, size_t capacity, int back
       poller_(stop),
       sockets_(capacity),
       free_slots_(capacity) {
-  std::iota(free_slots_.rbegin(), free_slots_.rend(), size_t{0});
   // Accepted sockets inherit both. Closing with a reset leaves no port in TIME_WAIT, where the
   // next batch would run out of them.
   set_tos(listener_.get(), address.family(), settings.path.tos);
@@ -157,8 +154,7 @@ void TcpAcceptor::accept() {
     ++counts_.failed;
     return;
   }
-  const size_t slot = free_slots_.back();
-  free_slots_.pop_back();
+  const size_t slot = free_slots_.take();
   verbs::require(poller_.add(socket.get(), EPOLLRDHUP, slot), "watch a connection", "epoll_ctl");
   tally_.record(Step::accept, serial, start, end);
   if (tally_.traces(serial))
@@ -176,7 +172,7 @@ bool TcpAcceptor::handle_event(cm::Patience patience) {
     Socket& entry = sockets_[slot];
     tally_.time(Step::disconnect, entry.serial, "close",
                 [&] { return close(entry.descriptor.release()); });
-    free_slots_.push_back(slot);
+    free_slots_.give_back(slot);
     ++counts_.ended;
   }
   return true;

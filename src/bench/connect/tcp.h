@@ -4,6 +4,7 @@
 
 #include "cm/acceptor.h"
 #include "cm/dialer.h"
+#include "cm/free_slots.h"
 #include "cm/link.h"
 #include "host/address.h"
 
@@ -78,7 +79,7 @@ class TcpAcceptor : public cm::Acceptor {
   Descriptor listener_;
   Poller poller_;
   std::vector<Socket> sockets_;
-  std::vector<size_t> free_slots_;
+  cm::FreeSlots free_slots_;
 };
 
 }  // namespace rdmascope::bench::connect
