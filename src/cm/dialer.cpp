@@ -19,6 +19,7 @@ void Dialer::set(size_t slot, Standing standing) {
 
 void Dialer::open(size_t slot, std::optional<uint64_t> due) {
   set(slot, Standing::ready);
+  slots_[slot].moves = 0;
   slots_[slot].serial = opened_++;
   slots_[slot].start = due.value_or(0);
 }
@@ -38,7 +39,9 @@ void Dialer::note_start(size_t slot) {
 void Dialer::advance(size_t slot) {
   stop_.check();
   try {
+    ++slots_[slot].moves;
     take_step(slot);
+    note_passed(slots_[slot]);
   } catch (const Error&) {
     fail_with_exception(slot);
   }
@@ -59,6 +62,11 @@ void Dialer::note_answer(uint64_t when) {
   has_given_up_ = false;
 }
 
+// A phased run has no answers until its last phase, so a step that works again must count too.
+void Dialer::note_passed(const Slot& entry) {
+  if (entry.standing == Standing::ready && entry.moves >= furthest_failure_) failing_since_ = 0;
+}
+
 void Dialer::finish_step(size_t slot, uint64_t end) {
   const Slot& entry = slots_[slot];
   tally_.record(entry.awaited, entry.serial, entry.step_start, end);
@@ -73,6 +81,7 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
     note_answer(end);
   } else {
     set(slot, Standing::ready);
+    note_passed(entry);
     // Resolving is local, so it says nothing of a peer that leaves requests unanswered.
     if (requests_out_ == 0) quiet_since_ = end;
   }
@@ -92,6 +101,7 @@ void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
   last_timed_out_ = fault.error_number == ETIMEDOUT || fault.error_number == EHOSTUNREACH;
   const uint64_t now = Clock::now();
+  furthest_failure_ = failing_since_ == 0 ? entry.moves : std::max(furthest_failure_, entry.moves);
   if (is_answer) {
     note_answer(now);
   } else if (failing_since_ == 0) {

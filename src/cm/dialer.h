@@ -89,6 +89,7 @@ class Dialer {
   struct Slot {
     Standing standing = Standing::unused;
     Step awaited = Step::full_connect;
+    uint8_t moves = 0;
     Serial serial = 0;
     uint64_t start = 0;
     uint64_t step_start = 0;
@@ -98,6 +99,7 @@ class Dialer {
   void note_start(size_t slot);
   void expect(size_t slot, Step step);
   void note_answer(uint64_t when);
+  void note_passed(const Slot& entry);
   void expire();
 
   const Stop& stop_;
@@ -114,6 +116,7 @@ class Dialer {
 
   uint64_t quiet_since_ = 0;
   uint64_t failing_since_ = 0;
+  uint8_t furthest_failure_ = 0;  // since then, in moves
   size_t requests_out_ = 0;
   bool last_timed_out_ = false;
   bool doubts_peer_ = false;
