@@ -12,10 +12,7 @@ host::Watchdog publish_if_stuck(Duration timeout, result::Result point, result::
   // The point's own samples are on the stacks of the threads that wait for that call.
   return {timeout, [point = std::move(point), &document, output](Fault fault) {
             fault.side = "client";
-            if (document.hosts.empty()) {
-              document.hosts.push_back({{"role", "client"}});
-              document.hosts.back().update(host::facts());
-            }
+            if (document.hosts.empty()) document.hosts.push_back(host::facts_as("client"));
             document.results.emplace_back(point).add_error(diagnosis::explain(std::move(fault)));
             ProgressLine::clear();
             publish(document, output);

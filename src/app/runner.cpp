@@ -14,8 +14,7 @@ bench::Outcome never_started(const bench::Benchmark& benchmark, const Json& poin
   fault.side = "client";
   fault.step = "control";
   outcome.result.add_error(diagnosis::explain(std::move(fault)));
-  outcome.hosts.push_back({{"role", "client"}});
-  outcome.hosts.back().update(host::facts());
+  outcome.hosts.push_back(host::facts_as("client"));
   return outcome;
 }
 

@@ -12,6 +12,12 @@ using namespace std::chrono_literals;
 
 inline uint64_t nanoseconds(Duration duration) { return static_cast<uint64_t>(duration.count()); }
 
+inline Duration cpu_time(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
 inline timespec to_timespec(Duration duration) {
   return {.tv_sec = duration / 1s, .tv_nsec = (duration % 1s).count()};
 }

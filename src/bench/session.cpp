@@ -89,8 +89,7 @@ void Session::add_error(Fault fault) {
 }
 
 Json Session::conclude() {
-  Json facts{{"role", side_name()}};
-  facts.update(host::facts());
+  Json facts = host::facts_as(side_name());
   facts["device"] = device_facts_;
   diagnosis::warn_about_host(facts, result_);
 

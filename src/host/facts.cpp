@@ -54,4 +54,10 @@ Json facts() {
             {"source_ports", source_port_count()}}}};
 }
 
+Json facts_as(std::string_view role) {
+  Json entry{{"role", role}};
+  entry.update(facts());
+  return entry;
+}
+
 }  // namespace rdmascope::host

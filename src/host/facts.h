@@ -11,5 +11,7 @@ std::string name();
 std::string boot_id();
 /// This host's entry in a result: name, kernel, CPU, clock and limits.
 Json facts();
+/// The same, headed by the part that this host played.
+Json facts_as(std::string_view role);
 
 }  // namespace rdmascope::host

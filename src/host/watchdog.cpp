@@ -16,12 +16,6 @@ constexpr Duration kLongestBetweenLooks = 400ms;
 constexpr Duration kSleepAllowedAfterSignal = 800ms;
 const std::filesystem::path kOwnThreads = "/proc/self/task";
 
-Duration cpu_time(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
-
 // As pthread_getcpuclockid makes it, which takes no thread id.
 clockid_t cpu_clock_of(const std::string& thread) {
   return static_cast<clockid_t>(~std::stoul(thread) << 3 | 6);
@@ -71,8 +65,8 @@ class Sleepers {
     const bool is_busy = all - std::exchange(all_, all) > period_ / 2;
     std::map<std::string, Sleeper> before = std::exchange(threads_, {});
     for (const std::string& thread : list_directory(kOwnThreads)) {
-      Sleeper& now = threads_[thread] = {.cpu_time = cpu_time(cpu_clock_of(thread))};
-      if (now.cpu_time == before[thread].cpu_time) now.slept = before[thread].slept + period_;
+      Sleeper& now = threads_[thread] = {.ran = cpu_time(cpu_clock_of(thread))};
+      if (now.ran == before[thread].ran) now.slept = before[thread].slept + period_;
       if (now.slept < allowed || is_busy) continue;
       if (auto call = driver_call_of(thread)) return stuck_fault(thread, *call, now.slept);
     }
@@ -81,7 +75,7 @@ class Sleepers {
 
  private:
   struct Sleeper {
-    Duration cpu_time{};
+    Duration ran{};
     Duration slept{};
   };
 

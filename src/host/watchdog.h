@@ -13,7 +13,7 @@ namespace rdmascope::host {
 /// threads from outside, so a measured loop does nothing for it.
 class Watchdog {
  public:
-  /// Once a thread has slept in one call for `timeout`, or for a second after a signal to end,
+  /// Once a thread has slept in one call for `timeout`, or for 800 ms after a signal to end,
   /// `last_words` gets the fault, on the watchdog's thread, and gives the exit code.
   Watchdog(Duration timeout, std::function<int(const Fault&)> last_words);
   Watchdog(const Watchdog&) = delete;

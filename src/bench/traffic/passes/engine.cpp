@@ -7,15 +7,6 @@
 #include "bench/traffic/passes/seating.h"
 
 namespace rdmascope::bench::traffic {
-namespace {
-
-uint64_t thread_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return nanoseconds(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
-}
-
-}  // namespace
 
 Engine::Engine(Session& session, Plan& plan)
     : session_(session),
@@ -109,10 +100,10 @@ void Engine::run_threads(const Pass& pass) {
     gate.arrive_and_wait();
     listens ? start_together(gate, running) : gate.arrive_and_wait();
     if (worker != nullptr || listens) {
-      const uint64_t cpu_before = thread_cpu_ns();
+      const Duration cpu_before = cpu_time();
       const uint64_t start = Clock::now();
       const Finally count([&] {
-        cpu_times_[listens ? plan_.threads : thread] = {thread_cpu_ns() - cpu_before,
+        cpu_times_[listens ? plan_.threads : thread] = {nanoseconds(cpu_time() - cpu_before),
                                                         Clock::now() - start};
       });
       ++running;
