@@ -14,6 +14,8 @@ BARE = harness.BUILD / "bare-connect"
 CONNECTIONS = 1000
 QPS = {"real": "with QPs", "none": "without"}
 
+Times = dict[str, dict[str, list[float]]]  # by kind of QP, contender and round
+
 
 def our_command(connections: int, qp: str, threads: int = 1) -> list[str]:
     return [str(harness.RDMASCOPE), "connect", "--connections", str(connections), "--qp", qp,
@@ -49,15 +51,12 @@ def both_ways(contender: Callable[[str], float]) -> dict[str, float]:
     return {qp: contender(qp) for qp in QPS}
 
 
-def race(contenders: dict[str, Callable[[], dict[str, float]]], rounds: int
-         ) -> dict[str, dict[str, float]]:
-    """The medians, by kind of QP and contender."""
+def race(contenders: dict[str, Callable[[], dict[str, float]]], rounds: int) -> Times:
     runs = harness.interleave(contenders, rounds)
-    return {qp: harness.medians({name: [run[qp] for run in runs[name]] for name in runs})
-            for qp in QPS}
+    return {qp: {name: [run[qp] for run in runs[name]] for name in runs} for qp in QPS}
 
 
-def counted(peer: str | None, rounds: int) -> dict[str, dict[str, float]]:
+def counted(peer: str | None, rounds: int) -> Times:
     contenders: dict[str, Callable[[], dict[str, float]]] = {
         "ours": partial(both_ways, partial(ours, CONNECTIONS)),
         "bare": partial(both_ways, partial(bare, CONNECTIONS))}
@@ -86,15 +85,20 @@ def growth(count: Callable[[list[str]], int], command: Callable[[int, str], list
 
 def overheads() -> list[list[object]]:
     ours(1, "real"), bare(1, "real")
-    return [[name, growth(count, our_command), growth(count, bare_command)]
-            for name, count in (("system calls", system_calls), ("wake-ups", sleeps))]
+    rows: list[list[object]] = []
+    for name, count, rounds in (("system calls", system_calls, 1), ("wake-ups", sleeps, 5)):
+        runs = harness.interleave({"ours": partial(growth, count, our_command),
+                                   "bare": partial(growth, count, bare_command)}, rounds, warm_up=0)
+        rows.append([name, *harness.medians(runs).values()])
+    return rows
 
 
 def ratio_table(peer: str | None) -> str:
     rows = []
     for kernel, rounds in (("6.1", 5), ("6.12", 11)):
-        medians = harness.in_guest(counted, peer, rounds, kernel=kernel, count_instructions=True)
-        for qp, times in medians.items():
+        runs = harness.in_guest(counted, peer, rounds, kernel=kernel, count_instructions=True)
+        for qp in QPS:
+            times = harness.medians(runs[qp])
             theirs = times.get("cmtime")
             rows.append([kernel, QPS[qp], f"{times['ours']:.1f}", f"{times['bare']:.1f}",
                          f"**{times['ours'] / times['bare']:.3f}**",
@@ -119,8 +123,10 @@ def main() -> None:
     print(harness.section(
         "System calls and wake-ups for each connection",
         """Both ends together, tear-down included, with QPs, on 6.1 with counted instructions: what
-        1,000 further connections add to `strace -c` and, in another run, to the voluntary context
-        switches.""",
+        1,000 further connections add to `strace -c` and, as the median of 5 other runs, to the
+        voluntary context switches, which move by 0.3 from run to run. Both make the same 50 calls
+        for a connection. The rest of ours are a look at the events after every 64 calls, the heap's
+        growth, and the timers behind the deadlines, which go by time and so are swollen by strace.""",
         harness.table(["", "ours", "bare loop"],
                       harness.in_guest(overheads, count_instructions=True))))
 

@@ -10,6 +10,7 @@
 
 import inspect
 import json
+import math
 import os
 import runpy
 import signal
@@ -118,6 +119,19 @@ def interleave(contenders: Mapping[str, Callable[[], T]], rounds: int, warm_up: 
 
 def medians(samples: Mapping[str, Sequence[float]]) -> dict[str, float]:
     return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> list[str]:
+    """Two cells: the median of the pairs' ratios, and the sign test's 95% interval for it.
+
+    With fewer than 9 pairs that is their whole range.
+    """
+    ratios = sorted(a / b for a, b in zip(numerators, denominators, strict=True))
+    count, left_out = len(ratios), 0
+    while sum(math.comb(count, k) for k in range(left_out + 2)) <= 0.025 * 2 ** count:
+        left_out += 1
+    return [f"**{statistics.median(ratios):.2f}**",
+            f"{ratios[left_out]:.2f} to {ratios[-1 - left_out]:.2f}"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

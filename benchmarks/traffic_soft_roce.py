@@ -61,22 +61,19 @@ def table(samples: Samples) -> str:
         for op in OPERATIONS:
             if not (runs := samples.get(f"{op} {key}")):
                 continue
-            pairs = [own / peer for own, peer in zip(runs["ours"], runs["theirs"])]
-            low, middle, high = statistics.quantiles(pairs, method="inclusive")
             rows.append([figure, op, *(f"{statistics.median(runs[name]) * scale:,.1f}"
                                        for name in ("ours", "theirs")),
-                         f"**{middle:.2f}**", f"{low:.2f} to {high:.2f}"])
-    return harness.table(["figure", "op", "rdmascope", "perftest", "ratio", "middle half"], rows)
+                         *harness.paired_ratio(runs["ours"], runs["theirs"])])
+    return harness.table(["figure", "op", "rdmascope", "perftest", "ratio", "interval"], rows)
 
 
 if __name__ == "__main__":
-    ROUNDS = 13
+    ROUNDS = 41
     print(harness.section(
         "Traffic on Soft-RoCE",
         f"""On 6.1 with two CPUs, both ends polling, beside perftest 4.5 with the same settings:
         depth 128, one request a post, every 100th signalled, nothing inline. perftest's SEND and
-        WRITE latencies are doubled, since it halves them. The ratio is the median of {ROUNDS} pairs
-        of runs, in alternating order. The guest's clock is the host's here, and single runs of
-        either tool differ by a factor of two. The kernel does nearly all of this work, so the table
-        shows that the two tools measure the same thing.""",
+        WRITE latencies are doubled, since it halves them. {ROUNDS} pairs of runs, in alternating
+        order. The kernel does nearly all of this work, so the table shows that the two tools
+        measure the same thing.""",
         table(harness.in_guest(measure, ROUNDS, False))))
