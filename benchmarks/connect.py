@@ -124,9 +124,9 @@ def main() -> None:
         "System calls and wake-ups for each connection",
         """Both ends together, tear-down included, with QPs, on 6.1 with counted instructions: what
         1,000 further connections add to `strace -c` and, as the median of 5 other runs, to the
-        voluntary context switches, which move by 0.3 from run to run. Both make the same 50 calls
-        for a connection. The rest of ours are a look at the events after every 64 calls, the heap's
-        growth, and the timers behind the deadlines, which go by time and so are swollen by strace.""",
+        voluntary context switches, which the scheduler moves by a third. Both make the same 50
+        calls for a connection. The rest of ours are a look at the events after every 64 calls, the
+        heap's growth, and the timers behind the deadlines, which tick for longer under strace.""",
         harness.table(["", "ours", "bare loop"],
                       harness.in_guest(overheads, count_instructions=True))))
 
