@@ -8,6 +8,7 @@ from traffic_cost import instant_device
 
 COMMANDS = ["bandwidth --op write --size 8", "latency --op read"]
 ITERATIONS = [10_000, 10_000_000]
+RUNS = 5
 
 
 def peak_kib(command: str, iterations: int) -> int:
@@ -18,15 +19,20 @@ def peak_kib(command: str, iterations: int) -> int:
     return int(done.stderr.splitlines()[-1])
 
 
+def least_peak_kib(command: str, iterations: int) -> int:
+    return min(peak_kib(command, iterations) for _ in range(RUNS))
+
+
 def measure() -> list[list[object]]:
-    return [[f"`{command}`", *(peak_kib(command, count) for count in ITERATIONS)]
+    return [[f"`{command}`", *(least_peak_kib(command, count) for count in ITERATIONS)]
             for command in COMMANDS]
 
 
 if __name__ == "__main__":
     print(harness.section(
         "Memory against iterations",
-        """`benchmarks/traffic_memory.py`. The peak resident memory in KiB, with the test device
-        completing requests at once.""",
+        f"""`benchmarks/traffic_memory.py`. The peak resident memory in KiB, with the test device
+        completing requests at once. It is the least of {RUNS} runs, since at any length they differ
+        by a MiB or more.""",
         harness.table(["run", *(f"{count:,} messages" for count in ITERATIONS)],
                       harness.in_guest(measure))))
