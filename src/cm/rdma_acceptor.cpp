@@ -15,7 +15,7 @@ RdmaAcceptor::RdmaAcceptor(const host::Address& address, size_t capacity, int ba
       free_slots_(capacity) {
   calls_.set_options(*listener_);  // requests inherit them
   const std::string action = "listen on " + address.text();
-  verbs::require(rdma_bind_addr(listener_.get(), address.get()), action.c_str(), "rdma_bind_addr");
+  bind_id(*listener_, address, action.c_str());
   if (listener_->verbs != nullptr) calls_.prepare(*listener_->verbs);
   verbs::require(rdma_listen(listener_.get(), backlog), action.c_str(), "rdma_listen");
 }

@@ -17,8 +17,7 @@ RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destina
       connections_(capacity) {
   // librdmacm opens the device and allocates a PD with a device's first id, and frees that with
   // its last. The anchor takes both off the clock.
-  verbs::require(rdma_bind_addr(anchor_.get(), source_.get()),
-                 ("bind to " + source_.host()).c_str(), "rdma_bind_addr");
+  bind_id(*anchor_, source_, ("bind to " + source_.host()).c_str());
   if (anchor_->verbs != nullptr) calls_.prepare(*anchor_->verbs);
 }
 

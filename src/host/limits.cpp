@@ -41,6 +41,11 @@ void raise_open_file_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+bool can_open_two_files() {
+  const Descriptor first(eventfd(0, EFD_CLOEXEC));
+  return first && Descriptor(eventfd(0, EFD_CLOEXEC));
+}
+
 void reserve_descriptors(uint64_t more) {
   constexpr uint64_t kMost = 1 << 20;
   constexpr uint64_t kSpare = 256;

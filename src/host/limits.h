@@ -15,6 +15,7 @@ uint64_t pinned_memory();
 uint64_t open_file_limit();
 /// Raises this process's soft limit to its hard one.
 void raise_open_file_limit();
+bool can_open_two_files();
 /// Makes room for `more` descriptors, as far as the limit allows. Whenever the kernel grows the
 /// table of a process with threads, it sleeps for milliseconds, which must not fall in a timed
 /// call.

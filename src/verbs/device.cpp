@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "host/limits.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::verbs {
@@ -16,9 +17,12 @@ Context open_listed(ibv_device& device) {
 
 DeviceList list_devices() {
   DeviceList list(ibv_get_device_list(nullptr));
-  if (list) return list;
   int error_number = errno;
-  if (error_number == ENOSYS || error_number == ENOENT) {
+  if (list) {
+    // With one descriptor left, libibverbs cannot read which providers to load, and lists nothing.
+    if (*list != nullptr || host::can_open_two_files()) return list;
+    error_number = EMFILE;
+  } else if (error_number == ENOSYS || error_number == ENOENT) {
     if (access("/sys/class/infiniband_verbs/abi_version", R_OK) != 0) return list;
     error_number = EMFILE;  // libibverbs blames the kernel when it cannot open that folder
   }

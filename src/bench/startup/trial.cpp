@@ -63,7 +63,7 @@ void through_cm(Trial& trial) {
   trial.stopwatch.time("open_cm", [&] {
     channel = cm::create_event_channel();
     first_id = cm::create_id(*channel);
-    verbs::require(rdma_bind_addr(first_id.get(), source.get()), "bind a CM id", "rdma_bind_addr");
+    cm::bind_id(*first_id, source, "bind a CM id");
   });
   trial.stopwatch.exclude([&] {
     dialer.emplace(source, listener, 1, link, trial.equipment, trial.stop).open(0);

@@ -1,6 +1,5 @@
-#include <rdma/rdma_cma.h>
-
 #include "bench/resource/pool.h"
+#include "cm/handles.h"
 
 namespace rdmascope::bench::resource {
 namespace {
@@ -17,9 +16,7 @@ class CmIds : public Maker {
   static int destroy(rdma_cm_id* id) { return rdma_destroy_id(id); }
 
  private:
-  using Channel = Handle<rdma_event_channel, rdma_destroy_event_channel>;
-  Channel channel_ = verbs::own<Channel>(rdma_create_event_channel(), "create an event channel",
-                                         "rdma_create_event_channel");
+  cm::EventChannel channel_ = cm::create_event_channel();
 };
 
 }  // namespace
