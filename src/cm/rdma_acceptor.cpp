@@ -108,6 +108,7 @@ void RdmaAcceptor::react(Connection& connection, const Event& event) {
     return;
   } else {
     if (action == Action::answer_hang_up) {
+      if (connection.state == State::accepting) ++counts_.established;  // with no event to time
       counting_failure([&] {
         tally_.time(Step::disconnect, connection.serial, "rdma_disconnect",
                     [&] { return rdma_disconnect(event.id); });

@@ -46,6 +46,7 @@ struct Transition {
 
 constexpr Transition transition(State state, rdma_cm_event_type event) {
   const Transition failure{Action::fail, State::failed};
+  const Transition hang_up{Action::answer_hang_up, State::disconnected};
   const auto awaits = [&](rdma_cm_event_type wanted, State next) {
     return event == wanted ? Transition{Action::finish_step, next} : failure;
   };
@@ -62,11 +63,12 @@ constexpr Transition transition(State state, rdma_cm_event_type event) {
         return {Action::finish_handshake, State::established};
       // iWARP and datagrams have no response of their own.
       return awaits(RDMA_CM_EVENT_ESTABLISHED, State::established);
-    case State::accepting: return awaits(RDMA_CM_EVENT_ESTABLISHED, State::established);
-    case State::established:
-      return event == RDMA_CM_EVENT_DISCONNECTED
-                 ? Transition{Action::answer_hang_up, State::disconnected}
-                 : failure;
+    case State::accepting:
+      // Only an established peer can disconnect, and that can overtake the handshake's last
+      // message, which the kernel then drops.
+      if (event == RDMA_CM_EVENT_DISCONNECTED) return hang_up;
+      return awaits(RDMA_CM_EVENT_ESTABLISHED, State::established);
+    case State::established: return event == RDMA_CM_EVENT_DISCONNECTED ? hang_up : failure;
     case State::disconnecting: return awaits(RDMA_CM_EVENT_DISCONNECTED, State::disconnected);
     case State::disconnected:
     case State::failed: return {Action::ignore, state};

@@ -26,11 +26,17 @@ TEST(Transitions, OnlyResolvingIsRetried) {
             Action::retry_step);
   EXPECT_EQ(transition(State::resolving_route, RDMA_CM_EVENT_ROUTE_ERROR).action,
             Action::retry_step);
-  for (const auto event : {RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_UNREACHABLE,
-                           RDMA_CM_EVENT_CONNECT_ERROR, RDMA_CM_EVENT_DISCONNECTED}) {
+  for (const auto event :
+       {RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_UNREACHABLE, RDMA_CM_EVENT_CONNECT_ERROR}) {
     EXPECT_EQ(transition(State::connecting, event).action, Action::fail);
     EXPECT_EQ(transition(State::accepting, event).action, Action::fail);
   }
+}
+
+TEST(Transitions, ADisconnectMayOvertakeTheHandshakeOnThePassiveSideAlone) {
+  EXPECT_EQ(transition(State::accepting, RDMA_CM_EVENT_DISCONNECTED),
+            (Transition{Action::answer_hang_up, State::disconnected}));
+  EXPECT_EQ(transition(State::connecting, RDMA_CM_EVENT_DISCONNECTED).action, Action::fail);
 }
 
 TEST(Transitions, ALateEventCannotReviveAFailedConnection) {

@@ -56,6 +56,21 @@ def test_dropped_roce_packets(network, more):
                       "RoCE packets do not arrive", "4791", server=server)
 
 
+@pytest.mark.newest
+def test_a_disconnect_that_overtakes_the_handshake_is_no_failure(network, tmp_path):
+    server = Server(host=2)
+    network.drop_ready_to_use(host=2)
+    trace = tmp_path / "trace.json"
+    outcome = run_ok("connect", server.peer, "--rate", 5, "--duration", "1s", "--warmup", 0,
+                     "--trace", trace)
+    assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (5, 0)
+    assert outcome.step("disconnect", "server")["count"] == 5
+    assert "accept_to_established" not in {step["name"] for step in outcome.result["steps"]}
+    assert "request_to_accept" in trace.read_text()
+    assert "accept_to_established" not in trace.read_text()
+    run_ok("startup", server.peer, "--iterations", 1, "--join", "cm", "--process", "warm")
+
+
 def test_few_files(server):
     run_ok(*FEW, "--threads", 5, "--qp", "none", ulimits=["-S -n 16"])
     assert_fails_well(run(*FEW, server.peer, "--threads", 12, "--connections", 12, "--warmup", 0,

@@ -32,6 +32,11 @@ class Network:
         shell(f"nft 'add table inet lab; add chain inet lab in {{ type filter hook input priority"
               f" 0; }}; add rule inet lab in {match} drop'", host=host)
 
+    def drop_ready_to_use(self, host):
+        """Drops the last message of the CM's handshake, so a disconnect always overtakes it."""
+        attribute_at = 8 + 12 + 8 + 16  # after the UDP, base and datagram headers, 16 into the MAD
+        self.drop(f"udp dport {ROCE_PORT} @th,{attribute_at * 8},16 0x14", host=host)
+
     def restore(self):
         script = [undo for (host, _), undo in self._undo.items() if host not in self._to_rebuild]
         if self._to_rebuild:

@@ -89,7 +89,7 @@ class Climber {
                           session_.stop());
     cm::dial_phased(dialer);
     cm::throw_first_fault(dialer.tally());
-    ask("accepted");  // Or the disconnect could overtake the handshake's last message.
+    ask("accepted");  // A disconnect would hide the loss of the handshake's last message.
     cm::hang_up_all(dialer);
     cm::throw_first_fault(dialer.tally());
     return Check::passed("", "connected and disconnected");
