@@ -5,7 +5,7 @@
 namespace rdmascope::cm {
 
 Dialer::Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop)
-    : stop_(stop), timeout_(timeout), is_rdma_(is_rdma), slots_(capacity) {
+    : stop_(stop), timeout_(timeout), is_rdma_(is_rdma), slots_(capacity), give_up_rule_(timeout) {
   counts_[static_cast<size_t>(Standing::unused)] = capacity;
 }
 
@@ -41,7 +41,7 @@ void Dialer::advance(size_t slot) {
   try {
     ++slots_[slot].moves;
     take_step(slot);
-    note_passed(slots_[slot]);
+    if (standing(slot) == Standing::ready) give_up_rule_.note_passed(slots_[slot].moves);
   } catch (const Error&) {
     fail_with_exception(slot);
   }
@@ -57,14 +57,7 @@ void Dialer::expect(size_t slot, Step step) {
 
 void Dialer::note_answer(uint64_t when) {
   quiet_since_ = when;
-  failing_since_ = 0;
-  doubts_peer_ = false;
-  has_given_up_ = false;
-}
-
-// A phased run has no answers until its last phase, so a step that works again must count too.
-void Dialer::note_passed(const Slot& entry) {
-  if (entry.standing == Standing::ready && entry.moves >= furthest_failure_) failing_since_ = 0;
+  give_up_rule_.note_answer();
 }
 
 void Dialer::finish_step(size_t slot, uint64_t end) {
@@ -81,7 +74,7 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
     note_answer(end);
   } else {
     set(slot, Standing::ready);
-    note_passed(entry);
+    give_up_rule_.note_passed(entry.moves);
     // Resolving is local, so it says nothing of a peer that leaves requests unanswered.
     if (requests_out_ == 0) quiet_since_ = end;
   }
@@ -100,14 +93,10 @@ void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   }
   if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
   last_timed_out_ = fault.error_number == ETIMEDOUT || fault.error_number == EHOSTUNREACH;
-  const uint64_t now = Clock::now();
-  furthest_failure_ = failing_since_ == 0 ? entry.moves : std::max(furthest_failure_, entry.moves);
   if (is_answer) {
-    note_answer(now);
-  } else if (failing_since_ == 0) {
-    failing_since_ = now;
-  } else if (!doubts_peer_ && now > failing_since_ + nanoseconds(timeout_)) {
-    has_given_up_ = true;
+    note_answer(Clock::now());
+  } else {
+    give_up_rule_.note_failure(entry.moves, Clock::now());
   }
   tally_.add_fault(std::move(fault));
   disregard(slot);
@@ -121,12 +110,8 @@ void Dialer::fail_with_exception(size_t slot) {
 }
 
 void Dialer::abandon(uint64_t connections, Fault why) {
-  if (connections == 0) return;
-  tally_[Step::full_connect].fail(connections);
   failed_ += connections;
-  why.step = name_of(Step::full_connect);
-  why.count = connections;
-  tally_.add_fault(std::move(why));
+  tally_.add_unstarted(connections, std::move(why));
 }
 
 std::optional<size_t> Dialer::await(Patience patience) {
@@ -134,26 +119,24 @@ std::optional<size_t> Dialer::await(Patience patience) {
   if (quiet_since_ == 0) quiet_since_ = Clock::now();
   const std::optional<size_t> slot = handle_event(patience);
   if (slot || pending() == 0) return slot;
-  const Duration allowed = doubts_peer_ ? std::min<Duration>(timeout_, 1s) : timeout_;
-  if (Clock::now() > quiet_since_ + nanoseconds(allowed)) expire();
+  if (Clock::now() > quiet_since_ + nanoseconds(give_up_rule_.longest_silence())) expire();
   return {};
 }
 
 void Dialer::expire() {
-  const bool is_second_silence = std::exchange(doubts_peer_, true);
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (standing(slot) == Standing::waiting || standing(slot) == Standing::hanging_up) {
       fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
     }
   }
-  has_given_up_ = has_given_up_ || is_second_silence;
+  give_up_rule_.note_silence(Clock::now());
   quiet_since_ = 0;
 }
 
 void Dialer::hang_up(size_t slot) {
   stop_.check();
   try {
-    if (has_given_up_) {
+    if (has_given_up()) {
       expect(slot, Step::disconnect);
       throw Error(silence_fault(Step::disconnect, timeout_, is_rdma_));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cm/events.h"
+#include "cm/give_up_rule.h"
 #include "cm/tally.h"
 
 namespace rdmascope::cm {
@@ -36,10 +37,7 @@ class Dialer {
   /// Anything -> unused.
   void release(size_t slot);
 
-  /// After one silence, a further connection has a second to show that the peer lives. If it does
-  /// not, there is no use in starting more. Nor is there after a timeout of nothing but failures.
-  bool has_given_up() const { return has_given_up_; }
-  /// Counts connections that were never started as failed.
+  bool has_given_up() const { return give_up_rule_.has_given_up(); }
   void abandon(uint64_t connections, Fault why);
   /// Slots that have failed since the last call.
   std::vector<size_t> take_failed() { return std::exchange(newly_failed_, {}); }
@@ -99,7 +97,6 @@ class Dialer {
   void note_start(size_t slot);
   void expect(size_t slot, Step step);
   void note_answer(uint64_t when);
-  void note_passed(const Slot& entry);
   void expire();
 
   const Stop& stop_;
@@ -114,13 +111,10 @@ class Dialer {
   uint64_t failed_ = 0;
   uint64_t resolve_retries_ = 0;
 
+  GiveUpRule give_up_rule_;
   uint64_t quiet_since_ = 0;
-  uint64_t failing_since_ = 0;
-  uint8_t furthest_failure_ = 0;  // since then, in moves
   size_t requests_out_ = 0;
   bool last_timed_out_ = false;
-  bool doubts_peer_ = false;
-  bool has_given_up_ = false;
 };
 
 }  // namespace rdmascope::cm

@@ -33,6 +33,18 @@ void explain_rejection(int reason, Fault& fault) {
   }
 }
 
+void explain_disconnect(int status, Fault& fault) {
+  if (status == -ETIMEDOUT) {  // the kernel gave up on this end's request
+    fault.message = "a disconnect got no answer";
+    fault.cause = kPacketsLost;
+    fault.remedy = kFindTheLoss;
+  } else {
+    fault.message = "the peer dropped the connection";
+    fault.cause = "its process ended or gave up";
+    fault.remedy = "read the peer's output";
+  }
+}
+
 }  // namespace
 
 Fault fault_of(rdma_cm_event_type event, int status) {
@@ -57,11 +69,7 @@ Fault fault_of(rdma_cm_event_type event, int status) {
       fault.cause = kPacketsLost;
       fault.remedy = kFindTheLoss;
       break;
-    case RDMA_CM_EVENT_DISCONNECTED:
-      fault.message = "the peer dropped the connection";
-      fault.cause = "its process ended or gave up";
-      fault.remedy = "read the peer's output";
-      break;
+    case RDMA_CM_EVENT_DISCONNECTED: explain_disconnect(status, fault); break;
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
       fault.message = "the device was removed";
       fault.cause = "its driver was unloaded, its link deleted, or the adapter reset";

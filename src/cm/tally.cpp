@@ -11,6 +11,14 @@ Error Tally::step_error(Step step, const char* call, int error_number) {
   return Error(fault);
 }
 
+void Tally::add_unstarted(uint64_t connections, Fault why) {
+  if (connections == 0) return;
+  (*this)[Step::full_connect].fail(connections);
+  why.step = name_of(Step::full_connect);
+  why.count = connections;
+  add_fault(std::move(why));
+}
+
 void Tally::trace_first(size_t connections) {
   trace_.client_ports.resize(connections);
   trace_.slices.resize(connections * kStepNames.size());  // touches the pages, off the clock

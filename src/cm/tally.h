@@ -93,6 +93,8 @@ class Tally {
 
   /// Counts it with its like.
   [[gnu::noinline]] void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
+  /// Counts connections that were never started as failed.
+  void add_unstarted(uint64_t connections, Fault why);
   const std::vector<Fault>& faults() const { return failures_.errors; }
 
   /// Keeps the steps of the first `connections`, in memory that it takes now.

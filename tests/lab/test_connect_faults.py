@@ -1,11 +1,12 @@
 """connect, when the host, the network or the peer goes wrong."""
 
+import errno
 import signal
 import time
 
 import pytest
 
-from support.device import Device, inject_event, send_signal, swallow
+from support.device import Device, fail, inject_event, send_signal, swallow
 from support.failure import assert_fails_well, rdma_objects
 from support.process import Process, wait_until
 from support.tool import Server, run, run_ok, start
@@ -115,6 +116,29 @@ def test_the_device_goes_away(event, role, words):
     device.assert_fired()
 
 
+@pytest.mark.parametrize("pace", ["--rate 20", "--window 1"])
+def test_a_link_that_goes_down_with_a_request_in_flight(pace):
+    device = Device(swallow("rdma_connect", nth=3, onwards=False),
+                    fail("rdma_resolve_addr", nth=4, error=errno.ENETUNREACH, onwards=True))
+    outcome = run("connect", *pace.split(), "--duration", "20s", "--warmup", 0, "--timeout", "2s",
+                  env=device.env)
+    device.assert_fired()
+    assert_fails_well(outcome, "cm_connect got no answer", "the link is down", returncode=1)
+    assert outcome.metrics["completed"] == 2
+
+
+@pytest.mark.parametrize("fault", [
+    swallow("rdma_connect", nth=3),
+    fail("rdma_resolve_addr", nth=3, error=errno.ENETUNREACH, onwards=True)])
+def test_batches_that_only_fail_end_on_time_and_all_are_counted(fault):
+    device = Device(fault)
+    outcome = run("connect", "--connections", 100_000, "--batch", 2, "--warmup", 0, "--timeout",
+                  "2s", env=device.env)
+    assert_fails_well(outcome, "did not start a connection", returncode=1)
+    assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (2, 99_998)
+    assert outcome.step("full_connect")["failed"] == 99_998
+
+
 @pytest.mark.parametrize("change", ["ip link set net0 down", "rdma link delete rxe0"])
 def test_the_link_or_the_device_goes_mid_run(network, change):
     client = start_endless()
@@ -124,6 +148,7 @@ def test_the_link_or_the_device_goes_mid_run(network, change):
     outcome = client.wait()
     assert_fails_well(outcome, returncode=1)
     assert outcome.metrics["completed"] > 0
+    assert "the peer dropped" not in outcome.output
 
 
 def test_ctrl_c_keeps_the_results_so_far():

@@ -122,11 +122,27 @@ class Client {
                       "limits allow {} at once",
                       format_count(total, "connection"), count, format_count(room_)));
     }
+    const auto completed = [&] { return result_.metrics.value("completed", uint64_t{0}); };
+    uint64_t unstarted = total;
+    Deadline to_complete_one = Deadline::after(options_.common.timeout);
     for (uint64_t batch = 0; batch < count; ++batch) {
-      run_round({.slots = host::share_of(total, batch, count)}, result_);
-      // Every later batch would wait out the same timeout.
-      if (has_timeout(result_.errors)) return;
+      const uint64_t completed_before = completed();
+      const uint64_t slots = host::share_of(total, batch, count);
+      run_round({.slots = slots}, result_);
+      unstarted -= slots;
+      if (completed() > completed_before)
+        to_complete_one = Deadline::after(options_.common.timeout);
+      // Every later batch would wait out the same timeout, or fail in the same way.
+      if (has_timeout(result_.errors) || to_complete_one.expired()) break;
     }
+    abandon(unstarted);
+  }
+
+  void abandon(uint64_t connections) {
+    cm::Tally tally;
+    tally.add_unstarted(connections, cm::given_up_fault());
+    tally.report("client", result_);
+    result_.metrics["failed"] = result_.metrics.value("failed", uint64_t{0}) + connections;
   }
 
   void check_limit() {
