@@ -5,6 +5,7 @@
 #include "app/exit_code.h"
 #include "app/mesh_request.h"
 #include "app/progress_line.h"
+#include "app/repeat_rule.h"
 #include "bench/mesh/coordinator.h"
 #include "bench/mesh/gathering.h"
 #include "bench/mesh/host_list.h"
@@ -31,10 +32,14 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation, const Ga
   document.hosts = roster.hosts();
   mesh::Coordinator coordinator(roster, request.mesh, progress);
   const size_t points = request.points.size();
+  RepeatRule repeat_rule(request.invitation.timeout);
   for (size_t run = 0; run < points * request.command.repeat; ++run) {
     document.results.push_back(coordinator.measure(*request.figure, request.points[run % points]));
     document.results.back().repetition = run / points;
     if (!coordinator.can_go_on()) break;
+    const bool ends_repetition = (run + 1) % points == 0;
+    if (ends_repetition && !repeat_rule.goes_on_after(std::span(document.results).last(points)))
+      break;
   }
   progress_line.reset();
   // Before the ranks are sent home: a launcher may end the job as soon as one has left.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/last_words.h"
+#include "app/repeat_rule.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 
@@ -16,6 +17,10 @@ bench::Outcome never_started(const bench::Benchmark& benchmark, const Json& poin
   outcome.result.add_error(diagnosis::explain(std::move(fault)));
   outcome.hosts.push_back(host::facts_as("client"));
   return outcome;
+}
+
+Duration timeout_of(const Json& point) {
+  return options::from_json<bench::CommonOptions>(point).timeout;
 }
 
 // Each later point would wait out the same timeout.
@@ -45,7 +50,7 @@ bench::Outcome Runner::measure(const bench::Benchmark& benchmark, const Json& po
   try {
     const Stop stop;
     stop.check();
-    const Duration timeout = options::from_json<bench::CommonOptions>(point).timeout;
+    const Duration timeout = timeout_of(point);
     for (size_t index = 0; index < servers.names.size(); ++index) {
       if (index == servers.channels.size()) {
         progress_.begin("waiting for " + servers.names[index].text());
@@ -73,6 +78,7 @@ bool Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
   Servers servers{.token = control::read_token(options.token_file)};
   for (const std::string& peer : peers)
     servers.names.push_back(host::parse_peer(peer, options.port));
+  RepeatRule repeat_rule(timeout_of(job.points.front()));
   for (uint64_t repetition = 0; repetition < options.repeat; ++repetition) {
     for (const Json& point : job.points) {
       bench::Outcome outcome = measure(*job.benchmark, point, repetition, servers);
@@ -81,6 +87,7 @@ bool Runner::run(const bench::Job& job, const std::vector<std::string>& peers,
       const result::Result& result = document_.results.emplace_back(std::move(outcome.result));
       if (std::ranges::any_of(result.errors, ends_job)) return false;
     }
+    if (!repeat_rule.goes_on_after(std::span(document_.results).last(job.points.size()))) break;
   }
   return true;
 }

@@ -150,10 +150,12 @@ std::string render_rate_curve(const Result& result, const Style& style) {
                point.value("holds", false) ? "holds" : "breaks"});
   }
   const auto highest = result.metrics.value("highest_rate_per_second", uint64_t{0});
-  return table.render(style) + (highest == 0
-                                    ? ""
-                                    : "\nThe highest rate that holds is " + format_count(highest) +
-                                          " connections/s. At that rate:\n");
+  if (highest == 0) return table.render(style);
+  return fmt::format("{}\n{} {} connections/s. At that rate:\n", table.render(style),
+                     result.status == result::Status::ok
+                         ? "The highest rate that holds is"
+                         : "The search was cut short. The last rate that held is",
+                     format_count(highest));
 }
 
 std::string render_one_connect(const Result& result, const Style& style) {

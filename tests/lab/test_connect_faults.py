@@ -139,6 +139,22 @@ def test_batches_that_only_fail_end_on_time_and_all_are_counted(fault):
     assert outcome.step("full_connect")["failed"] == 99_998
 
 
+def test_repetitions_that_only_fail_end_on_time():
+    device = Device(fail("rdma_resolve_addr", nth=6, error=errno.ENETUNREACH, onwards=True))
+    outcome = run(*FEW, "--warmup", 0, "--repeat", 100_000, env=device.env)
+    assert_fails_well(outcome, "the link is down", returncode=1)
+    assert [result["status"] for result in outcome.results[:2]] == ["ok", "failed"]
+
+
+def test_a_link_that_flaps_is_not_taken_for_the_highest_rate():
+    device = Device(fail("rdma_resolve_addr", nth=3, error=errno.ENETUNREACH))
+    outcome = run("connect", "--rate", "max", "--limit", "p50<5s", "--duration", "10ms",
+                  "--warmup", 0, env=device.env)
+    device.assert_fired()
+    assert_fails_well(outcome, "the link is down", "The search was cut short", returncode=1)
+    assert [point["holds"] for point in outcome.result["details"]["curve"]] == [True, False]
+
+
 @pytest.mark.parametrize("change", ["ip link set net0 down", "rdma link delete rxe0"])
 def test_the_link_or_the_device_goes_mid_run(network, change):
     client = start_endless()

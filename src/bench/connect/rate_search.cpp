@@ -29,6 +29,15 @@ Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit,
   return point;
 }
 
+// Such a trial says nothing about its rate.
+bool has_lost_the_peer(const result::Result& trial) {
+  constexpr auto kOutOfReach = std::to_array({ETIMEDOUT, ENETDOWN, ENETUNREACH, EHOSTUNREACH});
+  return std::ranges::any_of(trial.errors, [&](const Fault& fault) {
+    return latencies_of(trial).count == 0 ||
+           std::ranges::count(kOutOfReach, fault.error_number) > 0;
+  });
+}
+
 void adopt(const result::Result& trial, result::Result& result) {
   result.elapsed_ns = trial.elapsed_ns;
   result.metrics = trial.metrics;
@@ -56,8 +65,7 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
     } else {
       broke = rate;
     }
-    const bool is_unanswered = latencies_of(last).count == 0 && !last.errors.empty();
-    if (is_unanswered) {
+    if (has_lost_the_peer(last)) {
       for (const Fault& fault : last.errors) result.add_error(fault);
       return;
     }
