@@ -155,7 +155,9 @@ def test_a_link_that_flaps_is_not_taken_for_the_highest_rate():
     assert [point["holds"] for point in outcome.result["details"]["curve"]] == [True, False]
 
 
-@pytest.mark.parametrize("change", ["ip link set net0 down", "rdma link delete rxe0"])
+@pytest.mark.parametrize("change", [
+    pytest.param("ip link set net0 down", marks=pytest.mark.newest),  # It can wedge Linux 6.1.
+    "rdma link delete rxe0"])
 def test_the_link_or_the_device_goes_mid_run(network, change):
     client = start_endless()
     network.change("true")
