@@ -1,10 +1,12 @@
 """mesh over Soft-RoCE: between separate hosts, and under Open MPI."""
 
+import errno
 import re
 import signal
 
 import pytest
 
+from support.device import Device, fail
 from support.failure import assert_fails_well, assert_nothing_left, rdma_objects
 from support.mesh import culprits, endpoint_names, host_file, matrix, start_ranks
 from support.paths import RDMASCOPE
@@ -153,3 +155,12 @@ def test_interrupting_leaves_no_rdma_object():
     outcome = ranks[0].wait().expect(143)
     assert outcome.result["status"] == "interrupted"
     assert_nothing_left(outcome)
+
+
+def test_repetitions_that_only_fail_come_to_an_end():
+    device = Device(fail("rdma_resolve_addr", error=errno.ENETUNREACH, onwards=True))
+    ranks = start_ranks(2, *FEW, "--repeat", 100_000, "--timeout", "5s", env=device.env)
+    root = ranks[0].wait().expect(1)
+    device.assert_fired()
+    assert {result["status"] for result in root.results} == {"failed"}
+    assert "the link is down" in root.output

@@ -4,11 +4,12 @@ from .process import scratch_directory
 from .tool import free_port, start
 
 
-def start_ranks(ranks, *arguments, missing=(), root="127.0.0.1", port=None, **options):
+def start_ranks(ranks, *arguments, missing=(), root="127.0.0.1", port=None, env=(),
+                **options):
     """Starts a job as torchrun would, and returns its processes by rank."""
     port = port or free_port()
     return {rank: start("mesh", "--port", port, *arguments, json=rank == 0,
-                        env={"RANK": rank, "WORLD_SIZE": ranks, "MASTER_ADDR": root}, **options)
+                        env=dict(env, RANK=rank, WORLD_SIZE=ranks, MASTER_ADDR=root), **options)
             for rank in range(ranks) if rank not in missing}
 
 
