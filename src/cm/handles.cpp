@@ -8,8 +8,9 @@
 namespace rdmascope::cm {
 namespace {
 
-// librdmacm says ENODEV whenever it cannot list or open a device. Counting the free descriptors
-// afterwards would prove nothing, since other threads close theirs as they fail.
+// librdmacm says ENODEV whenever it cannot list or open a device, and ENOENT when it cannot open
+// its own node and finds no other in /dev/char. Counting the free descriptors afterwards would
+// prove nothing, since other threads close theirs as they fail.
 Error hidden_reason_error(Fault fault) {
   const Fault likely = diagnosis::explain({.error_number = EMFILE});
   fault.cause = "the device is there, but librdmacm could not open it; most likely " + likely.cause;
@@ -21,10 +22,13 @@ Error hidden_reason_error(Fault fault) {
 
 EventChannel create_event_channel() {
   if (rdma_event_channel* channel = rdma_create_event_channel()) return EventChannel(channel);
-  const int error_number = errno;
+  int error_number = errno;
+  const bool is_vague = error_number == ENODEV || error_number == ENOENT;
+  const bool may_open = access("/dev/infiniband/rdma_cm", R_OK | W_OK) == 0;
+  if (is_vague && !may_open && errno == EACCES) error_number = EACCES;
   const Fault fault = call_fault("could not open the connection manager",
                                  "rdma_create_event_channel", error_number);
-  if (error_number != ENODEV || access("/dev/infiniband/rdma_cm", F_OK) != 0) throw Error(fault);
+  if (!is_vague || !may_open) throw Error(fault);
   throw verbs::device_names().empty() ? verbs::no_device_error() : hidden_reason_error(fault);
 }
 

@@ -67,6 +67,13 @@ Advice device_missing(const Fault& fault) {
     return {"/dev/infiniband/rdma_cm is missing",
             "sudo modprobe rdma_ucm; give a container that node"};
   }
+  // libibverbs falls back on /dev/char, which hides why the node itself did not open.
+  if (fault.call == "ibv_open_device" && fault.error_number == ENOENT) {
+    return {fmt::format("the device has gone, this user may not open its node, or this process may "
+                        "open only {} files (RLIMIT_NOFILE)",
+                        host::open_file_limit()),
+            "rdmascope doctor checks the device and its node; ulimit -n raises the limit"};
+  }
   return {"the device has gone, or none has this address in this network namespace",
           "see rdma link show, and rdmascope doctor"};
 }

@@ -1,7 +1,10 @@
 """Whichever call finds no descriptor left, the error names the limit: the libraries do not."""
 
+import errno
+
 import pytest
 
+from support.device import Device, fail
 from support.tool import run
 
 FULL = pytest.mark.full
@@ -25,3 +28,13 @@ def test_each_limit_below_the_one_that_is_enough(command, lowest):
         assert f"only {limit} files (RLIMIT_NOFILE)" in outcome.output, str(outcome)
     assert limit > lowest, "even the lowest limit was enough"
     outcome.expect(0)
+
+
+@pytest.mark.parametrize("command, call", [("connect", "rdma_create_event_channel"),
+                                           ("resource pd", "ibv_open_device")])
+def test_a_node_that_is_there_is_not_called_missing(command, call):
+    """The libraries say ENOENT if another thread frees a descriptor before their second try."""
+    device = Device(fail(call, error=errno.ENOENT, onwards=True, role="client"))
+    outcome = run(*command.split(), env=device.env).expect(1)
+    device.assert_fired()
+    assert "RLIMIT_NOFILE" in outcome.output and "is missing" not in outcome.output, str(outcome)
