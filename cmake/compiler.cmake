@@ -19,6 +19,24 @@ if(RDMASCOPE_SANITIZE)
   add_link_options(-fsanitize=${RDMASCOPE_SANITIZE})
 endif()
 
+# The unit of a unity build that `source` belongs to.
+function(rdmascope_unit_of source result)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(NOT RDMASCOPE_LINT)
+    # A unit for each top folder, and one for each folder inside the largest three.
+    string(REGEX MATCH "^src/(benchmarks|report|app)/[^/]+|^[^/]+(/[^/]+)?" unit "${folder}")
+  elseif(folder MATCHES
+      "^tests|^src/(base|options|stats|host|verbs|control|result|diagnosis|cm|report|app)(/|$)")
+    # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.
+    set(unit rest)
+  else()
+    set(unit measuring)
+  endif()
+  string(MAKE_C_IDENTIFIER "${unit}" unit)
+  set(${result} ${unit} PARENT_SCOPE)
+endfunction()
+
 # Has a target parse the heavy headers seldom: once for each folder, or once in all.
 # Further arguments are more headers to precompile.
 function(rdmascope_compile target)
@@ -30,18 +48,7 @@ function(rdmascope_compile target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(RELATIVE_PATH folder)
-    string(REGEX REPLACE "^(src/bench/[^/]+)/.*" "\\1" folder "${folder}")
-    if(RDMASCOPE_LINT)
-      # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.
-      if(folder MATCHES "^src/bench")
-        set(folder benchmarks)
-      else()
-        set(folder rest)
-      endif()
-    endif()
-    string(MAKE_C_IDENTIFIER "${folder}" group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    rdmascope_unit_of(${source} unit)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
   endforeach()
 endfunction()
