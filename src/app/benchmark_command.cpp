@@ -4,17 +4,17 @@
 
 #include <cctype>
 
-#include "app/exit_code.h"
-#include "app/progress_line.h"
-#include "app/runner.h"
+#include "report/progress_line.h"
+#include "run/exit_code.h"
+#include "run/runner.h"
 
 namespace rdmascope::app {
 namespace {
 
 // The user typed the operand as a word, so a mistake in it must not name a flag.
-bench::Job job_of(const bench::Benchmark& benchmark, const options::Settings& settings) {
+Job job_of(const Benchmark& benchmark, const options::Settings& settings) {
   try {
-    return bench::make_job(benchmark, settings);
+    return make_job(benchmark, settings);
   } catch (const Error& error) {
     Fault fault = error.fault();
     if (fault.message.starts_with(fmt::format("--{} ", benchmark.operand))) {
@@ -24,31 +24,32 @@ bench::Job job_of(const bench::Benchmark& benchmark, const options::Settings& se
   }
 }
 
-int run_benchmark(const bench::Benchmark& benchmark, const Invocation& invocation) {
+int run_benchmark(const Benchmark& benchmark, const Invocation& invocation) {
   options::Settings settings = invocation.settings;
   std::vector<std::string> peers = invocation.operands;
   if (!benchmark.operand.empty()) {
     settings[std::string(benchmark.operand)] =
         fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
   }
-  const bench::Job job = job_of(benchmark, settings);
+  const Job job = job_of(benchmark, settings);
   const auto run_options = options::from_settings<RunOptions>(settings);
-  const auto output = options::from_settings<OutputOptions>(settings);
+  const auto output = options::from_settings<report::OutputOptions>(settings);
   output.check();
 
-  Runner runner(invocation.command_line, output,
-                peers.empty() && benchmark.peers != bench::PeerCount::none);
+  Runner runner(invocation, report::sink_for(output),
+                peers.empty() && benchmark.peers != PeerCount::none ? BenchmarkList{&benchmark}
+                                                                    : BenchmarkList());
   {
-    const ProgressLine progress_line(runner.progress(), output);
+    const report::ProgressLine progress_line(runner.progress(), output);
     runner.run(job, peers, run_options);
   }
-  publish(runner.document(), output, job.is_survey);
-  return exit_code_of(runner.document().results, job.is_survey);
+  report::publish(runner.document(), output, job.is_survey);
+  return exit_code_of(runner.document().results, invocation.interrupt, job.is_survey);
 }
 
-std::string operands_of(const bench::Benchmark& benchmark) {
-  if (benchmark.peers == bench::PeerCount::one) return "[PEER]";
-  if (benchmark.peers == bench::PeerCount::several) return "[PEER...]";
+std::string operands_of(const Benchmark& benchmark) {
+  if (benchmark.peers == PeerCount::one) return "[PEER]";
+  if (benchmark.peers == PeerCount::several) return "[PEER...]";
   std::string name(benchmark.operand);
   for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
   return name.empty() ? name : name + "...";
@@ -56,13 +57,12 @@ std::string operands_of(const bench::Benchmark& benchmark) {
 
 }  // namespace
 
-Command benchmark_command(const bench::Benchmark& benchmark) {
-  options::Description description =
-      benchmark.describe() + options::describe<RunOptions>() + options::describe<OutputOptions>();
+Command benchmark_command(const Benchmark& benchmark) {
+  options::Description description = benchmark.describe() + options::describe<RunOptions>() +
+                                     options::describe<report::OutputOptions>();
   std::erase_if(description, [&](const options::Option& option) {
     const bool needs_peer = option.name == "port" || option.name == "token-file";
-    return option.name == benchmark.operand ||
-           (needs_peer && benchmark.peers == bench::PeerCount::none);
+    return option.name == benchmark.operand || (needs_peer && benchmark.peers == PeerCount::none);
   });
   return {.name = std::string(benchmark.name),
           .summary = std::string(benchmark.summary),

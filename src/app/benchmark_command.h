@@ -1,10 +1,10 @@
 #pragma once
 
-#include "app/command.h"
-#include "bench/benchmark.h"
+#include "options/command.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::app {
 
-Command benchmark_command(const bench::Benchmark& benchmark);
+Command benchmark_command(const Benchmark& benchmark);
 
 }  // namespace rdmascope::app

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "app/command_list.h"
 #include "app/help.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -51,8 +52,9 @@ void check_operands(const Command& command, const Words& operands) {
 }
 
 // Nothing if the user asked for help.
-std::optional<Invocation> parse(const Command& command, Words arguments) {
-  Invocation invocation;
+std::optional<Invocation> parse(const Command& command, Words arguments,
+                                const Interrupt& interrupt) {
+  Invocation invocation{.interrupt = interrupt};
   CLI::App parser;
   parser.allow_extras();
   for (const options::Option& option : command.options) {
@@ -89,8 +91,9 @@ std::optional<Invocation> parse(const Command& command, Words arguments) {
   return invocation;
 }
 
-int run(const Command& command, const Words& words, ptrdiff_t first_argument) {
-  auto invocation = parse(command, Words(words.begin() + first_argument, words.end()));
+int run(const Command& command, const Words& words, ptrdiff_t first_argument,
+        const Interrupt& interrupt) {
+  auto invocation = parse(command, Words(words.begin() + first_argument, words.end()), interrupt);
   if (!invocation) {
     fmt::print("{}", command_help(command));
     return 0;
@@ -101,10 +104,10 @@ int run(const Command& command, const Words& words, ptrdiff_t first_argument) {
 
 }  // namespace
 
-int run_command_line(const Words& words) {
+int run_command_line(const Words& words, const Interrupt& interrupt) {
   const std::string program = words.empty() ? "" : std::filesystem::path(words[0]).filename();
   for (const Command& command : all_commands()) {
-    if (command.is_stand_in && command.name == program) return run(command, words, 1);
+    if (command.is_stand_in && command.name == program) return run(command, words, 1, interrupt);
   }
   if (words.size() < 2) {
     fmt::print(stderr, "{}", program_help());
@@ -118,7 +121,7 @@ int run_command_line(const Words& words) {
     fmt::print("{}", words.size() > 2 ? command_help(command_named(words[2])) : program_help());
     return 0;
   }
-  return run(command_named(words[1]), words, 2);
+  return run(command_named(words[1]), words, 2, interrupt);
 }
 
 }  // namespace rdmascope::app

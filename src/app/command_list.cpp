@@ -1,9 +1,7 @@
+#include "app/command_list.h"
+
 #include "app/benchmark_command.h"
-#include "app/command.h"
 #include "app/compare_command.h"
-#include "app/compat/cmtime.h"
-#include "app/compat/resource_lat.h"
-#include "app/compat/ucmatose.h"
 #include "app/devices_command.h"
 #include "app/doctor_command.h"
 #include "app/manual_command.h"
@@ -11,15 +9,19 @@
 #include "app/report_command.h"
 #include "app/run_command.h"
 #include "app/serve_command.h"
+#include "benchmarks/list.h"
+#include "compat/cmtime/command.h"
+#include "compat/resource_lat/command.h"
+#include "compat/ucmatose/command.h"
+#include "options/command.h"
 
 namespace rdmascope::app {
 namespace {
 
 std::vector<Command> list_commands() {
   std::vector<Command> commands{serve_command()};
-  for (const bench::Benchmark* benchmark : bench::all_benchmarks()) {
-    // doctor shares only the server with the benchmarks.
-    if (benchmark->name != "doctor") commands.push_back(benchmark_command(*benchmark));
+  for (const Benchmark* benchmark : benchmarks::all()) {
+    commands.push_back(benchmark_command(*benchmark));
   }
   commands.insert(commands.end(),
                   {mesh_command(), run_command(), devices_command(), doctor_command(),

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
-#include "app/exit_code.h"
 #include "base/text.h"
-#include "bench/benchmark.h"
+#include "benchmarks/list.h"
 #include "host/output_file.h"
 #include "host/sysfs.h"
 #include "report/comparison_view.h"
 #include "result/format.h"
+#include "run/benchmark.h"
+#include "run/exit_code.h"
 
 namespace rdmascope::app {
 namespace {
@@ -60,7 +61,7 @@ std::vector<result::Document> read_runs(const std::filesystem::path& path) {
 // before that option existed does not name it.
 result::IsIncidental incidental_parameters() {
   std::map<std::string, options::Description, std::less<>> descriptions;
-  for (const bench::Benchmark* benchmark : bench::all_benchmarks()) {
+  for (const Benchmark* benchmark : benchmarks::all()) {
     descriptions.emplace(benchmark->name, benchmark->describe());
   }
   return [descriptions](const result::Result& result, const std::string& key) {

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "bench/benchmark.h"
+#include "benchmarks/list.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::app {
 namespace {
@@ -20,7 +21,7 @@ Candidates values_for(const options::Option& option) {
 }
 
 Candidates operands_for(const Command& command) {
-  for (const bench::Benchmark* benchmark : bench::all_benchmarks()) {
+  for (const Benchmark* benchmark : benchmarks::all()) {
     if (benchmark->name != command.name || benchmark->operand.empty()) continue;
     return values_for(*options::find(benchmark->describe(), benchmark->operand));
   }

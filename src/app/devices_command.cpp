@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "app/output.h"
 #include "base/units.h"
 #include "host/facts.h"
 #include "host/output_file.h"
 #include "host/watchdog.h"
 #include "report/devices_view.h"
+#include "report/output.h"
 #include "result/format.h"
+#include "run/exit_code.h"
 #include "verbs/fabric_options.h"
 #include "verbs/port.h"
 
@@ -48,8 +49,10 @@ int list_devices(const Invocation& invocation) {
   const auto options = options::from_settings<DevicesOptions>(invocation.settings);
   if (!options.json.empty()) host::check_writable(options.json, "json");
   Clock::calibrate();
-  const host::Watchdog watchdog(options.timeout,
-                                [](const Fault& fault) { return print_fault(fault); });
+  const host::Watchdog watchdog(options.timeout, invocation.interrupt, [&](const Fault& fault) {
+    report::print_fault(fault);
+    return exit_code_of(fault, invocation.interrupt);
+  });
   Json facts = host::facts();
   facts.erase("device");
   const Json listing{

@@ -4,26 +4,26 @@
 #include <array>
 
 #include "app/benchmark_command.h"
-#include "app/exit_code.h"
-#include "app/progress_line.h"
-#include "app/runner.h"
-#include "bench/doctor/doctor.h"
+#include "doctor/doctor.h"
+#include "report/progress_line.h"
+#include "run/exit_code.h"
+#include "run/runner.h"
 
 namespace rdmascope::app {
 namespace {
 
 int run_doctor(const Invocation& invocation) {
-  const bench::Job job = bench::make_job(bench::doctor::kBenchmark, invocation.settings);
-  const auto output = options::from_settings<OutputOptions>(invocation.settings);
+  const Job job = make_job(doctor::kBenchmark, invocation.settings);
+  const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.check();
-  Runner runner(invocation.command_line, output, false);
+  Runner runner(invocation, report::sink_for(output));
   {
-    const ProgressLine progress_line(runner.progress(), output);
+    const report::ProgressLine progress_line(runner.progress(), output);
     runner.run(job, invocation.operands, options::from_settings<RunOptions>(invocation.settings));
   }
-  bench::doctor::diagnose_without_peer(runner.document().results.front());
-  publish(runner.document(), output);
-  return exit_code_of(runner.document().results);
+  doctor::diagnose_without_peer(runner.document().results.front());
+  report::publish(runner.document(), output);
+  return exit_code_of(runner.document().results, invocation.interrupt);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ int run_doctor(const Invocation& invocation) {
 Command doctor_command() {
   constexpr auto kForMeasuring =
       std::to_array<std::string_view>({"threads", "cpus", "repeat", "csv", "histogram"});
-  Command command = benchmark_command(bench::doctor::kBenchmark);
+  Command command = benchmark_command(doctor::kBenchmark);
   std::erase_if(command.options, [&](const options::Option& option) {
     return std::ranges::count(kForMeasuring, option.name) > 0;
   });

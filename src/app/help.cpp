@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "app/command_list.h"
 #include "base/text.h"
 
 namespace rdmascope::app {

@@ -1,17 +1,22 @@
 #include "app/command_line.h"
-#include "app/output.h"
-#include "bench/startup/fresh_process.h"
+#include "benchmarks/startup/fresh_process.h"
 #include "host/limits.h"
 #include "host/signals.h"
+#include "report/output.h"
+#include "run/exit_code.h"
 
 int main(int argc, char** argv) {
   using namespace rdmascope;
+  const Interrupt* interrupt = &Interrupt::never();
   try {
-    if (bench::startup::is_fresh_process(argc, argv)) return bench::startup::run_fresh_process();
+    if (benchmarks::startup::is_fresh_process(argc, argv))
+      return benchmarks::startup::run_fresh_process();
     host::raise_open_file_limit();
-    host::catch_interruptions();
-    return app::run_command_line({argv, argv + argc});
+    interrupt = &host::catch_interruptions();
+    return app::run_command_line({argv, argv + argc}, *interrupt);
   } catch (const std::exception&) {
-    return app::print_fault(current_fault());
+    const Fault fault = current_fault();
+    report::print_fault(fault);
+    return exit_code_of(fault, *interrupt);
   }
 }

@@ -1,5 +1,6 @@
 #include "app/manual_command.h"
 
+#include "app/command_list.h"
 #include "app/completions.h"
 #include "app/man_page.h"
 #include "host/output_file.h"

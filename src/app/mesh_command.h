@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/command.h"
+#include "options/command.h"
 
 namespace rdmascope::app {
 

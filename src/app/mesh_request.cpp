@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "benchmarks/list.h"
 
 namespace rdmascope::app {
 namespace {
@@ -14,15 +15,15 @@ namespace {
 constexpr std::array<std::string_view, 3> kRankOptions = {"gid-index", "bind", "cpus"};
 
 options::Description own_mesh_options() {
-  return options::describe<MeshCommandOptions>() + options::describe<bench::mesh::MeshOptions>() +
-         options::describe<OutputOptions>();
+  return options::describe<MeshCommandOptions>() + options::describe<mesh::MeshOptions>() +
+         options::describe<report::OutputOptions>();
 }
 
 bool is_rank_option(const std::string& name) { return std::ranges::count(kRankOptions, name) > 0; }
 
 /// Those of the settings that are the benchmark's.
-options::Settings benchmark_settings(const bench::Benchmark& benchmark,
-                                     const options::Settings& settings, bool has_host_file) {
+options::Settings benchmark_settings(const Benchmark& benchmark, const options::Settings& settings,
+                                     bool has_host_file) {
   const options::Description own = own_mesh_options();
   const options::Description offered = benchmark.describe();
   options::Settings kept;
@@ -49,8 +50,8 @@ options::Settings benchmark_settings(const bench::Benchmark& benchmark,
 options::Description describe_mesh_options() {
   options::Description all = own_mesh_options();
   const size_t own = all.size();
-  for (const std::string& name : bench::mesh::benchmark_names()) {
-    for (options::Option option : bench::benchmark_named(name).describe()) {
+  for (const std::string& name : mesh::benchmark_names()) {
+    for (options::Option option : benchmark_named(name, benchmarks::all()).describe()) {
       if (option.is_local && !is_rank_option(option.name)) continue;
       const auto known = std::ranges::find(all, option.name, &options::Option::name);
       if (known == all.end()) {
@@ -64,10 +65,10 @@ options::Description describe_mesh_options() {
   return all;
 }
 
-MeshRequest read_mesh_request(const options::Settings& settings) {
+MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt& interrupt) {
   MeshRequest request{.command = options::from_settings<MeshCommandOptions>(settings),
-                      .mesh = options::from_settings<bench::mesh::MeshOptions>(settings),
-                      .output = options::from_settings<OutputOptions>(settings)};
+                      .mesh = options::from_settings<mesh::MeshOptions>(settings),
+                      .output = options::from_settings<report::OutputOptions>(settings)};
   const MeshCommandOptions& command = request.command;
   if (request.mesh.slow_factor <= 1) {
     throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
@@ -75,8 +76,8 @@ MeshRequest read_mesh_request(const options::Settings& settings) {
   if (!command.device.empty()) {
     for (const std::string& device : split(command.device, ',')) verbs::parse_device(device);
   }
-  request.figure = &bench::mesh::figure_of(command.benchmark);
-  const bench::Benchmark& benchmark = bench::benchmark_named(command.benchmark);
+  request.figure = &mesh::figure_of(command.benchmark);
+  const Benchmark& benchmark = benchmark_named(command.benchmark, benchmarks::all());
   request.points =
       make_job(benchmark, benchmark_settings(benchmark, settings, !command.hosts.empty())).points;
   for (const options::Option& option : benchmark.describe()) {
@@ -95,8 +96,8 @@ MeshRequest read_mesh_request(const options::Settings& settings) {
       throw usage_error("a mesh takes one --transport", "run it once for each");
     }
   }
-  request.invitation = {.token = control::read_token(command.token_file),
-                        .timeout = options::from_json<bench::CommonOptions>(first).timeout,
+  request.invitation = {.token = control::read_token(command.token_file, interrupt),
+                        .timeout = options::from_json<CommonOptions>(first).timeout,
                         .devices = command.device,
                         .needs_device = first.value("transport", "") != "tcp"};
   if (!request.invitation.needs_device && !command.device.empty()) {

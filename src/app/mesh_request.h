@@ -1,11 +1,11 @@
 #pragma once
 
-#include "app/command.h"
-#include "app/output.h"
-#include "bench/mesh/figure.h"
-#include "bench/mesh/launcher.h"
-#include "bench/mesh/mesh_options.h"
-#include "bench/mesh/roster.h"
+#include "mesh/figure.h"
+#include "mesh/launcher.h"
+#include "mesh/mesh_options.h"
+#include "mesh/roster.h"
+#include "options/command.h"
+#include "report/output.h"
 
 namespace rdmascope::app {
 
@@ -13,7 +13,7 @@ namespace rdmascope::app {
 struct MeshCommandOptions {
   std::string benchmark = "connect";
   std::string hosts;
-  bench::mesh::GivenPlace place;
+  mesh::GivenPlace place;
   std::optional<uint16_t> port;
   uint32_t repeat = 1;
   std::string token_file;
@@ -36,18 +36,18 @@ struct MeshCommandOptions {
 /// The mesh's command line, read and checked.
 struct MeshRequest {
   MeshCommandOptions command;
-  bench::mesh::MeshOptions mesh;
-  OutputOptions output;
-  const bench::mesh::Figure* figure = nullptr;
+  mesh::MeshOptions mesh;
+  report::OutputOptions output;
+  const mesh::Figure* figure = nullptr;
   /// Without the options that are local to a host, which stand apart.
   std::vector<Json> points;
   Json local_parameters = Json::object();
-  bench::mesh::Invitation invitation;
+  mesh::Invitation invitation;
 };
 
 /// Its own, and those of all the benchmarks that it can run.
 options::Description describe_mesh_options();
 /// Throws a usage error.
-MeshRequest read_mesh_request(const options::Settings& settings);
+MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt& interrupt);
 
 }  // namespace rdmascope::app

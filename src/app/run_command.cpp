@@ -5,10 +5,11 @@
 #include <algorithm>
 
 #include "app/plan/verdict.h"
-#include "app/progress_line.h"
 #include "base/units.h"
+#include "benchmarks/list.h"
 #include "host/input_file.h"
 #include "report/plan_view.h"
+#include "report/progress_line.h"
 
 namespace rdmascope::app {
 namespace {
@@ -28,7 +29,7 @@ struct PlanOptions {
 // What the command line can set for all runs, over the plan's own values.
 options::Description plan_overrides() {
   options::Description description =
-      options::describe<bench::CommonOptions>() + options::describe<RunOptions>();
+      options::describe<CommonOptions>() + options::describe<RunOptions>();
   std::erase_if(description, [](const auto& option) { return option.name == "threads"; });
   return description;
 }
@@ -36,29 +37,32 @@ options::Description plan_overrides() {
 plan::Plan load_plan(const Invocation& invocation) {
   // A bad value here must not be blamed on a line of the plan.
   const Json values = options::expand(plan_overrides(), invocation.settings).front();
-  options::from_json<bench::CommonOptions>(values).port.validate();
+  options::from_json<CommonOptions>(values).port.validate();
   options::Settings overrides = invocation.settings;
   std::erase_if(overrides, [known = plan_overrides()](const auto& setting) {
     return setting.first != "peer" && options::find(known, setting.first) == nullptr;
   });
   if (invocation.operands.empty()) {
-    return plan::parse_plan(plan::built_in_plan(), "the built-in plan", overrides);
+    return plan::parse_plan(plan::built_in_plan(), "the built-in plan", overrides,
+                            invocation.interrupt);
   }
   const std::string& path = invocation.operands.front();
   return plan::parse_plan(
-      host::read_file(path, "name a plan file; for a server, use --peer " + path), path, overrides);
+      host::read_file(path, "name a plan file; for a server, use --peer " + path), path, overrides,
+      invocation.interrupt);
 }
 
 // Gives false once nothing more can be measured: each later run would wait out the same timeout.
 bool run_jobs(const plan::Run& run, Runner& runner) {
   return std::ranges::all_of(
-      run.jobs, [&](const bench::Job& job) { return runner.run(job, run.peers, run.options); });
+      run.jobs, [&](const Job& job) { return runner.run(job, run.peers, run.options); });
 }
 
-plan::Judge run_all(const plan::Plan& plan, Runner& runner, const OutputOptions& output) {
-  const ProgressLine progress_line(runner.progress(), output);
+plan::Judge run_all(const plan::Plan& plan, Runner& runner, const report::OutputOptions& output,
+                    const Interrupt& interrupt) {
+  const report::ProgressLine progress_line(runner.progress(), output);
   const std::vector<result::Result>& results = runner.document().results;
-  plan::Judge judge;
+  plan::Judge judge(interrupt);
   bool can_go_on = true;
   for (const plan::Run& run : plan.runs) {
     const size_t first = results.size();
@@ -70,7 +74,7 @@ plan::Judge run_all(const plan::Plan& plan, Runner& runner, const OutputOptions&
 
 int run_plan(const Invocation& invocation) {
   const auto options = options::from_settings<PlanOptions>(invocation.settings);
-  const auto output = options::from_settings<OutputOptions>(invocation.settings);
+  const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   if (options.show) {
     fmt::print("{}", plan::built_in_plan());
     return 0;
@@ -81,14 +85,14 @@ int run_plan(const Invocation& invocation) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
   }
-  Runner runner(invocation.command_line, output,
-                std::ranges::any_of(plan.runs, [](const plan::Run& run) {
-                  return run.has_two_ends() && run.peers.empty();
-                }));
-  const plan::Judge judge = run_all(plan, runner, output);
+  const bool serves_itself = std::ranges::any_of(
+      plan.runs, [](const plan::Run& run) { return run.has_two_ends() && run.peers.empty(); });
+  Runner runner(invocation, report::sink_for(output),
+                serves_itself ? benchmarks::all() : BenchmarkList());
+  const plan::Judge judge = run_all(plan, runner, output, invocation.interrupt);
   runner.document().tool["plan"] = judge.to_json(plan.name);
   // What was skipped is no error, unless it decides the verdict.
-  publish(runner.document(), output, judge.verdict() != "unsupported");
+  report::publish(runner.document(), output, judge.verdict() != "unsupported");
   if (output.shows_tables() || judge.verdict() != "pass") {
     FILE* stream = output.shows_tables() ? stdout : stderr;
     const report::Style style = report::style_for(fileno(stream));
@@ -105,7 +109,7 @@ Command run_command() {
           .example = "rdmascope run\nrdmascope run acceptance.toml --peer node7 --json node3.json",
           .operands = "[PLAN]",
           .options = options::describe<PlanOptions>() + plan_overrides() +
-                     options::describe<OutputOptions>(),
+                     options::describe<report::OutputOptions>(),
           .run = run_plan};
 }
 

@@ -4,14 +4,15 @@
 
 #include <filesystem>
 
-#include "app/exit_code.h"
 #include "base/text.h"
-#include "bench/mesh/agent.h"
-#include "bench/server/server.h"
 #include "control/socket.h"
 #include "diagnosis/explain.h"
+#include "doctor/doctor.h"
 #include "host/interfaces.h"
+#include "mesh/agent.h"
 #include "report/text.h"
+#include "run/exit_code.h"
+#include "serve/server.h"
 
 namespace rdmascope::app {
 namespace {
@@ -25,7 +26,7 @@ struct ServeOptions {
   bool quiet = false;
   std::string token_file;
   std::string allow_mesh;
-  bench::server::Limits limits;
+  serve::Limits limits;
 
   void describe(options::Table& table) {
     table.count("port", port, "the control port; 0 takes any free one");
@@ -71,9 +72,9 @@ std::string who_can_reach(const std::optional<host::Address>& bound, bool has_to
                      has_token ? "" : "; narrow that with --token-file or --bind");
 }
 
-void announce(const ServeOptions& options, const bench::mesh::AllowList& allowed, uint16_t port) {
+void announce(const ServeOptions& options, const mesh::AllowList& allowed, uint16_t port) {
   namespace fs = std::filesystem;
-  const bench::server::Limits& limits = options.limits;
+  const serve::Limits& limits = options.limits;
   const bool has_token = !options.token_file.empty();
   log_served(fmt::format("listening on port {}", port));
   log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), has_token));
@@ -91,42 +92,44 @@ void announce(const ServeOptions& options, const bench::mesh::AllowList& allowed
     log_served("warning: every user can read the token; chmod 600 " + options.token_file);
 }
 
-bench::server::Config server_config(const ServeOptions& options,
-                                    const bench::mesh::AllowList& allowed) {
+serve::Config server_config(const ServeOptions& options, const mesh::AllowList& allowed,
+                            const Interrupt& interrupt) {
   options.rdma.validate();
-  bench::server::Config config{.limits = options.limits,
-                               .token = control::read_token(options.token_file),
-                               .timeout = options.timeout,
-                               .once = options.once,
-                               .local_parameters = options::to_json(options.rdma),
-                               .log_fault = log_server_fault};
-  for (const unsigned cpu : bench::CommonOptions{.cpus = options.cpus}.pinned_cpus())
+  serve::Config config{.limits = options.limits,
+                       .token = control::read_token(options.token_file, interrupt),
+                       .timeout = options.timeout,
+                       .once = options.once,
+                       .local_parameters = options::to_json(options.rdma),
+                       .log_fault = log_server_fault};
+  for (const unsigned cpu : CommonOptions{.cpus = options.cpus}.pinned_cpus())
     const host::Pinning trial({cpu});
   if (!options.cpus.empty()) config.local_parameters["cpus"] = options.cpus;
   if (!options.quiet) config.log = log_served;
+  config.benchmarks.push_back(&doctor::kBenchmark);
   config.may_reach = [allowed](const host::Address& address) { return allowed.allows(address); };
   config.handlers["mesh"] = [allowed, token = config.token](control::Channel& root,
                                                             const Json& request,
-                                                            const bench::ServerSettings& settings) {
-    bench::mesh::serve_root(root, request, {settings, token, allowed});
+                                                            const ServerSettings& settings,
+                                                            const Interrupt& session_interrupt) {
+    mesh::serve_root(root, request, {settings, token, allowed}, session_interrupt);
   };
   return config;
 }
 
-int serve(const Invocation& invocation) {
+int run_serve(const Invocation& invocation) {
   const auto options = options::from_settings<ServeOptions>(invocation.settings);
-  const bench::mesh::AllowList allowed(options.allow_mesh);
-  const bench::server::Config config = server_config(options, allowed);
+  const mesh::AllowList allowed(options.allow_mesh, invocation.interrupt);
+  const serve::Config config = server_config(options, allowed, invocation.interrupt);
   Clock::calibrate();
   const auto bound = host::Address::parse(options.rdma.bind);
   Descriptor listener = bound ? control::listen_on(bound->with_port(options.port), SOMAXCONN)
                               : control::listen_everywhere(options.port, SOMAXCONN);
   if (!options.quiet) announce(options, allowed, control::port_of(listener));
   try {
-    return bench::server::serve(std::move(listener), config) ? 0 : kExitFailed;
+    return serve::serve(std::move(listener), config, invocation.interrupt) ? 0 : kExitFailed;
   } catch (const Error& error) {
     if (error.fault().kind != FaultKind::interrupted) throw;
-    return exit_code_of(error.fault());
+    return exit_code_of(error.fault(), invocation.interrupt);
   }
 }
 
@@ -137,7 +140,7 @@ Command serve_command() {
           .summary = "wait for clients, run what they ask for, keep serving",
           .example = "rdmascope serve",
           .options = options::describe<ServeOptions>(),
-          .run = serve};
+          .run = run_serve};
 }
 
 }  // namespace rdmascope::app

@@ -25,7 +25,10 @@ inline timespec to_timespec(Duration duration) {
 /// The moment at which a wait gives up.
 class Deadline {
  public:
-  static Deadline after(Duration wait) { return Deadline(std::chrono::steady_clock::now() + wait); }
+  static Deadline after(Duration wait) { return Deadline(wait); }
+
+  /// Starts the same wait again, for a deadline that progress puts off.
+  void renew() { moment_ = std::chrono::steady_clock::now() + wait_; }
 
   bool expired() const { return std::chrono::steady_clock::now() >= moment_; }
   Duration remaining() const {
@@ -34,8 +37,9 @@ class Deadline {
   std::chrono::steady_clock::time_point moment() const { return moment_; }
 
  private:
-  explicit Deadline(std::chrono::steady_clock::time_point moment) : moment_(moment) {}
+  explicit Deadline(Duration wait) : wait_(wait) { renew(); }
 
+  Duration wait_;
   std::chrono::steady_clock::time_point moment_;
 };
 

@@ -17,16 +17,17 @@ std::string Fault::headline() const {
 
 Error::Error(Fault fault) : fault_(std::move(fault)), headline_(fault_.headline()) {}
 
-Fault call_fault(std::string message, std::string call, int error_number) {
+Fault call_fault(std::string message, Call call, int error_number) {
   return {.kind = error_number == EOPNOTSUPP ? FaultKind::unsupported : FaultKind::failed,
           .message = std::move(message),
-          .call = std::move(call),
+          .call = call.name,
+          .call_kind = call.kind,
           .status = std::generic_category().message(error_number),
           .error_number = error_number};
 }
 
-Error call_error(std::string message, std::string call, int error_number) {
-  return Error(call_fault(std::move(message), std::move(call), error_number));
+Error call_error(std::string message, Call call, int error_number) {
+  return Error(call_fault(std::move(message), call, error_number));
 }
 
 Error usage_error(std::string message, std::string remedy) {

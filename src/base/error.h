@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/call.h"
+
 namespace rdmascope {
 
 enum class FaultKind {
@@ -17,12 +19,13 @@ enum class FaultKind {
 };
 
 /// Something that went wrong. Where `cause` and `remedy` are left empty, diagnosis::explain fills
-/// them in from `call` and `error_number`, on the host where it happened.
+/// them in from `call_kind` and `error_number`, on the host where it happened.
 struct Fault {
   FaultKind kind = FaultKind::failed;
   std::string message;  // "could not register 1 GiB"
   std::string call;     // "ibv_reg_mr"
-  std::string status;   // the errno, event or completion status, in words
+  CallKind call_kind = CallKind::other;
+  std::string status;  // the errno, event or completion status, in words
   int error_number = 0;
   std::string cause;
   std::string remedy;
@@ -48,8 +51,8 @@ class Error : public std::exception {
 };
 
 /// A call that failed with an errno. Pass `error_number` if building `message` can change errno.
-Fault call_fault(std::string message, std::string call, int error_number = errno);
-Error call_error(std::string message, std::string call, int error_number = errno);
+Fault call_fault(std::string message, Call call, int error_number = errno);
+Error call_error(std::string message, Call call, int error_number = errno);
 Error usage_error(std::string message, std::string remedy);
 Error unsupported_error(std::string message, std::string cause, std::string remedy);
 

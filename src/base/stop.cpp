@@ -20,7 +20,10 @@ void clear_event(int event) {
   eventfd_read(event, &raised);
 }
 
-Stop::Stop() : event_(make_event()) {}
+const Interrupt& Interrupt::never() {
+  static const Interrupt kNever{Descriptor()};
+  return kNever;
+}
 
 void Stop::request(Fault reason) {
   const std::lock_guard lock(mutex_);
@@ -31,7 +34,7 @@ void Stop::request(Fault reason) {
 }
 
 void Stop::throw_reason() const {
-  if (const int signal = interruption(); signal != 0) {
+  if (const int signal = interrupt_.signal(); signal != 0) {
     throw Error({.kind = FaultKind::interrupted,
                  .message = "interrupted",
                  .cause = signal == SIGINT ? "Ctrl-C (SIGINT)" : "a signal to end (SIGTERM)",
@@ -43,7 +46,7 @@ void Stop::throw_reason() const {
 
 bool Stop::wait_for(int descriptor, Deadline deadline, short events) const {
   std::array<pollfd, 3> watched{
-      {{descriptor, events, 0}, {event_.get(), POLLIN, 0}, {interruption_event_, POLLIN, 0}}};
+      {{descriptor, events, 0}, {event_.get(), POLLIN, 0}, {interrupt_.descriptor(), POLLIN, 0}}};
   while (true) {
     check();
     const timespec wait = to_timespec(deadline.remaining());
@@ -52,16 +55,6 @@ bool Stop::wait_for(int descriptor, Deadline deadline, short events) const {
     if (ready == 0) return false;
     if (ready > 0 && watched[0].revents != 0) return true;
   }
-}
-
-void Stop::interrupt(int signal) {
-  interruption_ = signal;
-  raise_event(interruption_event_);
-}
-
-void Stop::reset_interruption() {
-  const Descriptor inherited(interruption_event_.exchange(make_event().release()));
-  interruption_ = 0;
 }
 
 }  // namespace rdmascope

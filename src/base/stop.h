@@ -11,15 +11,45 @@
 
 namespace rdmascope {
 
-/// Tells a run's threads to end early: its peer is gone, one of them failed, or the process was
-/// interrupted, which stops every Stop at once. All members are thread-safe.
+/// An eventfd, with which one thread ends another's poll().
+Descriptor make_event();
+void raise_event(int event);
+void clear_event(int event);
+
+/// Ends every run that was given it: on a signal, or when whoever started them gives up.
+class Interrupt {
+ public:
+  Interrupt() : event_(make_event()) {}
+  /// One that is never raised, for a child process that its parent stops.
+  static const Interrupt& never();
+
+  /// Safe in a signal handler.
+  void raise(int signal) {
+    signal_ = signal;
+    raise_event(event_.get());
+  }
+  bool is_raised() const { return signal() != 0; }
+  /// SIGINT or SIGTERM once it is raised.
+  int signal() const { return signal_.load(std::memory_order_relaxed); }
+  /// Readable once it is raised.
+  int descriptor() const { return event_.get(); }
+
+ private:
+  explicit Interrupt(Descriptor event) : event_(std::move(event)) {}
+
+  std::atomic<int> signal_ = 0;
+  Descriptor event_;
+};
+
+/// Tells a run's threads to end early: its peer is gone, one of them failed, or it was interrupted.
+/// All members are thread-safe.
 class Stop {
  public:
-  Stop();
+  explicit Stop(const Interrupt& interrupt) : interrupt_(interrupt), event_(make_event()) {}
 
-  /// Cheap enough for a measured loop: two relaxed loads.
+  /// Cheap enough for a measured loop.
   bool requested() const {
-    return requested_.load(std::memory_order_relaxed) || interruption() != 0;
+    return requested_.load(std::memory_order_relaxed) || interrupt_.is_raised();
   }
   /// The first reason is the one kept.
   void request(Fault reason);
@@ -32,28 +62,16 @@ class Stop {
   bool wait_for(int descriptor, Deadline deadline, short events = POLLIN) const;
   void sleep_until(Deadline deadline) const { wait_for(-1, deadline); }
 
-  /// Safe in a signal handler.
-  static void interrupt(int signal);
-  /// The signal that interrupted this process, or 0.
-  static int interruption() { return interruption_.load(std::memory_order_relaxed); }
-  /// Call before installing signal handlers, and again in a forked child.
-  static void reset_interruption();
+  const Interrupt& interrupt() const { return interrupt_; }
 
  private:
   [[noreturn]] void throw_reason() const;
 
-  static inline std::atomic<int> interruption_ = 0;
-  static inline std::atomic<int> interruption_event_ = -1;
-
+  const Interrupt& interrupt_;
   std::atomic<bool> requested_ = false;
   Descriptor event_;
   mutable std::mutex mutex_;
   Fault reason_;
 };
-
-/// An eventfd, with which one thread ends another's poll().
-Descriptor make_event();
-void raise_event(int event);
-void clear_event(int event);
 
 }  // namespace rdmascope

@@ -21,9 +21,11 @@ bool wait_once(int descriptor, short events, Duration longest, int other = -1) {
 
 }  // namespace
 
-Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits)
+Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits,
+                 const Interrupt& interrupt)
     : socket_(std::move(socket)),
       peer_name_(std::move(peer_name)),
+      interrupt_(interrupt),
       peer_address_(host::Address::remote_end(socket_.get())),
       timeout_(timeout),
       most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
@@ -124,7 +126,7 @@ void Channel::write_all(std::string_view bytes) {
       throw Error(*reason);
     } else if (!wait_once(socket_.get(), POLLOUT,
                           std::min(deadline.remaining(), kPatienceAfterSignal)) &&
-               (deadline.expired() || Stop::interruption() != 0)) {
+               (deadline.expired() || interrupt_.is_raised())) {
       fail(lost("it takes no more messages: it is stopped, or the link to it is down"));
     }
   }
@@ -240,6 +242,7 @@ void Channel::fail(Fault reason) {
 Fault Channel::lost(std::string cause) const {
   return {.message = "lost " + peer_name_,
           .call = "recv",
+          .call_kind = CallKind::receives,
           .cause = std::move(cause),
           .remedy = "see that it still runs, and read its output; then run again",
           .step = "control"};

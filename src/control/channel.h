@@ -14,7 +14,8 @@ namespace rdmascope::control {
 class Channel {
  public:
   /// `peer_name` goes into errors: "the server at node7:7480".
-  Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits);
+  Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits,
+          const Interrupt& interrupt);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -78,6 +79,7 @@ class Channel {
 
   Descriptor socket_;
   std::string peer_name_;
+  const Interrupt& interrupt_;
   std::optional<host::Address> peer_address_;
   std::atomic<Duration> timeout_;
   uint64_t most_unread_bytes_;

@@ -13,6 +13,7 @@ Json next_in_handshake(Channel& channel, Duration timeout, const Stop& stop) {
   if (auto message = channel.receive_until(Deadline::after(timeout), stop)) return *message;
   throw Error({.message = channel.peer_name() + " did not answer",
                .call = "recv",
+               .call_kind = CallKind::receives,
                .cause = fmt::format("it has been silent for {}: it is stopped, or is not rdmascope",
                                     format_duration(timeout)),
                .remedy = "check the port and the peer's process; on a busy host raise --timeout",
@@ -53,8 +54,9 @@ void welcome(Channel& channel, const Token& token, const Stop& stop) {
 
 std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Token& token,
                                       Duration timeout, const Stop& stop) {
-  auto channel = std::make_unique<Channel>(
-      dial(server, timeout, stop), "the server at " + server.text(), timeout, kResultLimits);
+  auto channel =
+      std::make_unique<Channel>(dial(server, timeout, stop), "the server at " + server.text(),
+                                timeout, kResultLimits, stop.interrupt());
   greet(*channel, token, timeout, stop);
   return channel;
 }

@@ -44,7 +44,7 @@ int try_connect(const host::Address& address, Deadline deadline, const Stop& sto
 Error no_server(const host::HostAndPort& peer, Duration patience, int error_number) {
   Fault fault = call_fault(fmt::format("could not reach a server at {} within {}", peer.text(),
                                        format_duration(patience)),
-                           "connect", error_number);
+                           {"connect", CallKind::connects}, error_number);
   fault.step = "control";
   if (error_number == ECONNREFUSED) {
     fault.cause = "nothing listens on that port";
@@ -64,8 +64,10 @@ Descriptor listen_on(const host::Address& address, int backlog) {
   if (!listener) throw call_error(message, "socket");
   set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
   if (address.family() == AF_INET6) set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (bind(listener.get(), address.get(), address.size()) != 0) throw call_error(message, "bind");
-  if (listen(listener.get(), backlog) != 0) throw call_error(message, "listen");
+  if (bind(listener.get(), address.get(), address.size()) != 0)
+    throw call_error(message, {"bind", CallKind::listens});
+  if (listen(listener.get(), backlog) != 0)
+    throw call_error(message, {"listen", CallKind::listens});
   return listener;
 }
 

@@ -30,10 +30,9 @@ Error bad_token_file(const std::string& path, std::string_view problem) {
 }
 
 // It may be a pipe, so the reads have a deadline.
-std::string read_token_file(const std::string& path) {
+std::string read_token_file(const std::string& path, const Stop& stop) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file) throw bad_token_file(path, std::strerror(errno));
-  const Stop stop;
   const Deadline deadline = Deadline::after(10s);
   std::string contents;
   while (contents.size() <= kLongestTokenFile) {
@@ -60,9 +59,9 @@ std::string secret_in(std::string_view contents) {
   return std::string(trim(text));
 }
 
-Token read_token(const std::string& path) {
+Token read_token(const std::string& path, const Interrupt& interrupt) {
   if (path.empty()) return {};
-  Token token{secret_in(read_token_file(path))};
+  Token token{secret_in(read_token_file(path, Stop(interrupt)))};
   if (token.secret.empty()) throw bad_token_file(path, "it is empty");
   return token;
 }

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/stop.h"
+
 namespace rdmascope::control {
 
 /// The secret in --token-file; empty when there is none.
@@ -11,7 +13,7 @@ struct Token {
 };
 
 /// Reads --token-file; an empty path gives no token. Throws a usage error.
-Token read_token(const std::string& path);
+Token read_token(const std::string& path, const Interrupt& interrupt);
 /// A token file's secret: what is left without a byte-order mark and the white space around it.
 std::string secret_in(std::string_view contents);
 

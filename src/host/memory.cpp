@@ -223,7 +223,7 @@ void Buffer::fill(const Stop& stop) const {
 void Buffer::lock() const {
   if (options_.lock && mlock(data_, size_) != 0) {
     const int error_number = errno;
-    throw call_error("could not lock " + format_size(size_), "mlock", error_number);
+    throw call_error("could not lock " + format_size(size_), calls::kMlock, error_number);
   }
 }
 

@@ -7,6 +7,9 @@
 namespace rdmascope::host {
 namespace {
 
+// A signal handler takes no argument. Only it reads this: everything else is handed the Interrupt.
+Interrupt* raised_by_signals = nullptr;
+
 void on_interruption(int signal) {
   // `timeout` and launchers signal the process and its group, which is no sign of impatience.
   static std::atomic<int64_t> first_ns = 0;
@@ -14,9 +17,9 @@ void on_interruption(int signal) {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   const int64_t now_ns = now.tv_sec * 1'000'000'000 + now.tv_nsec;
-  if (Stop::interruption() == 0) {
+  if (!raised_by_signals->is_raised()) {
     first_ns = now_ns;
-    Stop::interrupt(signal);
+    raised_by_signals->raise(signal);
   } else if (Duration(now_ns - first_ns) > 1s) {
     _exit(128 + signal);
   }
@@ -24,7 +27,6 @@ void on_interruption(int signal) {
 }
 
 void handle_interruptions(void (*handler)(int)) {
-  Stop::reset_interruption();
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
@@ -36,8 +38,16 @@ void handle_interruptions(void (*handler)(int)) {
 
 }  // namespace
 
-void catch_interruptions() { handle_interruptions(on_interruption); }
+const Interrupt& catch_interruptions() {
+  // Never destroyed, since a signal may come while the process exits.
+  raised_by_signals = new Interrupt;
+  handle_interruptions(on_interruption);
+  return *raised_by_signals;
+}
 
-void ignore_interruptions() { handle_interruptions(SIG_IGN); }
+const Interrupt& ignore_interruptions() {
+  handle_interruptions(SIG_IGN);
+  return Interrupt::never();
+}
 
 }  // namespace rdmascope::host

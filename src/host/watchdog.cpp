@@ -42,8 +42,7 @@ std::optional<std::string> driver_call_of(const std::string& thread) {
 
 Fault stuck_fault(const std::string& thread, std::string call, Duration slept) {
   const std::string place = read_line(kOwnThreads / thread / "wchan");
-  return {.kind = Stop::interruption() != 0 ? FaultKind::interrupted : FaultKind::failed,
-          .message = "a call to the device did not finish",
+  return {.message = "a call to the device did not finish",
           .call = std::move(call),
           .status = place.size() > 1 ? "asleep in " + place : "asleep",
           .error_number = ETIMEDOUT,
@@ -87,8 +86,11 @@ class Sleepers {
 }  // namespace
 
 // Under a second, a loaded host could pass for a stuck driver.
-Watchdog::Watchdog(Duration timeout, std::function<int(const Fault&)> last_words)
-    : timeout_(std::max<Duration>(timeout, 1s)), last_words_(std::move(last_words)) {
+Watchdog::Watchdog(Duration timeout, const Interrupt& interrupt,
+                   std::function<int(const Fault&)> on_stuck)
+    : timeout_(std::max<Duration>(timeout, 1s)),
+      interrupt_(interrupt),
+      on_stuck_(std::move(on_stuck)) {
   // The first look faults in its code and its heap, which must not fall in a measurement.
   std::promise<void> has_looked;
   const std::future<void> first_look = has_looked.get_future();
@@ -110,12 +112,12 @@ void Watchdog::watch(std::promise<void> has_looked) const {
   pollfd dismissed{dismissed_.get(), POLLIN, 0};
   for (int ready = 0; (ready = ppoll(&dismissed, 1, &pause, nullptr)) <= 0;) {
     if (ready < 0) continue;
-    const auto fault =
-        sleepers.look(Stop::interruption() != 0 ? kSleepAllowedAfterSignal : timeout_);
+    auto fault = sleepers.look(interrupt_.is_raised() ? kSleepAllowedAfterSignal : timeout_);
     if (!fault) continue;
+    if (interrupt_.is_raised()) fault->kind = FaultKind::interrupted;
     int exit_code = 1;
     try {
-      exit_code = last_words_(*fault);
+      exit_code = on_stuck_(*fault);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "error: %s\n", error.what());
     }

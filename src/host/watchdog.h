@@ -14,8 +14,8 @@ namespace rdmascope::host {
 class Watchdog {
  public:
   /// Once a thread has slept in one call for `timeout`, or for 800 ms after a signal to end,
-  /// `last_words` gets the fault, on the watchdog's thread, and gives the exit code.
-  Watchdog(Duration timeout, std::function<int(const Fault&)> last_words);
+  /// `on_stuck` gets the fault, on the watchdog's thread, and gives the exit code.
+  Watchdog(Duration timeout, const Interrupt& interrupt, std::function<int(const Fault&)> on_stuck);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
@@ -24,7 +24,8 @@ class Watchdog {
   void watch(std::promise<void> has_looked) const;
 
   Duration timeout_;
-  std::function<int(const Fault&)> last_words_;
+  const Interrupt& interrupt_;
+  std::function<int(const Fault&)> on_stuck_;
   Descriptor dismissed_ = make_event();
   std::thread thread_;
 };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "result/metric.h"
 #include "stats/recorder.h"
 
 namespace rdmascope::result {
@@ -36,6 +37,16 @@ struct Result {
   Json counters = Json::object();
   /// What else a benchmark found: series, matrices, shares.
   Json details = Json::object();
+
+  template <typename Number>
+  void set(const Metric& metric, Number value) {
+    metrics[metric.name] = value;
+  }
+  void add(const Metric& metric, uint64_t amount) { set(metric, count(metric) + amount); }
+  bool has(const Metric& metric) const { return metrics.contains(metric.name); }
+  /// These two give 0 if it is absent.
+  uint64_t count(const Metric& metric) const { return metrics.value(metric.name, uint64_t{0}); }
+  double number(const Metric& metric) const { return metrics.value(metric.name, 0.0); }
 
   /// Leaves out a step that did not run. A step that is here already gets the samples, and the
   /// spans add up, as those of batches do.

@@ -66,7 +66,8 @@ Fault completion_fault(const ibv_wc& completion, std::string_view work) {
   if (completion.vendor_err != 0) status += fmt::format(", vendor's {:#x}", completion.vendor_err);
   const Meaning meaning = meaning_of(completion.status);
   return {.message = fmt::format("{} failed", work),
-          .call = "ibv_poll_cq",
+          .call = calls::kPollCq.name,
+          .call_kind = calls::kPollCq.kind,
           .status = std::move(status),
           .error_number = completion.status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0,
           .cause = meaning.cause,
@@ -75,7 +76,8 @@ Fault completion_fault(const ibv_wc& completion, std::string_view work) {
 
 Fault silence_fault(std::string_view awaited, Duration waited) {
   return {.message = fmt::format("no {} came for {}", awaited, format_time(nanoseconds(waited))),
-          .call = "ibv_poll_cq",
+          .call = calls::kPollCq.name,
+          .call_kind = calls::kPollCq.kind,
           .status = "timed out",
           .error_number = ETIMEDOUT,
           .cause = kPacketsLost.cause,

@@ -48,7 +48,7 @@ void CompletionQueues::sleep(Deadline deadline, const Stop& stop) {
 }
 
 void CompletionQueues::throw_unpollable() {
-  throw call_error("could not poll a completion queue", "ibv_poll_cq", EIO);
+  throw call_error("could not poll a completion queue", calls::kPollCq, EIO);
 }
 
 }  // namespace rdmascope::verbs

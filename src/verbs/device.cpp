@@ -10,7 +10,7 @@ namespace {
 
 Context open_listed(ibv_device& device) {
   const std::string action = std::string("open ") + ibv_get_device_name(&device);
-  return own<Context>(ibv_open_device(&device), action.c_str(), "ibv_open_device");
+  return own<Context>(ibv_open_device(&device), action.c_str(), calls::kOpenDevice);
 }
 
 }  // namespace

@@ -76,6 +76,7 @@ void keep_usable(Ports& ports) {
     throw Error(
         {.message = "port " + active + " has no usable GID",
          .call = "ibv_query_gid_table",
+         .call_kind = CallKind::reads_gids,
          .cause = "the device is visible, but its network interface is in another namespace",
          .remedy = "run in the host's network namespace (docker run --network host), or move "
                    "the interface into this one"});

@@ -21,7 +21,7 @@ using Ah = Handle<ibv_ah, ibv_destroy_ah>;
 ///
 ///     auto pd = own<Pd>(ibv_alloc_pd(context), "allocate a protection domain", "ibv_alloc_pd");
 template <typename Owner>
-Owner own(typename Owner::pointer object, const char* action, const char* call) {
+Owner own(typename Owner::pointer object, const char* action, Call call) {
   if (object == nullptr) {
     const int error_number = errno;
     throw call_error(std::string("could not ") + action, call, error_number);
@@ -30,7 +30,7 @@ Owner own(typename Owner::pointer object, const char* action, const char* call) 
 }
 
 /// The same for a verbs or rdma_cm call that returns 0 on success.
-inline void require(int returned, const char* action, const char* call) {
+inline void require(int returned, const char* action, Call call) {
   if (returned != 0) {
     const int error_number = error_number_of(returned);
     throw call_error(std::string("could not ") + action, call, error_number);
@@ -43,7 +43,7 @@ inline Pd allocate_pd(ibv_context& context) {
 
 inline Cq create_cq(ibv_context& context, int entries, ibv_comp_channel* channel = nullptr) {
   return own<Cq>(ibv_create_cq(&context, entries, nullptr, channel, 0), "create a completion queue",
-                 "ibv_create_cq");
+                 calls::kCreateCq);
 }
 
 }  // namespace rdmascope::verbs

@@ -69,7 +69,7 @@ Mr register_memory(ibv_pd& pd, std::span<std::byte> memory, unsigned access,
   require_odp(*pd.context, options);
   const std::string action = "register " + format_size(memory.size());
   Mr region =
-      own<Mr>(Registration(memory, access, options).attempt(pd), action.c_str(), "ibv_reg_mr");
+      own<Mr>(Registration(memory, access, options).attempt(pd), action.c_str(), calls::kRegMr);
   if (options.prefetch) prefetch(*region, memory);
   return region;
 }

@@ -19,7 +19,7 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
 }  // namespace
 
 Qp create_qp(ibv_pd& pd, const QpShape& shape) {
-  return own<Qp>(try_create_qp(pd, shape), "create a queue pair", "ibv_create_qp");
+  return own<Qp>(try_create_qp(pd, shape), "create a queue pair", calls::kCreateQp);
 }
 
 uint32_t inline_limit(ibv_pd& pd, QpShape shape) {
@@ -46,7 +46,7 @@ bool is_ready_to_send(ibv_qp& qp) {
 Srq create_srq(ibv_pd& pd, uint32_t depth) {
   ibv_srq_init_attr attributes{.attr = {.max_wr = depth, .max_sge = 1}};
   return own<Srq>(ibv_create_srq(&pd, &attributes), "create a shared receive queue",
-                  "ibv_create_srq");
+                  calls::kCreateSrq);
 }
 
 }  // namespace rdmascope::verbs

@@ -49,7 +49,7 @@ class ScriptedDialer : public Dialer {
 using Fate = ScriptedDialer::Fate;
 
 TEST(Dialer, AWindowIsNeverExceeded) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   ScriptedDialer dialer(100, stop, [](Serial) { return Fate::answered; });
   dial_windowed(dialer, 7);
   EXPECT_EQ(dialer.completed(), 100U);
@@ -57,14 +57,14 @@ TEST(Dialer, AWindowIsNeverExceeded) {
 }
 
 TEST(Dialer, APhaseStaysWithinTheBacklog) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   ScriptedDialer dialer(2500, stop, [](Serial) { return Fate::unanswered; });
   dial_phased(dialer);
   EXPECT_LE(dialer.most_in_flight, 1024U);
 }
 
 TEST(Dialer, SilencesBetweenAnswersDoNotEndTheRun) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   ScriptedDialer dialer(
       6, stop, [](Serial serial) { return serial % 2 == 0 ? Fate::unanswered : Fate::answered; });
   dial_windowed(dialer, 1);
@@ -73,7 +73,7 @@ TEST(Dialer, SilencesBetweenAnswersDoNotEndTheRun) {
 }
 
 TEST(Dialer, ADeadPeerCostsTwoSilencesNotOneForEach) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   ScriptedDialer dialer(100, stop, [](Serial) { return Fate::unanswered; });
   dial_windowed(dialer, 1);
   EXPECT_EQ(dialer.tally()[Step::cm_connect].failed(), 2U);
@@ -81,7 +81,7 @@ TEST(Dialer, ADeadPeerCostsTwoSilencesNotOneForEach) {
 }
 
 TEST(Dialer, AStormOfNothingButFailuresEndsEarly) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   ScriptedDialer dialer(10, stop, [](Serial) { return Fate::refused_locally; });
   dial_storm(dialer, {.start = Clock::now(), .rate = 1000, .duration = 60s});
   EXPECT_LT(dialer.tally()[Step::create_id].failed(), 30'000U);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "bench/old_tools/wire.h"
+#include "compat/cmtime/wire.h"
 #include "fuzz/invariant.h"
 
 namespace rdmascope::fuzz::old_wire {
 
 inline void exercise_table(std::string_view table) {
-  using namespace bench::old_tools;
+  using namespace compat;
   std::vector<host::Address> listeners;
   if (!accepts([&] { listeners = listeners_in(table); })) return;
   require(!listeners.empty() && listeners.size() < table.size() / kRecordBytes,

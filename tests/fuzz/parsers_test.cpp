@@ -55,7 +55,7 @@ TEST(Parsers, DamagedHostListsAreReadOrRefused) {
 }
 
 TEST(Parsers, DamagedPeerTablesAreReadOrRefused) {
-  using bench::old_tools::encode_record;
+  using compat::encode_record;
   const auto listener = [](const char* address) {
     return encode_record(host::Address::parse(address).value().with_port(7471));
   };
@@ -105,8 +105,8 @@ TEST(Parsers, ARangeOfHostsHasEachOfItsNumbers) {
     std::vector<std::string> names;
     for (size_t number = first; number <= last; ++number)
       names.push_back("node" + std::to_string(number));
-    RC_ASSERT(bench::mesh::expand_hosts("node[" + std::to_string(first) + "-" +
-                                        std::to_string(last) + "]") == names);
+    RC_ASSERT(mesh::expand_hosts("node[" + std::to_string(first) + "-" + std::to_string(last) +
+                                 "]") == names);
   }));
 }
 

@@ -24,7 +24,7 @@ TEST(Buffer, IsAlignedAsAskedAndBelowAPageNoBetter) {
 }
 
 TEST(Buffer, IsFreshEvenWhenTheHeapReusesItsPages) {
-  const Stop stop;
+  const Stop stop(Interrupt::never());
   for (int round = 0; round < 3; ++round) {
     const Buffer buffer(8 * page_size(), {.huge_pages = HugePages::none, .pattern = 7});
     EXPECT_EQ(resident_pages_of(buffer), 0U);

@@ -5,7 +5,7 @@ import re
 from support.paths import CHECKOUT
 
 ORDER = ["base", "options", "stats", "host", "verbs", "control", "result", "diagnosis", "cm",
-         "bench", "report", "app"]
+         "run", "traffic", "benchmarks", "serve", "mesh", "doctor", "report", "compat", "app"]
 SOURCE = CHECKOUT / "src"
 
 
@@ -26,4 +26,4 @@ def test_no_include_goes_against_the_order():
 
 def test_a_report_never_touches_a_device():
     assert [str(path) for path, folder in includes()
-            if path.parts[0] == "report" and folder in ("verbs", "cm", "bench")] == []
+            if path.parts[0] == "report" and folder in ("verbs", "cm", "datapath")] == []

@@ -7,6 +7,7 @@
 #include "app/plan/entries.h"
 #include "app/plan/vocabulary.h"
 #include "base/text.h"
+#include "benchmarks/list.h"
 
 namespace rdmascope::app::plan {
 namespace {
@@ -71,12 +72,12 @@ std::vector<options::Settings> combine(const std::vector<Entry>& entries,
   return combinations;
 }
 
-const bench::Benchmark& benchmark_of(const Section& section) {
+const Benchmark& benchmark_of(const Section& section) {
   if (const Entry* entry = section.find("benchmark")) {
     const std::string name = lower_case(entry->only());
     on_line(entry->line,
             [&] { require_known(name, benchmark_names(), "a plan has no benchmark"); });
-    return bench::benchmark_named(name);
+    return benchmark_named(name, benchmarks::all());
   }
   for (const Entry& entry : section.entries) {
     if (nearest(entry.key, {"benchmark"})) require_key(entry, {"benchmark"}, "a run");
@@ -84,12 +85,12 @@ const bench::Benchmark& benchmark_of(const Section& section) {
   throw usage_error("this run names no benchmark", "add a line such as benchmark = \"connect\"");
 }
 
-std::vector<std::string> peers_of(const std::string& list, const bench::Benchmark& benchmark,
+std::vector<std::string> peers_of(const std::string& list, const Benchmark& benchmark,
                                   uint16_t port) {
-  if (list.empty() || benchmark.peers == bench::PeerCount::none) return {};
+  if (list.empty() || benchmark.peers == PeerCount::none) return {};
   std::vector<std::string> peers = split(list, ',');
   for (const std::string& peer : peers) host::parse_peer(peer, port);
-  if (peers.size() > 1 && benchmark.peers == bench::PeerCount::one) {
+  if (peers.size() > 1 && benchmark.peers == PeerCount::one) {
     throw usage_error(fmt::format("{} takes one peer", benchmark.name),
                       "give each its own [[run]]");
   }
@@ -104,8 +105,9 @@ std::vector<Entry> entries_in_force(Section section, const Section& defaults) {
   return section.entries;
 }
 
-Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides) {
-  const bench::Benchmark& benchmark = benchmark_of(section);
+Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides,
+             const Interrupt& interrupt) {
+  const Benchmark& benchmark = benchmark_of(section);
   const options::Description description = keys_of_any_run() + benchmark.describe();
   std::vector<std::string> keys = options::names_in(description);
   keys.emplace_back("expect");
@@ -117,14 +119,13 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
     for (const auto& [name, text] : overrides) settings[name] = text;
     if (std::ranges::count(combinations, settings) == 0) combinations.push_back(settings);
   }
-  for (const auto& settings : combinations)
-    run.jobs.push_back(bench::make_job(benchmark, settings));
+  for (const auto& settings : combinations) run.jobs.push_back(make_job(benchmark, settings));
   const auto own = options::from_settings<RunKeys>(combinations.front());
   run.name = own.name.empty() ? std::string(benchmark.name) : own.name;
   run.is_optional = own.optional;
   run.options = options::from_settings<RunOptions>(combinations.front());
   run.peers = peers_of(own.peer, benchmark, run.options.port);
-  control::read_token(run.options.token_file);
+  control::read_token(run.options.token_file, interrupt);
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
       on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark.name); });
@@ -144,7 +145,8 @@ void check_defaults(const Sections& sections) {
   for (const Entry& entry : sections.defaults.entries) require_key(entry, keys, "[defaults]");
 }
 
-Plan read_plan(const Sections& sections, const options::Settings& overrides) {
+Plan read_plan(const Sections& sections, const options::Settings& overrides,
+               const Interrupt& interrupt) {
   const Entry* format = sections.top.find("format");
   if (format != nullptr && format->only() != std::to_string(kPlanFormat)) {
     throw LineError(format->line,
@@ -167,8 +169,8 @@ Plan read_plan(const Sections& sections, const options::Settings& overrides) {
   Plan plan;
   if (const Entry* name = sections.top.find("name")) plan.name = name->only();
   for (const Section& section : sections.runs) {
-    plan.runs.push_back(
-        on_line(section.line, [&] { return read_run(section, sections.defaults, overrides); }));
+    plan.runs.push_back(on_line(
+        section.line, [&] { return read_run(section, sections.defaults, overrides, interrupt); }));
   }
   return plan;
 }
@@ -176,9 +178,9 @@ Plan read_plan(const Sections& sections, const options::Settings& overrides) {
 }  // namespace
 
 Plan parse_plan(std::string_view text, const std::string& source,
-                const options::Settings& overrides) {
+                const options::Settings& overrides, const Interrupt& interrupt) {
   try {
-    Plan plan = on_line(1, [&] { return read_plan(read_sections(text), overrides); });
+    Plan plan = on_line(1, [&] { return read_plan(read_sections(text), overrides, interrupt); });
     if (plan.name.empty()) plan.name = source;
     return plan;
   } catch (const LineError& error) {

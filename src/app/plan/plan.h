@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/plan/expectation.h"
-#include "app/runner.h"
+#include "run/runner.h"
 
 // A plan file, as docs/plans.md describes it.
 namespace rdmascope::app::plan {
@@ -11,14 +11,14 @@ constexpr int kPlanFormat = 1;
 /// One [[run]] table.
 struct Run {
   std::string name;
-  std::vector<bench::Job> jobs;  // several where it lists values of an option that does not sweep
+  std::vector<Job> jobs;  // several where it lists values of an option that does not sweep
   std::vector<std::string> peers;
   RunOptions options;
   std::vector<Expectation> expectations;
   /// What the device lacks is skipped, and no failure.
   bool is_optional = false;
 
-  bool has_two_ends() const { return jobs.front().benchmark->peers != bench::PeerCount::none; }
+  bool has_two_ends() const { return jobs.front().benchmark->peers != PeerCount::none; }
 };
 
 struct Plan {
@@ -29,7 +29,7 @@ struct Plan {
 /// Checks everything that can be checked before a run. `overrides` win over what the plan says.
 /// Throws a usage error that starts with `source` and the line.
 Plan parse_plan(std::string_view text, const std::string& source,
-                const options::Settings& overrides);
+                const options::Settings& overrides, const Interrupt& interrupt);
 
 /// The text of the plan that `run` takes when given none.
 std::string_view built_in_plan();

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "app/exit_code.h"
 #include "base/units.h"
 #include "report/naming.h"
+#include "run/exit_code.h"
 
 namespace rdmascope::app::plan {
 namespace {
@@ -21,7 +21,7 @@ struct Finding {
 
 Finding whether_it_ran(const Run& run, std::span<const Result> results) {
   size_t wanted = 0;
-  for (const bench::Job& job : run.jobs) wanted += job.points.size() * run.options.repeat;
+  for (const Job& job : run.jobs) wanted += job.points.size() * run.options.repeat;
   const auto measured = std::ranges::count(results, Status::ok, &Result::status);
   Finding finding{"pass", {{"measured", measured}, {"wanted", wanted}}};
   const bool may_skip = run.is_optional || run.jobs.front().is_survey;
@@ -90,7 +90,7 @@ bool Judge::has_outcome(std::string_view outcome) const {
 }
 
 std::string Judge::verdict() const {
-  if (Stop::interruption() != 0) return "interrupted";
+  if (interrupt_.is_raised()) return "interrupted";
   if (has_outcome("fail") || has_outcome("not run")) return "fail";
   // Skipping must not make a node fit that cannot talk at all.
   const bool is_empty = !measured_any_ || (wanted_two_ends_ && !measured_two_ends_);
@@ -99,7 +99,7 @@ std::string Judge::verdict() const {
 
 int Judge::exit_code() const {
   const std::string word = verdict();
-  if (word == "interrupted") return exit_code_of({.kind = FaultKind::interrupted});
+  if (word == "interrupted") return exit_code_of({.kind = FaultKind::interrupted}, interrupt_);
   if (word == "unsupported") return kExitUnsupported;
   return word == "pass" ? 0 : kExitFailed;
 }

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "options/command.h"
+
+namespace rdmascope::app {
+
+const std::vector<Command>& all_commands();
+
+}  // namespace rdmascope::app

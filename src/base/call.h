@@ -1,0 +1,41 @@
+#pragma once
+
+namespace rdmascope {
+
+/// What a call does, where that changes what its failure means.
+enum class CallKind {
+  other,
+  opens_device,
+  opens_cm,
+  reads_gids,
+  registers_memory,
+  locks_memory,
+  creates_queue,  // its ring is pinned memory
+  creates_qp,     // likewise
+  polls,
+  listens,
+  connects,
+  receives,
+};
+
+/// A library or system call, as an error names it. A bare name is one of no particular kind.
+struct Call {
+  constexpr Call(const char* call_name, CallKind call_kind = CallKind::other)
+      : name(call_name), kind(call_kind) {}
+
+  const char* name;
+  CallKind kind;
+};
+
+namespace calls {
+constexpr Call kOpenDevice{"ibv_open_device", CallKind::opens_device};
+constexpr Call kCreateEventChannel{"rdma_create_event_channel", CallKind::opens_cm};
+constexpr Call kRegMr{"ibv_reg_mr", CallKind::registers_memory};
+constexpr Call kMlock{"mlock", CallKind::locks_memory};
+constexpr Call kCreateCq{"ibv_create_cq", CallKind::creates_queue};
+constexpr Call kCreateSrq{"ibv_create_srq", CallKind::creates_queue};
+constexpr Call kCreateQp{"ibv_create_qp", CallKind::creates_qp};
+constexpr Call kPollCq{"ibv_poll_cq", CallKind::polls};
+}  // namespace calls
+
+}  // namespace rdmascope

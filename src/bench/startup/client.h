@@ -1,9 +1,0 @@
-#pragma once
-
-#include "bench/session.h"
-
-namespace rdmascope::bench::startup {
-
-void run_client(Session& session);
-
-}  // namespace rdmascope::bench::startup

@@ -1,0 +1,121 @@
+#include "benchmarks/check/check.h"
+
+#include "base/units.h"
+#include "benchmarks/check/metrics.h"
+#include "traffic/device_limits.h"
+#include "traffic/evidence.h"
+#include "traffic/protocol.h"
+#include "traffic/traffic.h"
+
+namespace rdmascope::traffic {
+namespace {
+
+Needs check_needs(const Json& parameters) {
+  constexpr uint64_t kQueueBytes = 16 * kKiB;
+  const auto options = options::from_json<CheckOptions>(parameters);
+  Needs needs{.memory_bytes = kQueueBytes * options.connections,
+              .connections = options.connections,
+              .threads = options.shards()};
+  for (size_t shard = 0; shard < options.shards(); ++shard) {
+    needs.memory_bytes += Exchange::memory_bytes(options.shape_of(shard, Side::server));
+  }
+  return needs;
+}
+
+}  // namespace
+
+void CheckOptions::describe(options::Table& table) {
+  table.count("connections", connections, "how many to make").range(1, 1'000'000).sweep();
+  table.count("messages", messages, "how many each way, on each connection")
+      .range(0, 1'000'000'000'000);
+  table.size("size", size, "bytes in a message").range(0, kGiB).sweep();
+  table.flag("migrate", migrate, "move every id to a new event channel before disconnecting");
+  path.describe(table);
+  common.describe(table);
+}
+
+Exchange::Shape CheckOptions::shape_of(size_t shard, Side side) const {
+  const size_t before = shard * (connections / shards()) + std::min(shard, connections % shards());
+  return {.side = side,
+          .connections = host::share_of(connections, shard, shards()),
+          .messages = messages,
+          .size = size,
+          .first_index = static_cast<uint32_t>(before)};
+}
+
+CheckEnd::CheckEnd(Session& session)
+    : session_(session),
+      options_(session.options<CheckOptions>()),
+      settings_(link_settings(session, options_.path)) {
+  const bool is_server = session.side() == Side::server;
+  Json heard = is_server ? session.channel().receive("port", session.stop()) : Json::object();
+  const verbs::Endpoint& endpoint =
+      session.endpoint(heard.value("is_ipv6", false) ? AF_INET6 : AF_INET);
+  require_within("--size", options_.size, "max_msg_sz", endpoint.port.attributes.max_msg_sz);
+  session.channel().send("port", {{"mtu_bytes", endpoint.port.mtu_bytes()},
+                                  {"is_ipv6", endpoint.cm_address().family() == AF_INET6}});
+  if (!is_server) heard = session.channel().receive("port", session.stop());
+  settings_.path.mtu =
+      options_.path.agree_mtu(endpoint.port.mtu_bytes(), heard.at("mtu_bytes").get<uint32_t>());
+  session.result().parameters["mtu"] = settings_.path.mtu.value_or(0);
+  for (size_t shard = 0; shard < options_.shards(); ++shard) {
+    exchanges_.emplace_back(options_.shape_of(shard, session.side()), session.stop());
+  }
+}
+
+void CheckEnd::on_each_shard(const std::function<void(size_t)>& work) {
+  host::run_threads(options_.shards(), session_.placement(), session_.stop(), work);
+}
+
+void CheckEnd::exchange_messages() {
+  // iWARP needs the client to send first.
+  const verbs::Port& port = session_.endpoint().port;
+  const bool sends_first = session_.side() == (port.is_iwarp ? Side::client : Side::server);
+  // A slow link may need longer than --timeout for the first of many large messages.
+  const Duration patience = patience_for(session_, 2.0 * options_.connections * options_.size);
+  try {
+    on_each_shard([&](size_t shard) { exchanges_[shard].run(sends_first, patience); });
+  } catch (const Error& error) {
+    ibv_context* context = exchanges_.front().context();
+    if (context == nullptr) throw;
+    throw Error(with_evidence(error.fault(), session_, *context));
+  }
+}
+
+void CheckEnd::report_exchanges() {
+  Verifier all("connection");
+  for (const Exchange& exchange : exchanges_) {
+    all.merge(exchange.verifier());
+    for (const Fault& fault : exchange.faults()) {
+      session_.add_error(with_evidence(fault, session_, *exchange.context()));
+    }
+  }
+  if (const auto fault = all.fault()) session_.add_error(*fault);
+}
+
+uint64_t CheckEnd::received() const {
+  uint64_t messages = 0;
+  for (const Exchange& exchange : exchanges_) messages += exchange.received();
+  return messages;
+}
+
+uint64_t CheckEnd::corrupt() const {
+  uint64_t messages = 0;
+  for (const Exchange& exchange : exchanges_) messages += exchange.verifier().corrupt();
+  return messages;
+}
+
+const Benchmark kCheck{.name = "check",
+                       .summary = "pass or fail: many connections exchange verified messages",
+                       .example = "rdmascope check node7 --connections 100",
+                       .describe = options::describe<CheckOptions>,
+                       .declared = &benchmarks::check::kDeclared,
+                       .validate =
+                           [](const Json& parameters) {
+                             options::from_json<CheckOptions>(parameters).path.validate();
+                           },
+                       .needs = check_needs,
+                       .run = run_check,
+                       .serve = serve_check};
+
+}  // namespace rdmascope::traffic

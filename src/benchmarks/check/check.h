@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "benchmarks/check/exchange.h"
+
+// A run of `check`:
+//
+//     both: port {mtu, family}        server: listener, for each shard
+//     ... the connections ...         client: dialled {is_up}
+//     ... the messages ...            server: exchanged {passed, messages, corrupt}
+//     ... the disconnects ...         client: hung up
+namespace rdmascope::traffic {
+
+struct CheckOptions {
+  uint32_t connections = 1;
+  uint64_t messages = 10;
+  uint32_t size = 100;
+  bool migrate = false;
+  verbs::PathOptions path;
+  CommonOptions common;
+
+  void describe(options::Table& table);
+  size_t shards() const { return std::min(connections, common.threads); }
+  Exchange::Shape shape_of(size_t shard, Side side) const;
+};
+
+/// What the two ends of a check have in common.
+class CheckEnd {
+ protected:
+  /// Chooses the port, and agrees on the MTU.
+  explicit CheckEnd(Session& session);
+
+  void on_each_shard(const std::function<void(size_t)>& work);
+  void exchange_messages();
+  /// Adds this end's failed completions and its damage to the result.
+  void report_exchanges();
+  uint64_t received() const;
+  uint64_t corrupt() const;
+
+  Session& session_;
+  const CheckOptions options_;
+  cm::LinkSettings settings_;
+  std::deque<Exchange> exchanges_;
+};
+
+void run_check(Session& session);
+void serve_check(Session& session);
+
+}  // namespace rdmascope::traffic

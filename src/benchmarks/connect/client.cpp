@@ -1,0 +1,196 @@
+#include "benchmarks/connect/client.h"
+
+#include <fmt/format.h>
+
+#include "benchmarks/connect/client_round.h"
+#include "benchmarks/connect/limit.h"
+#include "benchmarks/connect/rate_search.h"
+#include "diagnosis/suspicions.h"
+
+namespace rdmascope::benchmarks::connect {
+namespace {
+
+class Client {
+ public:
+  Client(Session& session, const Options& options)
+      : session_(session),
+        result_(session.result()),
+        options_(options),
+        site_(agree_on_site(session, options)) {
+    if (site_.link.path.mtu) result_.parameters["mtu"] = *site_.link.path.mtu;
+    if (options.standing >= site_.room) {
+      throw unsupported_error(
+          fmt::format("--standing {} leaves no room for other connections", options.standing),
+          "source ports and file limits allow only " + format_count(site_.room) + " at once",
+          "lower it, or widen net.ipv4.ip_local_port_range and raise ulimit -n");
+    }
+    room_ = std::min<uint64_t>(options.batch, site_.room - options.standing);
+  }
+
+  void run() {
+    if (options_.warmup > 0) aside("warm-up", std::min<uint64_t>(options_.warmup, room_), [] {});
+    if (result_.status == result::Status::ok && options_.standing > 0) {
+      aside("standing population", options_.standing, [&] { measure_and_trace(); });
+    } else if (result_.status == result::Status::ok) {
+      measure_and_trace();
+    }
+    session_.channel().send("finish");
+  }
+
+ private:
+  // Holds connections that are not measured open during `work`. If one fails, so does the run.
+  void aside(std::string_view purpose, uint64_t connections, const std::function<void()>& work) {
+    constexpr size_t kWithinAnyBacklog = 64;
+    result::Result unmeasured;
+    const Finally keep_errors([&] {
+      for (Fault fault : unmeasured.errors) {
+        fault.message += fmt::format(", in the {}", purpose);
+        result_.add_error(std::move(fault));
+      }
+    });
+    ClientRound round(
+        session_, options_, site_,
+        {.slots = connections, .window = std::min<size_t>(kWithinAnyBacklog, options_.backlog)},
+        unmeasured);
+    round.open();
+    if (round.is_whole()) work();
+    round.close();
+  }
+
+  void measure_and_trace() {
+    if (!options_.trace.empty()) trace_.emplace(session_);
+    try {
+      measure();
+    } catch (const Error&) {
+      if (trace_) trace_->write(options_.trace, false);
+      throw;
+    }
+    if (trace_) trace_->write(options_.trace, true);
+  }
+
+  void measure() {
+    const Finally conclude([&] {
+      if (!result_.metrics.contains("completed")) return;
+      result_.metrics["connections_per_second"] =
+          per_second(result_.metrics["completed"], result_.elapsed_ns);
+    });
+    if (options_.searches()) {
+      search_rate(Limit::parse(options_.limit), options_.duration.value_or(0s), result_,
+                  [&](uint64_t rate, Duration longest_delay, result::Result& trial) {
+                    storm(rate, longest_delay, trial);
+                  });
+      return;
+    }
+    if (options_.is_storm()) {
+      storm(options_.rate.value_or(0), options_.common.timeout, result_);
+    } else {
+      batches();
+    }
+    check_limit();
+  }
+
+  void run_round(RoundPlan plan, result::Result& into) {
+    plan.window = options_.window.value_or(0);
+    plan.trace = trace_ ? &*trace_ : nullptr;
+    if (!std::exchange(has_started_, true)) plan.before_start = [this] { session_.await_start(); };
+    ClientRound round(session_, options_, site_, std::move(plan), into);
+    round.open();
+    round.close();
+  }
+
+  void storm(uint64_t rate, Duration longest_delay, result::Result& into) {
+    run_round({.slots = std::min<uint64_t>(room_, options_.connections.value_or(room_)),
+               .storm = cm::Storm{.rate = static_cast<double>(rate),
+                                  .arrivals = options_.arrivals.value_or(cm::Arrivals::even),
+                                  .connections = options_.connections,
+                                  .duration = options_.duration,
+                                  .hold = options_.hold.value_or(0s),
+                                  .longest_delay = longest_delay}},
+              into);
+  }
+
+  void batches() {
+    const uint64_t total = options_.connection_count();
+    const uint64_t count = (total + room_ - 1) / room_;
+    result_.parameters["batch"] = host::share_of(total, 0, count);
+    result_.metrics["batches"] = count;
+    if (count > 1) {
+      result_.warn(
+          fmt::format("{} were made in {} batches, each torn down off the clock: --batch, source "
+                      "ports and file "
+                      "limits allow {} at once",
+                      format_count(total, "connection"), count, format_count(room_)));
+    }
+    const auto completed = [&] { return result_.metrics.value("completed", uint64_t{0}); };
+    uint64_t unstarted = total;
+    Deadline to_complete_one = Deadline::after(options_.common.timeout);
+    for (uint64_t batch = 0; batch < count; ++batch) {
+      const uint64_t completed_before = completed();
+      const uint64_t slots = host::share_of(total, batch, count);
+      run_round({.slots = slots}, result_);
+      unstarted -= slots;
+      if (completed() > completed_before)
+        to_complete_one = Deadline::after(options_.common.timeout);
+      // Every later batch would wait out the same timeout, or fail in the same way.
+      if (has_timeout(result_.errors) || to_complete_one.expired()) break;
+    }
+    abandon(unstarted);
+  }
+
+  void abandon(uint64_t connections) {
+    cm::Tally tally;
+    tally.add_unstarted(connections, cm::given_up_fault());
+    tally.report("client", result_);
+    result_.metrics["failed"] = result_.metrics.value("failed", uint64_t{0}) + connections;
+  }
+
+  void check_limit() {
+    const result::Step* whole = result_.find_step("full_connect");
+    if (options_.limit.empty() || whole == nullptr || whole->samples.count == 0) return;
+    if (const Limit limit = Limit::parse(options_.limit); !limit.holds_for(whole->samples)) {
+      session_.add_error(
+          {.message = "--limit " + options_.limit + " was not met",
+           .cause = fmt::format("the {} of full_connect was {}", limit.statistic,
+                                format_time(limit.value_of(whole->samples))),
+           .remedy = "see which step dominates; --rate max finds the highest rate that meets it",
+           .step = "full_connect"});
+    }
+  }
+
+  Session& session_;
+  result::Result& result_;
+  const Options& options_;
+  Site site_;
+  uint64_t room_ = 0;
+  std::optional<TraceFile> trace_;
+  bool has_started_ = false;
+};
+
+}  // namespace
+
+void run_client(Session& session) {
+  const auto asked = session.options<Options>();
+  const Options options = asked.in_force();
+  result::Result& result = session.result();
+  result.parameters = options::to_json(options);
+  if (options.common.threads < asked.common.threads) {
+    result.warn(fmt::format("only {} ran, since each needs a connection in flight of its own",
+                            format_count(options.common.threads, "thread")));
+  }
+  const host::Counters tcp_before =
+      options.is_rdma() ? host::Counters() : host::read_tcp_counters();
+  Client(session, options).run();
+  if (const host::Counters moved = host::moved(tcp_before, host::read_tcp_counters());
+      !moved.empty()) {
+    result.counters["client"] = moved;
+    diagnosis::warn_about_counters(moved, "client", result);
+  }
+}
+
+void refuse_traced_sweep(Job& job) {
+  if (job.points.size() > 1 && job.points.front().contains("trace")) {
+    throw usage_error("--trace holds one run, and this is a sweep", "trace one point at a time");
+  }
+}
+
+}  // namespace rdmascope::benchmarks::connect

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "base/deadline.h"
+#include "stats/distribution.h"
+
+namespace rdmascope::benchmarks::connect {
+
+/// A bound on a latency distribution, such as p99<50ms.
+struct Limit {
+  std::string statistic;  // mean, max, p50, p90, p99 or p99.9
+  Duration bound{};
+
+  /// Throws a usage error that names --limit.
+  static Limit parse(const std::string& text);
+
+  uint64_t value_of(const stats::Distribution& samples) const;
+  bool holds_for(const stats::Distribution& samples) const {
+    return samples.count > 0 && value_of(samples) < nanoseconds(bound);
+  }
+};
+
+}  // namespace rdmascope::benchmarks::connect

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "cm/link.h"
+#include "cm/storm.h"
+#include "run/common_options.h"
+
+namespace rdmascope::benchmarks::connect {
+
+enum class Transport { rdma, tcp };
+
+struct Options {
+  std::optional<uint32_t> connections;
+  std::optional<cm::QpMode> qp;
+  Transport transport = Transport::rdma;
+  std::optional<uint32_t> window;
+  std::optional<uint64_t> rate;
+  std::optional<Duration> duration;
+  std::optional<cm::Arrivals> arrivals;
+  std::optional<Duration> hold;
+  uint32_t standing = 0;
+  std::string limit;
+  std::string trace;
+  uint32_t warmup = 1;
+  uint32_t backlog = 1024;
+  uint32_t batch = 20'000;
+  uint32_t queue_depth = 1;
+  std::optional<Duration> mimic_delay;
+  uint8_t private_data = 0;
+  Duration resolve_timeout = 2s;
+  uint32_t resolve_retries = 2;
+  verbs::PathOptions path;
+  CommonOptions common;
+
+  void describe(options::Table& table) {
+    table.count("connections", connections, "how many to make; 1000, unless --duration decides")
+        .at_least(1)
+        .sweep();
+    table
+        .choice("qp", qp, {"real", "none", "mimic"},
+                "a real QP for each (the default), none, or a delay in its place")
+        .sweep();
+    table
+        .choice("transport", transport, {"rdma", "tcp"}, "tcp is the baseline, and needs no device")
+        .sweep();
+    table
+        .count("window", window,
+               "keep N in flight, in place of phases; 1 gives one connection's own cost")
+        .at_least(1)
+        .sweep();
+    table
+        .count("rate", rate,
+               "start N a second, however late the others are; max searches for the highest within "
+               "--limit")
+        .range(1, 100'000'000)
+        .or_max()
+        .sweep();
+    table.duration("duration", duration, "connect and disconnect for this long")
+        .at_least(nanoseconds(1ms));
+    table.choice("arrivals", arrivals, {"even", "poisson"},
+                 "how --rate spaces them; even by default");
+    table.duration("hold", hold, "how long each stays up, under --rate or --duration");
+    table.count("standing", standing, "hold N other connections open all the while")
+        .range(0, 1'000'000)
+        .sweep();
+    table.text("limit", "LIMIT", limit, "what full_connect must stay under, such as 'p99<50ms'");
+    table.text("trace", "FILE", trace, "write each connection's steps on both ends, for Perfetto")
+        .local();
+    table.count("warmup", warmup, "connections made and dropped before the clock starts")
+        .range(0, 10'000);
+    table.count("backlog", backlog, "each listener's backlog; the kernel caps it")
+        .range(1, 1'000'000);
+    table.count("batch", batch, "the most held at once; more are made in batches")
+        .range(1, 1'000'000);
+    table.count("queue-depth", queue_depth, "send and receive requests that a QP holds")
+        .range(1, 65'536);
+    table.duration("mimic-delay", mimic_delay,
+                   "what --qp mimic waits for each QP operation; 100us by default");
+    table.size("private-data", private_data, "bytes carried by each request and reply")
+        .range(0, 56);
+    table
+        .duration("resolve-timeout", resolve_timeout,
+                  "for each try at the address and at the route")
+        .range(nanoseconds(1ms), nanoseconds(1h));
+    table.count("resolve-retries", resolve_retries, "further tries at each");
+    path.describe(table);
+    common.describe(table);
+  }
+
+  /// Throws a usage error for options that do not go together.
+  void validate() const;
+  /// With the defaults that depend on other options filled in.
+  Options in_force() const;
+
+  bool is_rdma() const { return transport == Transport::rdma; }
+  cm::QpMode qp_mode() const {
+    return qp.value_or(is_rdma() ? cm::QpMode::real : cm::QpMode::none);
+  }
+  bool has_real_qps() const { return qp_mode() == cm::QpMode::real; }
+  bool is_storm() const { return rate || duration; }
+  bool searches() const { return rate == options::kMax; }
+  uint64_t connection_count() const { return connections.value_or(1000); }
+  /// Not counting the standing ones.
+  uint64_t most_at_once() const;
+  cm::LinkSettings link() const;
+};
+
+}  // namespace rdmascope::benchmarks::connect

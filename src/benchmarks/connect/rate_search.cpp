@@ -1,0 +1,88 @@
+#include "benchmarks/connect/rate_search.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "diagnosis/explain.h"
+
+namespace rdmascope::benchmarks::connect {
+namespace {
+
+stats::Distribution latencies_of(const result::Result& trial) {
+  const result::Step* whole = trial.find_step("full_connect");
+  return whole == nullptr ? stats::Distribution() : whole->samples;
+}
+
+Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit, bool holds) {
+  const stats::Distribution samples = latencies_of(trial);
+  Json point{{"rate", rate},
+             {"connections_per_second", per_second(samples.count, trial.elapsed_ns)},
+             {"completed", samples.count},
+             {"failed", trial.metrics.value("failed", uint64_t{0})},
+             {"holds", holds}};
+  if (samples.count > 0) {
+    point.update({{"limited_ns", limit.value_of(samples)},
+                  {"p50_ns", samples.percentile(50)},
+                  {"p99_ns", samples.percentile(99)},
+                  {"max_ns", samples.max}});
+  }
+  return point;
+}
+
+// Such a trial says nothing about its rate.
+bool has_lost_the_peer(const result::Result& trial) {
+  constexpr auto kOutOfReach = std::to_array({ETIMEDOUT, ENETDOWN, ENETUNREACH, EHOSTUNREACH});
+  return std::ranges::any_of(trial.errors, [&](const Fault& fault) {
+    return latencies_of(trial).count == 0 ||
+           std::ranges::count(kOutOfReach, fault.error_number) > 0;
+  });
+}
+
+void adopt(const result::Result& trial, result::Result& result) {
+  result.elapsed_ns = trial.elapsed_ns;
+  result.metrics = trial.metrics;
+  result.steps = trial.steps;
+}
+
+}  // namespace
+
+void search_rate(const Limit& limit, Duration trial_length, result::Result& result,
+                 const Trial& trial) {
+  // At this rate a trial has a single connection.
+  const auto lowest = static_cast<uint64_t>((1s + trial_length - 1ns) / trial_length);
+  uint64_t held = 0;
+  std::optional<uint64_t> broke;
+  result::Result last;
+  for (uint64_t rate = std::max<uint64_t>(100, lowest); rate >= lowest && rate > held;) {
+    last = {};
+    trial(rate, std::max<Duration>(4 * limit.bound, 1s), last);
+    const bool holds = last.status == result::Status::ok && limit.holds_for(latencies_of(last));
+    result.details["curve"].push_back(curve_point(rate, last, limit, holds));
+    if (holds) {
+      held = rate;
+      adopt(last, result);
+      result.metrics["highest_rate_per_second"] = rate;
+    } else {
+      broke = rate;
+    }
+    if (has_lost_the_peer(last)) {
+      for (const Fault& fault : last.errors) result.add_error(fault);
+      return;
+    }
+    if (broke && *broke * 100 <= held * 105) break;
+    rate = broke ? (held + *broke) / 2 : rate * 2;
+  }
+  if (held > 0) return;
+  adopt(last, result);
+  result.add_error(diagnosis::explain(
+      {.message = "no rate meets --limit",
+       .cause = fmt::format("at {} a second the {} of full_connect was still {}, with {} failed",
+                            broke.value_or(0), limit.statistic,
+                            format_time(limit.value_of(latencies_of(last))),
+                            last.metrics.value("failed", 0)),
+       .remedy = "raise the limit above one connection's own cost, which --window 1 shows",
+       .step = "full_connect",
+       .side = "client"}));
+}
+
+}  // namespace rdmascope::benchmarks::connect

@@ -1,0 +1,133 @@
+#include "benchmarks/connect/trace.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "host/output_file.h"
+
+namespace rdmascope::benchmarks::connect {
+namespace {
+
+// Along the straight line between two alignments.
+double server_ahead_at(uint64_t server_time, const ClockAlignment& before,
+                       const ClockAlignment& after) {
+  if (after.taken_at == before.taken_at) return 0;
+  const auto since = static_cast<double>(static_cast<int64_t>(server_time - before.taken_at) -
+                                         before.server_ahead_ns);
+  return static_cast<double>(after.server_ahead_ns - before.server_ahead_ns) * since /
+         static_cast<double>(after.taken_at - before.taken_at);
+}
+
+// A port serves one connection after another, so the nth use of it on one end is the nth on the
+// other.
+class PortMatcher {
+ public:
+  explicit PortMatcher(const std::vector<uint16_t>& client_ports) {
+    for (cm::Serial serial = 0; serial < client_ports.size(); ++serial) {
+      if (client_ports[serial] != 0) users_.emplace(client_ports[serial], serial);
+    }
+  }
+
+  std::optional<cm::Serial> next_user_of(uint16_t port) {
+    const auto user = users_.lower_bound(port);
+    if (user == users_.end() || user->first != port) return {};
+    return users_.extract(user).mapped();
+  }
+
+ private:
+  std::multimap<uint16_t, cm::Serial> users_;
+};
+
+}  // namespace
+
+ClockAlignment align_clocks(Session& session) {
+  ClockAlignment best{.uncertainty_ns = options::kMax};
+  for (int exchange = 0; exchange < 20; ++exchange) {
+    const uint64_t sent = Clock::now();
+    session.channel().send("clock");
+    const uint64_t server_time = session.channel().receive("clock", session.stop()).at("now");
+    const uint64_t half_trip = (Clock::now() - sent + 1) / 2;
+    if (half_trip < best.uncertainty_ns)
+      best = {static_cast<int64_t>(server_time - (sent + half_trip)), half_trip, sent + half_trip};
+  }
+  return best;
+}
+
+void answer_clock(control::Channel& client) { client.send("clock", {{"now", Clock::now()}}); }
+
+Json trace_to_json(const cm::Trace& trace) {
+  std::vector<uint64_t> slices;
+  for (const cm::Trace::Slice& slice : trace.slices) {
+    slices.insert(slices.end(),
+                  {slice.connection, static_cast<uint64_t>(slice.step), slice.start, slice.end});
+  }
+  return {{"client_ports", trace.client_ports}, {"slices", slices}};
+}
+
+void TraceFile::add(const cm::Trace& client, const Json& server) {
+  const uint64_t first_track = connections_;
+  for (const cm::Trace::Slice& slice : client.slices) {
+    slices_.push_back({false, first_track + slice.connection, slice.step, slice.start, slice.end});
+    connections_ = std::max(connections_, first_track + slice.connection + 1);
+  }
+  if (server.is_null()) return;
+  PortMatcher matcher(client.client_ports);
+  std::vector<std::optional<cm::Serial>> client_serials;
+  for (const uint16_t port : server.at("client_ports"))
+    client_serials.push_back(matcher.next_user_of(port));
+  const std::vector<uint64_t> numbers = server.at("slices");
+  for (size_t at = 0; at + 4 <= numbers.size(); at += 4) {
+    if (numbers[at] >= client_serials.size() || numbers[at + 1] >= cm::kStepNames.size()) continue;
+    if (const auto serial = client_serials[numbers[at]]) {
+      slices_.push_back({true, first_track + *serial, static_cast<cm::Step>(numbers[at + 1]),
+                         numbers[at + 2], numbers[at + 3]});
+    }
+  }
+}
+
+void TraceFile::write(const std::string& path, bool server_answers) {
+  const ClockAlignment after = server_answers ? align_clocks(session_) : before_;
+  const uint64_t uncertainty = std::max(before_.uncertainty_ns, after.uncertainty_ns);
+  std::string text = fmt::format(
+      R"json({{"displayTimeUnit":"ns","otherData":{{"clock_uncertainty_ns":{}}},"traceEvents":[
+{{"ph":"M","pid":1,"name":"process_name","args":{{"name":"client"}}}},
+{{"ph":"M","pid":2,"name":"process_name","args":{{"name":"server, aligned within {}"}}}})json",
+      uncertainty, format_time(uncertainty));
+  // Viewers want an enclosing slice before those inside it, and no thread id in two processes.
+  std::ranges::sort(slices_, {}, [](const Slice& slice) {
+    return std::tuple(slice.track, slice.is_server, slice.start, ~slice.end);
+  });
+  const Slice* previous = nullptr;
+  for (const Slice& slice : slices_) {
+    const std::string place = fmt::format(R"("pid":{},"tid":{})", slice.is_server ? 2 : 1,
+                                          2 * slice.track + (slice.is_server ? 11 : 10));
+    if (previous == nullptr || previous->track != slice.track ||
+        previous->is_server != slice.is_server) {
+      text += fmt::format(
+          ",\n"
+          R"({{"ph":"M",{},"name":"thread_name","args":{{"name":"connection {}"}}}})",
+          place, slice.track);
+    }
+    previous = &slice;
+    const auto microseconds = [&](uint64_t time) {
+      const auto since = static_cast<int64_t>(time - before_.taken_at);
+      if (!slice.is_server) return static_cast<double>(since) / 1000;
+      return std::round(static_cast<double>(since - before_.server_ahead_ns) -
+                        server_ahead_at(time, before_, after)) /
+             1000;
+    };
+    text += fmt::format(
+        ",\n"
+        R"({{"ph":"X",{},"name":"{}","ts":{:.3f},"dur":{:.3f},"args":{{"connection":{}}}}})",
+        place, name_of(slice.step), microseconds(slice.start),
+        microseconds(slice.end) - microseconds(slice.start), slice.track);
+  }
+  host::write_file(path, text + "\n]}\n");
+
+  result::Result& result = session_.result();
+  result.details["trace"] = {{"connections", connections_}, {"clock_uncertainty_ns", uncertainty}};
+  if (room() == 0) result.warn("the trace stops after " + format_count(connections_, "connection"));
+}
+
+}  // namespace rdmascope::benchmarks::connect

@@ -1,0 +1,79 @@
+#include "benchmarks/resource/crew.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+
+namespace rdmascope::benchmarks::resource {
+
+void Window::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t objects) {
+  const std::lock_guard lock(mutex_);
+  if (round != round_) {
+    earlier_rounds_ns_ += end_ - start_;
+    round_ = round;
+    start_ = end_ = objects_ = 0;
+  }
+  if (objects == 0) return;
+  start_ = objects_ == 0 ? start : std::min(start_, start);
+  end_ = std::max(end_, end);
+  objects_ += objects;
+}
+
+uint64_t Window::nanoseconds() const {
+  const std::lock_guard lock(mutex_);
+  return earlier_rounds_ns_ + (end_ - start_);
+}
+
+uint64_t Window::objects_in_last_round() const {
+  const std::lock_guard lock(mutex_);
+  return objects_;
+}
+
+void Crew::refuse(uint64_t round, Fault fault) {
+  const std::lock_guard lock(mutex_);
+  if (refused_round_.exchange(round) != round) refusal_ = std::move(fault);
+}
+
+Fault Crew::name_limit(Fault fault, uint64_t held, const Workbench& workbench) {
+  const std::lock_guard lock(mutex_);
+  limit = find_limit(fault, held, options, workbench);
+  held_at_limit = held;
+  if (limit) {
+    fault.cause = limit->cause;
+    fault.remedy = limit->remedy;
+  }
+  return fault;
+}
+
+void Crew::judge_refusal(const Workbench& workbench) {
+  const uint64_t held = creating.objects_in_last_round();
+  Fault fault = name_limit(refusal_, held, workbench);
+  if (limit && options.seeks_ceiling() && held > 0) return;
+  if (held > 0) {
+    fault.kind = FaultKind::failed;
+    fault.message += " after " + format_count(held);
+    if (!options.seeks_ceiling()) fault.message += " of " + format_count(options.count);
+  }
+  fail(std::move(fault));
+}
+
+void Crew::fail(Fault fault) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = std::move(fault);
+}
+
+std::optional<Fault> Crew::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void wait_for_enter(std::string_view before, const Progress& progress, const Stop& stop) {
+  progress.announce({{"text", fmt::format("paused: press Enter to {} the objects", before)}});
+  char typed = 0;
+  // A person may take any time, and a signal ends the wait.
+  while (typed != '\n' && stop.wait_for(STDIN_FILENO, Deadline::after(24h))) {
+    if (read(STDIN_FILENO, &typed, 1) <= 0) return;
+  }
+}
+
+}  // namespace rdmascope::benchmarks::resource

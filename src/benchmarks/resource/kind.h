@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "benchmarks/resource/options.h"
+#include "benchmarks/resource/raw_ioctl.h"
+
+namespace rdmascope::benchmarks::resource {
+
+class Pool;
+struct Station;
+
+/// The most objects of a kind that a device declares.
+struct DeviceLimit {
+  std::string_view name;
+  uint64_t (*read)(const ibv_device_attr_ex& device) = nullptr;
+};
+
+/// What is known of a kind of object. Each is defined in its own file in kinds/.
+struct Kind {
+  std::string_view name;
+  std::string_view noun;
+  Call create_call{""};
+  Call destroy_call{""};
+  /// Makes what the objects rest on. Throws.
+  std::unique_ptr<Pool> (*make_pool)(Station station);
+  DeviceLimit limit;
+  /// Set if --destroy ioctl can destroy it.
+  std::optional<DestroyMethod> raw_destroy;
+  /// The files that one object holds open.
+  uint64_t descriptors = 0;
+  bool is_queue = false;
+  bool is_memory = false;
+  bool needs_device = true;
+  /// Set if its context is not an ordinary one. Throws.
+  verbs::Context (*open)(ibv_device& device) = nullptr;
+};
+
+extern const Kind kProtectionDomain, kMemoryRegion, kReregistration, kDeviceContext, kMemoryWindow,
+    kCompletionChannel, kCompletionQueue, kDevxCompletionQueue, kQueuePair, kSharedReceiveQueue,
+    kXrcDomain, kWorkQueue, kIndirectionTable, kAddressHandle, kFlowRule, kCmId, kNoop;
+
+/// What KIND can be. The first is "all", which stands for every kind that needs a device.
+std::vector<std::string> kind_names();
+std::vector<std::string> names_in_all();
+
+/// Not for "all".
+const Kind& kind_of(const Options& options);
+
+}  // namespace rdmascope::benchmarks::resource

@@ -1,0 +1,56 @@
+#include "benchmarks/resource/options.h"
+
+#include "base/units.h"
+#include "benchmarks/resource/kind.h"
+
+namespace rdmascope::benchmarks::resource {
+
+void Options::describe(options::Table& table) {
+  table.choice("kind", kind, kind_names(), "the kind of object").sweep();
+  table.count("count", count, "objects alive at once, over all threads; max finds the ceiling")
+      .range(1, 1'000'000'000)
+      .or_max()
+      .sweep();
+  table.count("iterations", iterations, "how often to create and destroy them all").at_least(1);
+  table.count("warmup", warm_up, "objects that each thread makes first, off the record");
+  table.choice("contexts", contexts, {"shared", "each"}, "one context for all threads, or one each")
+      .sweep();
+  table
+      .choice("destroy", destroy, {"verbs", "ioctl", "crash"},
+              "by the library, by a raw ioctl, or by killing the process that holds them")
+      .sweep();
+  table.count("entries", entries, "the length of a cq, qp, srq or wq").range(1, 1U << 30).sweep();
+  table.flag("devx", devx, "create CQs through mlx5 DEVX");
+  table.choice("change", change, {"access", "pd", "translation"}, "what rereg changes").sweep();
+  describe_memory(table);
+  table.size("memlock", memlock, "run with this limit on locked memory").or_max();
+  table.flag("drop-ipc-lock", drop_ipc_lock, "give up CAP_IPC_LOCK, so that the limit binds root");
+  table.duration("interval", interval, "report each thread's figures this often")
+      .at_least(nanoseconds(10ms));
+  table.flag("pause", pause, "wait for Enter before creating and before destroying");
+  common.describe(table);
+}
+
+void Options::describe_memory(options::Table& table) {
+  table.size("size", size, "the size of a memory region").range(1, kGiB * kGiB).sweep();
+  table.choice("pages", pages, {"shared", "dedicated"}, "whether a thread's regions share pages")
+      .sweep();
+  table.flag("keep-memory", keep_memory, "use the same memory in every iteration, not fresh pages");
+  memory.describe(table);
+  registration.describe(table);
+}
+
+void Options::validate() const {
+  memory.validate();
+  registration.validate();
+  const Kind& chosen = kind_of(*this);
+  if (!chosen.needs_device && (seeks_ceiling() || destroy == Destroy::crash)) {
+    throw usage_error("noop has no ceiling, and leaves nothing to clean up", "name a real kind");
+  }
+  if (chosen.name == "rereg" && registration.odp != verbs::Odp::off &&
+      (registration.odp == verbs::Odp::implicit || registration.prefetch)) {
+    throw usage_error("rereg takes neither --odp implicit nor --prefetch", "measure those with mr");
+  }
+}
+
+}  // namespace rdmascope::benchmarks::resource

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+
+#include "stats/recorder.h"
+
+namespace rdmascope::benchmarks::resource {
+
+/// One step's samples, kept apart by how many objects were alive: 1 to 10, 11 to 30, 31 to 100,
+/// 101 to 300, and so on.
+class PopulationRecorder {
+ public:
+  struct Band {
+    uint64_t first;
+    uint64_t last;
+    stats::Recorder recorder;
+  };
+
+  /// Adds the bands up to `population` now, so that at() need not allocate.
+  void reserve(uint64_t population);
+
+  /// For an operation on the object that makes `population`, from 1.
+  stats::Recorder& at(uint64_t population) { return band_of(population).recorder; }
+  Band& band_of(uint64_t population) {
+    if (current_ == nullptr || population < current_->first || population > current_->last) {
+      select(population);
+    }
+    return *current_;
+  }
+
+  void merge(const PopulationRecorder& other);
+  void clear();
+  const std::deque<Band>& bands() const { return bands_; }
+  stats::Recorder total() const;
+
+ private:
+  void select(uint64_t population);
+
+  std::deque<Band> bands_;
+  Band* current_ = nullptr;
+};
+
+}  // namespace rdmascope::benchmarks::resource

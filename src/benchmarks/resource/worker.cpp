@@ -1,0 +1,223 @@
+#include "benchmarks/resource/worker.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "run/session.h"
+
+namespace rdmascope::benchmarks::resource {
+namespace {
+
+constexpr uint64_t kAttentionPeriodNs = 10'000'000;
+constexpr uint64_t kMemoryCheckPeriodNs = 100'000'000;
+// Fewer cannot use up a host's memory, and a look at it would show in their rate.
+constexpr uint64_t kWatchedPopulation = 100;
+constexpr Duration kTimeToDestroyAfterSignal = 500ms;
+
+std::string interval_text(std::string_view step, const Tally& tally) {
+  if (tally.count == 0) return fmt::format("0 {}", step);
+  return fmt::format("{} {}, mean {}, max {}", format_count(tally.count), step,
+                     format_time(tally.sum / tally.count), format_time(tally.max));
+}
+
+}  // namespace
+
+Worker::Worker(Crew& crew, size_t thread)
+    : crew_(crew),
+      options_(crew.options),
+      kind_(kind_of(options_)),
+      thread_(thread),
+      share_(options_.seeks_ceiling()
+                 ? options::kMax
+                 : host::share_of(options_.count, thread, options_.common.threads)) {}
+
+void Worker::run(std::shared_ptr<const Workbench> workbench) {
+  workbench_ = std::move(workbench);
+  try {
+    pool_ = kind_.make_pool({options_, workbench_, thread_, crew_.stop, side_steps});
+    warm_up();
+    started_ = Clock::now();
+    next_interval_ = started_ + nanoseconds(options_.interval.value_or(0s));
+    for (bool failed = false; !failed && round_ < options_.iterations;) {
+      run_round();
+      crew_.meet();
+      failed = crew_.failure().has_value();
+    }
+  } catch (const std::exception&) {
+    crew_.stop.request(current_fault());
+    if (held_ > 0) destroy_all();
+    throw;
+  }
+  pool_.reset();
+  workbench_.reset();
+}
+
+void Worker::warm_up() {
+  const Finally off_the_record([&] { side_steps.clear(); });
+  for (uint32_t done = 0; share_ > 0 && done < options_.warm_up; ++done) {
+    crew_.stop.check();
+    pool_->prepare(1);
+    if (const int error_number = pool_->create(1).error_number) {
+      throw Error(crew_.name_limit(refusal(error_number), 0, *workbench_));
+    }
+    pool_->finish_creating();
+    if (const int error_number = pool_->destroy().error_number) {
+      throw Error(destroy_failure(error_number));
+    }
+    pool_->finish_round(false);
+  }
+}
+
+void Worker::run_round() {
+  ++round_;
+  if (!options_.seeks_ceiling()) {
+    creates.reserve(options_.count);
+    destroys.reserve(options_.count);
+    pool_->prepare(share_);
+  }
+  crew_.meet();
+  if (options_.pause) {
+    if (thread_ == 0) wait_for_enter("create", crew_.progress, crew_.stop);
+    crew_.meet();
+  }
+  create_all();
+  pool_->finish_creating();
+  crew_.meet();
+  hold();
+  destroy_all();
+  crew_.stop.check();
+  pool_->finish_round(options_.keep_memory);
+}
+
+void Worker::create_all() {
+  first_start_ = 0;
+  try {
+    while (held_ < share_ && !crew_.is_refused(round_) && !crew_.stop.requested()) create_batch();
+  } catch (const Error& error) {
+    // What an object needs can meet a limit as well as the object can.
+    if (!crew_.stop.requested()) crew_.refuse(round_, error.fault());
+  }
+  crew_.creating.cover(round_, first_start_, last_end_, held_);
+  crew_.stop.check();
+}
+
+void Worker::create_batch() {
+  if (options_.seeks_ceiling()) pool_->prepare(held_ + 1);
+  const Batch batch = pool_->create(options_.seeks_ceiling() ? 1 : share_ - held_);
+  record(batch.timings, held_ + 1, 1, creates, interval_creates_);
+  held_ += batch.timings.size();
+  unreported_ += batch.timings.size();
+  if (batch.error_number != 0) {
+    crew_.refuse(round_, refusal(batch.error_number));
+    return;
+  }
+  attend(last_end_);
+  if (last_end_ >= next_memory_check_ && population(held_) > kWatchedPopulation) {
+    next_memory_check_ = last_end_ + kMemoryCheckPeriodNs;
+    if (kind_.needs_device) crew_.memory_guard.check();
+  }
+}
+
+void Worker::record(std::span<const Timing> timings, uint64_t own, int direction,
+                    PopulationRecorder& step, Tally& interval) {
+  if (timings.empty()) return;
+  if (first_start_ == 0) first_start_ = Clock::to_nanoseconds(timings.front().start);
+  last_end_ = Clock::to_nanoseconds(timings.back().end);
+  const auto sample_of = [](const Timing& timing) {
+    return Clock::to_nanoseconds(std::max(timing.end, timing.start) - timing.start);
+  };
+  step.at(population(own)).cover(first_start_, last_end_);
+  for (std::span<const Timing> rest = timings; !rest.empty();) {
+    const uint64_t alive = population(own);
+    PopulationRecorder::Band& band = step.band_of(alive);
+    const uint64_t to_edge = direction > 0 ? band.last - alive : alive - band.first;
+    const size_t within = std::min<uint64_t>(rest.size(), to_edge / options_.common.threads + 1);
+    band.recorder.add_each(rest.first(within), sample_of);
+    rest = rest.subspan(within);
+    own = direction > 0 ? own + within : own - within;
+  }
+  if (!options_.interval) return;
+  for (const Timing& timing : timings) interval.add(sample_of(timing));
+}
+
+void Worker::hold() {
+  if (!crew_.is_refused(round_) && !options_.pause && !crew_.while_holding) return;
+  if (thread_ == 0) {
+    if (crew_.is_refused(round_)) crew_.judge_refusal(*workbench_);
+    if (options_.pause) wait_for_enter("destroy", crew_.progress, crew_.stop);
+    if (crew_.while_holding) crew_.while_holding();
+  }
+  crew_.meet();
+}
+
+void Worker::destroy_all() {
+  const uint64_t held_before = held_ = pool_->size();
+  first_start_ = 0;
+  std::optional<Deadline> give_up;
+  while (held_ > 0 && !(give_up && give_up->expired())) {
+    const Batch batch = pool_->destroy();
+    record(batch.timings, held_, -1, destroys, interval_destroys_);
+    held_ = pool_->size();
+    if (batch.error_number != 0) {
+      destroys.at(population(held_ + 1)).fail();
+      crew_.fail(destroy_failure(batch.error_number));
+    }
+    attend(last_end_);
+    if (!give_up && crew_.stop.interrupt().is_raised())
+      give_up = Deadline::after(kTimeToDestroyAfterSignal);
+  }
+  if (first_start_ != 0)
+    crew_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
+  if (held_ > 0) {
+    // The process is about to end: write the results first, and leave the rest to the kernel.
+    [[maybe_unused]] const Pool* abandoned = pool_.release();
+    held_ = 0;
+  }
+}
+
+void Worker::attend(uint64_t now) {
+  if (now < next_attention_) return;
+  next_attention_ = now + kAttentionPeriodNs;
+  crew_.progress.advance(std::exchange(unreported_, 0));
+  if (options_.interval && now >= next_interval_) report_interval(now);
+}
+
+void Worker::report_interval(uint64_t now) {
+  const uint64_t period = nanoseconds(options_.interval.value_or(1s));
+  next_interval_ += ((now - next_interval_) / period + 1) * period;
+  Json notice{{"thread", thread_},
+              {"end_ns", now - started_},
+              {"iterations", round_},
+              {"create", interval_creates_.to_json()},
+              {"destroy", interval_destroys_.to_json()}};
+  intervals.push_back(notice);
+  notice["text"] = fmt::format("{:>8}  {}, thread {}: {}; {}", format_time(now - started_),
+                               kind_.name, thread_, interval_text("created", interval_creates_),
+                               interval_text("destroyed", interval_destroys_));
+  crew_.progress.announce(notice);
+  interval_creates_ = interval_destroys_ = {};
+}
+
+Fault Worker::refusal(int error_number) const {
+  const std::string size = kind_.is_memory ? " of " + format_size(options_.size) : "";
+  Fault fault = call_fault(fmt::format("could not create {}s{}", kind_.noun, size),
+                           kind_.create_call, error_number);
+  if (error_number == ENOSYS || error_number == EPROTONOSUPPORT)
+    fault.kind = FaultKind::unsupported;
+  if (const std::string detail = pool_->refusal_detail(); !detail.empty()) {
+    fault.status += ", " + detail;
+  }
+  fault.step = "create";
+  return fault;
+}
+
+Fault Worker::destroy_failure(int error_number) const {
+  const bool is_raw = options_.destroy == Destroy::ioctl;
+  Fault fault = call_fault(fmt::format("could not destroy {}s", kind_.noun),
+                           is_raw ? "ioctl" : kind_.destroy_call, error_number);
+  if (is_raw && error_number == EPROTONOSUPPORT) fault.kind = FaultKind::unsupported;
+  fault.step = "destroy";
+  return fault;
+}
+
+}  // namespace rdmascope::benchmarks::resource

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "benchmarks/resource/crew.h"
+#include "benchmarks/resource/pool.h"
+#include "benchmarks/resource/population.h"
+
+namespace rdmascope::benchmarks::resource {
+
+/// Count, sum and extremes: enough for an interval or a thread.
+struct Tally {
+  uint64_t count = 0;
+  uint64_t sum = 0;
+  uint64_t min = 0;
+  uint64_t max = 0;
+
+  void add(uint64_t sample) {
+    min = count++ == 0 ? sample : std::min(min, sample);
+    max = std::max(max, sample);
+    sum += sample;
+  }
+  Json to_json() const {
+    return {{"count", count}, {"sum_ns", sum}, {"min_ns", min}, {"max_ns", max}};
+  }
+};
+
+/// One thread of a measurement. In each round all threads create together, then destroy together.
+class alignas(128) Worker {
+ public:
+  Worker(Crew& crew, size_t thread);
+
+  /// Everything that it made is destroyed when it returns or throws, unless a signal left no time.
+  void run(std::shared_ptr<const Workbench> workbench);
+
+  // What it measured.
+  PopulationRecorder creates;
+  PopulationRecorder destroys;
+  SideSteps side_steps;
+  Json intervals = Json::array();
+  uint64_t rounds_begun() const { return round_; }
+
+ private:
+  void warm_up();
+  void run_round();
+  void create_all();
+  void create_batch();
+  /// The first timing is of this thread's object number `own`, and the others go up or down.
+  void record(std::span<const Timing> timings, uint64_t own, int direction,
+              PopulationRecorder& step, Tally& interval);
+  void hold();
+  void destroy_all();
+  void attend(uint64_t now);
+  void report_interval(uint64_t now);
+  Fault refusal(int error_number) const;
+  Fault destroy_failure(int error_number) const;
+
+  /// Threads keep in step, so this thread's objects tell how many all of them hold.
+  uint64_t population(uint64_t own) const {
+    return (own - 1) * options_.common.threads + thread_ + 1;
+  }
+
+  Crew& crew_;
+  const Options& options_;
+  const Kind& kind_;
+  size_t thread_;
+  uint64_t share_;
+  std::shared_ptr<const Workbench> workbench_;
+  std::unique_ptr<Pool> pool_;
+  uint64_t round_ = 0;
+  uint64_t held_ = 0;
+  uint64_t first_start_ = 0;  // of the half round; 0 until it has a sample
+  uint64_t last_end_ = 0;
+
+  uint64_t started_ = 0;
+  uint64_t next_attention_ = 0;
+  uint64_t next_memory_check_ = 0;
+  uint64_t next_interval_ = 0;
+  uint64_t unreported_ = 0;
+  Tally interval_creates_;
+  Tally interval_destroys_;
+};
+
+}  // namespace rdmascope::benchmarks::resource

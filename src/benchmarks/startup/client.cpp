@@ -1,0 +1,108 @@
+#include "benchmarks/startup/client.h"
+
+#include <algorithm>
+
+#include "base/finally.h"
+#include "benchmarks/startup/fresh_process.h"
+#include "host/memory.h"
+
+namespace rdmascope::benchmarks::startup {
+namespace {
+
+/// The readings of the trials so far.
+class Waterfall {
+ public:
+  void add(const Json& readings) {
+    whole_.add(readings.at("total_ns"));
+    if (const uint64_t earlier = readings.at("earlier_ns"); earlier > 0) filling_.add(earlier);
+    const Json& items = readings.at("items");
+    items_.resize(items.size());
+    for (size_t index = 0; index < items.size(); ++index) {
+      items_[index].first = items[index].at(0);
+      items_[index].second.add(items[index].at(1));
+    }
+  }
+
+  void report(Session& session, bool is_complete) const;
+
+ private:
+  stats::Recorder whole_;
+  stats::Recorder filling_;
+  std::vector<std::pair<std::string, stats::Recorder>> items_;
+};
+
+void Waterfall::report(Session& session, bool is_complete) const {
+  result::Result& result = session.result();
+  // Trials are apart in time, so a step's span is the time that it took in all.
+  const auto add_step = [&](const std::string& name, const stats::Recorder& recorder, bool failed) {
+    const stats::Distribution samples = recorder.distribution();
+    result.add_step(
+        {name, "client", samples, failed ? 1U : 0U, static_cast<uint64_t>(samples.sum)});
+    return samples.mean();
+  };
+  const bool has_failed = !is_complete && !session.stop().interrupt().is_raised();
+  const double total = add_step("first_byte", whole_, has_failed);
+  result.elapsed_ns = static_cast<uint64_t>(whole_.distribution().sum);
+  result.metrics = {{"completed", whole_.distribution().count}, {"failed", has_failed ? 1 : 0}};
+  if (items_.empty()) return;
+  double start = 0;
+  for (const auto& [name, recorder] : items_) {
+    const double mean = add_step(name, recorder, false);
+    result.details["waterfall"].push_back({{"name", name}, {"start_ns", start}, {"mean_ns", mean}});
+    start += mean;
+  }
+  add_step("fill_pool", filling_, false);
+  result.metrics["unaccounted_ns"] = total - start;
+  if (total - start > 0.02 * total) {
+    result.warn(
+        "over 2% of the time to the first byte fell between the items; the client was "
+        "probably preempted, so use an idle host or more --iterations");
+  }
+}
+
+Json agree_with_server(Session& session, const Options& options) {
+  Json site{{"parameters", session.result().parameters}};
+  site["own"] = Site::describe_end(session.endpoint(), options.join.value_or(Join::cm));
+  session.channel().send("site", site["own"]);
+  site["remote"] = session.channel().receive("site", session.stop());
+  return site;
+}
+
+}  // namespace
+
+void run_client(Session& session) {
+  const auto options = session.options<Options>();
+  host::require_memory(options.size, 1, {});
+  const Json description = agree_with_server(session, options);
+  const Site site(description);
+  session.result().parameters["mtu"] = site.mtu_bytes();
+  control::Channel& server = session.channel();
+  const Stop& stop = session.stop();
+  const auto exchange = [&](uint32_t qp_number) {
+    const uint64_t start = Clock::now();
+    server.send("qp", {{"number", qp_number}});
+    const uint32_t remote_number = server.receive("qp", stop).at("number");
+    return Answer{remote_number, Clock::now() - start};
+  };
+
+  Waterfall waterfall;
+  Greeting trial = 0;
+  const Finally keep([&] { waterfall.report(session, trial == options.trials()); });
+  session.await_start();
+  session.progress().begin("startup", options.trials());
+  host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
+    for (; trial < options.trials(); ++trial) {
+      server.send("trial");
+      server.receive("ready", stop);
+      const Json readings = options.process == Process::fresh
+                                ? run_trial_afresh(description, trial, exchange, stop)
+                                : run_trial(site, trial, exchange, stop);
+      server.send("sent");
+      server.receive("arrived", stop);
+      if (trial > 0) waterfall.add(readings);
+      session.progress().advance();
+    }
+  });
+}
+
+}  // namespace rdmascope::benchmarks::startup

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/units.h"
+#include "run/common_options.h"
+
+namespace rdmascope::benchmarks::startup {
+
+enum class Process { fresh, warm };
+enum class Join { cm, manual, pool };
+
+/// The first message is the number of its trial.
+using Greeting = uint64_t;
+
+struct Options {
+  std::optional<Process> process;
+  std::optional<Join> join;
+  uint32_t iterations = 10;
+  uint64_t size = kMiB;
+  uint32_t queue_depth = 128;
+  verbs::PathOptions path;
+  CommonOptions common;
+
+  void describe(options::Table& table) {
+    table
+        .choice("process", process, {"fresh", "warm"},
+                "a new process each time, or one that has done it before; both by default")
+        .sweep();
+    table
+        .choice("join", join, {"cm", "manual", "pool"},
+                "through rdma_cm, by hand, or by hand with a QP made beforehand; all by default")
+        .sweep();
+    table.count("iterations", iterations, "how many times, after one to warm the server up")
+        .range(1, 100'000);
+    table.size("size", size, "the memory to register").range(sizeof(Greeting), 1024 * kGiB).sweep();
+    table.count("queue-depth", queue_depth, "send and receive requests that the QP holds")
+        .range(1, 65'536);
+    path.describe(table);
+    common.describe(table);
+  }
+
+  /// The first is not measured.
+  uint64_t trials() const { return uint64_t{iterations} + 1; }
+};
+
+}  // namespace rdmascope::benchmarks::startup

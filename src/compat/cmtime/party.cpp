@@ -1,0 +1,171 @@
+#include "compat/cmtime/party.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "control/socket.h"
+
+namespace rdmascope::compat {
+namespace {
+
+constexpr Duration kWaitSlice = 20ms;
+constexpr size_t kMostStrangers = 64;
+
+bool shows(const Descriptor& socket, short events) {
+  pollfd watched{socket.get(), events, 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
+// What each barrier waits for, and why a peer might never get there.
+std::pair<const char*, const char*> meaning_of(Barrier barrier) {
+  constexpr const char* kStuck = "it is stopped or stuck, or speaks another --wire";
+  switch (barrier) {
+    case Barrier::start: return {"start a pass", kStuck};
+    case Barrier::prepared: return {"prepare its connections", kStuck};
+    case Barrier::connected:
+      return {"finish connecting", "it was started with another count (-c), or it is stopped"};
+    default: return {"finish disconnecting", "disconnect messages are lost, or it is stopped"};
+  }
+}
+
+// Moves those that have spoken, and drops those that have hung up.
+void sort_out(std::vector<Descriptor>& silent, std::vector<Descriptor>& spoken, size_t wanted) {
+  std::erase_if(silent, [&](Descriptor& socket) {
+    char first = 0;
+    const ssize_t count = recv(socket.get(), &first, 1, MSG_PEEK);
+    if (count < 0) return errno != EAGAIN;
+    // Either wire starts with a zero or an address family, and text does not.
+    if (count > 0 && first < ' ' && spoken.size() < wanted) spoken.push_back(std::move(socket));
+    return true;
+  });
+}
+
+}  // namespace
+
+struct Party::Wait {
+  Duration patience;
+  std::pair<const char*, const char*> meaning;
+  WhileWaiting while_waiting;
+  Deadline deadline = Deadline::after(patience);
+
+  void until_ready(const Descriptor& socket, short events, const Stop& stop) const {
+    while (!stop.wait_for(socket.get(), Deadline::after(kWaitSlice), events)) {
+      if (while_waiting) while_waiting();
+      if (!deadline.expired()) continue;
+      throw Error({.message = fmt::format("{} did not {} within {}", name_of(socket), meaning.first,
+                                          format_time(nanoseconds(patience))),
+                   .cause = meaning.second,
+                   .remedy = "start every end with the same -c, -P and wire; if the other end is "
+                             "only slow, raise --timeout",
+                   .step = "control"});
+    }
+  }
+
+  Error lost(const Descriptor& socket) const {
+    return Error(
+        {.message = fmt::format("{} left, and did not {}", name_of(socket), meaning.first),
+         .cause = "it failed or was killed, or was started with another count (-c) or wire",
+         .remedy = "read its output, and start every end with the same -c, -P and wire",
+         .step = "control"});
+  }
+
+  static std::string name_of(const Descriptor& socket) {
+    const auto address = host::Address::remote_end(socket.get());
+    return address ? "the peer at " + address->host() : "a peer";
+  }
+};
+
+Party Party::gather(const Descriptor& listener, size_t leaves, bool is_server, Duration timeout,
+                    const Stop& stop, const WhileWaiting& while_waiting) {
+  std::vector<Descriptor> silent;
+  std::vector<Descriptor> spoken;
+  Deadline deadline = Deadline::after(timeout);
+  while (spoken.size() < leaves) {
+    if (stop.wait_for(listener.get(), Deadline::after(silent.empty() ? kWaitSlice : 2ms))) {
+      if (Descriptor socket = control::accept_from(listener)) silent.push_back(std::move(socket));
+    }
+    if (silent.size() > leaves + kMostStrangers) silent.erase(silent.begin());
+    const size_t before = spoken.size();
+    sort_out(silent, spoken, leaves);
+    if (while_waiting) while_waiting();
+    if (spoken.size() > before || (is_server && spoken.empty()))
+      deadline = Deadline::after(timeout);
+    if (!deadline.expired()) continue;
+    throw Error({.message = fmt::format("only {} of {} peers came", spoken.size() + 1, leaves + 1),
+                 .cause = "no other one came for " + format_duration(timeout),
+                 .remedy = "start them all with the same -C, -p and -P, or raise --timeout",
+                 .step = "control"});
+  }
+  return {std::move(spoken), true, stop};
+}
+
+Party Party::join(const host::HostAndPort& root, Duration timeout, const Stop& stop) {
+  std::vector<Descriptor> sockets;
+  sockets.push_back(control::dial(root, timeout, stop));
+  return {std::move(sockets), false, stop};
+}
+
+std::string Party::read(const Descriptor& socket, size_t size, const Wait& wait) const {
+  std::string bytes(size, '\0');
+  for (size_t have = 0; have < size;) {
+    wait.until_ready(socket, POLLIN, *stop_);
+    const ssize_t count = recv(socket.get(), &bytes[have], size - have, 0);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw wait.lost(socket);
+    have += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+  return bytes;
+}
+
+void Party::write(std::string_view bytes, const Wait& wait) const {
+  for (const Descriptor& socket : sockets_) {
+    for (std::string_view rest = bytes; !rest.empty();) {
+      const ssize_t count = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (count < 0 && errno != EAGAIN && errno != EINTR) throw wait.lost(socket);
+      if (count < 0) wait.until_ready(socket, POLLOUT, *stop_);
+      rest.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    }
+  }
+}
+
+std::string Party::exchange(const std::string& record, size_t peers, Duration patience) {
+  const Wait wait{
+      patience,
+      {"say who takes part", "a peer is missing, or was started with another count (-P) or wire"}};
+  if (!is_root_) {
+    write(record, wait);
+    return read(sockets_.front(), peers * kRecordBytes, wait);
+  }
+  std::string table = record;
+  for (const Descriptor& socket : sockets_) table += read(socket, kRecordBytes, wait);
+  write(table, wait);
+  return table;
+}
+
+void Party::meet(Barrier barrier, Duration patience, const WhileWaiting& while_waiting) {
+  const Wait wait{patience, meaning_of(barrier), while_waiting};
+  const std::string byte(1, static_cast<char>(barrier));
+  if (!is_root_) write(byte, wait);
+  for (const Descriptor& socket : sockets_) {
+    if (read(socket, 1, wait) == byte) continue;
+    throw Error({.message = Wait::name_of(socket) + " is out of step",
+                 .cause = "it speaks another of cmtime's wires, or was started with another -P",
+                 .remedy = "use --wire 2024 with cmtime 52 to 58, and --wire mesh with later ones",
+                 .step = "control"});
+  }
+  if (is_root_) write(byte, wait);
+}
+
+bool Party::has_lost_a_peer() const {
+  return std::ranges::any_of(sockets_,
+                             [](const Descriptor& socket) { return shows(socket, POLLRDHUP); });
+}
+
+bool Party::is_awaited() const {
+  return is_root_ && sockets_.size() == 1 && shows(sockets_.front(), POLLIN);
+}
+
+std::optional<host::Address> Party::local_address() const {
+  return host::Address::local_end(sockets_.front().get());
+}
+
+}  // namespace rdmascope::compat

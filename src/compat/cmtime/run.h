@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cm/link.h"
+#include "compat/common.h"
+
+namespace rdmascope::compat {
+
+enum class Wire { of_2013, of_2024, mesh };
+
+/// One end of a cmtime run.
+struct Cmtime {
+  Wire wire = Wire::of_2024;
+  Side side = Side::client;
+  /// The server, or on the mesh wire the controller.
+  std::string peer;
+  std::string bind;
+  uint16_t port = kOldPort;
+  uint32_t peers = 2;
+  /// To each listener.
+  uint64_t connections = 100;
+  uint32_t threads = 1;
+  bool over_tcp = false;
+  /// Of the first measured pass.
+  cm::LinkSettings link;
+};
+
+/// Adds a result to `document` for each measured pass, and shows it to `on_pass`. It ends with the
+/// first pass that fails, and does not throw.
+void run_cmtime(const Cmtime& cmtime, const Interrupt& interrupt, result::Document& document,
+                const std::function<void(const result::Result&)>& on_pass);
+
+}  // namespace rdmascope::compat

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cm/tally.h"
+#include "run/session.h"
+
+// What the stand-ins share. Their peers have no control channel, so each end keeps its own result.
+namespace rdmascope::compat {
+
+constexpr uint16_t kOldPort = 7471;
+/// The kernel lowers it to its own limit.
+constexpr int kOldBacklog = 65'535;
+
+/// Runs `work` in a session without peers, and adds the host's facts to `document`. What it throws
+/// becomes an error of the result. `rdma_address` says which port's facts and counters are kept.
+result::Result measure_alone(result::Result result, Side side, const Interrupt& interrupt,
+                             const std::optional<host::Address>& rdma_address,
+                             result::Document& document, const std::function<void(Session&)>& work);
+
+/// A name or a number. IPv4 comes first, as in the old tools, unless `family` says otherwise.
+host::Address address_of(const std::string& name, Duration timeout, const Stop& stop,
+                         int family = AF_INET);
+
+/// The address on which an RDMA server listens: `bind`, or a wildcard for every family.
+/// Throws, with the reason, if no RDMA port could be reached through it.
+host::Address listening_address(const std::string& bind, Duration timeout, const Stop& stop);
+
+struct Route {
+  host::Address source;
+  host::Address destination;
+};
+
+/// How a client reaches `server` by RDMA, from `bind` if that is given. A loopback server stands
+/// for this host's own port. Throws with the reason if no RDMA port leads there.
+Route route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
+               const Stop& stop);
+
+/// Whether a connection was refused because its server does not listen yet.
+bool found_no_listener(const cm::Tally& tally);
+
+/// The old tools do not tell each other their counts, so a difference shows only in what follows.
+Fault other_count_fault(std::string message, bool is_certain, std::string_view flags = "-c");
+
+}  // namespace rdmascope::compat

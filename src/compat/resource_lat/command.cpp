@@ -1,0 +1,184 @@
+#include "compat/resource_lat/command.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "base/version.h"
+#include "benchmarks/resource/kind.h"
+#include "benchmarks/resource/resource.h"
+#include "compat/resource_lat/table.h"
+#include "report/output.h"
+#include "run/exit_code.h"
+#include "run/runner.h"
+
+namespace rdmascope::compat {
+namespace resource_lat {
+namespace {
+
+struct Flags {
+  std::string resource = "mr";
+  std::string device;
+  uint64_t count = 1;
+  uint64_t iterations = 1;
+  uint32_t threads = 1;
+  uint64_t size = host::page_size();
+  uint64_t align = host::page_size();
+  bool all_sizes = false;
+  bool assign = false;
+  bool huge = false;
+  bool mmap = false;
+  bool odp = false;
+  bool lock = false;
+  bool fault = false;
+  std::string pattern;
+  std::optional<uint64_t> rlimit;
+  bool drop_ipc = false;
+  Duration interval{};
+  bool wait = false;
+  bool segfault = false;
+  bool ioctl = false;
+  bool devx = false;
+  bool version = false;
+  Duration timeout = 10s;
+  std::string json;
+
+  void describe(options::Table& table) {
+    table.text("resource", "KIND", resource, "the kind of object, as for resource").letter('R');
+    table.text("ibdev", "NAME", device, "the RDMA device").letter('d');
+    table.count("count", count, "objects for each thread").range(1, 1'000'000'000).letter('c');
+    table.count("iter", iterations, "how often to create and destroy them").at_least(1).letter('i');
+    table.count("threads", threads, "threads that start together").range(1, 1024).letter('t');
+    table.size("size", size, "the size of a memory region").range(1, kGiB * kGiB).letter('s');
+    table.size("align", align, "the memory's alignment").letter('l');
+    table.flag("all", all_sizes, "every size from a page, doubling, up to --size").letter('A');
+    table.flag("assign", assign, "give each region pages of its own").letter('a');
+    table.flag("huge", huge, "use huge pages of 2 MiB").letter('u');
+    table.flag("mmap", mmap, "take the memory from mmap").letter('m');
+    table.flag("odp", odp, "on-demand paging").letter('o');
+    table.flag("lock", lock, "lock the pages before registering").letter('L');
+    table.flag("fault", fault, "read each page before registering").letter('f');
+    table.text("pattern", "CHAR", pattern, "fill the memory with this character").letter('p');
+    table.size("rlimit", rlimit, "set the limit on locked memory").letter('r');
+    table.flag("drop_ipc", drop_ipc, "give up CAP_IPC_LOCK").letter('D');
+    table.duration("interval", interval, "report every so many seconds").letter('I');
+    table.flag("wait", wait, "wait for Enter before creating and before destroying").letter('W');
+    table.flag("segfault", segfault, "time the kernel's clean-up after a crash").letter('F');
+    table.flag("ioctl", ioctl, "destroy by a raw ioctl").letter('O');
+    table.flag("devx", devx, "create CQs through mlx5 DEVX").letter('x');
+    table.flag("version", version, "print the version").letter('v');
+    table.duration("timeout", timeout, "the longest wait for the kernel's clean-up");
+    table.text("json", "FILE", json, "write the result as JSON; - is standard output");
+  }
+
+  bool shows_size() const { return resource == "mr" || resource == "mw"; }
+};
+
+std::vector<uint64_t> sizes_of(const Flags& flags) {
+  std::vector<uint64_t> sizes;
+  if (flags.all_sizes && flags.shows_size()) {
+    for (uint64_t size = host::page_size(); size < flags.size; size *= 2) sizes.push_back(size);
+  }
+  sizes.push_back(flags.size);
+  return sizes;
+}
+
+options::Settings memory_settings(const Flags& flags, uint64_t size) {
+  options::Settings settings{{"size", std::to_string(size)},
+                             {"align", std::to_string(flags.align)},
+                             {"pages", flags.assign ? "dedicated" : "shared"},
+                             {"prefault", flags.fault ? "read" : "none"},
+                             {"odp", flags.odp ? "explicit" : "off"},
+                             {"keep-memory", "true"}};
+  if (flags.huge) settings["huge-pages"] = "2M";
+  if (flags.mmap) settings["mmap"] = "true";
+  if (flags.lock) settings["lock"] = "true";
+  if (!flags.pattern.empty()) {
+    settings["fill"] = std::to_string(static_cast<uint8_t>(flags.pattern.front()));
+  }
+  return settings;
+}
+
+options::Settings settings_of(const Flags& flags, uint64_t size) {
+  const std::vector<std::string> kinds = benchmarks::resource::names_in_all();
+  if (std::ranges::count(kinds, flags.resource) == 0) {
+    throw usage_error(fmt::format("--resource cannot be '{:.40}'", flags.resource),
+                      fmt::format("give one of {}", fmt::join(kinds, ", ")));
+  }
+  options::Settings settings{{"kind", flags.resource},
+                             {"count", std::to_string(flags.count * flags.threads)},
+                             {"iterations", std::to_string(flags.iterations)},
+                             {"threads", std::to_string(flags.threads)},
+                             {"timeout", format_duration(flags.timeout)}};
+  if (flags.resource == "mr" || flags.resource == "rereg")
+    settings.merge(memory_settings(flags, size));
+  if (!flags.device.empty()) settings["device"] = flags.device;
+  if (flags.rlimit) settings["memlock"] = std::to_string(*flags.rlimit);
+  if (flags.drop_ipc) settings["drop-ipc-lock"] = "true";
+  if (flags.interval > 0s) settings["interval"] = format_duration(flags.interval);
+  if (flags.wait) settings["pause"] = "true";
+  if (flags.devx) settings["devx"] = "true";
+  if (flags.ioctl) settings["destroy"] = "ioctl";
+  if (flags.segfault) {
+    // The original does not survive its first iteration.
+    settings["destroy"] = "crash";
+    settings["iterations"] = "1";
+  }
+  return settings;
+}
+
+std::string configuration_lines(const Flags& flags) {
+  const auto state = [](bool enabled) { return enabled ? "enabled" : "disabled"; };
+  return fmt::format(
+      "Configuration\npid     = {}\nalign   = {}\ncount   = {}\nhugetlb = {}\nodp     = {}\n"
+      "mmap    = {}\n",
+      getpid(), scaled_size(flags.align), scaled_count(flags.count), state(flags.huge),
+      state(flags.odp), state(flags.mmap));
+}
+
+int run(const Invocation& invocation) {
+  const auto flags = options::from_settings<Flags>(invocation.settings);
+  if (flags.version) {
+    fmt::print("rdma_resource_lat (rdmascope) {}\n", kVersion);
+    return 0;
+  }
+  std::vector<std::pair<uint64_t, Job>> jobs;
+  for (const uint64_t size : sizes_of(flags)) {
+    jobs.emplace_back(size, make_job(benchmarks::resource::kBenchmark, settings_of(flags, size)));
+  }
+  const report::OutputOptions output{.json = flags.json};
+  output.check();
+  const auto print = [stream = output.shows_tables() ? stdout : stderr](const std::string& text) {
+    std::fputs(text.c_str(), stream);
+    std::fflush(stream);
+  };
+
+  Runner runner(invocation, report::sink_for({.json = flags.json, .quiet = true}));
+  const std::vector<result::Result>& results = runner.document().results;
+  print(configuration_lines(flags));
+  for (const auto& [size, job] : jobs) {
+    const std::string prefix = flags.shows_size() ? "size: " + scaled_size(size) + " " : "";
+    runner.progress().listen([&print, prefix](const Json& notice) {
+      print(notice.contains("create") ? thread_lines(notice, prefix)
+                                      : notice.value("text", "") + '\n');
+    });
+    runner.run(job, {}, {});
+    print(result_lines(results.back(), prefix));
+    if (results.back().status != result::Status::ok) break;
+  }
+  report::publish_files(runner.document(), output);
+  return exit_code_of(results, invocation.interrupt);
+}
+
+}  // namespace
+}  // namespace resource_lat
+
+Command resource_lat_command() {
+  return {.name = "rdma_resource_lat",
+          .summary = "resource, with the flags and the table of rdma_resource_lat",
+          .example = "rdmascope rdma_resource_lat -R qp -c 1k",
+          .options = options::describe<resource_lat::Flags>(),
+          .run = resource_lat::run,
+          .is_stand_in = true};
+}
+
+}  // namespace rdmascope::compat

@@ -1,0 +1,62 @@
+#include "compat/resource_lat/table.h"
+
+#include <fmt/format.h>
+
+#include <initializer_list>
+
+#include "base/units.h"
+
+namespace rdmascope::compat::resource_lat {
+namespace {
+
+std::string scaled(uint64_t value, uint64_t base, std::initializer_list<std::string_view> units) {
+  uint64_t divisor = 1;
+  const auto* unit = units.begin();
+  for (; unit + 1 != units.end() && value / divisor >= base; ++unit) divisor *= base;
+  const double amount = static_cast<double>(value) / static_cast<double>(divisor);
+  const int inexact_decimals = amount >= 10 ? 1 : 2;
+  return fmt::format("{:.{}f}{}", amount, value % divisor == 0 ? 0 : inexact_decimals, *unit);
+}
+
+std::string latency_line(const std::string& label, const Json& tally) {
+  const auto count = tally.at("count").get<uint64_t>();
+  if (count == 0) return "";
+  const auto total = tally.at("sum_ns").get<uint64_t>();
+  return fmt::format("{} lat:  min={}, max={}, avg={}, tot={}\n", label,
+                     scaled_time(tally.at("min_ns")), scaled_time(tally.at("max_ns")),
+                     scaled_time(total / count), scaled_time(total));
+}
+
+}  // namespace
+
+std::string scaled_size(uint64_t bytes) {
+  return scaled(bytes, kKiB, {" B", " KiB", " MiB", " GiB", " TiB"});
+}
+
+std::string scaled_count(uint64_t count) { return scaled(count, 1000, {"", " k", " M", " G"}); }
+
+std::string scaled_time(uint64_t time_ns) {
+  return scaled(time_ns, 1000, {" ns", " us", " ms", " s"});
+}
+
+std::string thread_lines(const Json& figures, const std::string& prefix) {
+  const std::string lines = latency_line(prefix + "alloc", figures.at("create")) +
+                            latency_line(prefix + "free ", figures.at("destroy"));
+  if (lines.empty()) return "";
+  return lines + fmt::format("issued:  {}\n", scaled_count(figures.at("iterations")));
+}
+
+std::string result_lines(const result::Result& result, const std::string& prefix) {
+  std::string lines;
+  for (const Json& figures : result.details.value("threads", Json::array())) {
+    lines += thread_lines(figures, prefix);
+  }
+  if (const result::Step* cleanup = result.find_step("cleanup");
+      cleanup != nullptr && result.metrics.contains("leaked")) {
+    lines += fmt::format("cleanup: {}\nleaked:  {}\n", scaled_time(cleanup->samples.max),
+                         scaled_count(result.metrics["leaked"]));
+  }
+  return lines;
+}
+
+}  // namespace rdmascope::compat::resource_lat

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace rdmascope::doctor {
+
+enum class Verdict { ok, warning, failed, skipped };
+
+/// One thing that was looked at. Whatever the verdict, the fault's message says what was found.
+struct Check {
+  std::string name;
+  Verdict verdict = Verdict::ok;
+  Fault fault;
+
+  static Check passed(std::string name, std::string finding, std::string advice = "");
+  static Check warned(std::string name, std::string finding, std::string remedy);
+  static Check skipped(std::string name, std::string why);
+  /// With the diagnosis that a benchmark would give.
+  static Check failed(std::string name, Fault fault);
+};
+
+using Checks = std::vector<Check>;
+
+/// As it stands in a result's `details.checks`.
+Json check_to_json(const Check& check);
+/// As a server sends it, with the whole fault.
+Json check_to_message(const Check& check);
+Check check_from_message(const Json& entry);
+
+}  // namespace rdmascope::doctor

@@ -1,0 +1,65 @@
+#include "doctor/doctor.h"
+
+#include <algorithm>
+
+#include "doctor/host_checks.h"
+#include "doctor/ladder.h"
+#include "doctor/metrics.h"
+#include "doctor/probe.h"
+
+namespace rdmascope::doctor {
+namespace {
+
+Checks check_host(const Options& options) {
+  Checks checks = check_devices(options.common.port);
+  for (Check& check : check_limits()) checks.push_back(std::move(check));
+  return checks;
+}
+
+void record(Checks checks, bool has_peer, result::Result& result) {
+  for (const char* rung : kRungs) {
+    if (has_peer && std::ranges::count(checks, rung, &Check::name) == 0) {
+      checks.push_back(Check::skipped(rung, "not reached"));
+    }
+  }
+  Json& listed = result.details["checks"] = Json::array();
+  for (Check& check : checks) {
+    if (check.fault.side.empty()) check.fault.side = "client";
+    check.fault.step = check.name;
+    listed.push_back(check_to_json(check));
+    if (check.verdict == Verdict::failed) result.add_error(check.fault);
+  }
+}
+
+void examine(Session& session) {
+  const bool has_peer = !session.peers().empty();
+  Checks checks = check_host(session.options<Options>());
+  const Finally keep([&] { record(checks, has_peer, session.result()); });
+  if (has_peer) climb(session, checks);
+}
+
+}  // namespace
+
+const Benchmark kBenchmark{
+    .name = "doctor",
+    .summary = "why RDMA does not work here, and what to type to mend it",
+    .example = "rdmascope doctor node7",
+    .describe = options::describe<Options>,
+    .declared = &kDeclared,
+    .validate =
+        [](const Json& parameters) { options::from_json<Options>(parameters).path.validate(); },
+    .needs =
+        [](const Json& /*parameters*/) {
+          return Needs{.memory_bytes = 2 * Probe::kLargestMessage, .connections = 1};
+        },
+    .run = examine,
+    .serve = hold_ladder};
+
+void diagnose_without_peer(result::Result& result) {
+  if (result.details.contains("checks") || result.errors.empty()) return;
+  Checks checks = check_host(options::from_json<Options>(result.parameters));
+  checks.push_back(Check::failed(kRungs.front(), std::exchange(result.errors, {}).front()));
+  record(std::move(checks), true, result);
+}
+
+}  // namespace rdmascope::doctor

@@ -1,0 +1,124 @@
+#include "mesh/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/units.h"
+
+namespace rdmascope::mesh {
+namespace {
+
+constexpr size_t kMostNamesInASentence = 16;
+constexpr size_t kMostFindingsAnnounced = 10;
+
+std::string list_names(const std::vector<std::string>& names) {
+  const size_t shown = std::min(names.size(), kMostNamesInASentence);
+  const std::string list = fmt::format("{}", fmt::join(std::span(names).first(shown), ", "));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+/// With what else a reader may know it by: "192.0.2.3 (node3)", "node3 (rank 2)".
+std::string with_alias(const std::string& name, const Member& member, bool is_sole_member) {
+  const std::string own_name = member.facts.value("name", member.host);
+  if (own_name != member.host) return fmt::format("{} ({})", name, own_name);
+  return member.rank && is_sole_member && name == member.host
+             ? fmt::format("{} (rank {})", name, *member.rank)
+             : name;
+}
+
+std::string subject_of(const Roster& roster, const Culprit& culprit,
+                       const std::vector<std::string>& names) {
+  if (culprit.kind == Culprit::Kind::link) {
+    return culprit.way == Culprit::Way::both
+               ? fmt::format("the link between {} and {}", names[0], names[1])
+               : fmt::format("the link from {} to {}", names[0], names[1]);
+  }
+  const bool is_sole_member = names[0] == roster.endpoints[culprit.first].name;
+  return with_alias(names[0], roster.member_of(culprit.first), is_sole_member);
+}
+
+std::string evidence_of(const Culprit& culprit) {
+  std::string flows = fmt::format("{} of its {}", format_count(culprit.bad_flows),
+                                  format_count(culprit.flows, "flow"));
+  if (culprit.kind != Culprit::Kind::link && culprit.way != Culprit::Way::both) {
+    flows += culprit.way == Culprit::Way::from ? " as a client" : " as a server";
+  }
+  if (culprit.broken) return flows + " failed";
+  return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
+}
+
+}  // namespace
+
+std::vector<Finding> find_absences(const Roster& roster) {
+  std::vector<Finding> findings;
+  for (const Member& member : roster.members) {
+    if (!member.absence) continue;
+    const Fault& fault = *member.absence;
+    const auto like = std::ranges::find_if(findings, [&](const Finding& known) {
+      return known.fault.message == fault.message && known.fault.cause == fault.cause;
+    });
+    if (like == findings.end()) {
+      findings.push_back({"host", "lost", {member.title()}, fault});
+    } else {
+      like->names.push_back(member.title());
+    }
+  }
+  for (Finding& finding : findings) {
+    finding.fault.message = list_names(finding.names) + ": " + finding.fault.message;
+    finding.fault.side.clear();
+    // Only where no host has a device is the mesh as a whole unsupported.
+    if (!roster.endpoints.empty() || finding.fault.kind != FaultKind::unsupported) {
+      finding.fault.kind = FaultKind::failed;
+    }
+  }
+  return findings;
+}
+
+Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
+  const bool is_link = culprit.kind == Culprit::Kind::link;
+  const bool is_host = culprit.kind == Culprit::Kind::host;
+  const auto name = [&](uint32_t endpoint) {
+    const bool by_host = is_host || culprit.between_hosts;
+    return by_host ? roster.member_of(endpoint).host : roster.endpoints[endpoint].name;
+  };
+  Finding finding{
+      is_host ? "host" : "endpoint", culprit.broken ? "broken" : "slow", {name(culprit.first)}};
+  if (is_link) {
+    finding.kind = "link";
+    finding.names.push_back(name(culprit.second));
+  }
+  finding.fault = {
+      .message = fmt::format("{} is {}: {}", subject_of(roster, culprit, finding.names),
+                             finding.problem, evidence_of(culprit)),
+      .cause = is_link ? "other flows of both ends did well, which points at the path between them"
+                       : "the flows between the others did well, which points at it or its cable",
+      .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
+                            roster.member_of(culprit.first).host,
+                            is_link ? roster.member_of(culprit.second).host : "a sound host"),
+      .host = roster.member_of(culprit.first).host};
+  if (culprit.stands_alone) finding.fault.cause = "it is the one end that all those flows share";
+  return finding;
+}
+
+void record_findings(const std::vector<Finding>& findings, result::Result& result) {
+  Json& listed = result.details["culprits"] = Json::array();
+  for (const Finding& finding : findings) {
+    listed.push_back({{"kind", finding.kind},
+                      {"problem", finding.problem},
+                      {"names", finding.names},
+                      {"text", finding.fault.headline()}});
+    if (listed.size() > kMostFindingsAnnounced) continue;
+    Fault fault = finding.fault;
+    fault.step = "mesh";
+    if (fault.host.empty()) fault.host = finding.names.front();
+    if (finding.problem != "slow") {
+      result.add_error(std::move(fault));
+    } else {
+      result.warn(fault.message + "; " + fault.remedy);
+    }
+  }
+}
+
+}  // namespace rdmascope::mesh

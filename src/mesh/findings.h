@@ -1,0 +1,24 @@
+#pragma once
+
+#include "mesh/culprits.h"
+#include "mesh/roster.h"
+#include "result/result.h"
+
+namespace rdmascope::mesh {
+
+/// A culprit in words.
+struct Finding {
+  std::string kind;     // "host", "endpoint" or "link"
+  std::string problem;  // "lost", "broken" or "slow"
+  std::vector<std::string> names;
+  Fault fault;
+};
+
+/// The members that never took part, or stopped. Those with one reason stand together.
+std::vector<Finding> find_absences(const Roster& roster);
+Finding describe_culprit(const Roster& roster, const Culprit& culprit);
+
+/// Lists them in the details. The first few also become errors, or if merely slow, warnings.
+void record_findings(const std::vector<Finding>& findings, result::Result& result);
+
+}  // namespace rdmascope::mesh

@@ -1,0 +1,167 @@
+#include "mesh/host_list.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <fstream>
+#include <set>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace rdmascope::mesh {
+namespace {
+
+constexpr size_t kLongestName = 300;
+constexpr size_t kLargestHostFile = 16 * kMiB;
+
+Error bad_hosts(std::string_view text, std::string_view problem) {
+  return usage_error(fmt::format("\"{}\" {}", printable(text.substr(0, 80)), problem),
+                     "write hosts as node7, node7:7480, node[01-16] or [2001:db8::1]:7480");
+}
+
+void check_host_count(size_t count, std::string_view text) {
+  if (count > kMostHosts) {
+    throw bad_hosts(text, fmt::format("makes more than {}", format_count(kMostHosts, "host")));
+  }
+}
+
+uint32_t range_bound(std::string_view digits, std::string_view name) {
+  uint32_t value = 0;
+  const char* end = digits.data() + digits.size();
+  const auto [rest, error] = std::from_chars(digits.data(), end, value);
+  if (error != std::errc() || rest != end) throw bad_hosts(name, "has a malformed range");
+  return value;
+}
+
+/// "01-03,7" gives 01, 02, 03 and 7.
+std::vector<std::string> numbers_in(std::string_view ranges, std::string_view name) {
+  std::vector<std::string> numbers;
+  for (const std::string& range : split(ranges, ',')) {
+    const std::vector<std::string> bounds = split(range, '-');
+    if (bounds.empty() || bounds.size() > 2) throw bad_hosts(name, "has a malformed range");
+    const uint64_t first = range_bound(bounds.front(), name);
+    const uint64_t last = range_bound(bounds.back(), name);
+    if (last < first) throw bad_hosts(name, "has a range that counts down");
+    if (bounds.front().size() > kLongestName) throw bad_hosts(name, "is too long");
+    check_host_count(numbers.size() + (last - first + 1), name);
+    for (uint64_t number = first; number <= last; ++number) {
+      numbers.push_back(fmt::format("{:0{}}", number, bounds.front().size()));
+    }
+  }
+  if (numbers.empty()) throw bad_hosts(name, "has an empty range");
+  return numbers;
+}
+
+std::vector<std::string> expand_name(std::string_view name) {
+  const bool is_ipv6 = name.starts_with('[') && name.find(':') < name.find(']');
+  if (is_ipv6) return {std::string(name)};
+
+  std::vector<std::string> names = {""};
+  for (std::string_view rest = name; !rest.empty();) {
+    const bool is_range = rest.front() == '[';
+    const size_t end = std::min(rest.find(is_range ? ']' : '['), rest.size());
+    const std::string_view piece = rest.substr(0, end);
+    if (is_range ? end == rest.size() : piece.find(']') != std::string_view::npos) {
+      throw bad_hosts(name, "has a bracket without its partner");
+    }
+    const auto endings =
+        is_range ? numbers_in(piece.substr(1), name) : std::vector{std::string(piece)};
+    check_host_count(names.size() * endings.size(), name);
+    std::vector<std::string> longer;
+    for (const std::string& start : names) {
+      for (const std::string& ending : endings) longer.push_back(start + ending);
+    }
+    names = std::move(longer);
+    if (names.back().size() > kLongestName) throw bad_hosts(name, "is too long");
+    rest.remove_prefix(is_range ? end + 1 : end);
+  }
+  return names;
+}
+
+/// The pieces between commas and white space that stand outside brackets.
+std::vector<std::string_view> words_in(std::string_view text) {
+  std::vector<std::string_view> words;
+  size_t start = 0;
+  bool in_brackets = false;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    const bool at_end = at == text.size();
+    if (!at_end && (text[at] == '[' || text[at] == ']')) in_brackets = text[at] == '[';
+    if (at_end || (!in_brackets && std::string_view(", \t\r").find(text[at]) != text.npos)) {
+      if (at > start) words.push_back(text.substr(start, at - start));
+      start = at + 1;
+    }
+  }
+  return words;
+}
+
+std::vector<host::HostAndPort> hosts_on_line(std::string_view line, uint16_t default_port) {
+  std::vector<host::HostAndPort> hosts;
+  for (std::string_view word : words_in(line.substr(0, line.find('#')))) {
+    if (word.find('=') != word.npos) continue;
+    if (const size_t user = word.find('@'); user != word.npos) word.remove_prefix(user + 1);
+    if (printable(word) != word) throw bad_hosts(word, "holds a control character");
+    for (const std::string& name : expand_name(word)) {
+      hosts.push_back(host::parse_peer(name, default_port));
+    }
+    check_host_count(hosts.size(), word);
+  }
+  return hosts;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_hosts(std::string_view list) {
+  std::vector<std::string> names;
+  for (const std::string_view word : words_in(list)) {
+    for (std::string& name : expand_name(word)) names.push_back(std::move(name));
+    check_host_count(names.size(), list);
+  }
+  return names;
+}
+
+std::vector<host::HostAndPort> parse_host_file(std::string_view text, std::string_view file_name,
+                                               uint16_t default_port) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+
+  std::vector<host::HostAndPort> hosts;
+  std::set<std::string> seen;
+  size_t line_number = 0;
+  size_t mentions = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++line_number;
+    try {
+      for (host::HostAndPort& entry : hosts_on_line(line, default_port)) {
+        // Schedulers list a host once for each slot, so repeats may far outnumber hosts.
+        check_host_count(std::max(hosts.size() + 1, ++mentions / 20), line);
+        if (seen.insert(lower_case(entry.text())).second) hosts.push_back(std::move(entry));
+      }
+    } catch (const Error& error) {
+      Fault fault = error.fault();
+      fault.message = fmt::format("{}, line {}: {}", file_name, line_number, fault.message);
+      throw Error(std::move(fault));
+    }
+  }
+  if (hosts.empty()) {
+    throw usage_error(fmt::format("{} names no host", file_name), "write one host on each line");
+  }
+  return hosts;
+}
+
+std::vector<host::HostAndPort> read_host_file(const std::string& path, uint16_t default_port) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  char block[4096];
+  while (text.size() <= kLargestHostFile && file.read(block, sizeof block).gcount() > 0) {
+    text.append(block, static_cast<size_t>(file.gcount()));
+  }
+  if (!file.eof()) {
+    const std::string why = file ? "it is too large" : std::generic_category().message(errno);
+    throw usage_error(fmt::format("could not read the host file {}: {}", path, why),
+                      "name a text file with one host on each line");
+  }
+  return parse_host_file(text, path, default_port);
+}
+
+}  // namespace rdmascope::mesh

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "mesh/pattern.h"
+#include "options/table.h"
+
+namespace rdmascope::mesh {
+
+constexpr uint32_t kMostAtOnce = 1024;
+
+/// Which flows run, and how they are judged.
+struct MeshOptions {
+  Pattern pattern = Pattern::pairs;
+  uint32_t at_once = 16;
+  std::optional<uint32_t> rounds;
+  double slow_factor = 2;
+
+  void describe(options::Table& table) {
+    table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs"},
+                 "who runs against whom");
+    table.count("at-once", at_once, "the most flows that leave or enter an endpoint in one round")
+        .range(1, kMostAtOnce);
+    table.count("rounds", rounds, "stop after this many rounds, to sample a large cluster")
+        .at_least(1);
+    table.number("slow-factor", slow_factor, "how much worse than a good flow counts as slow");
+  }
+};
+
+}  // namespace rdmascope::mesh

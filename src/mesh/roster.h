@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "control/handshake.h"
+#include "mesh/offer.h"
+
+namespace rdmascope::mesh {
+
+/// How the root meets its members.
+struct Invitation {
+  control::Token token;
+  Duration timeout{};
+  std::string devices;
+  bool needs_device = true;
+
+  /// The body of the message "mesh".
+  Json request() const { return {{"devices", devices}, {"needs_device", needs_device}}; }
+};
+
+/// A rank, or a server of the host file, as the root knows it.
+struct Member {
+  std::optional<uint32_t> rank;
+  std::string host;   // as the host file has it, or else as it calls itself
+  uint16_t port = 0;  // where it serves flows
+  std::unique_ptr<control::Channel> channel;
+  Json facts;
+  std::string machine;  // the same for the members of one host
+  std::vector<Offer> offers;
+  /// Why it takes no part, or no longer.
+  std::optional<Fault> absence;
+
+  /// "rank 3 on node7", "node7:7480"
+  std::string title() const;
+  /// Asks for its offers over its channel. Throws if that breaks.
+  void invite(const Invitation& invitation, const Stop& stop);
+};
+
+/// One of a member's offers, in use.
+struct MeshEndpoint {
+  uint32_t member = 0;
+  uint32_t offer = 0;
+  uint32_t host = 0;  // numbers the machines
+  std::string name;
+};
+
+/// Who takes part.
+struct Roster {
+  /// The members of a host share its ports out: each gets one at least, and each port is used.
+  explicit Roster(std::vector<Member> gathered);
+
+  Member& member_of(uint32_t endpoint) { return members[endpoints[endpoint].member]; }
+  const Member& member_of(uint32_t endpoint) const { return members[endpoints[endpoint].member]; }
+  const Offer& offer_of(uint32_t endpoint) const {
+    return member_of(endpoint).offers[endpoints[endpoint].offer];
+  }
+  /// The address at which endpoint `from` finds endpoint `to`.
+  std::string address(uint32_t from, uint32_t to) const;
+  /// The members' hosts and ports, each once, as a result file lists them.
+  Json hosts() const;
+
+  std::vector<Member> members;
+  std::vector<MeshEndpoint> endpoints;
+};
+
+}  // namespace rdmascope::mesh

@@ -1,0 +1,183 @@
+#include "mesh/tally.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/fault_json.h"
+#include "base/units.h"
+#include "mesh/findings.h"
+#include "mesh/totals.h"
+#include "result/format.h"
+
+namespace rdmascope::mesh {
+namespace {
+
+constexpr size_t kMostFlowFaults = 8;
+
+std::vector<uint32_t> hosts_of_endpoints(const Roster& roster) {
+  std::vector<uint32_t> hosts;
+  hosts.reserve(roster.endpoints.size());
+  for (const MeshEndpoint& endpoint : roster.endpoints) hosts.push_back(endpoint.host);
+  return hosts;
+}
+
+}  // namespace
+
+Tally::Tally(const Roster& roster, const Figure& figure, const MeshOptions& options,
+             const Json& parameters)
+    : roster_(roster),
+      figure_(figure),
+      options_(options),
+      host_of_(hosts_of_endpoints(roster)),
+      total_{.benchmark = "mesh", .parameters = {{"benchmark", figure.benchmark}}} {
+  total_.parameters.update(options::to_json(options));
+  total_.parameters.update(parameters);
+}
+
+void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
+  const result::Result part = result::result_from_json(report.at("total"));
+  std::vector<Observation> seen;
+  for (const Flow flow : flows) {
+    const Json& entry = report.at("flows").at(seen.size());
+    const double value = entry.value("figure", 0.0);
+    const double cost = figure_.higher_is_better && value > 0 ? 1 / value : value;
+    seen.push_back({flow, entry.contains("fault"), cost, value});
+    if (looks_again_) {
+      add_second_look(seen.back());
+    } else if (seen.back().failed && !cut_short) {
+      add_fault(flow, fault_from_json(entry["fault"]));
+    }
+  }
+  if (looks_again_) return;
+  if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
+  for (const Observation& one : seen) dead_ends_.note(one.flow, one.failed);
+  observations_.insert(observations_.end(), seen.begin(), seen.end());
+  add_concurrent(round_, part);
+
+  // The values that the flows probed, but for those that differ by host.
+  for (const auto& [key, value] : part.parameters.items()) {
+    if (key != "device" && key != "gid_index" && key != "bind" && key != "cpus") {
+      total_.parameters[key] = value;
+    }
+  }
+}
+
+std::set<Flow> Tally::begin_second_look() {
+  looks_again_ = true;
+  std::ranges::sort(observations_, {}, &Observation::flow);
+  return find_slow_flows(observations_, host_of_, options_.slow_factor);
+}
+
+bool Tally::has_failed(Flow flow) const {
+  const auto first = std::ranges::lower_bound(observations_, flow, {}, &Observation::flow);
+  return first != observations_.end() && first->flow == flow && first->failed;
+}
+
+void Tally::add_second_look(const Observation& seen) {
+  ++looked_again_;
+  const auto first = std::ranges::lower_bound(observations_, seen.flow, {}, &Observation::flow);
+  if (first == observations_.end() || first->flow != seen.flow || seen.failed) return;
+  first->cost = std::min(first->cost, seen.cost);
+}
+
+void Tally::add_unreported(const std::vector<Flow>& flows) {
+  if (looks_again_) return;
+  for (const Flow flow : flows) observations_.push_back({flow, true});
+}
+
+void Tally::add_fault(Flow flow, Fault fault) {
+  const auto kind_of = [](const Fault& one) {
+    return std::tie(one.kind, one.step, one.side, one.call, one.status);
+  };
+  for (auto& [first_flow, known] : faults_) {
+    if (kind_of(known) != kind_of(fault)) continue;
+    ++known.count;
+    return;
+  }
+  fault.count = 1;
+  if (faults_.size() < kMostFlowFaults) faults_.emplace_back(flow, std::move(fault));
+}
+
+void Tally::add_counters(const Member& member, const Json& by_device) {
+  for (const auto& [device, counters] : by_device.items()) {
+    if (!counters.empty()) total_.counters[member.host + "/" + device] = counters;
+  }
+}
+
+void Tally::end_round(Duration start_spread) {
+  if (looks_again_) return;
+  add_consecutive(total_, std::exchange(round_, {}));
+  widest_start_ = std::max(widest_start_, start_spread);
+  all_starts_ += start_spread;
+  ++rounds_;
+  dead_ends_.end_round();
+}
+
+void Tally::add_verdicts() {
+  std::vector<Finding> findings = find_absences(roster_);
+  // A lost member explains its own failures.
+  std::vector<Observation> judged = observations_;
+  std::erase_if(judged, [&](const Observation& seen) {
+    return seen.failed &&
+           (roster_.member_of(seen.flow.from).absence || roster_.member_of(seen.flow.to).absence);
+  });
+  for (const Culprit& culprit : find_culprits(judged, host_of_, options_.slow_factor)) {
+    findings.push_back(describe_culprit(roster_, culprit));
+  }
+  record_findings(findings, total_);
+
+  for (auto& [flow, fault] : faults_) {
+    fault.message = fmt::format("{} to {}{}: {}", roster_.endpoints[flow.from].name,
+                                roster_.endpoints[flow.to].name,
+                                fault.count > 1 ? ", among others" : "", fault.message);
+    const bool lacks_only = fault.kind == FaultKind::unsupported && total_.steps.empty();
+    if (!lacks_only) fault.kind = FaultKind::failed;
+    total_.add_error(std::move(fault));
+  }
+}
+
+Json Tally::describe_endpoints() const {
+  Json endpoints = Json::array();
+  for (uint32_t index = 0; index < roster_.endpoints.size(); ++index) {
+    const Member& member = roster_.member_of(index);
+    Json& entry = endpoints.emplace_back(Json{{"name", roster_.endpoints[index].name},
+                                              {"host", member.facts["name"]},
+                                              {"device", roster_.offer_of(index).device},
+                                              {"address", roster_.address(index, index)}});
+    if (member.rank) entry["rank"] = *member.rank;
+  }
+  return endpoints;
+}
+
+result::Result Tally::conclude() {
+  std::ranges::sort(observations_, {}, &Observation::flow);
+  Json cells = Json::array();
+  for (const Observation& seen : observations_) {
+    cells.push_back({seen.flow.from, seen.flow.to, seen.failed ? Json() : Json(seen.figure)});
+  }
+  total_.details["endpoints"] = describe_endpoints();
+  total_.details["matrix"] = {{"figure", figure_.name},
+                              {"higher_is_better", figure_.higher_is_better},
+                              {"cells", std::move(cells)}};
+  add_verdicts();
+
+  derive_rates(figure_.benchmark, total_);
+  total_.metrics.update(
+      {{"endpoints", roster_.endpoints.size()},
+       {"rounds", rounds_},
+       {"flows", observations_.size()},
+       {"failed_flows", std::ranges::count_if(observations_, &Observation::failed)},
+       {"skipped_flows", skipped_},
+       {"repeated_flows", looked_again_},
+       {"start_spread_ns", nanoseconds(widest_start_)}});
+  if (total_.elapsed_ns > 0 && nanoseconds(all_starts_) > total_.elapsed_ns / 10) {
+    total_.warn(
+        fmt::format("starting the flows took {} of the {} measured, so they overlapped only "
+                    "in part and a total rate may be too high; give each flow more work",
+                    format_time(nanoseconds(all_starts_)), format_time(total_.elapsed_ns)));
+  }
+  return std::move(total_);
+}
+
+}  // namespace rdmascope::mesh

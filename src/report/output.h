@@ -1,0 +1,42 @@
+#pragma once
+
+#include "options/table.h"
+#include "result/result.h"
+#include "run/result_sink.h"
+
+namespace rdmascope::report {
+
+/// Where results go.
+struct OutputOptions {
+  std::string json;
+  std::string csv;
+  bool quiet = false;
+  bool histogram = false;
+
+  void describe(options::Table& table) {
+    table.text("json", "FILE", json, "write the result as JSON; - is standard output");
+    table.text("csv", "FILE", csv, "write the result as CSV; - is standard output");
+    table.flag("quiet", quiet, "print only errors");
+    table.flag("histogram", histogram, "draw the distribution under the table");
+  }
+
+  /// Throws a usage error if a file could not be written. Call it before the run.
+  void check() const;
+  /// Not under --quiet, nor when standard output carries a file.
+  bool shows_tables() const { return !quiet && json != "-" && csv != "-"; }
+};
+
+/// Publishes from under a progress line that will never end by itself.
+ResultSink sink_for(const OutputOptions& output);
+
+/// For a fault outside any result.
+void print_fault(const Fault& fault);
+
+/// Prints the tables on standard output, then does as publish_files.
+void publish(const result::Document& document, const OutputOptions& output, bool is_survey = false);
+/// Prints warnings and errors on standard error, and writes the files. A survey's unsupported
+/// points are its findings, not errors.
+void publish_files(const result::Document& document, const OutputOptions& output,
+                   bool is_survey = false);
+
+}  // namespace rdmascope::report

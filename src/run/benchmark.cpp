@@ -1,0 +1,45 @@
+#include "run/benchmark.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace rdmascope {
+
+const Benchmark& benchmark_named(std::string_view name, const BenchmarkList& among) {
+  std::vector<std::string> names;
+  for (const Benchmark* benchmark : among) {
+    if (benchmark->name == name) return *benchmark;
+    names.emplace_back(benchmark->name);
+  }
+  const auto meant = nearest(name, names);
+  throw usage_error(fmt::format("there is no benchmark '{:.40}'", name),
+                    meant ? "did you mean " + *meant + "?"
+                          : fmt::format("choose from {}", fmt::join(names, ", ")));
+}
+
+void validate(const Benchmark& benchmark, const Json& parameters) {
+  const options::Description description = benchmark.describe();
+  for (const auto& [key, value] : parameters.get_ref<const Json::object_t&>()) {
+    if (std::ranges::count(description, key, &options::Option::key) == 0) {
+      throw usage_error(fmt::format("{} has no option '{:.40}'", benchmark.name, key),
+                        "use the same version of rdmascope on both ends");
+    }
+  }
+  options::check(description, parameters);
+  const auto common = options::from_json<CommonOptions>(parameters);
+  common.port.validate();
+  for (const unsigned cpu : common.pinned_cpus()) const host::Pinning trial({cpu});
+  if (benchmark.validate != nullptr) benchmark.validate(parameters);
+}
+
+Job make_job(const Benchmark& benchmark, const options::Settings& settings) {
+  Job job{&benchmark, options::expand(benchmark.describe(), settings)};
+  if (benchmark.arrange != nullptr) benchmark.arrange(job);
+  for (const Json& point : job.points) validate(benchmark, point);
+  return job;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "host/threads.h"
+#include "verbs/fabric_options.h"
+
+namespace rdmascope {
+
+/// What every benchmark's options hold, and describe last.
+struct CommonOptions {
+  uint32_t threads = 1;
+  std::string cpus;
+  Duration timeout = 10s;
+  verbs::PortOptions port;
+
+  void describe(options::Table& table) {
+    table.count("threads", threads, "worker threads on each end").range(1, 1024).sweep();
+    table.text("cpus", "LIST", cpus, "pin this host's threads to these CPUs, such as 0,2,4-7")
+        .local();
+    table.duration("timeout", timeout, "the longest silence from the peer or the device")
+        .range(nanoseconds(10ms), nanoseconds(24h));
+    port.describe(table);
+  }
+
+  /// --cpus, read. Throws a usage error.
+  host::CpuList pinned_cpus() const;
+};
+
+}  // namespace rdmascope

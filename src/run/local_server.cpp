@@ -1,0 +1,62 @@
+#include "run/local_server.h"
+
+#include "control/socket.h"
+#include "host/signals.h"
+#include "run/run.h"
+
+namespace rdmascope {
+namespace {
+
+int serve_parent(Descriptor socket, const BenchmarkList& benchmarks) {
+  const Stop stop(host::ignore_interruptions());
+  // The child dies with its parent, so it has no need to give up on it.
+  control::Channel parent(std::move(socket), "the client", 24h * 365, control::kResultLimits,
+                          stop.interrupt());
+  try {
+    while (true) {
+      const Json settings = parent.receive("settings", stop);
+      parent.set_timeout(Duration(settings.at("timeout_ns").get<int64_t>()));
+      parent.send("settled");
+      run_as_server(parent, parent.receive("run", stop),
+                    {.local_parameters = settings.at("local_parameters"), .benchmarks = benchmarks},
+                    stop.interrupt());
+    }
+  } catch (const Error&) {
+    return 0;  // The parent has hung up, and reports any failure itself.
+  }
+}
+
+}  // namespace
+
+LocalServer::LocalServer(const BenchmarkList& benchmarks)
+    : LocalServer(benchmarks, control::socket_pair()) {}
+
+LocalServer::LocalServer(const BenchmarkList& benchmarks, std::pair<Descriptor, Descriptor> ends)
+    : process_([&] {
+        ends.first.reset();
+        return serve_parent(std::move(ends.second), benchmarks);
+      }),
+      socket_(std::move(ends.first)) {}
+
+LocalServer::~LocalServer() {
+  const bool is_well = !channel_ || !channel_->failure();
+  channel_.reset();
+  socket_.reset();
+  if (is_well) process_.wait(Deadline::after(200ms));
+}
+
+control::Channel& LocalServer::channel_for(const Json& parameters, Duration timeout,
+                                           const Stop& stop) {
+  if (!channel_) {
+    channel_ = std::make_unique<control::Channel>(std::move(socket_), "the local server", timeout,
+                                                  control::kResultLimits, stop.interrupt());
+  }
+  channel_->set_timeout(timeout);
+  const auto port = options::from_json<verbs::PortOptions>(parameters);
+  channel_->send("settings", {{"timeout_ns", nanoseconds(timeout)},
+                              {"local_parameters", options::to_json(port)}});
+  channel_->receive("settled", stop);
+  return *channel_;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,22 @@
+#include "run/result_sink.h"
+
+#include "diagnosis/explain.h"
+#include "host/facts.h"
+#include "run/exit_code.h"
+
+namespace rdmascope {
+
+host::Watchdog publish_if_stuck(Duration timeout, const Interrupt& interrupt, result::Result point,
+                                result::Document& document, ResultSink sink) {
+  // The point's own samples are on the stacks of the threads that wait for that call.
+  return {timeout, interrupt,
+          [&interrupt, point = std::move(point), &document, sink = std::move(sink)](Fault fault) {
+            fault.side = "client";
+            if (document.hosts.empty()) document.hosts.push_back(host::facts_as("client"));
+            document.results.emplace_back(point).add_error(diagnosis::explain(std::move(fault)));
+            sink(document);
+            return exit_code_of(document.results, interrupt);
+          }};
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,201 @@
+#include "run/run.h"
+
+#include "diagnosis/explain.h"
+#include "host/facts.h"
+#include "result/format.h"
+
+namespace rdmascope {
+namespace {
+
+Json without_local_options(const Benchmark& benchmark, Json parameters) {
+  for (const options::Option& option : benchmark.describe()) {
+    if (option.is_local) parameters.erase(option.key());
+  }
+  return parameters;
+}
+
+// Records the exception being handled, and stops the other ends.
+void give_up(Session& session) {
+  Fault fault = current_fault();
+  for (const Peer& peer : session.peers()) peer.channel->abort_run();
+  if (fault.kind == FaultKind::stopped_by_peer) {
+    session.result().status = result::Status::failed;
+  } else {
+    session.add_error(std::move(fault));
+  }
+}
+
+// Skips what an aborted run left unread. A signal leaves the peer a second to answer.
+std::optional<Json> await_done(control::Channel& channel, Duration longest,
+                               const Interrupt& interrupt) {
+  const Deadline deadline = Deadline::after(longest);
+  for (int waits_since_signal = 0; waits_since_signal < 10 && !deadline.expired();) {
+    auto message = channel.receive_regardless(Deadline::after(100ms));
+    if (message && (*message)["type"] == "done") return message;
+    if (!message && interrupt.is_raised()) ++waits_since_signal;
+  }
+  return {};
+}
+
+// Freeing gigabytes of registered memory can take long, but a run that has waited out one silence
+// must not wait out another.
+Duration patience_for_results(Session& session) {
+  return has_timeout(session.result().errors) ? 500ms : session.common().timeout + 1min;
+}
+
+void add_missing(Json& into, const Json& from) {
+  for (const auto& [key, value] : from.items()) into.emplace(key, Json(value));
+}
+
+void merge_server_result(result::Result& into, result::Result from) {
+  for (result::Step& step : from.steps) into.add_step(std::move(step));
+  for (Fault& fault : from.errors) {
+    if (fault.kind == FaultKind::interrupted) {
+      fault.kind = FaultKind::failed;
+      fault.message = "the server was told to stop";
+      fault.remedy = "start it again: rdmascope serve";
+    }
+    into.add_error(std::move(fault));
+  }
+  for (std::string& warning : from.warnings) into.warn(std::move(warning));
+  add_missing(into.metrics, from.metrics);
+  add_missing(into.counters, from.counters);
+  add_missing(into.details, from.details);
+}
+
+void add_once(Session& session, const Fault& fault) {
+  for (const Fault& known : session.result().errors) {
+    if (known.message == fault.message) return;
+  }
+  session.add_error(fault);
+}
+
+Fault stuck_server_fault(const control::Channel& server) {
+  return {
+      .message = server.peer_name() + " did not finish its part",
+      .error_number = ETIMEDOUT,
+      .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
+      .remedy = "read dmesg on that host; for a slow device raise --timeout",
+      .step = "control"};
+}
+
+void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
+  try {
+    if (!server.failure()) server.send("done");
+    if (const auto done =
+            await_done(server, patience_for_results(session), session.stop().interrupt())) {
+      merge_server_result(outcome.result, result::result_from_json(done->at("result")));
+      if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
+    } else {
+      Stop(session.stop().interrupt()).check();
+      throw Error(stuck_server_fault(server));
+    }
+  } catch (const std::exception&) {
+    add_once(session, current_fault());
+  }
+}
+
+void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
+                   const Stop& stop) {
+  for (Peer& peer : peers) {
+    peer.channel->send("run", {{"benchmark", benchmark.name},
+                               {"parameters", without_local_options(benchmark, parameters)},
+                               {"boot_id", host::boot_id()}});
+  }
+  for (Peer& peer : peers)
+    peer.shares_kernel = peer.channel->receive("accepted", stop).value("shares_kernel", false);
+}
+
+const Benchmark& accept_request(const Json& request, const ServerSettings& settings,
+                                result::Result& result) {
+  const Benchmark& benchmark =
+      benchmark_named(request.at("benchmark").get<std::string>(), settings.benchmarks);
+  result.benchmark = benchmark.name;
+  if (benchmark.serve == nullptr)
+    throw usage_error(result.benchmark + " has no server", "run it on that host itself");
+  result.parameters = without_local_options(benchmark, request.at("parameters"));
+  result.parameters.update(settings.local_parameters);
+  validate(benchmark, result.parameters);
+  if (settings.admit) settings.admit(benchmark.needs(result.parameters));
+  return benchmark;
+}
+
+}  // namespace
+
+host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
+                               const Interrupt& interrupt, std::string side) {
+  return {timeout, interrupt, [&channel, side = std::move(side)](Fault fault) {
+            fault.side = side;
+            channel.refuse(diagnosis::explain(std::move(fault)));
+            return 1;
+          }};
+}
+
+Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
+                      const std::vector<control::Channel*>& servers, RunContext context) {
+  Outcome outcome{.result = {.benchmark = std::string(benchmark.name), .parameters = parameters}};
+  std::vector<Peer> peers;
+  peers.reserve(servers.size());
+  for (control::Channel* server : servers) peers.push_back({server});
+  std::exception_ptr refusal;
+  try {
+    start_servers(benchmark, parameters, peers, Stop(context.interrupt));
+  } catch (const std::exception&) {
+    refusal = std::current_exception();
+  }
+  Session session(Side::client, outcome.result, peers, std::move(context));
+  try {
+    if (refusal) std::rethrow_exception(refusal);
+    benchmark.run(session);
+  } catch (const std::exception&) {
+    give_up(session);
+  }
+  outcome.hosts.push_back(session.conclude());
+  for (control::Channel* server : servers) collect_from_server(session, *server, outcome);
+  if (outcome.result.status != result::Status::ok && outcome.result.errors.empty()) {
+    session.add_error({.message = "the server ended the run",
+                       .cause = "it gave no reason",
+                       .remedy = "read its output"});
+  }
+  return outcome;
+}
+
+result::Result run_as_server(control::Channel& client, const Json& request,
+                             const ServerSettings& settings, const Interrupt& interrupt) {
+  result::Result result;
+  Json done;
+  try {
+    const Benchmark& benchmark = accept_request(request, settings, result);
+    const bool shares_kernel = request.value("boot_id", "") == host::boot_id();
+    Progress unseen;
+    Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}},
+                    {interrupt, unseen});
+    const host::Watchdog watchdog =
+        refuse_if_stuck(client, session.common().timeout, interrupt, "server");
+    try {
+      client.send("accepted", {{"shares_kernel", shares_kernel}});
+      benchmark.serve(session);
+    } catch (const std::exception&) {
+      give_up(session);
+    }
+    done["host"] = session.conclude();
+  } catch (const std::exception&) {
+    Fault refusal = diagnosis::explain(current_fault());
+    refusal.side = "server";
+    refusal.step = "control";
+    if (refusal.kind == FaultKind::usage) refusal.kind = FaultKind::failed;
+    result.add_error(refusal);
+    client.abort_run();
+  }
+  try {
+    done["result"] = result::to_json(result);
+    client.send("done", std::move(done));
+    // The client may still be collecting from other servers; its heartbeats bound this.
+    await_done(client, 24h, interrupt);
+  } catch (const Error& error) {
+    if (result.errors.empty()) result.add_error(diagnosis::explain(error.fault()));
+  }
+  return result;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "control/socket.h"
+#include "options/command.h"
+#include "run/local_server.h"
+#include "run/result_sink.h"
+#include "run/run.h"
+
+namespace rdmascope {
+
+/// How a job is run, as against what it measures.
+struct RunOptions {
+  uint32_t repeat = 1;
+  uint16_t port = control::kDefaultPort;
+  std::string token_file;
+
+  void describe(options::Table& table) {
+    table.count("repeat", repeat, "measure every point this many times").range(1, 100'000);
+    table.count("port", port, "the server's control port, where PEER gives none").at_least(1);
+    table.text("token-file", "FILE", token_file, "the secret that the server asks for");
+  }
+};
+
+/// Runs jobs against their servers, and gathers the results into one document.
+class Runner {
+ public:
+  /// With `served_locally`, it forks the server for jobs without peers: so make it before opening
+  /// a device or starting a thread. `if_stuck` gets the results if a call never returns.
+  Runner(const Invocation& invocation, ResultSink if_stuck,
+         const BenchmarkList& served_locally = {});
+
+  /// Goes through all points, then repeats. It goes on after a point that fails, but not after a
+  /// signal, a lost server or a silence. It gives false then. Throws only for a malformed peer or
+  /// token file.
+  bool run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options);
+
+  result::Document& document() { return document_; }
+  Progress& progress() { return progress_; }
+
+ private:
+  struct Servers;
+  Outcome measure(const Benchmark& benchmark, const Json& point, uint64_t repetition,
+                  Servers& servers);
+
+  const Interrupt& interrupt_;
+  ResultSink if_stuck_;
+  std::optional<LocalServer> local_server_;
+  result::Document document_;
+  Progress progress_;
+};
+
+}  // namespace rdmascope

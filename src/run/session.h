@@ -1,0 +1,93 @@
+#pragma once
+
+#include <utility>
+
+#include "base/finally.h"
+#include "base/side.h"
+#include "control/handshake.h"
+#include "host/counters.h"
+#include "result/result.h"
+#include "run/common_options.h"
+#include "run/progress.h"
+#include "verbs/endpoint.h"
+
+namespace rdmascope {
+
+/// A channel, and what is known of its other end.
+struct Peer {
+  control::Channel* channel = nullptr;
+  bool shares_kernel = false;  // so it competes for this host's CPUs
+  /// Optional: the other hosts that this peer may have packets sent to. Without it, any.
+  std::function<bool(const host::Address&)> may_reach;
+};
+
+/// What a run is given by whoever starts it.
+struct RunContext {
+  const Interrupt& interrupt;
+  Progress& progress;
+  /// Optional: returns when the run may measure, so that the flows of a mesh do so at the same
+  /// time.
+  std::function<void()> start_barrier;
+};
+
+/// One end of one run: all that a benchmark is given.
+class Session {
+ public:
+  /// Until it ends, a peer that fails or is lost requests `stop`.
+  Session(Side side, result::Result& result, std::vector<Peer> peers, RunContext context);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  template <typename Options>
+  Options options() const {
+    return options::from_json<Options>(result_.parameters);
+  }
+  const CommonOptions& common() const { return common_; }
+  Side side() const { return side_; }
+  std::string_view side_name() const { return name_of(side_); }
+
+  /// Fill it as the run goes: whatever is in it when an exception leaves is kept.
+  result::Result& result() { return result_; }
+  Stop& stop() { return stop_; }
+  Progress& progress() { return context_.progress; }
+  /// A client calls this as late before its measured window as it can, but while its server still
+  /// waits on the channel and not on the device. The first call may block for longer than
+  /// --timeout.
+  void await_start() {
+    if (context_.start_barrier) std::exchange(context_.start_barrier, nullptr)();
+  }
+  const std::vector<Peer>& peers() const { return peers_; }
+  control::Channel& channel(size_t peer = 0) const { return *peers_.at(peer).channel; }
+
+  /// This end's port, GID and address. The first call chooses them (`family` is a preference),
+  /// notes them in the result and starts watching the port's counters.
+  const verbs::Endpoint& endpoint(int family = AF_INET);
+  /// Before joining QPs by hand: throws if the peer, by naming this GID as its own, would have this
+  /// host send packets where it may not. An InfiniBand address cannot be checked.
+  void require_reachable(const ibv_gid& gid);
+  /// --cpus, or the device's NUMA node once there is an endpoint.
+  host::Placement placement() const;
+  /// The port's counters that have moved since the endpoint was chosen.
+  host::Counters counters_moved() const;
+
+  /// A step or a fault of this side. Not thread-safe: call them once the threads have ended.
+  void add_step(std::string_view name, const stats::Recorder& recorder);
+  void add_error(Fault fault);
+
+  /// Adds the counters and the warnings about this host to the result, and gives its facts.
+  Json conclude();
+
+ private:
+  Side side_;
+  result::Result& result_;
+  CommonOptions common_;
+  std::vector<Peer> peers_;
+  RunContext context_;
+  Stop stop_;
+  std::optional<verbs::Endpoint> endpoint_;
+  Json device_facts_ = Json::object();
+  host::Counters counters_before_;
+};
+
+}  // namespace rdmascope

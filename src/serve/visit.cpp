@@ -1,0 +1,137 @@
+#include "serve/visit.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "diagnosis/explain.h"
+#include "host/signals.h"
+
+namespace rdmascope::serve {
+namespace {
+
+class Visit {
+ public:
+  Visit(control::Guest guest, const Config& config, const Ledger& ledger, Account& account,
+        const Interrupt& interrupt)
+      : config_(config),
+        account_(account),
+        name_(guest.name),
+        client_(std::move(guest.socket), "the client at " + name_, guest.timeout,
+                config.limits.for_messages(), interrupt),
+        settings_{config.local_parameters,
+                  [this, &ledger](const Needs& needs) {
+                    refuse_exposure();
+                    ledger.claim(account_, needs);
+                  },
+                  config.may_reach, config.benchmarks},
+        stop_(interrupt) {}
+
+  bool serve() {
+    try {
+      client_.send("welcome");
+      while (serve_request(await_request())) continue;
+    } catch (const std::exception&) {
+      conclude(diagnosis::explain(current_fault()));
+    }
+    return went_well_;
+  }
+
+ private:
+  Json await_request() {
+    const Duration idle = config_.limits.idle;
+    account_.release();
+    account_.overdue = Deadline::after(idle + config_.timeout).moment();
+    if (auto request = client_.receive_until(Deadline::after(idle), stop_)) return *request;
+    Fault fault = over_limit("the server ended an idle session",
+                             "no request came for " + format_duration(idle), "--max-idle");
+    fault.remedy = "connect again, or start rdmascope serve with a higher --max-idle";
+    throw Error(fault);
+  }
+
+  // Gives whether another may follow.
+  bool serve_request(const Json& request) {
+    const std::string type = request.at("type");
+    const auto handler = config_.handlers.find(type);
+    if (type != "run" && handler == config_.handlers.end()) {
+      throw Error({.message = fmt::format("the server knows no request '{:.40}'", type),
+                   .cause = "the client is of another version",
+                   .remedy = "use the same version of rdmascope on both ends",
+                   .step = "control"});
+    }
+    account_.has_asked = true;
+    parameters_ = request.value("parameters", Json());
+    limit_time();
+    is_busy_ = true;
+    if (type == "run") {
+      log_result(run_as_server(client_, request, settings_, stop_.interrupt()));
+    } else {
+      handler->second(client_, request, settings_, stop_.interrupt());
+      config_.log(fmt::format("{}: {} ended", name_, type));
+    }
+    is_busy_ = false;
+    return type == "run";
+  }
+
+  // An implicit region spans the whole process, the token included, and so does its remote key.
+  void refuse_exposure() const {
+    if (config_.limits.allows_implicit_odp || !parameters_.contains("odp")) return;
+    if (parameters_["odp"] != "implicit" || parameters_.value("op", "") == "send") return;
+    throw Error(
+        {.message = "the server refused --odp implicit",
+         .cause = "with a one-sided operation it opens all of the session's memory",
+         .remedy = "use --odp explicit, or start rdmascope serve with --allow-implicit-odp"});
+  }
+
+  void limit_time() {
+    const Duration time = config_.limits.time;
+    account_.overdue = Deadline::after(time + config_.timeout).moment();
+    client_.stop_run_at(
+        Deadline::after(time),
+        over_limit("the server stopped the run", "it passed the limit of " + format_duration(time),
+                   "--max-time"));
+  }
+
+  void log_result(const result::Result& result) {
+    config_.log(fmt::format("{}: {} {}", name_, result.benchmark.empty() ? "run" : result.benchmark,
+                            name_of(result.status)));
+    for (const Fault& fault : result.errors) config_.log_fault(fault);
+    if (result.status != result::Status::ok) went_well_ = false;
+  }
+
+  void conclude(Fault fault) {
+    if (fault.kind == FaultKind::interrupted) {
+      fault = {.message = "the server was told to stop",
+               .cause = fault.cause,
+               .remedy = "start it again: rdmascope serve",
+               .step = "control"};
+    }
+    client_.refuse(fault);
+    // Hanging up between requests is how a client leaves.
+    if (!is_busy_ && fault.call == "recv") return;
+    config_.log(fmt::format("{}: {}: {}", name_, fault.message, fault.cause));
+    if (is_busy_) went_well_ = false;
+  }
+
+  const Config& config_;
+  Account& account_;
+  std::string name_;
+  control::Channel client_;
+  ServerSettings settings_;
+  Json parameters_;  // of the request being served
+  Stop stop_;
+  bool is_busy_ = false;
+  bool went_well_ = true;
+};
+
+}  // namespace
+
+bool serve_guest(control::Guest guest, const Config& config, const Ledger& ledger,
+                 Account& account) {
+  const Interrupt& interrupt = host::catch_interruptions();
+  // Should memory run out after all, the kernel ends this process before any other.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  return Visit(std::move(guest), config, ledger, account, interrupt).serve();
+}
+
+}  // namespace rdmascope::serve

@@ -1,0 +1,36 @@
+#include "traffic/evidence.h"
+
+#include <fmt/format.h>
+
+#include "verbs/completion_fault.h"
+
+namespace rdmascope::traffic {
+
+Fault with_evidence(Fault fault, Session& session, ibv_context& context) {
+  const std::vector<std::string> events = verbs::take_async_events(context);
+  const std::string reported = fmt::format("{}", fmt::join(events, ", "));
+  if (fault.call != "ibv_poll_cq" || fault.cause.empty()) {
+    if (!events.empty()) {
+      session.result().warn(fmt::format("the {}'s device reported: {}; read its dmesg",
+                                        session.side_name(), reported));
+    }
+    return fault;
+  }
+  std::vector<std::string> moved;
+  for (const auto& [name, count] : session.counters_moved()) {
+    moved.push_back(fmt::format("{} +{}", name, count));
+  }
+  if (!events.empty()) fault.cause += "; the device reported: " + reported;
+  if (!moved.empty())
+    fault.cause += fmt::format("; counters that moved: {}", fmt::join(moved, ", "));
+  return fault;
+}
+
+void report_verification(const Verifier& verifier, Session& session) {
+  const std::string side(session.side_name());
+  session.result().metrics[side + "_verified"] = verifier.checked();
+  session.result().metrics[side + "_corrupt"] = verifier.corrupt();
+  if (const auto fault = verifier.fault()) session.add_error(*fault);
+}
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+
+#include "traffic/loops/pace.h"
+#include "traffic/loops/waiter.h"
+#include "traffic/passes/pass_state.h"
+#include "traffic/pattern.h"
+
+namespace rdmascope::traffic {
+
+/// From one reading of the Clock to another. It is empty until it covers something.
+struct Window {
+  uint64_t start = UINT64_MAX;
+  uint64_t end = 0;
+
+  void cover(const Window& other) {
+    start = std::min(start, other.start);
+    end = std::max(end, other.end);
+  }
+  uint64_t length() const { return end > start ? end - start : 0; }
+};
+
+/// One thread's part in each pass. A subclass supplies the loop.
+class alignas(64) Worker {
+ public:
+  struct Setting {
+    Session& session;
+    const Plan& plan;
+    Station& station;
+    Waiter::Manner manner;
+  };
+
+  explicit Worker(const Setting& setting);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  virtual ~Worker() = default;
+
+  /// Before the clock starts: fills the slots that this end is the source of.
+  void prepare(const Pass& pass);
+  /// One that leads calls state.finish_sending() once its messages have completed.
+  virtual void run(PassState& state) = 0;
+  /// Once both ends have finished sending: checks the slots that no completion announced.
+  void conclude(const PassState& state);
+
+  /// Of the last pass, even one that failed.
+  const Window& sending() const { return sending_; }
+  const Window& receiving() const { return receiving_; }
+  const Verifier& verifier() const { return verifier_; }
+
+ protected:
+  /// Throws if any of them failed.
+  std::span<const ibv_wc> poll() {
+    const auto found = station_.completions().poll(completions_);
+    for (const ibv_wc& completion : found) require_success(completion, found);
+    return found;
+  }
+  void require_success(const ibv_wc& completion, std::span<const ibv_wc> among) {
+    if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+      station_.throw_failure({&completion, among.data() + among.size()});
+    }
+  }
+  /// Idles once, and throws when `awaited` is overdue.
+  void await(const char* awaited, uint64_t wake_at = UINT64_MAX) {
+    if (waiter_.idle(wake_at) > patience_) [[unlikely]] {
+      throw_silence(awaited);
+    }
+  }
+  [[noreturn]] void throw_silence(const char* awaited) const;
+
+  /// This thread's share of --rate, from `start`. A warm-up is not paced.
+  Pace pace_from(uint64_t start) const;
+  /// When a pass that began at `start` must stop sending.
+  static uint64_t deadline_of(const Pass& pass, uint64_t start) {
+    return pass.duration > 0ns ? start + nanoseconds(pass.duration) : UINT64_MAX;
+  }
+  std::span<std::byte> message_at(std::byte* start) const { return {start, plan_.size}; }
+  /// The data of a receive, for `slot` being the one that a WRITE would have used.
+  std::span<std::byte> received_data(const Lane& lane, const ibv_wc& completion,
+                                     uint64_t slot) const;
+  void check_received(const Lane& lane, const ibv_wc& completion, uint64_t number, uint64_t slot);
+  MessageId own_message(const Lane& lane, uint64_t number) const {
+    return {side_, lane.index, number};
+  }
+  MessageId peers_message(const Lane& lane, uint64_t number) const {
+    return {other(side_), lane.index, number};
+  }
+  static uint8_t read_marker(const std::byte* marker) {
+    return __atomic_load_n(reinterpret_cast<const uint8_t*>(marker), __ATOMIC_ACQUIRE);
+  }
+
+  Session& session_;
+  const Plan& plan_;
+  const Side side_;
+  Station& station_;
+  const std::span<Lane> lanes_;
+  Waiter waiter_;
+  /// --timeout, or longer where a slow link needs that for the bytes behind one completion.
+  Duration patience_;
+  Verifier verifier_;
+  Window sending_;
+  Window receiving_;
+  std::array<ibv_wc, 32> completions_{};
+
+ private:
+  void fill_slots(const Lane& lane, uint64_t count);
+  void check_own_slots(const Lane& lane);
+  void check_target_slots(const Lane& lane, uint64_t count);
+
+  uint64_t rate_ = 0;
+};
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "run/metrics.h"
+
+namespace rdmascope::traffic {
+
+inline constexpr Metric kLost{"lost", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kClientVerified{"client_verified"};
+inline constexpr Metric kClientCorrupt{"client_corrupt"};
+inline constexpr Metric kServerVerified{"server_verified"};
+inline constexpr Metric kServerCorrupt{"server_corrupt"};
+inline constexpr Metric kChurnPerSecond{"churn_per_second", Unit::per_second, Better::more};
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,135 @@
+#include "traffic/passes/churn.h"
+
+#include "base/units.h"
+#include "cm/policies.h"
+#include "traffic/loops/pace.h"
+#include "traffic/protocol.h"
+
+namespace rdmascope::traffic {
+namespace {
+
+// The client's side: one object after another, each made and then destroyed.
+class Churner : public Churn {
+ public:
+  Churner(Session& session, uint64_t rate) : session_(session), rate_(rate) {}
+
+  void run(PassState& state) final {
+    Pace pace(static_cast<double>(rate_), Clock::now());
+    while (state.senders() > 1) {
+      session_.stop().check();
+      const uint64_t start = Clock::now();
+      if (pace && start < pace.due(0)) {
+        session_.stop().sleep_until(
+            Deadline::after(std::min<Duration>(Duration(pace.due(0) - start), 20ms)));
+        continue;
+      }
+      cycle();
+      cycles_.record(start, Clock::now());
+      pace.take();
+    }
+    state.finish_sending();
+  }
+
+  void report(uint64_t elapsed_ns) final {
+    session_.add_step("churn", cycles_);
+    const uint64_t count = cycles_.distribution().count;
+    session_.result().metrics["churn_per_second"] = per_second(count, elapsed_ns);
+    if (count < 10) {
+      session_.result().warn(
+          "the passes were too short for ten cycles of churn, so its ratios say little; use "
+          "--duration, or a higher rate");
+    }
+  }
+
+ private:
+  virtual void cycle() = 0;
+
+  Session& session_;
+  uint64_t rate_;
+  stats::Recorder cycles_;
+};
+
+class RegionChurner : public Churner {
+ public:
+  RegionChurner(Session& session, uint64_t rate, ibv_pd& pd)
+      : Churner(session, rate), pd_(pd), buffer_(kMiB, {}) {
+    buffer_.prepare(session.stop());
+  }
+
+ private:
+  void cycle() override { verbs::register_memory(pd_, buffer_.bytes(), IBV_ACCESS_LOCAL_WRITE); }
+
+  ibv_pd& pd_;
+  host::Buffer buffer_;
+};
+
+class QpChurner : public Churner {
+ public:
+  QpChurner(Session& session, uint64_t rate, ibv_pd& pd)
+      : Churner(session, rate), pd_(pd), cq_(verbs::create_cq(*pd.context, 2)) {}
+
+ private:
+  void cycle() override { verbs::create_qp(pd_, {.cq = cq_.get()}); }
+
+  ibv_pd& pd_;
+  verbs::Cq cq_;
+};
+
+class ConnectionChurner : public Churner {
+ public:
+  ConnectionChurner(Session& session, uint64_t rate, const cm::LinkSettings& settings)
+      : Churner(session, rate),
+        dialer_(session.endpoint().cm_address(), hear_listener(session), 1, settings, qps_,
+                session.stop()) {}
+
+ private:
+  void cycle() override {
+    cm::dial_windowed(dialer_, 1);
+    cm::hang_up_all(dialer_);
+    cm::release_all(dialer_);
+    cm::throw_first_fault(dialer_.tally());
+  }
+
+  cm::IdleQps qps_;
+  cm::RdmaDialer dialer_;
+};
+
+class ChurnAcceptor : public Churn {
+ public:
+  ChurnAcceptor(Session& session, const cm::LinkSettings& settings)
+      : acceptor_(session.endpoint().cm_address(), kCapacity, kBacklog, settings, qps_,
+                  session.stop()) {
+    acceptor_.release_at_once();
+    announce_listener(session, acceptor_);
+  }
+
+  void run(PassState& state) override {
+    while (!state.peer_has_finished()) acceptor_.await(20ms);
+    cm::throw_first_fault(acceptor_.tally());
+  }
+
+ private:
+  // The client holds one at a time, but its next request may overtake the end of the last.
+  static constexpr size_t kCapacity = 16;
+
+  cm::IdleQps qps_;
+  cm::RdmaAcceptor acceptor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Churn> make_churn(Session& session, const Plan& plan, const Fabric& fabric) {
+  if (!plan.churn) return nullptr;
+  const auto [kind, rate] = *plan.churn;
+  if (kind == ChurnKind::connect) {
+    const cm::LinkSettings settings = link_settings(session, plan.asked.path);
+    if (session.side() == Side::server) return std::make_unique<ChurnAcceptor>(session, settings);
+    for (size_t peer = 1; peer < session.peers().size(); ++peer) hear_listener(session, peer);
+    return std::make_unique<ConnectionChurner>(session, rate, settings);
+  }
+  if (session.side() == Side::server) return nullptr;
+  if (kind == ChurnKind::mr) return std::make_unique<RegionChurner>(session, rate, fabric.pd());
+  return std::make_unique<QpChurner>(session, rate, fabric.pd());
+}
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "traffic/loops/worker.h"
+#include "traffic/passes/churn.h"
+#include "traffic/passes/tally.h"
+
+// A run of `latency` or `bandwidth`, once the QPs are joined. For each pass:
+//
+//     client: pass {...}            both: barrier; the traffic
+//     an end that leads: sent {...}
+//     server: tally {...}
+//
+// and at the end, client: pass {}.
+namespace rdmascope::traffic {
+
+class Engine {
+ public:
+  using MakeWorker = std::function<std::unique_ptr<Worker>(const Worker::Setting&)>;
+
+  Engine(Session& session, Plan& plan);
+
+  /// Joins the QPs and runs every pass. What it measured before a throw stays.
+  void run(const MakeWorker& make_worker);
+
+  const Totals& totals(Condition condition) const {
+    return totals_.at(static_cast<size_t>(condition));
+  }
+  /// Those that were made, as the type that `make_worker` gave.
+  template <typename Made>
+  std::vector<const Made*> workers() const {
+    std::vector<const Made*> made;
+    for (const auto& worker : workers_) {
+      if (worker) made.push_back(static_cast<const Made*>(worker.get()));
+    }
+    return made;
+  }
+  const Fabric& fabric() const { return fabric_; }
+
+ private:
+  struct CpuTime {
+    uint64_t used_ns = 0;
+    uint64_t span_ns = 0;
+  };
+
+  void lead();
+  void follow();
+  /// Gives the pass's measured window.
+  uint64_t measure(const Pass& pass);
+  void run_threads(const Pass& pass);
+  void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
+  Tally count_pass() const;
+  uint64_t window_of(const Tally& tally) const;
+  void report();
+
+  Session& session_;
+  const Plan& plan_;
+  Fabric fabric_;
+  std::unique_ptr<Churn> churn_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<Totals> totals_;
+  host::Placement placement_;
+  /// Of the last pass, for each worker and then for the thread that listens.
+  std::vector<CpuTime> cpu_times_;
+};
+
+}  // namespace rdmascope::traffic
