@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp fake_*.cpp)
 add_executable(rdmascope-tests ${test_sources})
 target_include_directories(rdmascope-tests PRIVATE .)
 target_compile_definitions(rdmascope-tests PRIVATE RDMASCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

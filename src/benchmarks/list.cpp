@@ -1,16 +1,18 @@
 #include "benchmarks/list.h"
 
+#include "benchmarks/bandwidth/bandwidth.h"
+#include "benchmarks/check/check.h"
 #include "benchmarks/connect/connect.h"
+#include "benchmarks/latency/latency.h"
 #include "benchmarks/resource/resource.h"
 #include "benchmarks/startup/startup.h"
-#include "traffic/traffic.h"
 
 namespace rdmascope::benchmarks {
 
 const BenchmarkList& all() {
   static const BenchmarkList kAll{&connect::kBenchmark, &resource::kBenchmark,
-                                  &traffic::kLatency,   &traffic::kBandwidth,
-                                  &traffic::kCheck,     &startup::kBenchmark};
+                                  &latency::kBenchmark, &bandwidth::kBenchmark,
+                                  &check::kBenchmark,   &startup::kBenchmark};
   return kAll;
 }
 

@@ -138,7 +138,7 @@ void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& 
     }
   }
   if (refusal) {
-    const bool is_elsewhere = refusal->call == "ibv_query_gid_table";
+    const bool is_elsewhere = refusal->call_kind == CallKind::reads_gids;
     return checks.push_back(Check::failed(is_elsewhere ? "namespace" : "port", *refusal));
   }
   checks.push_back(Check::passed(

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "doctor/host_checks.h"
-#include "doctor/ladder.h"
 #include "doctor/metrics.h"
+#include "doctor/path_checks.h"
 #include "doctor/probe.h"
 
 namespace rdmascope::doctor {
@@ -17,9 +17,9 @@ Checks check_host(const Options& options) {
 }
 
 void record(Checks checks, bool has_peer, result::Result& result) {
-  for (const char* rung : kRungs) {
-    if (has_peer && std::ranges::count(checks, rung, &Check::name) == 0) {
-      checks.push_back(Check::skipped(rung, "not reached"));
+  for (const char* stage : kStages) {
+    if (has_peer && std::ranges::count(checks, stage, &Check::name) == 0) {
+      checks.push_back(Check::skipped(stage, "not reached"));
     }
   }
   Json& listed = result.details["checks"] = Json::array();
@@ -35,7 +35,7 @@ void examine(Session& session) {
   const bool has_peer = !session.peers().empty();
   Checks checks = check_host(session.options<Options>());
   const Finally keep([&] { record(checks, has_peer, session.result()); });
-  if (has_peer) climb(session, checks);
+  if (has_peer) check_path(session, checks);
 }
 
 }  // namespace
@@ -53,12 +53,12 @@ const Benchmark kBenchmark{
           return Needs{.memory_bytes = 2 * Probe::kLargestMessage, .connections = 1};
         },
     .run = examine,
-    .serve = hold_ladder};
+    .serve = answer_path_checks};
 
 void diagnose_without_peer(result::Result& result) {
   if (result.details.contains("checks") || result.errors.empty()) return;
   Checks checks = check_host(options::from_json<Options>(result.parameters));
-  checks.push_back(Check::failed(kRungs.front(), std::exchange(result.errors, {}).front()));
+  checks.push_back(Check::failed(kStages.front(), std::exchange(result.errors, {}).front()));
   record(std::move(checks), true, result);
 }
 

@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "verbs/completion_fault.h"
+#include "datapath/completion_fault.h"
+#include "traffic/metrics.h"
 
 namespace rdmascope::traffic {
 
 Fault with_evidence(Fault fault, Session& session, ibv_context& context) {
-  const std::vector<std::string> events = verbs::take_async_events(context);
+  const std::vector<std::string> events = datapath::take_async_events(context);
   const std::string reported = fmt::format("{}", fmt::join(events, ", "));
-  if (fault.call != "ibv_poll_cq" || fault.cause.empty()) {
+  if (fault.call_kind != CallKind::polls || fault.cause.empty()) {
     if (!events.empty()) {
       session.result().warn(fmt::format("the {}'s device reported: {}; read its dmesg",
                                         session.side_name(), reported));
@@ -26,10 +27,10 @@ Fault with_evidence(Fault fault, Session& session, ibv_context& context) {
   return fault;
 }
 
-void report_verification(const Verifier& verifier, Session& session) {
-  const std::string side(session.side_name());
-  session.result().metrics[side + "_verified"] = verifier.checked();
-  session.result().metrics[side + "_corrupt"] = verifier.corrupt();
+void report_verification(const datapath::Verifier& verifier, Session& session) {
+  const bool is_client = session.side() == Side::client;
+  session.result().set(is_client ? kClientVerified : kServerVerified, verifier.checked());
+  session.result().set(is_client ? kClientCorrupt : kServerCorrupt, verifier.corrupt());
   if (const auto fault = verifier.fault()) session.add_error(*fault);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "datapath/pattern.h"
 #include "run/session.h"
-#include "traffic/pattern.h"
 
 namespace rdmascope::traffic {
 
@@ -10,6 +10,6 @@ namespace rdmascope::traffic {
 Fault with_evidence(Fault fault, Session& session, ibv_context& context);
 
 /// Adds what this end has checked to the result, and any damage as an error.
-void report_verification(const Verifier& verifier, Session& session);
+void report_verification(const datapath::Verifier& verifier, Session& session);
 
 }  // namespace rdmascope::traffic

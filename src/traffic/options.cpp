@@ -14,13 +14,23 @@ constexpr uint64_t kDeepestQueue = 1 << 20;
 // A client's list of them must fit one control message.
 constexpr uint64_t kMostQps = 16'384;
 
-std::vector<std::string> operation_names() {
-  return {"send", "write", "write-imm", "read", "fetch-add", "cmp-swap"};
+// "mr" or "connect:100"; nothing for no text.
+std::optional<ChurnOrder> parse_churn(const std::string& text) {
+  if (text.empty()) return {};
+  const std::vector<std::string> kinds{"connect", "mr", "qp"};
+  const std::vector<std::string> parts = split(text, ':');
+  const auto kind = std::ranges::find(kinds, parts.front());
+  const uint64_t rate = parts.size() == 2 ? parse_count(parts[1]).value_or(0) : 0;
+  if (kind == kinds.end() || (parts.size() > 1 && (rate == 0 || rate > kHighestRate))) {
+    throw usage_error(fmt::format("--churn cannot be '{:.60}'", text),
+                      "give connect, mr or qp, and optionally how many a second: mr:500");
+  }
+  return ChurnOrder{static_cast<ChurnKind>(kind - kinds.begin()), rate};
 }
 
 }  // namespace
 
-void Options::describe_work(options::Table& table) {
+void Options::describe_shared(options::Table& table) {
   table.count("iterations", iterations, "how many messages, over all QPs and threads")
       .range(1, kMostMessages);
   table.duration("duration", duration, "measure for this long (default 1s)").at_least(1000);
@@ -31,14 +41,12 @@ void Options::describe_work(options::Table& table) {
   table.flag("verify", verify, "check every byte, and the atomics' values");
   table.text("churn", "KIND[:RATE]", churn,
              "also measure while connect, mr or qp objects come and go, RATE a second");
-  table.choice("qp-type", qp_type, {"rc", "uc", "ud"}, "the transport");
+  table.choice("qp-type", qp_type, datapath::names_in(datapath::kTransports), "the transport");
   table.count("qps", qps, "queue pairs, over all threads").range(1, kMostQps).sweep();
   table.choice("join", join, {"cm", "manual"},
-               "through rdma_cm, or by hand (the default, except on iWARP)");
+               "through rdma_cm, or without it (the default, except on iWARP)");
   table.choice("wait", wait, {"poll", "event"}, "spin for completions, or sleep");
-}
 
-void Options::describe_queues(options::Table& table) {
   table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue);
   table.count("batch", batch, "work requests in one post").range(1, kDeepestQueue);
   table.count("signal-every", signal_every, "ask for a completion on every Nth request")
@@ -53,42 +61,14 @@ void Options::describe_queues(options::Table& table) {
   common.describe(table);
 }
 
-void LatencyOptions::describe(options::Table& table) {
-  table.choice("op", op, operation_names(), "the operation (default send)");
-  table.size("size", size, "bytes in a message (default 8; 4K with --stream)")
-      .range(0, kGiB)
-      .sweep();
-  table.flag("stream", stream, "WRITE one way, back to back, and time each post and arrival");
-  table.flag("cycles", cycles, "show times in ticks of the CPU's cycle counter");
-  describe_work(table);
-  describe_queues(table);
-}
+Config::Config(const Options& options, datapath::Mode chosen_mode)
+    : Workload(options, chosen_mode, options.common.threads), churn(parse_churn(options.churn)) {}
 
-void BandwidthOptions::describe(options::Table& table) {
-  table.choice("op", op, operation_names(), "the operation (default write; send on UD)");
-  table.size("size", size, "bytes in a message (default 64K; 1K on UD)").range(0, kGiB).sweep();
-  table.flag("bidirectional", bidirectional, "both ends send at once");
-  table.duration("interval", interval, "the step of the series; by default fitted to the run")
-      .at_least(nanoseconds(100us));
-  describe_work(table);
-  describe_queues(table);
-}
-
-std::string name_of(Operation operation) {
-  return operation_names().at(static_cast<size_t>(operation));
-}
-
-std::optional<ChurnOrder> parse_churn(const std::string& text) {
-  if (text.empty()) return {};
-  const std::vector<std::string> kinds{"connect", "mr", "qp"};
-  const std::vector<std::string> parts = split(text, ':');
-  const auto kind = std::ranges::find(kinds, parts.front());
-  const uint64_t rate = parts.size() == 2 ? parse_count(parts[1]).value_or(0) : 0;
-  if (kind == kinds.end() || (parts.size() > 1 && (rate == 0 || rate > kHighestRate))) {
-    throw usage_error(fmt::format("--churn cannot be '{:.60}'", text),
-                      "give connect, mr or qp, and optionally how many a second: mr:500");
-  }
-  return ChurnOrder{static_cast<ChurnKind>(kind - kinds.begin()), rate};
+Needs Config::needs() const {
+  return {.memory_bytes = server_bytes(),
+          .connections = qps,
+          .threads = threads,
+          .duration = duration * (churn ? 2 : 1)};
 }
 
 }  // namespace rdmascope::traffic

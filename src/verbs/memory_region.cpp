@@ -3,15 +3,6 @@
 #include "base/units.h"
 
 namespace rdmascope::verbs {
-namespace {
-
-uint32_t odp_operations(const ibv_odp_caps& caps, ibv_qp_type transport) {
-  if (transport == IBV_QPT_UC) return caps.per_transport_caps.uc_odp_caps;
-  if (transport == IBV_QPT_UD) return caps.per_transport_caps.ud_odp_caps;
-  return caps.per_transport_caps.rc_odp_caps;
-}
-
-}  // namespace
 
 void RegistrationOptions::validate() const {
   if (prefetch && odp == Odp::off) {
@@ -19,9 +10,8 @@ void RegistrationOptions::validate() const {
   }
 }
 
-void require_odp(ibv_context& context, const RegistrationOptions& options, ibv_qp_type transport,
-                 uint32_t operations) {
-  if (options.odp == Odp::off) return;
+ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions& options) {
+  if (options.odp == Odp::off) return {};
   ibv_device_attr_ex attributes{};
   require(ibv_query_device_ex(&context, nullptr, &attributes), "read the device's abilities",
           "ibv_query_device_ex");
@@ -36,11 +26,7 @@ void require_odp(ibv_context& context, const RegistrationOptions& options, ibv_q
     throw unsupported_error(device + " has no implicit on-demand paging (ODP)",
                             "it pages only ranges that are registered", "use --odp explicit");
   }
-  if ((odp_operations(caps, transport) & operations) != operations) {
-    throw unsupported_error(device + " has no on-demand paging (ODP) for this operation",
-                            "a device offers it by transport and by operation",
-                            "leave --odp out; ibv_devinfo -v lists what it offers");
-  }
+  return caps;
 }
 
 Registration::Registration(std::span<std::byte> memory, unsigned wanted_access,

@@ -25,10 +25,9 @@ struct RegistrationOptions {
   void validate() const;
 };
 
-/// Throws an unsupported error unless the device has the paging that the options ask for, with
-/// these `operations` (ibv_odp_transport_cap_bits) on that transport.
-void require_odp(ibv_context& context, const RegistrationOptions& options,
-                 ibv_qp_type transport = IBV_QPT_RC, uint32_t operations = 0);
+/// Throws an unsupported error unless the device has the paging that the options ask for. If they
+/// ask for any, it gives what the device offers.
+ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions& options);
 
 /// The arguments of ibv_reg_mr, for a caller that times that call alone.
 struct Registration {

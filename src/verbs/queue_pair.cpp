@@ -1,7 +1,6 @@
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::verbs {
-namespace {
 
 ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
   ibv_qp_init_attr attributes{.send_cq = shape.cq,
@@ -15,8 +14,6 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
                               .qp_type = shape.type};
   return ibv_create_qp(&pd, &attributes);
 }
-
-}  // namespace
 
 Qp create_qp(ibv_pd& pd, const QpShape& shape) {
   return own<Qp>(try_create_qp(pd, shape), "create a queue pair", calls::kCreateQp);

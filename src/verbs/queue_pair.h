@@ -15,6 +15,8 @@ struct QpShape {
 };
 
 Qp create_qp(ibv_pd& pd, const QpShape& shape);
+/// Null, with errno set, if it fails.
+ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape);
 
 /// The most inline bytes, up to the shape's, with which such a QP can be made. No query gives the
 /// limit, so it makes and destroys a few. Throws if none can be made at all.

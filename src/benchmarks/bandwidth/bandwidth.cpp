@@ -1,55 +1,67 @@
+#include "benchmarks/bandwidth/bandwidth.h"
+
 #include <fmt/format.h>
 
 #include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
-#include "traffic/cautions.h"
-#include "traffic/loops/flood.h"
-#include "traffic/passes/engine.h"
-#include "traffic/traffic.h"
-#include "verbs/completion_fault.h"
+#include "datapath/completion_fault.h"
+#include "datapath/loops/bandwidth_worker.h"
+#include "traffic/pass_runner.h"
+#include "traffic/warnings.h"
 
-namespace rdmascope::traffic {
+namespace rdmascope::benchmarks::bandwidth {
 namespace {
 
-Plan bandwidth_plan(const Json& parameters) {
-  return Plan(options::from_json<BandwidthOptions>(parameters));
-}
+using datapath::Condition;
+using datapath::Series;
+using datapath::sum_of;
+using datapath::Totals;
+using datapath::Workload;
+using traffic::PassRunner;
 
-// The messages that count, by QP: those that completed on RC, and otherwise those that arrived.
-std::vector<uint64_t> delivered(const Plan& plan, const Tally& source, const Tally& sink) {
-  if (plan.is_reliable()) return source.completed;
-  std::vector<uint64_t> arrived = sink.arrived;
-  for (size_t index = 0; index < arrived.size(); ++index) {
-    arrived[index] = std::min(arrived[index], source.completed[index]);
+struct Options : traffic::Options {
+  void describe(options::Table& table) {
+    table.choice("op", op, datapath::names_in(datapath::kOperations),
+                 "the operation (default write; send on UD)");
+    table.size("size", size, "bytes in a message (default 64K; 1K on UD)").range(0, kGiB).sweep();
+    table.flag("bidirectional", bidirectional, "both ends send at once");
+    table.duration("interval", interval, "the step of the series; by default fitted to the run")
+        .at_least(nanoseconds(100us));
+    describe_shared(table);
   }
-  return arrived;
+};
+
+traffic::Config config_of(const Json& parameters) {
+  return {options::from_json<Options>(parameters), datapath::Mode::bandwidth};
 }
 
-void report_rates(Json& metrics, const Plan& plan, uint64_t messages, uint64_t elapsed_ns) {
+void report_rates(result::Result& result, const Workload& work, uint64_t messages,
+                  uint64_t elapsed_ns) {
   const double rate = per_second(messages, elapsed_ns);
-  metrics.update({{"messages", messages},
-                  {"bytes", messages * plan.size},
-                  {"messages_per_second", rate},
-                  {"bytes_per_second", rate * plan.size},
-                  {"bits_per_second", rate * plan.size * 8}});
+  result.set(kMessages, messages);
+  result.set(kBytes, messages * work.size);
+  result.set(kMessagesPerSecond, rate);
+  result.set(kBytesPerSecond, rate * work.size);
+  result.set(kBitsPerSecond, rate * work.size * 8);
 }
 
-void report_cpu(Json& metrics, const std::string& side, const Tally& tally) {
-  if (tally.cpu_span_ns == 0) return;
-  metrics[side + "_cpu_ns"] = tally.cpu_ns;
-  metrics[side + "_cpu_fraction"] =
-      static_cast<double>(tally.cpu_ns) / static_cast<double>(tally.cpu_span_ns);
+void report_cpu(result::Result& result, const Metric& time, const Metric& fraction,
+                const datapath::PassCounts& counts) {
+  if (counts.cpu_span_ns == 0) return;
+  result.set(time, counts.cpu_ns);
+  result.set(fraction,
+             static_cast<double>(counts.cpu_ns) / static_cast<double>(counts.cpu_span_ns));
 }
 
 void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
-  Json& metrics = session.result().metrics;
-  metrics["sent"] = sent;
-  metrics["lost"] = sent - arrived;
+  result::Result& result = session.result();
+  result.set(kSent, sent);
+  result.set(traffic::kLost, sent - arrived);
   if (sent == arrived) return;
-  metrics["lost_fraction"] = static_cast<double>(sent - arrived) / static_cast<double>(sent);
+  result.set(kLostFraction, static_cast<double>(sent - arrived) / static_cast<double>(sent));
   if (arrived == 0) {
-    Fault fault = verbs::silence_fault("message", Duration(session.result().elapsed_ns));
+    Fault fault = datapath::silence_fault("message", Duration(session.result().elapsed_ns));
     fault.message = "none of the messages arrived";
     session.add_error(fault);
   } else {
@@ -59,78 +71,81 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
   }
 }
 
-void report_churn(Json& metrics, const Plan& plan, const Totals& churned) {
-  const double quiet = metrics.value("messages_per_second", 0.0);
-  const uint64_t messages = sum_of(delivered(plan, churned.own, churned.peers)) +
-                            sum_of(delivered(plan, churned.peers, churned.own));
+void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
+  const double quiet = result.number(kMessagesPerSecond);
+  const uint64_t messages = sum_of(delivered(work, churned.own, churned.peers)) +
+                            sum_of(delivered(work, churned.peers, churned.own));
   if (!churned.is_complete || messages == 0 || quiet == 0) return;
   const double rate = per_second(messages, churned.elapsed_ns);
-  metrics.update({{"churned_messages", messages},
-                  {"churned_messages_per_second", rate},
-                  {"churned_bytes_per_second", rate * plan.size},
-                  {"churn_rate_ratio", rate / quiet}});
+  result.set(kChurnedMessages, messages);
+  result.set(kChurnedMessagesPerSecond, rate);
+  result.set(kChurnedBytesPerSecond, rate * work.size);
+  result.set(kChurnRateRatio, rate / quiet);
 }
 
-void report_as_client(Session& session, const Plan& plan, const Engine& engine) {
-  const Totals& totals = engine.totals(Condition::quiet);
+void report_as_client(Session& session, const Workload& work, const PassRunner& runner) {
+  const Totals& totals = runner.totals(Condition::quiet);
   // Only the server knows what arrived in a pass that was cut off, so it reports that itself.
-  if (totals.elapsed_ns == 0 || (!plan.is_reliable() && !totals.is_complete)) return;
-  std::vector<uint64_t> by_qp = delivered(plan, totals.own, totals.peers);
-  const std::vector<uint64_t> back = delivered(plan, totals.peers, totals.own);
+  if (totals.elapsed_ns == 0 || (work.may_lose_messages() && !totals.is_complete)) return;
+  std::vector<uint64_t> by_qp = delivered(work, totals.own, totals.peers);
+  const std::vector<uint64_t> back = delivered(work, totals.peers, totals.own);
   const uint64_t outward = sum_of(by_qp);
   const uint64_t inward = sum_of(back);
-  Json& metrics = session.result().metrics;
-  report_rates(metrics, plan, outward + inward, totals.elapsed_ns);
+  result::Result& result = session.result();
+  report_rates(result, work, outward + inward, totals.elapsed_ns);
 
   const auto byte_rate = [&](uint64_t messages) {
-    return per_second(messages, totals.elapsed_ns) * plan.size;
+    return per_second(messages, totals.elapsed_ns) * work.size;
   };
-  if (plan.asked.bidirectional) {
-    metrics["client_bytes_per_second"] = byte_rate(outward);
-    metrics["server_bytes_per_second"] = byte_rate(inward);
+  if (work.asked.bidirectional) {
+    result.set(kClientBytesPerSecond, byte_rate(outward));
+    result.set(kServerBytesPerSecond, byte_rate(inward));
   }
   if (const double link = session.endpoint().port.bits_per_second(); link > 0) {
-    metrics["link_fraction"] = 8 * byte_rate(std::max(outward, inward)) / link;
+    result.set(kLinkFraction, 8 * byte_rate(std::max(outward, inward)) / link);
   }
-  report_cpu(metrics, "client", totals.own);
-  report_cpu(metrics, "server", totals.peers);
+  report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
+  report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
   const uint64_t sent = sum_of(totals.own.completed);
-  if (!plan.is_reliable()) {
+  if (work.may_lose_messages()) {
     report_loss(session, sent + sum_of(totals.peers.completed), outward + inward);
   }
-  warn_about_pace(session, plan, sent, totals.elapsed_ns);
-  report_churn(metrics, plan, engine.totals(Condition::churn));
+  traffic::warn_about_pace(session, work, sent, totals.elapsed_ns);
+  report_churn(result, work, runner.totals(Condition::churn));
   for (size_t index = 0; index < by_qp.size(); ++index) by_qp[index] += back[index];
   session.result().details["qp_messages"] = by_qp;
 }
 
-void report_as_server(Session& session, const Plan& plan, const Engine& engine) {
-  const Totals& totals = engine.totals(Condition::quiet);
-  if (plan.is_reliable() || plan.asked.bidirectional || totals.elapsed_ns == 0) return;
-  report_rates(session.result().metrics, plan, sum_of(totals.own.arrived), totals.elapsed_ns);
+void report_as_server(Session& session, const Workload& work, const PassRunner& runner) {
+  const Totals& totals = runner.totals(Condition::quiet);
+  if (!work.may_lose_messages() || work.asked.bidirectional || totals.elapsed_ns == 0) return;
+  report_rates(session.result(), work, sum_of(totals.own.arrived), totals.elapsed_ns);
 }
 
-Series series_of(const Plan& plan, const Engine& engine) {
-  Series series = blank_series(plan);
-  for (const Flood* worker : engine.workers<Flood>()) series.merge(worker->series());
+Series series_of(const Workload& work, const PassRunner& runner) {
+  Series series = blank_series(work);
+  for (const datapath::BandwidthWorker* worker : runner.workers<datapath::BandwidthWorker>())
+    series.merge(worker->series());
   return series;
 }
 
 void run_bandwidth(Session& session) {
-  Plan plan = bandwidth_plan(session.result().parameters);
-  plan.write_into(session.result().parameters);
-  Engine engine(session, plan);
+  traffic::Config work = config_of(session.result().parameters);
+  work.write_into(session.result().parameters);
+  PassRunner runner(session, work);
   const bool is_client = session.side() == Side::client;
   std::optional<Series> whole;
   const Finally keep([&] {
-    is_client ? report_as_client(session, plan, engine) : report_as_server(session, plan, engine);
-    if (!is_client || !session.result().metrics.contains("messages")) return;
+    is_client ? report_as_client(session, work, runner) : report_as_server(session, work, runner);
+    if (!is_client || !session.result().has(kMessages)) return;
     session.result().details["series"] =
-        whole.value_or(series_of(plan, engine)).describe(session.result().elapsed_ns);
+        whole.value_or(series_of(work, runner)).describe(session.result().elapsed_ns);
   });
-  engine.run([](const Worker::Setting& setting) { return std::make_unique<Flood>(setting); });
+  runner.run([](const datapath::Worker::Setting& setting) {
+    return std::make_unique<datapath::BandwidthWorker>(setting);
+  });
 
-  Series series = series_of(plan, engine);
+  Series series = series_of(work, runner);
   if (is_client) {
     series.merge(session.channel().receive("series", session.stop()));
     whole = series;
@@ -141,15 +156,15 @@ void run_bandwidth(Session& session) {
 
 }  // namespace
 
-const Benchmark kBandwidth{
+const Benchmark kBenchmark{
     .name = "bandwidth",
     .summary = "bandwidth and message rate",
     .example = "rdmascope bandwidth node7 --op write --size 8..1M",
-    .describe = options::describe<BandwidthOptions>,
-    .declared = &benchmarks::bandwidth::kDeclared,
-    .validate = [](const Json& parameters) { bandwidth_plan(parameters); },
-    .needs = [](const Json& parameters) { return bandwidth_plan(parameters).needs(); },
+    .describe = options::describe<Options>,
+    .declared = &kDeclared,
+    .validate = [](const Json& parameters) { config_of(parameters); },
+    .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_bandwidth,
     .serve = run_bandwidth};
 
-}  // namespace rdmascope::traffic
+}  // namespace rdmascope::benchmarks::bandwidth

@@ -2,12 +2,11 @@
 
 #include "base/units.h"
 #include "benchmarks/check/metrics.h"
-#include "traffic/device_limits.h"
+#include "datapath/device_limits.h"
+#include "run/run_end.h"
 #include "traffic/evidence.h"
-#include "traffic/protocol.h"
-#include "traffic/traffic.h"
 
-namespace rdmascope::traffic {
+namespace rdmascope::benchmarks::check {
 namespace {
 
 Needs check_needs(const Json& parameters) {
@@ -17,7 +16,7 @@ Needs check_needs(const Json& parameters) {
               .connections = options.connections,
               .threads = options.shards()};
   for (size_t shard = 0; shard < options.shards(); ++shard) {
-    needs.memory_bytes += Exchange::memory_bytes(options.shape_of(shard, Side::server));
+    needs.memory_bytes += MessageExchange::memory_bytes(options.shape_of(shard, Side::server));
   }
   return needs;
 }
@@ -34,7 +33,7 @@ void CheckOptions::describe(options::Table& table) {
   common.describe(table);
 }
 
-Exchange::Shape CheckOptions::shape_of(size_t shard, Side side) const {
+MessageExchange::Shape CheckOptions::shape_of(size_t shard, Side side) const {
   const size_t before = shard * (connections / shards()) + std::min(shard, connections % shards());
   return {.side = side,
           .connections = host::share_of(connections, shard, shards()),
@@ -45,18 +44,15 @@ Exchange::Shape CheckOptions::shape_of(size_t shard, Side side) const {
 
 CheckEnd::CheckEnd(Session& session)
     : session_(session),
+      end_(end_of(session)),
       options_(session.options<CheckOptions>()),
-      settings_(link_settings(session, options_.path)) {
-  const bool is_server = session.side() == Side::server;
-  Json heard = is_server ? session.channel().receive("port", session.stop()) : Json::object();
-  const verbs::Endpoint& endpoint =
-      session.endpoint(heard.value("is_ipv6", false) ? AF_INET6 : AF_INET);
-  require_within("--size", options_.size, "max_msg_sz", endpoint.port.attributes.max_msg_sz);
-  session.channel().send("port", {{"mtu_bytes", endpoint.port.mtu_bytes()},
-                                  {"is_ipv6", endpoint.cm_address().family() == AF_INET6}});
-  if (!is_server) heard = session.channel().receive("port", session.stop());
-  settings_.path.mtu =
-      options_.path.agree_mtu(endpoint.port.mtu_bytes(), heard.at("mtu_bytes").get<uint32_t>());
+      settings_(link_settings(end_, options_.path)) {
+  const datapath::PortPair ports = exchange_ports(end_, [&](const verbs::Endpoint& own) {
+    datapath::require_within("--size", options_.size, "max_msg_sz", own.port.attributes.max_msg_sz);
+    own.cm_address();  // Throws for a port that rdma_cm cannot use.
+    return Json::object();
+  });
+  settings_.path.mtu = ports.mtu_bytes(options_.path);
   session.result().parameters["mtu"] = settings_.path.mtu.value_or(0);
   for (size_t shard = 0; shard < options_.shards(); ++shard) {
     exchanges_.emplace_back(options_.shape_of(shard, session.side()), session.stop());
@@ -72,22 +68,23 @@ void CheckEnd::exchange_messages() {
   const verbs::Port& port = session_.endpoint().port;
   const bool sends_first = session_.side() == (port.is_iwarp ? Side::client : Side::server);
   // A slow link may need longer than --timeout for the first of many large messages.
-  const Duration patience = patience_for(session_, 2.0 * options_.connections * options_.size);
+  const Duration longest_wait = datapath::silence_limit(end_.timeout, port.is_software(),
+                                                        2.0 * options_.connections * options_.size);
   try {
-    on_each_shard([&](size_t shard) { exchanges_[shard].run(sends_first, patience); });
+    on_each_shard([&](size_t shard) { exchanges_[shard].run(sends_first, longest_wait); });
   } catch (const Error& error) {
     ibv_context* context = exchanges_.front().context();
     if (context == nullptr) throw;
-    throw Error(with_evidence(error.fault(), session_, *context));
+    throw Error(traffic::with_evidence(error.fault(), session_, *context));
   }
 }
 
 void CheckEnd::report_exchanges() {
-  Verifier all("connection");
-  for (const Exchange& exchange : exchanges_) {
+  datapath::Verifier all("connection");
+  for (const MessageExchange& exchange : exchanges_) {
     all.merge(exchange.verifier());
     for (const Fault& fault : exchange.faults()) {
-      session_.add_error(with_evidence(fault, session_, *exchange.context()));
+      session_.add_error(traffic::with_evidence(fault, session_, *exchange.context()));
     }
   }
   if (const auto fault = all.fault()) session_.add_error(*fault);
@@ -95,27 +92,27 @@ void CheckEnd::report_exchanges() {
 
 uint64_t CheckEnd::received() const {
   uint64_t messages = 0;
-  for (const Exchange& exchange : exchanges_) messages += exchange.received();
+  for (const MessageExchange& exchange : exchanges_) messages += exchange.received();
   return messages;
 }
 
 uint64_t CheckEnd::corrupt() const {
   uint64_t messages = 0;
-  for (const Exchange& exchange : exchanges_) messages += exchange.verifier().corrupt();
+  for (const MessageExchange& exchange : exchanges_) messages += exchange.verifier().corrupt();
   return messages;
 }
 
-const Benchmark kCheck{.name = "check",
-                       .summary = "pass or fail: many connections exchange verified messages",
-                       .example = "rdmascope check node7 --connections 100",
-                       .describe = options::describe<CheckOptions>,
-                       .declared = &benchmarks::check::kDeclared,
-                       .validate =
-                           [](const Json& parameters) {
-                             options::from_json<CheckOptions>(parameters).path.validate();
-                           },
-                       .needs = check_needs,
-                       .run = run_check,
-                       .serve = serve_check};
+const Benchmark kBenchmark{.name = "check",
+                           .summary = "pass or fail: many connections exchange verified messages",
+                           .example = "rdmascope check node7 --connections 100",
+                           .describe = options::describe<CheckOptions>,
+                           .declared = &kDeclared,
+                           .validate =
+                               [](const Json& parameters) {
+                                 options::from_json<CheckOptions>(parameters).path.validate();
+                               },
+                           .needs = check_needs,
+                           .run = run_check,
+                           .serve = serve_check};
 
-}  // namespace rdmascope::traffic
+}  // namespace rdmascope::benchmarks::check

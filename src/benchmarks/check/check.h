@@ -2,15 +2,21 @@
 
 #include <deque>
 
-#include "benchmarks/check/exchange.h"
+#include "datapath/loops/message_exchange.h"
+#include "datapath/port_exchange.h"
+#include "run/benchmark.h"
 
 // A run of `check`:
 //
-//     both: port {mtu, family}        server: listener, for each shard
+//     both: port {...}                server: listener, for each shard
 //     ... the connections ...         client: dialled {is_up}
 //     ... the messages ...            server: exchanged {passed, messages, corrupt}
 //     ... the disconnects ...         client: hung up
-namespace rdmascope::traffic {
+namespace rdmascope::benchmarks::check {
+
+using datapath::MessageExchange;
+
+extern const Benchmark kBenchmark;
 
 struct CheckOptions {
   uint32_t connections = 1;
@@ -22,7 +28,7 @@ struct CheckOptions {
 
   void describe(options::Table& table);
   size_t shards() const { return std::min(connections, common.threads); }
-  Exchange::Shape shape_of(size_t shard, Side side) const;
+  MessageExchange::Shape shape_of(size_t shard, Side side) const;
 };
 
 /// What the two ends of a check have in common.
@@ -39,12 +45,13 @@ class CheckEnd {
   uint64_t corrupt() const;
 
   Session& session_;
+  const datapath::RunEnd end_;
   const CheckOptions options_;
   cm::LinkSettings settings_;
-  std::deque<Exchange> exchanges_;
+  std::deque<MessageExchange> exchanges_;
 };
 
 void run_check(Session& session);
 void serve_check(Session& session);
 
-}  // namespace rdmascope::traffic
+}  // namespace rdmascope::benchmarks::check

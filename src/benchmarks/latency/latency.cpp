@@ -1,19 +1,41 @@
+#include "benchmarks/latency/latency.h"
+
 #include <fmt/format.h>
 
 #include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/latency/metrics.h"
+#include "datapath/loops/latency_worker.h"
 #include "host/facts.h"
-#include "traffic/cautions.h"
-#include "traffic/loops/stopwatch.h"
-#include "traffic/passes/engine.h"
-#include "traffic/traffic.h"
+#include "traffic/pass_runner.h"
+#include "traffic/warnings.h"
 
-namespace rdmascope::traffic {
+namespace rdmascope::benchmarks::latency {
 namespace {
 
-Plan latency_plan(const Json& parameters) {
-  return Plan(options::from_json<LatencyOptions>(parameters));
+using datapath::Condition;
+using datapath::Mode;
+using traffic::PassRunner;
+
+struct Options : traffic::Options {
+  bool stream = false;
+  bool cycles = false;
+
+  void describe(options::Table& table) {
+    table.choice("op", op, datapath::names_in(datapath::kOperations),
+                 "the operation (default send)");
+    table.size("size", size, "bytes in a message (default 8; 4K with --stream)")
+        .range(0, kGiB)
+        .sweep();
+    table.flag("stream", stream, "WRITE one way, back to back, and time each post and arrival");
+    table.flag("cycles", cycles, "show times in ticks of the CPU's cycle counter");
+    describe_shared(table);
+  }
+};
+
+traffic::Config config_of(const Json& parameters) {
+  const auto options = options::from_json<Options>(parameters);
+  return {options, options.stream ? Mode::stream : Mode::ping_pong};
 }
 
 Json summary_of(const stats::Distribution& samples, const std::string& peer) {
@@ -25,10 +47,10 @@ Json summary_of(const stats::Distribution& samples, const std::string& peer) {
           {"max_ns", samples.max}};
 }
 
-void report_steps(Session& session, const Engine& engine, Condition condition) {
-  Timings all{.round_trips = std::vector<stats::Recorder>(session.peers().size())};
-  for (const Stopwatch* worker : engine.workers<Stopwatch>()) {
-    const Timings& timings = worker->timings(condition);
+void report_steps(Session& session, const PassRunner& runner, Condition condition) {
+  datapath::Timings all{.round_trips = std::vector<stats::Recorder>(session.peers().size())};
+  for (const datapath::LatencyWorker* worker : runner.workers<datapath::LatencyWorker>()) {
+    const datapath::Timings& timings = worker->timings(condition);
     for (size_t peer = 0; peer < all.round_trips.size(); ++peer) {
       all.round_trips[peer].merge(timings.round_trips[peer]);
     }
@@ -48,7 +70,7 @@ void report_steps(Session& session, const Engine& engine, Condition condition) {
   // A key for each peer, since every receiver of a stream adds its own.
   Json& details = session.result().details;
   if (const auto gaps = all.arrival_gap.distribution(); gaps.count > 0) {
-    details[fmt::format("peer_{}", engine.fabric().place_among_peers())] =
+    details[fmt::format("peer_{}", runner.fabric().place_among_peers())] =
         summary_of(gaps, host::name());
   }
   for (size_t peer = 0; peer < all.round_trips.size() && all.round_trips.size() > 1; ++peer) {
@@ -68,30 +90,32 @@ void report_ratios(Session& session, const std::string& name) {
     return static_cast<double>(churned->samples.percentile(percent)) /
            static_cast<double>(quiet->samples.percentile(percent));
   };
-  result.metrics.update({{"churn_mean_ratio", churned->samples.mean() / quiet->samples.mean()},
-                         {"churn_p50_ratio", ratio_at(50)},
-                         {"churn_p99_ratio", ratio_at(99)}});
+  result.set(kChurnMeanRatio, churned->samples.mean() / quiet->samples.mean());
+  result.set(kChurnP50Ratio, ratio_at(50));
+  result.set(kChurnP99Ratio, ratio_at(99));
 }
 
-void report_messages(Session& session, const Plan& plan, const Totals& totals) {
+void report_messages(Session& session, const datapath::Workload& work,
+                     const datapath::Totals& totals) {
   result::Result& result = session.result();
   const result::Step* trips = result.find_step("round_trip");
-  const uint64_t messages = trips != nullptr ? trips->samples.count : sum_of(totals.own.completed);
+  const uint64_t messages =
+      trips != nullptr ? trips->samples.count : datapath::sum_of(totals.own.completed);
   const double rate = per_second(messages, totals.elapsed_ns);
-  result.metrics["messages"] = messages;
-  result.metrics["messages_per_second"] = rate;
-  warn_about_pace(session, plan, messages / session.peers().size(), totals.elapsed_ns);
+  result.set(kMessages, messages);
+  result.set(kMessagesPerSecond, rate);
+  traffic::warn_about_pace(session, work, messages / session.peers().size(), totals.elapsed_ns);
   if (trips == nullptr) return;
-  if (!plan.fetches() && messages > 0) {
-    result.metrics["one_way_estimate_ns"] = static_cast<double>(trips->samples.percentile(50)) / 2;
+  if (!work.fetches() && messages > 0) {
+    result.set(kOneWayEstimateNs, static_cast<double>(trips->samples.percentile(50)) / 2);
   }
   if (messages > 0 && messages < 1000) {
     result.warn(
         "fewer than 1,000 round trips are too few for the highest percentiles; raise --iterations "
         "or --duration");
   }
-  if (plan.is_reliable()) return;
-  result.metrics["lost"] = trips->failed;
+  if (!work.may_lose_messages()) return;
+  result.set(traffic::kLost, trips->failed);
   if (trips->failed > 0 && totals.is_complete) {
     session.add_error({.message = "a message or its reply was lost",
                        .cause = "the path drops packets, and UC and UD send nothing again",
@@ -101,14 +125,14 @@ void report_messages(Session& session, const Plan& plan, const Totals& totals) {
   }
 }
 
-void report_latency(Session& session, const Plan& plan, const Engine& engine) {
-  report_steps(session, engine, Condition::quiet);
-  if (plan.churn) {
-    report_steps(session, engine, Condition::churn);
-    report_ratios(session, plan.mode == Mode::stream ? "post" : "round_trip");
+void report_latency(Session& session, const traffic::Config& work, const PassRunner& runner) {
+  report_steps(session, runner, Condition::quiet);
+  if (work.churn) {
+    report_steps(session, runner, Condition::churn);
+    report_ratios(session, work.mode == Mode::stream ? "post" : "round_trip");
   }
   if (session.side() == Side::client)
-    report_messages(session, plan, engine.totals(Condition::quiet));
+    report_messages(session, work, runner.totals(Condition::quiet));
 }
 
 void report_cycle_rate(Session& session) {
@@ -116,32 +140,34 @@ void report_cycle_rate(Session& session) {
     throw unsupported_error("--cycles needs a cycle counter that runs at a constant rate",
                             "this CPU has none, or the kernel distrusts it", "leave --cycles out");
   }
-  session.result().metrics[fmt::format("{}_cycles_per_second", session.side_name())] =
-      Clock::ticks_per_second();
+  session.result().set(
+      session.side() == Side::client ? kClientCyclesPerSecond : kServerCyclesPerSecond,
+      Clock::ticks_per_second());
 }
 
 void run_latency(Session& session) {
-  Plan plan = latency_plan(session.result().parameters);
-  plan.write_into(session.result().parameters);
+  traffic::Config work = config_of(session.result().parameters);
+  work.write_into(session.result().parameters);
   const bool is_client = session.side() == Side::client;
-  if (plan.asked.cycles && (is_client || plan.mode == Mode::stream)) report_cycle_rate(session);
-  Engine engine(session, plan);
-  const Finally keep([&] { report_latency(session, plan, engine); });
-  engine.run(plan.mode == Mode::stream ? make_streamer : is_client ? make_pinger : make_echo);
+  if (session.options<Options>().cycles && (is_client || work.mode == Mode::stream))
+    report_cycle_rate(session);
+  PassRunner runner(session, work);
+  const Finally keep([&] { report_latency(session, work, runner); });
+  runner.run(datapath::make_latency_worker);
 }
 
 }  // namespace
 
-const Benchmark kLatency{
+const Benchmark kBenchmark{
     .name = "latency",
     .summary = "ping-pong and one-sided latency",
     .example = "rdmascope latency node7 --op write --size 8..4K",
     .peers = PeerCount::several,
-    .describe = options::describe<LatencyOptions>,
-    .declared = &benchmarks::latency::kDeclared,
-    .validate = [](const Json& parameters) { latency_plan(parameters); },
-    .needs = [](const Json& parameters) { return latency_plan(parameters).needs(); },
+    .describe = options::describe<Options>,
+    .declared = &kDeclared,
+    .validate = [](const Json& parameters) { config_of(parameters); },
+    .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_latency,
     .serve = run_latency};
 
-}  // namespace rdmascope::traffic
+}  // namespace rdmascope::benchmarks::latency

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/memory.h"
+#include "memory/buffer.h"
 #include "run/common_options.h"
 #include "verbs/memory_region.h"
 
@@ -28,7 +29,7 @@ struct Options {
   uint64_t size = host::page_size();
   Pages pages = Pages::shared;
   bool keep_memory = false;
-  host::MemoryOptions memory;
+  memory::Options memory;
   verbs::RegistrationOptions registration;
 
   std::optional<uint64_t> memlock;

@@ -4,7 +4,9 @@
 
 #include "base/finally.h"
 #include "benchmarks/startup/fresh_process.h"
-#include "host/memory.h"
+#include "benchmarks/startup/metrics.h"
+#include "memory/buffer.h"
+#include "run/run_end.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
@@ -43,7 +45,8 @@ void Waterfall::report(Session& session, bool is_complete) const {
   const bool has_failed = !is_complete && !session.stop().interrupt().is_raised();
   const double total = add_step("first_byte", whole_, has_failed);
   result.elapsed_ns = static_cast<uint64_t>(whole_.distribution().sum);
-  result.metrics = {{"completed", whole_.distribution().count}, {"failed", has_failed ? 1 : 0}};
+  result.set(kCompleted, whole_.distribution().count);
+  result.set(kFailed, has_failed ? 1 : 0);
   if (items_.empty()) return;
   double start = 0;
   for (const auto& [name, recorder] : items_) {
@@ -52,7 +55,7 @@ void Waterfall::report(Session& session, bool is_complete) const {
     start += mean;
   }
   add_step("fill_pool", filling_, false);
-  result.metrics["unaccounted_ns"] = total - start;
+  result.set(kUnaccountedNs, total - start);
   if (total - start > 0.02 * total) {
     result.warn(
         "over 2% of the time to the first byte fell between the items; the client was "
@@ -61,21 +64,24 @@ void Waterfall::report(Session& session, bool is_complete) const {
 }
 
 Json agree_with_server(Session& session, const Options& options) {
-  Json site{{"parameters", session.result().parameters}};
-  site["own"] = Site::describe_end(session.endpoint(), options.join.value_or(Join::cm));
-  session.channel().send("site", site["own"]);
-  site["remote"] = session.channel().receive("site", session.stop());
-  return site;
+  Json setup = TrialSetup::agree(session);
+  if (options.join == Join::cm) {
+    const host::Address listener = hear_listener(end_of(session));
+    setup.update({{"listener", listener.host()}, {"listener_port", listener.port()}});
+  } else {
+    session.channel().receive("prepared", session.stop());
+  }
+  return setup;
 }
 
 }  // namespace
 
 void run_client(Session& session) {
   const auto options = session.options<Options>();
-  host::require_memory(options.size, 1, {});
+  memory::require_memory(options.size, 1, {});
   const Json description = agree_with_server(session, options);
-  const Site site(description);
-  session.result().parameters["mtu"] = site.mtu_bytes();
+  const TrialSetup setup(description);
+  session.result().parameters["mtu"] = setup.mtu_bytes();
   control::Channel& server = session.channel();
   const Stop& stop = session.stop();
   const auto exchange = [&](uint32_t qp_number) {
@@ -86,7 +92,7 @@ void run_client(Session& session) {
   };
 
   Waterfall waterfall;
-  Greeting trial = 0;
+  TrialNumber trial = 0;
   const Finally keep([&] { waterfall.report(session, trial == options.trials()); });
   session.await_start();
   session.progress().begin("startup", options.trials());
@@ -96,7 +102,7 @@ void run_client(Session& session) {
       server.receive("ready", stop);
       const Json readings = options.process == Process::fresh
                                 ? run_trial_afresh(description, trial, exchange, stop)
-                                : run_trial(site, trial, exchange, stop);
+                                : run_trial(setup, trial, exchange, stop);
       server.send("sent");
       server.receive("arrived", stop);
       if (trial > 0) waterfall.add(readings);

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kFreshArgument = "--startup-trial";
 constexpr int kParentSocket = 3;
 // However short --timeout is, loading a program takes its time.
-constexpr Duration kLeastPatience = 5s;
+constexpr Duration kShortestTimeout = 5s;
 
 // Between fork and exec, where only async-signal-safe calls may be made.
 int execute_afresh(int socket) {
@@ -39,9 +39,9 @@ Json await_readings(control::Channel& child, const Exchange& exchange, const Sto
 
 }  // namespace
 
-Json run_trial_afresh(const Json& site, Greeting greeting, const Exchange& exchange,
+Json run_trial_afresh(const Json& setup, TrialNumber number, const Exchange& exchange,
                       const Stop& stop) {
-  const Duration timeout = std::max(Site(site).options().common.timeout, kLeastPatience);
+  const Duration timeout = std::max(TrialSetup(setup).options().common.timeout, kShortestTimeout);
   auto ends = control::socket_pair();
   host::Child process([&] { return execute_afresh(ends.second.get()); });
   ends.second.reset();
@@ -50,7 +50,7 @@ Json run_trial_afresh(const Json& site, Greeting greeting, const Exchange& excha
     control::Channel child(std::move(ends.first), "the fresh process", timeout, {},
                            stop.interrupt());
     child.send("trial",
-               {{"site", site}, {"greeting", greeting}, {"timeout_ns", nanoseconds(timeout)}});
+               {{"setup", setup}, {"number", number}, {"timeout_ns", nanoseconds(timeout)}});
     readings = await_readings(child, exchange, stop);
   }
   // Its exit must not run beside the next trial.
@@ -65,12 +65,12 @@ bool is_fresh_process(int argc, char** argv) {
 int run_fresh_process() {
   const Stop stop(host::ignore_interruptions());
   Clock::calibrate();
-  control::Channel parent(Descriptor(kParentSocket), "the parent process", kLeastPatience, {},
+  control::Channel parent(Descriptor(kParentSocket), "the parent process", kShortestTimeout, {},
                           stop.interrupt());
   const Json order = parent.receive("trial", stop);
   parent.set_timeout(Duration(order.at("timeout_ns").get<int64_t>()));
   const host::Watchdog watchdog = refuse_if_stuck(
-      parent, options::from_json<CommonOptions>(order.at("site").at("parameters")).timeout,
+      parent, options::from_json<CommonOptions>(order.at("setup").at("parameters")).timeout,
       stop.interrupt(), "client");
   const auto exchange = [&](uint32_t qp_number) {
     parent.send("report", {{"qp_number", qp_number}});
@@ -79,7 +79,8 @@ int run_fresh_process() {
   };
   Json report;
   try {
-    report["readings"] = run_trial(Site(order.at("site")), order.at("greeting"), exchange, stop);
+    report["readings"] =
+        run_trial(TrialSetup(order.at("setup")), order.at("number"), exchange, stop);
   } catch (const std::exception&) {
     const Fault fault = current_fault();
     report = {{"fault", fault_to_json(fault)}, {"error_number", fault.error_number}};

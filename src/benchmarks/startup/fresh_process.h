@@ -6,8 +6,8 @@
 // executed anew. Only a client starts one.
 namespace rdmascope::benchmarks::startup {
 
-/// As run_trial, in a process of its own. `site` is a Site's description.
-Json run_trial_afresh(const Json& site, Greeting greeting, const Exchange& exchange,
+/// As run_trial, in a process of its own. `setup` is a TrialSetup's description.
+Json run_trial_afresh(const Json& setup, TrialNumber number, const Exchange& exchange,
                       const Stop& stop);
 
 /// Whether this process was started by run_trial_afresh, and if so, its main().

@@ -9,7 +9,7 @@ enum class Process { fresh, warm };
 enum class Join { cm, manual, pool };
 
 /// The first message is the number of its trial.
-using Greeting = uint64_t;
+using TrialNumber = uint64_t;
 
 struct Options {
   std::optional<Process> process;
@@ -26,12 +26,15 @@ struct Options {
                 "a new process each time, or one that has done it before; both by default")
         .sweep();
     table
-        .choice("join", join, {"cm", "manual", "pool"},
-                "through rdma_cm, by hand, or by hand with a QP made beforehand; all by default")
+        .choice(
+            "join", join, {"cm", "manual", "pool"},
+            "through rdma_cm, without it, or without it on a QP made beforehand; all by default")
         .sweep();
     table.count("iterations", iterations, "how many times, after one to warm the server up")
         .range(1, 100'000);
-    table.size("size", size, "the memory to register").range(sizeof(Greeting), 1024 * kGiB).sweep();
+    table.size("size", size, "the memory to register")
+        .range(sizeof(TrialNumber), 1024 * kGiB)
+        .sweep();
     table.count("queue-depth", queue_depth, "send and receive requests that the QP holds")
         .range(1, 65'536);
     path.describe(table);

@@ -4,7 +4,8 @@
 
 // From opening the device to the first byte. The two ends' messages, in the order of a run:
 //
-//     both:    site {port, address, ...}
+//     both:    port {...}
+//     server:  listener, or prepared for a join without rdma_cm
 //     client:  trial                     server: ready
 //     client:  qp {number}               server: qp {number}     unless through rdma_cm
 //     client:  sent                      server: arrived

@@ -1,42 +1,26 @@
 #include "benchmarks/startup/trial.h"
 
-#include "benchmarks/startup/equipment.h"
+#include "benchmarks/startup/resources.h"
 #include "cm/policies.h"
 #include "cm/rdma_dialer.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
 
-/// Keeps hold of the QP that the dialer has it make.
-class ClientEquipment : public Equipment {
- public:
-  using Equipment::Equipment;
-
-  void initialised(size_t slot, ibv_qp& qp) override {
-    Equipment::initialised(slot, qp);
-    qp_ = &qp;
-  }
-  ibv_qp& qp() const { return *qp_; }
-
- private:
-  ibv_qp* qp_ = nullptr;
-};
-
 struct Trial {
-  const Site& site;
-  Greeting greeting;
+  const TrialSetup& setup;
+  TrialNumber number;
   const Stop& stop;
-  ClientEquipment equipment{site.options().size, site.options().queue_depth, stop};
+  Resources resources{setup.options().size, setup.options().queue_depth, stop};
   Stopwatch stopwatch;
 
   void begin() {
     stopwatch.start();
-    equipment.acquire(site.endpoint().port.device, stopwatch);
+    resources.acquire(setup.endpoint().port.device, stopwatch);
   }
   void finish() {
-    stopwatch.time("first_message", [&] {
-      equipment.send(equipment.qp(), greeting, site.options().common.timeout);
-    });
+    stopwatch.exclude([&] { resources.prepare_send(number); });
+    stopwatch.time("first_message", [&] { resources.send(setup.options().common.timeout); });
     stopwatch.stop();
   }
 };
@@ -50,9 +34,9 @@ void take_phase(cm::Dialer& dialer) {
 void through_cm(Trial& trial) {
   static constexpr std::array kLastPhases{"resolve_addr", "resolve_route", "create_qp", "init_qp",
                                           "cm_connect"};
-  const host::Address source = trial.site.endpoint().cm_address();
-  const host::Address listener = trial.site.listener();
-  const cm::LinkSettings link = trial.site.link();
+  const host::Address source = trial.setup.endpoint().cm_address();
+  const host::Address listener = trial.setup.listener();
+  const cm::LinkSettings link = trial.setup.link();
   cm::EventChannel channel;
   cm::Id first_id;
   std::optional<cm::RdmaDialer> dialer;
@@ -66,7 +50,7 @@ void through_cm(Trial& trial) {
     cm::bind_id(*first_id, source, "bind a CM id");
   });
   trial.stopwatch.exclude([&] {
-    dialer.emplace(source, listener, 1, link, trial.equipment, trial.stop).open(0);
+    dialer.emplace(source, listener, 1, link, trial.resources, trial.stop).open(0);
     for (size_t phase = kLastPhases.size(); phase < dialer->phases(); ++phase) take_phase(*dialer);
   });
   for (const char* phase : kLastPhases) trial.stopwatch.time(phase, [&] { take_phase(*dialer); });
@@ -88,21 +72,21 @@ void query_port(ibv_context& context, const verbs::Endpoint& endpoint) {
       "read a GID", "ibv_query_gid");
 }
 
-void by_hand(Trial& trial, const Exchange& exchange) {
-  const verbs::Route route = trial.site.route();
+void without_cm(Trial& trial, const Exchange& exchange) {
+  const datapath::Route route = trial.setup.route();
   Stopwatch& stopwatch = trial.stopwatch;
   verbs::Qp qp;
   Answer answer;
 
   trial.begin();
   stopwatch.time("query_port",
-                 [&] { query_port(trial.equipment.context(), trial.site.endpoint()); });
-  stopwatch.time("create_qp", [&] { qp = trial.equipment.create_qp(); });
+                 [&] { query_port(trial.resources.context(), trial.setup.endpoint()); });
+  stopwatch.time("create_qp", [&] { qp = trial.resources.create_qp(); });
   stopwatch.time("init_qp", [&] {
     route.to_init(*qp);
-    trial.equipment.initialised(0, *qp);
+    trial.resources.initialised(0, *qp);
   });
-  if (trial.site.join() == Join::pool) stopwatch.start();
+  if (trial.setup.join() == Join::pool) stopwatch.start();
   // A fresh process asks through its parent, and that detour is the tool's.
   stopwatch.exclude([&] { answer = exchange(qp->qp_num); });
   stopwatch.include("exchange", answer.elapsed_ns);
@@ -113,12 +97,13 @@ void by_hand(Trial& trial, const Exchange& exchange) {
 
 }  // namespace
 
-Json run_trial(const Site& site, Greeting greeting, const Exchange& exchange, const Stop& stop) {
-  Trial trial{site, greeting, stop};
-  if (site.join() == Join::cm) {
+Json run_trial(const TrialSetup& setup, TrialNumber number, const Exchange& exchange,
+               const Stop& stop) {
+  Trial trial{setup, number, stop};
+  if (setup.join() == Join::cm) {
     through_cm(trial);
   } else {
-    by_hand(trial, exchange);
+    without_cm(trial, exchange);
   }
   return trial.stopwatch.readings();
 }

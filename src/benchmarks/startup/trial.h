@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "benchmarks/startup/site.h"
+#include "benchmarks/startup/trial_setup.h"
 
 namespace rdmascope::benchmarks::startup {
 
@@ -16,6 +16,7 @@ using Exchange = std::function<Answer(uint32_t own_qp_number)>;
 
 /// The client's way from nothing to a delivered message, once, and back to nothing off the clock.
 /// Gives a Stopwatch's readings.
-Json run_trial(const Site& site, Greeting greeting, const Exchange& exchange, const Stop& stop);
+Json run_trial(const TrialSetup& setup, TrialNumber number, const Exchange& exchange,
+               const Stop& stop);
 
 }  // namespace rdmascope::benchmarks::startup

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/finally.h"
-#include "benchmarks/check/exchange.h"
 #include "cm/faults.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "cm/rdma_dialer.h"
+#include "datapath/loops/message_exchange.h"
 
 namespace rdmascope::compat {
 namespace {
@@ -179,7 +179,7 @@ class UcmatoseEnd {
   Session& session_;
   const Ucmatose& plan_;
   const std::function<void(Stage)>& on_stage_;
-  traffic::Exchange exchange_;
+  datapath::MessageExchange exchange_;
   uint64_t start_ = 0;
   uint64_t ended_ = 0;
 };

@@ -23,7 +23,7 @@ class RegionMemory {
  private:
   Station station_;
   bool is_dedicated_;
-  std::vector<host::Buffer> buffers_;
+  std::vector<memory::Buffer> buffers_;
 };
 
 }  // namespace rdmascope::benchmarks::resource

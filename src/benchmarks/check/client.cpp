@@ -1,0 +1,107 @@
+#include "benchmarks/check/check.h"
+#include "benchmarks/check/metrics.h"
+#include "cm/policies.h"
+#include "datapath/cm_connections.h"
+#include "datapath/protocol.h"
+
+namespace rdmascope::benchmarks::check {
+namespace {
+
+class CheckClient : CheckEnd {
+ public:
+  explicit CheckClient(Session& session) : CheckEnd(session), passed_(options_.connections) {}
+
+  void run() {
+    for (size_t shard = 0; shard < options_.shards(); ++shard) {
+      dialers_.emplace_back(session_.endpoint().cm_address(), hear_listener(end_),
+                            options_.shape_of(shard, Side::client).connections, settings_,
+                            exchanges_[shard], session_.stop());
+    }
+    session_.await_start();
+    const uint64_t start = Clock::now();
+    const Finally keep([&] {
+      session_.result().elapsed_ns = Clock::now() - start;
+      report();
+    });
+    dial();
+    session_.progress().begin("exchanging messages");
+    exchange_messages();
+    hear_server();
+    hang_up();
+  }
+
+ private:
+  void dial() {
+    session_.progress().begin("connecting", options_.connections);
+    const cm::Observer observer{
+        .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
+    const size_t window = std::max<size_t>(datapath::kDialWindow / dialers_.size(), 1);
+    on_each_shard([&](size_t shard) { cm::dial_windowed(dialers_[shard], window, observer); });
+    std::string is_up;  // a character each, so that a million fit one message
+    for (const cm::RdmaDialer& dialer : dialers_) {
+      for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
+        is_up += dialer.standing(slot) == cm::Standing::established ? '1' : '0';
+      }
+    }
+    session_.channel().send("dialled", {{"is_up", is_up}});
+    session_.channel().barrier("connected", session_.stop());
+  }
+
+  void hear_server() {
+    const Json heard = session_.channel().receive("exchanged", session_.stop());
+    passed_on_server_ = datapath::read_numbers(heard.at("passed"), options_.connections);
+    received_by_server_ = heard.at("messages").get<uint64_t>();
+    corrupt_on_server_ = heard.at("corrupt").get<uint64_t>();
+  }
+
+  void hang_up() {
+    session_.progress().begin("disconnecting");
+    on_each_shard([&](size_t shard) {
+      cm::RdmaDialer& dialer = dialers_[shard];
+      if (options_.migrate) dialer.migrate();
+      cm::hang_up_all(dialer);
+      const std::vector<bool> exchanged = exchanges_[shard].passed();
+      const size_t first = options_.shape_of(shard, Side::client).first_index;
+      for (size_t slot = 0; slot < exchanged.size(); ++slot) {
+        passed_[first + slot] =
+            static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] != 0 &&
+                              dialer.standing(slot) == cm::Standing::ended);
+      }
+      cm::release_all(dialer);
+    });
+    session_.channel().send("hung up");
+  }
+
+  void report() {
+    for (cm::RdmaDialer& dialer : dialers_) {
+      for (const Fault& fault : dialer.tally().faults()) session_.add_error(fault);
+    }
+    report_exchanges();
+    const auto completed = static_cast<uint64_t>(std::ranges::count(passed_, 1));
+    session_.result().set(kCompleted, completed);
+    session_.result().set(kFailed, options_.connections - completed);
+    session_.result().set(kMessages, received() + received_by_server_);
+    session_.result().set(kCorrupt, corrupt() + corrupt_on_server_);
+    if (completed < options_.connections && session_.result().status == result::Status::ok) {
+      session_.result().status = result::Status::failed;  // the server says why
+    }
+  }
+
+  std::deque<cm::RdmaDialer> dialers_;
+  std::vector<char> passed_;  // not of bools, since the shards write it at once
+  std::vector<uint64_t> passed_on_server_;
+  uint64_t received_by_server_ = 0;
+  uint64_t corrupt_on_server_ = 0;
+};
+
+}  // namespace
+
+void run_check(Session& session) {
+  session.result().set(kCompleted, 0);
+  session.result().set(kFailed, session.options<CheckOptions>().connections);
+  session.result().set(kMessages, 0);
+  session.result().set(kCorrupt, 0);
+  CheckClient(session).run();
+}
+
+}  // namespace rdmascope::benchmarks::check

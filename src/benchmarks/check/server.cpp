@@ -1,0 +1,84 @@
+#include "benchmarks/check/check.h"
+#include "datapath/cm_connections.h"
+#include "datapath/protocol.h"
+
+namespace rdmascope::benchmarks::check {
+namespace {
+
+class CheckServer : CheckEnd {
+ public:
+  explicit CheckServer(Session& session) : CheckEnd(session) {}
+
+  void run() {
+    for (size_t shard = 0; shard < options_.shards(); ++shard) {
+      announce_listener(end_,
+                        acceptors_.emplace_back(session_.endpoint().cm_address(),
+                                                options_.shape_of(shard, Side::server).connections,
+                                                datapath::kBacklog, settings_, exchanges_[shard],
+                                                session_.stop()));
+    }
+    const Finally keep([&] { report(); });
+    accept();
+    exchange_messages();
+    if (options_.migrate) on_each_shard([&](size_t shard) { acceptors_[shard].migrate(); });
+    tell_client();
+    handle_events_until("hung up");
+    on_each_shard([&](size_t shard) { acceptors_[shard].release_all(); });
+  }
+
+ private:
+  Json handle_events_until(std::string_view type) {
+    Json heard;
+    std::atomic<bool> has_heard = false;
+    const size_t shards = acceptors_.size();
+    host::run_threads(shards + 1, session_.placement(), session_.stop(), [&](size_t thread) {
+      if (thread == shards) {
+        heard = session_.channel().receive(type, session_.stop());
+        has_heard = true;
+      }
+      while (!has_heard) acceptors_[thread].await(10ms);
+    });
+    return heard;
+  }
+
+  void accept() {
+    const auto is_up = handle_events_until("dialled").at("is_up").get<std::string>();
+    if (is_up.size() != options_.connections)
+      throw datapath::protocol_error("it has other connections");
+    on_each_shard([&](size_t shard) {
+      const MessageExchange::Shape shape = options_.shape_of(shard, Side::server);
+      const auto own = std::string_view(is_up).substr(shape.first_index, shape.connections);
+      const auto established = static_cast<uint64_t>(std::ranges::count(own, '1'));
+      exchanges_[shard].keep_only(own);
+      cm::RdmaAcceptor& acceptor = acceptors_[shard];
+      acceptor.await_until([&] { return acceptor.counts().established >= established; },
+                           settings_.timeout);
+      acceptor.expire_requests();
+    });
+    session_.channel().barrier("connected", session_.stop());
+  }
+
+  void tell_client() {
+    std::vector<uint64_t> passed;
+    for (const MessageExchange& exchange : exchanges_) {
+      for (const bool has_passed : exchange.passed()) passed.push_back(has_passed ? 1 : 0);
+    }
+    session_.channel().send("exchanged",
+                            {{"passed", passed}, {"messages", received()}, {"corrupt", corrupt()}});
+  }
+
+  void report() {
+    for (cm::RdmaAcceptor& acceptor : acceptors_) {
+      for (const Fault& fault : acceptor.tally().faults()) session_.add_error(fault);
+    }
+    report_exchanges();
+  }
+
+  std::deque<cm::RdmaAcceptor> acceptors_;
+};
+
+}  // namespace
+
+void serve_check(Session& session) { CheckServer(session).run(); }
+
+}  // namespace rdmascope::benchmarks::check

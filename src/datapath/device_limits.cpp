@@ -1,0 +1,105 @@
+#include "datapath/device_limits.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "verbs/queue_pair.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+uint32_t odp_needs(const Workload& work, Side side) {
+  uint32_t needs = work.posts(side) && !work.fetches() ? IBV_ODP_SUPPORT_SEND : 0;
+  if (work.op == Operation::read) return IBV_ODP_SUPPORT_READ;
+  if (work.is_atomic()) return IBV_ODP_SUPPORT_ATOMIC;
+  if (work.op != Operation::send) return needs | IBV_ODP_SUPPORT_WRITE;
+  if (work.is_target(side))
+    needs |= work.asked.srq ? IBV_ODP_SUPPORT_SRQ_RECV : IBV_ODP_SUPPORT_RECV;
+  return needs;
+}
+
+void require_feature(bool has_it, const verbs::Port& port, std::string_view feature,
+                     std::string remedy) {
+  if (has_it) return;
+  throw unsupported_error(fmt::format("{} has no {}", port.device, feature),
+                          "the device or its driver lacks them", std::move(remedy));
+}
+
+void require_transport(const Transport& wanted, bool Transport::*runs_here,
+                       const verbs::Port& port) {
+  std::vector<std::string_view> lacking;
+  std::vector<std::string_view> usable;
+  for (const Transport& one : kTransports) {
+    one.*runs_here ? usable.push_back(one.name) : lacking.push_back(one.label);
+  }
+  require_feature(wanted.*runs_here, port,
+                  fmt::format("{} queue pairs", fmt::join(lacking, " or ")),
+                  fmt::format("use --qp-type {}", fmt::join(usable, " or ")));
+}
+
+void require_odp_operations(const Workload& work, Side side, const verbs::Device& device) {
+  if (work.asked.registration.odp == verbs::Odp::off) return;
+  const ibv_odp_caps caps = verbs::require_odp(device.context(), work.asked.registration);
+  if ((odp_needs(work, side) & ~work.transport.odp_operations(caps)) == 0) return;
+  throw unsupported_error(device.name() + " has no on-demand paging (ODP) for this operation",
+                          "a device offers it by transport and by operation",
+                          "leave --odp out; ibv_devinfo -v lists what it offers");
+}
+
+}  // namespace
+
+Duration silence_limit(Duration timeout, bool is_software_device, double bytes) {
+  using Seconds = std::chrono::duration<double>;
+  const double slowest_bytes_per_second = is_software_device ? 4e6 : 1e8;
+  const Seconds transfer = std::min<Seconds>(Seconds(bytes / slowest_bytes_per_second), 24h);
+  return std::max(timeout, std::chrono::duration_cast<Duration>(transfer));
+}
+
+void require_within(std::string_view option, uint64_t asked, std::string_view limit,
+                    uint64_t most) {
+  if (asked <= most) return;
+  throw unsupported_error(
+      fmt::format("{} is {}, which is more than the device takes", option, asked),
+      fmt::format("its limit is {} ({})", most, limit),
+      fmt::format("lower {} to {} or less", option, most));
+}
+
+void require_abilities(const Workload& work, Side side, const verbs::Device& device,
+                       const verbs::Port& port, uint32_t mtu_bytes) {
+  if (work.transport.is_one_packet && work.size > mtu_bytes) {
+    throw usage_error(fmt::format("a {} message cannot be above the MTU, which is {} on this path",
+                                  work.transport.label, format_size(mtu_bytes)),
+                      "lower --size, or use another --qp-type");
+  }
+  const ibv_device_attr& limits = device.limits();
+  require_feature(!work.is_atomic() || limits.atomic_cap != IBV_ATOMIC_NONE, port, "atomics",
+                  "choose another --op");
+  require_feature(!work.fetches() || limits.max_qp_rd_atom > 0, port, "READs",
+                  "choose another --op");
+  require_feature(!work.asked.srq || limits.max_srq > 0, port, "shared receive queues",
+                  "leave --srq out");
+  if (port.is_iwarp) require_transport(work.transport, &Transport::runs_on_iwarp, port);
+  if (port.is_efa()) require_transport(work.transport, &Transport::runs_on_efa, port);
+  const uint32_t sends = work.posts(side) ? work.depth : 1;
+  const uint32_t receives = work.receives(side) ? work.receive_depth : 0;
+  require_within("--size", work.size, "max_msg_sz", port.attributes.max_msg_sz);
+  require_within("--qps", work.qps, "max_qp", static_cast<uint64_t>(limits.max_qp));
+  require_within("--depth", sends, "max_qp_wr", static_cast<uint64_t>(limits.max_qp_wr));
+  require_within("--receive-depth", receives, "max_qp_wr", static_cast<uint64_t>(limits.max_qp_wr));
+  require_within(receives > 0 ? "--depth plus --receive-depth" : "--depth", sends + receives,
+                 "max_cqe", static_cast<uint64_t>(limits.max_cqe));
+  require_odp_operations(work, side, device);
+}
+
+uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd) {
+  if (work.inline_bytes == 0 || !work.posts(side)) return 0;
+  const verbs::Cq cq = verbs::create_cq(*pd.context, 1);
+  const uint32_t limit = verbs::inline_limit(pd, {.type = work.transport.qp_type,
+                                                  .cq = cq.get(),
+                                                  .send_depth = work.depth,
+                                                  .inline_bytes = work.inline_bytes});
+  if (work.asked.inline_bytes) require_within("--inline", work.inline_bytes, "bytes inline", limit);
+  return limit == work.inline_bytes ? limit : 0;
+}
+
+}  // namespace rdmascope::datapath

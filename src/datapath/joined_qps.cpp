@@ -1,0 +1,139 @@
+#include "datapath/joined_qps.h"
+
+#include "datapath/device_limits.h"
+#include "datapath/protocol.h"
+
+namespace rdmascope::datapath {
+
+JoinedQps::JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameters)
+    : end_(std::move(end)), work_(work), parameters_(parameters), links_(end_.channels.size()) {
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    const auto more = [&](const verbs::Endpoint& /*own*/) {
+      return Json{{"place", peer}, {"is_pinned", is_pinned}};
+    };
+    links_[peer].ports = exchange_ports(end_, more, peer);
+    if (links_[peer].ports.remote.at("is_pinned").get<bool>()) peer_is_pinned_ = true;
+  }
+  if (end_.side == Side::server) place_ = links_[0].ports.remote.at("place").get<uint32_t>();
+  if (end_.endpoint().port.is_efa()) {
+    work.signal_every_send();
+    work.write_into(parameters);
+  }
+  device_.emplace(end_.endpoint().port.device);
+  pd_ = verbs::allocate_pd(device_->context());
+}
+
+void JoinedQps::join(const host::Placement& placement) {
+  const verbs::Port& port = end_.endpoint().port;
+  const Join how = work_.asked.join.value_or(port.is_iwarp ? Join::cm : Join::manual);
+
+  parameters_["join"] = how == Join::cm ? "cm" : "manual";
+
+  // A server waits until its client has found nothing to refuse, so that only one of them does.
+  if (end_.side == Side::server) end_.channels[0]->receive("fit", end_.stop);
+  uint32_t mtu = UINT32_MAX;
+  for (const Link& link : links_) mtu = std::min(mtu, link.ports.mtu_bytes(work_.asked.path));
+  parameters_["mtu"] = mtu;
+  require_abilities(work_, end_.side, *device_, port, mtu);
+  make_groups(placement);
+  exchange_qps();
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
+  }
+  for (control::Channel* channel : end_.channels) channel->barrier("joined", end_.stop);
+}
+
+void JoinedQps::hang_up() {
+  for (const auto& link : cm_connections_) link->hang_up();
+}
+
+void JoinedQps::make_groups(const host::Placement& placement) {
+  const Side side = end_.side;
+  const uint32_t inline_bytes = settle_inline(work_, side, *pd_);
+  parameters_["inline"] = inline_bytes;
+  const uint64_t most_qps = host::share_of(work_.qps, 0, work_.threads) * links_.size();
+  const uint64_t buffers = (work_.posts(side) ? 1 : 0) + (work_.is_target(side) ? 1 : 0);
+  memory::require_memory(work_.buffer_bytes(most_qps), buffers * work_.threads, work_.asked.memory);
+  if (side == Side::client) {
+    for (control::Channel* channel : end_.channels) channel->send("fit");
+  }
+
+  const QpGroup::Setting setting{work_, side,         links_.size(), device_->limits(),
+                                 *pd_,  inline_bytes, end_.stop};
+  groups_.resize(work_.threads);
+  host::run_threads(work_.threads, placement, end_.stop, [&](size_t thread) {
+    groups_[thread] = std::make_unique<QpGroup>(setting, thread);
+  });
+}
+
+QpState& JoinedQps::qp(size_t peer, size_t index) const {
+  return group(index % work_.threads).qps()[index / work_.threads * links_.size() + peer];
+}
+
+void JoinedQps::exchange_qps() {
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    std::vector<uint64_t> numbers;
+    std::vector<uint64_t> addresses;
+    std::vector<uint64_t> keys;
+    for (size_t index = 0; index < work_.qps; ++index) {
+      numbers.push_back(qp(peer, index).handle->qp_num);
+      keys.push_back(group(index % work_.threads).remote_key());
+      addresses.push_back(remote_access() == 0 ? 0 : qp(peer, index).target.address(0));
+    }
+    end_.channels[peer]->send("lanes",
+                              {{"numbers", numbers}, {"addresses", addresses}, {"keys", keys}});
+  }
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    const Json heard = end_.channels[peer]->receive("lanes", end_.stop);
+    const auto numbers = read_numbers(heard.at("numbers"), work_.qps);
+    const auto addresses = read_numbers(heard.at("addresses"), work_.qps);
+    const auto keys = read_numbers(heard.at("keys"), work_.qps);
+    for (size_t index = 0; index < work_.qps; ++index) {
+      links_[peer].destinations.push_back({static_cast<uint32_t>(numbers[index]), addresses[index],
+                                           static_cast<uint32_t>(keys[index])});
+    }
+  }
+}
+
+unsigned JoinedQps::remote_access() const {
+  return work_.is_target(end_.side) ? work_.remote_access() : 0;
+}
+
+void JoinedQps::join_without_cm(size_t peer) {
+  const Route route = route_to(peer);
+  for (size_t index = 0; index < work_.qps; ++index) {
+    end_.stop.check();
+    route.join(*qp(peer, index).handle, links_[peer].destinations[index].qp_number,
+               remote_access());
+  }
+  if (!work_.transport.is_connected) links_[peer].ah = route.create_ah(*pd_);
+  aim_qps(peer, kDatagramKey);
+}
+
+void JoinedQps::join_through_cm(size_t peer) {
+  Link& link = links_[peer];
+  cm::LinkSettings settings = link_settings(end_, work_.asked.path);
+  settings.port_space = work_.transport.port_space;
+  settings.path.mtu = link.ports.mtu_bytes(work_.asked.path);
+  settings.remote_access = remote_access();
+  settings.read_depth =
+      std::min(link.ports.own_address().read_depth, link.ports.remote_address().read_depth);
+  std::vector<ibv_qp*> qps;
+  for (size_t index = 0; index < work_.qps; ++index) qps.push_back(qp(peer, index).handle.get());
+  cm_connections_.push_back(std::make_unique<CmConnections>(end_, peer, std::move(qps), settings));
+  if (!work_.transport.is_connected) link.ah = route_to(peer).create_ah(*pd_);
+  aim_qps(peer, RDMA_UDP_QKEY);
+}
+
+void JoinedQps::aim_qps(size_t peer, uint32_t qkey) {
+  for (size_t index = 0; index < work_.qps; ++index) {
+    end_.stop.check();
+    Destination& destination = links_[peer].destinations[index];
+    destination.ah = links_[peer].ah.get();
+    destination.qkey = qkey;
+    group(index % work_.threads).start_receiving(qp(peer, index));
+    group(index % work_.threads).aim(qp(peer, index), destination);
+  }
+}
+
+}  // namespace rdmascope::datapath

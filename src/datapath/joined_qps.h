@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "datapath/cm_connections.h"
+#include "datapath/qp_group.h"
+#include "host/threads.h"
+
+namespace rdmascope::datapath {
+
+/// One end's device, memory and QPs, joined to those of its peers.
+class JoinedQps {
+ public:
+  /// Opens the device, learns the peers' ports, and fits the workload to the device. The values in
+  /// force go into `parameters` as they are settled.
+  JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameters);
+
+  /// Makes the groups and joins their QPs. Receives are posted on both ends when it returns.
+  void join(const host::Placement& placement);
+
+  /// Ends the connections that rdma_cm made, in good order. Both ends call it.
+  void hang_up();
+
+  const RunEnd& end() const { return end_; }
+  const verbs::Device& device() const { return *device_; }
+  ibv_pd& pd() const { return *pd_; }
+  QpGroup& group(size_t thread) const { return *groups_.at(thread); }
+  QpState& qp(size_t peer, size_t index) const;
+  /// On a server: which of its client's peers it is.
+  uint32_t place_among_peers() const { return place_; }
+  /// Whether a peer was given --cpus.
+  bool peer_is_pinned() const { return peer_is_pinned_; }
+
+ private:
+  struct Link {
+    PortPair ports;
+    std::vector<Destination> destinations;
+    verbs::Ah ah;
+  };
+
+  void make_groups(const host::Placement& placement);
+  void exchange_qps();
+  void join_without_cm(size_t peer);
+  void join_through_cm(size_t peer);
+  void aim_qps(size_t peer, uint32_t qkey);
+  unsigned remote_access() const;
+  Route route_to(size_t peer) const {
+    return route_between(end_, links_[peer].ports, work_.asked.path, work_.transport);
+  }
+
+  RunEnd end_;
+  const Workload& work_;
+  Json& parameters_;
+  uint32_t place_ = 0;
+  bool peer_is_pinned_ = false;
+  std::optional<verbs::Device> device_;
+  verbs::Pd pd_;
+  std::vector<Link> links_;
+  std::vector<std::unique_ptr<QpGroup>> groups_;
+  std::vector<std::unique_ptr<CmConnections>> cm_connections_;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,121 @@
+#include <endian.h>
+
+#include "datapath/loops/latency_worker.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+// It keeps no deadline for a message: its client does, and knows whether one is due.
+class EchoWorker : public LatencyWorker {
+ public:
+  explicit EchoWorker(const Setting& setting) : LatencyWorker(setting) {
+    delayed_replies_.reserve(qps_.size());
+  }
+
+  void run(PassState& state) override {
+    if (work_.fetches()) return;
+    work_.uses_marker() ? answer_markers(state) : answer_receives(state);
+  }
+
+ private:
+  void answer_markers(const PassState& state) {
+    // The client takes the QPs in turn, so only a loss can bring a message to any but the next.
+    for (size_t turn = 0;;) {
+      QpState& qp = qps_[turn];
+      const uint8_t marker = read_marker(qp.target.first + work_.size - 1);
+      const bool is_new = marker != qp.last_marker;
+      if (is_new) answer_marker(qp, marker);
+      if ((is_new || !work_.transport.is_reliable) && ++turn == qps_.size()) turn = 0;
+      if (signals_awaited_ > 0) take_completions();
+      if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
+    }
+  }
+
+  void answer_marker(QpState& qp, uint8_t marker) {
+    uint64_t number = qp.next_peers + qp.arrived;
+    if (!work_.transport.is_reliable) number += (marker + kMarkers - marker_of(number)) % kMarkers;
+    const auto bytes = message_at(qp.target.first);
+    if (work_.asked.verify) {
+      verifier_.check_marked(bytes, marker, marker_of(number), peers_message(qp, number));
+    }
+    qp.last_marker = marker;
+    while (qp.sender->window().room() == 0) {
+      if (!take_completions()) await("completion");
+    }
+    reply(qp, number);
+  }
+
+  void answer_receives(const PassState& state) {
+    while (true) {
+      if (take_completions()) continue;
+      if (delayed_replies_.empty()) {
+        if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
+      } else {
+        await("completion");
+      }
+    }
+  }
+
+  bool take_completions() {
+    const auto found = poll();
+    if (found.empty()) return false;
+    for (const ibv_wc& completion : found) {
+      if (const WorkId id{completion.wr_id}; id.is_receive()) {
+        answer_receive(group_.receiver_of(completion), completion);
+      } else {
+        qps_[id.qp_index()].sender->window().complete(id.freed());
+        --signals_awaited_;
+      }
+    }
+    if (!delayed_replies_.empty()) send_delayed_replies();
+    return true;
+  }
+
+  void answer_receive(QpState& qp, const ibv_wc& completion) {
+    uint64_t number = qp.next_peers + qp.arrived;
+    if (work_.is_numbered()) {
+      number += static_cast<uint64_t>(static_cast<int32_t>(be32toh(completion.imm_data) - number));
+    }
+    if (work_.asked.verify) check_received(qp, completion, number, 0);
+    // With a single receive, the next message must find it posted again.
+    const bool reposts_first = work_.receive_depth == 1;
+    if (reposts_first) qp.receives->repost(WorkId{completion.wr_id}.slot());
+    if (qp.sender->window().room() > 0) {
+      reply(qp, number);
+    } else if (delayed_replies_.size() < qps_.size()) {
+      delayed_replies_.emplace_back(&qp, number);
+    }
+    if (!reposts_first) qp.receives->repost(WorkId{completion.wr_id}.slot());
+  }
+
+  void send_delayed_replies() {
+    std::erase_if(delayed_replies_, [&](const auto& delayed) {
+      if (delayed.first->sender->window().room() == 0) return false;
+      reply(*delayed.first, delayed.second);
+      return true;
+    });
+  }
+
+  void reply(QpState& qp, uint64_t number) {
+    const auto bytes = message_at(qp.own.first);
+    if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, number));
+    if (work_.uses_marker()) bytes.back() = std::byte{marker_of(number)};
+    if (qp.sender->window().before_signal() == 0) ++signals_awaited_;
+    qp.sender->set_next_number(number);
+    qp.sender->post_batch(1);
+    qp.arrived = number + 1 - qp.next_peers;
+    waiter_.progressed();
+  }
+
+  uint64_t signals_awaited_ = 0;
+  /// Replies that wait for room in a send queue.
+  std::vector<std::pair<QpState*, uint64_t>> delayed_replies_;
+};
+
+}  // namespace
+
+std::unique_ptr<LatencyWorker> make_echo_worker(const Worker::Setting& setting) {
+  return std::make_unique<EchoWorker>(setting);
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,210 @@
+#include "datapath/loops/message_exchange.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/units.h"
+#include "datapath/completion_fault.h"
+#include "datapath/protocol.h"
+#include "datapath/work_id.h"
+#include "verbs/queue_pair.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+// The messages that a connection has in flight each way.
+uint32_t window_for(const MessageExchange::Shape& shape) {
+  constexpr uint64_t kBudget = 16 * kMiB;
+  constexpr uint64_t kWidest = 32;
+  const uint64_t fitting = kBudget / std::max<uint64_t>(shape.connections * shape.size, 1);
+  return static_cast<uint32_t>(std::clamp<uint64_t>(std::min(fitting, shape.messages), 1, kWidest));
+}
+
+uint64_t region_bytes(const MessageExchange::Shape& shape) {
+  return uint64_t{shape.size} * (shape.verifies ? shape.connections * window_for(shape) : 1);
+}
+
+}  // namespace
+
+MessageExchange::MessageExchange(const Shape& shape, const Stop& stop)
+    : shape_(shape), stop_(stop), window_(window_for(shape)), connections_(shape.connections) {
+  for (size_t slot = 0; slot < connections_.size(); ++slot) {
+    connections_[slot].index = static_cast<uint32_t>(slot);
+  }
+}
+
+uint64_t MessageExchange::memory_bytes(const Shape& shape) { return 2 * region_bytes(shape); }
+
+void MessageExchange::prepare(ibv_context& device) {
+  if (completions_) return;
+  ibv_device_attr limits{};
+  verbs::require(ibv_query_device(&device, &limits), "read the device's limits",
+                 "ibv_query_device");
+  const auto deepest = static_cast<uint64_t>(std::min(limits.max_qp_wr, limits.max_cqe / 2));
+  receive_depth_ = shape_.verifies
+                       ? window_
+                       : static_cast<uint32_t>(std::clamp<uint64_t>(shape_.messages, 1, deepest));
+  memory::require_memory(region_bytes(shape_), 2, {});
+  if (!pd_) pd_ = verbs::allocate_pd(device);
+  outgoing_.emplace(*pd_, region_bytes(shape_), 0, stop_);
+  incoming_.emplace(*pd_, region_bytes(shape_), IBV_ACCESS_LOCAL_WRITE, stop_);
+  completions_.emplace(
+      device, limits.max_cqe,
+      CompletionQueues::Demand{
+          .qps = connections_.size(), .entries_per_qp = window_ + receive_depth_, .sleeps = true});
+}
+
+ibv_qp* MessageExchange::create(size_t slot, rdma_cm_id& id) {
+  if (id.verbs != context()) {
+    throw Error({.message = "a connection came through a second device",
+                 .cause = "all of them must use the same one",
+                 .remedy = "bind to one address"});
+  }
+  return connections_[slot].qp = verbs::try_create_qp(*pd_, {.cq = &completions_->for_qp(slot),
+                                                             .send_depth = window_,
+                                                             .receive_depth = receive_depth_});
+}
+
+int MessageExchange::destroy(size_t slot, ibv_qp& qp) {
+  const int returned = ibv_destroy_qp(&qp);
+  if (returned != 0) return returned;
+  connections_[slot].qp = nullptr;
+  end(connections_[slot]);
+  return 0;
+}
+
+Slots MessageExchange::slots_of(const Region& region, size_t slot) const {
+  if (!shape_.verifies) return region.slots(0, 0);
+  return region.slots(uint64_t{shape_.size} * window_ * slot, shape_.size);
+}
+
+void MessageExchange::initialised(size_t slot, ibv_qp& qp) {
+  if (shape_.messages == 0) return;
+  connections_[slot]
+      .receives
+      .emplace(&qp, nullptr,
+               ReceiveQueue::Shape{.qp_index = static_cast<uint32_t>(slot),
+                                   .depth = receive_depth_,
+                                   .bytes = shape_.size,
+                                   .slots = slots_of(*incoming_, slot),
+                                   .keeps_data = shape_.verifies})
+      .post_all();
+}
+
+std::string_view MessageExchange::private_data(size_t slot) {
+  private_data_ = shape_.verifies ? encode_index(connections_[slot].index) : "";
+  return private_data_;
+}
+
+void MessageExchange::heard(size_t slot, const cm::Event& event) {
+  if (shape_.side == Side::client || !shape_.verifies) return;
+  const uint32_t index = decode_index(event.private_data());
+  if (index >= connections_.size())
+    throw protocol_error("a request names no connection of this run");
+  connections_[slot].index = index;
+}
+
+void MessageExchange::keep_only(std::string_view is_up) {
+  for (Connection& connection : connections_)
+    connection.is_left_out = is_up.at(connection.index) != '1';
+}
+
+void MessageExchange::run(bool sends_first, Duration timeout,
+                          const std::function<void()>& while_idle) {
+  sends_first_ = sends_first;
+  for (size_t slot = 0; slot < connections_.size(); ++slot) {
+    Connection& connection = connections_[slot];
+    if (connection.is_left_out || connection.qp == nullptr ||
+        !verbs::is_ready_to_send(*connection.qp))
+      continue;
+    stop_.check();
+    connection.is_running = true;
+    ++running_;
+    connection.sender.emplace(*connection.qp,
+                              Sender::Shape{.qp_index = static_cast<uint32_t>(slot),
+                                            .size = shape_.size,
+                                            .depth = window_,
+                                            .is_slotted = shape_.verifies},
+                              slots_of(*outgoing_, slot));
+    connection.sender->begin(shape_.messages, 0);
+    send_more(connection);
+  }
+  std::array<ibv_wc, 32> completions{};
+  for (Deadline silence = Deadline::after(timeout); running_ > 0;) {
+    stop_.check();
+    const auto found = completions_->poll(completions);
+    for (const ibv_wc& completion : found) take(completion);
+    if (!found.empty()) {
+      silence.renew();
+      continue;
+    }
+    if (silence.expired()) throw Error(silence_fault("message or completion", timeout));
+    completions_->sleep(Deadline::after(100ms), stop_);
+    if (while_idle) while_idle();
+  }
+}
+
+void MessageExchange::take(const ibv_wc& completion) {
+  const WorkId id{completion.wr_id};
+  Connection& connection = connections_[id.qp_index()];
+  if (!connection.is_running) return;
+  if (completion.status != IBV_WC_SUCCESS) {
+    Fault fault = completion_fault(completion, id.is_receive() ? "a receive" : "a SEND");
+    fault.step = "exchange";
+    failures_.add_error(std::move(fault));
+    end(connection);
+    return;
+  }
+  if (id.is_receive()) {
+    receive(connection, id.qp_index(), completion);
+  } else {
+    connection.sender->window().complete(id.freed());
+  }
+  send_more(connection);
+}
+
+void MessageExchange::receive(Connection& connection, size_t slot, const ibv_wc& completion) {
+  const uint32_t place = WorkId{completion.wr_id}.slot();
+  const MessageId message{other(shape_.side), shape_.first_index + connection.index,
+                          connection.received++};
+  ++received_;
+  const bool is_intact =
+      verifier_.check_length(completion.byte_len, shape_.size, message) &&
+      (!shape_.verifies ||
+       verifier_.check({slots_of(*incoming_, slot).at(place), shape_.size}, message));
+  if (!is_intact) connection.is_damaged = true;
+  if (connection.received + receive_depth_ <= shape_.messages) connection.receives->repost(place);
+}
+
+void MessageExchange::send_more(Connection& connection) {
+  Sender& sender = *connection.sender;
+  const uint64_t due =
+      std::min(shape_.messages, sends_first_ ? shape_.messages : connection.received);
+  for (; connection.posted < due && sender.window().room() > 0; ++connection.posted) {
+    const uint64_t place = connection.posted % window_;
+    if (shape_.verifies) {
+      verifier_.fill({sender.slots().at(place), shape_.size},
+                     {shape_.side, shape_.first_index + connection.index, connection.posted});
+    }
+    sender.set_next_number(place);
+    sender.post_batch(1);
+  }
+  if (sender.window().is_done() && connection.received >= shape_.messages) {
+    connection.is_done = true;
+    end(connection);
+  }
+}
+
+void MessageExchange::end(Connection& connection) {
+  if (std::exchange(connection.is_running, false)) --running_;
+}
+
+std::vector<bool> MessageExchange::passed() const {
+  std::vector<bool> passed(connections_.size());
+  for (const Connection& connection : connections_) {
+    if (connection.is_done && !connection.is_damaged) passed[connection.index] = true;
+  }
+  return passed;
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,175 @@
+#include <endian.h>
+
+#include "datapath/loops/latency_worker.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+enum class Answer { completion, receive, marker };
+
+template <Answer kAnswer>
+class PingWorker : public LatencyWorker {
+ public:
+  using LatencyWorker::LatencyWorker;
+
+  void run(PassState& state) override {
+    const Pass& pass = state.pass();
+    timings_ = &timings_of(pass);
+    const uint64_t start = Clock::now();
+    sending_ = {start, start};
+    deadline_ = deadline_of(pass, start);
+    pace_ = pace_from(start);
+    for (bool has_more = true; std::exchange(has_more, false);) {
+      for (QpState& qp : qps_) {
+        if (qp.completed == pass.share(qp.index, work_.qps) || !wait_until_due()) continue;
+        has_more = true;
+        time_round_trip(qp);
+      }
+    }
+    state.finish_sending();
+  }
+
+ private:
+  /// The times in one round trip; 0 until they come.
+  struct RoundTrip {
+    uint64_t number = 0;
+    uint64_t completed = 0;
+    uint64_t answered = 0;
+    ibv_wc reply{};
+    uint8_t marker = 0;
+  };
+
+  // False if the pass is over first.
+  bool wait_until_due() {
+    stop_.check();
+    if (!pace_ || sending_.end >= deadline_) return sending_.end < deadline_;
+    const uint64_t wake_at = std::min(pace_.due(), deadline_);
+    while (Clock::now() < wake_at) {
+      waiter_.progressed();
+      waiter_.idle(wake_at);
+    }
+    if (wake_at < deadline_) return true;
+    sending_.end = deadline_;
+    return false;
+  }
+
+  void time_round_trip(QpState& qp) {
+    Sender& sender = *qp.sender;
+    RoundTrip trip{.number = qp.next_own + qp.completed};
+    if constexpr (kAnswer != Answer::completion) compose(qp, trip);
+    waiter_.progressed();
+    ibv_send_wr* request = sender.stage(1);
+    const uint64_t start = Clock::now();
+    sender.post(request);
+    const uint64_t posted = Clock::now();
+    const bool is_answered = await_answer(qp, trip);
+    while (sender.window().awaits_completion()) {
+      if (!take_completions(qp, trip)) await("completion");
+    }
+    sender.unstage();
+
+    const uint64_t due = pace_ ? std::min(pace_.due(), start) : start;
+    pace_.take();
+    ++qp.completed;
+    count_progress();
+    timings_->post.record(start, posted);
+    if (trip.completed != 0) timings_->post_to_completion.record(start, trip.completed);
+    if (is_answered) {
+      timings_->round_trips[qp.peer].record(due, trip.answered);
+      sending_.end = trip.answered;
+      unanswered_ = 0ns;
+      check_reply(qp, trip);
+    } else {
+      timings_->round_trips[qp.peer].fail();
+      sending_.end = Clock::now();
+    }
+  }
+
+  void compose(const QpState& qp, const RoundTrip& trip) {
+    const auto bytes = message_at(qp.own.first);
+    if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, trip.number));
+    if constexpr (kAnswer == Answer::marker) bytes.back() = std::byte{marker_of(trip.number)};
+  }
+
+  // False for a message that is lost.
+  bool await_answer(QpState& qp, RoundTrip& trip) {
+    const Duration limit = work_.transport.is_reliable ? silence_limit_ : loss_limit();
+    while (true) {
+      if constexpr (kAnswer == Answer::marker) {
+        trip.marker = read_marker(qp.target.first + work_.size - 1);
+        // Without acknowledgements, another marker is the late answer to an earlier message.
+        if (trip.marker != qp.last_marker &&
+            (work_.transport.is_reliable || trip.marker == marker_of(trip.number))) {
+          trip.answered = Clock::now();
+          qp.last_marker = trip.marker;
+        } else if (qp.sender->window().awaits_completion()) {
+          take_completions(qp, trip);
+        }
+      } else {
+        take_completions(qp, trip);
+      }
+      if (trip.answered != 0) return true;
+      if (const Duration silence = waiter_.idle(); silence > limit) [[unlikely]] {
+        unanswered_ += silence;
+        if (unanswered_ < silence_limit_) return false;
+        timings_->round_trips[qp.peer].fail();
+        throw_silence(kAnswer == Answer::completion ? "completion" : "reply");
+      }
+    }
+  }
+
+  Duration loss_limit() const { return std::min(silence_limit_, silence_limit_ - timeout_ + 1s); }
+
+  bool take_completions(QpState& qp, RoundTrip& trip) {
+    const auto found = poll();
+    if (found.empty()) return false;
+    const uint64_t now = Clock::now();
+    for (const ibv_wc& completion : found) {
+      if (const WorkId id{completion.wr_id}; !id.is_receive()) {
+        qp.sender->window().complete(id.freed());
+        trip.completed = now;
+        if (kAnswer == Answer::completion) trip.answered = now;
+      } else if (QpState& receiver = group_.receiver_of(completion);
+                 &receiver == &qp && trip.answered == 0 && answers(completion, trip)) {
+        trip.answered = now;
+        trip.reply = completion;
+      } else {
+        receiver.receives->repost(id.slot());
+      }
+    }
+    return true;
+  }
+
+  bool answers(const ibv_wc& completion, const RoundTrip& trip) const {
+    return work_.transport.is_reliable ||
+           be32toh(completion.imm_data) == static_cast<uint32_t>(trip.number);
+  }
+
+  void check_reply(const QpState& qp, const RoundTrip& trip) {
+    if constexpr (kAnswer == Answer::receive) {
+      if (work_.asked.verify) check_received(qp, trip.reply, trip.number, 0);
+      qp.receives->repost(WorkId{trip.reply.wr_id}.slot());
+    } else if (kAnswer == Answer::marker && work_.asked.verify) {
+      verifier_.check_marked(message_at(qp.target.first), trip.marker, marker_of(trip.number),
+                             peers_message(qp, trip.number));
+    }
+  }
+
+  Timings* timings_ = nullptr;
+  uint64_t deadline_ = 0;
+  Pace pace_;
+  /// How long the messages lost since the last answer were waited for.
+  Duration unanswered_{};
+};
+
+}  // namespace
+
+std::unique_ptr<LatencyWorker> make_ping_worker(const Worker::Setting& setting) {
+  if (setting.group.setting().work.fetches())
+    return std::make_unique<PingWorker<Answer::completion>>(setting);
+  if (setting.group.setting().work.uses_marker())
+    return std::make_unique<PingWorker<Answer::marker>>(setting);
+  return std::make_unique<PingWorker<Answer::receive>>(setting);
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "base/json.h"
+
+namespace rdmascope::datapath {
+
+/// Counts by interval, in fixed memory: when a run outgrows it, the interval doubles.
+class Series {
+ public:
+  /// `capacity` is even.
+  Series(uint64_t interval_ns, size_t capacity) : interval_(interval_ns), counts_(capacity) {}
+
+  void add(uint64_t time, uint64_t count);
+  /// When the interval that holds `time` ends.
+  uint64_t end_of_interval(uint64_t time) const { return (time / interval_ + 1) * interval_; }
+  /// The other started with the same interval.
+  void merge(const Series& other);
+
+  /// The intervals that cover `elapsed_ns`, of which the last may be shorter.
+  Json describe(uint64_t elapsed_ns) const;
+  /// Adds what describe() gave on another host.
+  void merge(const Json& described);
+
+ private:
+  void coarsen();
+  void add_all(uint64_t interval, const std::vector<uint64_t>& counts);
+
+  uint64_t interval_;
+  std::vector<uint64_t> counts_;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,123 @@
+#include "datapath/loops/worker.h"
+
+#include "datapath/completion_fault.h"
+#include "datapath/device_limits.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+// What may have to pass before any one completion comes.
+double bytes_per_completion(const Workload& work) {
+  return work.mode == Mode::ping_pong ? 2.0 * work.threads * work.size
+                                      : 1.0 * work.signal_every * work.qps * work.size;
+}
+
+}  // namespace
+
+Worker::Worker(const Setting& setting)
+    : stop_(setting.group.setting().stop),
+      work_(setting.group.setting().work),
+      side_(setting.group.setting().side),
+      group_(setting.group),
+      qps_(group_.qps()),
+      waiter_(group_.completions(), stop_, setting.method),
+      progress_(setting.progress),
+      timeout_(setting.timeout),
+      silence_limit_(
+          silence_limit(timeout_, setting.is_software_device, bytes_per_completion(work_))),
+      verifier_(work_.asked.memory.source(), work_.asked.verify ? work_.size : 0) {}
+
+void Worker::prepare(const Pass& pass) {
+  sending_ = receiving_ = {};
+  rate_ = pass.condition == Condition::warm_up ? 0 : work_.asked.rate.value_or(0);
+  waiter_.progressed();
+  for (QpState& qp : qps_) {
+    const uint64_t share = pass.share(qp.index, work_.qps);
+    qp.completed = qp.arrived = 0;
+    // In a ping-pong the answer shows that a message has left, so the last needs no signal.
+    if (qp.sender) {
+      qp.sender->begin(work_.mode == Mode::ping_pong ? SendWindow::kEndless : share, qp.next_own);
+    }
+    if (work_.is_slotted()) fill_slots(qp, share);
+  }
+}
+
+void Worker::fill_slots(const QpState& qp, uint64_t count) {
+  for (uint64_t slot = 0; slot < count; ++slot) {
+    stop_.check();
+    if (work_.posts(side_) && !work_.fetches()) {
+      const auto bytes = message_at(qp.own.at(slot));
+      if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, qp.next_own + slot));
+      if (work_.uses_marker()) bytes.back() = std::byte{marker_of(qp.next_own + slot)};
+    }
+    if (!work_.is_target(side_)) continue;
+    const auto bytes = message_at(qp.target.at(slot));
+    if (work_.op == Operation::read) verifier_.fill(bytes, own_message(qp, qp.next_peers + slot));
+    if (work_.uses_marker()) bytes.back() = std::byte{0};
+  }
+}
+
+void Worker::conclude(const PassState& state) {
+  const bool checks = work_.asked.verify && work_.is_slotted();
+  for (QpState& qp : qps_) {
+    if (checks && work_.posts(side_) && work_.fetches()) check_own_slots(qp);
+    qp.next_own += qp.completed;
+    if (!work_.leads(other(side_))) continue;
+    if (checks && !work_.uses_receives()) check_target_slots(qp, state.expected(qp.index));
+    qp.next_peers += state.expected(qp.index);
+  }
+}
+
+void Worker::check_own_slots(const QpState& qp) {
+  for (uint64_t slot = 0; slot < qp.completed; ++slot) {
+    stop_.check();
+    const MessageId message = peers_message(qp, qp.next_own + slot);
+    if (work_.is_atomic()) {
+      verifier_.check_fetched(qp.own.at(slot), message);
+    } else {
+      verifier_.check(message_at(qp.own.at(slot)), message);
+    }
+  }
+}
+
+void Worker::check_target_slots(const QpState& qp, uint64_t count) {
+  if (work_.is_atomic()) {
+    verifier_.check_final(qp.target.first, peers_message(qp, qp.next_peers + count));
+  }
+  if (work_.fetches()) return;
+  for (uint64_t slot = 0; slot < count; ++slot) {
+    stop_.check();
+    const MessageId message = peers_message(qp, qp.next_peers + slot);
+    const auto bytes = message_at(qp.target.at(slot));
+    if (work_.uses_marker()) {
+      verifier_.check_marked(bytes, read_marker(&bytes.back()), marker_of(message.number), message);
+    } else {
+      verifier_.check(bytes, message);
+    }
+  }
+}
+
+std::span<std::byte> Worker::received_data(const QpState& qp, const ibv_wc& completion,
+                                           uint64_t slot) const {
+  if (work_.op != Operation::send) return message_at(qp.target.at(slot));
+  return message_at(qp.target.at(WorkId{completion.wr_id}.slot()) + work_.transport.receive_header);
+}
+
+void Worker::check_received(const QpState& qp, const ibv_wc& completion, uint64_t number,
+                            uint64_t slot) {
+  const MessageId message = peers_message(qp, number);
+  const uint32_t length = completion.byte_len - work_.transport.receive_header;
+  if (work_.op != Operation::send || verifier_.check_length(length, work_.size, message)) {
+    verifier_.check(received_data(qp, completion, slot), message);
+  }
+}
+
+void Worker::throw_silence(const char* awaited) const {
+  throw Error(silence_fault(awaited, silence_limit_));
+}
+
+Pace Worker::pace_from(uint64_t start) const {
+  return {static_cast<double>(rate_ * qps_.size()) / work_.qps, start};
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <array>
+
+#include "datapath/loops/pace.h"
+#include "datapath/loops/pass.h"
+#include "datapath/loops/waiter.h"
+#include "datapath/pattern.h"
+#include "datapath/qp_group.h"
+
+namespace rdmascope::datapath {
+
+/// From one reading of the Clock to another. It is empty until it covers something.
+struct Window {
+  uint64_t start = UINT64_MAX;
+  uint64_t end = 0;
+
+  void cover(const Window& other) {
+    start = std::min(start, other.start);
+    end = std::max(end, other.end);
+  }
+  uint64_t length() const { return end > start ? end - start : 0; }
+};
+
+/// One thread's part in each pass. A subclass supplies the loop.
+class alignas(64) Worker {
+ public:
+  struct Setting {
+    QpGroup& group;
+    Waiter::Method method;
+    Duration timeout;
+    bool is_software_device;
+    /// Told of the messages that count, many at a time.
+    std::function<void(uint64_t)> progress;
+  };
+
+  explicit Worker(const Setting& setting);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  virtual ~Worker() = default;
+
+  /// Before the clock starts: fills the slots that this end is the source of.
+  void prepare(const Pass& pass);
+  /// One that leads calls state.finish_sending() once its messages have completed.
+  virtual void run(PassState& state) = 0;
+  /// Once both ends have finished sending: checks the slots that no completion announced.
+  void conclude(const PassState& state);
+
+  /// Of the last pass, even one that failed.
+  const Window& sending() const { return sending_; }
+  const Window& receiving() const { return receiving_; }
+  const Verifier& verifier() const { return verifier_; }
+
+ protected:
+  /// Throws if any of them failed.
+  std::span<const ibv_wc> poll() {
+    const auto found = group_.completions().poll(completions_);
+    for (const ibv_wc& completion : found) require_success(completion, found);
+    return found;
+  }
+  void require_success(const ibv_wc& completion, std::span<const ibv_wc> among) {
+    if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+      group_.throw_failure({&completion, among.data() + among.size()});
+    }
+  }
+  /// Idles once, and throws when `awaited` is overdue.
+  void await(const char* awaited, uint64_t wake_at = UINT64_MAX) {
+    if (waiter_.idle(wake_at) > silence_limit_) [[unlikely]] {
+      throw_silence(awaited);
+    }
+  }
+  [[noreturn]] void throw_silence(const char* awaited) const;
+
+  /// This thread's share of --rate, from `start`. A warm-up is not paced.
+  Pace pace_from(uint64_t start) const;
+  /// When a pass that began at `start` must stop sending.
+  static uint64_t deadline_of(const Pass& pass, uint64_t start) {
+    return pass.duration > 0ns ? start + nanoseconds(pass.duration) : UINT64_MAX;
+  }
+  std::span<std::byte> message_at(std::byte* start) const { return {start, work_.size}; }
+  /// The data of a receive, for `slot` being the one that a WRITE would have used.
+  std::span<std::byte> received_data(const QpState& qp, const ibv_wc& completion,
+                                     uint64_t slot) const;
+  void check_received(const QpState& qp, const ibv_wc& completion, uint64_t number, uint64_t slot);
+  MessageId own_message(const QpState& qp, uint64_t number) const {
+    return {side_, qp.index, number};
+  }
+  MessageId peers_message(const QpState& qp, uint64_t number) const {
+    return {other(side_), qp.index, number};
+  }
+  static uint8_t read_marker(const std::byte* marker) {
+    return __atomic_load_n(reinterpret_cast<const uint8_t*>(marker), __ATOMIC_ACQUIRE);
+  }
+
+  const Stop& stop_;
+  const Workload& work_;
+  const Side side_;
+  QpGroup& group_;
+  const std::span<QpState> qps_;
+  Waiter waiter_;
+  const std::function<void(uint64_t)> progress_;
+  const Duration timeout_;
+  /// --timeout, or longer where a slow link needs that for the bytes behind one completion.
+  Duration silence_limit_;
+  Verifier verifier_;
+  Window sending_;
+  Window receiving_;
+  std::array<ibv_wc, 32> completions_{};
+
+ private:
+  void fill_slots(const QpState& qp, uint64_t count);
+  void check_own_slots(const QpState& qp);
+  void check_target_slots(const QpState& qp, uint64_t count);
+
+  uint64_t rate_ = 0;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <string_view>
+
+namespace rdmascope::datapath {
+
+enum class Operation { send, write, write_imm, read, fetch_add, cmp_swap };
+
+struct OperationTraits {
+  std::string_view name;  // as --op takes it
+  std::string_view noun;  // as an error calls it
+  ibv_wr_opcode opcode;
+  /// What its target must allow: IBV_ACCESS_REMOTE_*.
+  unsigned remote_access;
+};
+
+constexpr auto kOperations = std::to_array<OperationTraits>({
+    {"send", "a SEND", IBV_WR_SEND, 0},
+    {"write", "a WRITE", IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE},
+    {"write-imm", "a WRITE", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE},
+    {"read", "a READ", IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ},
+    {"fetch-add", "an atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC},
+    {"cmp-swap", "an atomic", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_ACCESS_REMOTE_ATOMIC},
+});
+
+constexpr const OperationTraits& traits_of(Operation operation) {
+  return kOperations.at(static_cast<size_t>(operation));
+}
+
+/// A bit for each, for a set of them.
+template <typename... Operations>
+constexpr unsigned set_of(Operations... operations) {
+  return ((1U << static_cast<unsigned>(operations)) | ...);
+}
+
+}  // namespace rdmascope::datapath

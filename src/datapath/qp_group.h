@@ -1,0 +1,87 @@
+#pragma once
+
+#include "datapath/completion_queues.h"
+#include "datapath/receive_queue.h"
+#include "datapath/region.h"
+#include "datapath/sender.h"
+#include "datapath/workload.h"
+#include "verbs/queue_pair.h"
+
+namespace rdmascope::datapath {
+
+/// A QP with its buffers and counts.
+struct alignas(64) QpState {
+  std::optional<Sender> sender;
+  ReceiveQueue* receives = nullptr;
+  // In the current pass.
+  uint64_t completed = 0;
+  uint64_t arrived = 0;
+  /// The number of the next message from this end, and from the peer.
+  uint64_t next_own = 0;
+  uint64_t next_peers = 0;
+
+  /// In a ping-pong of WRITEs. Clearing the marker itself would contend with the device.
+  uint8_t last_marker = 0;
+
+  uint32_t peer = 0;
+  /// Among the QPs to that peer; the same on both ends.
+  uint32_t index = 0;
+  /// For this end's requests, and for the peer's.
+  Slots own;
+  Slots target;
+  verbs::Qp handle;
+};
+
+/// All that one thread uses of the device. Make it on that thread, which places its memory.
+class QpGroup {
+ public:
+  struct Setting {
+    const Workload& work;
+    Side side;
+    size_t peers;
+    const ibv_device_attr& limits;
+    ibv_pd& pd;
+    uint32_t inline_bytes;
+    const Stop& stop;
+  };
+
+  /// It takes every QP whose index is `thread`, modulo the threads.
+  QpGroup(const Setting& setting, size_t thread);
+
+  const Setting& setting() const { return setting_; }
+  std::span<QpState> qps() { return qps_; }
+  CompletionQueues& completions() { return *completions_; }
+  /// The key with which the peer reaches the QPs' `target`, or 0 if it has no need to.
+  uint32_t remote_key() const;
+
+  /// Call these for each QP, once its QP is joined.
+  void start_receiving(QpState& qp);
+  void aim(QpState& qp, const Destination& destination);
+
+  /// The QP of a receive that succeeded.
+  QpState& receiver_of(const ibv_wc& completion) {
+    return by_number_.empty() ? qps_[WorkId{completion.wr_id}.qp_index()]
+                              : qp_numbered(completion.qp_num);
+  }
+  /// Throws for the first of `failed` and the completions behind it that is a cause, not a flush.
+  [[noreturn]] void throw_failure(std::span<const ibv_wc> failed);
+
+ private:
+  void make_regions();
+  void make_qps(size_t thread, uint32_t shared_depth);
+  void make_receive_queues(uint32_t shared_depth);
+  QpState& qp_numbered(uint32_t qp_number);
+
+  Setting setting_;
+  size_t qp_count_;
+  std::optional<Region> own_;
+  std::optional<Region> target_;
+  std::optional<CompletionQueues> completions_;
+  verbs::Srq srq_;
+  std::vector<ReceiveQueue> receive_queues_;
+  std::vector<QpState> qps_;
+  /// With an SRQ and several QPs, only its QP's number tells whose a receive is.
+  std::vector<std::pair<uint32_t, QpState*>> by_number_;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "datapath/slots.h"
+#include "verbs/handles.h"
+
+namespace rdmascope::datapath {
+
+/// Keeps the receives of one QP, or of an SRQ, posted.
+class ReceiveQueue {
+ public:
+  struct Shape {
+    uint32_t qp_index = 0;
+    uint32_t depth = 1;
+    uint32_t bytes = 0;
+    Slots slots;
+    /// Each receive has a slot of its own. Otherwise all land in the first.
+    bool keeps_data = false;
+  };
+
+  /// Give it either a QP or an SRQ.
+  ReceiveQueue(ibv_qp* qp, ibv_srq* srq, const Shape& shape);
+
+  void post_all();
+  /// Posts one again, at once.
+  void repost(uint32_t slot);
+  /// Posts them again a batch at a time. Not for a queue that keeps its data.
+  void consumed() {
+    if (--until_refill_ > 0) return;
+    until_refill_ = static_cast<uint32_t>(chain_.size());
+    post(chain_.data());
+  }
+
+ private:
+  void post(ibv_recv_wr* first);
+
+  uint32_t until_refill_;
+  ibv_qp* qp_;
+  ibv_srq* srq_;
+  Shape shape_;
+  std::vector<ibv_recv_wr> chain_;
+  std::vector<ibv_sge> range_;  // of one, on the heap so that the chain survives a move
+};
+
+}  // namespace rdmascope::datapath

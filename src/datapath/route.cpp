@@ -1,0 +1,142 @@
+#include "datapath/route.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+namespace rdmascope::datapath {
+namespace {
+
+constexpr uint32_t kPsnMask = 0xffffff;
+constexpr uint8_t kRetryForEver = 7;
+// 67 ms on an adapter. A software device acknowledges only when it gets a CPU: 268 ms.
+constexpr uint8_t kAdapterAckTimeout = 14;
+constexpr uint8_t kSoftwareAckTimeout = 16;
+
+using GidBytes = std::array<uint8_t, sizeof(ibv_gid)>;
+
+std::string text_of(const ibv_gid& gid) { return verbs::Gid{.value = gid}.address().host(); }
+
+void require_joinable(const verbs::Port& port, const PortAddress& own, const PortAddress& remote) {
+  if (port.is_iwarp) {
+    throw unsupported_error(
+        "the queue pairs of " + port.name() + " cannot be joined without rdma_cm",
+        "iWARP connects only through rdma_cm", "use --join cm");
+  }
+  if (port.is_roce() && own.family() != remote.family()) {
+    throw Error({.message = "the two ends' GIDs are of different address families",
+                 .cause = fmt::format("this end uses {} and the peer {}", text_of(own.gid),
+                                      text_of(remote.gid)),
+                 .remedy = "leave out --gid-index and --bind, or give the server's address in "
+                           "the same family as PEER"});
+  }
+}
+
+void modify_qp(ibv_qp& qp, ibv_qp_attr attributes, int mask, const char* action) {
+  verbs::require(ibv_modify_qp(&qp, &attributes, IBV_QP_STATE | mask), action, "ibv_modify_qp");
+}
+
+}  // namespace
+
+PortAddress PortAddress::of(const verbs::Endpoint& endpoint) {
+  const ibv_device_attr& limits = endpoint.port.limits;
+  return {.lid = endpoint.port.attributes.lid,
+          .gid = endpoint.gid.value,
+          .mtu_bytes = endpoint.port.mtu_bytes(),
+          .read_depth = static_cast<uint8_t>(
+              std::min({limits.max_qp_rd_atom, limits.max_qp_init_rd_atom, UINT8_MAX})),
+          .first_psn = std::random_device()() & kPsnMask};
+}
+
+PortAddress PortAddress::from_json(const Json& sent) {
+  return {.lid = sent.at("lid").get<uint16_t>(),
+          .gid = std::bit_cast<ibv_gid>(sent.at("gid").get<GidBytes>()),
+          .mtu_bytes = verbs::bytes_of(verbs::mtu_of(sent.at("mtu_bytes").get<uint32_t>())),
+          .read_depth = sent.at("read_depth").get<uint8_t>(),
+          .first_psn = sent.at("first_psn").get<uint32_t>() & kPsnMask};
+}
+
+Json PortAddress::to_json() const {
+  return {{"lid", lid},
+          {"gid", std::bit_cast<GidBytes>(gid)},
+          {"mtu_bytes", mtu_bytes},
+          {"read_depth", read_depth},
+          {"first_psn", first_psn}};
+}
+
+int PortAddress::family() const { return verbs::Gid{.value = gid}.address().family(); }
+
+Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
+             const verbs::PathOptions& path, const Transport& transport)
+    : transport_(transport),
+      path_(path),
+      mtu_bytes_(path.agree_mtu(own.mtu_bytes, remote.mtu_bytes)),
+      own_psn_(own.first_psn),
+      remote_psn_(remote.first_psn),
+      read_depth_(std::min(own.read_depth, remote.read_depth)),
+      ack_timeout_(path.ack_timeout.value_or(endpoint.port.is_software() ? kSoftwareAckTimeout
+                                                                         : kAdapterAckTimeout)) {
+  const verbs::Port& port = endpoint.port;
+  require_joinable(port, own, remote);
+  address_ = {.dlid = remote.lid, .sl = path.sl.value_or(0), .port_num = port.number};
+  // On InfiniBand the LID is enough, unless the header's traffic class or a router is needed.
+  if (port.needs_gid() || path.tos ||
+      own.gid.global.subnet_prefix != remote.gid.global.subnet_prefix) {
+    address_.is_global = 1;
+    address_.grh = {.dgid = remote.gid,
+                    .sgid_index = static_cast<uint8_t>(endpoint.gid.index),
+                    .hop_limit = UINT8_MAX,
+                    .traffic_class = path.tos.value_or(0)};
+  }
+}
+
+void Route::join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access) const {
+  to_init(qp, remote_access);
+  to_ready_to_receive(qp, remote_qp_number);
+  to_ready_to_send(qp);
+}
+
+void Route::to_init(ibv_qp& qp, unsigned remote_access) const {
+  modify_qp(qp,
+            {.qp_state = IBV_QPS_INIT,
+             .qkey = kDatagramKey,
+             .qp_access_flags = remote_access,
+             .pkey_index = path_.pkey_index.value_or(0),
+             .port_num = address_.port_num},
+            IBV_QP_PKEY_INDEX | IBV_QP_PORT | transport_.init_mask,
+            path_.pkey_index ? "initialise a queue pair with this --pkey-index"
+                             : "initialise a queue pair");
+}
+
+void Route::to_ready_to_receive(ibv_qp& qp, uint32_t remote_qp_number) const {
+  modify_qp(qp,
+            {.qp_state = IBV_QPS_RTR,
+             .path_mtu = verbs::mtu_of(mtu_bytes_),
+             .rq_psn = remote_psn_,
+             .dest_qp_num = remote_qp_number,
+             .ah_attr = address_,
+             .max_dest_rd_atomic = read_depth_,
+             .min_rnr_timer = kNotReadyTimer},
+            transport_.rtr_mask, "make a queue pair ready to receive");
+}
+
+void Route::to_ready_to_send(ibv_qp& qp) const {
+  modify_qp(qp,
+            {.qp_state = IBV_QPS_RTS,
+             .sq_psn = own_psn_,
+             .max_rd_atomic = read_depth_,
+             .timeout = ack_timeout_,
+             .retry_cnt = path_.retries(),
+             .rnr_retry = kRetryForEver},
+            IBV_QP_SQ_PSN | transport_.rts_mask, "make a queue pair ready to send");
+}
+
+verbs::Ah Route::create_ah(ibv_pd& pd) const {
+  ibv_ah_attr address = address_;
+  return verbs::own<verbs::Ah>(ibv_create_ah(&pd, &address), "create an address handle",
+                               "ibv_create_ah");
+}
+
+}  // namespace rdmascope::datapath

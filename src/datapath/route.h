@@ -1,0 +1,61 @@
+#pragma once
+
+#include "datapath/transport.h"
+#include "verbs/endpoint.h"
+
+// Joining queue pairs without rdma_cm. Each end makes a PortAddress and sends it, with
+// its QPs' numbers, to the other. Each then joins its QPs, and neither sends before both have.
+namespace rdmascope::datapath {
+
+/// The key of the UD queue pairs that are joined without rdma_cm.
+constexpr uint32_t kDatagramKey = 0x52445343;
+/// How long a sender waits when no receive was posted: code 12 is 0.64 ms.
+constexpr uint8_t kNotReadyTimer = 12;
+
+/// What one end must know of the other's port.
+struct PortAddress {
+  uint16_t lid = 0;
+  ibv_gid gid{};
+  uint32_t mtu_bytes = 0;
+  /// How many READs and atomics a QP can have in flight, as either party.
+  uint8_t read_depth = 0;
+  uint32_t first_psn = 0;
+
+  /// With a fresh random `first_psn`.
+  static PortAddress of(const verbs::Endpoint& endpoint);
+  /// Takes nothing for granted: throws if it is malformed.
+  static PortAddress from_json(const Json& sent);
+  Json to_json() const;
+  /// AF_INET for a GID that holds an IPv4 address, else AF_INET6.
+  int family() const;
+};
+
+/// The way from a port of this host to one of the peer's.
+class Route {
+ public:
+  /// Throws if the two ports cannot connection, or cannot carry --mtu.
+  Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
+        const verbs::PathOptions& path, const Transport& transport = kRc);
+
+  /// The three steps below. `remote_access` is what the peer may do: IBV_ACCESS_REMOTE_WRITE...
+  void join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access = 0) const;
+  /// After this one, receives can be posted.
+  void to_init(ibv_qp& qp, unsigned remote_access = 0) const;
+  void to_ready_to_receive(ibv_qp& qp, uint32_t remote_qp_number) const;
+  void to_ready_to_send(ibv_qp& qp) const;
+
+  /// For a transport that is not connected.
+  verbs::Ah create_ah(ibv_pd& pd) const;
+
+ private:
+  const Transport& transport_;
+  ibv_ah_attr address_{};
+  verbs::PathOptions path_;
+  uint32_t mtu_bytes_;
+  uint32_t own_psn_;
+  uint32_t remote_psn_;
+  uint8_t read_depth_;
+  uint8_t ack_timeout_;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,79 @@
+#include "datapath/sender.h"
+
+#include <endian.h>
+
+#include "base/error.h"
+
+namespace rdmascope::datapath {
+
+Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to)
+    : window_(shape.depth, shape.signal_every),
+      qp_(&qp),
+      batch_(shape.batch),
+      qp_index_(shape.qp_index),
+      flags_(shape.is_inline ? IBV_SEND_INLINE : 0),
+      varies_(shape.is_slotted || shape.is_numbered),
+      is_regular_(!varies_ && shape.batch == shape.signal_every),
+      operation_(shape.operation),
+      is_slotted_(shape.is_slotted),
+      own_(own),
+      to_(to),
+      chain_(shape.batch),
+      ranges_(shape.batch) {
+  const ibv_wr_opcode with_immediate =
+      operation_ == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
+  end_ = chain_.data() + chain_.size();
+  for (size_t index = 0; index < chain_.size(); ++index) {
+    ibv_send_wr& request = chain_[index];
+    ranges_[index] = {.length = shape.size, .lkey = own.key};
+    request.wr_id = WorkId::for_send(qp_index_, 0);
+    request.next = &request + 1 == end_ ? nullptr : &request + 1;
+    request.sg_list = &ranges_[index];
+    request.num_sge = shape.size > 0 ? 1 : 0;  // hardware reads a length of 0 as 2 GiB
+    request.opcode = shape.has_immediate ? with_immediate : traits_of(operation_).opcode;
+    request.send_flags = flags_;
+    aim(request, index % shape.slots);
+  }
+  if (is_regular_) signal_whole_batch();
+}
+
+void Sender::fill_irregularly() {
+  while (const uint32_t count = window_.next_batch(batch_)) {
+    const uint32_t plain = varies_ ? 0 : window_.before_signal();
+    if (plain < count) {
+      post_batch(count);
+      continue;
+    }
+    uint32_t posts = std::min(plain, window_.room()) / count;
+    window_.post_unsignalled(count * posts);
+    for (ibv_send_wr* const first = end_ - count; posts > 0; --posts) post(first);
+  }
+}
+
+void Sender::aim(ibv_send_wr& request, uint64_t slot) const {
+  request.sg_list->addr = own_.address(slot);
+  if (to_.ah != nullptr) {
+    request.wr.ud = {to_.ah, to_.qp_number, to_.qkey};
+  } else if (operation_ == Operation::fetch_add) {
+    request.wr.atomic = {to_.address, 1, 0, to_.key};
+  } else if (operation_ == Operation::cmp_swap) {
+    // Every swap succeeds: a verified one counts up, and any other swaps 0 for 0.
+    request.wr.atomic = {to_.address, number_, varies_ ? number_ + 1 : 0, to_.key};
+  } else {
+    request.wr.rdma = {to_.address + slot * own_.stride, to_.key};
+  }
+}
+
+void Sender::vary(ibv_send_wr* first) {
+  for (ibv_send_wr* request = first; request != end_; ++request, ++number_) {
+    request->imm_data = htobe32(static_cast<uint32_t>(number_));
+    if (is_slotted_) aim(*request, number_ - first_number_);
+  }
+}
+
+void Sender::throw_refusal(int returned) {
+  const int error_number = error_number_of(returned);
+  throw call_error("could not post a work request", "ibv_post_send", error_number);
+}
+
+}  // namespace rdmascope::datapath

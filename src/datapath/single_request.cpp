@@ -1,0 +1,33 @@
+#include "datapath/single_request.h"
+
+#include <sched.h>
+
+#include "datapath/completion_fault.h"
+
+namespace rdmascope::datapath {
+
+void await_completion(CompletionQueues& completions, std::string_view work, Duration timeout,
+                      const Stop& stop) {
+  const Deadline deadline = Deadline::after(timeout);
+  std::array<ibv_wc, 1> found{};
+  while (completions.poll(found).empty()) {
+    stop.check();
+    if (deadline.expired()) throw Error(silence_fault("completion", timeout));
+    if (completions.can_sleep()) {
+      completions.sleep(deadline, stop);
+    } else {
+      sched_yield();  // A software device may need this CPU to do the work.
+    }
+  }
+  if (found[0].status != IBV_WC_SUCCESS) throw Error(completion_fault(found[0], work));
+}
+
+void send_and_wait(Sender& sender, CompletionQueues& completions, Duration timeout,
+                   const Stop& stop) {
+  sender.begin(1, 0);
+  sender.post_batch(1);
+  await_completion(completions, traits_of(sender.operation()).noun, timeout, stop);
+  sender.window().complete(1);
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "datapath/completion_queues.h"
+#include "datapath/sender.h"
+
+// For code that has one request in flight at a time.
+namespace rdmascope::datapath {
+
+/// Waits for the next completion, which is that of `work`: "a receive". Throws if it fails, or
+/// does not come in time.
+void await_completion(CompletionQueues& completions, std::string_view work, Duration timeout,
+                      const Stop& stop);
+
+/// Posts one request, and returns once it has completed. `sender` has a depth of 1.
+void send_and_wait(Sender& sender, CompletionQueues& completions, Duration timeout,
+                   const Stop& stop);
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "datapath/operation.h"
+
+namespace rdmascope::datapath {
+
+/// What a kind of queue pair can do. The rest of the program asks this, and never which one it is.
+struct Transport {
+  std::string_view name;   // as --qp-type takes it
+  std::string_view label;  // as a message calls it
+  ibv_qp_type qp_type;
+  /// The device acknowledges messages and sends them again, so a completion means an arrival.
+  bool is_reliable = false;
+  /// If not, each request names its destination by an address handle.
+  bool is_connected = true;
+  unsigned operations = 0;
+  /// A message cannot be above the MTU.
+  bool is_one_packet = false;
+  /// The bytes that the device puts before the data of a receive.
+  uint32_t receive_header = 0;
+  bool runs_on_iwarp = false;
+  bool runs_on_efa = false;
+  rdma_port_space port_space = RDMA_PS_TCP;
+  /// The attributes that ibv_modify_qp needs for each state, beyond those that every QP has.
+  int init_mask = IBV_QP_ACCESS_FLAGS;
+  int rtr_mask = 0;
+  int rts_mask = 0;
+  uint32_t (*odp_operations)(const ibv_odp_caps& caps);
+
+  constexpr bool has(Operation operation) const { return (operations & set_of(operation)) != 0; }
+};
+
+constexpr int kPathMask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+
+inline constexpr auto kTransports = std::to_array<Transport>({
+    {.name = "rc",
+     .label = "RC",
+     .qp_type = IBV_QPT_RC,
+     .is_reliable = true,
+     .operations = set_of(Operation::send, Operation::write, Operation::write_imm, Operation::read,
+                          Operation::fetch_add, Operation::cmp_swap),
+     .runs_on_iwarp = true,
+     .rtr_mask = kPathMask | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+     .rts_mask = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+     .odp_operations =
+         [](const ibv_odp_caps& caps) { return caps.per_transport_caps.rc_odp_caps; }},
+    {.name = "uc",
+     .label = "UC",
+     .qp_type = IBV_QPT_UC,
+     .operations = set_of(Operation::send, Operation::write, Operation::write_imm),
+     .rtr_mask = kPathMask,
+     .odp_operations =
+         [](const ibv_odp_caps& caps) { return caps.per_transport_caps.uc_odp_caps; }},
+    {.name = "ud",
+     .label = "UD",
+     .qp_type = IBV_QPT_UD,
+     .is_connected = false,
+     .operations = set_of(Operation::send),
+     .is_one_packet = true,
+     .receive_header = sizeof(ibv_grh),
+     .runs_on_efa = true,
+     .port_space = RDMA_PS_UDP,
+     .init_mask = IBV_QP_QKEY,
+     .odp_operations =
+         [](const ibv_odp_caps& caps) { return caps.per_transport_caps.ud_odp_caps; }},
+});
+
+/// A place in kTransports, as an option holds it.
+enum class TransportIndex : uint8_t {};
+
+/// The default, and what `check`, `startup` and `doctor` use.
+inline constexpr const Transport& kRc = kTransports.front();
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rdmascope::datapath {
+
+/// A work request's id, which is all that a failed completion tells of it.
+struct WorkId {
+  static constexpr uint64_t kReceive = uint64_t{1} << 63;
+
+  static constexpr uint64_t for_send(uint32_t qp_index, uint32_t freed) {
+    return uint64_t{qp_index} << 32 | freed;
+  }
+  static constexpr uint64_t for_receive(uint32_t qp_index, uint32_t slot) {
+    return kReceive | for_send(qp_index, slot);
+  }
+
+  bool is_receive() const { return (value & kReceive) != 0; }
+  uint32_t qp_index() const { return static_cast<uint32_t>((value & ~kReceive) >> 32); }
+  /// The send queue's slots that this completion frees.
+  uint32_t freed() const { return static_cast<uint32_t>(value); }
+  /// Where a receive's data is.
+  uint32_t slot() const { return static_cast<uint32_t>(value); }
+
+  uint64_t value;
+};
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,152 @@
+#include "datapath/workload.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+namespace rdmascope::datapath {
+namespace {
+
+constexpr uint64_t kCacheLine = 64;
+// The defaults keep these many bytes in one batch, in flight, and in the slots of a pass.
+constexpr uint64_t kBatchBytes = 256 * kKiB;
+constexpr uint64_t kFlightBytes = 8 * kMiB;
+constexpr uint64_t kSlotBytes = 32 * kMiB;
+constexpr uint64_t kLargestBatch = 128;
+// Enough requests to hide what one completion costs.
+constexpr uint64_t kFewestForACompletion = 16;
+
+Operation default_operation(const WorkloadOptions& options, Mode mode, const Transport& transport) {
+  const bool sends = mode == Mode::ping_pong || !transport.has(Operation::write) || options.srq;
+  return sends && mode != Mode::stream ? Operation::send : Operation::write;
+}
+
+uint64_t default_size(const Workload& work) {
+  if (work.is_atomic() || work.mode == Mode::ping_pong) return 8;
+  if (work.mode == Mode::stream) return 4 * kKiB;
+  return work.transport.is_one_packet ? kKiB : 64 * kKiB;
+}
+
+// How many messages fit in `bytes`, within bounds.
+uint64_t fitting(uint64_t bytes, uint64_t size, uint64_t fewest, uint64_t most) {
+  return std::clamp(bytes / std::max<uint64_t>(size, 1), fewest, std::max(fewest, most));
+}
+
+}  // namespace
+
+Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count)
+    : asked(options),
+      mode(chosen_mode),
+      transport(kTransports.at(static_cast<size_t>(options.qp_type))),
+      op(options.op.value_or(default_operation(options, mode, transport))),
+      threads(thread_count) {
+  size = static_cast<uint32_t>(options.size.value_or(default_size(*this)));
+  qps = std::max(options.qps, threads);
+  refuse_bad_mix(*this);
+  settle_amount();
+  settle_queues();
+  settle_slots();
+}
+
+void Workload::settle_amount() {
+  iterations = asked.iterations.value_or(0);
+  duration = asked.duration.value_or(iterations > 0 ? 0s : 1s);
+  uint64_t enough = fitting(kMiB, size, 0, std::max<uint64_t>(100, qps));
+  if (iterations > 0) enough = std::min(enough, std::max<uint64_t>(iterations / 10, qps));
+  warmup = asked.warmup.value_or(enough);
+}
+
+uint32_t Workload::settle(const char* name, std::optional<uint32_t> wanted, uint64_t preferred,
+                          uint32_t most, std::string_view why) {
+  if (wanted > most) {
+    adjustments.push_back(fmt::format("--{} is {}, not {}: {}", name, most, *wanted, why));
+  }
+  return static_cast<uint32_t>(std::clamp<uint64_t>(wanted ? *wanted : preferred, 1, most));
+}
+
+void Workload::settle_queues() {
+  const bool is_ping_pong = mode == Mode::ping_pong;
+  const uint64_t deep =
+      fitting(kFlightBytes, uint64_t{size} * qps, 2, size <= 4 * kKiB ? 256 : 128);
+  depth = asked.depth.value_or(std::max({is_ping_pong ? 16 : static_cast<uint32_t>(deep),
+                                         asked.batch.value_or(1), asked.signal_every.value_or(1)}));
+
+  // Two batches in flight keep the device busy while one is posted. A paced run takes no more
+  // than is due in a millisecond.
+  uint64_t group = fitting(kBatchBytes, size, 1, std::min<uint64_t>(kLargestBatch, depth / 2));
+  if (asked.rate) group = std::min(group, *asked.rate / 1000 / qps);
+  if (mode == Mode::bandwidth) {
+    batch = settle("batch", asked.batch, group, depth, "the send queue holds no more");
+    group = batch >= kFewestForACompletion ? batch : std::max<uint64_t>(group / batch, 1) * batch;
+  } else {
+    batch = settle("batch", asked.batch, 1, 1, "latency times each post by itself");
+    group = is_ping_pong ? 1 : std::min(group, kFewestForACompletion);
+  }
+  signal_every = is_ping_pong && fetches()
+                     ? settle("signal-every", asked.signal_every, 1, 1,
+                              "only its completion ends a round trip")
+                     : settle("signal-every", asked.signal_every, group, depth,
+                              "a full send queue must hold a signalled request");
+
+  receive_depth = asked.receive_depth.value_or(is_ping_pong ? 2 : std::max(512U, depth));
+  const bool is_small = size <= (mode == Mode::bandwidth ? 64U : 256U);
+  inline_bytes = asked.inline_bytes.value_or(
+      is_small && !fetches() && asked.memory.source().cpu_may_touch ? size : 0);
+}
+
+void Workload::signal_every_send() {
+  signal_every = settle("signal-every", asked.signal_every, 1, 1, "this device signals every send");
+}
+
+void Workload::settle_slots() {
+  const uint64_t bytes = std::max<uint64_t>(size, 1) + transport.receive_header;
+  stride = (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+  if (is_slotted()) {
+    uint64_t most = mode == Mode::stream ? 8192 : 1024;
+    if (iterations > 0) most = std::min(most, (iterations + qps - 1) / qps);
+    slots = static_cast<uint32_t>(fitting(kSlotBytes, stride * qps, 1, most));
+    receive_depth = asked.receive_depth.value_or(slots);
+  } else if (mode == Mode::bandwidth) {
+    // Successive small messages go to different cache lines, which a device writes faster.
+    slots = static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, batch));
+  }
+  if (asked.verify && op == Operation::send) slots = std::max(slots, receive_depth);
+}
+
+bool Workload::uses_receives() const {
+  // Nothing but an immediate tells the target of a UC WRITE that it has arrived.
+  if (op == Operation::write) return may_lose_messages() && !uses_marker();
+  return !fetches();
+}
+
+bool Workload::shares_slots() const { return size > 4 * kKiB && !asked.verify && !uses_marker(); }
+
+bool Workload::spins(Side side) const {
+  return asked.wait == Wait::poll && (posts(side) || receives(side) || uses_marker());
+}
+
+uint64_t Workload::server_bytes() const {
+  // A receive costs a queue entry and a completion; a send, those and its work request.
+  const uint64_t queue_bytes = 256 * uint64_t{depth} + 128 * uint64_t{receive_depth};
+  const Uint128 buffers =
+      Uint128{stride} * slots * (shares_slots() ? threads : qps) * (posts(Side::server) ? 2 : 1);
+  const Uint128 bytes = buffers + Uint128{queue_bytes} * qps;
+  return static_cast<uint64_t>(std::min<Uint128>(bytes, options::kMax));
+}
+
+void Workload::write_into(Json& parameters) const {
+  parameters.update({{"op", traits_of(op).name},
+                     {"size", size},
+                     {"warmup", warmup},
+                     {"qps", qps},
+                     {"depth", depth},
+                     {"batch", batch},
+                     {"signal_every", signal_every}});
+  if (iterations == 0) parameters["duration_ns"] = nanoseconds(duration);
+  if (uses_receives()) parameters["receive_depth"] = receive_depth;
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "base/side.h"
+#include "datapath/workload_options.h"
+
+namespace rdmascope::datapath {
+
+enum class Mode { bandwidth, ping_pong, stream };
+
+/// The values in force. They follow from the options alone, so both ends work out the same.
+struct Workload {
+  /// Throws a usage error for options that do not go together.
+  Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count);
+
+  WorkloadOptions asked;
+  Mode mode;
+  Transport transport;
+  Operation op;
+  uint32_t size = 0;
+  uint32_t qps = 1;  // to each peer
+  uint32_t threads = 1;
+  /// One of these two is 0.
+  uint64_t iterations = 0;
+  Duration duration{};
+  uint64_t warmup = 0;
+  uint32_t depth = 1;
+  uint32_t batch = 1;
+  uint32_t signal_every = 1;
+  uint32_t receive_depth = 1;
+  /// Without --inline, the device may take less.
+  uint32_t inline_bytes = 0;
+  /// The places for messages in each QP's buffers, and the bytes from one to the next.
+  uint32_t slots = 1;
+  uint64_t stride = 0;
+
+  /// Where a value in force is not the one asked for, and why.
+  std::vector<std::string> adjustments;
+
+  /// Only the receiver knows what arrived.
+  bool may_lose_messages() const { return !transport.is_reliable; }
+  bool is_atomic() const { return op == Operation::fetch_add || op == Operation::cmp_swap; }
+  /// The answer comes from the peer's device, into the initiator's memory.
+  bool fetches() const { return op == Operation::read || is_atomic(); }
+  bool uses_marker() const { return mode != Mode::bandwidth && op == Operation::write; }
+  /// Messages carry their number as an immediate, so that a loss can be told from damage.
+  bool is_numbered() const {
+    return may_lose_messages() && !uses_marker() && (asked.verify || mode == Mode::ping_pong);
+  }
+  /// Whether messages carry an immediate, which a receive then delivers.
+  bool has_immediate() const { return op == Operation::send ? is_numbered() : uses_receives(); }
+  bool uses_receives() const;
+  /// Each message of a pass has a slot of its own, so a pass holds at most `slots` for each QP.
+  bool is_slotted() const {
+    return mode == Mode::stream || (asked.verify && (mode == Mode::bandwidth || fetches()));
+  }
+  /// A thread's QPs use the same memory, since it is large and nobody reads it.
+  bool shares_slots() const;
+
+  /// It sends unprompted, which the server of a ping-pong does not.
+  bool leads(Side side) const { return side == Side::client || asked.bidirectional; }
+  bool posts(Side side) const { return leads(side) || (mode == Mode::ping_pong && !fetches()); }
+  bool is_target(Side side) const { return posts(other(side)); }
+  bool receives(Side side) const { return is_target(side) && uses_receives(); }
+  bool spins(Side side) const;
+
+  /// What the peer may do to a target's memory: IBV_ACCESS_REMOTE_*.
+  unsigned remote_access() const { return traits_of(op).remote_access; }
+  /// The bytes of each of the buffers of a thread with that many QPs.
+  uint64_t buffer_bytes(uint64_t thread_qps) const {
+    return stride * slots * (shares_slots() ? 1 : thread_qps);
+  }
+  /// The memory that it takes of its server.
+  uint64_t server_bytes() const;
+  void write_into(Json& parameters) const;
+
+  /// For a device that takes no unsignalled send. The peer need not know.
+  void signal_every_send();
+
+ private:
+  void settle_amount();
+  void settle_slots();
+  void settle_queues();
+  uint32_t settle(const char* name, std::optional<uint32_t> wanted, uint64_t preferred,
+                  uint32_t most, std::string_view why);
+};
+
+/// Throws a usage error for a mix that RDMA forbids, or in which an option would mean nothing.
+void refuse_bad_mix(const Workload& work);
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "datapath/transport.h"
+#include "memory/source.h"
+#include "verbs/fabric_options.h"
+
+namespace rdmascope::datapath {
+
+enum class Join { cm, manual };
+enum class Wait { poll, event };
+
+/// The traffic that was asked for. A Workload settles what is left open.
+struct WorkloadOptions {
+  std::optional<Operation> op;
+  std::optional<uint64_t> size;
+  std::optional<uint64_t> iterations;
+  std::optional<Duration> duration;
+  std::optional<uint64_t> warmup;
+  std::optional<uint64_t> rate;
+  bool verify = false;
+  bool bidirectional = false;
+  std::optional<Duration> interval;
+
+  TransportIndex qp_type{};
+  uint32_t qps = 1;
+  std::optional<Join> join;
+  Wait wait = Wait::poll;
+  std::optional<uint32_t> depth;
+  std::optional<uint32_t> batch;
+  std::optional<uint32_t> signal_every;
+  std::optional<uint32_t> inline_bytes;
+  std::optional<uint32_t> receive_depth;
+  bool srq = false;
+
+  memory::Options memory;
+  verbs::RegistrationOptions registration;
+  verbs::PathOptions path;
+};
+
+/// Of kOperations or kTransports, as an option's choices.
+template <typename Rows>
+std::vector<std::string> names_in(const Rows& rows) {
+  std::vector<std::string> names;
+  names.reserve(rows.size());
+  for (const auto& row : rows) names.emplace_back(row.name);
+  return names;
+}
+
+}  // namespace rdmascope::datapath

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+
+#include "base/stop.h"
+#include "memory/source.h"
+
+namespace rdmascope::memory {
+
+/// Throws, with the remedy, unless this host can keep that many such buffers resident. Call it
+/// for all of a run's buffers first: the kernel's answer to too many is to kill a process.
+void require_memory(uint64_t bytes, uint64_t buffers, const Options& options);
+
+/// Zeroed memory on pages of its own, none of them resident at first.
+class Buffer {
+ public:
+  /// `bytes` may be 0. Throws with the remedy.
+  Buffer(uint64_t bytes, const Options& options);
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::span<std::byte> bytes() const { return {data_, size_}; }
+
+  /// The three below, each of which does what the options ask, if anything. Call it from the
+  /// thread that will use the memory, which puts the pages on its NUMA node.
+  void prepare(const Stop& stop) const;
+  void prefault(const Stop& stop) const;
+  void fill(const Stop& stop) const;
+  void lock() const;
+
+  verbs::Mr register_on(ibv_pd& pd, unsigned access,
+                        const verbs::RegistrationOptions& how = {}) const {
+    return options_.source().register_memory(pd, bytes(), access, how);
+  }
+
+ private:
+  Options options_;
+  size_t size_;
+  Allocation allocation_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace rdmascope::memory

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "base/units.h"
+#include "options/table.h"
+#include "verbs/memory_region.h"
+
+namespace rdmascope::memory {
+
+struct Source;
+
+enum class HugePages { none, two_mib, one_gib, transparent };
+enum class Prefault { write, read, none };
+
+/// Where a buffer's memory comes from, and what is done to it before it is registered.
+struct Options {
+  std::optional<HugePages> huge_pages;
+  std::optional<uint64_t> align;
+  bool mmap = false;
+  Prefault prefault = Prefault::write;
+  std::optional<uint8_t> pattern;
+  bool lock = false;
+  /// In place of the one that the options above choose.
+  const Source* given_source = nullptr;
+
+  void describe(options::Table& table) {
+    table.choice("huge-pages", huge_pages, {"none", "2M", "1G", "transparent"},
+                 "the memory's pages; by default as the system gives them");
+    table.size("align", align, "the memory's alignment; by default a page").range(1, kGiB);
+    table.flag("mmap", mmap, "take the memory from mmap, not from the heap");
+    table.choice("prefault", prefault, {"write", "read", "none"},
+                 "how each page is touched before it is registered");
+    table.count("fill", pattern, "fill the memory with this byte before it is registered");
+    table.flag("lock", lock, "lock the memory (mlock) before it is registered");
+  }
+  /// Throws a usage error.
+  void validate() const;
+
+  const Source& source() const;
+  uint64_t page_bytes() const;
+  uint64_t alignment() const { return std::max(align.value_or(1), page_bytes()); }
+  bool uses_reserved_pages() const {
+    return huge_pages == HugePages::two_mib || huge_pages == HugePages::one_gib;
+  }
+};
+
+struct Release {
+  void (*release)(void* start, size_t length) = nullptr;
+  size_t length = 0;
+  void operator()(std::byte* start) const { release(start, length); }
+};
+/// It may start before the first address that is aligned as the options ask.
+using Allocation = std::unique_ptr<std::byte, Release>;
+
+/// Throws unless the host has this much memory available.
+void require_host_memory(uint64_t bytes, const Options& options);
+
+/// A kind of memory. Its sizes are whole pages, and its functions throw with the remedy.
+struct Source {
+  bool (*is_chosen)(const Options& options);
+  /// What an error names when `allocate` gives null.
+  Call call;
+  /// Zeroed, and not yet resident.
+  Allocation (*allocate)(uint64_t bytes, const Options& options);
+  void (*require_room)(uint64_t bytes, const Options& options) = require_host_memory;
+  decltype(&verbs::register_memory) register_memory = verbs::register_memory;
+  /// If not, messages are filled and checked through `copy`, and none is inline or has a marker.
+  bool cpu_may_touch = true;
+  /// Into this memory, or out of it.
+  void (*copy)(void* to, const void* from, size_t bytes) =
+      [](void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); };
+};
+
+extern const Source kReservedHugePages;
+extern const Source kAnonymousMapping;
+extern const Source kHeap;
+/// The first that the options choose is taken.
+inline constexpr std::array kSources{&kReservedHugePages, &kAnonymousMapping, &kHeap};
+
+}  // namespace rdmascope::memory

@@ -1,0 +1,139 @@
+#include "traffic/churn.h"
+
+#include "base/units.h"
+#include "cm/policies.h"
+#include "datapath/loops/pace.h"
+#include "memory/buffer.h"
+#include "traffic/metrics.h"
+
+namespace rdmascope::traffic {
+namespace {
+
+// The client's side: one object after another, each made and then destroyed.
+class Churner : public Churn {
+ public:
+  Churner(Session& session, uint64_t rate) : session_(session), rate_(rate) {}
+
+  void run(PassState& state) final {
+    datapath::Pace pace(static_cast<double>(rate_), Clock::now());
+    while (state.senders() > 1) {
+      session_.stop().check();
+      const uint64_t start = Clock::now();
+      if (pace && start < pace.due(0)) {
+        session_.stop().sleep_until(
+            Deadline::after(std::min<Duration>(Duration(pace.due(0) - start), 20ms)));
+        continue;
+      }
+      cycle();
+      cycles_.record(start, Clock::now());
+      pace.take();
+    }
+    state.finish_sending();
+  }
+
+  void report(uint64_t elapsed_ns) final {
+    session_.add_step("churn", cycles_);
+    const uint64_t count = cycles_.distribution().count;
+    session_.result().set(kChurnPerSecond, per_second(count, elapsed_ns));
+    if (count < 10) {
+      session_.result().warn(
+          "the passes were too short for ten cycles of churn, so its ratios say little; use "
+          "--duration, or a higher rate");
+    }
+  }
+
+ private:
+  virtual void cycle() = 0;
+
+  Session& session_;
+  uint64_t rate_;
+  stats::Recorder cycles_;
+};
+
+class RegionChurner : public Churner {
+ public:
+  RegionChurner(Session& session, uint64_t rate, ibv_pd& pd)
+      : Churner(session, rate), pd_(pd), buffer_(kMiB, {}) {
+    buffer_.prepare(session.stop());
+  }
+
+ private:
+  void cycle() override { buffer_.register_on(pd_, IBV_ACCESS_LOCAL_WRITE); }
+
+  ibv_pd& pd_;
+  memory::Buffer buffer_;
+};
+
+class QpChurner : public Churner {
+ public:
+  QpChurner(Session& session, uint64_t rate, ibv_pd& pd)
+      : Churner(session, rate), pd_(pd), cq_(verbs::create_cq(*pd.context, 2)) {}
+
+ private:
+  void cycle() override { verbs::create_qp(pd_, {.cq = cq_.get()}); }
+
+  ibv_pd& pd_;
+  verbs::Cq cq_;
+};
+
+class ConnectionChurner : public Churner {
+ public:
+  ConnectionChurner(Session& session, uint64_t rate, const datapath::RunEnd& end,
+                    const cm::LinkSettings& settings)
+      : Churner(session, rate),
+        dialer_(session.endpoint().cm_address(), hear_listener(end), 1, settings, qps_,
+                session.stop()) {}
+
+ private:
+  void cycle() override {
+    cm::dial_windowed(dialer_, 1);
+    cm::hang_up_all(dialer_);
+    cm::release_all(dialer_);
+    cm::throw_first_fault(dialer_.tally());
+  }
+
+  cm::IdleQps qps_;
+  cm::RdmaDialer dialer_;
+};
+
+class ChurnAcceptor : public Churn {
+ public:
+  ChurnAcceptor(const datapath::RunEnd& end, const cm::LinkSettings& settings)
+      : acceptor_(end.endpoint().cm_address(), kCapacity, datapath::kBacklog, settings, qps_,
+                  end.stop) {
+    acceptor_.release_at_once();
+    announce_listener(end, acceptor_);
+  }
+
+  void run(PassState& state) override {
+    while (!state.peer_has_finished()) acceptor_.await(20ms);
+    cm::throw_first_fault(acceptor_.tally());
+  }
+
+ private:
+  // The client holds one at a time, but its next request may overtake the end of the last.
+  static constexpr size_t kCapacity = 16;
+
+  cm::IdleQps qps_;
+  cm::RdmaAcceptor acceptor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Churn> make_churn(Session& session, const Config& work,
+                                  const datapath::JoinedQps& joined) {
+  if (!work.churn) return nullptr;
+  const auto [kind, rate] = *work.churn;
+  if (kind == ChurnKind::connect) {
+    const datapath::RunEnd& end = joined.end();
+    const cm::LinkSettings settings = link_settings(end, work.asked.path);
+    if (session.side() == Side::server) return std::make_unique<ChurnAcceptor>(end, settings);
+    for (size_t peer = 1; peer < session.peers().size(); ++peer) hear_listener(end, peer);
+    return std::make_unique<ConnectionChurner>(session, rate, end, settings);
+  }
+  if (session.side() == Side::server) return nullptr;
+  if (kind == ChurnKind::mr) return std::make_unique<RegionChurner>(session, rate, joined.pd());
+  return std::make_unique<QpChurner>(session, rate, joined.pd());
+}
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,185 @@
+#include "traffic/pass_runner.h"
+
+#include "base/finally.h"
+#include "datapath/protocol.h"
+#include "run/run_end.h"
+#include "traffic/evidence.h"
+#include "traffic/placement.h"
+#include "traffic/warnings.h"
+
+namespace rdmascope::traffic {
+
+PassRunner::PassRunner(Session& session, Config& work)
+    : session_(session),
+      work_(work),
+      joined_(end_of(session), work, !session.common().cpus.empty(), session.result().parameters),
+      workers_(work.threads),
+      totals_(kConditions, Totals(work.qps)) {}
+
+void PassRunner::run(const MakeWorker& make_worker) {
+  session_.progress().begin("making the buffers and queues");
+  joined_.join(session_.placement());
+  churn_ = make_churn(session_, work_, joined_);
+  warn_about_workload(session_, work_, joined_);
+  const WorkerPlacement chosen = place_workers(session_, work_, joined_.peer_is_pinned());
+  placement_ = chosen.placement;
+  const bool is_software = session_.endpoint().port.is_software();
+  host::run_threads(work_.threads, placement_, session_.stop(), [&](size_t thread) {
+    workers_[thread] =
+        make_worker({joined_.group(thread), chosen.method, session_.common().timeout, is_software,
+                     [this](uint64_t messages) { session_.progress().advance(messages); }});
+  });
+  const Finally keep([&] { report(); });
+  try {
+    session_.side() == Side::client ? lead() : follow();
+    joined_.hang_up();
+  } catch (const Error& error) {
+    throw Error(with_evidence(error.fault(), session_, joined_.device().context()));
+  }
+}
+
+void PassRunner::lead() {
+  PassSequence passes(work_);
+  bool has_begun = false;
+  session_.progress().begin("warming up");
+  while (const std::optional<Pass> pass = passes.next()) {
+    if (pass->condition != Condition::warm_up && !std::exchange(has_begun, true)) {
+      session_.await_start();
+      session_.progress().begin("messages",
+                                work_.iterations * session_.peers().size() * (work_.churn ? 2 : 1));
+    }
+    for (const Peer& peer : session_.peers()) peer.channel->send("pass", to_json(*pass));
+    passes.measured(measure(*pass));
+  }
+  for (const Peer& peer : session_.peers()) peer.channel->send("pass");
+}
+
+void PassRunner::follow() {
+  while (true) {
+    const Json heard = session_.channel().receive("pass", session_.stop());
+    if (!heard.contains("messages")) return;
+    measure(pass_from_json(heard, work_));
+  }
+}
+
+uint64_t PassRunner::measure(const Pass& pass) {
+  Totals& totals = totals_.at(static_cast<size_t>(pass.condition));
+  uint64_t window = 0;
+  totals.is_complete = false;
+  {
+    const Finally keep([&] {
+      const PassCounts own = count_pass();
+      totals.own.add(own);
+      totals.elapsed_ns += window = own.window_ns(work_);
+    });
+    run_threads(pass);
+  }
+  for (const Peer& peer : session_.peers()) {
+    if (session_.side() == Side::server) {
+      peer.channel->send("tally", count_pass().to_json());
+      continue;
+    }
+    const PassCounts heard =
+        PassCounts::from_json(peer.channel->receive("tally", session_.stop()), work_.qps);
+    totals.peers.add(heard);
+    const uint64_t longer = std::max(window, heard.window_ns(work_));
+    totals.elapsed_ns += longer - std::exchange(window, longer);
+  }
+  totals.is_complete = true;
+  return window;
+}
+
+// Beside the workers runs a thread for the control channel, and one for any churn.
+void PassRunner::run_threads(const Pass& pass) {
+  const bool churns = churn_ && pass.condition == Condition::churn;
+  const size_t threads = work_.threads + (churns ? 2 : 1);
+  const bool churn_sends = churns && session_.side() == Side::client;
+  PassState state(pass, work_.qps, work_.threads + (churn_sends ? 1 : 0), [this] { tell_sent(); });
+  host::Rendezvous gate(threads, session_.stop());
+  std::atomic<size_t> running = 0;
+  cpu_times_.assign(work_.threads + 1, {});
+  host::run_threads(threads, placement_, session_.stop(), [&](size_t thread) {
+    Worker* worker = thread < work_.threads ? workers_[thread].get() : nullptr;
+    const bool listens = thread == threads - 1;
+    if (worker != nullptr) worker->prepare(pass);
+    gate.arrive_and_wait();
+    listens ? start_together(gate, running) : gate.arrive_and_wait();
+    if (worker != nullptr || listens) {
+      const Duration cpu_before = cpu_time();
+      const uint64_t start = Clock::now();
+      const Finally count([&] {
+        cpu_times_[listens ? work_.threads : thread] = {nanoseconds(cpu_time() - cpu_before),
+                                                        Clock::now() - start};
+      });
+      ++running;
+      if (worker != nullptr) worker->run(state);
+      if (listens && work_.leads(other(session_.side()))) hear_sent(state);
+    } else {
+      churn_->run(state);
+    }
+    gate.arrive_and_wait();
+    if (worker != nullptr) worker->conclude(state);
+  });
+}
+
+// An end that only answers is at work before its peer starts, so that no sample holds its waking.
+void PassRunner::start_together(host::Rendezvous& gate, const std::atomic<size_t>& running) {
+  const bool leads = work_.leads(session_.side());
+  if (!leads) gate.arrive_and_wait();
+  while (!leads && running < work_.threads) {
+    session_.stop().sleep_until(Deadline::after(50us));
+  }
+  for (const Peer& peer : session_.peers()) peer.channel->barrier("start", session_.stop());
+  if (leads) gate.arrive_and_wait();
+}
+
+void PassRunner::tell_sent() const {
+  for (size_t peer = 0; peer < session_.peers().size(); ++peer) {
+    std::vector<uint64_t> sent(work_.qps);
+    for (size_t index = 0; index < sent.size(); ++index)
+      sent[index] = joined_.qp(peer, index).completed;
+    session_.channel(peer).send("sent", {{"messages", sent}});
+  }
+}
+
+void PassRunner::hear_sent(PassState& state) const {
+  const Json heard = session_.channel().receive("sent", session_.stop());
+  std::vector<uint64_t> sent = datapath::read_numbers(heard.at("messages"), work_.qps);
+  for (size_t index = 0; index < sent.size(); ++index) {
+    if (sent[index] > state.expected(index))
+      throw datapath::protocol_error("it claims more messages than the pass holds");
+  }
+  state.peer_sent(std::move(sent));
+}
+
+PassCounts PassRunner::count_pass() const {
+  PassCounts counts(work_.qps);
+  datapath::Window sending;
+  datapath::Window receiving;
+  for (size_t thread = 0; thread < work_.threads; ++thread) {
+    sending.cover(workers_[thread]->sending());
+    receiving.cover(workers_[thread]->receiving());
+    for (const datapath::QpState& qp : joined_.group(thread).qps()) {
+      counts.completed[qp.index] += qp.completed;
+      counts.arrived[qp.index] += qp.arrived;
+    }
+  }
+  counts.sending_ns = sending.length();
+  counts.receiving_ns = receiving.length();
+  for (const CpuTime& time : cpu_times_) {
+    counts.cpu_ns += time.used_ns;
+    counts.cpu_span_ns = std::max(counts.cpu_span_ns, time.span_ns);
+  }
+  return counts;
+}
+
+void PassRunner::report() {
+  session_.result().elapsed_ns = totals(Condition::quiet).elapsed_ns;
+  if (churn_) churn_->report(totals(Condition::churn).elapsed_ns);
+  if (!work_.asked.verify) return;
+  datapath::Verifier all;
+  for (const auto& worker : workers_) all.merge(worker->verifier());
+  report_verification(all, session_);
+}
+
+}  // namespace rdmascope::traffic

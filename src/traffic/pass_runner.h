@@ -1,0 +1,73 @@
+#pragma once
+
+#include "datapath/loops/pass_counts.h"
+#include "datapath/loops/worker.h"
+#include "traffic/churn.h"
+#include "traffic/pass_sequence.h"
+
+// A run of `latency` or `bandwidth`, once the QPs are joined. For each pass:
+//
+//     client: pass {...}            both: barrier; the traffic
+//     an end that leads: sent {...}
+//     server: tally {...}
+//
+// and at the end, client: pass {}.
+namespace rdmascope::traffic {
+
+using datapath::PassCounts;
+using datapath::Totals;
+using datapath::Worker;
+
+/// Joins the QPs, and takes both ends through the passes.
+class PassRunner {
+ public:
+  using MakeWorker = std::function<std::unique_ptr<Worker>(const Worker::Setting&)>;
+
+  PassRunner(Session& session, Config& work);
+
+  /// Joins the QPs and runs every pass. What it measured before a throw stays.
+  void run(const MakeWorker& make_worker);
+
+  const Totals& totals(Condition condition) const {
+    return totals_.at(static_cast<size_t>(condition));
+  }
+  /// Those that were made, as the type that `make_worker` gave.
+  template <typename Made>
+  std::vector<const Made*> workers() const {
+    std::vector<const Made*> made;
+    for (const auto& worker : workers_) {
+      if (worker) made.push_back(static_cast<const Made*>(worker.get()));
+    }
+    return made;
+  }
+  const datapath::JoinedQps& fabric() const { return joined_; }
+
+ private:
+  struct CpuTime {
+    uint64_t used_ns = 0;
+    uint64_t span_ns = 0;
+  };
+
+  void lead();
+  void follow();
+  /// Gives the pass's measured window.
+  uint64_t measure(const Pass& pass);
+  void run_threads(const Pass& pass);
+  void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
+  PassCounts count_pass() const;
+  void tell_sent() const;
+  void hear_sent(PassState& state) const;
+  void report();
+
+  Session& session_;
+  const Config& work_;
+  datapath::JoinedQps joined_;
+  std::unique_ptr<Churn> churn_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<Totals> totals_;
+  host::Placement placement_;
+  /// Of the last pass, for each worker and then for the thread that listens.
+  std::vector<CpuTime> cpu_times_;
+};
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,47 @@
+#include "traffic/warnings.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+
+namespace rdmascope::traffic {
+
+void warn_about_workload(Session& session, const datapath::Workload& work,
+                         const datapath::JoinedQps& joined) {
+  result::Result& result = session.result();
+  const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
+  if (is_marked_target && work.size > 1 &&
+      (work.asked.registration.relaxed_ordering ||
+       ibv_query_qp_data_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
+    result.warn(
+        "nothing promises that a WRITE's bytes land in order here, so its marker may be seen "
+        "before the rest; --op write-imm times the whole message");
+  }
+  if (session.side() == Side::server) return;
+  for (const std::string& adjustment : work.adjustments) result.warn(adjustment);
+  if (work.asked.verify && work.mode == datapath::Mode::ping_pong && !work.fetches()) {
+    result.warn(
+        "with --verify a round trip holds the server's checking and filling; leave it out for the "
+        "latency alone");
+  }
+  if (work.asked.verify && work.mode == datapath::Mode::bandwidth && work.slots < work.depth &&
+      (work.iterations == 0 || work.iterations > uint64_t{work.slots} * work.qps)) {
+    result.warn(
+        "--verify has memory for fewer messages than --depth, so the queues never fill; leave it "
+        "out for the bandwidth alone");
+  }
+}
+
+void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
+                     uint64_t elapsed_ns) {
+  if (!work.asked.rate || elapsed_ns == 0) return;
+  // Each thread may end just before its next batch is due.
+  const double reachable = per_second(sent + uint64_t{work.threads} * work.batch, elapsed_ns);
+  if (reachable >= 0.9 * static_cast<double>(*work.asked.rate)) return;
+  session.result().warn(
+      fmt::format("the run could not keep --rate {}: it sent {} messages a second, each later than "
+                  "the last; lower the rate",
+                  format_count(*work.asked.rate), format_number(per_second(sent, elapsed_ns))));
+}
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "datapath/joined_qps.h"
+#include "run/session.h"
+
+namespace rdmascope::traffic {
+
+/// Warns of what this plan's figures hold that a reader might not expect.
+void warn_about_workload(Session& session, const datapath::Workload& work,
+                         const datapath::JoinedQps& joined);
+
+/// Warns if a paced run fell short of --rate, having `sent` so many to each peer.
+void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
+                     uint64_t elapsed_ns);
+
+}  // namespace rdmascope::traffic

@@ -1,0 +1,109 @@
+#include "traffic/pass_sequence.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/units.h"
+#include "datapath/cm_connections.h"
+#include "datapath/loops/series.h"
+#include "datapath/protocol.h"
+
+namespace rdmascope::traffic {
+namespace {
+
+using datapath::encode_index;
+using datapath::ExistingQps;
+using datapath::Mode;
+using datapath::read_numbers;
+using datapath::Series;
+
+RC_GTEST_PROP(PassSequence, EachConditionGetsExactlyItsMessages, (bool verifies, bool churns)) {
+  Options options;
+  options.iterations = *rc::gen::inRange<uint64_t>(1, 5000);
+  options.qps = *rc::gen::inRange(1U, 6U);
+  options.verify = verifies;
+  options.churn = churns ? "mr" : "";
+  const Config work(options, Mode::bandwidth);
+  std::array<uint64_t, kConditions> sent{};
+  PassSequence passes(work);
+  while (const auto pass = passes.next()) {
+    const Pass heard = pass_from_json(to_json(*pass), work);
+    for (size_t qp = 0; qp < work.qps; ++qp) {
+      RC_ASSERT(!verifies || heard.share(qp, work.qps) <= work.slots);
+      sent.at(static_cast<size_t>(heard.condition)) += heard.share(qp, work.qps);
+    }
+    passes.measured(1);
+  }
+  RC_ASSERT(sent == (std::array{work.warmup, work.iterations, churns ? work.iterations : 0}));
+}
+
+TEST(PassSequence, ChurnAlternatesSoThatDriftCancels) {
+  Options options;
+  options.churn = "qp";
+  options.warmup = 0;
+  std::string order;
+  PassSequence passes{Config(options, Mode::bandwidth)};
+  while (const auto pass = passes.next()) {
+    EXPECT_EQ(pass->duration, 250ms);
+    order += pass->condition == Condition::quiet ? 'q' : 'c';
+    passes.measured(nanoseconds(pass->duration));
+  }
+  EXPECT_EQ(order, "qccqqccq");
+}
+
+TEST(Server, RefusesAPassThatOutrunsItsSlotsOrItsTime) {
+  Options options;
+  options.verify = true;
+  const Config work(options, Mode::bandwidth);
+  const auto hear = [&](const Pass& pass) { return pass_from_json(to_json(pass), work); };
+  EXPECT_EQ(hear({.messages = work.slots, .duration = 1s}).messages, work.slots);
+  EXPECT_THROW(hear({.messages = work.slots + 1, .duration = 1s}), Error);
+  EXPECT_THROW(hear({.messages = 1, .duration = 2s}), Error);
+  EXPECT_THROW(hear({.condition = Condition::churn, .messages = 1, .duration = 1s}), Error);
+}
+
+TEST(Server, RefusesAListOfAnotherShape) {
+  EXPECT_THAT(read_numbers(Json::parse("[1, 2]"), 2), testing::ElementsAre(1, 2));
+  for (const char* sent : {"[1]", "[1, 2, 3]", "[1, -2]", "[1, \"2\"]", "7", "null"}) {
+    EXPECT_THROW(read_numbers(Json::parse(sent), 2), Error) << sent;
+  }
+}
+
+TEST(Server, LendsEachQpOnceAndNoOther) {
+  ExistingQps qps({nullptr, nullptr}, Side::server);
+  const auto request = [&](size_t slot, const std::string& data) {
+    cm::Event event{.private_size = static_cast<uint8_t>(data.size())};
+    std::ranges::copy(data, event.private_bytes.begin());
+    qps.heard(slot, event);
+  };
+  request(0, encode_index(1));
+  EXPECT_EQ(qps.index_of(0), 1);
+  EXPECT_THROW(request(1, encode_index(1)), Error);
+  EXPECT_THROW(request(1, encode_index(2)), Error);
+  EXPECT_THROW(request(1, ""), Error);
+}
+
+TEST(Workload, MemoryDoesNotGrowWithTheIterations) {
+  Options options;
+  options.verify = true;
+  options.iterations = 100'000;
+  const uint64_t bytes = Config(options, Mode::stream).needs().memory_bytes;
+  options.iterations = 100'000'000'000;
+  EXPECT_EQ(Config(options, Mode::stream).needs().memory_bytes, bytes);
+  EXPECT_LT(bytes, 40 * kMiB);
+}
+
+RC_GTEST_PROP(Series, KeepsEveryCountInItsInterval, ()) {
+  const auto times = *rc::gen::container<std::vector<uint64_t>>(rc::gen::inRange<uint64_t>(0, 999));
+  std::array halves{Series(10, 8), Series(10, 8)};
+  for (const uint64_t time : times) halves.at(time < 100 ? 0 : 1).add(time, 1);
+  halves[0].merge(halves[1]);
+  const Json described = halves[0].describe(1000);
+  std::vector<uint64_t> expected(7);
+  for (const uint64_t time : times) ++expected[time / 160];
+  RC_ASSERT(described["interval_ns"].get<uint64_t>() == 160U);
+  RC_ASSERT(described["messages"].get<std::vector<uint64_t>>() == expected);
+}
+
+}  // namespace
+}  // namespace rdmascope::traffic
