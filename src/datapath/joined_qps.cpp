@@ -26,7 +26,6 @@ JoinedQps::JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameter
 void JoinedQps::join(const host::Placement& placement) {
   const verbs::Port& port = end_.endpoint().port;
   const Join how = work_.asked.join.value_or(port.is_iwarp ? Join::cm : Join::manual);
-
   parameters_["join"] = how == Join::cm ? "cm" : "manual";
 
   // A server waits until its client has found nothing to refuse, so that only one of them does.
@@ -70,6 +69,7 @@ QpState& JoinedQps::qp(size_t peer, size_t index) const {
   return group(index % work_.threads).qps()[index / work_.threads * links_.size() + peer];
 }
 
+// The message keeps the name under which released versions know it.
 void JoinedQps::exchange_qps() {
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     std::vector<uint64_t> numbers;

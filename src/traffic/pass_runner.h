@@ -40,7 +40,7 @@ class PassRunner {
     }
     return made;
   }
-  const datapath::JoinedQps& fabric() const { return joined_; }
+  const datapath::JoinedQps& joined() const { return joined_; }
 
  private:
   struct CpuTime {

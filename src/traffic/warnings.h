@@ -5,7 +5,7 @@
 
 namespace rdmascope::traffic {
 
-/// Warns of what this plan's figures hold that a reader might not expect.
+/// Warns of what this workload's figures hold that a reader might not expect.
 void warn_about_workload(Session& session, const datapath::Workload& work,
                          const datapath::JoinedQps& joined);
 

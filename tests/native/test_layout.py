@@ -27,3 +27,17 @@ def test_no_include_goes_against_the_order():
 def test_a_report_never_touches_a_device():
     assert [str(path) for path, folder in includes()
             if path.parts[0] == "report" and folder in ("verbs", "cm", "datapath")] == []
+
+
+def files_with(pattern):
+    return [path.relative_to(SOURCE) for path in sorted(SOURCE.rglob("*.[hc]*"))
+            if re.search(pattern, path.read_text())]
+
+
+def test_only_the_data_path_posts_polls_or_asks_what_a_transport_does():
+    users = files_with(r"\b(ibv_wc|ibv_post_\w+|ibv_poll_cq\(|is_reliable|transport\.is_connected)")
+    assert {path.parts[0] for path in users} == {"datapath"}
+
+
+def test_nothing_is_passed_through_a_thread_local():
+    assert files_with(r"\bthread_local\b") == []

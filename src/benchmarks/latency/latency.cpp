@@ -70,7 +70,7 @@ void report_steps(Session& session, const PassRunner& runner, Condition conditio
   // A key for each peer, since every receiver of a stream adds its own.
   Json& details = session.result().details;
   if (const auto gaps = all.arrival_gap.distribution(); gaps.count > 0) {
-    details[fmt::format("peer_{}", runner.fabric().place_among_peers())] =
+    details[fmt::format("peer_{}", runner.joined().place_among_peers())] =
         summary_of(gaps, host::name());
   }
   for (size_t peer = 0; peer < all.round_trips.size() && all.round_trips.size() > 1; ++peer) {

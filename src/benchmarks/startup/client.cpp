@@ -1,10 +1,9 @@
-#include "benchmarks/startup/client.h"
-
 #include <algorithm>
 
 #include "base/finally.h"
 #include "benchmarks/startup/fresh_process.h"
 #include "benchmarks/startup/metrics.h"
+#include "benchmarks/startup/startup.h"
 #include "memory/buffer.h"
 #include "run/run_end.h"
 

@@ -1,8 +1,7 @@
-#include "benchmarks/startup/server.h"
-
 #include <fmt/format.h>
 
 #include "benchmarks/startup/resources.h"
+#include "benchmarks/startup/startup.h"
 #include "benchmarks/startup/trial_setup.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"

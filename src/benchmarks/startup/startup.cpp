@@ -1,9 +1,7 @@
 #include "benchmarks/startup/startup.h"
 
-#include "benchmarks/startup/client.h"
 #include "benchmarks/startup/metrics.h"
 #include "benchmarks/startup/options.h"
-#include "benchmarks/startup/server.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {

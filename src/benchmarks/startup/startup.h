@@ -14,4 +14,8 @@ namespace rdmascope::benchmarks::startup {
 
 extern const Benchmark kBenchmark;
 
+void run_client(Session& session);
+/// The server is warm throughout: only its QP is made on the client's clock, and a pooled one not.
+void run_server(Session& session);
+
 }  // namespace rdmascope::benchmarks::startup

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/loops/worker.h"
+#include "stats/recorder.h"
 
 namespace rdmascope::datapath {
 
