@@ -14,6 +14,8 @@ from types import FrameType
 from . import CHECKOUT, LAB, LabError, cache, qemu, tools
 
 TIMED_OUT = 124
+MOST_BOOTS = 3
+BOOT_SECONDS = 300
 STOP_GRACE_SECONDS = 5
 POWER_OFF_GRACE_SECONDS = 30
 PASSED_VARIABLES = ("CI", "NO_COLOR", "COLUMNS", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
@@ -28,8 +30,22 @@ class Job:
     timeout: float
 
 
+class _BootFailed(LabError):
+    """The guest died or hung before the command started, so booting again repeats nothing."""
+
+
 def run(machine: qemu.Machine, job: Job) -> int:
     """Runs the job, copying its output to ours as it comes, and returns its exit status."""
+    for boot in range(1, MOST_BOOTS):
+        try:
+            return _boot_and_run(machine, job)
+        except _BootFailed as failure:
+            tools.say(str(failure))
+            tools.say(f"booting again ({boot + 1} of at most {MOST_BOOTS})")
+    return _boot_and_run(machine, job)
+
+
+def _boot_and_run(machine: qemu.Machine, job: Job) -> int:
     shares = _outermost([CHECKOUT, Path.cwd(), *job.shares])
     with tempfile.TemporaryDirectory(prefix="rdmascope-lab-") as directory:
         control = Path(directory)
@@ -69,7 +85,7 @@ def _describe(machine: qemu.Machine, job: Job) -> str:
     lines += [f"checkout={shlex.quote(str(CHECKOUT))}",
               f"modules={shlex.quote(str(machine.kernel.modules))}",
               f"directory={shlex.quote(os.getcwd())}",
-              f"counted={int(machine.count_instructions)}",
+              f"counted={int(machine.clock is qemu.Clock.COUNTED)}",
               f"set -- {shlex.join(job.command)}"]
     return "\n".join(lines) + "\n"
 
@@ -87,20 +103,29 @@ class _Supervisor:
             signal.signal(number, self._note_signal)
 
     def wait(self, timeout: float) -> int:
-        deadline = time.monotonic() + timeout
+        began = time.monotonic()
         status = self._control / "status"
+        started = self._control / "started"
         while self._relay() and not status.exists():
             if self._signal:
                 self._stop()
                 return 128 + self._signal
-            if time.monotonic() > deadline:
+            elapsed = time.monotonic() - began
+            if elapsed > timeout:
                 self._stop()
                 tools.say(f"stopped the guest after {timeout:g} s; --timeout allows more")
                 return TIMED_OUT
+            if elapsed > BOOT_SECONDS and not started.exists():
+                self._guest.kill()
         self._relay_for(POWER_OFF_GRACE_SECONDS)
-        if not status.exists():
-            raise LabError(f"the guest ended before the command did:\n{self._last_words()}")
-        return int(status.read_text())
+        if status.exists():
+            return int(status.read_text())
+        if started.exists():
+            raise LabError(f"the guest ended before the command did:\n{self._end_of_logs()}")
+        # A panic ends QEMU with 0, and a crash with a signal. A refusal would only come again.
+        if self._guest.wait() > 0:
+            raise LabError(f"QEMU could not start the guest:\n{self._end_of_logs()}")
+        raise _BootFailed(f"the guest died or hung while booting:\n{self._end_of_logs()}")
 
     def _note_signal(self, number: int, _frame: FrameType | None) -> None:
         self._signal = number
@@ -121,11 +146,11 @@ class _Supervisor:
 
     def _stop(self) -> None:
         """Lets a command that has started write its results before the guest goes."""
-        if (self._control / "started").exists() and self._guest.stdin:
+        if (self._control / "listening").exists() and self._guest.stdin:
             self._guest.stdin.write(b"stop\n")
             self._relay_for(STOP_GRACE_SECONDS)
 
-    def _last_words(self) -> str:
+    def _end_of_logs(self) -> str:
         logs = [self._control / "qemu-log", self._control / "console"]
         text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
         return "\n".join(text.splitlines()[-60:])

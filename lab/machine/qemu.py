@@ -1,6 +1,7 @@
 """QEMU's command line and process."""
 
 import ctypes
+import enum
 import os
 import platform
 import signal
@@ -15,9 +16,22 @@ from .kernel import Kernel
 KERNEL_LINE = ("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check "
                "cryptomgr.notests audit=0 nowatchdog dummy.numdummies=0")
 KVM = ["-accel", "kvm", "-cpu", "host"]
-EMULATED = ["-accel", "tcg,thread=multi", "-cpu", "max"]
+# Without what is slow to emulate: byte-wise string copies, a fifth level of page tables, access
+# guards, wide vectors and their state. Fixed addresses let QEMU reuse the code it has translated.
+LEAN_CPU = ["-cpu", "max,-erms,-fsrm,-la57,-smap,-smep,-pku,-avx,-avx2,-fma,-f16c,-vaes,-xsave"]
+LEAN_KERNEL_LINE = f"{KERNEL_LINE} norandmaps nokaslr init_on_alloc=0"
+EMULATED = ["-accel", "tcg,thread=multi", *LEAN_CPU]
+STEADY = ["-accel", "tcg", *LEAN_CPU, "-icount", "shift=3,sleep=on"]
 COUNTED = ["-accel", "tcg", "-cpu", "max", "-icount", "shift=0,sleep=off"]
 PR_SET_PDEATHSIG = 1
+
+
+class Clock(enum.Enum):
+    """What moves the guest's time."""
+
+    HOST = enum.auto()
+    STEADY = enum.auto()  # instructions, and the host's time while the guest is idle
+    COUNTED = enum.auto()  # instructions alone
 
 
 @dataclass(frozen=True)
@@ -25,20 +39,22 @@ class Machine:
     kernel: Kernel
     cpus: int
     memory: str
-    count_instructions: bool
+    clock: Clock
 
 
 def start(machine: Machine, control: Path, shares: list[Path], log: IO[bytes]
           ) -> "subprocess.Popen[bytes]":
     """Boots a guest. Its console goes to control/console; a line on its stdin asks it to stop."""
-    if machine.count_instructions:
+    if machine.clock is Clock.COUNTED:
         command = _command(machine, COUNTED, KERNEL_LINE)
+    elif machine.clock is Clock.STEADY:
+        command = _command(machine, STEADY, LEAN_KERNEL_LINE)
     elif _kvm_works(machine.kernel):
         command = _command(machine, KVM, KERNEL_LINE)
     else:
         # On a busy host the guest's own calibration can leave its clock several times off.
         rate = cycles.kilohertz()
-        command = _command(machine, EMULATED, f"{KERNEL_LINE} tsc_early_khz={rate or 0}")
+        command = _command(machine, EMULATED, f"{LEAN_KERNEL_LINE} tsc_early_khz={rate or 0}")
     command += ["-chardev", f"file,id=console,path={_escaped(control / 'console')}",
                 "-serial", "chardev:console", "-serial", "stdio"]
     command += _share("root", Path("/"), ",readonly=on") + _share("control", control)
@@ -75,7 +91,8 @@ def _kvm_works(kernel: Kernel) -> bool:
         return False
 
     def probe(verdict: Path) -> None:
-        command = _command(Machine(kernel, 2, "512M", False), KVM, f"{KERNEL_LINE} lab_probe=1")
+        machine = Machine(kernel, 2, "512M", Clock.HOST)
+        command = _command(machine, KVM, f"{KERNEL_LINE} lab_probe=1")
         try:
             done = subprocess.run([*command, "-serial", "stdio"], stdin=subprocess.DEVNULL,
                                   capture_output=True, timeout=6, preexec_fn=_die_with_parent)
