@@ -1,39 +1,48 @@
 """What holds for every end-to-end test: a time limit, no leftovers, and --full."""
 
 import signal
+from collections import Counter
 
 import pytest
 
 from support import process, tool
 
 TIME_LIMIT_SECONDS = 120
+# Each is a marker. Where a test has several, the first one here decides.
+MARKED_STAGES = ("boots", "newest", "two_cpus")
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
-    parser.addoption("--stage", choices=("default", "newest", "boots"),
+    parser.addoption("--stage", choices=("default", *MARKED_STAGES),
                      help="only the lab tests for one guest, or those that boot their own")
+    parser.addoption("--shard", default="1/1", metavar="I/N",
+                     help="only every Nth of the chosen tests, from the Ith")
 
 
 def stage_of(item):
-    return next((name for name in ("boots", "newest") if item.get_closest_marker(name)), "default")
+    return next((name for name in MARKED_STAGES if item.get_closest_marker(name)), "default")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         if item.get_closest_marker("full") and not config.getoption("full"):
             return False
         return config.getoption("stage") in (None, stage_of(item))
 
-    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    items[:] = filter(wanted, items)
+    shard, shards = map(int, config.getoption("shard").split("/"))
+    chosen = list(filter(wanted, items))[shard - 1::shards]
+    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+    items[:] = chosen
 
 
 def pytest_report_collectionfinish(config, items):
-    """Tells lab/test which guests to boot."""
+    """Tells lab/test which guests to boot, and for how many tests."""
     if config.getoption("collectonly"):
-        peers = {"peers" for item in items if item.get_closest_marker("peers")}
-        return f"needs: {' '.join(sorted({*map(stage_of, items), *peers}))}"
+        needs = Counter(map(stage_of, items))
+        needs.update("peers" for item in items if item.get_closest_marker("peers"))
+        return "needs: " + " ".join(f"{name}={count}" for name, count in needs.items())
     return []
 
 

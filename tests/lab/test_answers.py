@@ -33,6 +33,7 @@ def assert_every_figure_can_be_expected(results, scratch):
 
 @pytest.mark.full
 @pytest.mark.time_limit(600)
+@pytest.mark.two_cpus
 def test_the_built_in_suite_passes_though_the_device_lacks_things(scratch):
     outcome = run_ok("run", deadline=600)
     assert {result["status"] for result in outcome.results} == {"ok", "unsupported"}
@@ -43,6 +44,7 @@ def test_the_built_in_suite_passes_though_the_device_lacks_things(scratch):
 
 
 @pytest.mark.time_limit(300)
+@pytest.mark.two_cpus
 def test_the_plan_of_format_1_still_runs(scratch):
     outcome = run_ok("run", FIXTURES / "plan.toml", deadline=300)
     assert outcome.document["tool"]["plan"]["verdict"] == "pass"

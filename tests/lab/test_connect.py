@@ -26,6 +26,7 @@ def expected_counts(connections, without=()):
     return {(side, name): connections for side in STEPS for name in STEPS[side] - set(without)}
 
 
+@pytest.mark.two_cpus
 def test_a_thousand_connections(server):
     outcome = run_ok("connect", server.peer)
     assert len(STEPS["client"]) == 17
@@ -41,6 +42,7 @@ def test_a_thousand_connections(server):
     assert_nothing_left(outcome)
 
 
+@pytest.mark.two_cpus
 def test_every_kind_of_qp_in_every_policy():
     device = Device(modes=["strict"])
     common = ("connect", "--qp", "real,none,mimic", "--connections", 7, "--threads", 3,
@@ -146,6 +148,7 @@ def test_a_trace_finds_the_slow_connection(scratch):
 @pytest.mark.full
 @pytest.mark.time_limit(900)
 @pytest.mark.parametrize("connections, qp, batches", [(10_000, "real", 1), (100_000, "none", 5)])
+@pytest.mark.two_cpus
 def test_many_connections(connections, qp, batches):
     outcome = run_ok("connect", "--connections", connections, "--qp", qp, "--timeout", "30s",
                      deadline=880)

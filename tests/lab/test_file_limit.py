@@ -19,9 +19,10 @@ FULL = pytest.mark.full
         "devices",
     ]),
 ])
+@pytest.mark.two_cpus
 def test_each_limit_below_the_one_that_is_enough(command, lowest):
     for limit in range(lowest, 40):
-        outcome = run(*command.split(), "--timeout", "2s", json=False, ulimits=[f"-n {limit}"])
+        outcome = run(*command.split(), json=False, ulimits=[f"-n {limit}"])
         if outcome.returncode == 0:
             break
         assert outcome.returncode == 1, str(outcome)

@@ -62,6 +62,7 @@ def test_the_built_in_suite_passes(scratch, kernel):
 
 @pytest.mark.full
 @pytest.mark.time_limit(600)
+@pytest.mark.two_cpus
 def test_the_hardware_check_runs_beside_its_peers():
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 50, "--rounds", 1,
                         deadline=580).expect(0).stdout

@@ -64,6 +64,7 @@ def test_what_the_device_lacks_exits_3(arguments, reason):
 
 
 @pytest.mark.parametrize("arguments", [[], ["--devx", "--entries", 100, "--contexts", "each"]])
+@pytest.mark.two_cpus
 def test_every_kind_satisfies_strict_hardware(arguments):
     device = Device(modes=HARDWARE)
     outcome = run_ok("resource", "all", "--count", 7, "--threads", 3, "--iterations", 2,
@@ -125,6 +126,7 @@ def test_the_warm_up_is_off_the_record():
     assert outcome.step("page_fault")["count"] == 1
 
 
+@pytest.mark.two_cpus
 def test_a_raw_ioctl_destroys_without_the_library():
     device = Device(modes=["trace", *HARDWARE])
     outcome = run_ok("resource", "pd", "mr", "mw", "ah", "xrcd", "rqit", "flow", "--destroy",
@@ -163,6 +165,7 @@ def test_a_raw_ioctl_on_devx_needs_a_recent_library():
     device.assert_clean()
 
 
+@pytest.mark.two_cpus
 def test_a_crash_is_timed_and_leaks_nothing():
     outcome = run_ok("resource", "qp", "--destroy", "crash", "--count", 20, "--iterations", 2,
                      "--threads", 2)

@@ -59,6 +59,7 @@ def test_the_hard_limit_on_files_is_named(arguments):
     assert_fails_well(outcome, "only 64 files", "ulimit -n", returncode=1)
 
 
+@pytest.mark.two_cpus
 def test_threads_find_a_ceiling_together():
     outcome = run_ok("resource", "channel", "--count", "max", "--threads", 3, ulimits=["-n 64"])
     assert_ceiling(outcome, "RLIMIT_NOFILE")
@@ -88,6 +89,7 @@ def test_a_broken_device_is_no_ceiling():
     (["cq", "--entries", 32767], "MemAvailable"),
     (["mr", "--size", "64M", "--pages", "dedicated"], "MemAvailable"),
 ])
+@pytest.mark.two_cpus
 def test_the_real_ceiling_is_found(arguments, name):
     assert_ceiling(run_ok("resource", *arguments, "--count", "max", deadline=550), name)
 

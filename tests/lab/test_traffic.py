@@ -42,6 +42,7 @@ def mixes():
 
 
 @pytest.mark.parametrize("benchmark, qp_type, op, join", mixes())
+@pytest.mark.two_cpus
 def test_every_operation_is_verified(benchmark, qp_type, op, join):
     outcome = run_strictly(benchmark, "--qp-type", qp_type, "--op", op, "--join", join, "--verify",
                            "--size", sizes_for(qp_type, op), "--iterations", 41, "--warmup", 4,
@@ -68,6 +69,7 @@ def test_every_operation_is_verified(benchmark, qp_type, op, join):
     pytest.param("--iterations 99 --relaxed-ordering --mmap --align 64 --fill 7 --verify",
                  marks=FULL),
 ])
+@pytest.mark.two_cpus
 def test_bandwidth_counts_exactly(options):
     result = run_strictly("bandwidth", "--size", 8, *options.split()).result
     asked = result["parameters"]["iterations"] * (2 if "--bidirectional" in options else 1)
@@ -86,6 +88,7 @@ def test_bandwidth_counts_exactly(options):
                  marks=FULL),
     pytest.param("--op fetch-add --iterations 1100 --wait event --verify", marks=FULL),
 ])
+@pytest.mark.two_cpus
 def test_latency_counts_exactly(options):
     outcome = run_strictly("latency", *options.split())
     asked = outcome.result["parameters"]["iterations"]
@@ -94,6 +97,7 @@ def test_latency_counts_exactly(options):
 
 
 @pytest.mark.parametrize("benchmark, op", [("latency", "write-imm"), ("bandwidth", "send")])
+@pytest.mark.two_cpus
 def test_a_sweep_from_zero_bytes_gives_every_point(benchmark, op):
     outcome = run_strictly(benchmark, "--op", op, "--size", "0..2,1M", "--iterations", 3)
     assert [result["parameters"]["size"] for result in outcome.results] == [0, 1, 2, 2**20]
@@ -141,6 +145,7 @@ def test_a_slow_rate_neither_paces_the_warm_up_nor_warns():
     assert not any("--rate" in warning for warning in outcome.result["warnings"])
 
 
+@pytest.mark.two_cpus
 def test_a_stream_reaches_several_receivers():
     peers = [Server().peer, Server().peer]
     outcome = run_strictly("latency", *peers, "--stream", "--iterations", 101, "--warmup", 0,
@@ -168,6 +173,7 @@ def test_a_marker_that_proves_nothing_is_warned_of(modes, options, warns):
     assert any("marker" in warning for warning in outcome.result["warnings"]) == warns
 
 
+@pytest.mark.two_cpus
 def test_queues_beyond_one_cq_get_more():
     device = Device(modes=["strict", "trace"])
     outcome = run_ok("bandwidth", "--size", 128, "--qps", 9, "--depth", 4096, "--iterations", 90,

@@ -9,6 +9,7 @@ from support.failure import assert_fails_well, assert_nothing_left
 from support.tool import run, run_ok
 
 
+@pytest.mark.two_cpus
 def test_many_connections_pass_in_one_line():
     device = Device(modes=["strict", "trace"])
     outcome = run_ok("check", "--connections", 11, "--messages", 40, "--size", 1001, "--migrate",
@@ -56,6 +57,7 @@ def test_trouble_fails_the_check(fault, pattern, completed):
 
 
 @pytest.mark.full
+@pytest.mark.two_cpus
 def test_a_thousand_connections(server):
     outcome = run_ok("check", server.peer6, "--connections", 1000, "--messages", 2)
     assert outcome.metrics == {"completed": 1000, "failed": 0, "messages": 4000, "corrupt": 0}

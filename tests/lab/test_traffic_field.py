@@ -97,6 +97,7 @@ def test_huge_pages_that_are_not_reserved():
 
 
 @FULL
+@pytest.mark.two_cpus
 def test_few_file_descriptors():
     arguments = ("bandwidth", "--threads", 70, "--size", 8, "--iterations", 70, "--wait", "event")
     assert run_ok(*arguments, ulimits=["-S -n 64"]).metrics["messages"] == 70
