@@ -6,6 +6,8 @@ option(BUILD_TESTING "Build the tests, the test device and the benchmarks' bare 
 option(RDMASCOPE_WERROR "Treat warnings as errors" OFF)
 option(RDMASCOPE_UNITY "Compile each folder as one unit: faster from clean, slower after an edit" ON)
 option(RDMASCOPE_LINT "Group the sources for clang-tidy, not for building" OFF)
+option(RDMASCOPE_ALONE "Give no file another's includes, for scripts/compile-alone" OFF)
+set(RDMASCOPE_UNIT_PREFIX "" CACHE STRING "Starts the name of each unit, for scripts/analyze")
 option(RDMASCOPE_MLX5 "Use libmlx5 for DEVX, where it is installed" ON)
 set(RDMASCOPE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

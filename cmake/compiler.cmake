@@ -33,14 +33,16 @@ function(rdmascope_unit_of source result)
   else()
     set(unit measuring)
   endif()
-  string(MAKE_C_IDENTIFIER "${unit}" unit)
+  string(MAKE_C_IDENTIFIER "${RDMASCOPE_UNIT_PREFIX}${unit}" unit)
   set(${result} ${unit} PARENT_SCOPE)
 endfunction()
 
 # Has a target parse the heavy headers seldom: once for each folder, or once in all.
 # Further arguments are more headers to precompile.
 function(rdmascope_compile target)
-  if(NOT RDMASCOPE_UNITY)
+  if(RDMASCOPE_ALONE)
+    return()
+  elseif(NOT RDMASCOPE_UNITY)
     target_precompile_headers(${target} PRIVATE <nlohmann/json.hpp> <fmt/format.h> <algorithm>
       <chrono> <condition_variable> <filesystem> <fstream> <functional> <thread> ${ARGN})
     return()

@@ -11,9 +11,10 @@ add_library(rdmascope-test-device MODULE ${test_device_sources})
 set_target_properties(rdmascope-test-device PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}
   CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
-  UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 0)
+  VISIBILITY_INLINES_HIDDEN ON)
+if(NOT RDMASCOPE_ALONE)
+  set_target_properties(rdmascope-test-device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_compile_features(rdmascope-test-device PRIVATE cxx_std_20)
 # Its instructions are counted with the tool's, whatever the build type.
 target_compile_options(rdmascope-test-device PRIVATE
