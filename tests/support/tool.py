@@ -1,8 +1,10 @@
 """Running rdmascope. Every function takes the options of process.Process."""
 
 import itertools
+import random
 import signal
 import socket
+from collections import deque
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,8 @@ TCP_LISTEN = "0A"
 
 # Nothing else listens in the guest, and the kernel never hands out ports this low.
 _guest_ports = itertools.count(20000, 20)
+_HOST_PORTS = range(20000, 32000)
+_claims = deque()
 
 
 def start(*arguments, json=True, **options):
@@ -43,9 +47,26 @@ def run_ok(*arguments, **options):
 def free_port():
     if IN_GUEST:
         return next(_guest_ports)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in random.SystemRandom().sample(_HOST_PORTS, 100):
+        if _claim(port):
+            return port
+    pytest.fail(f"found no free port in {_HOST_PORTS}")
+
+
+def _claim(port):
+    """Keeps tests that run beside this one off the port, which stays unbound for a while yet."""
+    claim = socket.socket(socket.AF_UNIX)
+    try:
+        claim.bind(f"\0rdmascope-test-port-{port}")
+        with socket.socket() as probe:
+            probe.bind(("", port))
+    except OSError:
+        claim.close()
+        return False
+    _claims.append(claim)
+    if len(_claims) > 100:  # More than any one test takes.
+        _claims.popleft().close()
+    return True
 
 
 def wait_for_listener(process, port):
