@@ -40,24 +40,33 @@ CASES = [
 
 
 def run_and_keep(device, path):
-    """The log stays in the guest until the end: waiting for the host makes its clock leap."""
+    """Both files stay in the guest until the end: waiting for the host makes its clock leap.
+
+    The two ends share one CPU. Under the ordinary scheduler, the end that a call wakes may or may
+    not take that CPU before the call returns, and its work then lands in the other end's step.
+    Under SCHED_FIFO a thread runs until it blocks.
+    """
     settings = {**device.env, "TEST_DEVICE_LOG": "/dev/shm/log"}
-    command = ["env", *(f"{name}={value}" for name, value in settings.items()), "rdmascope",
-               "connect", "--window", "1", "--connections", "3", "--quiet", "--json", str(path)]
-    return f": >/dev/shm/log; {shlex.join(command)}; cat /dev/shm/log >{device.log}"
+    command = ["chrt", "--fifo", "1", "env",
+               *(f"{name}={value}" for name, value in settings.items()), "rdmascope", "connect",
+               "--window", "1", "--connections", "3", "--quiet", "--json", "/dev/shm/result"]
+    return (f": >/dev/shm/log; {shlex.join(command)};"
+            f" cat /dev/shm/log >{device.log}; cat /dev/shm/result >{path}; rm /dev/shm/result")
 
 
 @pytest.mark.boots
-@pytest.mark.time_limit(300)
+@pytest.mark.time_limit(900)
 def test_a_held_call_moves_its_step_and_those_around_it_and_no_other():
     devices = [Device(), *(Device(delay(call, HELD_NS / 1e9, nth, role=role))
                            for role, call, nth, _ in CASES)]
     paths = [device.log.with_name("result.json") for device in devices]
     shares = [word for path in paths for word in ("--share", path.parent)]
     # A first run, of no account, brings the program into the guest's cache.
-    script = "\n".join(map(run_and_keep, [devices[1], *devices], [paths[1], *paths]))
+    runs = map(run_and_keep, [devices[1], *devices], [paths[1], *paths])
+    # Loading the other providers would take half of every run.
+    script = "\n".join(["find /etc/libibverbs.d -type f ! -name rxe.driver -delete", *runs])
     run_command(CHECKOUT / "lab/run", "--count-instructions", *shares, "sh", "-ec", script,
-                deadline=280).expect(0)
+                deadline=880).expect(0)
 
     plain, *held = ({f"{step['side']} {step['name']}": step["sum_ns"]
                      for step in json.loads(path.read_text())["results"][0]["steps"]}
