@@ -2,7 +2,6 @@
 
 import errno
 import signal
-import time
 
 import pytest
 
@@ -22,10 +21,9 @@ def start_endless(*arguments, **options):
 
 
 def test_ipv6_only_and_a_gid_that_has_moved(network):
-    network.change("ip address del 192.0.2.1/24 dev net0")
+    network.change_addresses("del 192.0.2.1/24")
     assert run_ok(*FEW).document["hosts"][0]["device"]["address"] == "2001:db8::1"
-    network.change("ip address add 2001:db8::7/64 dev net0 nodad; sleep 0.3;"
-                   "ip address add 192.0.2.1/24 dev net0; sleep 0.3")
+    network.change_addresses("add 2001:db8::7/64", "add 192.0.2.1/24")
     assert run_ok(*FEW).result["parameters"]["gid_index"] == 3
 
 
@@ -40,7 +38,7 @@ def test_a_route_without_rdma(network, server):
 
 
 def test_a_port_that_is_down(network):
-    network.change("ip link set net0 down")
+    network.take_down()
     assert_fails_well(run(*FEW), "rxe0:1 is down", "ip link set net0 up")
 
 
@@ -197,8 +195,7 @@ def test_requests_over_the_backlog_complete_and_are_counted():
 
 @pytest.mark.newest
 def test_ends_with_different_mtus(network):
-    network.change("ip link set net0 mtu 1500", host=2)
-    time.sleep(0.3)
+    network.shrink_mtu(host=2)
     outcome = run_ok(*FEW, Server(host=2).peer)
     assert outcome.result["parameters"]["mtu"] == 1024
     assert [host["name"] for host in outcome.document["hosts"]] == ["host1", "host2"]

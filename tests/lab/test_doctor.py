@@ -49,10 +49,10 @@ def test_climbs_with_the_gid_that_reaches_the_peer(server):
 
 
 def test_addresses_that_move_or_are_ipv6_only(network):
-    network.change("ip address del 192.0.2.1/24 dev net0")
+    network.change_addresses("del 192.0.2.1/24")
     server = Server()
     assert_reaches_the_top(run_ok("doctor", server.peer6))
-    network.change("ip address add 198.51.100.1/24 dev net0; ip address add 192.0.2.1/24 dev net0")
+    network.change_addresses("add 198.51.100.1/24", "add 192.0.2.1/24")
     outcome = run_ok("doctor", server.peer)
     assert_reaches_the_top(outcome)
     assert checks(outcome)["GID match"]["finding"].startswith("GID 3 (192.0.2.1")
@@ -76,7 +76,7 @@ def test_a_route_without_rdma_and_a_port_that_is_down(network, server):
     assert_fails_well(outcome, "plain0")
     assert_stops_at("route", outcome)
 
-    network.change("ip link set net0 down")
+    network.take_down()
     outcome = run("doctor")
     assert_fails_well(outcome, "rxe0:1 is down", "ip link set .* up", returncode=1)
     assert checks(outcome)["port"]["status"] == "failed"
@@ -140,7 +140,7 @@ def test_the_server_is_killed_on_the_way(network):
 
 @pytest.mark.newest
 def test_the_ends_mtus_differ(network):
-    network.change("ip link set net0 mtu 1500", host=3)
+    network.shrink_mtu(host=3)
     outcome = run_ok("doctor", Server(host=3).peer)
     assert checks(outcome)["GID match"]["status"] == "warning"
     assert "1024 B written" in checks(outcome)["full-MTU message"]["finding"]

@@ -28,9 +28,9 @@ def use(prefix):
 
 
 @pytest.mark.boots
-@pytest.mark.time_limit(400)
+@pytest.mark.time_limit(700)
 def test_the_package_installs_and_runs(scratch):
-    shell(f"cpack --config {BUILD}/CPackConfig.cmake -B {scratch}")
+    shell(f"cpack --config {BUILD}/CPackConfig.cmake -B {scratch}", deadline=300)
     [package] = scratch.glob("*.deb")
     assert "librdmacm1" in shell(f"dpkg-deb --field {package} Depends")
     shell(f"dpkg-deb --extract {package} {scratch}/root")

@@ -1,8 +1,11 @@
 """The lab itself, and the helpers that the other tests trust."""
 
 import dataclasses
+import os
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -28,11 +31,83 @@ def test_output_files_and_status_come_back(scratch):
     assert (directory / "file").read_text() == "kept\n"
 
 
+def guest_of(lab):
+    return int(Path(f"/proc/{lab.pid}/task/{lab.pid}/children").read_text())
+
+
+def plant_deaths(directory, boots, death):
+    """The variables under which QEMU's first `boots` boots start with the shell code `death`."""
+    qemu = directory / "qemu-system-x86_64"
+    qemu.write_text(f"""#!/bin/sh
+        case "$*" in *chardev:console*)  # Not the trial of KVM.
+          echo >>{directory}/boots
+          if [ "$(wc -l <{directory}/boots)" -le {boots} ]; then {death}; fi
+        esac
+        exec {shutil.which(qemu.name)} "$@"
+        """)
+    qemu.chmod(0o755)
+    return {"PATH": f"{directory}:{os.environ['PATH']}"}
+
+
+def boots_in(directory):
+    return (directory / "boots").read_text().count("\n")
+
+
+@pytest.mark.boots
+@pytest.mark.time_limit(900)
+def test_a_guest_that_dies_while_booting_is_booted_again(scratch):
+    panic = 'set -- "$@" -append "console=ttyS0 quiet panic=-1 rdinit=/absent"'
+    outcome = run_command(LAB_RUN, "sh", "-c", "echo ran; exit 7", deadline=880,
+                          env=plant_deaths(scratch, 1, panic)).expect(7)
+    assert (outcome.stdout, boots_in(scratch)) == ("ran\n", 2)
+    assert "Kernel panic" in outcome.stderr and "booting again (2 of" in outcome.stderr
+
+
+@pytest.mark.boots
+@pytest.mark.parametrize("death, boots, words", [
+    ("kill -KILL $$", 3, "died or hung while booting"),
+    ('set -- "$@" -no-such-option', 1, "QEMU could not start"),
+], ids=["crash", "refusal"])
+def test_booting_again_comes_to_an_end(scratch, death, boots, words):
+    outcome = run_command(LAB_RUN, "true", env=plant_deaths(scratch, 99, death)).expect(125)
+    assert boots_in(scratch) == boots and words in outcome.stderr
+
+
 @pytest.mark.boots
 @pytest.mark.full
+@pytest.mark.time_limit(900)
+def test_a_guest_that_dies_under_its_command_is_not_booted_again(scratch):
+    outcome = run_command(LAB_RUN, "sh", "-c", "echo c >/proc/sysrq-trigger", deadline=880,
+                          env=plant_deaths(scratch, 0, "true")).expect(125)
+    assert boots_in(scratch) == 1 and "ended before the command did" in outcome.stderr
+
+
+@pytest.mark.boots
+@pytest.mark.full
+@pytest.mark.time_limit(900)
+def test_a_steady_clock_stands_still_while_the_host_is_away():
+    # Equal stretches of work, and a stop of 5 s after the first. The loop keeps the guest from
+    # idling, when its clock would follow the host's.
+    script = """nice sh -c 'while :; do :; done' &
+        work() { i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; cut -d' ' -f1 /proc/uptime; }
+        work; work; work; work"""
+    lab = Process(LAB_RUN, "--steady-clock", "sh", "-c", script)
+    wait_until(lambda: len(lab.stdout.split()) >= 2, "the first stretch", 600)
+    os.kill(guest_of(lab), signal.SIGSTOP)
+    time.sleep(5)
+    os.kill(guest_of(lab), signal.SIGCONT)
+    first, second, _, fourth = map(float, lab.wait(280).expect(0).stdout.split())
+    assert (fourth - second) / 2 == pytest.approx(second - first, abs=0.5)
+
+
+@pytest.mark.boots
+@pytest.mark.full
+@pytest.mark.time_limit(900)
 def test_the_guests_clock_keeps_the_hosts_time():
-    lab = Process(LAB_RUN, "--kernel", "7", "sh", "-c", "echo before; sleep 10; echo after")
-    lab.wait_for_output("before", 100)
+    # A first sleep brings the program into the guest's cache, which takes a busy host long.
+    script = "sleep 0; echo before; sleep 10; echo after"
+    lab = Process(LAB_RUN, "--kernel", "7", "sh", "-c", script)
+    lab.wait_for_output("before", 800)
     start = time.monotonic()
     lab.wait_for_output("after")
     assert 9 < time.monotonic() - start < 13
@@ -46,12 +121,13 @@ def test_timeout_ends_the_guest():
 
 @pytest.mark.boots
 @pytest.mark.full
+@pytest.mark.time_limit(900)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_leaves_no_guest(number, scratch):
     script = "trap 'echo saved > file; exit' TERM; echo ready; sleep 999 & wait"
     lab = Process(LAB_RUN, "sh", "-c", script, cwd=scratch, env={"TMPDIR": scratch})
-    lab.wait_for_output("ready", 100)
-    guest = int(open(f"/proc/{lab.pid}/task/{lab.pid}/children").read())
+    lab.wait_for_output("ready", 800)
+    guest = guest_of(lab)
     lab.signal(number)
     outcome = lab.wait()
     wait_until(lambda: not session_members(guest), "QEMU to end")

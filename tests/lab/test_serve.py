@@ -16,7 +16,7 @@ def test_killed_sessions_leave_it_flat():
 
 @pytest.mark.newest
 def test_it_sends_only_to_its_client_or_where_the_operator_allows(network):
-    network.change("ip address add 192.0.2.101/24 dev net0; sleep 0.3")
+    network.change_addresses("add 192.0.2.101/24")
     flags = ("--bind", "192.0.2.101", "--iterations", 5, "--wait", "event")
     assert_fails_well(run("latency", Server(host=2).peer, *flags),
                       "may not send RDMA packets to 192.0.2.101", "--allow-mesh", returncode=1)

@@ -35,13 +35,11 @@ def test_the_gid_follows_the_peers_address(server):
 
 @FULL
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("script", [
-    "ip address del 192.0.2.1/24 dev net0",
-    "ip address del 192.0.2.1/24 dev net0; ip address add 2001:db8::77/64 dev net0 nodad;"
-    "sleep 1; ip address add 192.0.2.1/24 dev net0",
-])
-def test_ipv6_only_and_a_gid_that_moved(network, script, command):
-    network.change(script + "; sleep 1")
+@pytest.mark.parametrize("changes", [
+    ["del 192.0.2.1/24"], ["del 192.0.2.1/24", "add 2001:db8::77/64", "add 192.0.2.1/24"],
+], ids=["ipv6-only", "moved"])
+def test_ipv6_only_and_a_gid_that_moved(network, changes, command):
+    network.change_addresses(*changes)
     assert gid_of(run_ok(*command))["index"] > 1
 
 
@@ -78,7 +76,7 @@ def test_a_route_without_rdma(network):
 
 @FULL
 def test_a_port_that_is_down(network):
-    network.change("ip link set net0 down")
+    network.take_down()
     assert_fails_well(run("check"), "rxe0:1 is down")
 
 
@@ -150,7 +148,7 @@ def test_dropped_roce_packets(network, command):
 @pytest.mark.newest
 @pytest.mark.full
 def test_the_smaller_mtu_is_used(network):
-    network.change("ip link set net0 mtu 1500", host=2)
+    network.shrink_mtu(host=2)
     server = Server(host=2)
     for command in COMMANDS:
         assert run_ok(*command, server.peer).result["parameters"]["mtu"] == 1024

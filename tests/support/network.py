@@ -1,12 +1,26 @@
 """Changing the guest's network. The `network` fixture puts it back after the test."""
 
-from .process import shell
+import ipaddress
+import json
+import re
+
+from .process import shell, wait_until
 
 ADDRESS = "192.0.2.1"
 ADDRESS6 = "2001:db8::1"
 DEVICE = "rxe0"
 LINK = "net0"
 ROCE_PORT = 4791
+
+
+def _gids_follow_the_addresses(host):
+    """The kernel updates a GID table from a work queue, some time after `ip address` returns."""
+    links, _, gids = shell(f"""ip -json address show {LINK}
+        cat /sys/class/infiniband/rxe{host - 1}/ports/1/gids/[0-9]""", host=host).partition("\n")
+    addresses = {ipaddress.ip_address(one["local"]) for one in json.loads(links)[0]["addr_info"]}
+    in_table = {gid.ipv4_mapped or gid for gid in map(ipaddress.IPv6Address, gids.split())
+                if not gid.is_unspecified}
+    return in_table == addresses
 
 
 class Network:
@@ -20,6 +34,24 @@ class Network:
         """Runs any ip, rdma or nft commands. The host's links and devices are made anew later."""
         self._to_rebuild.add(host)
         return shell(script, host=host)
+
+    def change_addresses(self, *changes, host=1):
+        """Makes each change, such as "add 192.0.2.9/24", and waits until the GIDs show it."""
+        for change in changes:
+            self.change(f"ip address {change} dev {LINK}" + " nodad" * ("::" in change), host=host)
+            wait_until(lambda: _gids_follow_the_addresses(host), f"the GIDs to show {change!r}")
+
+    def shrink_mtu(self, host):
+        """Gives the host's link an MTU of 1500, and waits until its port has one of 1024."""
+        self.change(f"ip link set {LINK} mtu 1500", host=host)
+        wait_until(lambda: re.search(r"active_mtu:\s+1024",
+                                     shell(f"ibv_devinfo -d rxe{host - 1}", host=host)), "the MTU")
+
+    def take_down(self, host=1):
+        """Takes the host's link down, and waits until its port is."""
+        self.change(f"ip link set {LINK} down", host=host)
+        state = f"cat /sys/class/infiniband/rxe{host - 1}/ports/1/state"
+        wait_until(lambda: "DOWN" in shell(state, host=host), "the port to go down")
 
     def netem(self, settings, host=1):
         """Applies netem, such as "delay 5ms", to what `host` sends to other hosts."""
