@@ -1,12 +1,12 @@
 #pragma once
 
 #include "cm/events.h"
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 
 namespace rdmascope::cm {
 
 /// The passive side of one shard: a listener and the connections that came to it, used by one
-/// thread at a time. A connection that fails is counted in the tally while the rest go on.
+/// thread at a time. A connection that fails is counted in the recorder while the rest go on.
 class Acceptor {
  public:
   struct Counts {
@@ -20,9 +20,9 @@ class Acceptor {
 
   virtual uint16_t port() const = 0;
   /// Handles at most one event; false if none came. Throws on a Stop, or the loss of the device.
-  bool await(Patience patience = {}) {
+  bool await(MaxWait max_wait = {}) {
     stop_.check();
-    if (!handle_event(patience)) return false;
+    if (!handle_event(max_wait)) return false;
     last_event_ = Clock::now();
     return true;
   }
@@ -45,16 +45,16 @@ class Acceptor {
   void release_at_once() { releases_at_once_ = true; }
 
   const Counts& counts() const { return counts_; }
-  Tally& tally() { return tally_; }
+  StepRecorder& tally() { return recorder_; }
 
  protected:
   explicit Acceptor(const Stop& stop) : stop_(stop) {}
 
-  virtual bool handle_event(Patience patience) = 0;
+  virtual bool handle_event(MaxWait max_wait) = 0;
 
   const Stop& stop_;
   Counts counts_;
-  Tally tally_;
+  StepRecorder recorder_;
   bool releases_at_once_ = false;
 
  private:

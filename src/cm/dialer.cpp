@@ -30,10 +30,10 @@ void Dialer::note_start(size_t slot) {
   if (entry.start == 0) {
     entry.start = now;
   } else {
-    tally_.record(Step::start_delay, entry.serial, entry.start, now);
+    recorder_.record(Step::start_delay, entry.serial, entry.start, now);
   }
   // The window opens with the first call, even if that connection fails.
-  tally_[Step::full_connect].cover(entry.start, 0);
+  recorder_[Step::full_connect].cover(entry.start, 0);
 }
 
 void Dialer::advance(size_t slot) {
@@ -50,7 +50,7 @@ void Dialer::advance(size_t slot) {
 void Dialer::expect(size_t slot, Step step) {
   // One timeout after another is a single silence.
   if (pending() == 0 && !last_timed_out_) quiet_since_ = 0;
-  set(slot, step == Step::disconnect ? Standing::hanging_up : Standing::waiting);
+  set(slot, step == Step::disconnect ? Standing::disconnecting : Standing::waiting);
   slots_[slot].awaited = step;
   if (step == Step::cm_connect) ++requests_out_;
 }
@@ -62,10 +62,10 @@ void Dialer::note_answer(uint64_t when) {
 
 void Dialer::finish_step(size_t slot, uint64_t end) {
   const Slot& entry = slots_[slot];
-  tally_.record(entry.awaited, entry.serial, entry.step_start, end);
+  recorder_.record(entry.awaited, entry.serial, entry.step_start, end);
   last_timed_out_ = false;
   if (entry.awaited == Step::cm_connect) {
-    tally_.record(Step::full_connect, entry.serial, entry.start, end);
+    recorder_.record(Step::full_connect, entry.serial, entry.start, end);
     ++completed_;
     set(slot, Standing::established);
     note_answer(end);
@@ -80,15 +80,13 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
   }
 }
 
-void Dialer::end_quietly(size_t slot) { set(slot, Standing::ended); }
-
 void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   const Slot& entry = slots_[slot];
   const bool was_pending =
-      entry.standing == Standing::waiting || entry.standing == Standing::hanging_up;
-  if (was_pending) tally_[entry.awaited].fail();
+      entry.standing == Standing::waiting || entry.standing == Standing::disconnecting;
+  if (was_pending) recorder_[entry.awaited].fail();
   if (entry.standing == Standing::ready || entry.standing == Standing::waiting) {
-    tally_[Step::full_connect].fail();
+    recorder_[Step::full_connect].fail();
     ++failed_;
   }
   if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
@@ -98,7 +96,7 @@ void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   } else {
     give_up_rule_.note_failure(entry.moves, Clock::now());
   }
-  tally_.add_fault(std::move(fault));
+  recorder_.add_fault(std::move(fault));
   disregard(slot);
   set(slot, Standing::failed);
   newly_failed_.push_back(slot);
@@ -111,13 +109,13 @@ void Dialer::fail_with_exception(size_t slot) {
 
 void Dialer::abandon(uint64_t connections, Fault why) {
   failed_ += connections;
-  tally_.add_unstarted(connections, std::move(why));
+  recorder_.add_unstarted(connections, std::move(why));
 }
 
-std::optional<size_t> Dialer::await(Patience patience) {
+std::optional<size_t> Dialer::await(MaxWait max_wait) {
   stop_.check();
   if (quiet_since_ == 0) quiet_since_ = Clock::now();
-  const std::optional<size_t> slot = handle_event(patience);
+  const std::optional<size_t> slot = handle_event(max_wait);
   if (slot || pending() == 0) return slot;
   if (Clock::now() > quiet_since_ + nanoseconds(give_up_rule_.longest_silence())) expire();
   return {};
@@ -125,7 +123,7 @@ std::optional<size_t> Dialer::await(Patience patience) {
 
 void Dialer::expire() {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (standing(slot) == Standing::waiting || standing(slot) == Standing::hanging_up) {
+    if (standing(slot) == Standing::waiting || standing(slot) == Standing::disconnecting) {
       fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
     }
   }
@@ -140,7 +138,7 @@ void Dialer::hang_up(size_t slot) {
       expect(slot, Step::disconnect);
       throw Error(silence_fault(Step::disconnect, timeout_, is_rdma_));
     }
-    start_hang_up(slot);
+    start_disconnect(slot);
   } catch (const Error&) {
     fail_with_exception(slot);
   }
@@ -152,7 +150,7 @@ void Dialer::release_qp(size_t slot) {
     destroy_qp(slot);
   } catch (const Error& error) {
     stop_.check();
-    tally_.add_fault(error.fault());
+    recorder_.add_fault(error.fault());
   }
 }
 
@@ -161,7 +159,7 @@ void Dialer::release(size_t slot) {
   try {
     destroy(slot);
   } catch (const Error& error) {
-    tally_.add_fault(error.fault());
+    recorder_.add_fault(error.fault());
   }
   set(slot, Standing::unused);
 }

@@ -2,16 +2,16 @@
 
 #include "cm/events.h"
 #include "cm/give_up_rule.h"
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 
 namespace rdmascope::cm {
 
-/// Where a connection stands, as a policy sees it.
-enum class Standing : uint8_t { unused, ready, waiting, established, hanging_up, ended, failed };
+/// A connection's state, as a policy sees it.
+enum class Standing : uint8_t { unused, ready, waiting, established, disconnecting, ended, failed };
 
 /// The active side of one shard: slots for connections, used by one thread at a time. A policy
 /// (policies.h) says which moves when; a transport makes the calls. A connection that fails is
-/// counted in the tally while the rest go on. Only a Stop, or the loss of the device, throws.
+/// counted in the recorder while the rest go on. Only a Stop, or the loss of the device, throws.
 class Dialer {
  public:
   virtual ~Dialer() = default;
@@ -20,7 +20,7 @@ class Dialer {
   Standing standing(size_t slot) const { return slots_[slot].standing; }
   size_t count(Standing standing) const { return counts_[static_cast<size_t>(standing)]; }
   /// Connections that await an event.
-  size_t pending() const { return count(Standing::waiting) + count(Standing::hanging_up); }
+  size_t pending() const { return count(Standing::waiting) + count(Standing::disconnecting); }
   /// How many times advance() takes a connection to its request, the last included.
   virtual size_t phases() const = 0;
 
@@ -30,8 +30,8 @@ class Dialer {
   void advance(size_t slot);
   /// Handles at most one event, and gives its connection's slot. After a silence of the timeout it
   /// fails every pending connection.
-  std::optional<size_t> await(Patience patience = {});
-  /// established -> hanging_up, ended or failed.
+  std::optional<size_t> await(MaxWait max_wait = {});
+  /// established -> disconnecting, ended or failed.
   void hang_up(size_t slot);
   void release_qp(size_t slot);
   /// Anything -> unused.
@@ -45,38 +45,37 @@ class Dialer {
   uint64_t completed() const { return completed_; }
   uint64_t failed() const { return failed_; }
   uint64_t resolve_retries() const { return resolve_retries_; }
-  Tally& tally() { return tally_; }
-  const Stop& stop() const { return stop_; }
+  StepRecorder& tally() { return recorder_; }
 
  protected:
   Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop);
 
   // A transport's part. The first four may throw, which fails that connection.
   virtual void take_step(size_t slot) = 0;
-  virtual void start_hang_up(size_t slot) = 0;
+  virtual void start_disconnect(size_t slot) = 0;
   virtual void destroy_qp(size_t /*slot*/) {}
   virtual void destroy(size_t slot) = 0;
-  virtual std::optional<size_t> handle_event(Patience patience) = 0;
+  virtual std::optional<size_t> handle_event(MaxWait max_wait) = 0;
   /// It has failed, so its later events mean nothing.
   virtual void disregard(size_t /*slot*/) {}
 
   Serial serial(size_t slot) const { return slots_[slot].serial; }
   /// Times a connection's first call.
-  template <typename Call>
-  void time_first(size_t slot, const char* name, Call call) {
+  template <typename Work>
+  void time_first(size_t slot, const char* name, Work call) {
     note_start(slot);
-    tally_.time(Step::create_id, serial(slot), name, call);
+    recorder_.time(Step::create_id, serial(slot), name, call);
   }
   /// Makes a call whose step ends with an event.
-  template <typename Call>
-  void begin_step(size_t slot, Step step, const char* name, Call call) {
+  template <typename Work>
+  void begin_step(size_t slot, Step step, const char* name, Work call) {
     expect(slot, step);
     slots_[slot].step_start = Clock::now();
-    if (call() != 0) throw Tally::step_error(step, name, errno);
+    if (call() != 0) throw StepRecorder::step_error(step, name, errno);
   }
   void finish_step(size_t slot, uint64_t end);
   /// For a datagram QP, which has nothing to disconnect, or when the peer did it.
-  void end_quietly(size_t slot);
+  void mark_ended(size_t slot) { set(slot, Standing::ended); }
   /// `is_answer`: the peer said so, which shows that it lives.
   [[gnu::cold, gnu::noinline]] void fail(size_t slot, Fault fault, bool is_answer = false);
   /// Call it in a catch block.
@@ -105,7 +104,7 @@ class Dialer {
   std::vector<Slot> slots_;
   std::array<size_t, static_cast<size_t>(Standing::failed) + 1> counts_{};
   std::vector<size_t> newly_failed_;
-  Tally tally_;
+  StepRecorder recorder_;
   Serial opened_ = 0;
   uint64_t completed_ = 0;
   uint64_t failed_ = 0;

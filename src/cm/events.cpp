@@ -9,24 +9,24 @@
 
 namespace rdmascope::cm {
 
-bool Events::next(Patience patience, Event& event) {
-  if (!patience) return take(true, event);
+bool EventReader::next(MaxWait max_wait, Event& event) {
+  if (!max_wait) return take(true, event);
   if (take(false, event)) return true;
-  return *patience > 0ns && stop_.wait_for(channel_->fd, Deadline::after(*patience)) &&
+  return *max_wait > 0ns && stop_.wait_for(channel_->fd, Deadline::after(*max_wait)) &&
          take(false, event);
 }
 
-bool Events::take(bool blocking, Event& event) {
+bool EventReader::take(bool blocking, Event& event) {
   if (blocking != is_blocking_) {
     verbs::require(fcntl(channel_->fd, F_SETFL, blocking ? 0 : O_NONBLOCK),
                    "set up the event channel", "fcntl");
     is_blocking_ = blocking;
   }
   rdma_cm_event* original = nullptr;
-  if (blocking) nudger_.enter();
+  if (blocking) interrupter_.enter();
   const int outcome = rdma_get_cm_event(channel_.get(), &original);
   event.stamp = Clock::now();
-  nudger_.leave();
+  interrupter_.leave();
   if (outcome != 0) {
     if (errno == EAGAIN || errno == EINTR) return false;
     throw call_error("could not get a CM event", "rdma_get_cm_event");
@@ -47,7 +47,7 @@ bool Events::take(bool blocking, Event& event) {
   return true;
 }
 
-EventChannel Events::replace_channel() {
+EventChannel EventReader::replace_channel() {
   EventChannel old = std::exchange(channel_, create_event_channel());
   is_blocking_ = true;
   return old;

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/stop.h"
+#include "cm/call_interrupter.h"
 #include "cm/handles.h"
-#include "cm/nudger.h"
 
 namespace rdmascope::cm {
 
@@ -32,16 +32,16 @@ struct Event {
 
 /// How long to wait for an event. Nothing means "a short while": the cheapest wait, which ends by
 /// itself within 200 ms, so that the caller can look at its deadlines.
-using Patience = std::optional<Duration>;
+using MaxWait = std::optional<Duration>;
 
 /// An event channel, used by one thread at a time.
-class Events {
+class EventReader {
  public:
-  explicit Events(const Stop& stop) : stop_(stop) {}
+  explicit EventReader(const Stop& stop) : stop_(stop) {}
 
   rdma_event_channel& channel() const { return *channel_; }
   /// False if none came. Throws if the device is removed or its address changes.
-  bool next(Patience patience, Event& event);
+  bool next(MaxWait max_wait, Event& event);
   /// Makes a new channel the current one. Migrate every id to it before dropping the old one.
   EventChannel replace_channel();
   /// Keeps an old channel open, for ids that could not leave it.
@@ -54,7 +54,7 @@ class Events {
   EventChannel channel_ = create_event_channel();
   EventChannel old_channel_;
   bool is_blocking_ = true;
-  Nudger nudger_;
+  CallInterrupter interrupter_;
 };
 
 }  // namespace rdmascope::cm

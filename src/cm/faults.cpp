@@ -18,6 +18,7 @@ constexpr const char* kFindTheLoss =
 void explain_rejection(int reason, Fault& fault) {
   fault.message = "the connection was rejected";
   if (reason == 8 || reason == -ECONNREFUSED) {
+    fault.error_number = ECONNREFUSED;  // 8 is an unknown service; iWARP gives the errno
     fault.cause = "nothing listens on that RDMA address and port";
     fault.remedy = "see that the server still runs, on that port";
   } else if (reason == 10) {

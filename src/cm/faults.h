@@ -4,7 +4,7 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 
 namespace rdmascope::cm {
 

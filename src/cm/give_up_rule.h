@@ -17,13 +17,13 @@ class GiveUpRule {
 
   bool has_given_up() const { return has_given_up_; }
   Duration longest_silence() const {
-    return doubts_peer_ ? std::min<Duration>(timeout_, 1s) : timeout_;
+    return was_silent_ ? std::min<Duration>(timeout_, 1s) : timeout_;
   }
 
   /// Whatever the peer says, a rejection too, shows that it lives.
   void note_answer() {
     deadline_ = kNever;
-    doubts_peer_ = false;
+    was_silent_ = false;
     has_given_up_ = false;
   }
 
@@ -40,7 +40,7 @@ class GiveUpRule {
 
   /// After the failures of the connections that waited through it.
   void note_silence(uint64_t now) {
-    if (std::exchange(doubts_peer_, true)) has_given_up_ = true;
+    if (std::exchange(was_silent_, true)) has_given_up_ = true;
     deadline_ = std::min(deadline_, now + nanoseconds(longest_silence()));
   }
 
@@ -50,7 +50,7 @@ class GiveUpRule {
   Duration timeout_;
   uint64_t deadline_ = kNever;
   uint8_t furthest_failure_ = 0;  // since the deadline was set
-  bool doubts_peer_ = false;
+  bool was_silent_ = false;
   bool has_given_up_ = false;
 };
 

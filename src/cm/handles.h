@@ -19,7 +19,8 @@ inline Id create_id(rdma_event_channel& channel, rdma_port_space space = RDMA_PS
 }
 
 /// For an id that may be its device's first, with which librdmacm opens that device.
-void bind_id(rdma_cm_id& id, const host::Address& address, const char* action);
+void bind_id(rdma_cm_id& id, const host::Address& address, const char* action,
+             CallKind kind = CallKind::other);
 
 /// An id's context holds its connection's slot, plus one so that a listener's null names none.
 inline void* context_for(size_t slot) { return reinterpret_cast<void*>(slot + 1); }

@@ -68,15 +68,15 @@ class IdleQps : public QpSupplier {
   std::string_view private_data(size_t /*slot*/) override { return private_data_; }
 
  private:
-  struct Shared {
+  struct DeviceObjects {
     verbs::Pd pd;
     verbs::Cq cq;
   };
-  const Shared* shared_on(const ibv_context* device) const;
+  const DeviceObjects* objects_on(const ibv_context* device) const;
 
   uint32_t queue_depth_;
   std::string private_data_;
-  std::vector<Shared> shared_;  // one for each device
+  std::vector<DeviceObjects> objects_;  // one for each device
 };
 
 }  // namespace rdmascope::cm

@@ -3,9 +3,9 @@
 namespace rdmascope::cm {
 namespace {
 
-// How many calls go out between two looks at the events. Without such looks a long phase would
+// How many calls go out between two polls for events. Without them a long phase would
 // leave the peer's replies unanswered until it sends them again.
-constexpr size_t kCallsBetweenLooks = 64;
+constexpr size_t kCallsBetweenPolls = 64;
 
 // The longest listen backlog that the kernel allows by default. With thousands of requests beyond
 // it, the CM's retries crowd out the answers until most connections fail.
@@ -24,12 +24,12 @@ void move_each(Dialer& dialer, Standing standing, const Observer& observer, Move
     }
     if (dialer.standing(slot) == standing) move(slot);
     while (dialer.pending() >= kMostAwaited) dialer.await();
-    if ((slot + 1) % kCallsBetweenLooks != 0) continue;
+    if ((slot + 1) % kCallsBetweenPolls != 0) continue;
     while (dialer.pending() > 0 && dialer.await(0ns)) continue;
-    report(observer, kCallsBetweenLooks);
+    report(observer, kCallsBetweenPolls);
   }
   while (dialer.pending() > 0) dialer.await();
-  report(observer, dialer.capacity() % kCallsBetweenLooks);
+  report(observer, dialer.capacity() % kCallsBetweenPolls);
 }
 
 void await_room(Dialer& dialer, size_t window) {
@@ -83,8 +83,8 @@ void release_all(Dialer& dialer) {
   for (size_t slot = 0; slot < dialer.capacity(); ++slot) dialer.release(slot);
 }
 
-void throw_first_fault(const Tally& tally) {
-  if (!tally.faults().empty()) throw Error(tally.faults().front());
+void throw_first_fault(const StepRecorder& recorder) {
+  if (!recorder.faults().empty()) throw Error(recorder.faults().front());
 }
 
 }  // namespace rdmascope::cm

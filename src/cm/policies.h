@@ -26,7 +26,7 @@ void hang_up_all(Dialer& dialer, size_t window = 0, const Observer& observer = {
 void release_all(Dialer& dialer);
 
 /// Throws the first of a shard's faults, for callers that need every connection.
-void throw_first_fault(const Tally& tally);
+void throw_first_fault(const StepRecorder& recorder);
 
 /// Advances a connection until it must wait.
 void run_on(Dialer& dialer, size_t slot);

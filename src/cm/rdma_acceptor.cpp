@@ -10,14 +10,15 @@ RdmaAcceptor::RdmaAcceptor(const host::Address& address, size_t capacity, int ba
     : Acceptor(stop),
       events_(stop),
       listener_(create_id(events_.channel(), settings.port_space)),
-      calls_(settings, supplier, capacity, tally_, stop),
+      calls_(settings, supplier, capacity, recorder_, stop),
       connections_(capacity),
       free_slots_(capacity) {
   calls_.set_options(*listener_);  // requests inherit them
   const std::string action = "listen on " + address.text();
-  bind_id(*listener_, address, action.c_str());
+  bind_id(*listener_, address, action.c_str(), CallKind::listens);
   if (listener_->verbs != nullptr) calls_.prepare(*listener_->verbs);
-  verbs::require(rdma_listen(listener_.get(), backlog), action.c_str(), "rdma_listen");
+  verbs::require(rdma_listen(listener_.get(), backlog), action.c_str(),
+                 {"rdma_listen", CallKind::listens});
 }
 
 RdmaAcceptor::~RdmaAcceptor() {
@@ -33,13 +34,13 @@ bool RdmaAcceptor::counting_failure(Work work) {
     stop_.check();
     Fault fault = error.fault();
     if (fault.step.empty()) fault.step = name_of(Step::accept);
-    tally_.add_fault(std::move(fault));
+    recorder_.add_fault(std::move(fault));
     return false;
   }
 }
 
-[[gnu::flatten]] bool RdmaAcceptor::handle_event(Patience patience) {
-  if (!events_.next(patience, event_)) return false;
+[[gnu::flatten]] bool RdmaAcceptor::handle_event(MaxWait max_wait) {
+  if (!events_.next(max_wait, event_)) return false;
   if (event_.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
     take_request(event_);
   } else if (const auto slot = event_.slot()) {
@@ -65,7 +66,7 @@ void RdmaAcceptor::take_request(const Event& request) {
     accept(*connection, request);
   });
   if (is_accepted) return;
-  tally_[Step::request_to_accept].fail();
+  recorder_[Step::request_to_accept].fail();
   ++counts_.failed;
   rdma_reject(request.id, nullptr, 0);
   connection->state = State::failed;
@@ -73,8 +74,8 @@ void RdmaAcceptor::take_request(const Event& request) {
 }
 
 void RdmaAcceptor::accept(Connection& connection, const Event& request) {
-  if (tally_.traces(connection.serial))
-    tally_.note_client_port(connection.serial, ntohs(rdma_get_dst_port(request.id)));
+  if (recorder_.traces(connection.serial))
+    recorder_.note_client_port(connection.serial, ntohs(rdma_get_dst_port(request.id)));
   calls_.supplier().heard(connection.slot, request);
   calls_.create_qp(connection);
   calls_.initialise_qp(connection);
@@ -85,9 +86,10 @@ void RdmaAcceptor::accept(Connection& connection, const Event& request) {
     calls_.start_qp(connection, read_depth);
   }
   rdma_conn_param parameters = calls_.parameters(connection, read_depth);
-  connection.step_start = tally_.time(Step::accept, connection.serial, "rdma_accept",
-                                      [&] { return rdma_accept(request.id, &parameters); });
-  tally_.record(Step::request_to_accept, connection.serial, request.stamp, connection.step_start);
+  connection.step_start = recorder_.time(Step::accept, connection.serial, "rdma_accept",
+                                         [&] { return rdma_accept(request.id, &parameters); });
+  recorder_.record(Step::request_to_accept, connection.serial, request.stamp,
+                   connection.step_start);
   if (calls_.is_datagram()) {
     connection.state = State::disconnected;
     ++counts_.established;
@@ -101,20 +103,20 @@ void RdmaAcceptor::react(Connection& connection, const Event& event) {
   if (action == Action::fail || event.status < 0) {
     fail(connection, fault_of(event.type, event.status));
   } else if (next == State::established) {
-    tally_.record(Step::accept_to_established, connection.serial, connection.step_start,
-                  event.stamp);
+    recorder_.record(Step::accept_to_established, connection.serial, connection.step_start,
+                     event.stamp);
     ++counts_.established;
     connection.state = next;
     return;
   } else {
-    if (action == Action::answer_hang_up) {
+    if (action == Action::answer_disconnect) {
       if (connection.state == State::accepting) ++counts_.established;  // with no event to time
       counting_failure([&] {
-        tally_.time(Step::disconnect, connection.serial, "rdma_disconnect",
-                    [&] { return rdma_disconnect(event.id); });
+        recorder_.time(Step::disconnect, connection.serial, "rdma_disconnect",
+                       [&] { return rdma_disconnect(event.id); });
       });
     } else {
-      tally_.record(Step::disconnect, connection.serial, connection.step_start, event.stamp);
+      recorder_.record(Step::disconnect, connection.serial, connection.step_start, event.stamp);
     }
     ++counts_.ended;
     connection.state = next;
@@ -126,9 +128,9 @@ void RdmaAcceptor::fail(Connection& connection, Fault fault) {
   const bool was_accepting = connection.state == State::accepting;
   const Step step = was_accepting ? Step::accept_to_established : Step::disconnect;
   ++(was_accepting ? counts_.failed : counts_.ended);
-  tally_[step].fail();
+  recorder_[step].fail();
   fault.step = name_of(step);
-  tally_.add_fault(std::move(fault));
+  recorder_.add_fault(std::move(fault));
   connection.state = State::failed;
 }
 
@@ -138,7 +140,8 @@ void RdmaAcceptor::hang_up_all() {
     connection.state = State::disconnecting;
     connection.step_start = Clock::now();
     if (rdma_disconnect(connection.id.get()) != 0) {
-      fail(connection, Tally::step_error(Step::disconnect, "rdma_disconnect", errno).fault());
+      fail(connection,
+           StepRecorder::step_error(Step::disconnect, "rdma_disconnect", errno).fault());
     }
   }
 }

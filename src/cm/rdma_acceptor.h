@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cm/acceptor.h"
-#include "cm/calls.h"
 #include "cm/free_slots.h"
+#include "cm/timed_calls.h"
 #include "host/address.h"
 
 namespace rdmascope::cm {
@@ -24,7 +24,7 @@ class RdmaAcceptor : public Acceptor {
   void migrate() { cm::migrate(events_, *listener_, connections_); }
 
  private:
-  bool handle_event(Patience patience) override;
+  bool handle_event(MaxWait max_wait) override;
   void take_request(const Event& request);
   void accept(Connection& connection, const Event& request);
   void react(Connection& connection, const Event& event);
@@ -33,9 +33,9 @@ class RdmaAcceptor : public Acceptor {
   template <typename Work>
   bool counting_failure(Work work);
 
-  Events events_;
+  EventReader events_;
   Id listener_;
-  Calls calls_;
+  TimedCalls calls_;
   std::vector<Connection> connections_;
   FreeSlots free_slots_;
   Event event_;

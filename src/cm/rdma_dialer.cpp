@@ -78,11 +78,11 @@ void RdmaDialer::request(Connection& connection) {
   }
 }
 
-void RdmaDialer::start_hang_up(size_t slot) {
+void RdmaDialer::start_disconnect(size_t slot) {
   Connection& connection = connections_[slot];
   connection.state = State::disconnecting;
   if (calls_.is_datagram()) {
-    end_quietly(slot);
+    mark_ended(slot);
   } else {
     begin_step(slot, Step::disconnect, "rdma_disconnect",
                [&] { return rdma_disconnect(connection.id.get()); });
@@ -122,10 +122,10 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
       finish_step(slot, tally().time(Step::establish, connection.serial, "rdma_establish",
                                      [&] { return rdma_establish(connection.id.get()); }));
       break;
-    case Action::answer_hang_up:
+    case Action::answer_disconnect:
       rdma_disconnect(connection.id.get());
       if (calls_.settings().server_hangs_up) {
-        end_quietly(slot);
+        mark_ended(slot);
         break;
       }
       [[fallthrough]];
@@ -133,8 +133,8 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
   }
 }
 
-[[gnu::flatten]] std::optional<size_t> RdmaDialer::handle_event(Patience patience) {
-  if (!events_.next(patience, event_)) return {};
+[[gnu::flatten]] std::optional<size_t> RdmaDialer::handle_event(MaxWait max_wait) {
+  if (!events_.next(max_wait, event_)) return {};
   const std::optional<size_t> slot = event_.slot();
   if (!slot) return {};
   try {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cm/calls.h"
 #include "cm/dialer.h"
+#include "cm/timed_calls.h"
 #include "host/address.h"
 
 namespace rdmascope::cm {
@@ -23,10 +23,10 @@ class RdmaDialer : public Dialer {
 
  private:
   void take_step(size_t slot) override;
-  void start_hang_up(size_t slot) override;
+  void start_disconnect(size_t slot) override;
   void destroy_qp(size_t slot) override { calls_.destroy_qp(connections_[slot]); }
   void destroy(size_t slot) override;
-  std::optional<size_t> handle_event(Patience patience) override;
+  std::optional<size_t> handle_event(MaxWait max_wait) override;
   void disregard(size_t slot) override { connections_[slot].state = State::failed; }
 
   void create(size_t slot);
@@ -37,9 +37,9 @@ class RdmaDialer : public Dialer {
 
   host::Address source_;
   std::vector<host::Address> destinations_;
-  Events events_;
+  EventReader events_;
   Id anchor_;
-  Calls calls_;
+  TimedCalls calls_;
   std::vector<Connection> connections_;
   Event event_;
 };

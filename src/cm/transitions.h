@@ -30,10 +30,10 @@ enum class State : uint8_t {
 
 enum class Action : uint8_t {
   ignore,
-  finish_step,       // the awaited answer came
-  retry_step,        // resolve again, if retries are left
-  finish_handshake,  // move the QP to RTS, then rdma_establish
-  answer_hang_up,    // the peer disconnects first
+  finish_step,        // the awaited answer came
+  retry_step,         // resolve again, if retries are left
+  finish_handshake,   // move the QP to RTS, then rdma_establish
+  answer_disconnect,  // the peer disconnects first
   fail,
 };
 
@@ -46,7 +46,7 @@ struct Transition {
 
 constexpr Transition transition(State state, rdma_cm_event_type event) {
   const Transition failure{Action::fail, State::failed};
-  const Transition hang_up{Action::answer_hang_up, State::disconnected};
+  const Transition disconnect{Action::answer_disconnect, State::disconnected};
   const auto awaits = [&](rdma_cm_event_type wanted, State next) {
     return event == wanted ? Transition{Action::finish_step, next} : failure;
   };
@@ -66,9 +66,9 @@ constexpr Transition transition(State state, rdma_cm_event_type event) {
     case State::accepting:
       // Only an established peer can disconnect, and that can overtake the handshake's last
       // message, which the kernel then drops.
-      if (event == RDMA_CM_EVENT_DISCONNECTED) return hang_up;
+      if (event == RDMA_CM_EVENT_DISCONNECTED) return disconnect;
       return awaits(RDMA_CM_EVENT_ESTABLISHED, State::established);
-    case State::established: return event == RDMA_CM_EVENT_DISCONNECTED ? hang_up : failure;
+    case State::established: return event == RDMA_CM_EVENT_DISCONNECTED ? disconnect : failure;
     case State::disconnecting: return awaits(RDMA_CM_EVENT_DISCONNECTED, State::disconnected);
     case State::disconnected:
     case State::failed: return {Action::ignore, state};

@@ -4,6 +4,8 @@
 
 #include "host/interfaces.h"
 #include "host/sysfs.h"
+#include "report/output.h"
+#include "run/exit_code.h"
 
 namespace rdmascope::compat {
 namespace {
@@ -15,6 +17,37 @@ host::Address every_address() {
 }
 
 }  // namespace
+
+void SharedFlags::describe_addresses(options::Table& table, const char* port_help) {
+  table.text("server", "HOST", server, "connect to it; without this, be the server").letter('s');
+  table.text("bind", "ADDR", bind, "the local address").letter('b');
+  table.count("port", port, port_help).at_least(1).letter('p');
+}
+
+void SharedFlags::describe_timeout_and_json(options::Table& table) {
+  table.duration("timeout", timeout, "the longest silence from the peer or the device")
+      .range(nanoseconds(10ms), nanoseconds(24h));
+  table.text("json", "FILE", json, "write the result as JSON; - is standard output");
+}
+
+void SharedFlags::print(const std::string& text) const {
+  if (report::OutputOptions{.json = json}.shows_tables()) std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
+int run_and_publish(const Invocation& invocation, const SharedFlags& flags, const char* benchmark,
+                    const std::function<void(result::Document&)>& measure) {
+  const report::OutputOptions output{.json = flags.json};
+  output.check();
+  Clock::calibrate();
+  result::Document document = result::start_document(invocation.command_line);
+  const host::Watchdog watchdog =
+      publish_if_stuck(flags.timeout, invocation.interrupt, {.benchmark = benchmark}, document,
+                       report::sink_for({.json = flags.json, .quiet = true}));
+  measure(document);
+  report::publish_files(document, output);
+  return exit_code_of(document.results, invocation.interrupt);
+}
 
 result::Result measure_alone(result::Result result, Side side, const Interrupt& interrupt,
                              const std::optional<host::Address>& rdma_address,
@@ -29,7 +62,7 @@ result::Result measure_alone(result::Result result, Side side, const Interrupt& 
     work(session);
   } catch (const std::exception&) {
     Fault fault = current_fault();
-    // A shard's first fault is thrown to end the run, and comes with its tally as well.
+    // A shard's first fault is thrown to end the run, and comes with its recorder as well.
     if (std::ranges::count(result.errors, fault.message, &Fault::message) == 0)
       session.add_error(std::move(fault));
   }
@@ -68,11 +101,8 @@ Route route_to(const host::HostAndPort& server, const std::string& bind, Duratio
   return {source, reached.on_interface(host::interface_of(source)).with_port(server.port)};
 }
 
-bool found_no_listener(const cm::Tally& tally) {
-  // Reject reason 8 is an unknown service; iWARP and TCP give the errno.
-  return std::ranges::any_of(tally.faults(), [](const Fault& fault) {
-    return fault.error_number == ECONNREFUSED || fault.status.ends_with("REJECTED, status 8");
-  });
+bool found_no_listener(const cm::StepRecorder& recorder) {
+  return std::ranges::count(recorder.faults(), ECONNREFUSED, &Fault::error_number) > 0;
 }
 
 Fault other_count_fault(std::string message, bool is_certain, std::string_view flags) {
@@ -81,6 +111,12 @@ Fault other_count_fault(std::string message, bool is_certain, std::string_view f
                                is_certain ? "" : ", or it has failed or stopped"),
           .remedy = fmt::format("start both ends with the same {}{}", flags,
                                 is_certain ? "" : "; read the other end's output")};
+}
+
+void refuse_surplus(const cm::Acceptor& acceptor, uint64_t expected) {
+  if (acceptor.counts().requested <= expected) return;
+  throw Error(
+      other_count_fault(fmt::format("more than the expected {} connections came", expected), true));
 }
 
 }  // namespace rdmascope::compat

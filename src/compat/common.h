@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cm/tally.h"
+#include "cm/acceptor.h"
+#include "options/command.h"
 #include "run/session.h"
 
 // What the stand-ins share. Their peers have no control channel, so each end keeps its own result.
@@ -9,6 +10,25 @@ namespace rdmascope::compat {
 constexpr uint16_t kOldPort = 7471;
 /// The kernel lowers it to its own limit.
 constexpr int kOldBacklog = 65'535;
+
+/// The flags that cmtime and ucmatose share.
+struct SharedFlags {
+  /// Empty on the server.
+  std::string server;
+  std::string bind;
+  uint16_t port = kOldPort;
+  Duration timeout = 10s;
+  std::string json;
+
+  void describe_addresses(options::Table& table, const char* port_help);
+  void describe_timeout_and_json(options::Table& table);
+  /// On standard output, unless the JSON goes there.
+  void print(const std::string& text) const;
+};
+
+/// Has `measure` fill a document of `benchmark`'s results, publishes it, and gives the exit code.
+int run_and_publish(const Invocation& invocation, const SharedFlags& flags, const char* benchmark,
+                    const std::function<void(result::Document&)>& measure);
 
 /// Runs `work` in a session without peers, and adds the host's facts to `document`. What it throws
 /// becomes an error of the result. `rdma_address` says which port's facts and counters are kept.
@@ -35,9 +55,11 @@ Route route_to(const host::HostAndPort& server, const std::string& bind, Duratio
                const Stop& stop);
 
 /// Whether a connection was refused because its server does not listen yet.
-bool found_no_listener(const cm::Tally& tally);
+bool found_no_listener(const cm::StepRecorder& recorder);
 
 /// The old tools do not tell each other their counts, so a difference shows only in what follows.
 Fault other_count_fault(std::string message, bool is_certain, std::string_view flags = "-c");
+/// Throws if more connections than `expected` have been requested.
+void refuse_surplus(const cm::Acceptor& acceptor, uint64_t expected);
 
 }  // namespace rdmascope::compat

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 #include <linux/capability.h>
-
-#include <algorithm>
-#include <initializer_list>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "host/facts.h"
@@ -18,18 +16,24 @@ struct Advice {
   std::string remedy;
 };
 
-bool is_one_of(const Fault& fault, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return fault.call.starts_with(prefix); });
+// These fail with EPERM, too, when the process may lock nothing.
+bool locks_given_pages(CallKind call) {
+  return call == CallKind::registers_memory || call == CallKind::locks_memory;
 }
 
-bool pins_memory(const Fault& fault) {
-  return is_one_of(fault, {"ibv_reg_mr", "ibv_rereg_mr", "ibv_create_cq", "ibv_create_qp",
-                           "ibv_create_srq", "ibv_create_wq", "mlx5dv_devx_umem_reg", "mlock"});
+bool pins_memory(CallKind call) {
+  return locks_given_pages(call) || call == CallKind::creates_queue || call == CallKind::creates_qp;
+}
+
+Advice out_of_files() {
+  return {
+      fmt::format("this process may open only {} files (RLIMIT_NOFILE)", host::open_file_limit()),
+      "raise the hard limit (ulimit -n, or LimitNOFILE=), or use fewer threads or objects"};
 }
 
 Advice out_of_memory(const Fault& fault) {
   const auto limit = host::locked_memory_limit();
-  if (pins_memory(fault) && limit && !host::has_capability(CAP_IPC_LOCK)) {
+  if (pins_memory(fault.call_kind) && limit && !host::has_capability(CAP_IPC_LOCK)) {
     return {
         fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK)", format_size(*limit)),
         "ulimit -l unlimited, or give the container IPC_LOCK"};
@@ -39,10 +43,10 @@ Advice out_of_memory(const Fault& fault) {
 }
 
 Advice address_trouble(const Fault& fault) {
-  if (fault.error_number == EADDRINUSE && fault.message.starts_with("could not listen")) {
+  if (fault.error_number == EADDRINUSE && fault.call_kind == CallKind::listens) {
     return {"another program listens on that port", "stop it, or choose another port"};
   }
-  if (fault.message.starts_with("could not listen")) {
+  if (fault.call_kind == CallKind::listens) {
     return {"this host does not have that address", "give --bind one of those in: ip address"};
   }
   return {fmt::format("the address is gone, or its {} source ports are used up",
@@ -52,23 +56,31 @@ Advice address_trouble(const Fault& fault) {
 }
 
 Advice not_permitted(const Fault& fault) {
-  if (is_one_of(fault, {"ibv_open_device", "rdma_create_event_channel"})) {
+  if (fault.call_kind == CallKind::opens_device || fault.call_kind == CallKind::opens_cm) {
     return {"this user may not open the device's node in /dev/infiniband",
             "sudo chmod a+rw /dev/infiniband/{uverbs*,rdma_cm}; give a container --device "
             "/dev/infiniband"};
   }
-  if (is_one_of(fault, {"ibv_reg_mr", "mlock"})) return out_of_memory(fault);
+  if (locks_given_pages(fault.call_kind)) return out_of_memory(fault);
   return {"this user lacks the privilege, or a firewall forbids it",
           "run as root; raw packets need CAP_NET_RAW, and ports below 1024 CAP_NET_BIND_SERVICE"};
 }
 
+// Both libraries hide why a node did not open: they fall back on /dev/char and say ENOENT, and
+// librdmacm says ENODEV whenever it cannot list or open a device. Counting the free descriptors
+// afterwards would prove nothing, since other threads close theirs as they fail.
 Advice device_missing(const Fault& fault) {
-  if (fault.call == "rdma_create_event_channel") {
-    return {"/dev/infiniband/rdma_cm is missing",
-            "sudo modprobe rdma_ucm; give a container that node"};
+  if (fault.call_kind == CallKind::opens_cm) {
+    if (fault.error_number == ENXIO || cm_node_error() != 0) {
+      return {"/dev/infiniband/rdma_cm is missing",
+              "sudo modprobe rdma_ucm; give a container that node"};
+    }
+    const Advice likely = out_of_files();
+    return {"the device is there, but librdmacm could not open it; most likely " + likely.cause,
+            likely.remedy};
   }
-  // libibverbs falls back on /dev/char, which hides why the node itself did not open.
-  if (fault.call == "ibv_open_device" && fault.error_number == ENOENT) {
+  // A fault does not say which uverbs node it was, so that one cannot be checked.
+  if (fault.call_kind == CallKind::opens_device && fault.error_number == ENOENT) {
     return {fmt::format("the device has gone, this user may not open its node, or this process may "
                         "open only {} files (RLIMIT_NOFILE)",
                         host::open_file_limit()),
@@ -79,13 +91,14 @@ Advice device_missing(const Fault& fault) {
 }
 
 Advice advice_for(const Fault& fault) {
+  if (is_link_down(fault)) {
+    return {"the link is down, or the peer's RDMA address does not answer",
+            "ping that address from this one; rdmascope doctor PEER finds where it stops"};
+  }
   switch (fault.error_number) {
     case ENOMEM: return out_of_memory(fault);
     case EMFILE:
-    case ENFILE:
-      return {fmt::format("this process may open only {} files (RLIMIT_NOFILE)",
-                          host::open_file_limit()),
-              "raise the hard limit (ulimit -n, or LimitNOFILE=), or use fewer threads or objects"};
+    case ENFILE: return out_of_files();
     case EADDRINUSE:
     case EADDRNOTAVAIL: return address_trouble(fault);
     case EACCES:
@@ -98,12 +111,6 @@ Advice advice_for(const Fault& fault) {
     case ENOSYS:
       return {"this device, its driver or this kernel cannot do that",
               "leave it out, or use another device"};
-    case ENETDOWN:
-    case ENETUNREACH:
-    case EHOSTUNREACH:
-    case ETIMEDOUT:
-      return {"the link is down, or the peer's RDMA address does not answer",
-              "ping that address from this one; rdmascope doctor PEER finds where it stops"};
     case ECONNREFUSED:
     case ECONNRESET:
       return {"the peer refused or dropped the connection",
@@ -117,7 +124,7 @@ Advice advice_for(const Fault& fault) {
       return {"the device failed, was reset or was removed",
               "read dmesg, and check rdma link show"};
     case EINVAL:
-      if (fault.call == "ibv_create_qp") {
+      if (fault.call_kind == CallKind::creates_qp) {
         return {"the driver refused the queues' size; mlx5 holds fewer sends than its max_qp_wr",
                 "ask for shorter queues, or fewer bytes inline; dmesg may say more"};
       }
@@ -128,6 +135,13 @@ Advice advice_for(const Fault& fault) {
 }
 
 }  // namespace
+
+bool is_link_down(const Fault& fault) {
+  const int error = fault.error_number;
+  return error == ENETDOWN || error == ENETUNREACH || error == EHOSTUNREACH || error == ETIMEDOUT;
+}
+
+int cm_node_error() { return access("/dev/infiniband/rdma_cm", R_OK | W_OK) == 0 ? 0 : errno; }
 
 Fault explain(Fault fault) {
   if (fault.host.empty()) fault.host = host::name();

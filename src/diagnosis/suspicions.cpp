@@ -40,9 +40,8 @@ void warn_about_counters(const host::Counters& moved, std::string_view side,
   if (const uint64_t retries = total_of(moved, {"cm_tx_retries"}); retries > 0) {
     result.warn(
         fmt::format("the {}'s port made {} CM retries, each seconds late and so in the tail: "
-                    "messages were lost, or "
-                    "requests were dropped by a full listen backlog; use --window, or raise "
-                    "net.rdma_ucm.max_backlog",
+                    "messages were lost, or requests were dropped by a full listen backlog; use "
+                    "--window, or raise net.rdma_ucm.max_backlog",
                     side, format_count(retries)));
   }
   if (const uint64_t dropped = total_of(moved, {"ListenOverflows", "TCPSynRetrans"}); dropped > 0) {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "cm/storm.h"
+#include "cm/sustained_load.h"
 
 namespace rdmascope::cm {
 namespace {
@@ -28,10 +28,10 @@ class ScriptedDialer : public Dialer {
     most_in_flight = std::max(most_in_flight, pending());
     if (fate == Fate::answered) answers_.push_back(slot);
   }
-  void start_hang_up(size_t slot) override { end_quietly(slot); }
+  void start_disconnect(size_t slot) override { mark_ended(slot); }
   void destroy(size_t /*slot*/) override {}
 
-  std::optional<size_t> handle_event(Patience /*patience*/) override {
+  std::optional<size_t> handle_event(MaxWait /*max_wait*/) override {
     if (answers_.empty()) {
       std::this_thread::sleep_for(100us);
       return {};
@@ -80,10 +80,10 @@ TEST(Dialer, ADeadPeerCostsTwoSilencesNotOneForEach) {
   EXPECT_EQ(dialer.failed(), 100U);
 }
 
-TEST(Dialer, AStormOfNothingButFailuresEndsEarly) {
+TEST(Dialer, ASustainedLoadOfNothingButFailuresEndsEarly) {
   const Stop stop(Interrupt::never());
   ScriptedDialer dialer(10, stop, [](Serial) { return Fate::refused_locally; });
-  dial_storm(dialer, {.start = Clock::now(), .rate = 1000, .duration = 60s});
+  dial_sustained(dialer, {.start = Clock::now(), .rate = 1000, .duration = 60s});
   EXPECT_LT(dialer.tally()[Step::create_id].failed(), 30'000U);
   EXPECT_EQ(dialer.failed(), 60'000U);
 }

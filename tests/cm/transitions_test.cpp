@@ -35,7 +35,7 @@ TEST(Transitions, OnlyResolvingIsRetried) {
 
 TEST(Transitions, ADisconnectMayOvertakeTheHandshakeOnThePassiveSideAlone) {
   EXPECT_EQ(transition(State::accepting, RDMA_CM_EVENT_DISCONNECTED),
-            (Transition{Action::answer_hang_up, State::disconnected}));
+            (Transition{Action::answer_disconnect, State::disconnected}));
   EXPECT_EQ(transition(State::connecting, RDMA_CM_EVENT_DISCONNECTED).action, Action::fail);
 }
 

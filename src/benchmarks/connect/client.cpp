@@ -1,9 +1,9 @@
-#include "benchmarks/connect/client.h"
-
 #include <fmt/format.h>
 
 #include "benchmarks/connect/client_round.h"
+#include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/limit.h"
+#include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/rate_search.h"
 #include "diagnosis/suspicions.h"
 
@@ -16,21 +16,22 @@ class Client {
       : session_(session),
         result_(session.result()),
         options_(options),
-        site_(agree_on_site(session, options)) {
-    if (site_.link.path.mtu) result_.parameters["mtu"] = *site_.link.path.mtu;
-    if (options.standing >= site_.room) {
+        agreed_(agree(session, options)) {
+    if (agreed_.link.path.mtu) result_.parameters["mtu"] = *agreed_.link.path.mtu;
+    if (options.standing >= agreed_.room) {
       throw unsupported_error(
           fmt::format("--standing {} leaves no room for other connections", options.standing),
-          "source ports and file limits allow only " + format_count(site_.room) + " at once",
+          "source ports and file limits allow only " + format_count(agreed_.room) + " at once",
           "lower it, or widen net.ipv4.ip_local_port_range and raise ulimit -n");
     }
-    room_ = std::min<uint64_t>(options.batch, site_.room - options.standing);
+    room_ = std::min<uint64_t>(options.batch, agreed_.room - options.standing);
   }
 
   void run() {
-    if (options_.warmup > 0) aside("warm-up", std::min<uint64_t>(options_.warmup, room_), [] {});
+    if (options_.warmup > 0)
+      hold_unmeasured("warm-up", std::min<uint64_t>(options_.warmup, room_), [] {});
     if (result_.status == result::Status::ok && options_.standing > 0) {
-      aside("standing population", options_.standing, [&] { measure_and_trace(); });
+      hold_unmeasured("standing population", options_.standing, [&] { measure_and_trace(); });
     } else if (result_.status == result::Status::ok) {
       measure_and_trace();
     }
@@ -39,7 +40,8 @@ class Client {
 
  private:
   // Holds connections that are not measured open during `work`. If one fails, so does the run.
-  void aside(std::string_view purpose, uint64_t connections, const std::function<void()>& work) {
+  void hold_unmeasured(std::string_view purpose, uint64_t connections,
+                       const std::function<void()>& work) {
     constexpr size_t kWithinAnyBacklog = 64;
     result::Result unmeasured;
     const Finally keep_errors([&] {
@@ -49,11 +51,10 @@ class Client {
       }
     });
     ClientRound round(
-        session_, options_, site_,
+        session_, options_, agreed_,
         {.slots = connections, .window = std::min<size_t>(kWithinAnyBacklog, options_.backlog)},
         unmeasured);
-    round.open();
-    if (round.is_whole()) work();
+    if (round.open()) work();
     round.close();
   }
 
@@ -70,42 +71,43 @@ class Client {
 
   void measure() {
     const Finally conclude([&] {
-      if (!result_.metrics.contains("completed")) return;
-      result_.metrics["connections_per_second"] =
-          per_second(result_.metrics["completed"], result_.elapsed_ns);
+      if (result_.has(kCompleted))
+        result_.set(kConnectionsPerSecond,
+                    per_second(result_.count(kCompleted), result_.elapsed_ns));
     });
     if (options_.searches()) {
       search_rate(Limit::parse(options_.limit), options_.duration.value_or(0s), result_,
                   [&](uint64_t rate, Duration longest_delay, result::Result& trial) {
-                    storm(rate, longest_delay, trial);
+                    run_sustained(rate, longest_delay, trial);
                   });
       return;
     }
-    if (options_.is_storm()) {
-      storm(options_.rate.value_or(0), options_.common.timeout, result_);
+    if (options_.is_sustained()) {
+      run_sustained(options_.rate.value_or(0), options_.common.timeout, result_);
     } else {
       batches();
     }
     check_limit();
   }
 
-  void run_round(RoundPlan plan, result::Result& into) {
-    plan.window = options_.window.value_or(0);
-    plan.trace = trace_ ? &*trace_ : nullptr;
-    if (!std::exchange(has_started_, true)) plan.before_start = [this] { session_.await_start(); };
-    ClientRound round(session_, options_, site_, std::move(plan), into);
+  void run_round(RoundSettings settings, result::Result& into) {
+    settings.window = options_.window.value_or(0);
+    settings.trace = trace_ ? &*trace_ : nullptr;
+    if (!std::exchange(has_started_, true))
+      settings.before_start = [this] { session_.await_start(); };
+    ClientRound round(session_, options_, agreed_, std::move(settings), into);
     round.open();
     round.close();
   }
 
-  void storm(uint64_t rate, Duration longest_delay, result::Result& into) {
+  void run_sustained(uint64_t rate, Duration longest_delay, result::Result& into) {
     run_round({.slots = std::min<uint64_t>(room_, options_.connections.value_or(room_)),
-               .storm = cm::Storm{.rate = static_cast<double>(rate),
-                                  .arrivals = options_.arrivals.value_or(cm::Arrivals::even),
-                                  .connections = options_.connections,
-                                  .duration = options_.duration,
-                                  .hold = options_.hold.value_or(0s),
-                                  .longest_delay = longest_delay}},
+               .load = cm::SustainedLoad{.rate = static_cast<double>(rate),
+                                         .arrivals = options_.arrivals.value_or(cm::Arrivals::even),
+                                         .connections = options_.connections,
+                                         .duration = options_.duration,
+                                         .hold = options_.hold.value_or(0s),
+                                         .longest_delay = longest_delay}},
               into);
   }
 
@@ -113,35 +115,29 @@ class Client {
     const uint64_t total = options_.connection_count();
     const uint64_t count = (total + room_ - 1) / room_;
     result_.parameters["batch"] = host::share_of(total, 0, count);
-    result_.metrics["batches"] = count;
+    result_.set(kBatches, count);
     if (count > 1) {
       result_.warn(
           fmt::format("{} were made in {} batches, each torn down off the clock: --batch, source "
-                      "ports and file "
-                      "limits allow {} at once",
+                      "ports and file limits allow {} at once",
                       format_count(total, "connection"), count, format_count(room_)));
     }
-    const auto completed = [&] { return result_.metrics.value("completed", uint64_t{0}); };
     uint64_t unstarted = total;
     Deadline to_complete_one = Deadline::after(options_.common.timeout);
     for (uint64_t batch = 0; batch < count; ++batch) {
-      const uint64_t completed_before = completed();
+      const uint64_t completed_before = result_.count(kCompleted);
       const uint64_t slots = host::share_of(total, batch, count);
       run_round({.slots = slots}, result_);
       unstarted -= slots;
-      if (completed() > completed_before)
-        to_complete_one = Deadline::after(options_.common.timeout);
+      if (result_.count(kCompleted) > completed_before) to_complete_one.renew();
       // Every later batch would wait out the same timeout, or fail in the same way.
       if (has_timeout(result_.errors) || to_complete_one.expired()) break;
     }
-    abandon(unstarted);
-  }
-
-  void abandon(uint64_t connections) {
-    cm::Tally tally;
-    tally.add_unstarted(connections, cm::given_up_fault());
-    tally.report("client", result_);
-    result_.metrics["failed"] = result_.metrics.value("failed", uint64_t{0}) + connections;
+    if (unstarted == 0) return;
+    cm::StepRecorder abandoned;
+    abandoned.add_unstarted(unstarted, cm::given_up_fault());
+    abandoned.report(Side::client, result_);
+    result_.add(kFailed, unstarted);
   }
 
   void check_limit() {
@@ -160,7 +156,7 @@ class Client {
   Session& session_;
   result::Result& result_;
   const Options& options_;
-  Site site_;
+  Agreement agreed_;
   uint64_t room_ = 0;
   std::optional<TraceFile> trace_;
   bool has_started_ = false;
@@ -184,12 +180,6 @@ void run_client(Session& session) {
       !moved.empty()) {
     result.counters["client"] = moved;
     diagnosis::warn_about_counters(moved, "client", result);
-  }
-}
-
-void refuse_traced_sweep(Job& job) {
-  if (job.points.size() > 1 && job.points.front().contains("trace")) {
-    throw usage_error("--trace holds one run, and this is a sweep", "trace one point at a time");
   }
 }
 

@@ -2,45 +2,39 @@
 
 #include <fmt/format.h>
 
+#include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/tcp.h"
 #include "cm/rdma_dialer.h"
 #include "result/format.h"
 
 namespace rdmascope::benchmarks::connect {
-namespace {
 
-void add_to(Json& metrics, const char* name, uint64_t amount) {
-  metrics[name] = metrics.value(name, uint64_t{0}) + amount;
-}
-
-}  // namespace
-
-ClientRound::ClientRound(Session& session, const Options& options, const Site& site, RoundPlan plan,
-                         result::Result& into)
-    : session_(session), options_(options), site_(site), plan_(std::move(plan)), into_(into) {
-  const uint64_t shards = std::min({uint64_t{options.common.threads}, plan_.slots,
-                                    plan_.window == 0 ? plan_.slots : plan_.window});
+ClientRound::ClientRound(Session& session, const Options& options, const Agreement& agreed,
+                         RoundSettings round, result::Result& into)
+    : session_(session), options_(options), agreed_(agreed), round_(std::move(round)), into_(into) {
+  const uint64_t shards = std::min({uint64_t{options.common.threads}, round_.slots,
+                                    round_.window == 0 ? round_.slots : round_.window});
   while (shards_.size() < shards)
     shards_.push_back({cm::IdleQps(options.queue_depth, options.private_data)});
 }
 
 ClientRound::~ClientRound() {
-  cm::Tally total;
+  cm::StepRecorder total;
   for (size_t shard = 0; shard < shards_.size(); ++shard) {
     if (!shards_[shard].dialer) continue;
     cm::Dialer& dialer = *shards_[shard].dialer;
     total.merge(dialer.tally());
-    add_to(into_.metrics, "completed", dialer.completed());
-    add_to(into_.metrics, "failed", dialer.failed());
-    add_to(into_.metrics, "resolve_retries", dialer.resolve_retries());
-    if (plan_.trace != nullptr)
-      plan_.trace->add(dialer.tally().trace(),
-                       shard < server_traces_.size() ? server_traces_[shard] : Json());
+    into_.add(kCompleted, dialer.completed());
+    into_.add(kFailed, dialer.failed());
+    into_.add(kResolveRetries, dialer.resolve_retries());
+    if (round_.trace != nullptr)
+      round_.trace->add(dialer.tally().trace(),
+                        shard < server_traces_.size() ? server_traces_[shard] : Json());
   }
   stats::Recorder window = total[cm::Step::full_connect];
-  if (plan_.storm && plan_.storm->start != 0) window.cover(plan_.storm->start, 0);
+  if (round_.load && round_.load->start != 0) window.cover(round_.load->start, 0);
   into_.elapsed_ns += window.span();
-  total.report("client", into_);
+  total.report(Side::client, into_);
   for (result::Step& step : from_server_.steps) into_.add_step(std::move(step));
   for (Fault& fault : from_server_.errors) into_.add_error(std::move(fault));
 }
@@ -50,31 +44,31 @@ void ClientRound::on_each_shard(const std::function<void(size_t)>& work) {
 }
 
 size_t ClientRound::window_of(size_t shard) const {
-  return host::share_of(plan_.window, shard, shards_.size());
+  return host::share_of(round_.window, shard, shards_.size());
 }
 
-cm::Storm ClientRound::storm_of(size_t shard) const {
-  cm::Storm storm = plan_.storm.value_or(cm::Storm());
-  storm.shard = shard;
-  storm.shards = shards_.size();
-  storm.window = window_of(shard);
-  if (storm.connections)
-    storm.connections = host::share_of(*storm.connections, shard, shards_.size());
-  return storm;
+cm::SustainedLoad ClientRound::load_of(size_t shard) const {
+  cm::SustainedLoad load = round_.load.value_or(cm::SustainedLoad());
+  load.shard = shard;
+  load.shards = shards_.size();
+  load.window = window_of(shard);
+  if (load.connections) load.connections = host::share_of(*load.connections, shard, shards_.size());
+  return load;
 }
 
 void ClientRound::set_up(size_t shard, uint16_t port) {
-  const size_t slots = host::share_of(plan_.slots, shard, shards_.size());
-  const host::Address listener = site_.remote.with_port(port);
+  const size_t slots = host::share_of(round_.slots, shard, shards_.size());
+  const host::Address listener = agreed_.remote.with_port(port);
   auto& [qps, dialer] = shards_[shard];
   if (options_.is_rdma()) {
-    dialer = std::make_unique<cm::RdmaDialer>(site_.local, listener, slots, site_.link, qps,
+    dialer = std::make_unique<cm::RdmaDialer>(agreed_.local, listener, slots, agreed_.link, qps,
                                               session_.stop());
   } else {
-    dialer = std::make_unique<TcpDialer>(site_.local, listener, slots, site_.link, session_.stop());
+    dialer =
+        std::make_unique<TcpDialer>(agreed_.local, listener, slots, agreed_.link, session_.stop());
   }
-  if (plan_.trace != nullptr)
-    dialer->tally().trace_first(traced_by_each(plan_.trace->room(), shards_.size()));
+  if (round_.trace != nullptr)
+    dialer->tally().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
   if (options_.is_rdma()) warm_heap(slots);
 }
 
@@ -83,59 +77,55 @@ void ClientRound::dial(size_t shard, host::Rendezvous& together) {
   Progress& progress = session_.progress();
   together.arrive_and_wait();
   if (shard == 0) {
-    if (plan_.before_start) plan_.before_start();
+    if (round_.before_start) round_.before_start();
     // Late enough for every thread to be running by then.
-    if (plan_.storm)
-      plan_.storm->start = Clock::now() + nanoseconds(plan_.storm->rate > 0 ? 5ms : 0ms);
+    if (round_.load)
+      round_.load->start = Clock::now() + nanoseconds(round_.load->rate > 0 ? 5ms : 0ms);
   }
   together.arrive_and_wait();
   cm::Observer observer{.progress = [&](uint64_t moved) { progress.advance(moved); }};
-  if (plan_.storm) {
-    cm::dial_storm(dialer, storm_of(shard), observer);
-  } else if (plan_.window > 0) {
+  if (round_.load) {
+    cm::dial_sustained(dialer, load_of(shard), observer);
+  } else if (round_.window > 0) {
     cm::dial_windowed(dialer, window_of(shard), observer);
   } else {
     observer.before_phase = [&](size_t phase) {
       if (shards_.size() > 1) together.arrive_and_wait();
       if (shard == 0)
         progress.begin(fmt::format("connecting, phase {} of {}", phase + 1, dialer.phases()),
-                       plan_.slots);
+                       round_.slots);
     };
     cm::dial_phased(dialer, observer);
   }
 }
 
-void ClientRound::open() {
+bool ClientRound::open() {
   control::Channel& server = session_.channel();
-  server.send("open", {{"slots", plan_.slots},
+  server.send("open", {{"slots", round_.slots},
                        {"shards", shards_.size()},
-                       {"is_storm", plan_.storm.has_value()},
+                       {"is_storm", round_.load.has_value()},
                        {"is_measured", &into_ == &session_.result()},
-                       {"traced", plan_.trace == nullptr ? 0 : plan_.trace->room()}});
+                       {"traced", round_.trace == nullptr ? 0 : round_.trace->room()}});
   const std::vector<uint16_t> ports = server.receive("listening", session_.stop()).at("ports");
   session_.progress().begin("connecting",
-                            plan_.storm ? plan_.storm->connections.value_or(0) : plan_.slots);
+                            round_.load ? round_.load->connections.value_or(0) : round_.slots);
   host::Rendezvous together(shards_.size(), session_.stop());
   on_each_shard([&](size_t shard) {
     set_up(shard, ports.at(shard));
     dial(shard, together);
   });
   std::vector<uint64_t> established;
-  for (const Shard& shard : shards_) established.push_back(shard.dialer->completed());
+  for (const DialerShard& shard : shards_) established.push_back(shard.dialer->completed());
   server.send("dialed", {{"established", established}});
   server.receive("established", session_.stop());
-}
-
-bool ClientRound::is_whole() const {
-  return std::ranges::all_of(shards_,
-                             [](const Shard& shard) { return shard.dialer->failed() == 0; });
+  return std::ranges::all_of(shards_, [](auto& shard) { return shard.dialer->failed() == 0; });
 }
 
 void ClientRound::close() {
   control::Channel& server = session_.channel();
   server.send("close");
   server.receive("closing", session_.stop());
-  session_.progress().begin("disconnecting", plan_.slots);
+  session_.progress().begin("disconnecting", round_.slots);
   const cm::Observer observer{
       .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
   on_each_shard(

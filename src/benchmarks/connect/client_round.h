@@ -2,18 +2,18 @@
 
 #include <deque>
 
-#include "benchmarks/connect/site.h"
+#include "benchmarks/connect/agreement.h"
 #include "benchmarks/connect/trace.h"
 
 namespace rdmascope::benchmarks::connect {
 
-struct RoundPlan {
-  /// How many connections it can hold; unless it is a storm, also how many it makes.
+struct RoundSettings {
+  /// How many connections it can hold; unless it is a sustained load, also how many it makes.
   uint64_t slots = 0;
   /// Of all shards together; 0 runs in phases.
   size_t window = 0;
   /// Its counts are those of all shards together.
-  std::optional<cm::Storm> storm;
+  std::optional<cm::SustainedLoad> load;
   /// Null for no trace.
   TraceFile* trace = nullptr;
   /// Called when all is set up, just before the first connection.
@@ -25,37 +25,35 @@ struct RoundPlan {
 /// metrics completed, failed and resolve_retries.
 class ClientRound {
  public:
-  ClientRound(Session& session, const Options& options, const Site& site, RoundPlan plan,
-              result::Result& into);
+  ClientRound(Session& session, const Options& options, const Agreement& agreed,
+              RoundSettings round, result::Result& into);
   ClientRound(const ClientRound&) = delete;
   ClientRound& operator=(const ClientRound&) = delete;
   ~ClientRound();
 
-  /// Makes the connections.
-  void open();
-  /// Whether every connection that it made is established.
-  bool is_whole() const;
+  /// Makes the connections. False if one of them failed.
+  bool open();
   /// Disconnects and destroys them, and collects the server's steps.
   void close();
 
  private:
-  struct Shard {
+  struct DialerShard {
     cm::IdleQps qps;
     std::unique_ptr<cm::Dialer> dialer;
   };
 
   void set_up(size_t shard, uint16_t port);
   void dial(size_t shard, host::Rendezvous& together);
-  cm::Storm storm_of(size_t shard) const;
+  cm::SustainedLoad load_of(size_t shard) const;
   size_t window_of(size_t shard) const;
   void on_each_shard(const std::function<void(size_t)>& work);
 
   Session& session_;
   const Options& options_;
-  const Site& site_;
-  RoundPlan plan_;
+  const Agreement& agreed_;
+  RoundSettings round_;
   result::Result& into_;
-  std::deque<Shard> shards_;
+  std::deque<DialerShard> shards_;
   result::Result from_server_;
   Json server_traces_ = Json::array();
 };

@@ -1,8 +1,7 @@
 #include "benchmarks/connect/connect.h"
 
-#include "benchmarks/connect/client.h"
 #include "benchmarks/connect/metrics.h"
-#include "benchmarks/connect/server.h"
+#include "benchmarks/connect/options.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {
@@ -20,6 +19,13 @@ Needs needs_of(const Json& parameters) {
           .connections = held,
           .threads = options.common.threads,
           .duration = options.duration.value_or(0s) + options.hold.value_or(0s)};
+}
+
+// Each point would write over the last one's trace.
+void refuse_traced_sweep(Job& job) {
+  if (job.points.size() > 1 && job.points.front().contains("trace")) {
+    throw usage_error("--trace holds one run, and this is a sweep", "trace one point at a time");
+  }
 }
 
 }  // namespace

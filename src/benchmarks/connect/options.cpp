@@ -40,7 +40,7 @@ void validate_pace(const Options& options) {
   refuse_if(options.connections && options.searches(), "connections",
             "does not apply to --rate max", "give each trial's --duration");
   refuse_if(options.arrivals && !options.rate, "arrivals", "needs --rate", "add --rate N");
-  refuse_if(options.hold && !options.is_storm(), "hold", "needs --rate or --duration",
+  refuse_if(options.hold && !options.is_sustained(), "hold", "needs --rate or --duration",
             "add --rate N");
   refuse_if(options.searches() && options.limit.empty(), "rate", "max needs --limit",
             "add --limit 'p99<50ms'");
@@ -68,9 +68,9 @@ Options Options::in_force() const {
   if (searches()) options.duration = duration.value_or(2s);
   if (!options.duration) options.connections = connection_count();
   if (options.qp == cm::QpMode::mimic) options.mimic_delay = mimic_delay.value_or(100us);
-  if (is_storm()) options.hold = hold.value_or(0s);
+  if (is_sustained()) options.hold = hold.value_or(0s);
   if (rate) options.arrivals = arrivals.value_or(cm::Arrivals::even);
-  if (is_storm() && !rate) options.window = window.value_or(common.threads);
+  if (is_sustained() && !rate) options.window = window.value_or(common.threads);
   // A thread needs at least one connection to itself.
   const uint32_t threads = common.threads;
   options.common.threads = std::min(

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cm/link.h"
-#include "cm/storm.h"
+#include "cm/sustained_load.h"
 #include "run/common_options.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -96,7 +96,7 @@ struct Options {
     return qp.value_or(is_rdma() ? cm::QpMode::real : cm::QpMode::none);
   }
   bool has_real_qps() const { return qp_mode() == cm::QpMode::real; }
-  bool is_storm() const { return rate || duration; }
+  bool is_sustained() const { return rate || duration; }
   bool searches() const { return rate == options::kMax; }
   uint64_t connection_count() const { return connections.value_or(1000); }
   /// Not counting the standing ones.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "benchmarks/connect/metrics.h"
 #include "diagnosis/explain.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -18,7 +19,7 @@ Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit,
   Json point{{"rate", rate},
              {"connections_per_second", per_second(samples.count, trial.elapsed_ns)},
              {"completed", samples.count},
-             {"failed", trial.metrics.value("failed", uint64_t{0})},
+             {"failed", trial.count(kFailed)},
              {"holds", holds}};
   if (samples.count > 0) {
     point.update({{"limited_ns", limit.value_of(samples)},
@@ -31,11 +32,8 @@ Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit,
 
 // Such a trial says nothing about its rate.
 bool has_lost_the_peer(const result::Result& trial) {
-  constexpr auto kOutOfReach = std::to_array({ETIMEDOUT, ENETDOWN, ENETUNREACH, EHOSTUNREACH});
-  return std::ranges::any_of(trial.errors, [&](const Fault& fault) {
-    return latencies_of(trial).count == 0 ||
-           std::ranges::count(kOutOfReach, fault.error_number) > 0;
-  });
+  if (trial.errors.empty()) return false;
+  return trial.count(kCompleted) == 0 || std::ranges::any_of(trial.errors, diagnosis::is_link_down);
 }
 
 void adopt(const result::Result& trial, result::Result& result) {
@@ -61,7 +59,7 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
     if (holds) {
       held = rate;
       adopt(last, result);
-      result.metrics["highest_rate_per_second"] = rate;
+      result.set(kHighestRatePerSecond, rate);
     } else {
       broke = rate;
     }
@@ -78,8 +76,7 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
       {.message = "no rate meets --limit",
        .cause = fmt::format("at {} a second the {} of full_connect was still {}, with {} failed",
                             broke.value_or(0), limit.statistic,
-                            format_time(limit.value_of(latencies_of(last))),
-                            last.metrics.value("failed", 0)),
+                            format_time(limit.value_of(latencies_of(last))), last.count(kFailed)),
        .remedy = "raise the limit above one connection's own cost, which --window 1 shows",
        .step = "full_connect",
        .side = "client"}));

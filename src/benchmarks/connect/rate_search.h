@@ -7,7 +7,7 @@
 
 namespace rdmascope::benchmarks::connect {
 
-/// Runs a storm at `rate`, which gives up once it is `longest_delay` behind.
+/// Runs a sustained load at `rate`, which gives up once it is `longest_delay` behind.
 using Trial = std::function<void(uint64_t rate, Duration longest_delay, result::Result& into)>;
 
 /// Doubles the rate until `limit` breaks or a connection fails, then halves the gap down to 5%.

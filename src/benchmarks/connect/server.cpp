@@ -1,9 +1,8 @@
-#include "benchmarks/connect/server.h"
-
 #include <deque>
 #include <list>
 
-#include "benchmarks/connect/site.h"
+#include "benchmarks/connect/agreement.h"
+#include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/tcp.h"
 #include "benchmarks/connect/trace.h"
 #include "cm/rdma_acceptor.h"
@@ -20,12 +19,13 @@ Error out_of_bounds() {
 
 class ServerRound {
  public:
-  ServerRound(Session& session, const Options& options, const Site& site, const Json& request)
+  ServerRound(Session& session, const Options& options, const Agreement& agreed,
+              const Json& request)
       : session_(session),
         options_(options),
-        site_(site),
+        agreed_(agreed),
         slots_(request.at("slots")),
-        is_storm_(request.at("is_storm")),
+        is_sustained_(request.at("is_storm")),
         is_measured_(request.at("is_measured")),
         traced_(std::min(request.at("traced").get<uint64_t>(), kMostTraced)) {
     const uint64_t shards = request.at("shards");
@@ -37,10 +37,11 @@ class ServerRound {
   bool is_measured() const { return is_measured_; }
 
   void open() {
-    serve([&](size_t index) { listen(index); }, [&](Shard& shard) { await_connections(shard); },
+    serve([&](size_t index) { listen(index); },
+          [&](ListenerShard& shard) { await_connections(shard); },
           [&] {
             std::vector<uint16_t> ports;
-            for (const Shard& shard : shards_) ports.push_back(shard.acceptor->port());
+            for (const ListenerShard& shard : shards_) ports.push_back(shard.acceptor->port());
             session_.channel().send("listening", {{"ports", ports}});
             const std::vector<uint64_t> established =
                 session_.channel().receive("dialed", session_.stop()).at("established");
@@ -52,7 +53,7 @@ class ServerRound {
 
   void close() {
     serve([](size_t /*index*/) {},
-          [&](Shard& shard) {
+          [&](ListenerShard& shard) {
             const cm::Acceptor::Counts& counts = shard.acceptor->counts();
             while (counts.ended < counts.established &&
                    (shard.acceptor->await() || !client_has_finished_))
@@ -68,23 +69,24 @@ class ServerRound {
     result::Result measured;
     report(measured);
     Json traces = Json::array();
-    for (const Shard& shard : shards_)
+    for (const ListenerShard& shard : shards_)
       traces.push_back(trace_to_json(shard.acceptor->tally().trace()));
     session_.channel().send("closed",
                             {{"result", result::to_json(measured)}, {"traces", std::move(traces)}});
   }
 
   void report(result::Result& into) const {
-    cm::Tally total;
-    for (const Shard& shard : shards_) {
+    cm::StepRecorder total;
+    for (const ListenerShard& shard : shards_) {
       if (shard.acceptor) total.merge(shard.acceptor->tally());
     }
-    total.report("server", into);
+    total.report(Side::server, into);
   }
 
  private:
-  struct Shard {
-    explicit Shard(const Options& options) : qps(options.queue_depth, options.private_data) {}
+  struct ListenerShard {
+    explicit ListenerShard(const Options& options)
+        : qps(options.queue_depth, options.private_data) {}
 
     cm::IdleQps qps;
     std::unique_ptr<cm::Acceptor> acceptor;
@@ -92,8 +94,8 @@ class ServerRound {
   };
 
   // Runs `work` on each shard's thread, and `talk` with the client on another, once all are set up.
-  void serve(const std::function<void(size_t)>& set_up, const std::function<void(Shard&)>& work,
-             const std::function<void()>& talk) {
+  void serve(const std::function<void(size_t)>& set_up,
+             const std::function<void(ListenerShard&)>& work, const std::function<void()>& talk) {
     client_has_finished_ = false;
     host::Rendezvous together(shards_.size() + 1, session_.stop());
     host::run_threads(shards_.size() + 1, session_.placement(), session_.stop(), [&](size_t index) {
@@ -109,25 +111,25 @@ class ServerRound {
   }
 
   void listen(size_t index) {
-    Shard& shard = shards_[index];
+    ListenerShard& shard = shards_[index];
     const size_t share = host::share_of(slots_, index, shards_.size());
-    // In a storm the client may reuse a slot just before this end has freed its own.
-    const size_t slots = is_storm_ ? share + 64 : share;
+    // In a sustained load the client may reuse a slot just before this end has freed its own.
+    const size_t slots = is_sustained_ ? share + 64 : share;
     const auto backlog = static_cast<int>(options_.backlog);
     if (options_.is_rdma()) {
-      shard.acceptor = std::make_unique<cm::RdmaAcceptor>(site_.local, slots, backlog, site_.link,
-                                                          shard.qps, session_.stop());
+      shard.acceptor = std::make_unique<cm::RdmaAcceptor>(agreed_.local, slots, backlog,
+                                                          agreed_.link, shard.qps, session_.stop());
     } else {
-      shard.acceptor =
-          std::make_unique<TcpAcceptor>(site_.local, slots, backlog, site_.link, session_.stop());
+      shard.acceptor = std::make_unique<TcpAcceptor>(agreed_.local, slots, backlog, agreed_.link,
+                                                     session_.stop());
     }
-    if (is_storm_) shard.acceptor->release_at_once();
+    if (is_sustained_) shard.acceptor->release_at_once();
     shard.acceptor->tally().trace_first(traced_by_each(traced_, shards_.size()));
     if (options_.is_rdma()) warm_heap(slots);
-    shard.expected = is_storm_ ? options::kMax : share;
+    shard.expected = is_sustained_ ? options::kMax : share;
   }
 
-  void await_connections(Shard& shard) {
+  void await_connections(ListenerShard& shard) {
     cm::Acceptor& acceptor = *shard.acceptor;
     while (acceptor.counts().established < shard.expected) {
       // Until it has finished, the client keeps the deadlines: it may be busy making QPs.
@@ -141,38 +143,42 @@ class ServerRound {
 
   Session& session_;
   const Options& options_;
-  const Site& site_;
+  const Agreement& agreed_;
   uint64_t slots_;
-  bool is_storm_;
+  bool is_sustained_;
   bool is_measured_;
   uint64_t traced_;
-  std::deque<Shard> shards_;
+  std::deque<ListenerShard> shards_;
   std::atomic<bool> client_has_finished_ = false;
 };
 
-Json next_request(Session& session) {
-  // The channel's heartbeat bounds this.
-  while (true) {
-    if (auto request = session.channel().receive_until(Deadline::after(session.common().timeout),
-                                                       session.stop()))
-      return *request;
+enum class Request { open, close, clock, finish, unknown };
+
+std::pair<Request, Json> next_request(Session& session) {
+  constexpr auto kTypes = std::to_array<std::string_view>({"open", "close", "clock", "finish"});
+  std::optional<Json> message;
+  while (!message) {  // the channel's heartbeat bounds this
+    message =
+        session.channel().receive_until(Deadline::after(session.common().timeout), session.stop());
   }
+  const auto* type = std::ranges::find(kTypes, message->value("type", ""));
+  return {static_cast<Request>(type - kTypes.begin()), std::move(*message)};
 }
 
-void serve_rounds(Session& session, const Options& options, const Site& site,
+void serve_rounds(Session& session, const Options& options, const Agreement& agreed,
                   std::list<ServerRound>& rounds) {
   uint64_t room = options.most_at_once() + options.standing;
-  for (Json request = next_request(session); request["type"] != "finish";
-       request = next_request(session)) {
-    if (request["type"] == "open" && rounds.size() < 2 &&
-        request.at("slots").get<uint64_t>() <= room) {
-      room -= rounds.emplace_back(session, options, site, request).slots();
+  while (true) {
+    const auto [request, body] = next_request(session);
+    if (request == Request::finish) return;
+    if (request == Request::open && rounds.size() < 2 && body.at("slots").get<uint64_t>() <= room) {
+      room -= rounds.emplace_back(session, options, agreed, body).slots();
       rounds.back().open();
-    } else if (request["type"] == "close" && !rounds.empty()) {
+    } else if (request == Request::close && !rounds.empty()) {
       rounds.back().close();
       room += rounds.back().slots();
       rounds.pop_back();
-    } else if (request["type"] == "clock") {
+    } else if (request == Request::clock) {
       answer_clock(session.channel());
     } else {
       session.stop().check();
@@ -185,7 +191,7 @@ void serve_rounds(Session& session, const Options& options, const Site& site,
 
 void run_server(Session& session) {
   const Options options = session.options<Options>().in_force();
-  const Site site = agree_on_site(session, options);
+  const Agreement agreed = agree(session, options);
   std::list<ServerRound> rounds;
   const Finally keep_results([&] {
     if (rounds.empty()) return;
@@ -195,7 +201,7 @@ void run_server(Session& session) {
     if (!rounds.back().is_measured()) return;
     for (result::Step& step : so_far.steps) session.result().add_step(std::move(step));
   });
-  serve_rounds(session, options, site, rounds);
+  serve_rounds(session, options, agreed, rounds);
 }
 
 }  // namespace rdmascope::benchmarks::connect

@@ -34,14 +34,14 @@ int Poller::add(int socket, uint32_t events, uint64_t tag) {
   return epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket, &event);
 }
 
-std::optional<epoll_event> Poller::next(cm::Patience patience) {
+std::optional<epoll_event> Poller::next(cm::MaxWait max_wait) {
   if (taken_ >= count_) {
     // epoll_wait counts in milliseconds, which is too coarse for pacing.
-    if (patience > 0ns && !stop_.wait_for(set_.get(), Deadline::after(patience.value_or(0ns))))
+    if (max_wait > 0ns && !stop_.wait_for(set_.get(), Deadline::after(max_wait.value_or(0ns))))
       return {};
     taken_ = 0;
     count_ = epoll_wait(set_.get(), fetched_.data(), static_cast<int>(fetched_.size()),
-                        patience ? 0 : 100);
+                        max_wait ? 0 : 100);
     if (count_ <= 0) return {};
   }
   return fetched_.at(static_cast<size_t>(taken_++));
@@ -90,7 +90,7 @@ void TcpDialer::take_step(size_t slot) {
   }
 }
 
-void TcpDialer::start_hang_up(size_t slot) {
+void TcpDialer::start_disconnect(size_t slot) {
   begin_step(slot, Step::disconnect, "shutdown",
              [&] { return shutdown(sockets_[slot].descriptor.get(), SHUT_WR); });
 }
@@ -102,18 +102,18 @@ void TcpDialer::destroy(size_t slot) {
                  [&] { return close(entry.descriptor.release()); });
 }
 
-std::optional<size_t> TcpDialer::handle_event(cm::Patience patience) {
-  const auto event = poller_.next(patience);
+std::optional<size_t> TcpDialer::handle_event(cm::MaxWait max_wait) {
+  const auto event = poller_.next(max_wait);
   if (!event) return {};
   const uint64_t stamp = Clock::now();
   const size_t slot = static_cast<uint32_t>(event->data.u64);
   if (event->data.u64 != tag_of(slot)) return slot;
   const bool has_ended = (event->events & (EPOLLERR | EPOLLHUP | EPOLLRDHUP)) != 0;
-  if (standing(slot) == (has_ended ? Standing::hanging_up : Standing::waiting)) {
+  if (standing(slot) == (has_ended ? Standing::disconnecting : Standing::waiting)) {
     finish_step(slot, stamp);
   } else if (has_ended && server_hangs_up_ && (event->events & EPOLLERR) == 0) {
     if (standing(slot) == Standing::waiting) finish_step(slot, stamp);
-    if (standing(slot) == Standing::established) end_quietly(slot);
+    if (standing(slot) == Standing::established) mark_ended(slot);
   } else if (has_ended &&
              (standing(slot) == Standing::waiting || standing(slot) == Standing::established)) {
     int reason = 0;
@@ -148,7 +148,7 @@ void TcpAcceptor::accept() {
   Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   const uint64_t end = Clock::now();
   if (!socket && (errno == EAGAIN || errno == ECONNABORTED)) return;
-  if (!socket) throw cm::Tally::step_error(Step::accept, "accept4", errno);
+  if (!socket) throw cm::StepRecorder::step_error(Step::accept, "accept4", errno);
   const cm::Serial serial = counts_.requested++;
   if (free_slots_.empty()) {
     ++counts_.failed;
@@ -156,22 +156,22 @@ void TcpAcceptor::accept() {
   }
   const size_t slot = free_slots_.take();
   verbs::require(poller_.add(socket.get(), EPOLLRDHUP, slot), "watch a connection", "epoll_ctl");
-  tally_.record(Step::accept, serial, start, end);
-  if (tally_.traces(serial))
-    tally_.note_client_port(serial, port_or_zero(host::Address::remote_end(socket.get())));
+  recorder_.record(Step::accept, serial, start, end);
+  if (recorder_.traces(serial))
+    recorder_.note_client_port(serial, port_or_zero(host::Address::remote_end(socket.get())));
   sockets_[slot] = {std::move(socket), serial};
   ++counts_.established;
 }
 
-bool TcpAcceptor::handle_event(cm::Patience patience) {
-  const auto event = poller_.next(patience);
+bool TcpAcceptor::handle_event(cm::MaxWait max_wait) {
+  const auto event = poller_.next(max_wait);
   if (!event) return false;
   if (const uint64_t slot = event->data.u64; slot == kListenerTag) {
     accept();
   } else {
     Socket& entry = sockets_[slot];
-    tally_.time(Step::disconnect, entry.serial, "close",
-                [&] { return close(entry.descriptor.release()); });
+    recorder_.time(Step::disconnect, entry.serial, "close",
+                   [&] { return close(entry.descriptor.release()); });
     free_slots_.give_back(slot);
     ++counts_.ended;
   }

@@ -19,7 +19,7 @@ class Poller {
 
   /// 0, or -1 with errno set.
   int add(int socket, uint32_t events, uint64_t tag);
-  std::optional<epoll_event> next(cm::Patience patience);
+  std::optional<epoll_event> next(cm::MaxWait max_wait);
 
  private:
   const Stop& stop_;
@@ -43,9 +43,9 @@ class TcpDialer : public cm::Dialer {
   };
 
   void take_step(size_t slot) override;
-  void start_hang_up(size_t slot) override;
+  void start_disconnect(size_t slot) override;
   void destroy(size_t slot) override;
-  std::optional<size_t> handle_event(cm::Patience patience) override;
+  std::optional<size_t> handle_event(cm::MaxWait max_wait) override;
   void create(size_t slot);
   void request(size_t slot);
   /// Tells a slot's connection from those that had the slot before.
@@ -73,7 +73,7 @@ class TcpAcceptor : public cm::Acceptor {
     cm::Serial serial = 0;
   };
 
-  bool handle_event(cm::Patience patience) override;
+  bool handle_event(cm::MaxWait max_wait) override;
   void accept();
 
   Descriptor listener_;

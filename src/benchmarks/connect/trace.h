@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 #include "run/session.h"
 
 namespace rdmascope::benchmarks::connect {

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "benchmarks/resource/measurement.h"
+#include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"
 #include "host/process.h"
 #include "host/signals.h"
@@ -28,7 +29,7 @@ void write_report(Descriptor& pipe, const result::Result& report) {
   pipe.reset();
 }
 
-// The child's life: it reports through `pipe`, then holds its objects until it is killed.
+// Runs in the child: it reports through `pipe`, then holds its objects until it is killed.
 int hold_objects(Options options, Session& session, Descriptor& pipe) {
   Stop stop(host::ignore_interruptions());
   options.iterations = 1;
@@ -52,7 +53,6 @@ int hold_objects(Options options, Session& session, Descriptor& pipe) {
     });
   } catch (const std::exception&) {
     measurement.publish(report);
-    std::erase_if(report.steps, [](const result::Step& step) { return step.name == "destroy"; });
     report.add_error(diagnosis::explain(current_fault()));
   }
   write_report(pipe, report);
@@ -60,9 +60,9 @@ int hold_objects(Options options, Session& session, Descriptor& pipe) {
 }
 
 /// A child that holds objects.
-class Holder {
+class HoldingChild {
  public:
-  Holder(const Options& options, Session& session) : session_(session) {
+  HoldingChild(const Options& options, Session& session) : session_(session) {
     std::array<int, 2> ends{};
     verbs::require(pipe2(ends.data(), O_CLOEXEC), "make a pipe", "pipe2");
     from_child_ = Descriptor(ends[0]);
@@ -108,16 +108,12 @@ class Holder {
   Descriptor exit_watch_;
 };
 
-verbs::ObjectCounts counts_above(const verbs::ObjectCounts& before, ibv_device& device) {
-  return host::moved(before, verbs::count_objects(device));
-}
-
 // Some drivers finish in the background.
 verbs::ObjectCounts await_leftovers(const verbs::ObjectCounts& before, ibv_device& device,
                                     Session& session) {
   const Deadline deadline = Deadline::after(std::min<Duration>(session.common().timeout, 2s));
   while (true) {
-    verbs::ObjectCounts left = counts_above(before, device);
+    verbs::ObjectCounts left = host::moved(before, verbs::count_objects(device));
     if (left.empty() || deadline.expired()) return left;
     session.stop().sleep_until(Deadline::after(10ms));
   }
@@ -130,7 +126,7 @@ void report_leak(const verbs::ObjectCounts& left, result::Result& result) {
     names.push_back(fmt::format("{} {}", count, name));
     total += count;
   }
-  result.metrics["leaked"] = total;
+  result.set(kLeaked, total);
   result.details["leaked"] = left;
   if (total == 0) return;
   throw Error({.message = fmt::format("objects outlived the child: {}", fmt::join(names, ", ")),
@@ -143,8 +139,8 @@ void report_leak(const verbs::ObjectCounts& left, result::Result& result) {
 void absorb(result::Result report, const Options& options, result::Result& result) {
   for (result::Step& step : report.steps) result.add_step(std::move(step));
   result.elapsed_ns += report.elapsed_ns;
-  if (report.metrics.contains("ceiling")) {
-    result.metrics["ceiling"] = report.metrics["ceiling"];
+  if (report.has(kCeiling)) {
+    result.set(kCeiling, report.count(kCeiling));
     result.details["limit"] = report.details["limit"];
   }
   if (options.iterations == 1) {
@@ -173,14 +169,14 @@ void measure_crashes(const Options& options, Session& session) {
   for (uint64_t iteration = 0; iteration < options.iterations; ++iteration) {
     if (options.pause) wait_for_enter("create", session.progress(), session.stop());
     const verbs::ObjectCounts before = verbs::count_objects(device.get());
-    Holder holder(options, session);
+    HoldingChild holder(options, session);
     absorb(holder.read_report(), options, result);
-    result.details["held"] = counts_above(before, device.get());
+    result.details["held"] = host::moved(before, verbs::count_objects(device.get()));
     if (options.pause) wait_for_enter("destroy", session.progress(), session.stop());
     holder.kill_and_time(cleanups);
     report_leak(await_leftovers(before, device.get(), session), result);
 
-    Holder empty(without_objects, session);
+    HoldingChild empty(without_objects, session);
     absorb(empty.read_report(), options, result);
     empty.kill_and_time(empty_cleanups);
     if (!options.seeks_ceiling()) session.progress().advance(options.count);

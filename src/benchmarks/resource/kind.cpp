@@ -1,26 +1,29 @@
 #include "benchmarks/resource/kind.h"
 
+#include <algorithm>
 #include <array>
 
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-constexpr std::array kKinds{&kDeviceContext,
-                            &kProtectionDomain,
-                            &kMemoryRegion,
-                            &kReregistration,
-                            &kMemoryWindow,
-                            &kCompletionChannel,
-                            &kCompletionQueue,
-                            &kQueuePair,
-                            &kSharedReceiveQueue,
-                            &kAddressHandle,
-                            &kCmId,
-                            &kXrcDomain,
-                            &kWorkQueue,
-                            &kIndirectionTable,
-                            &kFlowRule,
-                            &kNoop};
+constexpr std::array kKinds{
+    &kDeviceContext,
+    &kProtectionDomain,
+    &kMemoryRegion,
+    &kReregistration,
+    &kMemoryWindow,
+    &kCompletionChannel,
+    &kCompletionQueue,
+    &kQueuePair,
+    &kSharedReceiveQueue,
+    &kAddressHandle,
+    &kCmId,
+    &kXrcDomain,
+    &kWorkQueue,
+    &kIndirectionTable,
+    &kFlowRule,
+    &kNoop,
+};
 
 }  // namespace
 
@@ -38,11 +41,15 @@ std::vector<std::string> names_in_all() {
   return names;
 }
 
+const Kind* find_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kKinds, name, &Kind::name);
+  return found != kKinds.end() && (*found)->needs_device ? *found : nullptr;
+}
+
 const Kind& kind_of(const Options& options) {
-  const auto index = static_cast<size_t>(options.kind);
-  if (index == 0) throw usage_error("'all' is not one kind", "name a kind");
-  const Kind* kind = kKinds.at(index - 1);
-  return kind == &kCompletionQueue && options.devx ? kDevxCompletionQueue : *kind;
+  if (options.kind == KindIndex::all) throw usage_error("'all' is not one kind", "name a kind");
+  const Kind& kind = *kKinds.at(static_cast<size_t>(options.kind) - 1);
+  return options.devx && kind.with_devx != nullptr ? *kind.with_devx : kind;
 }
 
 }  // namespace rdmascope::benchmarks::resource

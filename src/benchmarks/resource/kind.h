@@ -8,7 +8,7 @@
 namespace rdmascope::benchmarks::resource {
 
 class Pool;
-struct Station;
+struct ThreadSetup;
 
 /// The most objects of a kind that a device declares.
 struct DeviceLimit {
@@ -16,14 +16,14 @@ struct DeviceLimit {
   uint64_t (*read)(const ibv_device_attr_ex& device) = nullptr;
 };
 
-/// What is known of a kind of object. Each is defined in its own file in kinds/.
+/// What is known of a kind of object. They are defined in kinds/.
 struct Kind {
   std::string_view name;
   std::string_view noun;
   Call create_call{""};
   Call destroy_call{""};
   /// Makes what the objects rest on. Throws.
-  std::unique_ptr<Pool> (*make_pool)(Station station);
+  std::unique_ptr<Pool> (*make_pool)(ThreadSetup setup);
   DeviceLimit limit;
   /// Set if --destroy ioctl can destroy it.
   std::optional<DestroyMethod> raw_destroy;
@@ -31,7 +31,13 @@ struct Kind {
   uint64_t descriptors = 0;
   bool is_queue = false;
   bool is_memory = false;
+  /// It changes regions that exist already, as --change says.
+  bool changes_regions = false;
+  /// Only the kernel's list of a whole context's handles shows an object's handle.
+  bool hides_handles = false;
   bool needs_device = true;
+  /// What --devx makes of it, if it heeds that.
+  const Kind* with_devx = nullptr;
   /// Set if its context is not an ordinary one. Throws.
   verbs::Context (*open)(ibv_device& device) = nullptr;
 };
@@ -43,6 +49,8 @@ extern const Kind kProtectionDomain, kMemoryRegion, kReregistration, kDeviceCont
 /// What KIND can be. The first is "all", which stands for every kind that needs a device.
 std::vector<std::string> kind_names();
 std::vector<std::string> names_in_all();
+/// One of names_in_all(), or null.
+const Kind* find_kind(std::string_view name);
 
 /// Not for "all".
 const Kind& kind_of(const Options& options);

@@ -14,28 +14,29 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-Limit explained_as(std::string name, const Fault& refusal) {
+ReachedLimit explained_as(std::string name, const Fault& refusal) {
   Fault explained = diagnosis::explain(refusal);
   return {std::move(name), std::move(explained.cause), std::move(explained.remedy)};
 }
 
-std::optional<Limit> locked_memory(const Fault& refusal, const Options& options) {
+std::optional<ReachedLimit> locked_memory(const Fault& refusal, const Options& options) {
   // What a queue pins is the driver's secret; this is ample for its smallest.
   constexpr uint64_t kQueueBytes = 64 * kKiB;
   constexpr uint64_t kEntryBytes = 512;
   const Kind& kind = kind_of(options);
   const auto most = host::locked_memory_limit();
   if (!most || host::has_capability(CAP_IPC_LOCK) || !(kind.is_memory || kind.is_queue)) return {};
-  const uint64_t held = refusal.call == "mlock"
+  const uint64_t held = refusal.call_kind == CallKind::locks_memory
                             ? parse_size(host::read_field("/proc/self/status", "VmLck")).value_or(0)
                             : host::pinned_memory();
   const uint64_t one_more = kind.is_memory ? options.size + 2 * host::page_size()
                                            : kQueueBytes + options.entries * kEntryBytes;
   if (held + one_more <= *most) return {};
-  Limit limit{"RLIMIT_MEMLOCK",
-              fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK), and holds {}",
-                          format_size(*most), format_size(held)),
-              "ulimit -l unlimited, or give the container IPC_LOCK"};
+  ReachedLimit limit{
+      "RLIMIT_MEMLOCK",
+      fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK), and holds {}",
+                  format_size(*most), format_size(held)),
+      "ulimit -l unlimited, or give the container IPC_LOCK"};
   if (kind.is_memory && !options.seeks_ceiling()) {
     // Regions count one by one, even when they share their pages.
     const auto need = std::min<Uint128>(Uint128{options.size} * options.count, options::kMax);
@@ -45,39 +46,40 @@ std::optional<Limit> locked_memory(const Fault& refusal, const Options& options)
   return limit;
 }
 
-std::optional<Limit> declared_by_device(uint64_t held, const Options& options,
-                                        const Workbench& workbench) {
+std::optional<ReachedLimit> declared_by_device(uint64_t held, const Options& options,
+                                               const OpenedDevice& opened) {
   const Kind& kind = kind_of(options);
-  const uint64_t most = kind.limit.read == nullptr ? 0 : kind.limit.read(workbench.abilities);
+  const uint64_t most = kind.limit.read == nullptr ? 0 : kind.limit.read(opened.attributes);
   // The kernel and other programs hold some too.
   if (most == 0 || held < most - most / 10) return {};
-  return Limit{std::string(kind.limit.name),
-               fmt::format("{} allows {} ({}), over all programs", workbench.endpoint.port.device,
-                           format_count(most, kind.noun), kind.limit.name),
-               "ask for fewer; rdma resource show lists what others hold"};
+  return ReachedLimit{
+      std::string(kind.limit.name),
+      fmt::format("{} allows {} ({}), over all programs", opened.endpoint.port.device,
+                  format_count(most, kind.noun), kind.limit.name),
+      "ask for fewer; rdma resource show lists what others hold"};
 }
 
-std::optional<Limit> memory_mappings() {
+std::optional<ReachedLimit> memory_mappings() {
   constexpr uint64_t kMostForOneObject = 8;
   const auto most = host::read_number("/proc/sys/vm/max_map_count");
   std::ifstream maps("/proc/self/maps");
   const auto mappings = std::count(std::istreambuf_iterator<char>(maps), {}, '\n');
   if (!most || static_cast<uint64_t>(mappings) + kMostForOneObject < *most) return {};
-  return Limit{"vm.max_map_count",
-               fmt::format("a process may have only {} memory mappings (vm.max_map_count)",
-                           format_count(*most)),
-               fmt::format("sudo sysctl vm.max_map_count={}", *most * 4)};
+  return ReachedLimit{"vm.max_map_count",
+                      fmt::format("a process may have only {} memory mappings (vm.max_map_count)",
+                                  format_count(*most)),
+                      fmt::format("sudo sysctl vm.max_map_count={}", *most * 4)};
 }
 
 }  // namespace
 
-std::optional<Limit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
-                                const Workbench& workbench) {
+std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
+                                       const OpenedDevice& opened) {
   const int error = refusal.error_number;
   if (error == EMFILE) return explained_as("RLIMIT_NOFILE", refusal);
   if (error == ENFILE) {
-    return Limit{"fs.file-max", "the host has no more open files to give (fs.file-max)",
-                 "raise it with sysctl, or ask for fewer"};
+    return ReachedLimit{"fs.file-max", "the host has no more open files to give (fs.file-max)",
+                        "raise it with sysctl, or ask for fewer"};
   }
   // Running out of memory or of huge pages comes with its own explanation.
   if (error == ENOMEM && !refusal.cause.empty()) {
@@ -88,17 +90,18 @@ std::optional<Limit> find_limit(const Fault& refusal, uint64_t held, const Optio
     if (auto limit = locked_memory(refusal, options)) return limit;
   }
   if (error == EAGAIN) {
-    return Limit{"rdma.max", "the cgroup allows no more handles or objects (rdma.max)",
-                 "raise hca_handle or hca_object in the cgroup's rdma.max"};
+    return ReachedLimit{"rdma.max", "the cgroup allows no more handles or objects (rdma.max)",
+                        "raise hca_handle or hca_object in the cgroup's rdma.max"};
   }
   // The same arguments have just worked, so not even EINVAL is about them.
   const bool is_full =
       error == ENOMEM || error == ENOSPC || error == EBUSY || error == EINVAL || error == EREMOTEIO;
   if (held == 0 || !is_full) return {};
-  if (auto limit = declared_by_device(held, options, workbench)) return limit;
+  if (auto limit = declared_by_device(held, options, opened)) return limit;
   if (auto limit = memory_mappings()) return limit;
-  return Limit{"driver", "the driver has no room for more, though below the limits it declares",
-               "ask for fewer; rdma resource show lists what others hold, and dmesg may say more"};
+  return ReachedLimit{
+      "driver", "the driver has no room for more, though below the limits it declares",
+      "ask for fewer; rdma resource show lists what others hold, and dmesg may say more"};
 }
 
 MemoryGuard::MemoryGuard()

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "benchmarks/resource/workbench.h"
+#include "benchmarks/resource/opened_device.h"
 
 namespace rdmascope::benchmarks::resource {
 
 /// What kept one more object from being made.
-struct Limit {
+struct ReachedLimit {
   std::string name;  // "RLIMIT_MEMLOCK", "max_qp"
   std::string cause;
   std::string remedy;
@@ -13,8 +13,8 @@ struct Limit {
 
 /// The limit behind `refusal`, judged while the `held` objects are still alive. Nothing if the
 /// refusal is not that of a limit.
-std::optional<Limit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
-                                const Workbench& workbench);
+std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
+                                       const OpenedDevice& opened);
 
 /// Ends creation before the kernel would have to kill a process: many objects take kernel memory
 /// that no limit covers.

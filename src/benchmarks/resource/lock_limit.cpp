@@ -33,7 +33,7 @@ rlimit set_lock_limit(uint64_t bytes) {
 
 }  // namespace
 
-LockLimit::LockLimit(const Options& options) {
+ScopedLockLimit::ScopedLockLimit(const Options& options) {
   if (options.memlock) previous_limit_ = set_lock_limit(*options.memlock);
   if (!options.drop_ipc_lock || !host::has_capability(CAP_IPC_LOCK)) return;
   dropped_capability_ = set_ipc_lock(CAP_CLEAR);
@@ -43,9 +43,9 @@ LockLimit::LockLimit(const Options& options) {
   throw call_error("could not drop CAP_IPC_LOCK", "cap_set_proc", error_number);
 }
 
-LockLimit::~LockLimit() { restore(); }
+ScopedLockLimit::~ScopedLockLimit() { restore(); }
 
-void LockLimit::restore() const {
+void ScopedLockLimit::restore() const {
   if (dropped_capability_) set_ipc_lock(CAP_SET);
   if (previous_limit_) setrlimit(RLIMIT_MEMLOCK, &*previous_limit_);
 }

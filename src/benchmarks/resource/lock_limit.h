@@ -8,12 +8,12 @@ namespace rdmascope::benchmarks::resource {
 
 /// Puts --memlock and --drop-ipc-lock in force while it lives: for the calling thread, and the
 /// threads and processes that it starts. Later runs of a plan get the old settings back.
-class LockLimit {
+class ScopedLockLimit {
  public:
-  explicit LockLimit(const Options& options);
-  LockLimit(const LockLimit&) = delete;
-  LockLimit& operator=(const LockLimit&) = delete;
-  ~LockLimit();
+  explicit ScopedLockLimit(const Options& options);
+  ScopedLockLimit(const ScopedLockLimit&) = delete;
+  ScopedLockLimit& operator=(const ScopedLockLimit&) = delete;
+  ~ScopedLockLimit();
 
  private:
   void restore() const;

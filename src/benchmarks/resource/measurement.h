@@ -14,17 +14,15 @@ class Measurement {
 
   /// `while_holding`, if given, is called once a round's objects are all alive. Throws.
   void run(const host::Placement& placement, std::function<void()> while_holding = {});
-  bool has_failed() const { return crew_.failure().has_value(); }
+  bool has_failed() const { return group_.failure().has_value(); }
 
   /// Writes what was measured so far. No thread may be measuring.
   void publish(result::Result& result) const;
 
  private:
-  std::shared_ptr<const Workbench> open_workbench() const;
-
   const Options& options_;
   const verbs::Endpoint* endpoint_;
-  Crew crew_;
+  ThreadGroup group_;
   std::deque<Worker> workers_;
 };
 

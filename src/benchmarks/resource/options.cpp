@@ -47,7 +47,7 @@ void Options::validate() const {
   if (!chosen.needs_device && (seeks_ceiling() || destroy == Destroy::crash)) {
     throw usage_error("noop has no ceiling, and leaves nothing to clean up", "name a real kind");
   }
-  if (chosen.name == "rereg" && registration.odp != verbs::Odp::off &&
+  if (chosen.changes_regions && registration.odp != verbs::Odp::off &&
       (registration.odp == verbs::Odp::implicit || registration.prefetch)) {
     throw usage_error("rereg takes neither --odp implicit nor --prefetch", "measure those with mr");
   }

@@ -12,7 +12,7 @@ enum class Destroy { verbs, ioctl, crash };
 enum class Change { access, pd, translation };
 
 /// The place of a kind's name in kind_names().
-enum class KindIndex : size_t {};
+enum class KindIndex : size_t { all };
 
 struct Options {
   KindIndex kind{};

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/clock.h"
-#include "benchmarks/resource/workbench.h"
+#include "benchmarks/resource/opened_device.h"
 #include "stats/recorder.h"
 
 namespace rdmascope::benchmarks::resource {
@@ -14,17 +14,20 @@ namespace rdmascope::benchmarks::resource {
 using SideSteps = std::map<std::string_view, stats::Recorder>;
 
 /// What one thread makes its objects with.
-struct Station {
+struct ThreadSetup {
   const Options& options;
   /// Null for a kind that needs no device.
-  std::shared_ptr<const Workbench> workbench;
+  std::shared_ptr<const OpenedDevice> opened;
   size_t thread;
   const Stop& stop;
   SideSteps& side_steps;
 
-  ibv_context* context() const { return workbench->context.get(); }
-  ibv_pd* pd() const { return workbench->pd.get(); }
-  const verbs::Port& port() const { return workbench->endpoint.port; }
+  ibv_context* context() const { return opened->context.get(); }
+  ibv_pd* pd() const { return opened->pd.get(); }
+  const verbs::Port& port() const { return opened->endpoint.port; }
+  void require_entries_within(std::string_view limit_name, uint64_t most) const {
+    opened->require_within("entries", options.entries, limit_name, most);
+  }
 
   template <typename Action>
   void time(std::string_view step, Action action) const {
@@ -72,46 +75,46 @@ class Pool {
   virtual void finish_round(bool keeps_memory) = 0;
 };
 
-/// The base of a kind's maker, which adds
+/// The base of a kind's factory, which adds
 ///
 ///     Object* create();        // timed: null, with errno set, if it fails
 ///     int destroy(Object*);    // timed: as the call returns
 ///
 /// and `uint32_t handle_of(Object&)` if it has a raw destroy. It hides those below that it needs.
-class Maker {
+class Factory {
  public:
-  explicit Maker(Station station) : station_(std::move(station)) {}
+  explicit Factory(ThreadSetup setup) : setup_(std::move(setup)) {}
 
-  const Station& station() const { return station_; }
+  const ThreadSetup& setup() const { return setup_; }
   void prepare(uint64_t /*objects*/) {}
   /// Builds the arguments of the next create(), off the clock.
-  void aim(size_t /*index*/) {}
+  void set_arguments(size_t /*index*/) {}
   std::string refusal_detail() const { return ""; }
   void finish_creating(const auto& /*objects*/) {}
   void finish_round(bool /*keeps_memory*/) {}
 
  private:
-  Station station_;
+  ThreadSetup setup_;
 };
 
-template <typename KindMaker>
+template <typename KindFactory>
 class PoolOf final : public Pool {
  public:
-  explicit PoolOf(Station station) : maker_(std::move(station)) {
-    const Options& options = maker_.station().options;
+  explicit PoolOf(ThreadSetup setup) : factory_(std::move(setup)) {
+    const Options& options = factory_.setup().options;
     if (options.destroy == Destroy::ioctl) raw_destroy_ = kind_of(options).raw_destroy;
   }
   PoolOf(const PoolOf&) = delete;
   PoolOf& operator=(const PoolOf&) = delete;
   ~PoolOf() override {
-    for (Object* object : objects_) maker_.destroy(object);
+    for (Object* object : objects_) factory_.destroy(object);
   }
 
   size_t size() const override { return objects_.size(); }
 
   void prepare(uint64_t objects) override {
     if (objects_.empty()) objects_.reserve(std::min(objects, kMostReserved));
-    maker_.prepare(objects);
+    factory_.prepare(objects);
   }
 
   Batch create(uint64_t most) override {
@@ -119,9 +122,9 @@ class PoolOf final : public Pool {
     objects_.resize(first + std::min<uint64_t>(most, timings_.size()));
     Object** made = &objects_[first];
     const Batch batch = run_batch(most, [this, first, made](size_t index, Timing& timing) {
-      maker_.aim(first + index);
+      factory_.set_arguments(first + index);
       timing.start = Clock::ticks();
-      Object* object = maker_.create();
+      Object* object = factory_.create();
       timing.end = Clock::ticks();
       made[index] = object;
       return object != nullptr ? 0 : -1;
@@ -130,18 +133,18 @@ class PoolOf final : public Pool {
     return batch;
   }
 
-  std::string refusal_detail() const override { return maker_.refusal_detail(); }
-  void finish_creating() override { maker_.finish_creating(objects_); }
+  std::string refusal_detail() const override { return factory_.refusal_detail(); }
+  void finish_creating() override { factory_.finish_creating(objects_); }
 
   Batch destroy() override {
-    if constexpr (requires(Object & object) { maker_.handle_of(object); }) {
+    if constexpr (requires(Object & object) { factory_.handle_of(object); }) {
       if (raw_destroy_) return destroy_raw(*raw_destroy_);
     }
     Object** newest = &objects_.back();
     const Batch batch = run_batch(objects_.size(), [this, newest](size_t index, Timing& timing) {
       Object* object = *(newest - index);
       timing.start = Clock::ticks();
-      const int returned = maker_.destroy(object);
+      const int returned = factory_.destroy(object);
       timing.end = Clock::ticks();
       return returned;
     });
@@ -149,10 +152,10 @@ class PoolOf final : public Pool {
     return batch;
   }
 
-  void finish_round(bool keeps_memory) override { maker_.finish_round(keeps_memory); }
+  void finish_round(bool keeps_memory) override { factory_.finish_round(keeps_memory); }
 
  private:
-  using Object = std::remove_pointer_t<decltype(std::declval<KindMaker>().create())>;
+  using Object = std::remove_pointer_t<decltype(std::declval<KindFactory>().create())>;
   static constexpr uint64_t kMostReserved = 1U << 24;
 
   template <typename TimedCall>
@@ -170,10 +173,10 @@ class PoolOf final : public Pool {
   }
 
   Batch destroy_raw(const DestroyMethod& method) {
-    const Workbench& workbench = *maker_.station().workbench;
+    const OpenedDevice& opened = *factory_.setup().opened;
     return run_batch(objects_.size(), [&](size_t /*index*/, Timing& timing) {
-      RawRequest request(*workbench.context, workbench.driver_id, method.object, method.method);
-      request.add(method.handle_attribute, maker_.handle_of(*objects_.back()));
+      RawRequest request(*opened.context, opened.driver_id, method.object, method.method);
+      request.add(method.handle_attribute, factory_.handle_of(*objects_.back()));
       objects_.pop_back();
       timing.start = Clock::ticks();
       const int returned = request.send();
@@ -182,16 +185,16 @@ class PoolOf final : public Pool {
     });
   }
 
-  KindMaker maker_;
+  KindFactory factory_;
   std::optional<DestroyMethod> raw_destroy_;
   std::vector<Object*> objects_;
   std::array<Timing, 256> timings_{};
   uint64_t millisecond_ = static_cast<uint64_t>(Clock::ticks_per_second() / 1000);
 };
 
-template <typename KindMaker>
-std::unique_ptr<Pool> make_pool_of(Station station) {
-  return std::make_unique<PoolOf<KindMaker>>(std::move(station));
+template <typename KindFactory>
+std::unique_ptr<Pool> make_pool_of(ThreadSetup setup) {
+  return std::make_unique<PoolOf<KindFactory>>(std::move(setup));
 }
 
 /// Reads one of the limits in ibv_device_attr.

@@ -19,11 +19,6 @@ void PopulationRecorder::merge(const PopulationRecorder& other) {
   for (const Band& band : other.bands_) at(band.first).merge(band.recorder);
 }
 
-void PopulationRecorder::clear() {
-  bands_.clear();
-  current_ = nullptr;
-}
-
 stats::Recorder PopulationRecorder::total() const {
   stats::Recorder all;
   for (const Band& band : bands_) all.merge(band.recorder);

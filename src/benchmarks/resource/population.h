@@ -29,7 +29,6 @@ class PopulationRecorder {
   }
 
   void merge(const PopulationRecorder& other);
-  void clear();
   const std::deque<Band>& bands() const { return bands_; }
   stats::Recorder total() const;
 

@@ -26,12 +26,10 @@ options::Description options_foreign_to(const Kind& kind) {
     if (!applies) foreign.push_back(*options::find(all, name));
   };
   unless(kind.is_queue, "entries");
-  unless(kind.name == "cq", "devx");
-  unless(&kind == &kReregistration, "change");
+  unless(kind.with_devx != nullptr, "devx");
+  unless(kind.changes_regions, "change");
   return foreign;
 }
-
-const Kind& kind_at(const Json& point) { return kind_of(options::from_json<Options>(point)); }
 
 Error no_raw_destroy_error(const Kind& kind) {
   return unsupported_error(fmt::format("--destroy ioctl does not cover {}", kind.name),
@@ -39,30 +37,29 @@ Error no_raw_destroy_error(const Kind& kind) {
                            "use it with pd, mr, mw, ah, xrcd, rqit, flow, or cq --devx");
 }
 
-std::vector<Json> with_all_spelt_out(const std::vector<Json>& points) {
-  std::vector<Json> spelt_out;
-  for (const Json& point : points) {
-    if (point.at("kind") != "all") spelt_out.push_back(point);
-  }
+// The points of "all" come last, once for each kind.
+std::vector<Json> spell_out_all(Job& job) {
+  std::vector<Json> points;
+  std::vector<Json> of_all;
+  for (const Json& point : job.points)
+    (options::from_json<Options>(point).kind == KindIndex::all ? of_all : points).push_back(point);
   for (const std::string& name : names_in_all()) {
-    for (const Json& point : points) {
-      if (point.at("kind") == "all") spelt_out.emplace_back(point)["kind"] = name;
-    }
+    for (const Json& point : of_all) points.emplace_back(point)["kind"] = name;
   }
-  return spelt_out;
+  job.is_survey = !of_all.empty();
+  return points;
 }
 
 // An option that one of the job's kinds heeds is taken from the others, so that a sweep of sizes
 // measures a PD once. One that none heeds stays, to be warned about.
 void arrange_points(Job& job) {
-  job.is_survey =
-      std::ranges::any_of(job.points, [](auto& point) { return point["kind"] == "all"; });
-  std::vector<Json> points = with_all_spelt_out(job.points);
+  std::vector<Json> points = spell_out_all(job);
   std::vector<options::Description> foreign;
   std::map<std::string, size_t> ignored_by;
   for (const Json& point : points) {
-    const Kind& kind = kind_at(point);
-    if (!job.is_survey && point.value("destroy", "") == "ioctl" && !kind.raw_destroy) {
+    const auto options = options::from_json<Options>(point);
+    const Kind& kind = kind_of(options);
+    if (!job.is_survey && options.destroy == Destroy::ioctl && !kind.raw_destroy) {
       const Fault fault = no_raw_destroy_error(kind).fault();
       throw usage_error(fault.message, fault.remedy);
     }
@@ -93,10 +90,9 @@ void warn_about_options(const Options& options, Session& session) {
   const uint64_t threads = options.common.threads;
   const host::CpuList pinned = options.common.pinned_cpus();
   if (const size_t cpus = (pinned.empty() ? host::allowed_cpus() : pinned).size(); threads > cpus) {
-    result.warn(
-        fmt::format("{} threads share {}, so their times include waiting for one; use "
-                    "fewer threads",
-                    threads, format_count(cpus, "CPU")));
+    result.warn(fmt::format(
+        "{} threads share {}, so their times include waiting for one; use fewer threads", threads,
+        format_count(cpus, "CPU")));
   }
   if (options.count < threads) {
     result.warn("--count is shared among the threads, and leaves some of them idle; raise it");
@@ -130,15 +126,15 @@ void measure_point(const Options& options, Session& session) {
 }
 
 void run_point(Session& session) {
-  drop_foreign_options(kind_at(session.result().parameters), session.result());
+  drop_foreign_options(kind_of(session.options<Options>()), session.result());
   auto options = session.options<Options>();
   const Kind& kind = kind_of(options);
-  if (&kind == &kXrcDomain && options.destroy == Destroy::ioctl && options.common.threads > 1) {
+  if (kind.hides_handles && options.destroy == Destroy::ioctl && options.common.threads > 1) {
     // The kernel lists a whole context's handles, so threads cannot tell theirs apart in one.
     options.contexts = Contexts::each;
     session.result().parameters["contexts"] = "each";
   }
-  const LockLimit lock_limit(options);
+  const ScopedLockLimit lock_limit(options);
   warn_about_options(options, session);
   try {
     measure_point(options, session);

@@ -8,57 +8,57 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-constexpr uint64_t kAttentionPeriodNs = 10'000'000;
+constexpr uint64_t kProgressPeriodNs = 10'000'000;
 constexpr uint64_t kMemoryCheckPeriodNs = 100'000'000;
 // Fewer cannot use up a host's memory, and a look at it would show in their rate.
 constexpr uint64_t kWatchedPopulation = 100;
 constexpr Duration kTimeToDestroyAfterSignal = 500ms;
 
-std::string interval_text(std::string_view step, const Tally& tally) {
-  if (tally.count == 0) return fmt::format("0 {}", step);
-  return fmt::format("{} {}, mean {}, max {}", format_count(tally.count), step,
-                     format_time(tally.sum / tally.count), format_time(tally.max));
+std::string interval_text(std::string_view step, const RunningStats& figures) {
+  if (figures.count == 0) return fmt::format("0 {}", step);
+  return fmt::format("{} {}, mean {}, max {}", format_count(figures.count), step,
+                     format_time(figures.sum / figures.count), format_time(figures.max));
 }
 
 }  // namespace
 
-Worker::Worker(Crew& crew, size_t thread)
-    : crew_(crew),
-      options_(crew.options),
+Worker::Worker(ThreadGroup& group, size_t thread)
+    : group_(group),
+      options_(group.options),
       kind_(kind_of(options_)),
       thread_(thread),
       share_(options_.seeks_ceiling()
                  ? options::kMax
                  : host::share_of(options_.count, thread, options_.common.threads)) {}
 
-void Worker::run(std::shared_ptr<const Workbench> workbench) {
-  workbench_ = std::move(workbench);
+void Worker::run(std::shared_ptr<const OpenedDevice> opened) {
+  opened_ = std::move(opened);
   try {
-    pool_ = kind_.make_pool({options_, workbench_, thread_, crew_.stop, side_steps});
+    pool_ = kind_.make_pool({options_, opened_, thread_, group_.stop, side_steps});
     warm_up();
     started_ = Clock::now();
     next_interval_ = started_ + nanoseconds(options_.interval.value_or(0s));
     for (bool failed = false; !failed && round_ < options_.iterations;) {
       run_round();
-      crew_.meet();
-      failed = crew_.failure().has_value();
+      group_.barrier();
+      failed = group_.failure().has_value();
     }
   } catch (const std::exception&) {
-    crew_.stop.request(current_fault());
+    group_.stop.request(current_fault());
     if (held_ > 0) destroy_all();
     throw;
   }
   pool_.reset();
-  workbench_.reset();
+  opened_.reset();
 }
 
 void Worker::warm_up() {
   const Finally off_the_record([&] { side_steps.clear(); });
   for (uint32_t done = 0; share_ > 0 && done < options_.warm_up; ++done) {
-    crew_.stop.check();
+    group_.stop.check();
     pool_->prepare(1);
     if (const int error_number = pool_->create(1).error_number) {
-      throw Error(crew_.name_limit(refusal(error_number), 0, *workbench_));
+      throw Error(group_.name_limit(refusal(error_number), 0, *opened_));
     }
     pool_->finish_creating();
     if (const int error_number = pool_->destroy().error_number) {
@@ -75,30 +75,30 @@ void Worker::run_round() {
     destroys.reserve(options_.count);
     pool_->prepare(share_);
   }
-  crew_.meet();
+  group_.barrier();
   if (options_.pause) {
-    if (thread_ == 0) wait_for_enter("create", crew_.progress, crew_.stop);
-    crew_.meet();
+    if (thread_ == 0) wait_for_enter("create", group_.progress, group_.stop);
+    group_.barrier();
   }
   create_all();
   pool_->finish_creating();
-  crew_.meet();
+  group_.barrier();
   hold();
   destroy_all();
-  crew_.stop.check();
+  group_.stop.check();
   pool_->finish_round(options_.keep_memory);
 }
 
 void Worker::create_all() {
   first_start_ = 0;
   try {
-    while (held_ < share_ && !crew_.is_refused(round_) && !crew_.stop.requested()) create_batch();
+    while (held_ < share_ && !group_.is_refused(round_) && !group_.stop.requested()) create_batch();
   } catch (const Error& error) {
     // What an object needs can meet a limit as well as the object can.
-    if (!crew_.stop.requested()) crew_.refuse(round_, error.fault());
+    if (!group_.stop.requested()) group_.refuse(round_, error.fault(), false);
   }
-  crew_.creating.cover(round_, first_start_, last_end_, held_);
-  crew_.stop.check();
+  group_.creating.cover(round_, first_start_, last_end_, held_);
+  group_.stop.check();
 }
 
 void Worker::create_batch() {
@@ -108,18 +108,18 @@ void Worker::create_batch() {
   held_ += batch.timings.size();
   unreported_ += batch.timings.size();
   if (batch.error_number != 0) {
-    crew_.refuse(round_, refusal(batch.error_number));
+    group_.refuse(round_, refusal(batch.error_number), true);
     return;
   }
-  attend(last_end_);
+  report_progress(last_end_);
   if (last_end_ >= next_memory_check_ && population(held_) > kWatchedPopulation) {
     next_memory_check_ = last_end_ + kMemoryCheckPeriodNs;
-    if (kind_.needs_device) crew_.memory_guard.check();
+    if (kind_.needs_device) group_.memory_guard.check();
   }
 }
 
 void Worker::record(std::span<const Timing> timings, uint64_t own, int direction,
-                    PopulationRecorder& step, Tally& interval) {
+                    PopulationRecorder& step, RunningStats& interval) {
   if (timings.empty()) return;
   if (first_start_ == 0) first_start_ = Clock::to_nanoseconds(timings.front().start);
   last_end_ = Clock::to_nanoseconds(timings.back().end);
@@ -141,13 +141,13 @@ void Worker::record(std::span<const Timing> timings, uint64_t own, int direction
 }
 
 void Worker::hold() {
-  if (!crew_.is_refused(round_) && !options_.pause && !crew_.while_holding) return;
+  if (!group_.is_refused(round_) && !options_.pause && !group_.while_holding) return;
   if (thread_ == 0) {
-    if (crew_.is_refused(round_)) crew_.judge_refusal(*workbench_);
-    if (options_.pause) wait_for_enter("destroy", crew_.progress, crew_.stop);
-    if (crew_.while_holding) crew_.while_holding();
+    if (group_.is_refused(round_)) group_.classify_refusal(*opened_);
+    if (options_.pause) wait_for_enter("destroy", group_.progress, group_.stop);
+    if (group_.while_holding) group_.while_holding();
   }
-  crew_.meet();
+  group_.barrier();
 }
 
 void Worker::destroy_all() {
@@ -160,14 +160,14 @@ void Worker::destroy_all() {
     held_ = pool_->size();
     if (batch.error_number != 0) {
       destroys.at(population(held_ + 1)).fail();
-      crew_.fail(destroy_failure(batch.error_number));
+      group_.fail(destroy_failure(batch.error_number));
     }
-    attend(last_end_);
-    if (!give_up && crew_.stop.interrupt().is_raised())
+    report_progress(last_end_);
+    if (!give_up && group_.stop.interrupt().is_raised())
       give_up = Deadline::after(kTimeToDestroyAfterSignal);
   }
   if (first_start_ != 0)
-    crew_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
+    group_.destroying.cover(round_, first_start_, last_end_, held_before - held_);
   if (held_ > 0) {
     // The process is about to end: write the results first, and leave the rest to the kernel.
     [[maybe_unused]] const Pool* abandoned = pool_.release();
@@ -175,10 +175,10 @@ void Worker::destroy_all() {
   }
 }
 
-void Worker::attend(uint64_t now) {
-  if (now < next_attention_) return;
-  next_attention_ = now + kAttentionPeriodNs;
-  crew_.progress.advance(std::exchange(unreported_, 0));
+void Worker::report_progress(uint64_t now) {
+  if (now < next_progress_) return;
+  next_progress_ = now + kProgressPeriodNs;
+  group_.progress.advance(std::exchange(unreported_, 0));
   if (options_.interval && now >= next_interval_) report_interval(now);
 }
 
@@ -194,7 +194,7 @@ void Worker::report_interval(uint64_t now) {
   notice["text"] = fmt::format("{:>8}  {}, thread {}: {}; {}", format_time(now - started_),
                                kind_.name, thread_, interval_text("created", interval_creates_),
                                interval_text("destroyed", interval_destroys_));
-  crew_.progress.announce(notice);
+  group_.progress.announce(notice);
   interval_creates_ = interval_destroys_ = {};
 }
 

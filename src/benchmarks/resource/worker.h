@@ -1,13 +1,13 @@
 #pragma once
 
-#include "benchmarks/resource/crew.h"
 #include "benchmarks/resource/pool.h"
 #include "benchmarks/resource/population.h"
+#include "benchmarks/resource/thread_group.h"
 
 namespace rdmascope::benchmarks::resource {
 
 /// Count, sum and extremes: enough for an interval or a thread.
-struct Tally {
+struct RunningStats {
   uint64_t count = 0;
   uint64_t sum = 0;
   uint64_t min = 0;
@@ -26,10 +26,10 @@ struct Tally {
 /// One thread of a measurement. In each round all threads create together, then destroy together.
 class alignas(128) Worker {
  public:
-  Worker(Crew& crew, size_t thread);
+  Worker(ThreadGroup& group, size_t thread);
 
   /// Everything that it made is destroyed when it returns or throws, unless a signal left no time.
-  void run(std::shared_ptr<const Workbench> workbench);
+  void run(std::shared_ptr<const OpenedDevice> opened);
 
   // What it measured.
   PopulationRecorder creates;
@@ -45,10 +45,10 @@ class alignas(128) Worker {
   void create_batch();
   /// The first timing is of this thread's object number `own`, and the others go up or down.
   void record(std::span<const Timing> timings, uint64_t own, int direction,
-              PopulationRecorder& step, Tally& interval);
+              PopulationRecorder& step, RunningStats& interval);
   void hold();
   void destroy_all();
-  void attend(uint64_t now);
+  void report_progress(uint64_t now);
   void report_interval(uint64_t now);
   Fault refusal(int error_number) const;
   Fault destroy_failure(int error_number) const;
@@ -58,12 +58,12 @@ class alignas(128) Worker {
     return (own - 1) * options_.common.threads + thread_ + 1;
   }
 
-  Crew& crew_;
+  ThreadGroup& group_;
   const Options& options_;
   const Kind& kind_;
   size_t thread_;
   uint64_t share_;
-  std::shared_ptr<const Workbench> workbench_;
+  std::shared_ptr<const OpenedDevice> opened_;
   std::unique_ptr<Pool> pool_;
   uint64_t round_ = 0;
   uint64_t held_ = 0;
@@ -71,12 +71,12 @@ class alignas(128) Worker {
   uint64_t last_end_ = 0;
 
   uint64_t started_ = 0;
-  uint64_t next_attention_ = 0;
+  uint64_t next_progress_ = 0;
   uint64_t next_memory_check_ = 0;
   uint64_t next_interval_ = 0;
   uint64_t unreported_ = 0;
-  Tally interval_creates_;
-  Tally interval_destroys_;
+  RunningStats interval_creates_;
+  RunningStats interval_destroys_;
 };
 
 }  // namespace rdmascope::benchmarks::resource

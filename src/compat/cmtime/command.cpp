@@ -3,20 +3,12 @@
 #include "compat/cmtime/run.h"
 #include "compat/cmtime/table.h"
 #include "host/interfaces.h"
-#include "report/output.h"
-#include "run/exit_code.h"
-#include "run/result_sink.h"
 
 namespace rdmascope::compat {
 namespace cmtime {
 namespace {
 
-using compat::Wire;
-
-struct Flags {
-  std::string server;
-  std::string bind;
-  uint16_t port = compat::kOldPort;
+struct Flags : SharedFlags {
   uint32_t connections = 100;
   uint32_t retries = 2;
   uint32_t resolve_ms = 2000;
@@ -29,13 +21,9 @@ struct Flags {
   bool listen = false;
   std::optional<uint32_t> peers;
   std::optional<Wire> wire;
-  Duration timeout = 10s;
-  std::string json;
 
   void describe(options::Table& table) {
-    table.text("server", "HOST", server, "connect to it; without this, be the server").letter('s');
-    table.text("bind", "ADDR", bind, "the local address").letter('b');
-    table.count("port", port, "the RDMA and the TCP port").at_least(1).letter('p');
+    describe_addresses(table, "the RDMA and the TCP port");
     table.count("connections", connections, "how many, to each listener; the same on every end")
         .range(1, 10'000'000)
         .letter('c');
@@ -59,9 +47,7 @@ struct Flags {
         .letter('P');
     table.choice("wire", wire, {"2013", "2024", "mesh"},
                  "the other end's: rdma-core up to 51, 52 to 58 (the default), or later");
-    table.duration("timeout", timeout, "the longest silence from the peer or the device")
-        .range(nanoseconds(10ms), nanoseconds(24h));
-    table.text("json", "FILE", json, "write the result as JSON; - is standard output");
+    describe_timeout_and_json(table);
   }
 
   bool names_mesh() const { return !interface.empty() || !controller.empty() || listen || peers; }
@@ -106,7 +92,7 @@ std::string address_on(const std::string& interface) {
                     "see them with: ip address");
 }
 
-compat::Cmtime plan_of(const Flags& flags) {
+Settings settings_of(const Flags& flags) {
   const bool is_mesh = flags.wire_in_force() == Wire::mesh;
   const bool listens = is_mesh ? flags.listen : flags.server.empty();
   return {.wire = flags.wire_in_force(),
@@ -129,21 +115,13 @@ compat::Cmtime plan_of(const Flags& flags) {
 int run(const Invocation& invocation) {
   const auto flags = options::from_settings<Flags>(invocation.settings);
   validate(flags, invocation);
-  const compat::Cmtime plan = plan_of(flags);
-  const report::OutputOptions output{.json = flags.json};
-  output.check();
-  Clock::calibrate();
-  result::Document document = result::start_document(invocation.command_line);
-  const host::Watchdog watchdog =
-      publish_if_stuck(flags.timeout, invocation.interrupt, {.benchmark = "connect"}, document,
-                       report::sink_for({.json = flags.json, .quiet = true}));
-  compat::run_cmtime(plan, invocation.interrupt, document, [&](const result::Result& pass) {
-    if (pass.status != result::Status::ok || !output.shows_tables()) return;
-    std::fputs(cmtime_table(pass, !plan.bind.empty()).c_str(), stdout);
-    std::fflush(stdout);
+  const Settings settings = settings_of(flags);
+  return run_and_publish(invocation, flags, "connect", [&](result::Document& document) {
+    run_passes(settings, invocation.interrupt, document,
+               [&](const result::Result& pass, cm::QpMode qp) {
+                 flags.print(table_of(pass, settings, qp));
+               });
   });
-  report::publish_files(document, output);
-  return exit_code_of(document.results, invocation.interrupt);
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include "cm/link.h"
 #include "compat/common.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 
 enum class Wire { of_2013, of_2024, mesh };
 
-/// One end of a cmtime run.
-struct Cmtime {
+/// What one end's flags come to.
+struct Settings {
   Wire wire = Wire::of_2024;
   Side side = Side::client;
   /// The server, or on the mesh wire the controller.
@@ -24,9 +24,11 @@ struct Cmtime {
   cm::LinkSettings link;
 };
 
-/// Adds a result to `document` for each measured pass, and shows it to `on_pass`. It ends with the
-/// first pass that fails, and does not throw.
-void run_cmtime(const Cmtime& cmtime, const Interrupt& interrupt, result::Document& document,
-                const std::function<void(const result::Result&)>& on_pass);
+using OnPass = std::function<void(const result::Result& pass, cm::QpMode qp)>;
 
-}  // namespace rdmascope::compat
+/// Adds a result to `document` for each measured pass, and shows those that went well to `on_pass`.
+/// It ends with the first pass that fails, and does not throw.
+void run_passes(const Settings& settings, const Interrupt& interrupt, result::Document& document,
+                const OnPass& on_pass);
+
+}  // namespace rdmascope::compat::cmtime

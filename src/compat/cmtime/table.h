@@ -1,10 +1,10 @@
 #pragma once
 
-#include "result/result.h"
+#include "compat/cmtime/run.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 
 /// One pass that went well, with the heading, rows and columns of its wire's cmtime.
-std::string cmtime_table(const result::Result& pass, bool was_bound);
+std::string table_of(const result::Result& pass, const Settings& settings, cm::QpMode qp);
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::cmtime

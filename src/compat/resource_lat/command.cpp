@@ -15,6 +15,8 @@ namespace rdmascope::compat {
 namespace resource_lat {
 namespace {
 
+using benchmarks::resource::Kind;
+
 struct Flags {
   std::string resource = "mr";
   std::string device;
@@ -69,13 +71,24 @@ struct Flags {
     table.duration("timeout", timeout, "the longest wait for the kernel's clean-up");
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");
   }
-
-  bool shows_size() const { return resource == "mr" || resource == "mw"; }
 };
 
-std::vector<uint64_t> sizes_of(const Flags& flags) {
+const Kind& parse_kind(const std::string& name) {
+  if (const Kind* kind = benchmarks::resource::find_kind(name)) return *kind;
+  throw usage_error(
+      fmt::format("--resource cannot be '{:.40}'", name),
+      fmt::format("give one of {}", fmt::join(benchmarks::resource::names_in_all(), ", ")));
+}
+
+// As the original does, though a window has no size.
+bool shows_size(const Kind& kind) {
+  return &kind == &benchmarks::resource::kMemoryRegion ||
+         &kind == &benchmarks::resource::kMemoryWindow;
+}
+
+std::vector<uint64_t> sizes_of(const Flags& flags, const Kind& kind) {
   std::vector<uint64_t> sizes;
-  if (flags.all_sizes && flags.shows_size()) {
+  if (flags.all_sizes && shows_size(kind)) {
     for (uint64_t size = host::page_size(); size < flags.size; size *= 2) sizes.push_back(size);
   }
   sizes.push_back(flags.size);
@@ -98,19 +111,13 @@ options::Settings memory_settings(const Flags& flags, uint64_t size) {
   return settings;
 }
 
-options::Settings settings_of(const Flags& flags, uint64_t size) {
-  const std::vector<std::string> kinds = benchmarks::resource::names_in_all();
-  if (std::ranges::count(kinds, flags.resource) == 0) {
-    throw usage_error(fmt::format("--resource cannot be '{:.40}'", flags.resource),
-                      fmt::format("give one of {}", fmt::join(kinds, ", ")));
-  }
+options::Settings settings_of(const Flags& flags, const Kind& kind, uint64_t size) {
   options::Settings settings{{"kind", flags.resource},
                              {"count", std::to_string(flags.count * flags.threads)},
                              {"iterations", std::to_string(flags.iterations)},
                              {"threads", std::to_string(flags.threads)},
                              {"timeout", format_duration(flags.timeout)}};
-  if (flags.resource == "mr" || flags.resource == "rereg")
-    settings.merge(memory_settings(flags, size));
+  if (kind.is_memory) settings.merge(memory_settings(flags, size));
   if (!flags.device.empty()) settings["device"] = flags.device;
   if (flags.rlimit) settings["memlock"] = std::to_string(*flags.rlimit);
   if (flags.drop_ipc) settings["drop-ipc-lock"] = "true";
@@ -141,9 +148,11 @@ int run(const Invocation& invocation) {
     fmt::print("rdma_resource_lat (rdmascope) {}\n", kVersion);
     return 0;
   }
+  const Kind& kind = parse_kind(flags.resource);
   std::vector<std::pair<uint64_t, Job>> jobs;
-  for (const uint64_t size : sizes_of(flags)) {
-    jobs.emplace_back(size, make_job(benchmarks::resource::kBenchmark, settings_of(flags, size)));
+  for (const uint64_t size : sizes_of(flags, kind)) {
+    jobs.emplace_back(size,
+                      make_job(benchmarks::resource::kBenchmark, settings_of(flags, kind, size)));
   }
   const report::OutputOptions output{.json = flags.json};
   output.check();
@@ -156,7 +165,7 @@ int run(const Invocation& invocation) {
   const std::vector<result::Result>& results = runner.document().results;
   print(configuration_lines(flags));
   for (const auto& [size, job] : jobs) {
-    const std::string prefix = flags.shows_size() ? "size: " + scaled_size(size) + " " : "";
+    const std::string prefix = shows_size(kind) ? "size: " + scaled_size(size) + " " : "";
     runner.progress().listen([&print, prefix](const Json& notice) {
       print(notice.contains("create") ? thread_lines(notice, prefix)
                                       : notice.value("text", "") + '\n');

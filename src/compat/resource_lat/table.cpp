@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "base/units.h"
+#include "benchmarks/resource/metrics.h"
 
 namespace rdmascope::compat::resource_lat {
 namespace {
@@ -18,12 +19,12 @@ std::string scaled(uint64_t value, uint64_t base, std::initializer_list<std::str
   return fmt::format("{:.{}f}{}", amount, value % divisor == 0 ? 0 : inexact_decimals, *unit);
 }
 
-std::string latency_line(const std::string& label, const Json& tally) {
-  const auto count = tally.at("count").get<uint64_t>();
+std::string latency_line(const std::string& label, const Json& figures) {
+  const auto count = figures.at("count").get<uint64_t>();
   if (count == 0) return "";
-  const auto total = tally.at("sum_ns").get<uint64_t>();
+  const auto total = figures.at("sum_ns").get<uint64_t>();
   return fmt::format("{} lat:  min={}, max={}, avg={}, tot={}\n", label,
-                     scaled_time(tally.at("min_ns")), scaled_time(tally.at("max_ns")),
+                     scaled_time(figures.at("min_ns")), scaled_time(figures.at("max_ns")),
                      scaled_time(total / count), scaled_time(total));
 }
 
@@ -52,9 +53,9 @@ std::string result_lines(const result::Result& result, const std::string& prefix
     lines += thread_lines(figures, prefix);
   }
   if (const result::Step* cleanup = result.find_step("cleanup");
-      cleanup != nullptr && result.metrics.contains("leaked")) {
+      cleanup != nullptr && result.has(benchmarks::resource::kLeaked)) {
     lines += fmt::format("cleanup: {}\nleaked:  {}\n", scaled_time(cleanup->samples.max),
-                         scaled_count(result.metrics["leaked"]));
+                         scaled_count(result.count(benchmarks::resource::kLeaked)));
   }
   return lines;
 }

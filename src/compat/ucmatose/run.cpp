@@ -4,12 +4,13 @@
 
 #include "base/finally.h"
 #include "benchmarks/check/exchange.h"
+#include "benchmarks/check/metrics.h"
 #include "cm/faults.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "cm/rdma_dialer.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::ucmatose {
 namespace {
 
 constexpr size_t kRequestsInFlight = 64;
@@ -17,16 +18,24 @@ constexpr size_t kRequestsInFlight = 64;
 constexpr Duration kLastCompletions = 1s;
 constexpr std::string_view kAllCounts = "-c, -C or -S";
 
-class UcmatoseEnd {
+void set_counts(result::Result& result, const Settings& settings, uint64_t completed,
+                uint64_t messages, uint64_t corrupt) {
+  result.set(kCompleted, completed);
+  result.set(kFailed, settings.connections - completed);
+  result.set(kMessages, messages);
+  result.set(benchmarks::check::kCorrupt, corrupt);
+}
+
+class Exchanger {
  public:
-  UcmatoseEnd(Session& session, const Ucmatose& plan, const std::function<void(Stage)>& on_stage)
+  Exchanger(Session& session, const Settings& settings, const std::function<void(Stage)>& on_stage)
       : session_(session),
-        plan_(plan),
+        settings_(settings),
         on_stage_(on_stage),
         exchange_({.side = session.side(),
-                   .connections = plan.connections,
-                   .messages = plan.messages,
-                   .size = plan.size,
+                   .connections = settings.connections,
+                   .messages = settings.messages,
+                   .size = settings.size,
                    .verifies = false},
                   session.stop()) {}
 
@@ -39,15 +48,15 @@ class UcmatoseEnd {
     dial(route, dialer);
     exchange([&] {
       while (dialer->await(0ns)) continue;
-      return dialer->count(cm::Standing::established) < plan_.connections;
+      return dialer->count(cm::Standing::established) < settings_.connections;
     });
-    if (plan_.migrate) {
+    if (settings_.migrate) {
       on_stage_(Stage::migrating);
       dialer->migrate();
     }
-    for (Deadline silence = Deadline::after(plan_.link.timeout);
+    for (Deadline silence = Deadline::after(settings_.timeout);
          dialer->count(cm::Standing::established) > 0;) {
-      if (dialer->await()) silence = Deadline::after(plan_.link.timeout);
+      if (dialer->await()) silence.renew();
       if (silence.expired())
         throw Error(other_count_fault("the server did not disconnect", false, "-C"));
     }
@@ -56,27 +65,27 @@ class UcmatoseEnd {
   }
 
   void listen_on(const host::Address& address) {
-    cm::RdmaAcceptor acceptor(address, plan_.connections, kOldBacklog, plan_.link, exchange_,
-                              session_.stop());
+    cm::RdmaAcceptor acceptor(address, settings_.connections, kOldBacklog, settings_.link,
+                              exchange_, session_.stop());
     const cm::Acceptor::Counts& counts = acceptor.counts();
     const Finally keep([&] { report(acceptor.tally()); });
     on_stage_(Stage::listening);
     accept(acceptor);
     exchange([&] {
       while (acceptor.await(0ns)) continue;
-      refuse_surplus(acceptor);
+      refuse_surplus(acceptor, settings_.connections);
       return counts.ended > 0;
     });
-    if (plan_.migrate) {
+    if (settings_.migrate) {
       on_stage_(Stage::migrating);
       acceptor.migrate();
     }
     on_stage_(Stage::disconnecting);
     acceptor.hang_up_all();
-    acceptor.await_until([&] { return counts.ended >= counts.established; }, plan_.link.timeout);
+    acceptor.await_until([&] { return counts.ended >= counts.established; }, settings_.timeout);
     acceptor.release_all();
-    ended_ = plan_.connections - acceptor.tally()[cm::Step::disconnect].failed();
-    refuse_surplus(acceptor);
+    ended_ = settings_.connections - acceptor.tally()[cm::Step::disconnect].failed();
+    refuse_surplus(acceptor, settings_.connections);
     cm::throw_first_fault(acceptor.tally());
     on_stage_(Stage::ended);
   }
@@ -96,19 +105,19 @@ class UcmatoseEnd {
 
   // The first goes alone, so that it can be tried again until the server listens.
   void dial(const Route& route, std::optional<cm::RdmaDialer>& dialer) {
-    for (const Deadline deadline = Deadline::after(plan_.link.timeout);;) {
-      dialer.emplace(route.source, route.destination, plan_.connections, plan_.link, exchange_,
-                     session_.stop());
+    for (const Deadline deadline = Deadline::after(settings_.timeout);;) {
+      dialer.emplace(route.source, route.destination, settings_.connections, settings_.link,
+                     exchange_, session_.stop());
       start_ = Clock::now();
       dial_range(*dialer, 0, 1);
       if (!found_no_listener(dialer->tally()) || deadline.expired()) break;
       session_.stop().sleep_until(Deadline::after(100ms));
     }
     cm::throw_first_fault(dialer->tally());
-    dial_range(*dialer, 1, plan_.connections);
+    dial_range(*dialer, 1, settings_.connections);
     if (dialer->tally()[cm::Step::cm_connect].failed() > 0) {
       throw Error(other_count_fault(fmt::format("only {} of {} connections were made",
-                                                dialer->completed(), plan_.connections),
+                                                dialer->completed(), settings_.connections),
                                     false));
     }
     cm::throw_first_fault(dialer->tally());
@@ -118,36 +127,30 @@ class UcmatoseEnd {
     const cm::Acceptor::Counts& counts = acceptor.counts();
     while (counts.requested == 0) acceptor.await();
     start_ = Clock::now();
+    const uint64_t expected = settings_.connections;
     acceptor.await_until(
-        [&] { return counts.established >= plan_.connections || counts.failed + counts.ended > 0; },
-        plan_.link.timeout);
-    refuse_surplus(acceptor);
+        [&] { return counts.established >= expected || counts.failed + counts.ended > 0; },
+        settings_.timeout);
+    refuse_surplus(acceptor, expected);
     acceptor.expire_requests();
     cm::throw_first_fault(acceptor.tally());
-    if (counts.established >= plan_.connections) return;
+    if (counts.established >= expected) return;
     throw Error(other_count_fault(
-        fmt::format("only {} of {} connections came", counts.established, plan_.connections),
-        false));
-  }
-
-  void refuse_surplus(const cm::Acceptor& acceptor) const {
-    if (acceptor.counts().requested <= plan_.connections) return;
-    throw Error(other_count_fault(
-        fmt::format("more than the expected {} connections came", plan_.connections), true));
+        fmt::format("only {} of {} connections came", counts.established, expected), false));
   }
 
   // `has_hung_up` handles the CM's events, and tells whether a connection has ended.
   void exchange(const std::function<bool()>& has_hung_up) {
-    if (plan_.messages > 0) on_stage_(Stage::exchanging);
+    if (settings_.messages > 0) on_stage_(Stage::exchanging);
     const auto cut_short = [&] {
       return other_count_fault(
           fmt::format("the exchange stopped after {} of {} messages had come", exchange_.received(),
-                      plan_.messages * plan_.connections),
+                      uint64_t{settings_.messages} * settings_.connections),
           false, kAllCounts);
     };
     std::optional<Deadline> last_chance;
     try {
-      exchange_.run(session_.side() == Side::server, plan_.link.timeout, [&] {
+      exchange_.run(session_.side() == Side::server, settings_.timeout, [&] {
         if (has_hung_up() && !last_chance) last_chance = Deadline::after(kLastCompletions);
         if (last_chance && last_chance->expired()) throw Error(cut_short());
       });
@@ -159,25 +162,23 @@ class UcmatoseEnd {
     if (!exchange_.faults().empty()) throw Error(cut_short());
     if (std::ranges::count(exchange_.passed(), false) > 0)
       throw Error(other_count_fault("messages of another size came", true, "-S"));
-    if (plan_.messages > 0) on_stage_(Stage::exchanged);
+    if (settings_.messages > 0) on_stage_(Stage::exchanged);
   }
 
-  void report(const cm::Tally& tally) const {
+  void report(const cm::StepRecorder& recorder) const {
     result::Result& result = session_.result();
-    for (const Fault& fault : tally.faults()) session_.add_error(fault);
+    for (const Fault& fault : recorder.faults()) session_.add_error(fault);
     for (const Fault& fault : exchange_.faults()) session_.add_error(fault);
     const auto exchanged = static_cast<uint64_t>(std::ranges::count(exchange_.passed(), true));
-    const uint64_t completed = std::min(exchanged, ended_);
     if (start_ != 0) result.elapsed_ns = Clock::now() - start_;
     // Both ways, as `check` counts them. This end's own count once a connection has sent them all.
-    result.metrics = {{"completed", completed},
-                      {"failed", plan_.connections - completed},
-                      {"messages", exchange_.received() + exchanged * plan_.messages},
-                      {"corrupt", exchange_.verifier().corrupt()}};
+    const uint64_t messages = exchange_.received() + exchanged * settings_.messages;
+    set_counts(result, settings_, std::min(exchanged, ended_), messages,
+               exchange_.verifier().corrupt());
   }
 
   Session& session_;
-  const Ucmatose& plan_;
+  const Settings& settings_;
   const std::function<void(Stage)>& on_stage_;
   traffic::Exchange exchange_;
   uint64_t start_ = 0;
@@ -186,43 +187,37 @@ class UcmatoseEnd {
 
 }  // namespace
 
-void run_ucmatose(const Ucmatose& ucmatose, const Interrupt& interrupt, result::Document& document,
-                  const std::function<void(Stage)>& on_stage) {
-  const Side side = ucmatose.server.empty() ? Side::server : Side::client;
-  const Duration timeout = ucmatose.link.timeout;
-  result::Result result{
-      .benchmark = "check",
-      .parameters = {{"connections", ucmatose.connections},
-                     {"messages", ucmatose.messages},
-                     {"size", ucmatose.size},
-                     {"migrate", ucmatose.migrate},
-                     {"wire", "ucmatose"},
-                     {"role", side == Side::server ? "server" : "client"},
-                     {"timeout_ns", nanoseconds(timeout)}},
-      .metrics = {
-          {"completed", 0}, {"failed", ucmatose.connections}, {"messages", 0}, {"corrupt", 0}}};
-  result.parameters.update(options::to_json(ucmatose.link.path));
+void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document,
+             const std::function<void(Stage)>& on_stage) {
+  const Side side = settings.server.empty() ? Side::server : Side::client;
+  const Duration timeout = settings.timeout;
+  result::Result result{.benchmark = "check",
+                        .parameters = {{"connections", settings.connections},
+                                       {"messages", settings.messages},
+                                       {"size", settings.size},
+                                       {"migrate", settings.migrate},
+                                       {"wire", "ucmatose"},
+                                       {"role", name_of(side)},
+                                       {"timeout_ns", nanoseconds(timeout)}}};
+  set_counts(result, settings, 0, 0, 0);
+  result.parameters.update(options::to_json(settings.link.path));
   std::optional<Route> route;
   result = measure_alone(std::move(result), side, interrupt, {}, document, [&](Session& session) {
     if (side == Side::client) {
-      route = route_to({ucmatose.server, ucmatose.port}, ucmatose.bind, timeout, session.stop());
+      route = route_to({settings.server, settings.port}, settings.bind, timeout, session.stop());
     } else {
-      const host::Address own = listening_address(ucmatose.bind, timeout, session.stop());
-      route = Route{own, own.with_port(ucmatose.port)};
+      const host::Address own = listening_address(settings.bind, timeout, session.stop());
+      route = Route{own, own.with_port(settings.port)};
     }
   });
   if (route) {
-    result = measure_alone(std::move(result), side, interrupt, route->source, document,
-                           [&](Session& session) {
-                             UcmatoseEnd end(session, ucmatose, on_stage);
-                             if (side == Side::client) {
-                               end.connect_to(*route);
-                             } else {
-                               end.listen_on(route->destination);
-                             }
-                           });
+    const auto exchange = [&](Session& session) {
+      Exchanger end(session, settings, on_stage);
+      side == Side::client ? end.connect_to(*route) : end.listen_on(route->destination);
+    };
+    result = measure_alone(std::move(result), side, interrupt, route->source, document, exchange);
   }
   document.results.push_back(std::move(result));
 }
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::ucmatose

@@ -3,17 +3,13 @@
 #include "cm/link.h"
 #include "compat/common.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::ucmatose {
 
 /// One end of a ucmatose run: the server sends, the client answers, and the server disconnects.
-struct Ucmatose {
-  /// Empty on the server.
-  std::string server;
-  std::string bind;
-  uint16_t port = kOldPort;
+struct Settings : SharedFlags {
   uint32_t connections = 1;
   /// Each way, on each connection.
-  uint64_t messages = 10;
+  uint32_t messages = 10;
   uint32_t size = 100;
   bool migrate = false;
   cm::LinkSettings link;
@@ -22,7 +18,7 @@ struct Ucmatose {
 enum class Stage { listening, connecting, exchanging, exchanged, migrating, disconnecting, ended };
 
 /// Adds a result of `check` to `document`, and calls `on_stage` as each begins. It does not throw.
-void run_ucmatose(const Ucmatose& ucmatose, const Interrupt& interrupt, result::Document& document,
-                  const std::function<void(Stage)>& on_stage);
+void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document,
+             const std::function<void(Stage)>& on_stage);
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::ucmatose

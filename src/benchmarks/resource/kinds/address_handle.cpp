@@ -4,13 +4,13 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Handles for the port's own address, which needs no neighbour to answer.
-class AddressHandles : public Maker {
+class AddressHandles : public Factory {
  public:
-  explicit AddressHandles(const Station& station) : Maker(station) {
-    const verbs::Port& port = station.port();
+  explicit AddressHandles(const ThreadSetup& setup) : Factory(setup) {
+    const verbs::Port& port = setup.port();
     if (port.is_iwarp)
       throw call_error("could not create an address handle", "ibv_create_ah", EOPNOTSUPP);
-    const verbs::Gid& gid = station.workbench->endpoint.gid;
+    const verbs::Gid& gid = setup.opened->endpoint.gid;
     address_ = {
         .grh = {.dgid = gid.value, .sgid_index = static_cast<uint8_t>(gid.index), .hop_limit = 255},
         .dlid = port.attributes.lid,
@@ -18,17 +18,17 @@ class AddressHandles : public Maker {
         .port_num = port.number};
   }
 
-  ibv_ah* create() { return ibv_create_ah(station().pd(), &address_); }
+  ibv_ah* create() { return ibv_create_ah(setup().pd(), &address_); }
   static int destroy(ibv_ah* ah) { return ibv_destroy_ah(ah); }
 
   // mlx4 and mlx5 build most handles in the library alone.
   uint32_t handle_of(const ibv_ah& ah) {
     if (!kernel_has_them_) {
       kernel_has_them_ =
-          !list_handles(*ah.context, station().workbench->driver_id, UVERBS_OBJECT_AH).empty();
+          !list_handles(*ah.context, setup().opened->driver_id, UVERBS_OBJECT_AH).empty();
     }
     if (kernel_has_them_) return ah.handle;
-    throw unsupported_error("no ioctl destroys an address handle on " + station().port().device,
+    throw unsupported_error("no ioctl destroys an address handle on " + setup().port().device,
                             "its driver keeps them out of the kernel", "leave --destroy out");
   }
 

@@ -5,9 +5,9 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Ids on one event channel, bound to nothing.
-class CmIds : public Maker {
+class CmIds : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
   rdma_cm_id* create() const {
     rdma_cm_id* id = nullptr;

@@ -3,11 +3,11 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-class CompletionChannels : public Maker {
+class CompletionChannels : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
-  ibv_comp_channel* create() const { return ibv_create_comp_channel(station().context()); }
+  ibv_comp_channel* create() const { return ibv_create_comp_channel(setup().context()); }
   static int destroy(ibv_comp_channel* channel) { return ibv_destroy_comp_channel(channel); }
 };
 

@@ -3,11 +3,11 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-class DeviceContexts : public Maker {
+class DeviceContexts : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
-  ibv_context* create() const { return ibv_open_device(&station().workbench->device.get()); }
+  ibv_context* create() const { return ibv_open_device(&setup().opened->device.get()); }
   static int destroy(ibv_context* context) { return ibv_close_device(context); }
 };
 
@@ -15,7 +15,7 @@ class DeviceContexts : public Maker {
 
 const Kind kDeviceContext{.name = "uctx",
                           .noun = "device context",
-                          .create_call = "ibv_open_device",
+                          .create_call = calls::kOpenDevice,
                           .destroy_call = "ibv_close_device",
                           .make_pool = make_pool_of<DeviceContexts>,
                           .descriptors = 2};

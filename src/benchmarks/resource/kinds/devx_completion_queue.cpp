@@ -64,35 +64,35 @@ uint32_t kernel_handle_of(mlx5dv_devx_obj& object) {
 
 /// CQs made by the firmware's own command. Each has a ring, with its doorbell record after it,
 /// which is registered off the clock.
-class DevxCompletionQueues : public Maker {
+class DevxCompletionQueues : public Factory {
  public:
-  explicit DevxCompletionQueues(const Station& station)
-      : Maker(station),
-        entries_(std::bit_ceil(station.options.entries)),
-        uar_(verbs::own<Uar>(mlx5dv_devx_alloc_uar(station.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
+  explicit DevxCompletionQueues(const ThreadSetup& setup)
+      : Factory(setup),
+        entries_(std::bit_ceil(setup.options.entries)),
+        uar_(verbs::own<Uar>(mlx5dv_devx_alloc_uar(setup.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
                              "allocate a UAR", "mlx5dv_devx_alloc_uar")) {
-    station.workbench->require_within("entries", station.options.entries, "max_cqe",
-                                      station.port().limits.max_cqe);
-    verbs::require(mlx5dv_devx_query_eqn(station.context(), 0, &event_queue_),
-                   "find an event queue", "mlx5dv_devx_query_eqn");
+    setup.require_entries_within("max_cqe", setup.port().limits.max_cqe);
+    verbs::require(mlx5dv_devx_query_eqn(setup.context(), 0, &event_queue_), "find an event queue",
+                   "mlx5dv_devx_query_eqn");
   }
 
   void prepare(uint64_t queues) {
     if (queues > rings_.size() + 1) host::require_memory(ring_bytes(), queues - rings_.size(), {});
     while (rings_.size() < queues) {
-      station().stop.check();
+      setup().stop.check();
       host::Buffer memory(ring_bytes() + sizeof(mlx5_cqe64), {});
       for (mlx5_cqe64& entry : std::span(reinterpret_cast<mlx5_cqe64*>(memory.data()), entries_)) {
         entry.op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
       }
-      auto umem = verbs::own<Umem>(mlx5dv_devx_umem_reg(station().context(), memory.data(),
+      auto umem = verbs::own<Umem>(mlx5dv_devx_umem_reg(setup().context(), memory.data(),
                                                         memory.size(), IBV_ACCESS_LOCAL_WRITE),
-                                   "register a CQ's ring", "mlx5dv_devx_umem_reg");
+                                   "register a CQ's ring",
+                                   {"mlx5dv_devx_umem_reg", CallKind::creates_queue});
       rings_.push_back({std::move(memory), std::move(umem)});
     }
   }
 
-  void aim(size_t index) {
+  void set_arguments(size_t index) {
     using Command = CreateCqCommand;
     const uint32_t umem = rings_[index].umem->umem_id;
     command_ = {};
@@ -109,7 +109,7 @@ class DevxCompletionQueues : public Maker {
   }
 
   mlx5dv_devx_obj* create() {
-    return mlx5dv_devx_obj_create(station().context(), command_.words.data(), sizeof command_.words,
+    return mlx5dv_devx_obj_create(setup().context(), command_.words.data(), sizeof command_.words,
                                   reply_.data(), sizeof reply_);
   }
   static int destroy(mlx5dv_devx_obj* cq) { return mlx5dv_devx_obj_destroy(cq); }
@@ -162,6 +162,7 @@ const Kind kDevxCompletionQueue{
     .raw_destroy = {{MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY,
                      MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE}},
     .is_queue = true,
+    .with_devx = &kDevxCompletionQueue,
     .open = open_for_devx};
 
 #else
@@ -171,6 +172,7 @@ const Kind kDevxCompletionQueue{
     .noun = "DEVX completion queue",
     .raw_destroy = DestroyMethod{},
     .is_queue = true,
+    .with_devx = &kDevxCompletionQueue,
     .open = [](ibv_device& /*device*/) -> verbs::Context {
       throw unsupported_error("this rdmascope has no DEVX", "it was built without libmlx5",
                               "install libibverbs-dev and ibverbs-providers, and build it again");

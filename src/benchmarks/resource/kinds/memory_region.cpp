@@ -4,23 +4,23 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Regions of --size bytes, with local write access.
-class MemoryRegions : public Maker {
+class MemoryRegions : public Factory {
  public:
-  explicit MemoryRegions(const Station& station) : Maker(station), memory_(station) {}
+  explicit MemoryRegions(const ThreadSetup& setup) : Factory(setup), memory_(setup) {}
 
   void prepare(uint64_t regions) { memory_.provide(regions); }
-  void aim(size_t index) {
-    next_ = {memory_.of(index), IBV_ACCESS_LOCAL_WRITE, station().options.registration};
+  void set_arguments(size_t index) {
+    next_ = {memory_.of(index), IBV_ACCESS_LOCAL_WRITE, setup().options.registration};
   }
-  ibv_mr* create() const { return next_.attempt(*station().pd()); }
+  ibv_mr* create() const { return next_.attempt(*setup().pd()); }
   static int destroy(ibv_mr* region) { return ibv_dereg_mr(region); }
   static uint32_t handle_of(const ibv_mr& region) { return region.handle; }
 
   void finish_creating(const std::vector<ibv_mr*>& regions) const {
-    if (!station().options.registration.prefetch) return;
+    if (!setup().options.registration.prefetch) return;
     for (size_t index = 0; index < regions.size(); ++index) {
-      station().stop.check();
-      station().time("prefetch", [&] { verbs::prefetch(*regions[index], memory_.of(index)); });
+      setup().stop.check();
+      setup().time("prefetch", [&] { verbs::prefetch(*regions[index], memory_.of(index)); });
     }
   }
   void finish_round(bool keeps_memory) {
@@ -37,7 +37,7 @@ class MemoryRegions : public Maker {
 const Kind kMemoryRegion{
     .name = "mr",
     .noun = "memory region",
-    .create_call = "ibv_reg_mr",
+    .create_call = calls::kRegMr,
     .destroy_call = "ibv_dereg_mr",
     .make_pool = make_pool_of<MemoryRegions>,
     .limit = {"max_mr", read_limit<&ibv_device_attr::max_mr>},

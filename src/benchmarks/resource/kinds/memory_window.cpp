@@ -4,11 +4,11 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Windows of type 2, never bound.
-class MemoryWindows : public Maker {
+class MemoryWindows : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
-  ibv_mw* create() const { return ibv_alloc_mw(station().pd(), IBV_MW_TYPE_2); }
+  ibv_mw* create() const { return ibv_alloc_mw(setup().pd(), IBV_MW_TYPE_2); }
   static int destroy(ibv_mw* window) { return ibv_dealloc_mw(window); }
   static uint32_t handle_of(const ibv_mw& window) { return window.handle; }
 };

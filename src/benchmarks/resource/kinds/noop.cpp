@@ -4,9 +4,9 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Nothing on the clock: what is left is the cost of measuring.
-class Noops : public Maker {
+class Noops : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
   Noops* create() { return this; }
   static int destroy(Noops* /*nothing*/) { return 0; }

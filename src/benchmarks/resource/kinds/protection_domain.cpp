@@ -3,11 +3,11 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-class ProtectionDomains : public Maker {
+class ProtectionDomains : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
-  ibv_pd* create() const { return ibv_alloc_pd(station().context()); }
+  ibv_pd* create() const { return ibv_alloc_pd(setup().context()); }
   static int destroy(ibv_pd* pd) { return ibv_dealloc_pd(pd); }
   static uint32_t handle_of(const ibv_pd& pd) { return pd.handle; }
 };

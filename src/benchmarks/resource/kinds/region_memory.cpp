@@ -4,13 +4,13 @@
 
 namespace rdmascope::benchmarks::resource {
 
-RegionMemory::RegionMemory(const Station& station)
-    : station_(station), is_dedicated_(station.options.pages == Pages::dedicated) {
-  const Options& options = station.options;
-  verbs::require_odp(*station.context(), options.registration);
+RegionMemory::RegionMemory(const ThreadSetup& setup)
+    : setup_(setup), is_dedicated_(setup.options.pages == Pages::dedicated) {
+  const Options& options = setup.options;
+  verbs::require_odp(*setup.context(), options.registration);
   if (options.registration.odp == verbs::Odp::off) {
-    station.workbench->require_within("size", options.size, "max_mr_size",
-                                      station.port().limits.max_mr_size);
+    setup.opened->require_within("size", options.size, "max_mr_size",
+                                 setup.port().limits.max_mr_size);
   }
 }
 
@@ -24,27 +24,27 @@ void RegionMemory::require_room(const Options& options, uint64_t regions) {
   uint64_t buffers = options.pages == Pages::dedicated
                          ? regions
                          : std::min<uint64_t>(regions, options.common.threads);
-  if (&kind_of(options) == &kReregistration && options.change == Change::translation) buffers *= 2;
+  if (kind_of(options).changes_regions && options.change == Change::translation) buffers *= 2;
   host::require_memory(options.size, buffers, memory);
 }
 
 void RegionMemory::provide(uint64_t regions) {
   // Smaller ones cannot use the memory up between two of the worker's looks at it.
   constexpr uint64_t kLargeBuffer = 4 * kMiB;
-  const Options& options = station_.options;
+  const Options& options = setup_.options;
   const host::MemoryOptions& memory = options.memory;
   while (buffers_.size() < (is_dedicated_ ? regions : std::min<uint64_t>(regions, 1))) {
     if (options.seeks_ceiling() && !buffers_.empty() && options.size >= kLargeBuffer &&
         !memory.uses_reserved_pages()) {
       require_room(options, options.common.threads + 1);
     }
-    station_.stop.check();
+    setup_.stop.check();
     host::Buffer buffer(options.size, memory);
     if (memory.prefault != host::Prefault::none) {
-      station_.time("page_fault", [&] { buffer.prefault(station_.stop); });
+      setup_.time("page_fault", [&] { buffer.prefault(setup_.stop); });
     }
-    if (memory.pattern) station_.time("fill", [&] { buffer.fill(station_.stop); });
-    if (memory.lock) station_.time("lock", [&] { buffer.lock(); });
+    if (memory.pattern) setup_.time("fill", [&] { buffer.fill(setup_.stop); });
+    if (memory.lock) setup_.time("lock", [&] { buffer.lock(); });
     buffers_.push_back(std::move(buffer));
   }
 }

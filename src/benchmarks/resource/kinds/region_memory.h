@@ -8,7 +8,7 @@ namespace rdmascope::benchmarks::resource {
 class RegionMemory {
  public:
   /// Throws if the device cannot register such memory.
-  explicit RegionMemory(const Station& station);
+  explicit RegionMemory(const ThreadSetup& setup);
 
   /// Allocates for the first `regions`, timing page faults, filling and locking as side steps.
   void provide(uint64_t regions);
@@ -21,7 +21,7 @@ class RegionMemory {
   static void require_room(const Options& options, uint64_t regions);
 
  private:
-  Station station_;
+  ThreadSetup setup_;
   bool is_dedicated_;
   std::vector<host::Buffer> buffers_;
 };

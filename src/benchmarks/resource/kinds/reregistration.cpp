@@ -5,33 +5,33 @@ namespace {
 
 /// "Creating" is re-registering a region that was registered off the clock: with remote access
 /// added, in another PD, or over other pages.
-class Reregistrations : public Maker {
+class Reregistrations : public Factory {
  public:
-  explicit Reregistrations(const Station& station)
-      : Maker(station),
-        change_(station.options.change),
-        other_pd_(verbs::allocate_pd(*station.context())),
-        memory_(station),
-        other_memory_(station) {}
+  explicit Reregistrations(const ThreadSetup& setup)
+      : Factory(setup),
+        change_(setup.options.change),
+        other_pd_(verbs::allocate_pd(*setup.context())),
+        memory_(setup),
+        other_memory_(setup) {}
 
   void prepare(uint64_t regions) {
     memory_.provide(regions);
     if (change_ == Change::translation) other_memory_.provide(regions);
     while (regions_.size() < regions) {
-      station().stop.check();
-      regions_.push_back(verbs::register_memory(*station().pd(), memory_.of(regions_.size()),
+      setup().stop.check();
+      regions_.push_back(verbs::register_memory(*setup().pd(), memory_.of(regions_.size()),
                                                 IBV_ACCESS_LOCAL_WRITE,
-                                                station().options.registration));
+                                                setup().options.registration));
     }
   }
 
-  void aim(size_t index) {
+  void set_arguments(size_t index) {
     next_ = {.region = &regions_[index]};
     if (change_ == Change::access) {
       next_.flags = IBV_REREG_MR_CHANGE_ACCESS;
       const unsigned wider = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
       next_.access =
-          static_cast<int>(verbs::Registration({}, wider, station().options.registration).access);
+          static_cast<int>(verbs::Registration({}, wider, setup().options.registration).access);
     } else if (change_ == Change::pd) {
       next_.flags = IBV_REREG_MR_CHANGE_PD;
       next_.pd = other_pd_.get();
@@ -78,10 +78,11 @@ class Reregistrations : public Maker {
 
 const Kind kReregistration{.name = "rereg",
                            .noun = "re-registered region",
-                           .create_call = "ibv_rereg_mr",
+                           .create_call = {"ibv_rereg_mr", CallKind::creates_queue},
                            .destroy_call = "ibv_dereg_mr",
                            .make_pool = make_pool_of<Reregistrations>,
                            .limit = {"max_mr", read_limit<&ibv_device_attr::max_mr>},
-                           .is_memory = true};
+                           .is_memory = true,
+                           .changes_regions = true};
 
 }  // namespace rdmascope::benchmarks::resource

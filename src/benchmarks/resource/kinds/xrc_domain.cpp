@@ -6,18 +6,18 @@ namespace rdmascope::benchmarks::resource {
 namespace {
 
 /// Domains of this process alone, tied to no file.
-class XrcDomains : public Maker {
+class XrcDomains : public Factory {
  public:
-  using Maker::Maker;
+  using Factory::Factory;
 
-  ibv_xrcd* create() { return ibv_open_xrcd(station().context(), &attributes_); }
+  ibv_xrcd* create() { return ibv_open_xrcd(setup().context(), &attributes_); }
   static int destroy(ibv_xrcd* domain) { return ibv_close_xrcd(domain); }
 
   // The library hides a domain's handle, so this gives any of the context's, which are all this
   // thread's.
   uint32_t handle_of(const ibv_xrcd& domain) {
     if (handles_.empty()) {
-      handles_ = list_handles(*domain.context, station().workbench->driver_id, UVERBS_OBJECT_XRCD);
+      handles_ = list_handles(*domain.context, setup().opened->driver_id, UVERBS_OBJECT_XRCD);
       std::ranges::reverse(handles_);
     }
     if (handles_.empty()) throw call_error("the kernel lists no XRC domain", "ioctl", ENODATA);
@@ -40,6 +40,7 @@ const Kind kXrcDomain{.name = "xrcd",
                       .destroy_call = "ibv_close_xrcd",
                       .make_pool = make_pool_of<XrcDomains>,
                       .raw_destroy = {{UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY,
-                                       UVERBS_ATTR_DESTROY_XRCD_HANDLE}}};
+                                       UVERBS_ATTR_DESTROY_XRCD_HANDLE}},
+                      .hides_handles = true};
 
 }  // namespace rdmascope::benchmarks::resource

@@ -1,4 +1,4 @@
-#include "benchmarks/connect/site.h"
+#include "benchmarks/connect/agreement.h"
 
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -39,12 +39,12 @@ void remove_own_delays(const Options& options) {
   if (!options.is_rdma()) host::reserve_descriptors(options.most_at_once() + options.standing);
 }
 
-host::Address remote_address(const Json& site, const host::Address& local) {
-  const auto remote = host::Address::parse(site.at("address").get<std::string>());
+host::Address remote_address(const Json& other, const host::Address& local) {
+  const auto remote = host::Address::parse(other.at("address").get<std::string>());
   if (!remote || remote->family() != local.family()) {
     throw Error({.message = "the two ends' addresses are not of one family",
                  .cause = "this end has " + local.host() + ", and the other " +
-                          site.at("address").get<std::string>(),
+                          other.at("address").get<std::string>(),
                  .remedy = "give PEER, --bind and --gid-index all in IPv4, or all in IPv6"});
   }
   return remote->on_interface(host::interface_of(local));
@@ -61,7 +61,7 @@ void warm_heap(uint64_t connections) {
   const std::vector blocks(bytes / kBelowMmap, std::string(kBelowMmap, 'w'));
 }
 
-Site agree_on_site(Session& session, const Options& options) {
+Agreement agree(Session& session, const Options& options) {
   remove_own_delays(options);
   control::Channel& channel = session.channel();
   const bool is_server = session.side() == Side::server;
@@ -81,10 +81,10 @@ Site agree_on_site(Session& session, const Options& options) {
                         {"room", room}});
   if (!is_server) other = channel.receive("site", session.stop());
 
-  Site site{local, remote_address(other, local), std::min(room, other.at("room").get<uint64_t>()),
-            options.link()};
-  if (options.has_real_qps()) site.link.path.mtu = options.path.agree_mtu(mtu, other.at("mtu"));
-  return site;
+  Agreement agreed{local, remote_address(other, local),
+                   std::min(room, other.at("room").get<uint64_t>()), options.link()};
+  if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.at("mtu"));
+  return agreed;
 }
 
 }  // namespace rdmascope::benchmarks::connect

@@ -11,7 +11,7 @@ namespace rdmascope::benchmarks::resource {
 
 /// The time in which any thread was at one step: from the first start to the last end of each
 /// round, added up. Thread-safe; rounds come in order.
-class Window {
+class ActiveTime {
  public:
   void cover(uint64_t round, uint64_t start, uint64_t end, uint64_t objects);
 
@@ -28,24 +28,25 @@ class Window {
 };
 
 /// What the threads of one measurement share. Rounds count from 1.
-class Crew {
+class ThreadGroup {
  public:
-  Crew(const Options& chosen, Stop& run_stop, Progress& run_progress)
+  ThreadGroup(const Options& chosen, Stop& run_stop, Progress& run_progress)
       : options(chosen), stop(run_stop), progress(run_progress) {}
 
   /// Waits for all threads.
-  void meet() { rendezvous_.arrive_and_wait(); }
+  void barrier() { rendezvous_.arrive_and_wait(); }
 
   /// Ends the round's creating for all threads. The first refusal is the one kept.
-  void refuse(uint64_t round, Fault fault);
+  /// `is_of_create`: the timed call was refused, not what an object needs.
+  void refuse(uint64_t round, Fault fault, bool is_of_create);
   bool is_refused(uint64_t round) const {
     return refused_round_.load(std::memory_order_relaxed) == round;
   }
   /// For one thread, while the others wait and still hold their objects.
   /// Decides whether the refusal is the ceiling that was sought, or a failure.
-  void judge_refusal(const Workbench& workbench);
+  void classify_refusal(const OpenedDevice& opened);
   /// `fault`, with the cause and remedy of the limit behind it, which is noted, if there is one.
-  Fault name_limit(Fault fault, uint64_t held, const Workbench& workbench);
+  Fault name_limit(Fault fault, uint64_t held, const OpenedDevice& opened);
 
   /// The run ends after this round, and fails. The first failure is the one kept.
   void fail(Fault fault);
@@ -55,11 +56,13 @@ class Crew {
   Stop& stop;
   Progress& progress;
   const MemoryGuard memory_guard;
-  Window creating;
-  Window destroying;
+  ActiveTime creating;
+  ActiveTime destroying;
   /// The limit that was met, and with how many objects alive.
-  std::optional<Limit> limit;
+  std::optional<ReachedLimit> limit;
   uint64_t held_at_limit = 0;
+  /// The failure is that of a timed create.
+  bool create_failed = false;
   /// Optional: called once all objects of a round are alive.
   std::function<void()> while_holding;
 
@@ -68,6 +71,7 @@ class Crew {
   std::atomic<uint64_t> refused_round_ = 0;
   mutable std::mutex mutex_;
   Fault refusal_;
+  bool refusal_is_of_create_ = false;
   std::optional<Fault> failure_;
 };
 

@@ -16,8 +16,8 @@
 // round that stays open around the others.
 namespace rdmascope::benchmarks::connect {
 
-/// Where a run takes place, as one end sees it once both have agreed.
-struct Site {
+/// The addresses and limits that both ends have agreed on, as one end sees them.
+struct Agreement {
   host::Address local;
   host::Address remote;
   /// How many connections both ends can hold at once, by their ports and file limits.
@@ -25,7 +25,7 @@ struct Site {
   cm::LinkSettings link;
 };
 
-Site agree_on_site(Session& session, const Options& options);
+Agreement agree(Session& session, const Options& options);
 
 /// Touches the heap that this thread's connections will take. Its page faults are not RDMA's cost,
 /// and a huge page's would be an outlier in whichever call met it.

@@ -1,4 +1,4 @@
-#include "cm/storm.h"
+#include "cm/sustained_load.h"
 
 #include <gtest/gtest.h>
 
@@ -9,25 +9,25 @@
 namespace rdmascope::cm {
 namespace {
 
-std::set<uint64_t> due_times(Storm storm) {
+std::set<uint64_t> all_times(SustainedLoad load) {
   std::set<uint64_t> times;
-  for (storm.shard = 0; storm.shard < storm.shards; ++storm.shard) {
-    for (Schedule schedule(storm); const auto due = schedule.due(0); schedule.advance())
+  for (load.shard = 0; load.shard < load.shards; ++load.shard) {
+    for (DueTimes due_times(load); const auto due = due_times.due(0); due_times.advance())
       times.insert(*due);
   }
   return times;
 }
 
-TEST(Schedule, ShardsTakeTurnsOnOneEvenGrid) {
-  const auto times = due_times({.start = 5, .rate = 1000, .shards = 3, .duration = 1s});
+TEST(DueTimes, ShardsTakeTurnsOnOneEvenGrid) {
+  const auto times = all_times({.start = 5, .rate = 1000, .shards = 3, .duration = 1s});
   ASSERT_EQ(times.size(), 1000U);
   uint64_t expected = 5;
   for (const uint64_t time : times) EXPECT_EQ(time, expected += 1'000'000);
 }
 
-TEST(Schedule, PoissonGapsVaryAsMuchAsTheirMean) {
+TEST(DueTimes, PoissonGapsVaryAsMuchAsTheirMean) {
   const auto times =
-      due_times({.rate = 20'000, .arrivals = Arrivals::poisson, .shards = 2, .duration = 1s});
+      all_times({.rate = 20'000, .arrivals = Arrivals::poisson, .shards = 2, .duration = 1s});
   stats::Recorder gaps;
   uint64_t previous = 0;
   for (const uint64_t time : times) gaps.record(std::exchange(previous, time), time);
@@ -35,11 +35,11 @@ TEST(Schedule, PoissonGapsVaryAsMuchAsTheirMean) {
   EXPECT_NEAR(gaps.distribution().standard_deviation(), 50'000, 2500);
 }
 
-TEST(Schedule, WhatIsDroppedIsCounted) {
-  Schedule schedule({.rate = 300, .duration = 1s});
-  schedule.advance();
-  EXPECT_EQ(schedule.drop_rest(), 299U);
-  EXPECT_FALSE(schedule.due(0));
+TEST(DueTimes, WhatIsDroppedIsCounted) {
+  DueTimes all_times({.rate = 300, .duration = 1s});
+  due_times.advance();
+  EXPECT_EQ(due_times.drop_rest(), 299U);
+  EXPECT_FALSE(due_times.due(0));
 }
 
 TEST(QpNumbers, TwoClaimsNeverShareOne) {

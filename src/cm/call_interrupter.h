@@ -12,12 +12,12 @@ namespace rdmascope::cm {
 /// Gives a blocking call a deadline without the poll() before it, which would cost every
 /// connection system calls of ours. A call that has blocked for 100 to 200 ms gets a signal, and
 /// fails with EINTR. The signal never reaches any other call.
-class Nudger {
+class CallInterrupter {
  public:
-  Nudger();
-  Nudger(const Nudger&) = delete;
-  Nudger& operator=(const Nudger&) = delete;
-  ~Nudger();
+  CallInterrupter();
+  CallInterrupter(const CallInterrupter&) = delete;
+  CallInterrupter& operator=(const CallInterrupter&) = delete;
+  ~CallInterrupter();
 
   /// Around the call, on the thread that makes it. They leave errno alone.
   void enter() {
@@ -25,11 +25,11 @@ class Nudger {
     call_.store(calls_ += 2, std::memory_order_release);
   }
   void leave() {
-    if ((call_.exchange(0) & kNudged) != 0) absorb_signal();
+    if ((call_.exchange(0) & kSignalled) != 0) absorb_signal();
   }
 
  private:
-  static constexpr uint64_t kNudged = 1;
+  static constexpr uint64_t kSignalled = 1;
 
   void watch();
   void absorb_signal();

@@ -4,7 +4,7 @@
 
 #include "compat/cmtime/wire.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 
 /// Called every few tens of milliseconds during a wait. It may throw.
 using WhileWaiting = std::function<void()>;
@@ -12,19 +12,20 @@ using WhileWaiting = std::function<void()>;
 /// This process's end of cmtime's TCP channel: a root with a socket for each leaf, or a leaf with
 /// one. The channel has no heartbeats, so a peer that is busy cannot be told from one that is
 /// stuck.
-class Party {
+class SyncChannel {
  public:
   /// Waits for the leaves to connect and speak. One that hangs up or stays silent instead is
   /// dropped. With `is_server`, the wait for the first has no end.
-  static Party gather(const Descriptor& listener, size_t leaves, bool is_server, Duration timeout,
-                      const Stop& stop, const WhileWaiting& while_waiting = {});
+  static SyncChannel gather(const Descriptor& listener, size_t leaves, bool is_server,
+                            Duration timeout, const Stop& stop,
+                            const WhileWaiting& while_waiting = {});
   /// Tries again until the timeout, so a leaf may start before its root.
-  static Party join(const host::HostAndPort& root, Duration timeout, const Stop& stop);
+  static SyncChannel join(const host::HostAndPort& root, Duration timeout, const Stop& stop);
 
   /// Gives this peer's record, and returns the table of all `peers`.
-  std::string exchange(const std::string& record, size_t peers, Duration patience);
+  std::string exchange(const std::string& record, size_t peers, Duration timeout);
   /// Returns when every peer has come to `barrier`.
-  void meet(Barrier barrier, Duration patience, const WhileWaiting& while_waiting = {});
+  void wait_at(Barrier barrier, Duration timeout, const WhileWaiting& while_waiting = {});
 
   bool has_lost_a_peer() const;
   /// Whether this is the root of a single leaf, and that leaf waits at its next barrier.
@@ -32,7 +33,7 @@ class Party {
   std::optional<host::Address> local_address() const;
 
  private:
-  Party(std::vector<Descriptor> sockets, bool is_root, const Stop& stop)
+  SyncChannel(std::vector<Descriptor> sockets, bool is_root, const Stop& stop)
       : sockets_(std::move(sockets)), is_root_(is_root), stop_(&stop) {}
 
   struct Wait;
@@ -44,4 +45,4 @@ class Party {
   const Stop* stop_;
 };
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::cmtime

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/side.h"
 #include "result/result.h"
 
 namespace rdmascope::cm {
@@ -63,8 +64,8 @@ struct Trace {
   std::vector<uint16_t> client_ports;
 };
 
-/// What one shard measured.
-class Tally {
+/// What one shard (a thread with its own event channel) measured.
+class StepRecorder {
  public:
   void record(Step step, Serial connection, uint64_t start, uint64_t end) {
     (*this)[step].record(start, end);
@@ -74,8 +75,8 @@ class Tally {
 
   /// Times `call`, which returns 0 on success, and gives the time at which it ended. A failure is
   /// counted and thrown, under the call's name.
-  template <typename Call>
-  uint64_t time(Step step, Serial connection, const char* name, Call call) {
+  template <typename Work>
+  uint64_t time(Step step, Serial connection, Call name, Work call) {
     const uint64_t start = Clock::now();
     const int returned = call();
     const uint64_t end = Clock::now();
@@ -88,8 +89,7 @@ class Tally {
     return end;
   }
 
-  [[gnu::cold, gnu::noinline]] static Error step_error(Step step, const char* call,
-                                                       int error_number);
+  [[gnu::cold, gnu::noinline]] static Error step_error(Step step, Call call, int error_number);
 
   /// Counts it with its like.
   [[gnu::noinline]] void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
@@ -107,9 +107,9 @@ class Tally {
 
   stats::Recorder& operator[](Step step) { return recorders_[static_cast<size_t>(step)]; }
   /// Adds another shard's recorders and faults.
-  void merge(const Tally& other);
+  void merge(const StepRecorder& other);
   /// Adds the steps that ran, and the faults with their diagnoses.
-  void report(std::string_view side, result::Result& result) const;
+  void report(Side side, result::Result& result) const;
 
  private:
   std::array<stats::Recorder, kStepNames.size()> recorders_;

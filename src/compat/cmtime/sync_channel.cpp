@@ -1,15 +1,15 @@
-#include "compat/cmtime/party.h"
+#include "compat/cmtime/sync_channel.h"
 
 #include <fmt/format.h>
 
 #include "base/units.h"
 #include "control/socket.h"
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 namespace {
 
 constexpr Duration kWaitSlice = 20ms;
-constexpr size_t kMostStrangers = 64;
+constexpr size_t kMostSilent = 64;
 
 bool shows(const Descriptor& socket, short events) {
   pollfd watched{socket.get(), events, 0};
@@ -29,7 +29,8 @@ std::pair<const char*, const char*> meaning_of(Barrier barrier) {
 }
 
 // Moves those that have spoken, and drops those that have hung up.
-void sort_out(std::vector<Descriptor>& silent, std::vector<Descriptor>& spoken, size_t wanted) {
+void move_speakers(std::vector<Descriptor>& silent, std::vector<Descriptor>& spoken,
+                   size_t wanted) {
   std::erase_if(silent, [&](Descriptor& socket) {
     char first = 0;
     const ssize_t count = recv(socket.get(), &first, 1, MSG_PEEK);
@@ -42,18 +43,18 @@ void sort_out(std::vector<Descriptor>& silent, std::vector<Descriptor>& spoken, 
 
 }  // namespace
 
-struct Party::Wait {
-  Duration patience;
+struct SyncChannel::Wait {
+  Duration timeout;
   std::pair<const char*, const char*> meaning;
   WhileWaiting while_waiting;
-  Deadline deadline = Deadline::after(patience);
+  Deadline deadline = Deadline::after(timeout);
 
   void until_ready(const Descriptor& socket, short events, const Stop& stop) const {
     while (!stop.wait_for(socket.get(), Deadline::after(kWaitSlice), events)) {
       if (while_waiting) while_waiting();
       if (!deadline.expired()) continue;
       throw Error({.message = fmt::format("{} did not {} within {}", name_of(socket), meaning.first,
-                                          format_time(nanoseconds(patience))),
+                                          format_time(nanoseconds(timeout))),
                    .cause = meaning.second,
                    .remedy = "start every end with the same -c, -P and wire; if the other end is "
                              "only slow, raise --timeout",
@@ -75,8 +76,9 @@ struct Party::Wait {
   }
 };
 
-Party Party::gather(const Descriptor& listener, size_t leaves, bool is_server, Duration timeout,
-                    const Stop& stop, const WhileWaiting& while_waiting) {
+SyncChannel SyncChannel::gather(const Descriptor& listener, size_t leaves, bool is_server,
+                                Duration timeout, const Stop& stop,
+                                const WhileWaiting& while_waiting) {
   std::vector<Descriptor> silent;
   std::vector<Descriptor> spoken;
   Deadline deadline = Deadline::after(timeout);
@@ -84,12 +86,11 @@ Party Party::gather(const Descriptor& listener, size_t leaves, bool is_server, D
     if (stop.wait_for(listener.get(), Deadline::after(silent.empty() ? kWaitSlice : 2ms))) {
       if (Descriptor socket = control::accept_from(listener)) silent.push_back(std::move(socket));
     }
-    if (silent.size() > leaves + kMostStrangers) silent.erase(silent.begin());
+    if (silent.size() > leaves + kMostSilent) silent.erase(silent.begin());
     const size_t before = spoken.size();
-    sort_out(silent, spoken, leaves);
+    move_speakers(silent, spoken, leaves);
     if (while_waiting) while_waiting();
-    if (spoken.size() > before || (is_server && spoken.empty()))
-      deadline = Deadline::after(timeout);
+    if (spoken.size() > before || (is_server && spoken.empty())) deadline.renew();
     if (!deadline.expired()) continue;
     throw Error({.message = fmt::format("only {} of {} peers came", spoken.size() + 1, leaves + 1),
                  .cause = "no other one came for " + format_duration(timeout),
@@ -99,13 +100,13 @@ Party Party::gather(const Descriptor& listener, size_t leaves, bool is_server, D
   return {std::move(spoken), true, stop};
 }
 
-Party Party::join(const host::HostAndPort& root, Duration timeout, const Stop& stop) {
+SyncChannel SyncChannel::join(const host::HostAndPort& root, Duration timeout, const Stop& stop) {
   std::vector<Descriptor> sockets;
   sockets.push_back(control::dial(root, timeout, stop));
   return {std::move(sockets), false, stop};
 }
 
-std::string Party::read(const Descriptor& socket, size_t size, const Wait& wait) const {
+std::string SyncChannel::read(const Descriptor& socket, size_t size, const Wait& wait) const {
   std::string bytes(size, '\0');
   for (size_t have = 0; have < size;) {
     wait.until_ready(socket, POLLIN, *stop_);
@@ -116,7 +117,7 @@ std::string Party::read(const Descriptor& socket, size_t size, const Wait& wait)
   return bytes;
 }
 
-void Party::write(std::string_view bytes, const Wait& wait) const {
+void SyncChannel::write(std::string_view bytes, const Wait& wait) const {
   for (const Descriptor& socket : sockets_) {
     for (std::string_view rest = bytes; !rest.empty();) {
       const ssize_t count = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
@@ -127,9 +128,9 @@ void Party::write(std::string_view bytes, const Wait& wait) const {
   }
 }
 
-std::string Party::exchange(const std::string& record, size_t peers, Duration patience) {
+std::string SyncChannel::exchange(const std::string& record, size_t peers, Duration timeout) {
   const Wait wait{
-      patience,
+      timeout,
       {"say who takes part", "a peer is missing, or was started with another count (-P) or wire"}};
   if (!is_root_) {
     write(record, wait);
@@ -141,8 +142,8 @@ std::string Party::exchange(const std::string& record, size_t peers, Duration pa
   return table;
 }
 
-void Party::meet(Barrier barrier, Duration patience, const WhileWaiting& while_waiting) {
-  const Wait wait{patience, meaning_of(barrier), while_waiting};
+void SyncChannel::wait_at(Barrier barrier, Duration timeout, const WhileWaiting& while_waiting) {
+  const Wait wait{timeout, meaning_of(barrier), while_waiting};
   const std::string byte(1, static_cast<char>(barrier));
   if (!is_root_) write(byte, wait);
   for (const Descriptor& socket : sockets_) {
@@ -155,17 +156,17 @@ void Party::meet(Barrier barrier, Duration patience, const WhileWaiting& while_w
   if (is_root_) write(byte, wait);
 }
 
-bool Party::has_lost_a_peer() const {
+bool SyncChannel::has_lost_a_peer() const {
   return std::ranges::any_of(sockets_,
                              [](const Descriptor& socket) { return shows(socket, POLLRDHUP); });
 }
 
-bool Party::is_awaited() const {
+bool SyncChannel::is_awaited() const {
   return is_root_ && sockets_.size() == 1 && shows(sockets_.front(), POLLIN);
 }
 
-std::optional<host::Address> Party::local_address() const {
+std::optional<host::Address> SyncChannel::local_address() const {
   return host::Address::local_end(sockets_.front().get());
 }
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::cmtime

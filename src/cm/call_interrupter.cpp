@@ -1,4 +1,4 @@
-#include "cm/nudger.h"
+#include "cm/call_interrupter.h"
 
 #include <csignal>
 
@@ -6,14 +6,14 @@
 
 namespace rdmascope::cm {
 
-Nudger::Nudger() {
+CallInterrupter::CallInterrupter() {
   struct sigaction action {};  // without SA_RESTART
   action.sa_handler = [](int /*signal*/) {};
   sigaction(SIGURG, &action, nullptr);
   watcher_ = std::thread([this] { watch(); });
 }
 
-Nudger::~Nudger() {
+CallInterrupter::~CallInterrupter() {
   {
     const std::lock_guard lock(mutex_);
     is_ending_ = true;
@@ -22,13 +22,13 @@ Nudger::~Nudger() {
   watcher_.join();
 }
 
-void Nudger::watch() {
+void CallInterrupter::watch() {
   std::unique_lock lock(mutex_);
   uint64_t last_seen = 0;
   while (!ending_.wait_for(lock, 100ms, [this] { return is_ending_; })) {
     uint64_t call = call_.load(std::memory_order_acquire);
-    const uint64_t seen = call & ~kNudged;
-    if (seen != 0 && seen == last_seen && call_.compare_exchange_strong(call, call | kNudged)) {
+    const uint64_t seen = call & ~kSignalled;
+    if (seen != 0 && seen == last_seen && call_.compare_exchange_strong(call, call | kSignalled)) {
       pthread_kill(thread_, SIGURG);
     }
     last_seen = seen;
@@ -36,7 +36,7 @@ void Nudger::watch() {
 }
 
 // Once the lock is free the signal has been sent, and any system call takes delivery of it.
-void Nudger::absorb_signal() {
+void CallInterrupter::absorb_signal() {
   const int saved_errno = errno;
   const std::lock_guard lock(mutex_);
   sched_yield();

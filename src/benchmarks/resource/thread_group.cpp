@@ -1,4 +1,4 @@
-#include "benchmarks/resource/crew.h"
+#include "benchmarks/resource/thread_group.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 namespace rdmascope::benchmarks::resource {
 
-void Window::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t objects) {
+void ActiveTime::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t objects) {
   const std::lock_guard lock(mutex_);
   if (round != round_) {
     earlier_rounds_ns_ += end_ - start_;
@@ -19,24 +19,26 @@ void Window::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t object
   objects_ += objects;
 }
 
-uint64_t Window::nanoseconds() const {
+uint64_t ActiveTime::nanoseconds() const {
   const std::lock_guard lock(mutex_);
   return earlier_rounds_ns_ + (end_ - start_);
 }
 
-uint64_t Window::objects_in_last_round() const {
+uint64_t ActiveTime::objects_in_last_round() const {
   const std::lock_guard lock(mutex_);
   return objects_;
 }
 
-void Crew::refuse(uint64_t round, Fault fault) {
+void ThreadGroup::refuse(uint64_t round, Fault fault, bool is_of_create) {
   const std::lock_guard lock(mutex_);
-  if (refused_round_.exchange(round) != round) refusal_ = std::move(fault);
+  if (refused_round_.exchange(round) == round) return;
+  refusal_ = std::move(fault);
+  refusal_is_of_create_ = is_of_create;
 }
 
-Fault Crew::name_limit(Fault fault, uint64_t held, const Workbench& workbench) {
+Fault ThreadGroup::name_limit(Fault fault, uint64_t held, const OpenedDevice& opened) {
   const std::lock_guard lock(mutex_);
-  limit = find_limit(fault, held, options, workbench);
+  limit = find_limit(fault, held, options, opened);
   held_at_limit = held;
   if (limit) {
     fault.cause = limit->cause;
@@ -45,24 +47,25 @@ Fault Crew::name_limit(Fault fault, uint64_t held, const Workbench& workbench) {
   return fault;
 }
 
-void Crew::judge_refusal(const Workbench& workbench) {
+void ThreadGroup::classify_refusal(const OpenedDevice& opened) {
   const uint64_t held = creating.objects_in_last_round();
-  Fault fault = name_limit(refusal_, held, workbench);
+  Fault fault = name_limit(refusal_, held, opened);
   if (limit && options.seeks_ceiling() && held > 0) return;
   if (held > 0) {
     fault.kind = FaultKind::failed;
     fault.message += " after " + format_count(held);
     if (!options.seeks_ceiling()) fault.message += " of " + format_count(options.count);
   }
+  if (!failure()) create_failed = refusal_is_of_create_ && fault.kind == FaultKind::failed;
   fail(std::move(fault));
 }
 
-void Crew::fail(Fault fault) {
+void ThreadGroup::fail(Fault fault) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(fault);
 }
 
-std::optional<Fault> Crew::failure() const {
+std::optional<Fault> ThreadGroup::failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
 }

@@ -2,7 +2,7 @@
 
 #include "cm/link.h"
 #include "cm/qp_numbers.h"
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 #include "cm/transitions.h"
 
 namespace rdmascope::cm {
@@ -20,10 +20,10 @@ struct Connection {
 };
 
 /// The timed calls that both sides make. Each throws when it fails.
-class Calls {
+class TimedCalls {
  public:
-  Calls(const LinkSettings& settings, QpSupplier& supplier, size_t capacity, Tally& tally,
-        const Stop& stop);
+  TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_t capacity,
+             StepRecorder& recorder, const Stop& stop);
 
   const LinkSettings& settings() const { return settings_; }
   QpSupplier& supplier() const { return supplier_; }
@@ -50,13 +50,13 @@ class Calls {
 
   LinkSettings settings_;
   QpSupplier& supplier_;
-  Tally& tally_;
+  StepRecorder& recorder_;
   const Stop& stop_;
   QpNumbers numbers_;
   ibv_context* prepared_ = nullptr;
 };
 
 /// Moves `anchor` and every connection's id to a new event channel.
-void migrate(Events& events, rdma_cm_id& anchor, const std::vector<Connection>& connections);
+void migrate(EventReader& events, rdma_cm_id& anchor, const std::vector<Connection>& connections);
 
 }  // namespace rdmascope::cm

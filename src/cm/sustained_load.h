@@ -10,7 +10,7 @@ enum class Arrivals { even, poisson };
 
 /// Connections that come and go. With a rate it is an open loop: each is due at its time, and its
 /// latency counts from then, however late it starts. Without one, `window` are always in flight.
-struct Storm {
+struct SustainedLoad {
   uint64_t start = 0;  // on the Clock, and the same for all shards
   double rate = 0;     // of all shards together
   Arrivals arrivals = Arrivals::even;
@@ -27,12 +27,12 @@ struct Storm {
   Duration longest_delay = 10s;
 };
 
-/// The times at which one shard's connections are due. The same storm gives the same times.
-class Schedule {
+/// The times at which one shard's connections are due. The same settings give the same times.
+class DueTimes {
  public:
-  explicit Schedule(const Storm& storm);
+  explicit DueTimes(const SustainedLoad& load);
 
-  /// Nothing once the storm is over. Without a rate, always now.
+  /// Nothing once the load is over. Without a rate, always now.
   std::optional<uint64_t> due(uint64_t now) const;
   void advance();
   /// Ends it, and gives how many were still to come; an estimate for Poisson arrivals.
@@ -41,7 +41,7 @@ class Schedule {
  private:
   void draw();
 
-  Storm storm_;
+  SustainedLoad load_;
   uint64_t taken_ = 0;
   double offset_ns_ = 0;
   bool is_dropped_ = false;
@@ -49,6 +49,6 @@ class Schedule {
 };
 
 /// Returns when every connection has been made, held, disconnected and destroyed.
-void dial_storm(Dialer& dialer, const Storm& storm, const Observer& observer = {});
+void dial_sustained(Dialer& dialer, const SustainedLoad& load, const Observer& observer = {});
 
 }  // namespace rdmascope::cm

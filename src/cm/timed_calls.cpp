@@ -1,6 +1,8 @@
-#include "cm/calls.h"
+#include "cm/timed_calls.h"
 
 #include <fmt/format.h>
+
+#include <thread>
 
 #include "verbs/port.h"
 
@@ -36,30 +38,30 @@ void start_datagram_qp(ibv_qp& qp) {
 
 }  // namespace
 
-Calls::Calls(const LinkSettings& settings, QpSupplier& supplier, size_t capacity, Tally& tally,
-             const Stop& stop)
+TimedCalls::TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_t capacity,
+                       StepRecorder& recorder, const Stop& stop)
     : settings_(settings),
       supplier_(supplier),
-      tally_(tally),
+      recorder_(recorder),
       stop_(stop),
       numbers_(settings.qp == QpMode::real || settings.first_qp_number ? 0 : capacity) {}
 
-void Calls::prepare(ibv_context& device) {
+void TimedCalls::prepare(ibv_context& device) {
   if (settings_.qp != QpMode::real || prepared_ == &device) return;
   supplier_.prepare(device);
   prepared_ = &device;
 }
 
-void Calls::set_options(rdma_cm_id& id) const {
+void TimedCalls::set_options(rdma_cm_id& id) const {
   set_byte_option(id, RDMA_OPTION_ID_TOS, settings_.path.tos, "set --tos");
   if (!is_datagram())
     set_byte_option(id, RDMA_OPTION_ID_ACK_TIMEOUT, settings_.path.ack_timeout,
                     "set --ack-timeout");
 }
 
-void Calls::mimic(Step step, const Connection& connection) {
+void TimedCalls::mimic(Step step, const Connection& connection) {
   if (settings_.qp != QpMode::mimic) return;
-  tally_.time(step, connection.serial, "", [&] {
+  recorder_.time(step, connection.serial, "", [&] {
     // Stop's wait may end a thousandth late, where a plain sleep is exact.
     const Deadline end = Deadline::after(settings_.mimic_delay);
     while (end.remaining() > 100ms && !stop_.requested()) std::this_thread::sleep_for(50ms);
@@ -69,11 +71,11 @@ void Calls::mimic(Step step, const Connection& connection) {
   });
 }
 
-void Calls::create_qp(Connection& connection) {
+void TimedCalls::create_qp(Connection& connection) {
   mimic(Step::create_qp, connection);
   if (settings_.qp == QpMode::real) {
     prepare(*connection.id->verbs);
-    tally_.time(Step::create_qp, connection.serial, "ibv_create_qp", [&] {
+    recorder_.time(Step::create_qp, connection.serial, calls::kCreateQp, [&] {
       connection.qp = supplier_.create(connection.slot, *connection.id);
       return connection.qp == nullptr ? -1 : 0;
     });
@@ -81,7 +83,8 @@ void Calls::create_qp(Connection& connection) {
   connection.has_qp = settings_.qp != QpMode::none;
 }
 
-void Calls::adjust(ibv_qp_attr& attributes, int& mask, const ibv_qp& qp, uint8_t read_depth) const {
+void TimedCalls::adjust(ibv_qp_attr& attributes, int& mask, const ibv_qp& qp,
+                        uint8_t read_depth) const {
   const verbs::PathOptions& path = settings_.path;
   // Before it has connected, the CM grants no access at all.
   attributes.qp_access_flags = settings_.remote_access;
@@ -94,32 +97,32 @@ void Calls::adjust(ibv_qp_attr& attributes, int& mask, const ibv_qp& qp, uint8_t
   if (qp.qp_type == IBV_QPT_UC) mask &= ~kReliableOnly;
 }
 
-void Calls::move_qp(Connection& connection, ibv_qp_state state, Step query, Step modify,
-                    uint8_t read_depth) {
+void TimedCalls::move_qp(Connection& connection, ibv_qp_state state, Step query, Step modify,
+                         uint8_t read_depth) {
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
-  tally_.time(query, connection.serial, "rdma_init_qp_attr",
-              [&] { return rdma_init_qp_attr(connection.id.get(), &attributes, &mask); });
+  recorder_.time(query, connection.serial, "rdma_init_qp_attr",
+                 [&] { return rdma_init_qp_attr(connection.id.get(), &attributes, &mask); });
   mimic(modify, connection);
   if (connection.qp == nullptr) return;
   adjust(attributes, mask, *connection.qp, read_depth);
-  tally_.time(modify, connection.serial, "ibv_modify_qp",
-              [&] { return ibv_modify_qp(connection.qp, &attributes, mask); });
+  recorder_.time(modify, connection.serial, "ibv_modify_qp",
+                 [&] { return ibv_modify_qp(connection.qp, &attributes, mask); });
 }
 
-void Calls::initialise_qp(Connection& connection) {
+void TimedCalls::initialise_qp(Connection& connection) {
   move_qp(connection, IBV_QPS_INIT, Step::init_qp_attr, Step::init_qp, 0);
   if (connection.qp == nullptr) return;
   supplier_.initialised(connection.slot, *connection.qp);
   if (is_datagram()) start_datagram_qp(*connection.qp);
 }
 
-void Calls::start_qp(Connection& connection, uint8_t read_depth) {
+void TimedCalls::start_qp(Connection& connection, uint8_t read_depth) {
   move_qp(connection, IBV_QPS_RTR, Step::rtr_qp_attr, Step::rtr_qp, read_depth);
   move_qp(connection, IBV_QPS_RTS, Step::rts_qp_attr, Step::rts_qp, read_depth);
 }
 
-rdma_conn_param Calls::parameters(const Connection& connection, uint8_t read_depth) const {
+rdma_conn_param TimedCalls::parameters(const Connection& connection, uint8_t read_depth) const {
   const std::string_view data = supplier_.private_data(connection.slot);
   rdma_conn_param parameters{.private_data = data.data(),
                              .private_data_len = static_cast<uint8_t>(data.size()),
@@ -138,29 +141,29 @@ rdma_conn_param Calls::parameters(const Connection& connection, uint8_t read_dep
   return parameters;
 }
 
-void Calls::destroy_qp(Connection& connection) {
+void TimedCalls::destroy_qp(Connection& connection) {
   if (!std::exchange(connection.has_qp, false)) return;
   mimic(Step::destroy_qp, connection);
   if (connection.qp == nullptr) return;
-  tally_.time(Step::destroy_qp, connection.serial, "ibv_destroy_qp",
-              [&] { return supplier_.destroy(connection.slot, *connection.qp); });
+  recorder_.time(Step::destroy_qp, connection.serial, "ibv_destroy_qp",
+                 [&] { return supplier_.destroy(connection.slot, *connection.qp); });
   connection.qp = nullptr;
 }
 
-void Calls::destroy_id(Connection& connection) {
+void TimedCalls::destroy_id(Connection& connection) {
   if (connection.id) {
-    tally_.time(Step::destroy_id, connection.serial, "rdma_destroy_id",
-                [&] { return rdma_destroy_id(connection.id.get()); });
+    recorder_.time(Step::destroy_id, connection.serial, "rdma_destroy_id",
+                   [&] { return rdma_destroy_id(connection.id.get()); });
     std::ignore = connection.id.release();
   }
 }
 
-void Calls::discard(Connection& connection) {
+void TimedCalls::discard(Connection& connection) {
   if (connection.qp != nullptr) supplier_.destroy(connection.slot, *connection.qp);
   connection = {};
 }
 
-void migrate(Events& events, rdma_cm_id& anchor, const std::vector<Connection>& connections) {
+void migrate(EventReader& events, rdma_cm_id& anchor, const std::vector<Connection>& connections) {
   EventChannel old = events.replace_channel();
   const auto move = [&](rdma_cm_id& id) {
     if (rdma_migrate_id(&id, &events.channel()) == 0) return;

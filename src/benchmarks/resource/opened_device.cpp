@@ -1,4 +1,4 @@
-#include "benchmarks/resource/workbench.h"
+#include "benchmarks/resource/opened_device.h"
 
 #include <fmt/format.h>
 
@@ -10,23 +10,24 @@ namespace {
 
 verbs::Context open_for(const Kind& kind, ibv_device& device) {
   if (kind.open != nullptr) return kind.open(device);
-  return verbs::own<verbs::Context>(ibv_open_device(&device), "open the device", "ibv_open_device");
+  return verbs::own<verbs::Context>(ibv_open_device(&device), "open the device",
+                                    calls::kOpenDevice);
 }
 
 }  // namespace
 
-Workbench::Workbench(const Options& options, const verbs::Endpoint& chosen)
+OpenedDevice::OpenedDevice(const Options& options, const verbs::Endpoint& chosen)
     : endpoint(chosen),
       device(chosen.port.device),
       context(open_for(kind_of(options), device.get())),
       pd(verbs::allocate_pd(*context)) {
-  verbs::require(ibv_query_device_ex(context.get(), nullptr, &abilities),
+  verbs::require(ibv_query_device_ex(context.get(), nullptr, &attributes),
                  "read the device's limits", "ibv_query_device_ex");
   if (options.destroy == Destroy::ioctl) driver_id = verbs::driver_id_of(device.get());
 }
 
-void Workbench::require_within(std::string_view option, uint64_t asked, std::string_view limit_name,
-                               uint64_t most) const {
+void OpenedDevice::require_within(std::string_view option, uint64_t asked,
+                                  std::string_view limit_name, uint64_t most) const {
   // A device that has none of the kind declares 0, and its refusal says more.
   if (asked <= most || most == 0) return;
   throw unsupported_error(

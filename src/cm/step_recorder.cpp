@@ -1,17 +1,17 @@
-#include "cm/tally.h"
+#include "cm/step_recorder.h"
 
 #include "diagnosis/explain.h"
 
 namespace rdmascope::cm {
 
-Error Tally::step_error(Step step, const char* call, int error_number) {
+Error StepRecorder::step_error(Step step, Call call, int error_number) {
   const std::string name(name_of(step));
   Fault fault = call_fault(name + " failed", call, error_number);
   fault.step = name;
   return Error(fault);
 }
 
-void Tally::add_unstarted(uint64_t connections, Fault why) {
+void StepRecorder::add_unstarted(uint64_t connections, Fault why) {
   if (connections == 0) return;
   (*this)[Step::full_connect].fail(connections);
   why.step = name_of(Step::full_connect);
@@ -19,23 +19,23 @@ void Tally::add_unstarted(uint64_t connections, Fault why) {
   add_fault(std::move(why));
 }
 
-void Tally::trace_first(size_t connections) {
+void StepRecorder::trace_first(size_t connections) {
   trace_.client_ports.resize(connections);
   trace_.slices.resize(connections * kStepNames.size());  // touches the pages, off the clock
   trace_.slices.clear();
 }
 
-void Tally::merge(const Tally& other) {
+void StepRecorder::merge(const StepRecorder& other) {
   for (size_t step = 0; step < recorders_.size(); ++step)
     recorders_[step].merge(other.recorders_[step]);
   for (const Fault& fault : other.faults()) add_fault(fault);
 }
 
-void Tally::report(std::string_view side, result::Result& result) const {
+void StepRecorder::report(Side side, result::Result& result) const {
   for (size_t step = 0; step < recorders_.size(); ++step)
-    result.add_step(kStepNames[step], side, recorders_[step]);
+    result.add_step(kStepNames[step], name_of(side), recorders_[step]);
   for (Fault fault : faults()) {
-    fault.side = side;
+    fault.side = name_of(side);
     result.add_error(diagnosis::explain(std::move(fault)));
   }
 }
