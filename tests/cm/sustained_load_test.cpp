@@ -36,7 +36,7 @@ TEST(DueTimes, PoissonGapsVaryAsMuchAsTheirMean) {
 }
 
 TEST(DueTimes, WhatIsDroppedIsCounted) {
-  DueTimes all_times({.rate = 300, .duration = 1s});
+  DueTimes due_times({.rate = 300, .duration = 1s});
   due_times.advance();
   EXPECT_EQ(due_times.drop_rest(), 299U);
   EXPECT_FALSE(due_times.due(0));
