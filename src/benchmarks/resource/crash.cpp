@@ -1,5 +1,3 @@
-#include "benchmarks/resource/crash.h"
-
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/syscall.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "benchmarks/resource/worker.h"
-#include "result/result.h"
+#include "run/session.h"
 
 namespace rdmascope::benchmarks::resource {
 
@@ -30,5 +30,10 @@ class Measurement {
 /// destroying took.
 void derive_metrics(const Options& options, uint64_t creating_ns, uint64_t destroying_ns,
                     result::Result& result);
+
+/// --destroy crash. In each iteration a child creates the objects and is killed. The step
+/// `cleanup` runs from the signal until the kernel has ended the child; `empty_cleanup` is the same
+/// for a child that holds only what the objects rest on. Throws if an object outlives the child.
+void measure_crashes(const Options& options, Session& session);
 
 }  // namespace rdmascope::benchmarks::resource

@@ -4,9 +4,7 @@
 #include <linux/capability.h>
 
 #include "base/units.h"
-#include "benchmarks/resource/crash.h"
 #include "benchmarks/resource/kinds/region_memory.h"
-#include "benchmarks/resource/lock_limit.h"
 #include "benchmarks/resource/measurement.h"
 #include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"

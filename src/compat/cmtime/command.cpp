@@ -1,7 +1,6 @@
 #include "compat/cmtime/command.h"
 
 #include "compat/cmtime/run.h"
-#include "compat/cmtime/table.h"
 #include "host/interfaces.h"
 
 namespace rdmascope::compat {

@@ -31,4 +31,7 @@ using OnPass = std::function<void(const result::Result& pass, cm::QpMode qp)>;
 void run_passes(const Settings& settings, const Interrupt& interrupt, result::Document& document,
                 const OnPass& on_pass);
 
+/// One pass that went well, with the heading, rows and columns of its wire's cmtime.
+std::string table_of(const result::Result& pass, const Settings& settings, cm::QpMode qp);
+
 }  // namespace rdmascope::compat::cmtime

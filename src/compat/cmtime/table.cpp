@@ -1,8 +1,8 @@
-#include "compat/cmtime/table.h"
-
 #include <fmt/format.h>
 
 #include <array>
+
+#include "compat/cmtime/run.h"
 
 namespace rdmascope::compat::cmtime {
 namespace {

@@ -55,21 +55,6 @@ rdma_port_space parse_port_space(const std::string& text) {
   throw usage_error("-P cannot be '" + text + "'", "give tcp or ib");
 }
 
-// Scripts wait for these lines and search for them, so they are the original's.
-const char* lines_of(Stage stage, bool is_server) {
-  switch (stage) {
-    case Stage::listening: return "cmatose: starting server\n";
-    case Stage::connecting: return "cmatose: starting client\ncmatose: connecting\n";
-    case Stage::exchanging:
-      return is_server ? "initiating data transfers\ncompleting sends\nreceiving data transfers\n"
-                       : "receiving data transfers\nsending replies\n";
-    case Stage::exchanged: return "data transfers complete\n";
-    case Stage::migrating: return "migrating to new event channel\n";
-    case Stage::disconnecting: return "cmatose: disconnecting\n";
-    default: return "disconnected\n";
-  }
-}
-
 int run(const Invocation& invocation) {
   auto flags = options::from_settings<Flags>(invocation.settings);
   check_format(flags);
@@ -77,11 +62,8 @@ int run(const Invocation& invocation) {
   flags.link.port_space = parse_port_space(flags.port_space);
   flags.link.timeout = flags.timeout;
   flags.link.server_hangs_up = true;
-  const int exit_code =
-      run_and_publish(invocation, flags, "check", [&](result::Document& document) {
-        run_end(flags, invocation.interrupt, document,
-                [&](Stage stage) { flags.print(lines_of(stage, flags.server.empty())); });
-      });
+  const auto measure = [&](result::Document& into) { run_end(flags, invocation.interrupt, into); };
+  const int exit_code = run_and_publish(invocation, flags, "check", measure);
   flags.print(fmt::format("test complete\nreturn status {}\n", exit_code));
   return exit_code;
 }

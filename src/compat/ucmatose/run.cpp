@@ -5,7 +5,6 @@
 #include "base/finally.h"
 #include "benchmarks/check/exchange.h"
 #include "benchmarks/check/metrics.h"
-#include "cm/faults.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "cm/rdma_dialer.h"
@@ -28,10 +27,9 @@ void set_counts(result::Result& result, const Settings& settings, uint64_t compl
 
 class Exchanger {
  public:
-  Exchanger(Session& session, const Settings& settings, const std::function<void(Stage)>& on_stage)
+  Exchanger(Session& session, const Settings& settings)
       : session_(session),
         settings_(settings),
-        on_stage_(on_stage),
         exchange_({.side = session.side(),
                    .connections = settings.connections,
                    .messages = settings.messages,
@@ -44,14 +42,14 @@ class Exchanger {
     const Finally keep([&] {
       if (dialer) report(dialer->tally());
     });
-    on_stage_(Stage::connecting);
+    settings_.print("cmatose: starting client\ncmatose: connecting\n");
     dial(route, dialer);
-    exchange([&] {
+    exchange("receiving data transfers\nsending replies\n", [&] {
       while (dialer->await(0ns)) continue;
       return dialer->count(cm::Standing::established) < settings_.connections;
     });
     if (settings_.migrate) {
-      on_stage_(Stage::migrating);
+      settings_.print("migrating to new event channel\n");
       dialer->migrate();
     }
     for (Deadline silence = Deadline::after(settings_.timeout);
@@ -69,25 +67,25 @@ class Exchanger {
                               exchange_, session_.stop());
     const cm::Acceptor::Counts& counts = acceptor.counts();
     const Finally keep([&] { report(acceptor.tally()); });
-    on_stage_(Stage::listening);
+    settings_.print("cmatose: starting server\n");
     accept(acceptor);
-    exchange([&] {
+    exchange("initiating data transfers\ncompleting sends\nreceiving data transfers\n", [&] {
       while (acceptor.await(0ns)) continue;
       refuse_surplus(acceptor, settings_.connections);
       return counts.ended > 0;
     });
     if (settings_.migrate) {
-      on_stage_(Stage::migrating);
+      settings_.print("migrating to new event channel\n");
       acceptor.migrate();
     }
-    on_stage_(Stage::disconnecting);
+    settings_.print("cmatose: disconnecting\n");
     acceptor.hang_up_all();
     acceptor.await_until([&] { return counts.ended >= counts.established; }, settings_.timeout);
     acceptor.release_all();
     ended_ = settings_.connections - acceptor.tally()[cm::Step::disconnect].failed();
     refuse_surplus(acceptor, settings_.connections);
     cm::throw_first_fault(acceptor.tally());
-    on_stage_(Stage::ended);
+    settings_.print("disconnected\n");
   }
 
  private:
@@ -140,8 +138,8 @@ class Exchanger {
   }
 
   // `has_hung_up` handles the CM's events, and tells whether a connection has ended.
-  void exchange(const std::function<bool()>& has_hung_up) {
-    if (settings_.messages > 0) on_stage_(Stage::exchanging);
+  void exchange(const char* first_lines, const std::function<bool()>& has_hung_up) {
+    if (settings_.messages > 0) settings_.print(first_lines);
     const auto cut_short = [&] {
       return other_count_fault(
           fmt::format("the exchange stopped after {} of {} messages had come", exchange_.received(),
@@ -162,7 +160,7 @@ class Exchanger {
     if (!exchange_.faults().empty()) throw Error(cut_short());
     if (std::ranges::count(exchange_.passed(), false) > 0)
       throw Error(other_count_fault("messages of another size came", true, "-S"));
-    if (settings_.messages > 0) on_stage_(Stage::exchanged);
+    if (settings_.messages > 0) settings_.print("data transfers complete\n");
   }
 
   void report(const cm::StepRecorder& recorder) const {
@@ -179,7 +177,6 @@ class Exchanger {
 
   Session& session_;
   const Settings& settings_;
-  const std::function<void(Stage)>& on_stage_;
   traffic::Exchange exchange_;
   uint64_t start_ = 0;
   uint64_t ended_ = 0;
@@ -187,8 +184,7 @@ class Exchanger {
 
 }  // namespace
 
-void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document,
-             const std::function<void(Stage)>& on_stage) {
+void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document) {
   const Side side = settings.server.empty() ? Side::server : Side::client;
   const Duration timeout = settings.timeout;
   result::Result result{.benchmark = "check",
@@ -210,13 +206,12 @@ void run_end(const Settings& settings, const Interrupt& interrupt, result::Docum
       route = Route{own, own.with_port(settings.port)};
     }
   });
-  if (route) {
-    const auto exchange = [&](Session& session) {
-      Exchanger end(session, settings, on_stage);
-      side == Side::client ? end.connect_to(*route) : end.listen_on(route->destination);
-    };
+  const auto exchange = [&](Session& session) {
+    Exchanger end(session, settings);
+    side == Side::client ? end.connect_to(*route) : end.listen_on(route->destination);
+  };
+  if (route)
     result = measure_alone(std::move(result), side, interrupt, route->source, document, exchange);
-  }
   document.results.push_back(std::move(result));
 }
 

@@ -15,10 +15,8 @@ struct Settings : SharedFlags {
   cm::LinkSettings link;
 };
 
-enum class Stage { listening, connecting, exchanging, exchanged, migrating, disconnecting, ended };
-
-/// Adds a result of `check` to `document`, and calls `on_stage` as each begins. It does not throw.
-void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document,
-             const std::function<void(Stage)>& on_stage);
+/// Adds a result of `check` to `document`, and does not throw. It prints the original's lines,
+/// which scripts wait for and search for.
+void run_end(const Settings& settings, const Interrupt& interrupt, result::Document& document);
 
 }  // namespace rdmascope::compat::ucmatose
