@@ -1,7 +1,7 @@
 #pragma once
 
 #include "benchmarks/resource/worker.h"
-#include "result/result.h"
+#include "run/session.h"
 
 namespace rdmascope::benchmarks::resource {
 
@@ -14,17 +14,15 @@ class Measurement {
 
   /// `while_holding`, if given, is called once a round's objects are all alive. Throws.
   void run(const host::Placement& placement, std::function<void()> while_holding = {});
-  bool has_failed() const { return crew_.failure().has_value(); }
+  bool has_failed() const { return group_.failure().has_value(); }
 
   /// Writes what was measured so far. No thread may be measuring.
   void publish(result::Result& result) const;
 
  private:
-  std::shared_ptr<const Workbench> open_workbench() const;
-
   const Options& options_;
   const verbs::Endpoint* endpoint_;
-  Crew crew_;
+  ThreadGroup group_;
   std::deque<Worker> workers_;
 };
 
@@ -32,5 +30,10 @@ class Measurement {
 /// destroying took.
 void derive_metrics(const Options& options, uint64_t creating_ns, uint64_t destroying_ns,
                     result::Result& result);
+
+/// --destroy crash. In each iteration a child creates the objects and is killed. The step
+/// `cleanup` runs from the signal until the kernel has ended the child; `empty_cleanup` is the same
+/// for a child that holds only what the objects rest on. Throws if an object outlives the child.
+void measure_crashes(const Options& options, Session& session);
 
 }  // namespace rdmascope::benchmarks::resource
