@@ -1,9 +1,10 @@
-#include "app/benchmark_command.h"
-
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 
+#include "app/command_list.h"
+#include "doctor/doctor.h"
 #include "report/progress_line.h"
 #include "run/exit_code.h"
 #include "run/runner.h"
@@ -11,40 +12,36 @@
 namespace rdmascope::app {
 namespace {
 
-// The user typed the operand as a word, so a mistake in it must not name a flag.
-Job job_of(const Benchmark& benchmark, const options::Settings& settings) {
-  try {
-    return make_job(benchmark, settings);
-  } catch (const Error& error) {
-    Fault fault = error.fault();
-    if (fault.message.starts_with(fmt::format("--{} ", benchmark.operand))) {
-      fault.message.replace(0, 2, "the ");
-    }
-    throw Error(fault);
-  }
-}
-
-int run_benchmark(const Benchmark& benchmark, const Invocation& invocation) {
-  options::Settings settings = invocation.settings;
-  std::vector<std::string> peers = invocation.operands;
-  if (!benchmark.operand.empty()) {
-    settings[std::string(benchmark.operand)] =
-        fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
-  }
-  const Job job = job_of(benchmark, settings);
-  const auto run_options = options::from_settings<RunOptions>(settings);
-  const auto output = options::from_settings<report::OutputOptions>(settings);
+/// `amend` may add to the first result before it is published.
+int run_job(const Job& job, const std::vector<std::string>& peers, const Invocation& invocation,
+            const BenchmarkList& served_locally,
+            const std::function<void(result::Result&)>& amend = {}) {
+  const auto run_options = options::from_settings<RunOptions>(invocation.settings);
+  const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.check();
 
-  Runner runner(invocation, report::sink_for(output),
-                peers.empty() && benchmark.peers != PeerCount::none ? BenchmarkList{&benchmark}
-                                                                    : BenchmarkList());
+  Runner runner(invocation, report::sink_for(output), served_locally);
   {
     const report::ProgressLine progress_line(runner.progress(), output);
     runner.run(job, peers, run_options);
   }
+  if (amend) amend(runner.document().results.front());
   report::publish(runner.document(), output, job.is_survey);
   return exit_code_of(runner.document().results, invocation.interrupt, job.is_survey);
+}
+
+int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
+                  const Invocation& invocation) {
+  options::Settings settings = invocation.settings;
+  std::vector<std::string> peers = invocation.operands;
+  if (operand.is_operand) {
+    settings[operand.name] = fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
+    // Checked here, so that a mistake in it names no flag.
+    options::expand({operand}, settings);
+  }
+  const bool serves_itself = peers.empty() && benchmark.peers != PeerCount::none;
+  return run_job(make_job(benchmark, settings), peers, invocation,
+                 serves_itself ? BenchmarkList{&benchmark} : BenchmarkList());
 }
 
 std::string operands_of(const Benchmark& benchmark) {
@@ -58,20 +55,38 @@ std::string operands_of(const Benchmark& benchmark) {
 }  // namespace
 
 Command benchmark_command(const Benchmark& benchmark) {
-  options::Description description = benchmark.describe() + options::describe<RunOptions>() +
-                                     options::describe<report::OutputOptions>();
-  std::erase_if(description, [&](const options::Option& option) {
-    const bool needs_peer = option.name == "port" || option.name == "token-file";
-    return option.name == benchmark.operand || (needs_peer && benchmark.peers == PeerCount::none);
-  });
+  const bool has_peers = benchmark.peers != PeerCount::none;
+  options::Description description =
+      benchmark.describe() +
+      (has_peers ? options::describe<RunOptions>() : options::describe<RepeatOptions>()) +
+      options::describe<report::OutputOptions>();
+  options::Option operand{.refers_to = options::Refers::host};
+  if (!benchmark.operand.empty()) {
+    const auto declared = std::ranges::find(description, benchmark.operand, &options::Option::name);
+    operand = *declared;
+    operand.is_operand = true;
+    description.erase(declared);
+  }
   return {.name = std::string(benchmark.name),
           .summary = std::string(benchmark.summary),
           .example = std::string(benchmark.example),
           .operands = operands_of(benchmark),
           .options = std::move(description),
-          .run = [&benchmark](const Invocation& invocation) {
-            return run_benchmark(benchmark, invocation);
-          }};
+          .run =
+              [&benchmark, operand](const Invocation& invocation) {
+                return run_benchmark(benchmark, operand, invocation);
+              },
+          .operand = operand};
+}
+
+Command doctor_command() {
+  Command command = benchmark_command(doctor::kBenchmark);
+  std::erase_if(command.options, std::mem_fn(&options::Option::is_for_measuring));
+  command.run = [](const Invocation& invocation) {
+    return run_job(make_job(doctor::kBenchmark, invocation.settings), invocation.operands,
+                   invocation, {}, doctor::diagnose_without_peer);
+  };
+  return command;
 }
 
 }  // namespace rdmascope::app

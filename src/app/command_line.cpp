@@ -1,4 +1,3 @@
-#include "app/command_line.h"
 
 #include <fmt/format.h>
 

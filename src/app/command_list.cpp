@@ -1,19 +1,12 @@
 #include "app/command_list.h"
 
-#include "app/benchmark_command.h"
 #include "app/compare_command.h"
-#include "app/devices_command.h"
-#include "app/doctor_command.h"
-#include "app/manual_command.h"
-#include "app/mesh_command.h"
 #include "app/report_command.h"
 #include "app/run_command.h"
-#include "app/serve_command.h"
 #include "benchmarks/list.h"
 #include "compat/cmtime/command.h"
 #include "compat/resource_lat/command.h"
 #include "compat/ucmatose/command.h"
-#include "options/command.h"
 
 namespace rdmascope::app {
 namespace {

@@ -1,9 +1,21 @@
 #pragma once
 
 #include "options/command.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::app {
 
+/// Reads the whole command line and runs what it asks for. Gives the exit code, or throws.
+int run_command_line(const std::vector<std::string>& words, const Interrupt& interrupt);
+
 const std::vector<Command>& all_commands();
+
+Command benchmark_command(const Benchmark& benchmark);
+Command devices_command();
+Command doctor_command();
+/// Prints the man page, or a shell's completions, from the commands' own descriptions.
+Command manual_command();
+Command mesh_command();
+Command serve_command();
 
 }  // namespace rdmascope::app

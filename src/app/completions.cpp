@@ -1,44 +1,29 @@
-#include "app/completions.h"
-
 #include <fmt/format.h>
 
-#include "benchmarks/list.h"
-#include "run/benchmark.h"
+#include "app/help.h"
 
 namespace rdmascope::app {
 namespace {
 
-/// What may stand in one place on the command line.
-struct Candidates {
-  std::string words;  // as a shell would expand them
-  bool files = false;
-  bool hosts = false;
-};
+using options::Refers;
 
-Candidates values_for(const options::Option& option) {
-  if (option.name == "device") return {"$(ls /sys/class/infiniband 2>/dev/null)"};
-  return {fmt::format("{}", fmt::join(option.choices, " ")), option.value_name == "FILE"};
+/// As a shell would expand them.
+std::string words_for(const options::Option& option) {
+  if (option.refers_to == Refers::device) return "$(ls /sys/class/infiniband 2>/dev/null)";
+  return fmt::format("{}", fmt::join(option.choices, " "));
 }
 
-Candidates operands_for(const Command& command) {
-  for (const Benchmark* benchmark : benchmarks::all()) {
-    if (benchmark->name != command.name || benchmark->operand.empty()) continue;
-    return values_for(*options::find(benchmark->describe(), benchmark->operand));
-  }
-  const bool takes_peers = command.operands.find("PEER") != std::string::npos;
-  return {.files = !takes_peers && !command.operands.empty(), .hosts = takes_peers};
+std::string bash_offer(const options::Option& option) {
+  if (option.refers_to == Refers::file) return "compopt -o filenames 2>/dev/null; offer=(-f)";
+  if (option.refers_to == Refers::host) return "offer=(-A hostname)";
+  return fmt::format("offer=(-W \"{}\")", words_for(option));
 }
 
-std::string bash_offer(const Candidates& candidates) {
-  if (candidates.files) return "compopt -o filenames 2>/dev/null; offer=(-f)";
-  return candidates.hosts ? "offer=(-A hostname)"
-                          : fmt::format("offer=(-W \"{}\")", candidates.words);
-}
-
-std::string zsh_action(const Candidates& candidates) {
-  if (candidates.files) return "_files";
-  if (candidates.hosts) return "_hosts";
-  return candidates.words.empty() ? " " : "(" + candidates.words + ")";
+std::string zsh_action(const options::Option& option) {
+  if (option.refers_to == Refers::file) return "_files";
+  if (option.refers_to == Refers::host) return "_hosts";
+  const std::string words = words_for(option);
+  return words.empty() ? " " : "(" + words + ")";
 }
 
 // For inside single quotes, and between the brackets and colons of a specification.
@@ -58,15 +43,16 @@ std::string bash_completions(const std::vector<Command>& commands) {
   std::string cases;
   for (const Command& command : commands) {
     names += command.name + ' ';
-    std::string flags = "--help";
+    options::Option flags{.choices = {"--help"}};
     for (const options::Option& option : command.options) {
-      flags += " --" + option.name;
+      flags.choices.push_back("--" + option.name);
       if (option.type == options::Type::flag) continue;
-      cases += fmt::format("    '{} --{} '*) {} ;;\n", command.name, option.name,
-                           bash_offer(values_for(option)));
+      cases +=
+          fmt::format("    '{} --{} '*) {} ;;\n", command.name, option.name, bash_offer(option));
     }
-    cases += fmt::format("    '{0} '*' -'*) {1} ;;\n    '{0} '*) {2} ;;\n", command.name,
-                         bash_offer({flags}), bash_offer(operands_for(command)));
+    cases += fmt::format(
+        "    '{0} '*' -'*) {1} ;;\n    '{0} '*) {2} ;;\n", command.name, bash_offer(flags),
+        bash_offer(command.operands.empty() ? options::Option() : command.operand));
   }
   return fmt::format(R"(_rdmascope() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} offer=(-W "{}--help --version")
@@ -89,11 +75,9 @@ std::string zsh_completions(const std::vector<Command>& commands) {
       const bool is_flag = option.type == options::Type::flag;
       cases += fmt::format(
           " \\\n    '--{}{}[{}]{}'", option.name, is_flag ? "" : "=", zsh_escaped(option.help),
-          is_flag ? ""
-                  : ":" + zsh_escaped(option.value_name) + ":" + zsh_action(values_for(option)));
+          is_flag ? "" : ":" + zsh_escaped(option.value_name) + ":" + zsh_action(option));
     }
-    if (!command.operands.empty())
-      cases += " \\\n    '*: :" + zsh_action(operands_for(command)) + "'";
+    if (!command.operands.empty()) cases += " \\\n    '*: :" + zsh_action(command.operand) + "'";
     cases += " ;;\n";
   }
   return fmt::format(R"(#compdef rdmascope

@@ -1,10 +1,7 @@
-#include "app/devices_command.h"
-
-#include <fmt/format.h>
-
-#include "base/units.h"
+#include "app/command_list.h"
+#include "base/clock.h"
 #include "host/facts.h"
-#include "host/output_file.h"
+#include "host/files.h"
 #include "host/watchdog.h"
 #include "report/devices_view.h"
 #include "report/output.h"
@@ -22,7 +19,7 @@ struct DevicesOptions {
   Duration timeout = 10s;
 
   void describe(options::Table& table) {
-    table.text("device", "NAME[:PORT]", device, "show only this one");
+    table.text("device", "NAME[:PORT]", device, "show only this one").names_device();
     table.text("json", "FILE", json, "write the list as JSON; - is standard output");
     table.duration("timeout", timeout, "the longest silence from a device");
   }

@@ -16,4 +16,7 @@ std::string option_synopsis(const options::Option& option);
 /// Its help, with its default and whether it sweeps.
 std::string option_explanation(const options::Option& option);
 
+std::string bash_completions(const std::vector<Command>& commands);
+std::string zsh_completions(const std::vector<Command>& commands);
+
 }  // namespace rdmascope::app

@@ -1,7 +1,7 @@
-#include "app/command_line.h"
+#include "app/command_list.h"
 #include "benchmarks/startup/fresh_process.h"
 #include "host/limits.h"
-#include "host/signals.h"
+#include "host/process.h"
 #include "report/output.h"
 #include "run/exit_code.h"
 

@@ -1,9 +1,8 @@
-#include "app/serve_command.h"
-
 #include <fmt/format.h>
 
 #include <filesystem>
 
+#include "app/command_list.h"
 #include "base/text.h"
 #include "control/socket.h"
 #include "diagnosis/explain.h"

@@ -2,7 +2,8 @@
 
 namespace rdmascope {
 
-/// What a call does, where that changes what its failure means.
+/// What a call does, where that changes what its failure means. The control protocol carries these
+/// as numbers, so a new one goes at the end.
 enum class CallKind {
   other,
   opens_device,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <ctime>
@@ -29,6 +30,13 @@ class Deadline {
 
   /// Starts the same wait again, for a deadline that progress puts off.
   void renew() { moment_ = std::chrono::steady_clock::now() + wait_; }
+  /// The same start with another wait, for a timeout that changes on the way.
+  Deadline with_wait(Duration wait) const {
+    Deadline changed = *this;
+    changed.moment_ += wait - wait_;
+    changed.wait_ = wait;
+    return changed;
+  }
 
   bool expired() const { return std::chrono::steady_clock::now() >= moment_; }
   Duration remaining() const {
@@ -41,6 +49,17 @@ class Deadline {
 
   Duration wait_;
   std::chrono::steady_clock::time_point moment_;
+};
+
+/// Holds a Deadline without a lock: for a signal handler, or memory that processes share.
+class SharedDeadline {
+ public:
+  void set(Deadline deadline) { moment_ = deadline.moment(); }
+  bool expired() const { return std::chrono::steady_clock::now() >= moment_.load(); }
+
+ private:
+  std::atomic<std::chrono::steady_clock::time_point> moment_;
+  static_assert(decltype(moment_)::is_always_lock_free);
 };
 
 }  // namespace rdmascope

@@ -42,8 +42,14 @@ Error unsupported_error(std::string message, std::string cause, std::string reme
                 .remedy = std::move(remedy)});
 }
 
+Fault control_fault(Fault fault) {
+  fault.step = kControlStep;
+  fault.is_fatal = true;
+  return fault;
+}
+
 bool has_timeout(const std::vector<Fault>& faults) {
-  return std::ranges::count(faults, ETIMEDOUT, &Fault::error_number) > 0;
+  return std::ranges::any_of(faults, &Fault::is_own_timeout);
 }
 
 Fault current_fault() {

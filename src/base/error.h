@@ -33,7 +33,13 @@ struct Fault {
   std::string side;
   std::string host;
   uint64_t count = 1;
+  /// The control connection or the device is lost, so that later points would fail too.
+  bool is_fatal = false;
+  /// Another process met it, and told this one.
+  bool is_relayed = false;
 
+  /// Whether this process has waited out a timeout. One that a peer met says nothing about that.
+  bool is_own_timeout() const { return error_number == ETIMEDOUT && !is_relayed; }
   /// "could not register 1 GiB (ibv_reg_mr: Cannot allocate memory)"
   std::string headline() const;
 };
@@ -56,7 +62,13 @@ Error call_error(std::string message, Call call, int error_number = errno);
 Error usage_error(std::string message, std::string remedy);
 Error unsupported_error(std::string message, std::string cause, std::string remedy);
 
-/// Whether one of them is a wait that ran out.
+/// The steps of the two kinds of fatal fault.
+constexpr const char* kControlStep = "control";
+constexpr const char* kDeviceStep = "device";
+/// Makes it a fault of the control connection.
+Fault control_fault(Fault fault);
+
+/// Whether one of them is a wait of this process that ran out.
 bool has_timeout(const std::vector<Fault>& faults);
 
 /// The errno of a verbs call, which returns it, or -1 with errno set, depending on the provider.

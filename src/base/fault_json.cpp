@@ -15,16 +15,33 @@ Json fault_to_json(const Fault& fault) {
 }
 
 Fault fault_from_json(const Json& entry) {
+  const std::string step = entry.value("step", "");
   return {.kind = entry.value("kind", FaultKind::failed),
           .message = entry.value("message", ""),
           .call = entry.value("call", ""),
           .status = entry.value("status", ""),
           .cause = entry.value("cause", ""),
           .remedy = entry.value("remedy", ""),
-          .step = entry.value("step", ""),
+          .step = step,
           .side = entry.value("side", ""),
           .host = entry.value("host", ""),
-          .count = entry.value("count", uint64_t{1})};
+          .count = entry.value("count", uint64_t{1}),
+          .is_fatal = step == kControlStep || step == kDeviceStep};
+}
+
+Json fault_to_wire(const Fault& fault) {
+  Json entry = fault_to_json(fault);
+  entry["error_number"] = fault.error_number;
+  entry["call_kind"] = fault.call_kind;
+  return entry;
+}
+
+Fault fault_from_wire(const Json& entry) {
+  Fault fault = fault_from_json(entry);
+  fault.error_number = entry.value("error_number", 0);
+  fault.call_kind = entry.value("call_kind", CallKind::other);
+  fault.is_relayed = true;
+  return fault;
 }
 
 }  // namespace rdmascope

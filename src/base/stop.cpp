@@ -45,8 +45,7 @@ void Stop::throw_reason() const {
 }
 
 bool Stop::wait_for(int descriptor, Deadline deadline, short events) const {
-  std::array<pollfd, 3> watched{
-      {{descriptor, events, 0}, {event_.get(), POLLIN, 0}, {interrupt_.descriptor(), POLLIN, 0}}};
+  std::array<pollfd, 3> watched{{{descriptor, events, 0}, stop_events()[0], stop_events()[1]}};
   while (true) {
     check();
     const timespec wait = to_timespec(deadline.remaining());

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 
@@ -23,9 +24,10 @@ class Interrupt {
   /// One that is never raised, for a child process that its parent stops.
   static const Interrupt& never();
 
-  /// Safe in a signal handler.
+  /// Safe in a signal handler. The first signal is the one kept.
   void raise(int signal) {
-    signal_ = signal;
+    int none = 0;
+    signal_.compare_exchange_strong(none, signal);
     raise_event(event_.get());
   }
   bool is_raised() const { return signal() != 0; }
@@ -61,6 +63,10 @@ class Stop {
   /// False when the deadline passed first. Throws the reason as soon as there is one.
   bool wait_for(int descriptor, Deadline deadline, short events = POLLIN) const;
   void sleep_until(Deadline deadline) const { wait_for(-1, deadline); }
+  /// For a caller's own poll(): one of them is readable once a stop is requested.
+  std::array<pollfd, 2> stop_events() const {
+    return {{{event_.get(), POLLIN, 0}, {interrupt_.descriptor(), POLLIN, 0}}};
+  }
 
   const Interrupt& interrupt() const { return interrupt_; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,13 @@ namespace rdmascope {
 std::string_view trim(std::string_view text);
 /// The trimmed pieces between separators, empty ones too.
 std::vector<std::string> split(std::string_view text, char separator);
+/// The number that all of `text` spells, without a unit; nothing if there is none that fits.
+template <typename Number, typename... Base>
+std::optional<Number> parse_plain(std::string_view text, Base... base) {
+  Number number{};
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number, base...);
+  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
+}
 std::string lower_case(std::string_view text);
 /// With control characters replaced, for text from a peer or a file that goes to a terminal.
 std::string printable(std::string_view text);

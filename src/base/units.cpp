@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -21,14 +20,6 @@ struct Unit {
 
 constexpr uint64_t kSecond = 1'000'000'000;
 
-std::optional<uint64_t> parse_digits(std::string_view digits, int base = 10) {
-  uint64_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stopped, error] = std::from_chars(digits.data(), end, value, base);
-  if (error != std::errc() || stopped != end) return std::nullopt;
-  return value;
-}
-
 // In integers, so that "0.1s" is exactly 100 ms.
 std::optional<uint64_t> scale(std::string_view number, uint64_t factor) {
   std::string digits(number);
@@ -39,7 +30,7 @@ std::optional<uint64_t> scale(std::string_view number, uint64_t factor) {
     digits.erase(point, 1);
     for (size_t place = 0; place < decimals; ++place) divisor *= 10;
   }
-  const auto mantissa = parse_digits(digits);
+  const auto mantissa = parse_plain<uint64_t>(digits);
   if (!mantissa) return std::nullopt;
   const Uint128 product = Uint128{*mantissa} * factor;
   if (product % divisor != 0 || product / divisor > std::numeric_limits<uint64_t>::max()) {
@@ -82,7 +73,7 @@ std::optional<uint64_t> parse_count(std::string_view text) {
   static constexpr auto kUnits =
       std::to_array<Unit>({{"", 1}, {"k", 1000}, {"m", 1'000'000}, {"g", 1'000'000'000}});
   text = trim(text);
-  if (text.starts_with("0x")) return parse_digits(text.substr(2), 16);
+  if (text.starts_with("0x")) return parse_plain<uint64_t>(text.substr(2), 16);
   return parse_with_unit(text, kUnits);
 }
 

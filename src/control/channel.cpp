@@ -11,7 +11,15 @@ namespace {
 
 constexpr size_t kMostUnread = 65'536;
 constexpr uint64_t kMostUnreadAtFullSize = 4;
-constexpr Duration kPatienceAfterSignal = 500ms;
+constexpr Duration kSendWaitAfterSignal = 500ms;
+
+/// The two messages that the channel itself acts on.
+enum class Notice { none, abort, refusal };
+NLOHMANN_JSON_SERIALIZE_ENUM(Notice, {{Notice::none, nullptr},
+                                      {Notice::abort, "abort"},
+                                      {Notice::refusal, "refusal"}})
+
+Notice notice_in(const Json& message) { return message.at("type").get<Notice>(); }
 
 bool wait_once(int descriptor, short events, Duration longest, int other = -1) {
   std::array<pollfd, 2> watched{{{descriptor, events, 0}, {other, POLLIN, 0}}};
@@ -30,34 +38,33 @@ Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, Mes
       timeout_(timeout),
       most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
       decoder_(limits),
-      pump_([this] { pump(); }) {}
+      reader_([this] { read_and_send_heartbeats(); }) {}
 
 Channel::~Channel() {
   closing_ = true;
-  raise_event(wake_pump_.get());
-  pump_.join();
+  raise_event(wake_reader_.get());
+  reader_.join();
 }
 
-void Channel::pump() {
-  using Steady = std::chrono::steady_clock;
-  auto last_heard = Steady::now();
-  auto last_beat = last_heard;
+void Channel::read_and_send_heartbeats() {
+  Deadline silence = Deadline::after(timeout_);
+  Deadline heartbeat = silence;
   try {
     while (!closing_) {
       const Duration timeout = timeout_;
-      const auto next_beat = last_beat + std::min<Duration>(timeout / 4, 2s);
-      const Duration pause = std::min<Duration>(
-          std::min(next_beat, last_heard + timeout) - Steady::now(), ring_alarm());
-      if (wait_once(socket_.get(), POLLIN, std::max(pause, 0ns), wake_pump_.get())) {
-        if (read_available()) last_heard = Steady::now();
-      } else if (Steady::now() >= last_heard + timeout_.load()) {
+      heartbeat = heartbeat.with_wait(std::min<Duration>(timeout / 4, 2s));
+      const Duration pause = std::min(
+          {silence.with_wait(timeout).remaining(), heartbeat.remaining(), enforce_time_limit()});
+      if (wait_once(socket_.get(), POLLIN, pause, wake_reader_.get())) {
+        if (read_available()) silence.renew();
+      } else if (silence.with_wait(timeout_).expired()) {
         throw Error(silent());
       } else {
-        clear_event(wake_pump_.get());
+        clear_event(wake_reader_.get());
       }
-      if (Steady::now() >= next_beat) {
+      if (heartbeat.expired()) {
         send_heartbeat();
-        last_beat = Steady::now();
+        heartbeat.renew();
       }
     }
   } catch (const std::exception&) {
@@ -66,11 +73,11 @@ void Channel::pump() {
 }
 
 // Gives the time until it is due.
-Duration Channel::ring_alarm() {
+Duration Channel::enforce_time_limit() {
   const std::lock_guard lock(mutex_);
-  if (!alarm_) return Duration::max();
-  if (!alarm_->deadline.expired()) return alarm_->deadline.remaining();
-  if (watcher_ != nullptr) watcher_->request(alarm_->reason);
+  if (!time_limit_) return Duration::max();
+  if (!time_limit_->deadline.expired()) return time_limit_->deadline.remaining();
+  stop_watcher(time_limit_->reason);
   return Duration::max();
 }
 
@@ -90,16 +97,15 @@ bool Channel::read_available() {
 }
 
 void Channel::deliver(Json message, size_t bytes) {
-  if (message["type"] == "refusal") {
-    Fault reason = fault_from_json(message.at("reason"));
+  const Notice notice = notice_in(message);
+  if (notice == Notice::refusal) {
+    Fault reason = fault_from_wire(message.at("reason"));
     // The peer's signal or command line is not this end's, and must not set its exit code.
     if (reason.kind != FaultKind::unsupported) reason.kind = FaultKind::failed;
     throw Error(reason);
   }
   const std::lock_guard lock(mutex_);
-  if (message["type"] == "abort") {
-    if (watcher_ != nullptr) watcher_->request({.kind = FaultKind::stopped_by_peer});
-  }
+  if (notice == Notice::abort) stop_watcher({.kind = FaultKind::stopped_by_peer});
   if (inbox_.size() >= kMostUnread || unread_bytes_ > most_unread_bytes_)
     throw Error(lost("it sends messages that nobody asked for"));
   unread_bytes_ += bytes;
@@ -119,13 +125,13 @@ void Channel::write_all(std::string_view bytes) {
     const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent > 0) {
       bytes.remove_prefix(static_cast<size_t>(sent));
-      deadline = Deadline::after(timeout_);
+      deadline.renew();
     } else if (errno != EAGAIN && errno != EINTR) {
       return;  // The reader reports the hang-up, after any reason that the peer gave for it.
     } else if (const auto reason = failure()) {
       throw Error(*reason);
     } else if (!wait_once(socket_.get(), POLLOUT,
-                          std::min(deadline.remaining(), kPatienceAfterSignal)) &&
+                          std::min(deadline.remaining(), kSendWaitAfterSignal)) &&
                (deadline.expired() || interrupt_.is_raised())) {
       fail(lost("it takes no more messages: it is stopped, or the link to it is down"));
     }
@@ -149,10 +155,8 @@ void Channel::send_quietly(std::string_view type, Json body) {
   }
 }
 
-void Channel::abort_run() { send_quietly("abort", {}); }
-
 void Channel::refuse(const Fault& reason) {
-  send_quietly("refusal", {{"reason", fault_to_json(reason)}});
+  send_quietly("refusal", {{"reason", fault_to_wire(reason)}});
 }
 
 std::optional<Json> Channel::take() {
@@ -183,18 +187,32 @@ std::optional<Json> Channel::receive_regardless(Deadline deadline) {
   }
 }
 
+std::optional<Json> Channel::skip_to(std::string_view type, Deadline deadline) {
+  do {
+    if (auto message = receive_regardless(deadline); message && message->at("type") == type)
+      return message;
+  } while (!deadline.expired());
+  return {};
+}
+
 Json Channel::receive(std::string_view type, const Stop& stop) {
-  std::optional<Json> message;
-  // The pump's own deadline ends this, once the heartbeats stop.
-  while (!message) message = receive_until(Deadline::after(timeout_), stop);
-  const std::string received = (*message)["type"];
-  if (received == type) return std::move(*message);
-  if (received == "abort") throw Error({.kind = FaultKind::stopped_by_peer});
-  const Fault fault{
-      .message = "the two ends are out of step",
-      .cause = fmt::format("{} sent '{:.40}' where '{}' was due", peer_name_, received, type),
-      .remedy = "use the same version of rdmascope on both ends",
-      .step = "control"};
+  while (true) {
+    if (auto message = try_receive(type)) return std::move(*message);
+    // The reader's own deadline ends this, once the heartbeats stop.
+    stop.wait_for(arrived_.get(), Deadline::after(timeout_));
+  }
+}
+
+std::optional<Json> Channel::try_receive(std::string_view type) {
+  std::optional<Json> message = take();
+  if (!message) return {};
+  const std::string received = message->at("type");
+  if (received == type) return message;
+  if (notice_in(*message) == Notice::abort) throw Error({.kind = FaultKind::stopped_by_peer});
+  const Fault fault = control_fault(
+      {.message = "the two ends are out of step",
+       .cause = fmt::format("{} sent '{:.40}' where '{}' was due", peer_name_, received, type),
+       .remedy = kSameVersion});
   refuse(fault);
   fail(fault);
   throw Error(fault);
@@ -208,23 +226,23 @@ void Channel::barrier(std::string_view name, const Stop& stop) {
 void Channel::watch(Stop* stop) {
   const std::lock_guard lock(mutex_);
   watcher_ = stop;
-  if (stop == nullptr) return;
-  if (failure_) stop->request(*failure_);
-  if (alarm_ && alarm_->deadline.expired()) stop->request(alarm_->reason);
+  if (failure_) stop_watcher(*failure_);
+  if (time_limit_ && time_limit_->deadline.expired()) stop_watcher(time_limit_->reason);
   for (const Unread& unread : inbox_) {
-    if (unread.message["type"] == "abort") stop->request({.kind = FaultKind::stopped_by_peer});
+    if (notice_in(unread.message) == Notice::abort)
+      stop_watcher({.kind = FaultKind::stopped_by_peer});
   }
 }
 
 void Channel::stop_run_at(Deadline deadline, Fault reason) {
   const std::lock_guard lock(mutex_);
-  alarm_ = {deadline, std::move(reason)};
-  raise_event(wake_pump_.get());
+  time_limit_ = {deadline, std::move(reason)};
+  raise_event(wake_reader_.get());
 }
 
 void Channel::set_timeout(Duration timeout) {
   timeout_ = timeout;
-  raise_event(wake_pump_.get());
+  raise_event(wake_reader_.get());
 }
 
 std::optional<Fault> Channel::failure() const {
@@ -235,17 +253,16 @@ std::optional<Fault> Channel::failure() const {
 void Channel::fail(Fault reason) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(reason);
-  if (watcher_ != nullptr) watcher_->request(*failure_);
+  stop_watcher(*failure_);
   raise_event(arrived_.get());
 }
 
 Fault Channel::lost(std::string cause) const {
-  return {.message = "lost " + peer_name_,
-          .call = "recv",
-          .call_kind = CallKind::receives,
-          .cause = std::move(cause),
-          .remedy = "see that it still runs, and read its output; then run again",
-          .step = "control"};
+  return control_fault({.message = "lost " + peer_name_,
+                        .call = "recv",
+                        .call_kind = CallKind::receives,
+                        .cause = std::move(cause),
+                        .remedy = "see that it still runs, and read its output; then run again"});
 }
 
 Fault Channel::silent() const {

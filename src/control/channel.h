@@ -16,8 +16,6 @@ class Channel {
   /// `peer_name` goes into errors: "the server at node7:7480".
   Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits,
           const Interrupt& interrupt);
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
   ~Channel();
 
   /// `body` is an object, or null. Throws if the channel is broken.
@@ -25,15 +23,19 @@ class Channel {
   /// The next message, which must be of this type. Waits while the peer lives, and throws when it
   /// does not, or `stop` is requested.
   Json receive(std::string_view type, const Stop& stop);
+  /// The same without waiting: nothing if no message has come.
+  std::optional<Json> try_receive(std::string_view type);
   /// The next message of any type; nothing if none came by the deadline. Throws likewise.
   std::optional<Json> receive_until(Deadline deadline, const Stop& stop);
   /// The same, but it heeds no Stop and no signal: for collecting results after one.
   std::optional<Json> receive_regardless(Deadline deadline);
+  /// Likewise, but it drops messages until one of this type comes.
+  std::optional<Json> skip_to(std::string_view type, Deadline deadline);
   /// Returns once both ends have called it with the same name.
   void barrier(std::string_view name, const Stop& stop);
 
   /// Stops the peer's run, at once, whatever it is doing. Never throws.
-  void abort_run();
+  void abort_run() { send_quietly("abort", {}); }
   /// Tells the peer why this end hangs up; that becomes the peer's failure(). Never throws.
   void refuse(const Fault& reason);
   /// From now on, `stop` is requested when the peer aborts its run or the channel breaks.
@@ -60,13 +62,13 @@ class Channel {
     Json message;
     size_t bytes = 0;
   };
-  struct Alarm {
+  struct TimeLimit {
     Deadline deadline;
     Fault reason;
   };
 
-  void pump();
-  Duration ring_alarm();
+  void read_and_send_heartbeats();
+  Duration enforce_time_limit();
   bool read_available();
   void deliver(Json message, size_t bytes);
   void send_heartbeat();
@@ -74,6 +76,9 @@ class Channel {
   void send_quietly(std::string_view type, Json body);
   std::optional<Json> take();
   void fail(Fault reason);
+  void stop_watcher(const Fault& reason) {
+    if (watcher_ != nullptr) watcher_->request(reason);
+  }
   Fault lost(std::string cause) const;
   Fault silent() const;
 
@@ -85,18 +90,18 @@ class Channel {
   uint64_t most_unread_bytes_;
   FrameDecoder decoder_;
   Descriptor arrived_ = make_event();
-  Descriptor wake_pump_ = make_event();
+  Descriptor wake_reader_ = make_event();
   std::atomic<bool> closing_ = false;
   std::mutex sending_;
 
   mutable std::mutex mutex_;  // guards the five below
   std::deque<Unread> inbox_;
   uint64_t unread_bytes_ = 0;
-  std::optional<Alarm> alarm_;
+  std::optional<TimeLimit> time_limit_;
   std::optional<Fault> failure_;
   Stop* watcher_ = nullptr;
 
-  std::thread pump_;
+  std::thread reader_;
 };
 
 }  // namespace rdmascope::control

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::string_view kMagic = "RDS";
 constexpr size_t kHeaderSize = 8;
-constexpr const char* kSameVersion = "use the same version of rdmascope on both ends";
 
 std::string frame_header(size_t length) {
   std::string header(kMagic);
@@ -22,10 +21,9 @@ std::string frame_header(size_t length) {
 }
 
 Error bad_frame(std::string cause, std::string remedy) {
-  return Error({.message = "could not read a control message",
-                .cause = std::move(cause),
-                .remedy = std::move(remedy),
-                .step = "control"});
+  return Error(control_fault({.message = "could not read a control message",
+                              .cause = std::move(cause),
+                              .remedy = std::move(remedy)}));
 }
 
 size_t body_length(std::string_view header) {

@@ -12,6 +12,8 @@
 namespace rdmascope::control {
 
 constexpr uint8_t kProtocolVersion = 1;
+/// The remedy for a message that makes no sense.
+constexpr const char* kSameVersion = "use the same version of rdmascope on both ends";
 
 /// How large a message may be. The defaults suit one from a client; results need more.
 struct MessageLimits {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "control/reception.h"
 #include "control/socket.h"
 
 namespace rdmascope::control {
@@ -11,18 +10,18 @@ namespace {
 // Heartbeats do not prolong it: nobody has work to do before the handshake ends.
 Json next_in_handshake(Channel& channel, Duration timeout, const Stop& stop) {
   if (auto message = channel.receive_until(Deadline::after(timeout), stop)) return *message;
-  throw Error({.message = channel.peer_name() + " did not answer",
-               .call = "recv",
-               .call_kind = CallKind::receives,
-               .cause = fmt::format("it has been silent for {}: it is stopped, or is not rdmascope",
-                                    format_duration(timeout)),
-               .remedy = "check the port and the peer's process; on a busy host raise --timeout",
-               .step = "control"});
+  throw Error(control_fault(
+      {.message = channel.peer_name() + " did not answer",
+       .call = "recv",
+       .call_kind = CallKind::receives,
+       .cause = fmt::format("it has been silent for {}: it is stopped, or is not rdmascope",
+                            format_duration(timeout)),
+       .remedy = "check the port and the peer's process; on a busy host raise --timeout"}));
 }
 
 }  // namespace
 
-void greet(Channel& channel, const Token& token, Duration timeout, const Stop& stop) {
+void client_handshake(Channel& channel, const Token& token, Duration timeout, const Stop& stop) {
   channel.send("hello", {{"timeout_ns", nanoseconds(timeout)}});
   Json answer = next_in_handshake(channel, timeout, stop);
   if (answer["type"] == "challenge") {
@@ -31,25 +30,10 @@ void greet(Channel& channel, const Token& token, Duration timeout, const Stop& s
     answer = next_in_handshake(channel, timeout, stop);
   }
   if (answer["type"] == "welcome") return;
-  throw Error({.message = channel.peer_name() + " gave no welcome",
-               .cause = "it is not rdmascope serve, or is of another version",
-               .remedy = "check the port, and use the same version of rdmascope on both ends",
-               .step = "control"});
-}
-
-void welcome(Channel& channel, const Token& token, const Stop& stop) {
-  try {
-    Reception reception(token);
-    while (auto answer = reception.answer(next_in_handshake(channel, channel.timeout(), stop))) {
-      const std::string type = (*answer)["type"];
-      channel.send(type, std::move(*answer));
-    }
-    channel.set_timeout(reception.timeout());
-    channel.send("welcome");
-  } catch (const std::exception&) {
-    channel.refuse(current_fault());
-    throw;
-  }
+  throw Error(control_fault(
+      {.message = channel.peer_name() + " gave no welcome",
+       .cause = "it is not rdmascope serve, or is of another version",
+       .remedy = "check the port, and use the same version of rdmascope on both ends"}));
 }
 
 std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Token& token,
@@ -57,7 +41,7 @@ std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Tok
   auto channel =
       std::make_unique<Channel>(dial(server, timeout, stop), "the server at " + server.text(),
                                 timeout, kResultLimits, stop.interrupt());
-  greet(*channel, token, timeout, stop);
+  client_handshake(*channel, token, timeout, stop);
   return channel;
 }
 

@@ -41,11 +41,10 @@ int try_connect(const host::Address& address, Deadline deadline, const Stop& sto
   return 0;
 }
 
-Error no_server(const host::HostAndPort& peer, Duration patience, int error_number) {
+Error no_server(const host::HostAndPort& peer, Duration timeout, int error_number) {
   Fault fault = call_fault(fmt::format("could not reach a server at {} within {}", peer.text(),
-                                       format_duration(patience)),
+                                       format_duration(timeout)),
                            {"connect", CallKind::connects}, error_number);
-  fault.step = "control";
   if (error_number == ECONNREFUSED) {
     fault.cause = "nothing listens on that port";
     fault.remedy = fmt::format("start it there: rdmascope serve --port {}", peer.port);
@@ -53,7 +52,7 @@ Error no_server(const host::HostAndPort& peer, Duration patience, int error_numb
     fault.cause = "the host is down, there is no route to it, or a firewall drops the port";
     fault.remedy = fmt::format("check the address, and that TCP port {} is open", peer.port);
   }
-  return Error(fault);
+  return Error(control_fault(fault));
 }
 
 }  // namespace
@@ -88,8 +87,8 @@ Descriptor accept_from(const Descriptor& listener) {
   return accepted;
 }
 
-Descriptor dial(const host::HostAndPort& peer, Duration patience, const Stop& stop) {
-  const Deadline deadline = Deadline::after(patience);
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop) {
+  const Deadline deadline = Deadline::after(timeout);
   const auto addresses = host::resolve(peer, deadline, stop);
   int reason = ETIMEDOUT;
   for (Duration pause = 10ms; !deadline.expired(); pause = std::min<Duration>(pause * 2, 200ms)) {
@@ -103,7 +102,7 @@ Descriptor dial(const host::HostAndPort& peer, Duration patience, const Stop& st
     }
     stop.sleep_until(Deadline::after(std::min(pause, deadline.remaining())));
   }
-  throw no_server(peer, patience, reason);
+  throw no_server(peer, timeout, reason);
 }
 
 std::pair<Descriptor, Descriptor> socket_pair() {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "host/address.h"
 
 // Every socket here is non-blocking.
@@ -17,9 +15,9 @@ uint16_t port_of(const Descriptor& listener);
 /// The next waiting connection; an empty descriptor if there is none.
 Descriptor accept_from(const Descriptor& listener);
 
-/// Connects to any of the peer's addresses, trying again until `patience` runs out, so that a
+/// Connects to any of the peer's addresses, trying again until `timeout` runs out, so that a
 /// client may start before its server.
-Descriptor dial(const host::HostAndPort& peer, Duration patience, const Stop& stop);
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop);
 
 /// Two connected sockets, for a server on this host that nothing else can reach.
 std::pair<Descriptor, Descriptor> socket_pair();

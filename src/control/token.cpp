@@ -79,11 +79,11 @@ std::string prove(const Token& token, std::string_view challenge) {
   Bits256 code{};
   if (HMAC(EVP_sha256(), token.secret.data(), static_cast<int>(token.secret.size()), text.data(),
            text.size(), code.data(), nullptr) == nullptr) {
-    throw Error({.message = "could not use the token",
-                 .call = "HMAC",
-                 .cause = "OpenSSL refuses HMAC-SHA-256 with this key",
-                 .remedy = "use a longer token, and check this host's OpenSSL configuration",
-                 .step = "control"});
+    throw Error(control_fault(
+        {.message = "could not use the token",
+         .call = "HMAC",
+         .cause = "OpenSSL refuses HMAC-SHA-256 with this key",
+         .remedy = "use a longer token, and check this host's OpenSSL configuration"}));
   }
   return hexadecimal(code);
 }

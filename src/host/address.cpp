@@ -158,14 +158,9 @@ HostAndPort parse_peer(std::string_view text, uint16_t default_port) {
   }
   if (name.empty() || name.find_first_of(" \t/[]") != std::string_view::npos) throw malformed();
   if (after_name.empty()) return {std::string(name), default_port};
-  const std::string digits(after_name.substr(1));
-  if (after_name[0] != ':' || digits.empty() || digits.size() > 5 ||
-      digits.find_first_not_of("0123456789") != std::string::npos) {
-    throw malformed();
-  }
-  const int port = std::stoi(digits);
-  if (port < 1 || port > 65535) throw malformed();
-  return {std::string(name), static_cast<uint16_t>(port)};
+  const auto port = parse_plain<uint16_t>(after_name.substr(1));
+  if (after_name[0] != ':' || after_name.size() > 6 || !port || *port == 0) throw malformed();
+  return {std::string(name), *port};
 }
 
 std::vector<Address> resolve(const HostAndPort& name, Deadline deadline, const Stop& stop) {

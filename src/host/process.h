@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "base/deadline.h"
+#include "base/stop.h"
 
 namespace rdmascope::host {
 
@@ -28,5 +28,13 @@ class Child {
   pid_t pid_;
   std::optional<int> status_;
 };
+
+/// Makes SIGINT and SIGTERM stop every run in good order. Another one, a second or more later,
+/// ends the process at once. A closed pipe becomes an error, not a signal.
+/// Call it again in a forked child.
+const Interrupt& catch_interruptions();
+
+/// For a child that its parent stops, though a terminal signals both.
+const Interrupt& ignore_interruptions();
 
 }  // namespace rdmascope::host

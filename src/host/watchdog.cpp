@@ -49,7 +49,8 @@ Fault stuck_fault(const std::string& thread, std::string call, Duration slept) {
           .cause = fmt::format("it has not moved for {}: the driver or the firmware is stuck",
                                format_time(nanoseconds(slept))),
           .remedy = "read dmesg on that host; for a slow device raise --timeout",
-          .step = "device"};
+          .step = kDeviceStep,
+          .is_fatal = true};
 }
 
 /// How long each thread has gone without running. It counts looks, not time, so that a process
@@ -99,7 +100,7 @@ Watchdog::Watchdog(Duration timeout, const Interrupt& interrupt,
 }
 
 Watchdog::~Watchdog() {
-  raise_event(dismissed_.get());
+  raise_event(stopped_.get());
   thread_.join();
 }
 
@@ -109,8 +110,8 @@ void Watchdog::watch(std::promise<void> has_looked) const {
   Sleepers sleepers(period);
   sleepers.look(timeout_);
   has_looked.set_value();
-  pollfd dismissed{dismissed_.get(), POLLIN, 0};
-  for (int ready = 0; (ready = ppoll(&dismissed, 1, &pause, nullptr)) <= 0;) {
+  pollfd stopped{stopped_.get(), POLLIN, 0};
+  for (int ready = 0; (ready = ppoll(&stopped, 1, &pause, nullptr)) <= 0;) {
     if (ready < 0) continue;
     auto fault = sleepers.look(interrupt_.is_raised() ? kSleepAllowedAfterSignal : timeout_);
     if (!fault) continue;

@@ -16,8 +16,6 @@ class Watchdog {
   /// Once a thread has slept in one call for `timeout`, or for 800 ms after a signal to end,
   /// `on_stuck` gets the fault, on the watchdog's thread, and gives the exit code.
   Watchdog(Duration timeout, const Interrupt& interrupt, std::function<int(const Fault&)> on_stuck);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
  private:
@@ -26,7 +24,7 @@ class Watchdog {
   Duration timeout_;
   const Interrupt& interrupt_;
   std::function<int(const Fault&)> on_stuck_;
-  Descriptor dismissed_ = make_event();
+  Descriptor stopped_ = make_event();
   std::thread thread_;
 };
 

@@ -18,11 +18,18 @@
 namespace rdmascope::mesh {
 namespace {
 
+enum class Order { unknown, point, round, count, end };
+NLOHMANN_JSON_SERIALIZE_ENUM(Order, {{Order::unknown, nullptr},
+                                     {Order::point, "point"},
+                                     {Order::round, "round"},
+                                     {Order::count, "count"},
+                                     {Order::end, "bye"},
+                                     {Order::end, "abort"}})
+
 Error bad_order(std::string cause) {
-  return Error({.message = "could not follow the mesh's root",
-                .cause = std::move(cause),
-                .remedy = "use the same version of rdmascope on all hosts",
-                .step = "control"});
+  return Error(control_fault({.message = "could not follow the mesh's root",
+                              .cause = std::move(cause),
+                              .remedy = "use the same version of rdmascope on all hosts"}));
 }
 
 class Agent {
@@ -31,8 +38,6 @@ class Agent {
       : root_(root), settings_(settings), stop_(interrupt) {
     root_.watch(&stop_);
   }
-  Agent(const Agent&) = delete;
-  Agent& operator=(const Agent&) = delete;
   ~Agent() { root_.watch(nullptr); }
 
   void make_offer(const Json& request) {
@@ -44,19 +49,21 @@ class Agent {
                     : std::vector<Offer>(1);
       for (const Offer& offer : offers_) answer["offers"].push_back(offer.facts);
     } catch (const Error& error) {
-      answer["fault"] = fault_to_json(diagnosis::explain(error.fault()));
+      answer["fault"] = fault_to_wire(diagnosis::explain(error.fault()));
     }
     root_.send("offer", std::move(answer));
   }
 
-  void obey() {
+  void follow_orders() {
     while (true) {
       const auto order = root_.receive_until(Deadline::after(1min), stop_);
-      const std::string type = order ? order->at("type") : "";
-      if (type == "bye" || type == "abort") return;
-      if (type == "point") begin_point(*order);
-      if (type == "round") run_round(order->at("flows"));
-      if (type == "count") root_.send("counters", {{"by_device", counters_moved()}});
+      switch (order ? order->at("type").get<Order>() : Order::unknown) {
+        case Order::point: begin_point(*order); break;
+        case Order::round: run_round(order->at("flows")); break;
+        case Order::count: root_.send("counters", {{"by_device", counters_moved()}}); break;
+        case Order::end: return;
+        case Order::unknown: break;
+      }
     }
   }
 
@@ -68,11 +75,8 @@ class Agent {
   void begin_point(const Json& order) {
     figure_ = &figure_of(order.at("benchmark").get<std::string>());
     benchmark_ = &benchmark_named(figure_->benchmark, benchmarks::all());
-    parameters_ = order.at("parameters");
-    for (const options::Option& option : benchmark_->describe()) {
-      if (option.is_local) parameters_.erase(option.key());
-    }
-    parameters_.update(settings_.server.local_parameters);
+    parameters_ = options::replace_local(benchmark_->describe(), order.at("parameters"),
+                                         settings_.server.local_parameters);
     validate(*benchmark_, parameters_);
     counters_before_ = read_counters();
   }
@@ -128,8 +132,8 @@ class Agent {
     std::vector<FlowOrder> orders;
     for (const Json& flow : flows) orders.push_back(read_flow(flow, orders.size()));
     Interrupt end_flows;
-    const host::Watchdog watchdog = refuse_if_stuck(
-        root_, options::from_json<CommonOptions>(parameters_).timeout, end_flows, "client");
+    const host::Watchdog watchdog =
+        refuse_if_stuck(root_, timeout_of(parameters_), end_flows, "client");
     FlowGroup group(*benchmark_, std::move(orders), settings_.token, settings_.allowed, end_flows);
     try {
       group.await_ready(stop_);
@@ -140,6 +144,8 @@ class Agent {
       group.await_finished(stop_);
       root_.receive("collect", stop_);
     } catch (const Error&) {
+      // The flows name the signal that the process got. Without one, the group ends them itself.
+      if (stop_.interrupt().is_raised()) end_flows.raise(stop_.interrupt().signal());
       if (!root_.failure()) report(group.take_results());
       throw;
     }
@@ -155,7 +161,7 @@ class Agent {
       if (const auto figure = figure_->of(result)) {
         flows.push_back({{"figure", *figure}});
       } else {
-        flows.push_back({{"fault", fault_to_json(result.errors.at(0))}});
+        flows.push_back({{"fault", fault_to_wire(result.errors.at(0))}});
       }
     }
     root_.send("report", {{"flows", std::move(flows)}, {"total", result::to_json(total)}});
@@ -172,12 +178,9 @@ class Agent {
 };
 
 /// Other members may still be collecting from this one's server, which ends when the agent does.
-void linger(control::Channel& root) {
+void await_bye(control::Channel& root) {
   try {
-    const Deadline deadline = Deadline::after(1s);
-    while (const auto message = root.receive_regardless(deadline)) {
-      if (message->at("type") == "bye") return;
-    }
+    root.skip_to("bye", Deadline::after(1s));
   } catch (const Error&) {
     return;  // The root has gone.
   }
@@ -189,25 +192,22 @@ void serve_root(control::Channel& root, const Json& request, const AgentSettings
                 const Interrupt& interrupt) {
   try {
     if (settings.allowed.empty()) {
-      throw Error({.message = "this server takes part in no mesh",
-                   .cause = "a mesh makes it reach other hosts, and its operator has allowed none",
-                   .remedy = "start it with: rdmascope serve --allow-mesh SUBNET",
-                   .step = "control"});
+      throw Error(control_fault(
+          {.message = "this server takes part in no mesh",
+           .cause = "a mesh makes it reach other hosts, and its operator has allowed none",
+           .remedy = "start it with: rdmascope serve --allow-mesh SUBNET"}));
     }
     Agent agent(root, settings, interrupt);
     agent.make_offer(request);
-    agent.obey();
+    agent.follow_orders();
   } catch (const std::exception&) {
-    Fault fault = current_fault();
-    if (fault.kind != FaultKind::stopped_by_peer) {
-      root.refuse(diagnosis::explain(fault));
-      if (fault.kind == FaultKind::interrupted) linger(root);
-      throw;
-    }
-    linger(root);
-    return;
+    const Fault fault = current_fault();
+    if (fault.kind == FaultKind::stopped_by_peer) return await_bye(root);
+    root.refuse(diagnosis::explain(fault));
+    if (fault.kind == FaultKind::interrupted) await_bye(root);
+    throw;
   }
-  if (interrupt.is_raised()) linger(root);
+  if (interrupt.is_raised()) await_bye(root);
 }
 
 }  // namespace rdmascope::mesh

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mesh/allow_list.h"
+#include "mesh/launcher.h"
 #include "run/run.h"
 
 // What the root says to a member's agent, and what that answers:
@@ -27,5 +28,11 @@ struct AgentSettings {
 /// root's first message. Throws, having told the root why, if it cannot go on.
 void serve_root(control::Channel& root, const Json& request, const AgentSettings& settings,
                 const Interrupt& interrupt);
+
+/// One rank of a launched job: serves the other ranks' flows, and runs its own as the root orders.
+/// It forks, so call it before opening a device or starting a thread. Throws if it cannot reach
+/// the root, or loses it.
+void run_rank(const Place& place, const host::HostAndPort& root, Duration timeout,
+              const AgentSettings& settings, const Interrupt& interrupt);
 
 }  // namespace rdmascope::mesh

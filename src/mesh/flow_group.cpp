@@ -52,23 +52,23 @@ std::vector<result::Result> FlowGroup::take_results() {
 }
 
 void FlowGroup::run(size_t index) {
-  bool reached_gate = false;
+  bool was_ready = false;
   try {
     const Stop stop(interrupt_);
     results_[index] = measure(orders_[index], [&] {
-      reached_gate = true;
-      count_in(ready_);
+      was_ready = true;
+      increment(ready_);
       // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
-      while (!stop.wait_for(gate_.get(), Deadline::after(1min))) continue;
+      while (!stop.wait_for(started_.get(), Deadline::after(1min))) continue;
     });
   } catch (const std::exception&) {
     Fault fault = current_fault();
     fault.side = "client";
-    if (fault.step.empty()) fault.step = "control";
+    if (fault.step.empty()) fault = control_fault(fault);
     results_[index].add_error(diagnosis::explain(std::move(fault)));
   }
-  if (!reached_gate) count_in(ready_);
-  count_in(finished_);
+  if (!was_ready) increment(ready_);
+  increment(finished_);
 }
 
 result::Result FlowGroup::measure(const FlowOrder& order,
@@ -78,9 +78,8 @@ result::Result FlowGroup::measure(const FlowOrder& order,
                  .cause = "its operator says that " + allowed_.describe(),
                  .remedy = "add that host to: rdmascope serve --allow-mesh LIST"});
   }
-  const Duration timeout = options::from_json<CommonOptions>(order.parameters).timeout;
   const auto server = control::open_channel({order.server.host(), order.server.port()}, token_,
-                                            timeout, Stop(interrupt_));
+                                            timeout_of(order.parameters), Stop(interrupt_));
   Progress unseen;
   Outcome outcome = run_as_client(benchmark_, order.parameters, {server.get()},
                                   {interrupt_, unseen, std::move(start_barrier)});
@@ -88,7 +87,7 @@ result::Result FlowGroup::measure(const FlowOrder& order,
   return std::move(outcome.result);
 }
 
-void FlowGroup::count_in(std::atomic<size_t>& count) {
+void FlowGroup::increment(std::atomic<size_t>& count) {
   ++count;
   raise_event(counted_.get());
 }

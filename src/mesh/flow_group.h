@@ -21,13 +21,11 @@ class FlowGroup {
  public:
   FlowGroup(const Benchmark& benchmark, std::vector<FlowOrder> orders, const control::Token& token,
             const AllowList& allowed, Interrupt& interrupt);
-  FlowGroup(const FlowGroup&) = delete;
-  FlowGroup& operator=(const FlowGroup&) = delete;
   ~FlowGroup();
 
-  /// Until each flow is at the gate, or has failed before it.
+  /// Until each flow waits for start(), or has failed.
   void await_ready(const Stop& stop) { await(ready_, stop); }
-  void start() { raise_event(gate_.get()); }
+  void start() { raise_event(started_.get()); }
   void await_finished(const Stop& stop) { await(finished_, stop); }
   /// In the order of the orders. Interrupts the flows that still run.
   std::vector<result::Result> take_results();
@@ -36,7 +34,7 @@ class FlowGroup {
   void run(size_t index);
   result::Result measure(const FlowOrder& order, std::function<void()> start_barrier) const;
   void await(const std::atomic<size_t>& count, const Stop& stop);
-  void count_in(std::atomic<size_t>& count);
+  void increment(std::atomic<size_t>& count);
   void join();
 
   const Benchmark& benchmark_;
@@ -45,7 +43,7 @@ class FlowGroup {
   const AllowList& allowed_;
   Interrupt& interrupt_;
   std::vector<result::Result> results_;
-  Descriptor gate_ = make_event();
+  Descriptor started_ = make_event();
   Descriptor counted_ = make_event();
   std::atomic<size_t> ready_ = 0;
   std::atomic<size_t> finished_ = 0;

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <fstream>
 #include <set>
 
@@ -27,11 +26,8 @@ void check_host_count(size_t count, std::string_view text) {
 }
 
 uint32_t range_bound(std::string_view digits, std::string_view name) {
-  uint32_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [rest, error] = std::from_chars(digits.data(), end, value);
-  if (error != std::errc() || rest != end) throw bad_hosts(name, "has a malformed range");
-  return value;
+  if (const auto bound = parse_plain<uint32_t>(digits)) return *bound;
+  throw bad_hosts(name, "has a malformed range");
 }
 
 /// "01-03,7" gives 01, 02, 03 and 7.
@@ -39,7 +35,7 @@ std::vector<std::string> numbers_in(std::string_view ranges, std::string_view na
   std::vector<std::string> numbers;
   for (const std::string& range : split(ranges, ',')) {
     const std::vector<std::string> bounds = split(range, '-');
-    if (bounds.empty() || bounds.size() > 2) throw bad_hosts(name, "has a malformed range");
+    if (bounds.size() > 2) throw bad_hosts(name, "has a malformed range");
     const uint64_t first = range_bound(bounds.front(), name);
     const uint64_t last = range_bound(bounds.back(), name);
     if (last < first) throw bad_hosts(name, "has a range that counts down");
@@ -49,7 +45,6 @@ std::vector<std::string> numbers_in(std::string_view ranges, std::string_view na
       numbers.push_back(fmt::format("{:0{}}", number, bounds.front().size()));
     }
   }
-  if (numbers.empty()) throw bad_hosts(name, "has an empty range");
   return numbers;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 
 #include "base/text.h"
 #include "mesh/host_list.h"
@@ -73,10 +72,8 @@ class PlaceFinder {
 
   std::optional<uint32_t> number(const char* name) const {
     const std::string text = sources_.variable(name);
-    if (text.empty()) return std::nullopt;
-    uint32_t value = 0;
-    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || *rest != '\0') {
+    const auto value = parse_plain<uint32_t>(text);
+    if (!value && !text.empty()) {
       throw usage_error(fmt::format("{} is \"{}\", which is no number", name, printable(text)),
                         "unset it, or give --rank and --ranks");
     }

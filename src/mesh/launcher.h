@@ -5,9 +5,19 @@
 #include <optional>
 #include <string>
 
-#include "mesh/pmix.h"
+#include "base/stop.h"
+#include "options/table.h"
 
 namespace rdmascope::mesh {
+
+struct PmixJob {
+  std::string first_host;  // where rank 0 runs
+  std::optional<uint32_t> ranks;
+};
+
+/// Asks the launcher's PMIx server. What it does not answer in time, or everything where libpmix
+/// is not installed, stays empty.
+PmixJob ask_pmix(Deadline deadline, const Stop& stop);
 
 /// This process's place in a job. Rank 0 is the root.
 struct Place {
@@ -22,6 +32,12 @@ struct GivenPlace {
   std::optional<uint32_t> rank;
   std::optional<uint32_t> ranks;
   std::string root;
+
+  void describe(options::Table& table) {
+    table.text("root", "HOST", root, "where rank 0 is, if the launcher does not say");
+    table.count("rank", rank, "this process's rank, if no launcher says");
+    table.count("ranks", ranks, "how many ranks there are, if no launcher says").at_least(1);
+  }
 };
 
 /// What a launcher tells its processes.

@@ -31,8 +31,8 @@ std::vector<Flow> Schedule::round(uint32_t number) const {
   return flows;
 }
 
-// A round-robin tournament, played twice with the roles swapped. The last seat stays while the
-// others turn; with an odd number of endpoints that seat is empty, and its partner rests.
+// A round-robin tournament, played twice with the roles swapped. The last position is fixed and the
+// others rotate; with an odd number of endpoints it is empty, and its partner has no flow.
 std::vector<Flow> Schedule::disjoint_pairs(uint32_t number) const {
   const uint32_t turning = tournament_rounds();
   const uint32_t turn = number % turning;

@@ -1,5 +1,3 @@
-#include "mesh/pmix.h"
-
 #include <dlfcn.h>
 #include <fcntl.h>
 
@@ -7,6 +5,7 @@
 #include <cstring>
 
 #include "host/process.h"
+#include "mesh/launcher.h"
 
 namespace rdmascope::mesh {
 namespace {

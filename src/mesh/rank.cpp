@@ -1,11 +1,9 @@
-#include "mesh/rank.h"
-
 #include <fmt/format.h>
 
 #include "control/socket.h"
 #include "host/facts.h"
 #include "host/process.h"
-#include "host/signals.h"
+#include "mesh/agent.h"
 #include "mesh/mesh_options.h"
 #include "serve/server.h"
 
@@ -55,7 +53,7 @@ void run_rank(const Place& place, const host::HostAndPort& root, Duration timeou
   const Stop stop(interrupt);
   control::Channel channel(dial_root(place, root, timeout, stop), "the root at " + root.text(),
                            timeout, control::kResultLimits, interrupt);
-  control::greet(channel, settings.token, timeout, stop);
+  control::client_handshake(channel, settings.token, timeout, stop);
   channel.send("rank", {{"rank", place.rank}, {"ranks", place.ranks}, {"port", port}});
   const Json request = channel.receive("mesh", stop);
   if (!request.value("is_late", false)) serve_root(channel, request, settings, interrupt);

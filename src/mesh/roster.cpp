@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -37,18 +36,20 @@ std::string Member::title() const {
   return fmt::format("rank {}{}{}", *rank, host.empty() ? "" : " on ", host);
 }
 
-void Member::invite(const Invitation& invitation, const Stop& stop) {
-  channel->send("mesh", invitation.request());
-  const Json answer = channel->receive("offer", stop);
+void Member::ask_for_offers(const RootSettings& settings) const {
+  channel->send("mesh", {{"devices", settings.devices}, {"needs_device", settings.needs_device}});
+}
+
+void Member::read_offers(const Json& answer) {
   facts = answer.at("host");
   const std::string name = facts.at("name");
   machine = name + answer.at("boot_id").get<std::string>();
   if (host.empty()) host = name;
   for (const Json& offer : answer.at("offers")) offers.push_back(offer_from(offer));
-  if (offers.empty()) absence = fault_from_json(answer.at("fault"));
+  if (offers.empty()) absence = fault_from_wire(answer.at("fault"));
 }
 
-Roster::Roster(std::vector<Member> gathered) : members(std::move(gathered)) {
+Roster::Roster(std::vector<Member> all) : members(std::move(all)) {
   struct Sharers {
     uint32_t host = 0;
     uint32_t count = 0;

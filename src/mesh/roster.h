@@ -7,15 +7,12 @@
 
 namespace rdmascope::mesh {
 
-/// How the root meets its members.
-struct Invitation {
+/// How the root connects to its members, and which of their ports it asks for.
+struct RootSettings {
   control::Token token;
   Duration timeout{};
   std::string devices;
   bool needs_device = true;
-
-  /// The body of the message "mesh".
-  Json request() const { return {{"devices", devices}, {"needs_device", needs_device}}; }
 };
 
 /// A rank, or a server of the host file, as the root knows it.
@@ -32,8 +29,9 @@ struct Member {
 
   /// "rank 3 on node7", "node7:7480"
   std::string title() const;
-  /// Asks for its offers over its channel. Throws if that breaks.
-  void invite(const Invitation& invitation, const Stop& stop);
+  /// These two throw if its channel is broken, or its answer, an "offer", is malformed.
+  void ask_for_offers(const RootSettings& settings) const;
+  void read_offers(const Json& answer);
 };
 
 /// One of a member's offers, in use.
@@ -47,7 +45,7 @@ struct MeshEndpoint {
 /// Who takes part.
 struct Roster {
   /// The members of a host share its ports out: each gets one at least, and each port is used.
-  explicit Roster(std::vector<Member> gathered);
+  explicit Roster(std::vector<Member> all);
 
   Member& member_of(uint32_t endpoint) { return members[endpoints[endpoint].member]; }
   const Member& member_of(uint32_t endpoint) const { return members[endpoints[endpoint].member]; }

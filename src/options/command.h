@@ -27,6 +27,8 @@ struct Command {
   std::function<int(const Invocation&)> run;
   /// An old tool: the program becomes this command when it is started under its name.
   bool is_stand_in = false;
+  /// What the operands are, for the completions.
+  options::Option operand{.refers_to = options::Refers::file};
 };
 
 }  // namespace rdmascope

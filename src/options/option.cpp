@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
@@ -37,7 +36,7 @@ std::string what_it_takes(const Option& option) {
 Error bad_value(const Option& option, std::string_view typed) {
   std::string remedy = "give " + what_it_takes(option);
   if (const auto meant = nearest(typed, option.choices)) remedy += "; did you mean " + *meant + "?";
-  return usage_error(fmt::format("--{} cannot be '{:.60}'", option.name, typed), remedy);
+  return usage_error(fmt::format("{} cannot be '{:.60}'", option.title(), typed), remedy);
 }
 
 bool accepts(const Option& option, const Json& value) {
@@ -54,21 +53,16 @@ bool accepts(const Option& option, const Json& value) {
   return value.get<uint64_t>() >= option.minimum && value.get<uint64_t>() <= option.maximum;
 }
 
-Json read_number(std::string_view text) {
-  if (text.ends_with('%')) text.remove_suffix(1);
-  double number = 0;
-  const auto [stopped, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && stopped == text.data() + text.size() ? Json(number) : Json();
-}
-
 // Null when the text is not of the type.
 Json read_value(Type type, std::string_view text) {
-  const auto or_null = [](std::optional<uint64_t> value) { return value ? Json(*value) : Json(); };
+  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
   switch (type) {
     case Type::flag: return text == "true" || text == "false" ? Json(text == "true") : Json();
     case Type::count: return or_null(parse_count(text));
     case Type::size: return or_null(parse_size(text));
-    case Type::number: return read_number(text);
+    case Type::number:
+      if (text.ends_with('%')) text.remove_suffix(1);
+      return or_null(parse_plain<double>(text));
     case Type::duration: {
       const auto duration = parse_duration(text);
       return duration ? Json(nanoseconds(*duration)) : Json();
@@ -93,24 +87,9 @@ Option& Option::range(uint64_t lowest, uint64_t highest) {
   return *this;
 }
 
-Option& Option::sweep() {
-  sweeps = true;
-  return *this;
-}
-
 Option& Option::or_max() {
   takes_max = true;
   if (value == kMax) value = "max";
-  return *this;
-}
-
-Option& Option::local() {
-  is_local = true;
-  return *this;
-}
-
-Option& Option::letter(char short_form) {
-  short_name = short_form;
   return *this;
 }
 

@@ -17,7 +17,7 @@ std::vector<Json> expand(const Description& description, const Settings& setting
                                                              : option.parse_points(typed->second);
     if (points.size() * values.size() > kMostPoints) {
       throw usage_error(
-          "--" + option.name + " brings the sweep past " + format_count(kMostPoints, "point"),
+          option.title() + " brings the sweep past " + format_count(kMostPoints, "point"),
           "sweep fewer values, or fewer options at once");
     }
     std::vector<Json> combined;

@@ -9,11 +9,13 @@ namespace rdmascope::options {
 Option& Table::append(Type type, std::string name, std::string value_name, std::string help,
                       std::vector<std::string> choices) {
   if (type == Type::choice) value_name = fmt::format("{}", fmt::join(choices, "|"));
+  const Refers refers_to = value_name == "FILE" ? Refers::file : Refers::nothing;
   return options_.emplace_back(Option{.name = std::move(name),
                                       .help = std::move(help),
                                       .type = type,
                                       .value_name = std::move(value_name),
-                                      .choices = std::move(choices)});
+                                      .choices = std::move(choices),
+                                      .refers_to = refers_to});
 }
 
 const Json* Table::given(const Option& option) const {
@@ -33,6 +35,14 @@ Json values_of(const Description& description) {
     if (!option.value.is_null()) values[option.key()] = option.value;
   }
   return values;
+}
+
+Json replace_local(const Description& description, Json parameters, const Json& own) {
+  for (const Option& option : description) {
+    if (option.is_local) parameters.erase(option.key());
+  }
+  parameters.update(own);
+  return parameters;
 }
 
 void check(const Description& description, const Json& parameters) {

@@ -104,6 +104,9 @@ class Table {
 
 /// The described options' values, by key, leaving out those that have none.
 Json values_of(const Description& description);
+/// The parameters without their local options, which never go from host to host, and with `own`.
+Json replace_local(const Description& description, Json parameters,
+                   const Json& own = Json::object());
 /// Throws a usage error for a described option with a bad value. Other keys are passed over.
 void check(const Description& description, const Json& parameters);
 

@@ -13,9 +13,13 @@ struct CommonOptions {
   verbs::PortOptions port;
 
   void describe(options::Table& table) {
-    table.count("threads", threads, "worker threads on each end").range(1, 1024).sweep();
+    table.count("threads", threads, "worker threads on each end")
+        .range(1, 1024)
+        .sweep()
+        .for_measuring();
     table.text("cpus", "LIST", cpus, "pin this host's threads to these CPUs, such as 0,2,4-7")
-        .local();
+        .local()
+        .for_measuring();
     table.duration("timeout", timeout, "the longest silence from the peer or the device")
         .range(nanoseconds(10ms), nanoseconds(24h));
     port.describe(table);
@@ -24,5 +28,9 @@ struct CommonOptions {
   /// --cpus, read. Throws a usage error.
   host::CpuList pinned_cpus() const;
 };
+
+inline Duration timeout_of(const Json& parameters) {
+  return options::from_json<CommonOptions>(parameters).timeout;
+}
 
 }  // namespace rdmascope

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/stop.h"
-
 namespace rdmascope {
 
 int exit_code_of(const Fault& fault, const Interrupt& interrupt) {

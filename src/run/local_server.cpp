@@ -1,7 +1,7 @@
 #include "run/local_server.h"
 
 #include "control/socket.h"
-#include "host/signals.h"
+#include "host/process.h"
 #include "run/run.h"
 
 namespace rdmascope {

@@ -11,8 +11,6 @@ namespace rdmascope {
 class LocalServer {
  public:
   explicit LocalServer(const BenchmarkList& benchmarks);
-  LocalServer(const LocalServer&) = delete;
-  LocalServer& operator=(const LocalServer&) = delete;
   ~LocalServer();
 
   /// Ready for a run with these parameters, on the same port as the client.

@@ -6,6 +6,13 @@
 
 namespace rdmascope {
 
+PointSink collect_into(result::Document& document) {
+  return [&document](Outcome outcome) {
+    for (const Json& host : outcome.hosts) document.record_host(host);
+    document.results.push_back(std::move(outcome.result));
+  };
+}
+
 host::Watchdog publish_if_stuck(Duration timeout, const Interrupt& interrupt, result::Result point,
                                 result::Document& document, ResultSink sink) {
   // The point's own samples are on the stacks of the threads that wait for that call.

@@ -1,9 +1,14 @@
 #pragma once
 
-#include "host/watchdog.h"
-#include "result/result.h"
+#include "run/run.h"
 
 namespace rdmascope {
+
+/// Takes each point as it ends.
+using PointSink = std::function<void(Outcome)>;
+
+/// Adds the points and their hosts to `document`, which must outlive it.
+PointSink collect_into(result::Document& document);
 
 /// Takes the results so far from a process that is about to end.
 using ResultSink = std::function<void(const result::Document&)>;

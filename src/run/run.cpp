@@ -1,18 +1,12 @@
 #include "run/run.h"
 
+#include "base/fault_json.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 #include "result/format.h"
 
 namespace rdmascope {
 namespace {
-
-Json without_local_options(const Benchmark& benchmark, Json parameters) {
-  for (const options::Option& option : benchmark.describe()) {
-    if (option.is_local) parameters.erase(option.key());
-  }
-  return parameters;
-}
 
 // Records the exception being handled, and stops the other ends.
 void give_up(Session& session) {
@@ -29,17 +23,20 @@ void give_up(Session& session) {
 std::optional<Json> await_done(control::Channel& channel, Duration longest,
                                const Interrupt& interrupt) {
   const Deadline deadline = Deadline::after(longest);
-  for (int waits_since_signal = 0; waits_since_signal < 10 && !deadline.expired();) {
-    auto message = channel.receive_regardless(Deadline::after(100ms));
-    if (message && (*message)["type"] == "done") return message;
-    if (!message && interrupt.is_raised()) ++waits_since_signal;
+  for (Deadline after_signal = Deadline::after(1s); !deadline.expired();) {
+    if (auto done = channel.skip_to("done", Deadline::after(100ms))) return done;
+    if (!interrupt.is_raised()) {
+      after_signal.renew();
+    } else if (after_signal.expired()) {
+      break;
+    }
   }
   return {};
 }
 
 // Freeing gigabytes of registered memory can take long, but a run that has waited out one silence
 // must not wait out another.
-Duration patience_for_results(Session& session) {
+Duration timeout_for_results(Session& session) {
   return has_timeout(session.result().errors) ? 500ms : session.common().timeout + 1min;
 }
 
@@ -47,15 +44,12 @@ void add_missing(Json& into, const Json& from) {
   for (const auto& [key, value] : from.items()) into.emplace(key, Json(value));
 }
 
-void merge_server_result(result::Result& into, result::Result from) {
+void merge_server_result(result::Result& into, const Json& sent) {
+  result::Result from = result::result_from_json(sent);
   for (result::Step& step : from.steps) into.add_step(std::move(step));
-  for (Fault& fault : from.errors) {
-    if (fault.kind == FaultKind::interrupted) {
-      fault.kind = FaultKind::failed;
-      fault.message = "the server was told to stop";
-      fault.remedy = "start it again: rdmascope serve";
-    }
-    into.add_error(std::move(fault));
+  for (const Json& entry : sent.value("errors", Json::array())) {
+    const Fault fault = fault_from_wire(entry);
+    into.add_error(fault.kind == FaultKind::interrupted ? stopped_server_fault(fault) : fault);
   }
   for (std::string& warning : from.warnings) into.warn(std::move(warning));
   add_missing(into.metrics, from.metrics);
@@ -71,20 +65,19 @@ void add_once(Session& session, const Fault& fault) {
 }
 
 Fault stuck_server_fault(const control::Channel& server) {
-  return {
-      .message = server.peer_name() + " did not finish its part",
-      .error_number = ETIMEDOUT,
-      .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
-      .remedy = "read dmesg on that host; for a slow device raise --timeout",
-      .step = "control"};
+  return control_fault(
+      {.message = server.peer_name() + " did not finish its part",
+       .error_number = ETIMEDOUT,
+       .cause = "its process lives, but a call to its device has not returned, or it is overloaded",
+       .remedy = "read dmesg on that host; for a slow device raise --timeout"});
 }
 
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
   try {
     if (!server.failure()) server.send("done");
     if (const auto done =
-            await_done(server, patience_for_results(session), session.stop().interrupt())) {
-      merge_server_result(outcome.result, result::result_from_json(done->at("result")));
+            await_done(server, timeout_for_results(session), session.stop().interrupt())) {
+      merge_server_result(outcome.result, done->at("result"));
       if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
     } else {
       Stop(session.stop().interrupt()).check();
@@ -98,9 +91,10 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
                    const Stop& stop) {
   for (Peer& peer : peers) {
-    peer.channel->send("run", {{"benchmark", benchmark.name},
-                               {"parameters", without_local_options(benchmark, parameters)},
-                               {"boot_id", host::boot_id()}});
+    peer.channel->send("run",
+                       {{"benchmark", benchmark.name},
+                        {"parameters", options::replace_local(benchmark.describe(), parameters)},
+                        {"boot_id", host::boot_id()}});
   }
   for (Peer& peer : peers)
     peer.shares_kernel = peer.channel->receive("accepted", stop).value("shares_kernel", false);
@@ -113,14 +107,21 @@ const Benchmark& accept_request(const Json& request, const ServerSettings& setti
   result.benchmark = benchmark.name;
   if (benchmark.serve == nullptr)
     throw usage_error(result.benchmark + " has no server", "run it on that host itself");
-  result.parameters = without_local_options(benchmark, request.at("parameters"));
-  result.parameters.update(settings.local_parameters);
+  result.parameters = options::replace_local(benchmark.describe(), request.at("parameters"),
+                                             settings.local_parameters);
   validate(benchmark, result.parameters);
   if (settings.admit) settings.admit(benchmark.needs(result.parameters));
   return benchmark;
 }
 
 }  // namespace
+
+Fault stopped_server_fault(Fault interruption) {
+  interruption.kind = FaultKind::failed;
+  interruption.message = "the server was told to stop";
+  interruption.remedy = "start it again: rdmascope serve";
+  return interruption;
+}
 
 host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
                                const Interrupt& interrupt, std::string side) {
@@ -180,15 +181,16 @@ result::Result run_as_server(control::Channel& client, const Json& request,
     }
     done["host"] = session.conclude();
   } catch (const std::exception&) {
-    Fault refusal = diagnosis::explain(current_fault());
+    Fault refusal = control_fault(diagnosis::explain(current_fault()));
     refusal.side = "server";
-    refusal.step = "control";
     if (refusal.kind == FaultKind::usage) refusal.kind = FaultKind::failed;
     result.add_error(refusal);
     client.abort_run();
   }
   try {
     done["result"] = result::to_json(result);
+    Json& errors = done["result"]["errors"] = Json::array();
+    for (const Fault& fault : result.errors) errors.push_back(fault_to_wire(fault));
     client.send("done", std::move(done));
     // The client may still be collecting from other servers; its heartbeats bound this.
     await_done(client, 24h, interrupt);

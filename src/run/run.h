@@ -15,6 +15,8 @@ namespace rdmascope {
 struct Outcome {
   result::Result result;
   std::vector<Json> hosts;
+  /// No later point could be measured.
+  bool ends_job = false;
 };
 
 /// Measures one point. It does not throw: what went wrong is in the result.
@@ -25,6 +27,9 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
 /// another keeps this, which tells that other of a call that is stuck, and ends the process.
 host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
                                const Interrupt& interrupt, std::string side);
+
+/// A server's interruption as its client reports it: a failure, since the signal was not its own.
+Fault stopped_server_fault(Fault interruption);
 
 struct ServerSettings {
   /// The server's own values for the options that are local to a host: device, cpus and so on.

@@ -4,8 +4,6 @@
 
 #include "diagnosis/explain.h"
 #include "host/facts.h"
-#include "run/repeat_rule.h"
-#include "run/result_sink.h"
 
 namespace rdmascope {
 namespace {
@@ -13,21 +11,40 @@ namespace {
 Outcome never_started(const Benchmark& benchmark, const Json& point, Fault fault) {
   Outcome outcome{.result = {.benchmark = std::string(benchmark.name), .parameters = point}};
   fault.side = "client";
-  fault.step = "control";
-  outcome.result.add_error(diagnosis::explain(std::move(fault)));
+  outcome.result.add_error(diagnosis::explain(control_fault(std::move(fault))));
   outcome.hosts.push_back(host::facts_as("client"));
   return outcome;
 }
 
-Duration timeout_of(const Json& point) { return options::from_json<CommonOptions>(point).timeout; }
-
 // Each later point would wait out the same timeout.
 bool ends_job(const Fault& fault) {
-  return fault.kind == FaultKind::interrupted || fault.step == "control" ||
-         fault.step == "device" || fault.error_number == ETIMEDOUT;
+  return fault.kind == FaultKind::interrupted || fault.is_fatal || fault.is_own_timeout();
 }
 
 }  // namespace
+
+bool repeat_points(const std::vector<Json>& points, uint32_t repetitions,
+                   const MeasurePoint& measure, const PointSink& sink) {
+  Deadline to_measure_something = Deadline::after(timeout_of(points.front()));
+  for (uint64_t repetition = 0; repetition < repetitions; ++repetition) {
+    bool has_measured = false;
+    for (const Json& point : points) {
+      Outcome outcome = measure(point, repetition);
+      outcome.result.repetition = repetition;
+      has_measured |=
+          outcome.result.status != result::Status::failed || outcome.result.elapsed_ns != 0;
+      const bool ends_job = outcome.ends_job;
+      sink(std::move(outcome));
+      if (ends_job) return false;
+    }
+    if (has_measured) {
+      to_measure_something.renew();
+    } else if (to_measure_something.expired()) {
+      break;
+    }
+  }
+  return true;
+}
 
 struct Runner::Servers {
   std::vector<host::HostAndPort> names;
@@ -77,18 +94,12 @@ bool Runner::run(const Job& job, const std::vector<std::string>& peers, const Ru
   Servers servers{.token = control::read_token(options.token_file, interrupt_)};
   for (const std::string& peer : peers)
     servers.names.push_back(host::parse_peer(peer, options.port));
-  RepeatRule repeat_rule(timeout_of(job.points.front()));
-  for (uint64_t repetition = 0; repetition < options.repeat; ++repetition) {
-    for (const Json& point : job.points) {
-      Outcome outcome = measure(*job.benchmark, point, repetition, servers);
-      outcome.result.repetition = repetition;
-      for (const Json& host : outcome.hosts) document_.record_host(host);
-      const result::Result& result = document_.results.emplace_back(std::move(outcome.result));
-      if (std::ranges::any_of(result.errors, ends_job)) return false;
-    }
-    if (!repeat_rule.goes_on_after(std::span(document_.results).last(job.points.size()))) break;
-  }
-  return true;
+  const auto measure_point = [&](const Json& point, uint64_t repetition) {
+    Outcome outcome = measure(*job.benchmark, point, repetition, servers);
+    outcome.ends_job = std::ranges::any_of(outcome.result.errors, ends_job);
+    return outcome;
+  };
+  return repeat_points(job.points, options.repeat, measure_point, collect_into(document_));
 }
 
 }  // namespace rdmascope

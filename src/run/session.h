@@ -25,8 +25,7 @@ struct Peer {
 struct RunContext {
   const Interrupt& interrupt;
   Progress& progress;
-  /// Optional: returns when the run may measure, so that the flows of a mesh do so at the same
-  /// time.
+  /// Optional: returns when the run may measure, so that a mesh's flows do so together.
   std::function<void()> start_barrier;
 };
 
@@ -35,8 +34,6 @@ class Session {
  public:
   /// Until it ends, a peer that fails or is lost requests `stop`.
   Session(Side side, result::Result& result, std::vector<Peer> peers, RunContext context);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
   ~Session();
 
   template <typename Options>
@@ -63,8 +60,8 @@ class Session {
   /// This end's port, GID and address. The first call chooses them (`family` is a preference),
   /// notes them in the result and starts watching the port's counters.
   const verbs::Endpoint& endpoint(int family = AF_INET);
-  /// Before joining QPs by hand: throws if the peer, by naming this GID as its own, would have this
-  /// host send packets where it may not. An InfiniBand address cannot be checked.
+  /// Before joining QPs without rdma_cm: throws if the peer, by naming this GID as its own, would
+  /// have this host send packets where it may not. An InfiniBand address cannot be checked.
   void require_reachable(const ibv_gid& gid);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;

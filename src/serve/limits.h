@@ -1,9 +1,13 @@
 #pragma once
 
+#include <atomic>
+#include <span>
+
 #include "base/error.h"
 #include "base/units.h"
 #include "control/frame.h"
 #include "options/table.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::serve {
 
@@ -45,5 +49,36 @@ struct Limits {
 
 /// Why a server does not do what a client asks: the limit that `option` sets.
 Fault over_limit(std::string message, std::string cause, std::string_view option);
+
+/// What one session holds. Its process writes it; the server and the other sessions read it.
+struct Usage {
+  std::atomic<uint64_t> memory = 0;
+  std::atomic<uint64_t> connections = 0;
+  std::atomic<uint64_t> threads = 0;
+  /// When the server takes the session for stuck, and kills it.
+  SharedDeadline overdue;
+  std::atomic<bool> has_asked = false;
+
+  void release() { memory = connections = threads = 0; }
+};
+
+/// The usage of each session, in memory that forked children share. It has no lock, so a session
+/// may be killed at any moment.
+class UsageTable {
+ public:
+  explicit UsageTable(const Limits& limits);
+  UsageTable(const UsageTable&) = delete;
+  UsageTable& operator=(const UsageTable&) = delete;
+  ~UsageTable();
+
+  std::span<Usage> entries() const { return entries_; }
+  /// Makes `needs` what the session holds. Throws, and leaves it nothing, if that passes a limit.
+  void claim(Usage& usage, const Needs& needs) const;
+
+ private:
+  Limits limits_;
+  uint64_t memory_limit_;
+  std::span<Usage> entries_;
+};
 
 }  // namespace rdmascope::serve

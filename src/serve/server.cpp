@@ -10,128 +10,127 @@
 #include "diagnosis/explain.h"
 #include "host/limits.h"
 #include "host/process.h"
-#include "serve/visit.h"
 
 namespace rdmascope::serve {
 namespace {
 
 // A client's next session may arrive a moment before the process of its last one has ended.
-constexpr Duration kWaitForSeat = 500ms;
+constexpr Duration kWaitForFreeSession = 500ms;
 constexpr Duration kTimeToReport = 1500ms;
 
 class Server {
  public:
   Server(Descriptor listener, const Config& config, const Interrupt& interrupt)
       : config_(config),
-        ledger_(config.limits),
-        room_(std::clamp<uint64_t>(host::open_file_limit() / 4, 1, 256)),
-        lobby_(
+        usage_table_(config.limits),
+        most_waiting_(std::clamp<uint64_t>(host::open_file_limit() / 4, 1, 256)),
+        listener_(
             std::move(listener), config.token, config.timeout,
             [this](const std::string& name, const Fault& reason) { log_refusal(name, reason); },
-            room_),
+            most_waiting_),
         stop_(interrupt) {
-    for (Account& account : ledger_.accounts()) free_accounts_.push_back(&account);
+    for (Usage& usage : usage_table_.entries()) free_entries_.push_back(&usage);
   }
 
   bool run() {
-    while (!is_closed_ || !seats_.empty()) {
-      const Duration pause = seats_.empty() ? 1h : queue_.empty() ? 50ms : 5ms;
-      if (auto guest = lobby_.next(Deadline::after(pause), stop_))
-        queue_.push_back({std::move(*guest), Deadline::after(kWaitForSeat)});
-      seats_.remove_if([this](Seat& seat) { return has_left(seat); });
-      seat_guests();
+    while (!is_closed_ || !sessions_.empty()) {
+      const Duration pause = sessions_.empty() ? 1h : queue_.empty() ? 50ms : 5ms;
+      if (auto client = listener_.next(Deadline::after(pause), stop_))
+        queue_.push_back({std::move(*client), Deadline::after(kWaitForFreeSession)});
+      sessions_.remove_if([this](SessionProcess& session) { return has_ended(session); });
+      start_sessions();
     }
     return went_well_;
   }
 
   void end_sessions() {
-    lobby_.close();
-    for (const Seat& seat : seats_) seat.process.signal(SIGTERM);
+    listener_.close();
+    for (const SessionProcess& session : sessions_) session.process.signal(SIGTERM);
     const Deadline deadline = Deadline::after(kTimeToReport);
-    for (Seat& seat : seats_) seat.process.wait(deadline);
+    for (SessionProcess& session : sessions_) session.process.wait(deadline);
   }
 
  private:
   struct Waiting {
-    control::Guest guest;
+    control::AcceptedClient client;
     Deadline deadline;
   };
-  struct Seat {
-    Seat(std::string client, Account& its_account, const std::function<int()>& work)
-        : name(std::move(client)), account(its_account), process(work) {}
+  struct SessionProcess {
+    SessionProcess(std::string client, Usage& its_usage, const std::function<int()>& work)
+        : name(std::move(client)), usage(its_usage), process(work) {}
 
     std::string name;
-    Account& account;
+    Usage& usage;
     host::Child process;
     bool was_overdue = false;
   };
 
-  void seat_guests() {
+  void start_sessions() {
     while (!queue_.empty()) {
-      const bool has_seat = !is_closed_ && !free_accounts_.empty();
-      if (!has_seat && !is_closed_ && queue_.size() <= room_ && !queue_.front().deadline.expired())
+      const bool can_start = !is_closed_ && !free_entries_.empty();
+      if (!can_start && !is_closed_ && queue_.size() <= most_waiting_ &&
+          !queue_.front().deadline.expired())
         return;
-      control::Guest guest = std::move(queue_.front().guest);
+      control::AcceptedClient client = std::move(queue_.front().client);
       queue_.pop_front();
       try {
-        if (!has_seat) throw Error(no_seat());
-        start_session(guest);
+        if (!can_start) throw Error(busy_fault());
+        start_session(client);
       } catch (const std::exception&) {
         const Fault reason = diagnosis::explain(current_fault());
-        log_refusal(guest.name, reason);
-        control::turn_away(std::move(guest.socket), reason);
+        log_refusal(client.name, reason);
+        control::refuse_client(std::move(client.socket), reason);
       }
     }
   }
 
-  Fault no_seat() const {
-    return {
-        .message = "the server is busy",
-        .cause = is_closed_ ? "it has served its one client (--once)"
-                            : fmt::format("it is at its limit of {}",
-                                          format_count(config_.limits.sessions, "session")),
-        .remedy = is_closed_
-                      ? "start rdmascope serve again"
-                      : "try again later, or start rdmascope serve with a higher --max-sessions",
-        .step = "control"};
+  Fault busy_fault() const {
+    return control_fault(
+        {.message = "the server is busy",
+         .cause = is_closed_ ? "it has served its one client (--once)"
+                             : fmt::format("it is at its limit of {}",
+                                           format_count(config_.limits.sessions, "session")),
+         .remedy = is_closed_
+                       ? "start rdmascope serve again"
+                       : "try again later, or start rdmascope serve with a higher --max-sessions"});
   }
 
-  void start_session(control::Guest& guest) {
-    Account& account = *free_accounts_.back();
-    account.has_asked = false;
-    account.overdue = Deadline::after(config_.limits.idle + config_.timeout).moment();
-    seats_.emplace_back(guest.name, account, [&] {
-      lobby_.close();
+  void start_session(control::AcceptedClient& client) {
+    Usage& usage = *free_entries_.back();
+    usage.has_asked = false;
+    usage.overdue.set(Deadline::after(config_.limits.idle + config_.timeout));
+    sessions_.emplace_back(client.name, usage, [&] {
+      listener_.close();
       queue_.clear();
-      return serve_guest(std::move(guest), config_, ledger_, account) ? 0 : 1;
+      return serve_client(std::move(client), config_, usage_table_, usage) ? 0 : 1;
     });
-    free_accounts_.pop_back();
+    free_entries_.pop_back();
   }
 
-  bool has_left(Seat& seat) {
-    const auto status = seat.process.wait(Deadline::after(0s));
+  bool has_ended(SessionProcess& session) {
+    const auto status = session.process.wait(Deadline::after(0s));
     if (!status) {
-      const bool is_unwanted = is_closed_ && !seat.account.has_asked;
-      seat.was_overdue = std::chrono::steady_clock::now() >= seat.account.overdue.load();
-      if (seat.was_overdue || is_unwanted) seat.process.signal(SIGKILL);
+      const bool is_unwanted = is_closed_ && !session.usage.has_asked;
+      session.was_overdue = session.usage.overdue.expired();
+      if (session.was_overdue || is_unwanted) session.process.signal(SIGKILL);
       return false;
     }
-    if (WIFSIGNALED(*status) && (seat.account.has_asked || !is_closed_))
-      config_.log_fault(sudden_end(seat, WTERMSIG(*status)));
-    if (seat.account.has_asked && *status != 0) went_well_ = false;
-    if (seat.account.has_asked && config_.once) {
+    if (WIFSIGNALED(*status) && (session.usage.has_asked || !is_closed_))
+      config_.log_fault(sudden_end(session, WTERMSIG(*status)));
+    if (session.usage.has_asked && *status != 0) went_well_ = false;
+    if (session.usage.has_asked && config_.once) {
       is_closed_ = true;
-      lobby_.close();
+      listener_.close();
     }
-    seat.account.release();
-    free_accounts_.push_back(&seat.account);
+    session.usage.release();
+    free_entries_.push_back(&session.usage);
     return true;
   }
 
-  static Fault sudden_end(const Seat& seat, int signal) {
-    Fault fault{.message = fmt::format("the session of {} ended by a signal ({})", seat.name,
+  static Fault sudden_end(const SessionProcess& session, int signal) {
+    Fault fault{.message = fmt::format("the session of {} ended by a signal ({})", session.name,
                                        strsignal(signal))};
-    if (seat.was_overdue) {
+    if (session.was_overdue) {
       fault.cause = "it outlasted --max-time or --max-idle, and did not end when told to";
       fault.remedy = "if a call into the device hung, the kernel's log may say why: dmesg";
     } else {
@@ -146,13 +145,13 @@ class Server {
   }
 
   const Config& config_;
-  Ledger ledger_;
-  size_t room_;
-  control::Lobby lobby_;
+  UsageTable usage_table_;
+  size_t most_waiting_;
+  control::Listener listener_;
   Stop stop_;
   std::deque<Waiting> queue_;
-  std::list<Seat> seats_;
-  std::vector<Account*> free_accounts_;
+  std::list<SessionProcess> sessions_;
+  std::vector<Usage*> free_entries_;
   bool is_closed_ = false;
   bool went_well_ = true;
 };

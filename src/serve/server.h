@@ -3,6 +3,7 @@
 #include <map>
 
 #include "benchmarks/list.h"
+#include "control/listener.h"
 #include "run/run.h"
 #include "serve/limits.h"
 
@@ -35,5 +36,10 @@ struct Config {
 /// thread. Under `once` it returns whether every run went well. On a signal it lets the sessions
 /// report, and throws.
 bool serve(Descriptor listener, const Config& config, const Interrupt& interrupt);
+
+/// All that a session's process does: it ends the handshake and serves the requests until the
+/// client leaves. Gives whether they all went well.
+bool serve_client(control::AcceptedClient client, const Config& config,
+                  const UsageTable& usage_table, Usage& usage);
 
 }  // namespace rdmascope::serve

@@ -3,7 +3,7 @@
 #include "base/fault_json.h"
 #include "base/text.h"
 #include "control/frame.h"
-#include "control/reception.h"
+#include "control/server_handshake.h"
 #include "fuzz/invariant.h"
 
 namespace rdmascope::fuzz::control {
@@ -42,13 +42,13 @@ inline void exercise_stream(std::string_view stream) {
   require(decode(stream, 3) == messages && decode(stream, 0) == messages,
           "where a stream is cut does not matter");
   rdmascope::control::Token token{"secret"};
-  rdmascope::control::Reception reception(token);
+  rdmascope::control::ServerHandshake handshake(token);
   for (const Json& message : messages) {
     require(message.at("type").is_string(), "a message has a type");
     require(depth_of(message) <= kLimits.depth, "no message nests too deep");
-    accepts([&] { require(reception.answer(message).has_value(), "nobody guesses the proof"); });
+    accepts([&] { require(handshake.answer(message).has_value(), "nobody guesses the proof"); });
     try {
-      fault_from_json(message.at("reason")).headline();
+      fault_from_wire(message.at("reason")).headline();
     } catch (const Json::exception&) {
       continue;  // The channel reports it as a message that is not as expected.
     }

@@ -34,6 +34,11 @@ def test_a_bad_option_is_named(arguments, named):
     assert outcome.stdout == ""
 
 
+@pytest.mark.parametrize("option", ["--threads", "--cpus", "--repeat", "--csv", "--histogram"])
+def test_doctor_takes_no_option_that_is_for_measuring(option):
+    assert f"doctor has no option {option}" in run("doctor", option).expect(2).stderr
+
+
 def test_a_mistyped_command_suggests_the_right_one():
     assert "did you mean connect?" in run("conect").expect(2).stderr
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from support.outcome import find_step
 from support.paths import RDMASCOPE
 from support.process import run_command, wait_until
 from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
+from support.wire import Wire
 
 TCP = ("--transport", "tcp", "--connections", 5)
 # Long enough to plant a fault in.
@@ -142,7 +144,7 @@ def test_a_rank_without_a_root_says_so():
                       "rank 1 on .* could not reach the root", "--root")
 
 
-def test_a_rank_of_another_job_is_turned_away():
+def test_a_rank_of_another_job_is_refused():
     port = free_port()
     root = start_ranks(2, *TCP, missing=[1], port=port)[0]
     wait_for_listener(root, port)
@@ -151,6 +153,19 @@ def test_a_rank_of_another_job_is_turned_away():
         assert_fails_well(stranger, "no place for rank 1")
         start_ranks(2, *TCP, missing=[0], port=port)
         assert root.wait().expect(0).metrics["flows"] == 2
+
+
+def test_callers_that_stall_after_the_handshake_hold_no_rank_up():
+    port = free_port()
+    root = start_ranks(2, *TCP, "--timeout", "60s", missing=[1], port=port)[0]
+    wait_for_listener(root, port)
+    nameless, offerless = (Wire(SimpleNamespace(address="127.0.0.1", port=port)).greet()
+                           for _ in range(2))
+    offerless.send("rank", rank=1, ranks=2, port=1)
+    assert offerless.receive()["type"] == "mesh"
+    start_ranks(2, *TCP, missing=[0], port=port)
+    assert root.wait().expect(0).metrics["flows"] == 2
+    assert "the mesh has ended" in nameless.receive()["reason"]["message"]
 
 
 @pytest.mark.parametrize("whole_job", [False, True])

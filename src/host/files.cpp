@@ -1,14 +1,16 @@
-#include "host/output_file.h"
+#include "host/files.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdio>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/units.h"
 
 namespace rdmascope::host {
 namespace {
@@ -50,8 +52,6 @@ class Draft {
     name_ = fmt::format("{}.{}.tmp", target_, getpid());
     file_ = Descriptor(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
   ~Draft() {
     if (file_) unlink(name_.c_str());
   }
@@ -72,6 +72,23 @@ class Draft {
 };
 
 }  // namespace
+
+std::string read_file(const std::string& path, const std::string& remedy) {
+  const auto refusal = [&](const char* call) {
+    const int error_number = errno;
+    return usage_error(call_fault("could not read " + path, call, error_number).headline(), remedy);
+  };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw refusal("open");
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const ssize_t length = read(file.get(), block.data(), block.size())) {
+    if (length < 0) throw refusal("read");
+    text.append(block.data(), static_cast<size_t>(length));
+    if (text.size() > 16 * kMiB) throw usage_error(path + " is larger than 16 MiB", remedy);
+  }
+  return text;
+}
 
 void check_writable(const std::string& path, std::string_view option) {
   if (path == "-") return;

@@ -1,28 +1,27 @@
-#include "serve/visit.h"
-
 #include <fmt/format.h>
 
 #include <fstream>
 
 #include "diagnosis/explain.h"
-#include "host/signals.h"
+#include "host/process.h"
+#include "serve/server.h"
 
 namespace rdmascope::serve {
 namespace {
 
-class Visit {
+class ClientSession {
  public:
-  Visit(control::Guest guest, const Config& config, const Ledger& ledger, Account& account,
-        const Interrupt& interrupt)
+  ClientSession(control::AcceptedClient client, const Config& config, const UsageTable& usage_table,
+                Usage& usage, const Interrupt& interrupt)
       : config_(config),
-        account_(account),
-        name_(guest.name),
-        client_(std::move(guest.socket), "the client at " + name_, guest.timeout,
+        usage_(usage),
+        name_(client.name),
+        client_(std::move(client.socket), "the client at " + name_, client.timeout,
                 config.limits.for_messages(), interrupt),
         settings_{config.local_parameters,
-                  [this, &ledger](const Needs& needs) {
+                  [this, &usage_table](const Needs& needs) {
                     refuse_exposure();
-                    ledger.claim(account_, needs);
+                    usage_table.claim(usage_, needs);
                   },
                   config.may_reach, config.benchmarks},
         stop_(interrupt) {}
@@ -40,8 +39,8 @@ class Visit {
  private:
   Json await_request() {
     const Duration idle = config_.limits.idle;
-    account_.release();
-    account_.overdue = Deadline::after(idle + config_.timeout).moment();
+    usage_.release();
+    usage_.overdue.set(Deadline::after(idle + config_.timeout));
     if (auto request = client_.receive_until(Deadline::after(idle), stop_)) return *request;
     Fault fault = over_limit("the server ended an idle session",
                              "no request came for " + format_duration(idle), "--max-idle");
@@ -53,24 +52,25 @@ class Visit {
   bool serve_request(const Json& request) {
     const std::string type = request.at("type");
     const auto handler = config_.handlers.find(type);
-    if (type != "run" && handler == config_.handlers.end()) {
-      throw Error({.message = fmt::format("the server knows no request '{:.40}'", type),
-                   .cause = "the client is of another version",
-                   .remedy = "use the same version of rdmascope on both ends",
-                   .step = "control"});
+    const bool is_run = type == "run";
+    if (!is_run && handler == config_.handlers.end()) {
+      throw Error(
+          control_fault({.message = fmt::format("the server knows no request '{:.40}'", type),
+                         .cause = "the client is of another version",
+                         .remedy = control::kSameVersion}));
     }
-    account_.has_asked = true;
+    usage_.has_asked = true;
     parameters_ = request.value("parameters", Json());
     limit_time();
     is_busy_ = true;
-    if (type == "run") {
+    if (is_run) {
       log_result(run_as_server(client_, request, settings_, stop_.interrupt()));
     } else {
       handler->second(client_, request, settings_, stop_.interrupt());
       config_.log(fmt::format("{}: {} ended", name_, type));
     }
     is_busy_ = false;
-    return type == "run";
+    return is_run;
   }
 
   // An implicit region spans the whole process, the token included, and so does its remote key.
@@ -85,7 +85,7 @@ class Visit {
 
   void limit_time() {
     const Duration time = config_.limits.time;
-    account_.overdue = Deadline::after(time + config_.timeout).moment();
+    usage_.overdue.set(Deadline::after(time + config_.timeout));
     client_.stop_run_at(
         Deadline::after(time),
         over_limit("the server stopped the run", "it passed the limit of " + format_duration(time),
@@ -100,21 +100,17 @@ class Visit {
   }
 
   void conclude(Fault fault) {
-    if (fault.kind == FaultKind::interrupted) {
-      fault = {.message = "the server was told to stop",
-               .cause = fault.cause,
-               .remedy = "start it again: rdmascope serve",
-               .step = "control"};
-    }
+    if (fault.kind == FaultKind::interrupted)
+      fault = control_fault(stopped_server_fault({.cause = fault.cause}));
     client_.refuse(fault);
     // Hanging up between requests is how a client leaves.
-    if (!is_busy_ && fault.call == "recv") return;
+    if (!is_busy_ && fault.call_kind == CallKind::receives) return;
     config_.log(fmt::format("{}: {}: {}", name_, fault.message, fault.cause));
     if (is_busy_) went_well_ = false;
   }
 
   const Config& config_;
-  Account& account_;
+  Usage& usage_;
   std::string name_;
   control::Channel client_;
   ServerSettings settings_;
@@ -126,12 +122,12 @@ class Visit {
 
 }  // namespace
 
-bool serve_guest(control::Guest guest, const Config& config, const Ledger& ledger,
-                 Account& account) {
+bool serve_client(control::AcceptedClient client, const Config& config,
+                  const UsageTable& usage_table, Usage& usage) {
   const Interrupt& interrupt = host::catch_interruptions();
   // Should memory run out after all, the kernel ends this process before any other.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-  return Visit(std::move(guest), config, ledger, account, interrupt).serve();
+  return ClientSession(std::move(client), config, usage_table, usage, interrupt).serve();
 }
 
 }  // namespace rdmascope::serve

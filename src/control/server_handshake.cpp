@@ -1,4 +1,4 @@
-#include "control/reception.h"
+#include "control/server_handshake.h"
 
 #include <fmt/format.h>
 
@@ -7,24 +7,22 @@
 namespace rdmascope::control {
 namespace {
 
-Error turned_away(std::string cause, std::string remedy) {
-  return Error({.message = "the server refused this client",
-                .cause = std::move(cause),
-                .remedy = std::move(remedy),
-                .step = "control"});
+Error refusal_error(std::string cause, std::string remedy) {
+  return Error(control_fault({.message = "the server refused this client",
+                              .cause = std::move(cause),
+                              .remedy = std::move(remedy)}));
 }
 
 const Json& field_of(const Json& message, const char* type, const char* key, Json::value_t kind) {
   if (message.at("type") != type || !message.contains(key) || message[key].type() != kind) {
-    throw turned_away(fmt::format("it did not send the '{}' that was due", type),
-                      "use the same version of rdmascope on both ends");
+    throw refusal_error(fmt::format("it did not send the '{}' that was due", type), kSameVersion);
   }
   return message[key];
 }
 
 }  // namespace
 
-std::optional<Json> Reception::answer(const Json& message) {
+std::optional<Json> ServerHandshake::answer(const Json& message) {
   if (challenge_.empty()) {
     const uint64_t wanted =
         field_of(message, "hello", "timeout_ns", Json::value_t::number_unsigned);
@@ -36,9 +34,9 @@ std::optional<Json> Reception::answer(const Json& message) {
   }
   const std::string proof = field_of(message, "proof", "proof", Json::value_t::string);
   if (is_proof(proof, *token_, challenge_)) return {};
-  throw turned_away(proof.empty() ? "the server asks for a token, and the client has none"
-                                  : "the client's token is not the server's",
-                    "pass --token-file FILE, with the same secret as the server's file");
+  throw refusal_error(proof.empty() ? "the server asks for a token, and the client has none"
+                                    : "the client's token is not the server's",
+                      "pass --token-file FILE, with the same secret as the server's file");
 }
 
 }  // namespace rdmascope::control

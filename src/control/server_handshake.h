@@ -15,9 +15,9 @@
 namespace rdmascope::control {
 
 /// The server's side of the handshake, up to the welcome. It does no input or output.
-class Reception {
+class ServerHandshake {
  public:
-  explicit Reception(const Token& token) : token_(&token) {}
+  explicit ServerHandshake(const Token& token) : token_(&token) {}
 
   /// Takes the client's next message and gives the answer, or nothing once the client may be
   /// welcomed. Throws the reason to refuse it.
