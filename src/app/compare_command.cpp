@@ -1,16 +1,16 @@
 #include "app/compare_command.h"
 
-#include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
-#include "benchmarks/list.h"
 #include "host/output_file.h"
 #include "host/sysfs.h"
-#include "report/comparison_view.h"
+#include "report/formats.h"
+#include "report/schemas.h"
 #include "result/format.h"
-#include "run/benchmark.h"
 #include "run/exit_code.h"
 
 namespace rdmascope::app {
@@ -32,16 +32,19 @@ struct CompareOptions {
   }
 };
 
-std::vector<std::string> parse_statistics(const std::string& list) {
-  const std::vector<std::string> known{"min", "p50", "p90", "p99", "p999", "max", "mean"};
-  std::vector<std::string> names = split(list, ',');
-  for (std::string& name : names) {
-    if (name == "p99.9") name = "p999";
-    if (std::ranges::count(known, name) > 0) continue;
-    throw usage_error("--statistics cannot have '" + name + "'",
-                      fmt::format("give some of {}", fmt::join(known, ",")));
+std::vector<result::Statistic> parse_statistics(const std::string& list) {
+  using enum result::Statistic;
+  constexpr std::array kComparable{min, p50, p90, p99, p999, max, mean};
+  std::vector<result::Statistic> statistics;
+  for (const std::string& name : split(list, ',')) {
+    const auto statistic = result::statistic_named(name);
+    if (!statistic || std::ranges::count(kComparable, *statistic) == 0) {
+      throw usage_error("--statistics cannot have '" + name + "'",
+                        "give some of min,p50,p90,p99,p999,max,mean");
+    }
+    statistics.push_back(*statistic);
   }
-  return names;
+  return statistics;
 }
 
 std::vector<result::Document> read_runs(const std::filesystem::path& path) {
@@ -57,27 +60,11 @@ std::vector<result::Document> read_runs(const std::filesystem::path& path) {
   return runs;
 }
 
-// Beside the local and probed parameters, an option at its default is incidental: a file from
-// before that option existed does not name it.
-result::IsIncidental incidental_parameters() {
-  std::map<std::string, options::Description, std::less<>> descriptions;
-  for (const Benchmark* benchmark : benchmarks::all()) {
-    descriptions.emplace(benchmark->name, benchmark->describe());
-  }
-  return [descriptions](const result::Result& result, const std::string& key) {
-    if (result::is_local_or_probed(result, key)) return true;
-    const auto known = descriptions.find(result.benchmark);
-    if (known == descriptions.end()) return false;
-    const auto option = std::ranges::find(known->second, key, &options::Option::key);
-    return option != known->second.end() && option->value == result.parameters.at(key);
-  };
-}
-
 int compare_runs(const Invocation& invocation) {
   const auto options = options::from_settings<CompareOptions>(invocation.settings);
   const result::ComparisonRules rules{.threshold = options.threshold / 100,
                                       .statistics = parse_statistics(options.statistics),
-                                      .is_incidental = incidental_parameters()};
+                                      .schema_of = report::schema_of};
   if (!options.json.empty()) host::check_writable(options.json, "json");
   const auto old_runs = read_runs(invocation.operands[0]);
   const auto new_runs = read_runs(invocation.operands[1]);

@@ -8,10 +8,7 @@
 
 #include "base/text.h"
 #include "host/output_file.h"
-#include "report/csv.h"
-#include "report/histogram.h"
-#include "report/html/page.h"
-#include "report/markdown.h"
+#include "report/formats.h"
 #include "report/plan_view.h"
 #include "result/format.h"
 

@@ -58,18 +58,18 @@ bool run_jobs(const plan::Run& run, Runner& runner) {
       run.jobs, [&](const Job& job) { return runner.run(job, run.peers, run.options); });
 }
 
-plan::Judge run_all(const plan::Plan& plan, Runner& runner, const report::OutputOptions& output,
-                    const Interrupt& interrupt) {
+plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::OutputOptions& output,
+                     const Interrupt& interrupt) {
   const report::ProgressLine progress_line(runner.progress(), output);
   const std::vector<result::Result>& results = runner.document().results;
-  plan::Judge judge(interrupt);
+  plan::Checks checks(interrupt);
   bool can_go_on = true;
   for (const plan::Run& run : plan.runs) {
     const size_t first = results.size();
     can_go_on = can_go_on && run_jobs(run, runner);
-    judge.add(run, std::span(results).subspan(first));
+    checks.add(run, std::span(results).subspan(first));
   }
-  return judge;
+  return checks;
 }
 
 int run_plan(const Invocation& invocation) {
@@ -89,16 +89,16 @@ int run_plan(const Invocation& invocation) {
       plan.runs, [](const plan::Run& run) { return run.has_two_ends() && run.peers.empty(); });
   Runner runner(invocation, report::sink_for(output),
                 serves_itself ? benchmarks::all() : BenchmarkList());
-  const plan::Judge judge = run_all(plan, runner, output, invocation.interrupt);
-  runner.document().tool["plan"] = judge.to_json(plan.name);
+  const plan::Checks checks = run_all(plan, runner, output, invocation.interrupt);
+  runner.document().tool["plan"] = checks.to_json(plan.name);
   // What was skipped is no error, unless it decides the verdict.
-  report::publish(runner.document(), output, judge.verdict() != "unsupported");
-  if (output.shows_tables() || judge.verdict() != "pass") {
+  report::publish(runner.document(), output, checks.verdict() != report::PlanOutcome::unsupported);
+  if (output.shows_tables() || checks.verdict() != report::PlanOutcome::pass) {
     FILE* stream = output.shows_tables() ? stdout : stderr;
     const report::Style style = report::style_for(fileno(stream));
     std::fputs(('\n' + report::render_plan(runner.document(), style)).c_str(), stream);
   }
-  return judge.exit_code();
+  return checks.exit_code();
 }
 
 }  // namespace

@@ -6,6 +6,6 @@ namespace rdmascope::doctor {
 
 inline constexpr Metric kLargestMessageBytes{"largest_message_bytes", Unit::bytes};
 
-extern const result::Declaration kDeclared;
+inline const result::Declaration kDeclared{.metrics = {&kLargestMessageBytes}};
 
 }  // namespace rdmascope::doctor

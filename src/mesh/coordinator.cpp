@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "diagnosis/explain.h"
+#include "mesh/metrics.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 /// Reports hold histograms, so only this many are asked for at a time.
 constexpr size_t kReportsInFlight = 32;
 /// mpirun allows a second between its SIGTERM and its SIGKILL.
-constexpr Duration kSalvageTime = 600ms;
+constexpr Duration kLastReportsTime = 600ms;
 
 Fault too_few_endpoints(size_t endpoints) {
   return {.message = fmt::format("a mesh needs two endpoints, and has {}", endpoints),
@@ -48,8 +49,8 @@ bool Coordinator::can_go_on() const {
   return !stop_.requested() && std::ranges::count_if(roster_.endpoints, takes_part) >= 2;
 }
 
-result::Result Coordinator::measure(const Figure& figure, const Json& parameters) {
-  Tally tally(roster_, figure, options_, parameters);
+result::Result Coordinator::measure(const FlowFigure& figure, const Json& parameters) {
+  ResultBuilder builder(roster_, figure, options_, parameters);
   const auto endpoints = static_cast<uint32_t>(roster_.endpoints.size());
   std::optional<Fault> failure;
   try {
@@ -63,16 +64,16 @@ result::Result Coordinator::measure(const Figure& figure, const Json& parameters
     }
     for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
       notice_losses();
-      run_round(assign(schedule.round(round), tally), tally);
+      run_round(assign(schedule.round(round), builder), builder);
     }
-    collect_counters(tally);
-    look_again(schedule, rounds, tally);
+    collect_counters(builder);
+    rerun_slow_flows(schedule, rounds, builder);
   } catch (const std::exception&) {
     failure = current_fault();
     failure->step = "mesh";
   }
-  result::Result result = tally.conclude();
-  if (!failure && result.errors.empty() && result.metrics["flows"] == 0) {
+  result::Result result = builder.conclude();
+  if (!failure && result.errors.empty() && result.count(kFlows) == 0) {
     failure = endpoints < 2 ? too_few_endpoints(endpoints) : no_flows();
   }
   if (failure) result.add_error(diagnosis::explain(*failure));
@@ -80,33 +81,35 @@ result::Result Coordinator::measure(const Figure& figure, const Json& parameters
 }
 
 // One disturbed run must not put the blame on a sound host.
-void Coordinator::look_again(const Schedule& schedule, uint32_t rounds, Tally& tally) {
-  const std::set<Flow> suspects = tally.begin_second_look();
+void Coordinator::rerun_slow_flows(const Schedule& schedule, uint32_t rounds,
+                                   ResultBuilder& builder) {
+  const std::set<Flow> suspects = builder.begin_reruns();
   if (suspects.empty()) return;
   const auto is_suspect = [&](Flow flow) { return suspects.contains(flow); };
   progress_.begin("a second look at slow flows", rounds);
   for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
     std::vector<Flow> flows = schedule.round(round);
     // A broken flow would only wait out its timeout again.
-    std::erase_if(flows, [&](Flow flow) { return tally.has_failed(flow); });
+    std::erase_if(flows, [&](Flow flow) { return builder.has_failed(flow); });
     // Where flows share their ends, it takes the whole round to make the same load.
     if (options_.pattern == Pattern::pairs) std::erase_if(flows, std::not_fn(is_suspect));
-    if (std::ranges::any_of(flows, is_suspect)) run_round(assign(flows, tally), tally);
+    if (std::ranges::any_of(flows, is_suspect)) run_round(assign(flows, builder), builder);
   }
 }
 
-Coordinator::Orders Coordinator::assign(const std::vector<Flow>& flows, Tally& tally) const {
-  Orders orders;
+Coordinator::FlowsByClient Coordinator::assign(const std::vector<Flow>& flows,
+                                               ResultBuilder& builder) const {
+  FlowsByClient assigned;
   for (const Flow flow : flows) {
     if (roster_.member_of(flow.from).absence || roster_.member_of(flow.to).absence ||
-        tally.is_hopeless(flow) ||
+        builder.is_bound_to_fail(flow) ||
         roster_.offer_of(flow.from).link_layer != roster_.offer_of(flow.to).link_layer) {
-      tally.add_skipped();
+      builder.add_skipped();
     } else {
-      orders[roster_.endpoints[flow.from].member].push_back(flow);
+      assigned[roster_.endpoints[flow.from].member].push_back(flow);
     }
   }
-  return orders;
+  return assigned;
 }
 
 Json Coordinator::describe(const std::vector<Flow>& flows) const {
@@ -120,12 +123,12 @@ Json Coordinator::describe(const std::vector<Flow>& flows) const {
   return described;
 }
 
-void Coordinator::run_round(Orders orders, Tally& tally) {
-  if (orders.empty()) return;
+void Coordinator::run_round(FlowsByClient assigned, ResultBuilder& builder) {
+  if (assigned.empty()) return;
   Duration start_spread{};
-  const Finally end_round([&] { tally.end_round(start_spread); });
+  const Finally end_round([&] { builder.end_round(start_spread); });
   std::vector<Member*> clients;
-  for (const auto& [member, flows] : orders) {
+  for (const auto& [member, flows] : assigned) {
     clients.push_back(&roster_.members[member]);
     tell(*clients.back(), "round", {{"flows", describe(flows)}});
   }
@@ -136,55 +139,55 @@ void Coordinator::run_round(Orders orders, Tally& tally) {
     for (Member* client : clients) {
       if (await(*client, "started")) start_spread = std::chrono::steady_clock::now() - first_go;
     }
-    collect(orders, tally);
+    collect(assigned, builder);
   } catch (const Error&) {
-    salvage(orders, tally);
+    collect_after_abort(assigned, builder);
     throw;
   }
 }
 
-// Leaves in `orders` those that it has not heard of.
-void Coordinator::collect(Orders& orders, Tally& tally) {
-  auto unasked = orders.begin();
-  for (size_t in_flight = 0; !orders.empty(); --in_flight, orders.erase(orders.begin())) {
-    for (; unasked != orders.end() && in_flight < kReportsInFlight; ++unasked, ++in_flight) {
+// Leaves in `assigned` those that it has not heard of.
+void Coordinator::collect(FlowsByClient& assigned, ResultBuilder& builder) {
+  auto unasked = assigned.begin();
+  for (size_t in_flight = 0; !assigned.empty(); --in_flight, assigned.erase(assigned.begin())) {
+    for (; unasked != assigned.end() && in_flight < kReportsInFlight; ++unasked, ++in_flight) {
       tell(roster_.members[unasked->first], "collect");
     }
-    Member& member = roster_.members[orders.begin()->first];
-    const std::vector<Flow>& flows = orders.begin()->second;
+    Member& member = roster_.members[assigned.begin()->first];
+    const std::vector<Flow>& flows = assigned.begin()->second;
     const auto report = await(member, "report");
     try {
-      if (report) tally.add_report(flows, *report, false);
+      if (report) builder.add_report(flows, *report, false);
     } catch (const Json::exception&) {
       lose(member, current_fault());
     }
-    if (!report) tally.add_unreported(flows);
+    if (!report) builder.add_unreported(flows);
   }
 }
 
-void Coordinator::salvage(const Orders& orders, Tally& tally) {
-  next_roll_call_ = Deadline::after(0s);
+void Coordinator::collect_after_abort(const FlowsByClient& assigned, ResultBuilder& builder) {
+  next_loss_check_ = Deadline::after(0s);
   notice_losses();
-  for (const auto& [member, flows] : orders) roster_.members[member].channel->abort_run();
-  const Deadline deadline = Deadline::after(kSalvageTime);
-  for (const auto& [member, flows] : orders) {
+  for (const auto& [member, flows] : assigned) roster_.members[member].channel->abort_run();
+  const Deadline deadline = Deadline::after(kLastReportsTime);
+  for (const auto& [member, flows] : assigned) {
     try {
       std::optional<Json> message;
       do {
         message = roster_.members[member].channel->receive_regardless(deadline);
       } while (message && message->at("type") != "report");
-      if (message) tally.add_report(flows, *message, true);
+      if (message) builder.add_report(flows, *message, true);
     } catch (const std::exception&) {
       continue;  // The signal has reached it too.
     }
   }
 }
 
-void Coordinator::collect_counters(Tally& tally) {
+void Coordinator::collect_counters(ResultBuilder& builder) {
   for (Member& member : roster_.members) tell(member, "count");
   for (Member& member : roster_.members) {
     if (const auto answer = await(member, "counters")) {
-      tally.add_counters(member, answer->at("by_device"));
+      builder.add_counters(member, answer->at("by_device"));
     }
   }
 }
@@ -213,8 +216,8 @@ std::optional<Json> Coordinator::await(Member& member, std::string_view type) {
 }
 
 void Coordinator::notice_losses() {
-  if (!next_roll_call_.expired()) return;
-  next_roll_call_ = Deadline::after(100ms);
+  if (!next_loss_check_.expired()) return;
+  next_loss_check_ = Deadline::after(100ms);
   for (Member& member : roster_.members) {
     if (member.absence) continue;
     if (const auto failure = member.channel->failure()) lose(member, *failure);

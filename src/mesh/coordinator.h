@@ -1,11 +1,11 @@
 #pragma once
 
-#include "mesh/tally.h"
+#include "mesh/result_builder.h"
 
 namespace rdmascope::mesh {
 
 /// The root's half: leads the members through the rounds of each point. A member that is lost
-/// drops out, and the others go on. Its end sends them all home.
+/// drops out, and the others go on. Its destructor tells them all to leave.
 class Coordinator {
  public:
   Coordinator(Roster& roster, const MeshOptions& options, Progress& progress,
@@ -16,21 +16,21 @@ class Coordinator {
   ~Coordinator();
 
   /// It does not throw: what went wrong is in the result. `parameters` holds no local option.
-  result::Result measure(const Figure& figure, const Json& parameters);
+  result::Result measure(const FlowFigure& figure, const Json& parameters);
   /// Whether two endpoints are left, and no signal has come.
   bool can_go_on() const;
 
  private:
   /// The flows of a round, by the member that is their client.
-  using Orders = std::map<uint32_t, std::vector<Flow>>;
+  using FlowsByClient = std::map<uint32_t, std::vector<Flow>>;
 
-  Orders assign(const std::vector<Flow>& flows, Tally& tally) const;
+  FlowsByClient assign(const std::vector<Flow>& flows, ResultBuilder& builder) const;
   Json describe(const std::vector<Flow>& flows) const;
-  void look_again(const Schedule& schedule, uint32_t rounds, Tally& tally);
-  void run_round(Orders orders, Tally& tally);
-  void collect(Orders& orders, Tally& tally);
-  void salvage(const Orders& orders, Tally& tally);
-  void collect_counters(Tally& tally);
+  void rerun_slow_flows(const Schedule& schedule, uint32_t rounds, ResultBuilder& builder);
+  void run_round(FlowsByClient assigned, ResultBuilder& builder);
+  void collect(FlowsByClient& assigned, ResultBuilder& builder);
+  void collect_after_abort(const FlowsByClient& assigned, ResultBuilder& builder);
+  void collect_counters(ResultBuilder& builder);
 
   void tell(Member& member, std::string_view type, Json body = {});
   /// Nothing if the member is lost. Throws only when interrupted.
@@ -42,7 +42,7 @@ class Coordinator {
   const MeshOptions& options_;
   Progress& progress_;
   Stop stop_;
-  Deadline next_roll_call_ = Deadline::after(0s);
+  Deadline next_loss_check_ = Deadline::after(0s);
 };
 
 }  // namespace rdmascope::mesh

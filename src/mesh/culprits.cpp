@@ -14,7 +14,7 @@ using Way = Culprit::Way;
 /// A suspect is blamed when this much of its flows are bad, which allows for a few lucky ones.
 constexpr double kBlameShare = 0.75;
 
-struct Verdict {
+struct JudgedFlow {
   Flow flow;
   bool bad = false;
   double slowdown = 0;
@@ -27,24 +27,24 @@ double quantile(std::vector<double> values, double fraction) {
   return values[static_cast<size_t>(position)];
 }
 
-void count_flow(const Verdict& verdict, Culprit& culprit, std::vector<double>& slowdowns) {
+void count_flow(const JudgedFlow& one, Culprit& culprit, std::vector<double>& slowdowns) {
   ++culprit.flows;
-  if (!verdict.bad) return;
+  if (!one.bad) return;
   ++culprit.bad_flows;
-  slowdowns.push_back(verdict.slowdown);
+  slowdowns.push_back(one.slowdown);
 }
 
 /// Blames one suspect after another, and sets the flows that each explains aside.
-class Inquiry {
+class CulpritSearch {
  public:
-  Inquiry(std::vector<Verdict> verdicts, const std::vector<uint32_t>& host_of)
-      : open_(std::move(verdicts)), host_of_(host_of) {}
+  CulpritSearch(std::vector<JudgedFlow> judged, const std::vector<uint32_t>& host_of)
+      : open_(std::move(judged)), host_of_(host_of) {}
 
   std::vector<Culprit> conclude() {
-    if (std::ranges::all_of(open_, &Verdict::bad)) return common_endpoint();
+    if (std::ranges::all_of(open_, &JudgedFlow::bad)) return common_endpoint();
     for (const Way way : {Way::both, Way::from, Way::to}) {
       for (const Kind kind : {Kind::host, Kind::endpoint}) {
-        while (const auto suspect = prime_suspect(kind, way)) blame(kind, way, *suspect);
+        while (const auto suspect = likeliest_suspect(kind, way)) blame(kind, way, *suspect);
       }
     }
     blame_links();
@@ -52,7 +52,7 @@ class Inquiry {
   }
 
  private:
-  struct Tally {
+  struct Evidence {
     uint32_t endpoint = 0;
     size_t flows = 0;
     size_t bad = 0;
@@ -64,21 +64,21 @@ class Inquiry {
   }
 
   /// The endpoint whose host, or which itself, has the most evidence against it.
-  std::optional<uint32_t> prime_suspect(Kind kind, Way way) const {
+  std::optional<uint32_t> likeliest_suspect(Kind kind, Way way) const {
     std::vector<bool> sound(host_of_.size());
     for (const auto& [flow, bad, slowdown] : open_) {
       const uint32_t from = group_of(kind, flow.from);
       const uint32_t to = group_of(kind, flow.to);
       if (!bad && from != to) sound[from] = sound[to] = true;
     }
-    std::vector<Tally> tallies(host_of_.size());
+    std::vector<Evidence> by_group(host_of_.size());
     const auto count = [&](uint32_t endpoint, uint32_t partner, bool bad) {
-      Tally& tally = tallies[group_of(kind, endpoint)];
-      tally.endpoint = endpoint;
-      ++tally.flows;
-      tally.bad += bad ? 1 : 0;
+      Evidence& evidence = by_group[group_of(kind, endpoint)];
+      evidence.endpoint = endpoint;
+      ++evidence.flows;
+      evidence.bad += bad ? 1 : 0;
       const uint32_t group = group_of(kind, partner);
-      if (bad && sound[group]) tally.sound_partners.insert(group);
+      if (bad && sound[group]) evidence.sound_partners.insert(group);
     };
     for (const auto& [flow, bad, slowdown] : open_) {
       if (group_of(kind, flow.from) == group_of(kind, flow.to)) continue;
@@ -89,12 +89,12 @@ class Inquiry {
     // One bad flow in one direction is as likely the link's fault.
     size_t most = way == Way::both ? 0 : 1;
     std::optional<uint32_t> suspect;
-    for (const Tally& tally : tallies) {
+    for (const Evidence& evidence : by_group) {
       const bool mostly_bad =
-          static_cast<double>(tally.bad) >= kBlameShare * static_cast<double>(tally.flows);
-      if (mostly_bad && tally.sound_partners.size() > most) {
-        most = tally.sound_partners.size();
-        suspect = tally.endpoint;
+          static_cast<double>(evidence.bad) >= kBlameShare * static_cast<double>(evidence.flows);
+      if (mostly_bad && evidence.sound_partners.size() > most) {
+        most = evidence.sound_partners.size();
+        suspect = evidence.endpoint;
       }
     }
     return suspect;
@@ -104,11 +104,11 @@ class Inquiry {
     const uint32_t group = group_of(kind, endpoint);
     Culprit culprit{.kind = kind, .way = way, .first = endpoint};
     std::vector<double> slowdowns;
-    std::erase_if(open_, [&](const Verdict& verdict) {
-      const bool leaves = group_of(kind, verdict.flow.from) == group;
-      const bool enters = group_of(kind, verdict.flow.to) == group;
+    std::erase_if(open_, [&](const JudgedFlow& one) {
+      const bool leaves = group_of(kind, one.flow.from) == group;
+      const bool enters = group_of(kind, one.flow.to) == group;
       const bool involved = (way != Way::to && leaves) || (way != Way::from && enters);
-      if (involved && leaves != enters) count_flow(verdict, culprit, slowdowns);
+      if (involved && leaves != enters) count_flow(one, culprit, slowdowns);
       return involved;
     });
     culprit.slowdown = quantile(std::move(slowdowns), 0.5);
@@ -116,34 +116,34 @@ class Inquiry {
   }
 
   void blame_links() {
-    std::map<std::tuple<Kind, uint32_t, uint32_t>, std::vector<Verdict>> links;
-    for (const Verdict& verdict : open_) {
-      const auto [from, to] = verdict.flow;
+    std::map<std::tuple<Kind, uint32_t, uint32_t>, std::vector<JudgedFlow>> links;
+    for (const JudgedFlow& one : open_) {
+      const auto [from, to] = one.flow;
       const Kind ends = host_of_[from] == host_of_[to] ? Kind::endpoint : Kind::host;
-      const uint32_t one = group_of(ends, from);
+      const uint32_t own = group_of(ends, from);
       const uint32_t other = group_of(ends, to);
-      links[{ends, std::min(one, other), std::max(one, other)}].push_back(verdict);
+      links[{ends, std::min(own, other), std::max(own, other)}].push_back(one);
     }
-    for (const auto& [ends, verdicts] : links) {
-      const auto example = std::ranges::find_if(verdicts, &Verdict::bad);
-      if (example != verdicts.end()) culprits_.push_back(link_of(example->flow, verdicts));
+    for (const auto& [ends, judged] : links) {
+      const auto example = std::ranges::find_if(judged, &JudgedFlow::bad);
+      if (example != judged.end()) culprits_.push_back(link_of(example->flow, judged));
     }
   }
 
-  Culprit link_of(Flow example, const std::vector<Verdict>& verdicts) const {
+  Culprit link_of(Flow example, const std::vector<JudgedFlow>& judged) const {
     Culprit link{.kind = Kind::link, .way = Way::from, .first = example.from, .second = example.to};
     const Flow reverse{example.to, example.from};
-    const auto is_pair = [&](const Verdict& one) {
+    const auto is_pair = [&](const JudgedFlow& one) {
       return one.flow == example || one.flow == reverse;
     };
-    link.between_hosts =
-        std::ranges::any_of(verdicts, [&](const Verdict& one) { return one.bad && !is_pair(one); });
+    link.between_hosts = std::ranges::any_of(
+        judged, [&](const JudgedFlow& one) { return one.bad && !is_pair(one); });
     std::vector<double> slowdowns;
-    for (const Verdict& verdict : verdicts) {
-      if (link.between_hosts || is_pair(verdict)) count_flow(verdict, link, slowdowns);
+    for (const JudgedFlow& one : judged) {
+      if (link.between_hosts || is_pair(one)) count_flow(one, link, slowdowns);
       const bool goes_back =
-          verdict.flow == reverse || host_of_[verdict.flow.from] != host_of_[example.from];
-      if (verdict.bad && goes_back) link.way = Way::both;
+          one.flow == reverse || host_of_[one.flow.from] != host_of_[example.from];
+      if (one.bad && goes_back) link.way = Way::both;
     }
     link.slowdown = quantile(std::move(slowdowns), 0.5);
     return link;
@@ -154,7 +154,7 @@ class Inquiry {
     std::vector<Culprit> hubs;
     if (open_.empty()) return hubs;
     for (const uint32_t hub : {open_.front().flow.from, open_.front().flow.to}) {
-      const auto touches = [hub](const Verdict& v) {
+      const auto touches = [hub](const JudgedFlow& v) {
         return v.flow.from == hub || v.flow.to == hub;
       };
       if (std::ranges::all_of(open_, touches)) {
@@ -166,16 +166,16 @@ class Inquiry {
     return hubs;
   }
 
-  std::vector<Verdict> open_;
+  std::vector<JudgedFlow> open_;
   const std::vector<uint32_t>& host_of_;
   std::vector<Culprit> culprits_;
 };
 
 /// Flows inside a host are held against their like, since they never touch the fabric. The lower
 /// quartile is the standard: one slow host of three already spoils two thirds of the flows.
-std::vector<Verdict> judge_speed(const std::vector<Observation>& observations,
-                                 const std::vector<uint32_t>& host_of, double slow_factor) {
-  std::vector<Verdict> verdicts;
+std::vector<JudgedFlow> judge_speed(const std::vector<Observation>& observations,
+                                    const std::vector<uint32_t>& host_of, double slow_factor) {
+  std::vector<JudgedFlow> judged;
   for (const bool inside : {false, true}) {
     std::vector<Flow> flows;
     std::vector<double> costs;
@@ -187,10 +187,10 @@ std::vector<Verdict> judge_speed(const std::vector<Observation>& observations,
     const double standard = quantile(costs, 0.25);
     for (size_t index = 0; index < flows.size(); ++index) {
       const double slowdown = costs[index] / standard;
-      verdicts.push_back({flows[index], slowdown >= slow_factor, slowdown});
+      judged.push_back({flows[index], slowdown >= slow_factor, slowdown});
     }
   }
-  return verdicts;
+  return judged;
 }
 
 }  // namespace
@@ -198,21 +198,21 @@ std::vector<Verdict> judge_speed(const std::vector<Observation>& observations,
 std::set<Flow> find_slow_flows(const std::vector<Observation>& observations,
                                const std::vector<uint32_t>& host_of, double slow_factor) {
   std::set<Flow> slow;
-  for (const Verdict& verdict : judge_speed(observations, host_of, slow_factor)) {
-    if (verdict.bad) slow.insert(verdict.flow);
+  for (const JudgedFlow& one : judge_speed(observations, host_of, slow_factor)) {
+    if (one.bad) slow.insert(one.flow);
   }
   return slow;
 }
 
 std::vector<Culprit> find_culprits(const std::vector<Observation>& observations,
                                    const std::vector<uint32_t>& host_of, double slow_factor) {
-  std::vector<Verdict> failures;
+  std::vector<JudgedFlow> failures;
   failures.reserve(observations.size());
   for (const Observation& seen : observations) failures.push_back({seen.flow, seen.failed});
-  std::vector<Culprit> culprits = Inquiry(std::move(failures), host_of).conclude();
-  for (Culprit& culprit : culprits) culprit.broken = true;
+  std::vector<Culprit> culprits = CulpritSearch(std::move(failures), host_of).conclude();
+  for (Culprit& culprit : culprits) culprit.problem = Culprit::Problem::broken;
 
-  auto slow = Inquiry(judge_speed(observations, host_of, slow_factor), host_of).conclude();
+  auto slow = CulpritSearch(judge_speed(observations, host_of, slow_factor), host_of).conclude();
   std::ranges::stable_sort(slow, [](const Culprit& one, const Culprit& other) {
     return std::pair(one.kind == Kind::link, -one.slowdown) <
            std::pair(other.kind == Kind::link, -other.slowdown);

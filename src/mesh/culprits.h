@@ -22,10 +22,11 @@ struct Culprit {
   /// Which of a host's or endpoint's flows are bad. A link is bad `both` ways, or only `from` its
   /// first end.
   enum class Way { both, from, to };
+  enum class Problem { lost, broken, slow };
 
   Kind kind = Kind::endpoint;
   Way way = Way::both;
-  bool broken = false;  // or else slow
+  Problem problem = Problem::slow;
   /// Endpoints. For a host, one of its own; `second` is the other end of a link.
   uint32_t first = 0;
   uint32_t second = 0;

@@ -2,44 +2,52 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
 #include "benchmarks/list.h"
 
 namespace rdmascope::mesh {
 namespace {
 
-constexpr std::array kFigures = {
-    Figure{"connect", "connections_per_second", true},
-    Figure{"latency", "round_trip_p50_ns", false},
-    Figure{"bandwidth", "bytes_per_second", true},
-    Figure{"check", "elapsed_ns", false},
-};
+const std::vector<FlowFigure>& flow_figures() {
+  static const auto kAll = [] {
+    std::vector<FlowFigure> all;
+    for (const Benchmark* benchmark : benchmarks::all()) {
+      const result::Declaration& declared = *benchmark->declared;
+      if (!declared.mesh) continue;
+      all.push_back({benchmark->name, &declared,
+                     declared.mesh->metric != nullptr
+                         ? result::Figure::of(*declared.mesh->metric)
+                         : result::Figure::of(declared.principal_step, Side::client,
+                                              result::Statistic::p50)});
+      for (const options::Option& option : benchmark->describe()) {
+        if (option.is_local) all.back().local_keys.insert(option.key());
+      }
+    }
+    return all;
+  }();
+  return kAll;
+}
 
 }  // namespace
 
-std::optional<double> Figure::of(const result::Result& result) const {
+std::optional<double> FlowFigure::of(const result::Result& result) const {
   if (result.status != result::Status::ok) return {};
-  if (name == "elapsed_ns") return static_cast<double>(result.elapsed_ns);
-  if (name != "round_trip_p50_ns") return result.metrics.value(std::string(name), 0.0);
-  const result::Step* round_trip = result.find_step("round_trip");
-  return round_trip == nullptr ? 0 : static_cast<double>(round_trip->samples.percentile(50));
+  return source.in(result).value_or(0);
 }
 
 std::vector<std::string> benchmark_names() {
   std::vector<std::string> names;
-  for (const Benchmark* benchmark : benchmarks::all()) {
-    if (std::ranges::count(kFigures, benchmark->name, &Figure::benchmark) > 0) {
-      names.emplace_back(benchmark->name);
-    }
-  }
+  for (const FlowFigure& known : flow_figures()) names.emplace_back(known.benchmark);
   return names;
 }
 
-const Figure& figure_of(std::string_view benchmark) {
-  for (const Figure& figure : kFigures) {
-    if (figure.benchmark == benchmark) return figure;
+std::string benchmark_choices() {
+  std::string text = fmt::format("{}", fmt::join(benchmark_names(), ", "));
+  return text.replace(text.rfind(','), 1, " or");
+}
+
+const FlowFigure& figure_of(std::string_view benchmark) {
+  for (const FlowFigure& known : flow_figures()) {
+    if (known.benchmark == benchmark) return known;
   }
   throw usage_error(fmt::format("--benchmark cannot be '{:.40}'", benchmark),
                     fmt::format("choose from {}", fmt::join(benchmark_names(), ", ")));

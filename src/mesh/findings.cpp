@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "base/units.h"
@@ -12,6 +13,14 @@ namespace {
 
 constexpr size_t kMostNamesInASentence = 16;
 constexpr size_t kMostFindingsAnnounced = 10;
+
+std::string_view word_for(Culprit::Kind kind) {
+  return std::array{"host", "endpoint", "link"}.at(static_cast<size_t>(kind));
+}
+
+std::string_view word_for(Culprit::Problem problem) {
+  return std::array{"lost", "broken", "slow"}.at(static_cast<size_t>(problem));
+}
 
 std::string list_names(const std::vector<std::string>& names) {
   const size_t shown = std::min(names.size(), kMostNamesInASentence);
@@ -45,7 +54,7 @@ std::string evidence_of(const Culprit& culprit) {
   if (culprit.kind != Culprit::Kind::link && culprit.way != Culprit::Way::both) {
     flows += culprit.way == Culprit::Way::from ? " as a client" : " as a server";
   }
-  if (culprit.broken) return flows + " failed";
+  if (culprit.problem == Culprit::Problem::broken) return flows + " failed";
   return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
 }
 
@@ -60,7 +69,7 @@ std::vector<Finding> find_absences(const Roster& roster) {
       return known.fault.message == fault.message && known.fault.cause == fault.cause;
     });
     if (like == findings.end()) {
-      findings.push_back({"host", "lost", {member.title()}, fault});
+      findings.push_back({Culprit::Kind::host, Culprit::Problem::lost, {member.title()}, fault});
     } else {
       like->names.push_back(member.title());
     }
@@ -83,15 +92,11 @@ Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
     const bool by_host = is_host || culprit.between_hosts;
     return by_host ? roster.member_of(endpoint).host : roster.endpoints[endpoint].name;
   };
-  Finding finding{
-      is_host ? "host" : "endpoint", culprit.broken ? "broken" : "slow", {name(culprit.first)}};
-  if (is_link) {
-    finding.kind = "link";
-    finding.names.push_back(name(culprit.second));
-  }
+  Finding finding{culprit.kind, culprit.problem, {name(culprit.first)}};
+  if (is_link) finding.names.push_back(name(culprit.second));
   finding.fault = {
       .message = fmt::format("{} is {}: {}", subject_of(roster, culprit, finding.names),
-                             finding.problem, evidence_of(culprit)),
+                             word_for(finding.problem), evidence_of(culprit)),
       .cause = is_link ? "other flows of both ends did well, which points at the path between them"
                        : "the flows between the others did well, which points at it or its cable",
       .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
@@ -105,15 +110,15 @@ Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
 void record_findings(const std::vector<Finding>& findings, result::Result& result) {
   Json& listed = result.details["culprits"] = Json::array();
   for (const Finding& finding : findings) {
-    listed.push_back({{"kind", finding.kind},
-                      {"problem", finding.problem},
+    listed.push_back({{"kind", word_for(finding.kind)},
+                      {"problem", word_for(finding.problem)},
                       {"names", finding.names},
                       {"text", finding.fault.headline()}});
     if (listed.size() > kMostFindingsAnnounced) continue;
     Fault fault = finding.fault;
     fault.step = "mesh";
     if (fault.host.empty()) fault.host = finding.names.front();
-    if (finding.problem != "slow") {
+    if (finding.problem != Culprit::Problem::slow) {
       result.add_error(std::move(fault));
     } else {
       result.warn(fault.message + "; " + fault.remedy);

@@ -8,8 +8,8 @@ namespace rdmascope::mesh {
 
 /// A culprit in words.
 struct Finding {
-  std::string kind;     // "host", "endpoint" or "link"
-  std::string problem;  // "lost", "broken" or "slow"
+  Culprit::Kind kind = Culprit::Kind::host;
+  Culprit::Problem problem = Culprit::Problem::lost;
   std::vector<std::string> names;
   Fault fault;
 };

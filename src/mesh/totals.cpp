@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/units.h"
+#include "mesh/figure.h"  // OLD NAME
 
 namespace rdmascope::mesh {
 namespace {
@@ -16,19 +17,19 @@ std::string without_numbers(std::string text) {
   return text;
 }
 
-void add_counts_and_warnings(result::Result& total, const result::Result& part) {
-  for (const char* count :
-       {"completed", "failed", "messages", "bytes", "corrupt", "sent", "lost"}) {
-    if (!part.metrics.contains(count)) continue;
-    total.metrics[count] =
-        total.metrics.value(count, uint64_t{0}) + part.metrics[count].get<uint64_t>();
+void add_counts_and_warnings(result::Result& total, const result::Result& part,
+                             const result::Declaration& declared) {
+  for (const result::Metric* metric : declared.metrics) {
+    if (metric->merge == result::Merge::sum && part.has(*metric))
+      total.add(*metric, part.count(*metric));
   }
   for (const std::string& warning : part.warnings) warn_once(total, warning);
 }
 
 }  // namespace
 
-void add_concurrent(result::Result& total, const result::Result& part) {
+void add_concurrent(result::Result& total, const result::Result& part,
+                    const result::Declaration& declared) {
   for (result::Step step : part.steps) {
     if (const result::Step* known = total.find_step(step.name, step.side)) {
       step.span_ns -= std::min(step.span_ns, known->span_ns);
@@ -36,24 +37,26 @@ void add_concurrent(result::Result& total, const result::Result& part) {
     total.add_step(std::move(step));
   }
   total.elapsed_ns = std::max(total.elapsed_ns, part.elapsed_ns);
-  add_counts_and_warnings(total, part);
+  add_counts_and_warnings(total, part, declared);
 }
 
-void add_consecutive(result::Result& total, const result::Result& part) {
+void add_consecutive(result::Result& total, const result::Result& part,
+                     const result::Declaration& declared) {
   for (const result::Step& step : part.steps) total.add_step(step);
   total.elapsed_ns += part.elapsed_ns;
-  add_counts_and_warnings(total, part);
+  add_counts_and_warnings(total, part, declared);
 }
 
-void derive_rates(std::string_view benchmark, result::Result& total) {
-  const auto derive = [&](const char* rate, const char* count) {
-    if (!total.metrics.contains(count)) return;
-    total.metrics[rate] = per_second(total.metrics[count].get<uint64_t>(), total.elapsed_ns);
-  };
-  if (benchmark == "connect") derive("connections_per_second", "completed");
-  if (benchmark == "bandwidth") {
-    derive("messages_per_second", "messages");
-    derive("bytes_per_second", "bytes");
+// BEGIN old name
+void add_concurrent(result::Result& total, const result::Result& part) {
+  const result::Declaration none;
+  add_concurrent(total, part, part.metrics.empty() ? none : *figure_of(part.benchmark).declared);
+}
+// END old name
+void derive_rates(result::Result& total, const result::Declaration& declared) {
+  for (const result::Metric* metric : declared.metrics) {
+    if (metric->merge != result::Merge::rate || !total.has(*metric->rate_of)) continue;
+    total.set(*metric, per_second(total.count(*metric->rate_of), total.elapsed_ns));
   }
 }
 

@@ -5,12 +5,6 @@
 // The terminal's views, taken apart again, so that a page shows the same tables and caveats.
 namespace rdmascope::report {
 
-/// One result file, under the name that a page gives it.
-struct NamedRun {
-  std::string name;
-  result::Document document;
-};
-
 /// A table, or else lines of text.
 struct Block {
   struct Row {

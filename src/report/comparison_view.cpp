@@ -1,12 +1,12 @@
-#include "report/comparison_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/formats.h"
 #include "report/naming.h"
+#include "report/schemas.h"
 
 namespace rdmascope::report {
 namespace {
@@ -27,9 +27,9 @@ bool deserves_row(const PointComparison& point, const FigureComparison& entry) {
   const result::Figure& figure = entry.figure;
   const bool is_suspect =
       entry.verdict == Verdict::inconclusive && entry.test && entry.test->p_value < 0.01;
-  return is_suspect || figure.step.empty() ||
-         (figure.step == result::principal_step(point.example.benchmark) &&
-          figure.side == "client");
+  const std::string_view principal = schema_of(point.example).declared->principal_step;
+  return is_suspect || !figure.statistic ||
+         (figure.name == principal && figure.side == Side::client);
 }
 
 // Fine enough to tell on which side of the threshold it lies.
@@ -39,7 +39,7 @@ std::string ratio_text(double ratio) {
 
 TextTable::Row comparison_row(const FigureComparison& entry) {
   const auto typical = [&](const std::vector<double>& values) {
-    return figure_text(entry.figure.key(), stats::geometric_mean(values));
+    return figure_text(entry.figure.unit, stats::geometric_mean(values));
   };
   TextTable::Row row{figure_name(entry.figure),
                      typical(entry.old_values),
@@ -92,9 +92,7 @@ std::string render_host_differences(const std::vector<result::Difference>& diffe
 std::string what_regressed(const PointComparison& point) {
   std::vector<std::string> names{point.failure};
   for (const FigureComparison& entry : point.figures) {
-    const result::Figure& figure = entry.figure;
-    const std::string name =
-        figure.step.empty() ? figure.name : step_name(figure.step, figure.side);
+    const std::string name = step_name(entry.figure.name, entry.figure.side);
     if (entry.verdict == Verdict::worse && names.back() != name) names.push_back(name);
   }
   return join_names(names);

@@ -1,36 +1,21 @@
-#include "report/connect_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "benchmarks/connect/metrics.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
 
+using benchmarks::connect::kFullConnect;
 using result::Result;
 using result::Step;
 
-bool is_phased(const Result& result) {
-  const Json& parameters = result.parameters;
-  return !parameters.contains("window") && !parameters.contains("rate") &&
-         !parameters.contains("duration_ns");
-}
-
-bool awaits_event(const Step& step) {
-  static const std::set<std::string> kAwaiting{"full_connect", "resolve_addr", "resolve_route",
-                                               "cm_connect", "accept_to_established"};
-  return kAwaiting.contains(step.name) || (step.name == "disconnect" && step.side == "client");
-}
-
-bool is_enclosed(const Step& step) {
-  if (step.side == "server")
-    return step.name.ends_with("_qp_attr") || step.name == "accept" ||
-           (step.name.ends_with("_qp") && step.name != "destroy_qp");
-  return step.name.starts_with("rt") || step.name == "establish";
+DeclaredStep connect_role(const Step& step) {
+  return benchmarks::connect::kDeclared.step(step.name, step.side);
 }
 
 std::string connect_title(const Result& result) {
@@ -58,8 +43,8 @@ std::string connect_title(const Result& result) {
 }
 
 std::string connect_outcome(const Result& result) {
-  const auto completed = result.metrics.value("completed", uint64_t{0});
-  const auto failed = result.metrics.value("failed", uint64_t{0});
+  const auto completed = result.count(kCompleted);
+  const auto failed = result.count(kFailed);
   std::string text = format_count(completed) + " established";
   if (failed > 0) text += " and " + format_count(failed) + " failed";
   if (completed > 0) {
@@ -78,11 +63,12 @@ const Step* dominant_step(const Result& result, double& share) {
     return is_phased(result) ? static_cast<double>(step.span_ns)
                              : static_cast<double>(step.samples.sum);
   };
-  const Step* whole = result.find_step("full_connect");
+  const Step* whole = result.find_step(kFullConnect.name);
   const Step* heaviest = nullptr;
   for (const Step& step : result.steps) {
-    const bool is_tear_down = step.name == "disconnect" || step.name.starts_with("destroy");
-    if (step.side != "client" || &step == whole || is_enclosed(step) || is_tear_down) continue;
+    const DeclaredStep role = connect_role(step);
+    if (step.side != Side::client || &step == whole || role.is_enclosed || role.tears_down)
+      continue;
     if (heaviest == nullptr || weight(step) > weight(*heaviest)) heaviest = &step;
   }
   if (whole == nullptr || heaviest == nullptr || weight(*whole) == 0 || whole->failed > 0 ||
@@ -98,19 +84,20 @@ std::string render_connect_steps(const Result& result, const Style& style) {
   const bool has_failures =
       std::ranges::any_of(result.steps, [](const Step& step) { return step.failed > 0; });
   const bool is_queued = is_phased(result) && result.parameters.value("connections", 0) > 1;
-  const auto headings = [&](const std::string& side) {
-    return TextTable::Row{printable(side)} + distribution_headings() +
+  const auto headings = [&](Side side) {
+    return TextTable::Row{std::string(name_of(side))} + distribution_headings() +
            TextTable::Row{"span", has_failures ? "failed" : ""};
   };
-  std::string side = result.steps.front().side;
+  Side side = result.steps.front().side;
   TextTable table(headings(side));
   for (const Step& step : result.steps) {
     if (step.side != side) {
       table.add_gap();
       table.add_heading(headings(side = step.side));
     }
+    const DeclaredStep role = connect_role(step);
     const std::string name =
-        (is_enclosed(step) ? "  " : "") + step.name + (is_queued && awaits_event(step) ? " *" : "");
+        (role.is_enclosed ? "  " : "") + step.name + (is_queued && role.awaits_event ? " *" : "");
     table.add(TextTable::Row{name} + distribution_cells(step.samples) +
                   TextTable::Row{step.samples.count > 0 ? format_time(step.span_ns) : "-",
                                  step.failed > 0 ? format_count(step.failed) : ""},
@@ -149,7 +136,7 @@ std::string render_rate_curve(const Result& result, const Style& style) {
                time("p99_ns"), time("max_ns"), format_count(point.value("failed", uint64_t{0})),
                point.value("holds", false) ? "holds" : "breaks"});
   }
-  const auto highest = result.metrics.value("highest_rate_per_second", uint64_t{0});
+  const auto highest = result.count(benchmarks::connect::kHighestRatePerSecond);
   if (highest == 0) return table.render(style);
   return fmt::format("{}\n{} {} connections/s. At that rate:\n", table.render(style),
                      result.status == result::Status::ok
@@ -181,7 +168,7 @@ std::string render_connect_points(Results results, const Style& style) {
   for (const Result& result : results) {
     TextTable::Row row;
     for (const std::string& key : keys) row.push_back(parameter_text(result, key));
-    const Step* whole = result.find_step("full_connect");
+    const Step* whole = result.find_step(kFullConnect.name);
     const Step step = whole == nullptr ? Step() : *whole;
     const TextTable::Row cells = distribution_cells(step.samples);
     const bool has_rate = step.samples.count > 0;
@@ -202,6 +189,12 @@ std::string render_connect_points(Results results, const Style& style) {
 }
 
 }  // namespace
+
+bool is_phased(const Result& result) {
+  const Json& parameters = result.parameters;
+  return !parameters.contains("window") && !parameters.contains("rate") &&
+         !parameters.contains("duration_ns");
+}
 
 std::string render_connect(Results results, const Style& style) {
   std::string last = render_one_connect(results.back(), style);

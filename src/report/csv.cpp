@@ -1,7 +1,6 @@
-#include "report/csv.h"
-
 #include <algorithm>
 
+#include "report/formats.h"
 #include "result/format.h"
 
 namespace rdmascope::report {

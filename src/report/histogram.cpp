@@ -1,5 +1,3 @@
-#include "report/histogram.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +6,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/formats.h"
 #include "report/naming.h"
+#include "report/schemas.h"
 #include "result/point.h"
 
 namespace rdmascope::report {
@@ -55,11 +55,11 @@ std::string text_bar(double share, size_t width) {
 }
 
 std::string render_histograms(Results results, const Style& style) {
-  const std::vector<result::Point> points = result::points_of(results);
+  const std::vector<result::Point> points = result::points_of(results, schema_of);
   const PointNames names(results);
   std::string text;
   for (const result::Point& point : points) {
-    for (const result::Step* step : result::main_steps(point.example())) {
+    for (const result::Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       if (samples.count == 0 || samples.buckets.empty()) continue;
       const std::string title = fmt::format(

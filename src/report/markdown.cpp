@@ -1,10 +1,10 @@
-#include "report/markdown.h"
-
 #include <fmt/format.h>
 
 #include <cctype>
 
 #include "base/text.h"
+#include "report/blocks.h"
+#include "report/formats.h"
 #include "report/plan_view.h"
 
 namespace rdmascope::report {

@@ -1,5 +1,3 @@
-#include "report/mesh_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "benchmarks/connect/metrics.h"
+#include "mesh/metrics.h"
+#include "report/schemas.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
@@ -14,24 +16,33 @@ namespace {
 constexpr size_t kWidestMatrix = 10;
 constexpr size_t kMeshRowsShown = 10;
 
-/// A result's matrix, in one unit.
-class MeshMatrix {
+std::string caption_of(const std::string& figure) {
+  for (const result::Declaration* declared : all_declarations()) {
+    if (declared->mesh && declared->matrix_figure() == figure)
+      return std::string(declared->mesh->caption);
+  }
+  return printable(figure);
+}
+
+/// A matrix as a table, in one unit.
+class MatrixTable {
  public:
-  explicit MeshMatrix(const Json& details) {
-    for (const Json& endpoint : details.value("endpoints", Json::array())) {
-      names_.push_back(printable(endpoint.value("name", "")));
-    }
-    if (!details.contains("matrix")) return;
-    const Json& matrix = details["matrix"];
-    higher_is_better_ = matrix.value("higher_is_better", false);
+  explicit MatrixTable(const MeshMatrix& matrix)
+      : names_(matrix.names),
+        higher_is_better_(matrix.higher_is_better),
+        caption_(caption_of(matrix.figure)) {
     double largest = 0;
-    for (const Json& cell : matrix.at("cells")) {
-      const std::pair<size_t, size_t> pair(cell.at(0), cell.at(1));
-      if (std::max(pair.first, pair.second) >= names_.size()) continue;
-      cells_[pair] = cell.at(2).is_null() ? std::nullopt : std::optional(cell.at(2).get<double>());
-      largest = std::max(largest, cells_[pair].value_or(0));
+    for (const auto& [from, to, value] : matrix.cells) {
+      cells_[{from, to}] = value;
+      largest = std::max(largest, value.value_or(0));
     }
-    choose_unit(matrix.value("figure", ""), largest);
+    if (matrix.unit == Unit::bytes_per_second) {
+      caption_ = largest >= 125e6 ? "Gb/s" : "Mb/s";
+      scale_ = largest >= 125e6 ? 8e-9 : 8e-6;
+    } else if (matrix.unit == Unit::nanoseconds) {
+      caption_ += largest >= 1e7 ? " in ms" : " in µs";
+      scale_ = largest >= 1e7 ? 1e-6 : 1e-3;
+    }
   }
 
   std::string render(const Style& style) const {
@@ -40,19 +51,6 @@ class MeshMatrix {
   }
 
  private:
-  void choose_unit(const std::string& figure, double largest) {
-    if (figure == "bytes_per_second") {
-      caption_ = largest >= 125e6 ? "Gb/s" : "Mb/s";
-      scale_ = largest >= 125e6 ? 8e-9 : 8e-6;
-    } else if (figure.ends_with("_ns")) {
-      caption_ = fmt::format("{} in {}", figure == "elapsed_ns" ? "time" : "p50 round trip",
-                             largest >= 1e7 ? "ms" : "µs");
-      scale_ = largest >= 1e7 ? 1e-6 : 1e-3;
-    } else {
-      caption_ = figure == "connections_per_second" ? "connections/s" : printable(figure);
-    }
-  }
-
   std::string by_pair(const Style& style) const {
     TextTable::Row headings{"client \\ server"};
     for (size_t to = 0; to < names_.size(); ++to) headings.push_back(fmt::format("[{}]", to));
@@ -125,29 +123,28 @@ std::string mesh_heading(const result::Result& result, const std::vector<std::st
 }
 
 std::string mesh_totals(const result::Result& result) {
-  const auto count = [&](const char* name) { return result.metrics.value(name, uint64_t{0}); };
   std::string text =
-      fmt::format("{}, {} in {}", format_count(count("endpoints"), "endpoint"),
-                  format_count(count("flows"), "flow"), format_count(count("rounds"), "round"));
-  if (count("failed_flows") > 0) text += ", " + format_count(count("failed_flows")) + " failed";
-  if (count("skipped_flows") > 0) text += ", " + format_count(count("skipped_flows")) + " not run";
-  if (const double rate = result.metrics.value("connections_per_second", 0.0); rate > 0) {
-    text += fmt::format("; {} connections/s in all", format_number(rate));
-  }
-  if (const double rate = result.metrics.value("bytes_per_second", 0.0); rate > 0) {
-    text += fmt::format("; {} Gb/s in all", format_number(rate * 8e-9));
+      fmt::format("{}, {} in {}", format_count(result.count(mesh::kEndpoints), "endpoint"),
+                  format_count(result.count(mesh::kFlows), "flow"),
+                  format_count(result.count(mesh::kRounds), "round"));
+  const uint64_t failed = result.count(mesh::kFailedFlows);
+  const uint64_t skipped = result.count(mesh::kSkippedFlows);
+  if (failed > 0) text += ", " + format_count(failed) + " failed";
+  if (skipped > 0) text += ", " + format_count(skipped) + " not run";
+  const result::MatrixCell cell = schema_of(result).measured->mesh.value_or(result::MatrixCell());
+  if (const double rate = cell.metric != nullptr ? result.number(*cell.metric) : 0; rate > 0) {
+    text += cell.metric->unit == Unit::per_second
+                ? fmt::format("; {} {} in all", format_number(rate), cell.caption)
+                : fmt::format("; {} in all", figure_text(cell.metric->unit, rate));
   }
   return text + '\n';
 }
 
 std::string mesh_steps(const result::Result& result, const Style& style) {
   if (result.steps.empty()) return "";
-  TextTable table(TextTable::Row{"all flows", "side"} + distribution_headings(), 2);
-  for (const result::Step& step : result.steps) {
-    table.add(TextTable::Row{step.name, step.side} + distribution_cells(step.samples));
-  }
-  std::string text = '\n' + table.render(style);
-  if (result.find_step("full_connect") != nullptr && parameter_text(result, "window") != "1") {
+  std::string text = '\n' + render_steps(result, "all flows", style);
+  if (result.find_step(benchmarks::connect::kFullConnect.name) != nullptr &&
+      parameter_text(result, "window") != "1") {
     text += "A connection's times include its wait behind the others; --window 1 gives its own.\n";
   }
   return text;
@@ -157,7 +154,7 @@ std::string mesh_verdict(const result::Result& result, const Style& style) {
   const Json culprits = result.details.value("culprits", Json::array());
   if (culprits.empty()) {
     const bool can_judge =
-        result.status == result::Status::ok && result.metrics.value("endpoints", 0) > 2;
+        result.status == result::Status::ok && result.count(mesh::kEndpoints) > 2;
     return can_judge ? "\nNo host or link stands out.\n" : "";
   }
   std::string text = "\n";
@@ -172,13 +169,29 @@ std::string mesh_verdict(const result::Result& result, const Style& style) {
 
 }  // namespace
 
+MeshMatrix::MeshMatrix(const Json& details) {
+  if (!details.contains("matrix")) return;
+  for (const Json& endpoint : details.value("endpoints", Json::array()))
+    names.push_back(endpoint.value("name", ""));
+  const Json& matrix = details["matrix"];
+  figure = matrix.value("figure", "");
+  unit = unit_of(figure);
+  higher_is_better = matrix.value("higher_is_better", false);
+  for (const Json& entry : matrix.at("cells")) {
+    Cell cell{entry.at(0), entry.at(1)};
+    if (std::max(cell.from, cell.to) >= names.size()) continue;
+    if (!entry.at(2).is_null()) cell.value = entry.at(2).get<double>();
+    cells.push_back(cell);
+  }
+}
+
 std::string render_mesh(Results results, const Style& style) {
   const std::vector<std::string> varying = varying_parameters(results);
   std::string text;
   for (const result::Result& result : results) {
     if (!text.empty()) text += '\n';
     text += style.bold(mesh_heading(result, varying)) + '\n' + mesh_totals(result) +
-            mesh_steps(result, style) + MeshMatrix(result.details).render(style) +
+            mesh_steps(result, style) + MatrixTable(MeshMatrix(result.details)).render(style) +
             mesh_verdict(result, style);
   }
   return text;

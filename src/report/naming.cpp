@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
 #include "base/units.h"
-#include "result/point.h"
+#include "report/schemas.h"
 
 namespace rdmascope::report {
 namespace {
+
+// The tables show these as a plain number of bytes.
+constexpr std::array kSizesWithoutUnit{"private_data", "memlock", "align"};
 
 size_t distinct_under(const std::vector<const result::Result*>& results,
                       const std::vector<std::string>& keys) {
@@ -34,7 +38,9 @@ std::vector<std::string> telling_keys(const std::vector<const result::Result*>& 
     }
   }
   std::stable_partition(candidates.begin(), candidates.end(), [&](const std::string& key) {
-    return !result::is_local_or_probed(*results.front(), key);
+    return std::ranges::none_of(results, [&](const result::Result* result) {
+      return schema_of(*result).incidental.contains(key);
+    });
   });
   std::vector<std::string> keys;
   size_t told_apart = 1;
@@ -54,6 +60,33 @@ std::vector<const result::Result*> addresses_of(Results results) {
 
 }  // namespace
 
+std::vector<std::string> varying_parameters(Results results) {
+  std::vector<std::string> keys;
+  for (const result::Result& result : results) {
+    for (const auto& parameter : result.parameters.items()) {
+      const auto differs = [&](const result::Result& other) {
+        return other.parameters.value(parameter.key(), parameter.value()) != parameter.value();
+      };
+      if (std::ranges::count(keys, parameter.key()) == 0 && std::ranges::any_of(results, differs)) {
+        keys.push_back(parameter.key());
+      }
+    }
+  }
+  return keys;
+}
+
+std::string parameter_text(const result::Result& result, const std::string& key) {
+  const Json value = result.parameters.value(key, Json());
+  if (value.is_null()) return "";
+  if (value.is_string()) return value;
+  if (!value.is_number_integer()) return value.dump();
+  const options::Type type = type_of_parameter(result, key);
+  if (type == options::Type::duration) return format_duration(Duration(value.get<int64_t>()));
+  const bool has_unit =
+      type == options::Type::size && std::ranges::count(kSizesWithoutUnit, key) == 0;
+  return has_unit ? format_size(value) : format_count(value);
+}
+
 PointNames::PointNames(Results results) : PointNames(addresses_of(results)) {}
 
 PointNames::PointNames(const std::vector<const result::Result*>& results) {
@@ -67,7 +100,8 @@ std::string PointNames::parameters(const result::Result& result, const std::stri
   for (const std::string& key : keys(result.benchmark)) {
     const std::string value = parameter_text(result, key);
     if (key == except || value.empty() || value == "false") continue;
-    const std::string name = key.ends_with("_ns") ? key.substr(0, key.size() - 3) : key;
+    const bool is_time = type_of_parameter(result, key) == options::Type::duration;
+    const std::string name = is_time ? key.substr(0, key.rfind('_')) : key;
     pieces.push_back(value == "true" ? name : fmt::format("{} {}", name, value));
   }
   return join_names(pieces);
@@ -77,21 +111,24 @@ std::string PointNames::full(const result::Result& result) const {
   return join_names({result.benchmark, parameters(result)});
 }
 
-std::string step_name(const std::string& step, const std::string& side) {
-  return side == "client" ? step : side + ' ' + step;
+std::string step_name(const std::string& step, Side side) {
+  return side == Side::client ? step : "server " + step;
 }
 
 std::string figure_name(const result::Figure& figure) {
-  if (figure.step.empty()) return figure.name;
-  return step_name(figure.step, figure.side) + ' ' +
-         (figure.name == "p999" ? "p99.9" : figure.name);
+  const std::string name = step_name(figure.name, figure.side);
+  return figure.statistic ? fmt::format("{} {}", name, label_of(*figure.statistic)) : name;
 }
 
-std::string figure_text(const std::string& key, double value) {
-  if (result::is_time(key)) return format_time(value);
-  if (key.ends_with("bytes_per_second")) return format_number(value * 8e-9) + " Gb/s";
-  if (key.ends_with("bits_per_second")) return format_number(value * 1e-9) + " Gb/s";
-  if (key.ends_with("_per_second")) return format_number(value) + " /s";
+std::string figure_text(result::Unit unit, double value) {
+  switch (unit) {
+    case result::Unit::nanoseconds:
+    case result::Unit::nanoseconds_per_gib: return format_time(value);
+    case result::Unit::bytes_per_second: return format_number(value * 8e-9) + " Gb/s";
+    case result::Unit::bits_per_second: return format_number(value * 1e-9) + " Gb/s";
+    case result::Unit::per_second: return format_number(value) + " /s";
+    default: break;
+  }
   const bool is_whole = value >= 0 && value < 1e18 && value == std::floor(value);
   return is_whole ? format_count(static_cast<uint64_t>(value)) : format_number(value);
 }

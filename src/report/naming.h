@@ -3,8 +3,13 @@
 #include "report/text.h"
 #include "result/figure.h"
 
-// What points and figures are called, in comparisons, verdicts and charts.
+// What points, parameters and figures are called, and how their values read.
 namespace rdmascope::report {
+
+/// The keys of the parameters that differ among the results.
+std::vector<std::string> varying_parameters(Results results);
+/// A parameter's value with its unit: "4 KiB", "2s", "1,000". Empty if the result has none.
+std::string parameter_text(const result::Result& result, const std::string& key);
 
 /// Of the results of each benchmark, the parameters that tell them apart.
 class PointNames {
@@ -25,11 +30,11 @@ class PointNames {
 };
 
 /// "create_qp", "server accept"
-std::string step_name(const std::string& step, const std::string& side);
+std::string step_name(const std::string& step, Side side);
 /// "create_qp p50", "server accept mean", "connections_per_second"
 std::string figure_name(const result::Figure& figure);
-/// With the unit that `key` ends in: "12.3 µs", "2,786 /s", "94.1 Gb/s".
-std::string figure_text(const std::string& key, double value);
+/// "12.3 µs", "2,786 /s", "94.1 Gb/s".
+std::string figure_text(result::Unit unit, double value);
 
 /// The pieces that are not empty, with commas between.
 std::string join_names(std::vector<std::string> pieces);

@@ -5,8 +5,7 @@
 
 #include "diagnosis/explain.h"
 #include "host/output_file.h"
-#include "report/csv.h"
-#include "report/histogram.h"
+#include "report/formats.h"
 #include "report/progress_line.h"
 #include "result/format.h"
 #include "run/exit_code.h"

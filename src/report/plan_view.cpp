@@ -2,26 +2,23 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
-
 #include "base/text.h"
-#include "base/units.h"
 #include "report/naming.h"
+#include "report/schemas.h"
+#include "result/enum_names.h"
 
 namespace rdmascope::report {
 namespace {
 
 std::string what_was_found(const Json& check) {
-  if (check.contains("worst")) return figure_text(check.value("metric", ""), check["worst"]);
+  if (check.contains("worst"))
+    return figure_text(unit_of(check.value("metric", "")), check["worst"]);
   if (!check.contains("wanted")) return "";
   return fmt::format("{} of {}", check.value("measured", 0), check.value("wanted", 0));
 }
 
-std::string shouted(std::string word) {
-  for (char& letter : word) {
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  }
-  return word;
+PlanOutcome outcome_named(const std::string& word) {
+  return result::enum_named<PlanOutcome>(word, kPlanOutcomeNames).value_or(PlanOutcome::fail);
 }
 
 }  // namespace
@@ -34,25 +31,27 @@ std::string render_plan(const result::Document& document, const Style& style) {
   std::map<std::string, size_t> counts;
   for (const Json& check : plan.value("checks", Json::array())) {
     const std::string run = check.value("run", "");
-    const std::string outcome = check.value("outcome", "");
-    const bool is_bad = outcome != "pass" && outcome != "skipped";
+    const std::string word = check.value("outcome", "");
+    const PlanOutcome outcome = outcome_named(word);
+    const bool is_bad = outcome != PlanOutcome::pass && outcome != PlanOutcome::skipped;
     const bool has_reason = check.contains("reason");
-    ++counts[outcome];
-    table.add({run, check.value("check", ""), is_bad ? shouted(outcome) : outcome,
+    ++counts[word];
+    table.add({run, check.value("check", ""), is_bad ? in_capitals(word) : word,
                what_was_found(check), has_reason ? "" : check.value("at", "")},
               is_bad);
     if (!has_reason) continue;
     const std::string where = join_names({run, check.value("at", "")});
     reasons += wrap(printable(fmt::format("{}: {}", where, check.value("reason", ""))), 2) + '\n';
   }
-  std::vector<std::string> tally;
-  tally.reserve(counts.size());
-  for (const auto& [outcome, count] : counts) tally.push_back(fmt::format("{} {}", count, outcome));
-  const std::string verdict = shouted(plan.value("verdict", ""));
-  const std::string line =
-      printable(fmt::format("{}: {} ({})", verdict, plan.value("name", ""), join_names(tally)));
+  std::vector<std::string> totals;
+  totals.reserve(counts.size());
+  for (const auto& [outcome, count] : counts)
+    totals.push_back(fmt::format("{} {}", count, outcome));
+  const std::string verdict = plan.value("verdict", "");
+  const std::string line = printable(
+      fmt::format("{}: {} ({})", in_capitals(verdict), plan.value("name", ""), join_names(totals)));
   return table.render(style) + reasons + '\n' +
-         (verdict == "PASS" ? style.bold(line) : style.red(line)) + '\n';
+         (outcome_named(verdict) == PlanOutcome::pass ? style.bold(line) : style.red(line)) + '\n';
 }
 
 }  // namespace rdmascope::report

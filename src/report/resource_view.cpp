@@ -1,15 +1,16 @@
-#include "report/resource_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "benchmarks/resource/metrics.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
 
+namespace resource = benchmarks::resource;
 using ResourceRows = std::vector<TextTable::Row>;
 
 std::vector<std::string> resource_label_keys(Results results) {
@@ -40,7 +41,7 @@ std::string resource_title(const result::Result& result, const std::vector<std::
 }
 
 // The rate over that of the like result with the fewest threads.
-std::string thread_speed_up(const result::Result& result, const std::string& rate, Results all) {
+std::string thread_speed_up(const result::Result& result, const Metric& rate, Results all) {
   const result::Result* base = &result;
   for (const result::Result& other : all) {
     Json alike = other.parameters;
@@ -50,9 +51,9 @@ std::string thread_speed_up(const result::Result& result, const std::string& rat
       base = &other;
     }
   }
-  const double base_rate = base->metrics.value(rate, 0.0);
-  if (base_rate == 0 || !result.metrics.contains(rate)) return "";
-  return fmt::format("{:.2f}", result.metrics.value(rate, 0.0) / base_rate);
+  const double base_rate = base->number(rate);
+  if (base_rate == 0) return "";
+  return fmt::format("{:.2f}", result.number(rate) / base_rate);
 }
 
 void drop_resource_column(ResourceRows& rows, const std::string& heading) {
@@ -95,14 +96,15 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
   for (const result::Result& result : results) {
     Row labels = resource_labels(result, keys);
     for (const result::Step& step : result.steps) {
-      const std::string rate = step.name + "s_per_second";
-      const std::string per_gib = step.name + "_ns_per_gib";
-      const Json& metrics = result.metrics;
+      const DeclaredStep role = resource::kDeclared.step(step.name, step.side);
+      const auto has = [&](const Metric* metric) {
+        return metric != nullptr && result.has(*metric);
+      };
       rows.push_back(
           labels + Row{printable(step.name)} + distribution_cells(step.samples) +
-          Row{metrics.contains(rate) ? format_number(metrics.value(rate, 0.0)) : "",
-              sweeps_threads ? thread_speed_up(result, rate, results) : "",
-              metrics.contains(per_gib) ? format_time(metrics.value(per_gib, 0.0)) : ""});
+          Row{has(role.rate) ? format_number(result.number(*role.rate)) : "",
+              has(role.rate) && sweeps_threads ? thread_speed_up(result, *role.rate, results) : "",
+              has(role.time_per_gib) ? format_time(result.number(*role.time_per_gib)) : ""});
       labels = Row(keys.size());
     }
   }
@@ -134,13 +136,13 @@ std::string render_findings(const result::Result& result) {
   if (result.status == result::Status::ok && result.details.contains("limit")) {
     const Json& limit = result.details["limit"];
     text += fmt::format("ceiling: {}, set by {}\n  cause:  {}\n  remedy: {}\n",
-                        format_count(result.metrics.value("ceiling", uint64_t{0})),
+                        format_count(result.count(resource::kCeiling)),
                         printable(limit.value("name", "")), printable(limit.value("cause", "")),
                         printable(limit.value("remedy", "")));
   }
-  if (result.metrics.contains("leaked")) {
+  if (result.has(resource::kLeaked)) {
     text += fmt::format("leaked after the crash: {}\n",
-                        format_count(result.metrics.value("leaked", uint64_t{0}), "object"));
+                        format_count(result.count(resource::kLeaked), "object"));
   }
   return text;
 }

@@ -1,23 +1,25 @@
-#include "report/startup_view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/histogram.h"
-#include "report/naming.h"
+#include "benchmarks/startup/metrics.h"
+#include "report/formats.h"
+#include "report/schemas.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
 
+using benchmarks::startup::kFillPool;
+using benchmarks::startup::kFirstByte;
 using Points = std::span<const result::Point>;
 
 constexpr size_t kWaysAcross = 6;
 constexpr size_t kWaterfallWidth = 60;
 
-double total_of(const result::Point& point) { return point.merged("first_byte").mean(); }
+double total_of(const result::Point& point) { return point.merged(kFirstByte.name).mean(); }
 
 // Every way's items, each after the one that it follows there.
 std::vector<std::string> items_of_all(Points points) {
@@ -54,8 +56,8 @@ std::string render_ways(Points points, Points all, bool shows_size, const Style&
   const auto parameter = [&](const char* key) {
     return row(key, [&](const auto& point) { return parameter_text(point.example(), key); });
   };
-  const auto mean = [&](const std::string& name) {
-    return row(name, [&](const result::Point& point) {
+  const auto mean = [&](std::string_view name) {
+    return row(std::string(name), [&](const result::Point& point) {
       const stats::Distribution samples = point.merged(name);
       return samples.count == 0 ? "-" : format_time(samples.mean());
     });
@@ -64,21 +66,21 @@ std::string render_ways(Points points, Points all, bool shows_size, const Style&
   table.add_heading(parameter("join"));
   if (shows_size) table.add_heading(parameter("size"));
   for (const std::string& name : items_of_all(points)) table.add(mean(name));
-  table.add(mean("first_byte"), true);
+  table.add(mean(kFirstByte.name), true);
   table.add(row("  in the items", [](const result::Point& point) {
     const WaterfallItem last = waterfall_of(point).back();
     return fmt::format("{:.1f}%", 100 * (last.start_ns + last.mean_ns) / total_of(point));
   }));
   for (const auto& [name, percent] : {std::pair{"  p50", 50.0}, {"  max", 100.0}}) {
     table.add(row(name, [percent = percent](const result::Point& point) {
-      return format_time(point.merged("first_byte").percentile(percent));
+      return format_time(point.merged(kFirstByte.name).percentile(percent));
     }));
   }
   if (all.size() > 1)
     table.add(row("  saved", [&](const auto& point) { return saving_of(point, all); }));
   if (std::ranges::any_of(points,
-                          [](const auto& way) { return way.merged("fill_pool").count > 0; })) {
-    table.add(mean("fill_pool"));
+                          [](const auto& way) { return way.merged(kFillPool.name).count > 0; })) {
+    table.add(mean(kFillPool.name));
   }
   return table.render(style);
 }
@@ -126,7 +128,7 @@ std::string render_startup(Results results, const Style& style) {
   std::vector<result::Point> measured;
   std::string unmeasured;
   const PointNames names(results);
-  for (const result::Point& point : result::points_of(results)) {
+  for (const result::Point& point : result::points_of(results, schema_of)) {
     if (total_of(point) > 0 && !waterfall_of(point).empty()) {
       measured.push_back(point);
     } else {
@@ -138,7 +140,7 @@ std::string render_startup(Results results, const Style& style) {
   const std::string size = parameter_text(measured.front().example(), "size");
   std::string text = style.bold(printable(fmt::format(
                          "startup: from listing the devices to a delivered SEND, means of {}{}",
-                         format_count(measured.front().merged("first_byte").count, "trial"),
+                         format_count(measured.front().merged(kFirstByte.name).count, "trial"),
                          shows_size ? "" : ", registering " + size))) +
                      '\n';
   for (size_t first = 0; first < measured.size(); first += kWaysAcross) {

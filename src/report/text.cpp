@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "result/statistic.h"
 
 namespace rdmascope::report {
 namespace {
@@ -68,14 +70,16 @@ TextTable::Row distribution_headings() {
   return {"count", "mean", "p50", "p90", "p99", "p99.9", "max"};
 }
 
-TextTable::Row distribution_cells(const stats::Distribution& samples) {
-  if (samples.count == 0) return {"0", "-", "-", "-", "-", "-", "-"};
-  const auto percentile = [&](double percent, uint64_t fewest) {
-    return samples.count < fewest ? "-" : format_time(samples.percentile(percent));
-  };
-  return {format_count(samples.count), format_time(samples.mean()), percentile(50, 1),
-          percentile(90, 10),          percentile(99, 100),         percentile(99.9, 1000),
-          format_time(samples.max)};
+TextTable::Row distribution_cells(const stats::Distribution& samples,
+                                  const std::function<std::string(double)>& format) {
+  using enum result::Statistic;
+  TextTable::Row cells{format_count(samples.count)};
+  for (const result::Statistic statistic : {mean, p50, p90, p99, p999, max}) {
+    const double time = statistic_of(samples, statistic);
+    const bool has_enough = samples.count >= fewest_samples(statistic, 1);
+    cells.push_back(!has_enough ? "-" : format ? format(time) : format_time(time));
+  }
+  return cells;
 }
 
 TextTable::Row operator+(TextTable::Row first, const TextTable::Row& second) {
@@ -83,29 +87,10 @@ TextTable::Row operator+(TextTable::Row first, const TextTable::Row& second) {
   return first;
 }
 
-std::vector<std::string> varying_parameters(Results results) {
-  std::vector<std::string> keys;
-  for (const result::Result& result : results) {
-    for (const auto& parameter : result.parameters.items()) {
-      const auto differs = [&](const result::Result& other) {
-        return other.parameters.value(parameter.key(), parameter.value()) != parameter.value();
-      };
-      if (std::ranges::count(keys, parameter.key()) == 0 && std::ranges::any_of(results, differs)) {
-        keys.push_back(parameter.key());
-      }
-    }
-  }
-  return keys;
-}
-
-std::string parameter_text(const result::Result& result, const std::string& key) {
-  const Json value = result.parameters.value(key, Json());
-  if (value.is_null()) return "";
-  if (value.is_string()) return value;
-  if (!value.is_number_integer()) return value.dump();
-  if (key.ends_with("_ns")) return format_duration(Duration(value.get<int64_t>()));
-  const bool is_bytes = key == "size" || key == "mtu" || key == "inline" || key.ends_with("_bytes");
-  return is_bytes ? format_size(value) : format_count(value);
+std::string in_capitals(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return text;
 }
 
 }  // namespace rdmascope::report

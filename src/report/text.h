@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "report/text_table.h"
@@ -22,12 +23,10 @@ std::string render_fault(const Fault& fault, const Style& style);
 /// "count", "mean", "p50", "p90", "p99", "p99.9", "max"
 TextTable::Row distribution_headings();
 /// The cells under those. A percentile with too few samples to differ from the maximum is "-".
-TextTable::Row distribution_cells(const stats::Distribution& samples);
+/// `format` takes nanoseconds, and by default gives a time.
+TextTable::Row distribution_cells(const stats::Distribution& samples,
+                                  const std::function<std::string(double)>& format = nullptr);
 TextTable::Row operator+(TextTable::Row first, const TextTable::Row& second);
-
-/// The keys of the parameters that differ among the results.
-std::vector<std::string> varying_parameters(Results results);
-/// A parameter's value with its unit: "4 KiB", "2s", "1,000". Empty if the result has none.
-std::string parameter_text(const result::Result& result, const std::string& key);
+std::string in_capitals(std::string text);
 
 }  // namespace rdmascope::report

@@ -1,48 +1,63 @@
+#include "report/views.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/text.h"
-#include "base/units.h"
-#include "report/connect_view.h"
-#include "report/doctor_view.h"
-#include "report/mesh_view.h"
-#include "report/resource_view.h"
-#include "report/startup_view.h"
-#include "report/text.h"
-#include "report/traffic_view.h"
+#include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/check/metrics.h"
+#include "benchmarks/connect/metrics.h"
+#include "benchmarks/latency/metrics.h"
+#include "benchmarks/resource/metrics.h"
+#include "benchmarks/startup/metrics.h"
+#include "doctor/metrics.h"
+#include "mesh/metrics.h"
+#include "report/schemas.h"
 
 namespace rdmascope::report {
 namespace {
 
 using View = std::string (*)(Results, const Style&);
 
-// For a benchmark of a later version.
-std::string render_any(Results results, const Style& style) {
+std::string render_plain(Results results, const Style& style) {
   std::string text;
   for (const result::Result& result : results) {
-    TextTable table(TextTable::Row{"step", "side"} + distribution_headings(), 2);
-    for (const result::Step& step : result.steps) {
-      table.add(TextTable::Row{step.name, step.side} + distribution_cells(step.samples));
-    }
     text += fmt::format("{}: {}\n{}", printable(result.benchmark), name_of(result.status),
-                        table.render(style));
+                        render_steps(result, "step", style));
+    for (const Metric* metric : schema_of(result).declared->metrics) {
+      const auto value = result.find(*metric);
+      if (value) text += fmt::format("{}: {}\n", metric->name, figure_text(metric->unit, *value));
+    }
   }
   return text;
 }
 
-View view_of(const std::string& benchmark) {
-  static const std::map<std::string, View> kViews{
-      {"connect", render_connect},     {"resource", render_resource}, {"latency", render_latency},
-      {"bandwidth", render_bandwidth}, {"check", render_check},       {"startup", render_startup},
-      {"mesh", render_mesh},           {"doctor", render_doctor},
-  };
-  const auto found = kViews.find(benchmark);
-  return found == kViews.end() ? render_any : found->second;
+View view_of(const result::Result& result) {
+  static const std::map<const result::Declaration*, View> kViews{
+      {&benchmarks::connect::kDeclared, render_connect},
+      {&benchmarks::resource::kDeclared, render_resource},
+      {&benchmarks::latency::kDeclared, render_latency},
+      {&benchmarks::bandwidth::kDeclared, render_bandwidth},
+      {&benchmarks::check::kDeclared, render_check},
+      {&benchmarks::startup::kDeclared, render_startup},
+      {&mesh::kDeclared, render_mesh},
+      {&doctor::kDeclared, render_doctor}};
+  const auto found = kViews.find(schema_of(result).declared);
+  return found == kViews.end() ? render_plain : found->second;
 }
 
 }  // namespace
+
+std::string render_steps(const result::Result& result, std::string heading, const Style& style) {
+  TextTable table(TextTable::Row{std::move(heading), "side"} + distribution_headings(), 2);
+  for (const result::Step& step : result.steps) {
+    table.add(TextTable::Row{step.name, std::string(name_of(step.side))} +
+              distribution_cells(step.samples));
+  }
+  return table.render(style);
+}
 
 std::string render_tables(Results results, const Style& style) {
   std::string text;
@@ -51,7 +66,7 @@ std::string render_tables(Results results, const Style& style) {
       return result.benchmark != first->benchmark;
     });
     if (!text.empty()) text += '\n';
-    text += view_of(first->benchmark)({first, last}, style);
+    text += view_of(*first)({first, last}, style);
     first = last;
   }
   return text;

@@ -15,28 +15,23 @@ constexpr double kSignificance = 0.05;
 constexpr double kLeastSpread = 0.00226;
 // An interval that leaves room for this much change does not show that nothing changed.
 constexpr double kLargeChange = 0.2;
-
-// A percentile needs ten samples beyond it to be steady.
-uint64_t fewest_samples(const std::string& statistic) {
-  if (statistic == "p999") return 10'000;
-  if (statistic == "p99") return 1000;
-  return statistic == "p90" ? 100 : 1;
-}
+// With fewer samples beyond it, a percentile is not steady.
+constexpr uint64_t kFewestBeyond = 10;
 
 std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules) {
-  // Each repetition of a search takes its other figures at the rate that it found.
-  if (const Figure found{"highest_rate_per_second"}; found.in(point.example())) return {found};
+  const Schema& schema = rules.schema_of(point.example());
+  const Metric* found = schema.declared->search_result;
+  if (found != nullptr && point.example().find(*found)) return {Figure::of(*found)};
   std::vector<Figure> figures;
   const auto add = [&](const Figure& figure) {
     if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
   };
   for (const Result* result : point.measured()) {
-    for (const auto& metric : result->metrics.items()) {
-      if (const Figure figure{metric.key()}; figure.is_rate()) add(figure);
-    }
+    for (const Figure& figure : schema.judged_metrics(*result)) add(figure);
     for (const Step& step : result->steps) {
-      for (const std::string& statistic : rules.statistics) {
-        if (step.samples.count >= fewest_samples(statistic)) add({statistic, step.name, step.side});
+      for (const Statistic statistic : rules.statistics) {
+        if (step.samples.count < fewest_samples(statistic, kFewestBeyond)) continue;
+        add(Figure::of(step.name, step.side, statistic));
       }
     }
   }
@@ -45,7 +40,7 @@ std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules)
 
 std::vector<double> values_of(const Figure& figure, const Point& point) {
   // Logarithms need positive values, and a call can take less than a tick of the clock.
-  const double least = is_time(figure.key()) ? 1 : 1e-9;
+  const double least = figure.is_time() ? 1 : 1e-9;
   std::vector<double> values;
   for (const Result* result : point.measured()) {
     if (const auto value = figure.in(*result)) values.push_back(std::max(*value, least));
@@ -119,7 +114,7 @@ PointComparison compare_point(const Point& old_point, const Point& new_point,
 Verdict verdict_of(const FigureComparison& entry, double threshold) {
   if (!entry.test) return Verdict::inconclusive;
   // A rate that falls to 1/1.05 is the same slowdown as a time that grows by 5%.
-  const double slowdown = std::log(entry.ratio) * (entry.figure.is_rate() ? -1 : 1);
+  const double slowdown = std::log(entry.ratio) * (entry.figure.better == Better::more ? -1 : 1);
   if (std::abs(slowdown) > std::log1p(threshold)) {
     if (entry.corrected_p_value >= kSignificance) return Verdict::inconclusive;
     return slowdown > 0 ? Verdict::worse : Verdict::better;
@@ -149,7 +144,7 @@ void pass_verdicts(Comparison& comparison) {
 
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules) {
-  PointSorter sorter(rules.is_incidental);
+  PointSorter sorter(rules.schema_of);
   for (const auto runs : {old_runs, new_runs}) {
     for (const Document& run : runs) sorter.survey(run.results);
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "result/differences.h"
-#include "result/figure.h"
 #include "result/point.h"
 #include "stats/inference.h"
 
@@ -11,6 +9,21 @@ namespace rdmascope::result {
 constexpr size_t kFewestRepetitions = 3;
 
 enum class Verdict { better, worse, same, inconclusive };
+
+struct Difference {
+  std::string key;  // "client.device.firmware"
+  Json old_value;   // null where absent
+  Json new_value;
+
+  /// "client.kernel: 6.1.0 -> 6.12.0"
+  std::string text() const;
+};
+
+/// Between two objects, at any depth.
+std::vector<Difference> differences_between(const Json& old_object, const Json& new_object);
+
+/// Between two results' `hosts`, paired by role and order, but for what is measured anew each run.
+std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts);
 
 /// One figure of one point, with a value from each measured repetition.
 struct FigureComparison {
@@ -49,8 +62,8 @@ struct Comparison {
 struct ComparisonRules {
   double threshold = 0.05;
   /// Which statistics of each step to compare.
-  std::vector<std::string> statistics;
-  IsIncidental is_incidental = is_local_or_probed;
+  std::vector<Statistic> statistics;
+  SchemaOf schema_of = nullptr;
 };
 
 /// Each side is one or more runs, whose repetitions are pooled.

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "result/comparison.h"
 #include "result/format.h"
 
@@ -21,13 +23,7 @@ Json figure_to_json(const FigureComparison& entry) {
 }  // namespace
 
 std::string_view name_of(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::better: return "better";
-    case Verdict::worse: return "worse";
-    case Verdict::same: return "same";
-    case Verdict::inconclusive: break;
-  }
-  return "inconclusive";
+  return std::array{"better", "worse", "same", "inconclusive"}.at(static_cast<size_t>(verdict));
 }
 
 Json to_json(const Comparison& comparison) {

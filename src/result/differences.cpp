@@ -1,6 +1,6 @@
-#include "result/differences.h"
-
 #include <map>
+
+#include "result/comparison.h"
 
 namespace rdmascope::result {
 namespace {

@@ -22,7 +22,12 @@ Status status_named(const std::string& name) {
   return Status::failed;
 }
 
-// Throws if it is anything else.
+// This and the next throw for anything else.
+Side side_named(const std::string& name) {
+  static const Json kSides{{"client", Side::client}, {"server", Side::server}};
+  return kSides.at(name);
+}
+
 Json as_object(const Json& value) {
   Json object = Json::object();
   object.update(value);
@@ -70,8 +75,10 @@ void append_text(const Json& value, size_t indent, std::string& text) {
 
 Json to_json(const Step& step) {
   const stats::Distribution& samples = step.samples;
-  Json entry{
-      {"name", step.name}, {"side", step.side}, {"count", samples.count}, {"failed", step.failed}};
+  Json entry{{"name", step.name},
+             {"side", name_of(step.side)},
+             {"count", samples.count},
+             {"failed", step.failed}};
   if (samples.count == 0) return entry;
   Json histogram = Json::array();
   for (const auto& [low, count] : samples.buckets) histogram.push_back({low, count});
@@ -112,7 +119,7 @@ Json to_json(const Document& document) {
 
 Step step_from_json(const Json& entry) {
   Step step{.name = entry.at("name"),
-            .side = entry.value("side", "client"),
+            .side = side_named(entry.value("side", "client")),
             .failed = entry.value("failed", uint64_t{0}),
             .span_ns = entry.value("span_ns", uint64_t{0})};
   stats::Distribution& samples = step.samples;

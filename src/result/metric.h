@@ -1,7 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/side.h"
 
 namespace rdmascope::result {
 
@@ -33,9 +37,54 @@ struct Metric {
   const Metric* rate_of = nullptr;
 };
 
-/// All that a benchmark can put in a result.
+/// Every result has it, beside its `metrics`.
+inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Better::less};
+
+/// A step of one side, and what the reports need to know of it.
+struct DeclaredStep {
+  std::string_view name;
+  std::string_view label;    // for a table, where the name will not do
+  bool is_charted = false;   // beside the principal step
+  bool is_enclosed = false;  // its time is part of another step's
+  bool awaits_event = false;
+  bool tears_down = false;
+  const Metric* rate = nullptr;
+  const Metric* time_per_gib = nullptr;
+};
+
+/// The one number of a flow that stands in a mesh's matrix.
+struct MatrixCell {
+  const Metric* metric = nullptr;  // null for the median of the principal step
+  std::string_view caption;
+};
+
+/// All that a benchmark can put in a result. Plans, `compare`, `mesh` and the reports go by it.
 struct Declaration {
   std::vector<const Metric*> metrics;
+  std::vector<DeclaredStep> client_steps;
+  std::vector<DeclaredStep> server_steps;
+  /// The client's step that stands for the whole, if there is one.
+  std::string_view principal_step;
+  /// What a search finds. A result that has it took its other figures at that value.
+  const Metric* search_result = nullptr;
+  /// Without it a mesh cannot run the benchmark.
+  std::optional<MatrixCell> mesh;
+  /// The keys of the parameters that the benchmark probes or tunes.
+  std::vector<std::string_view> probed;
+
+  const std::vector<DeclaredStep>& steps(Side side) const {
+    return side == Side::client ? client_steps : server_steps;
+  }
+  /// Null if it is not declared.
+  const Metric* metric(std::string_view name) const;
+  /// One without any role if it is not declared.
+  DeclaredStep step(std::string_view name, Side side) const;
+  /// What a file calls the figure in `mesh`.
+  std::string matrix_figure() const;
 };
+
+/// For a name that nothing here declares, such as a later release's: the file format has every
+/// name end in its unit.
+Unit unit_in_name(std::string_view name);
 
 }  // namespace rdmascope::result

@@ -1,7 +1,6 @@
 #include "result/point.h"
 
 #include <algorithm>
-#include <set>
 
 namespace rdmascope::result {
 
@@ -16,7 +15,7 @@ const Result& Point::example() const {
   return good == repetitions.end() ? *repetitions.front() : **good;
 }
 
-stats::Distribution Point::merged(std::string_view step, std::string_view side) const {
+stats::Distribution Point::merged(std::string_view step, Side side) const {
   stats::Distribution samples;
   for (const Result* result : measured()) {
     if (const Step* found = result->find_step(step, side)) samples.merge(found->samples);
@@ -24,18 +23,14 @@ stats::Distribution Point::merged(std::string_view step, std::string_view side) 
   return samples;
 }
 
-bool is_local_or_probed(const Result& /*result*/, const std::string& key) {
-  static const std::set<std::string> kKeys{"device", "gid_index",    "bind",  "cpus",
-                                           "trace",  "timeout_ns",   "mtu",   "inline",
-                                           "batch",  "signal_every", "depth", "receive_depth"};
-  return kKeys.contains(key);
-}
-
 std::string PointSorter::identity_of(const Result& result,
                                      const std::vector<std::string>& also) const {
+  const Schema& schema = schema_of_(result);
   nlohmann::json sorted = nlohmann::json::object();
   for (const auto& [key, value] : result.parameters.items()) {
-    if (is_incidental_(result, key) && std::ranges::count(also, key) == 0) continue;
+    const options::Option* option = schema.option(key);
+    if (option != nullptr && option->value == value) continue;
+    if (schema.incidental.contains(key) && std::ranges::count(also, key) == 0) continue;
     // A file that went through another program may say 1000 for 1000.0.
     sorted[key] = value.is_number() ? nlohmann::json(value.get<double>()) : nlohmann::json(value);
   }
@@ -70,8 +65,8 @@ void PointSorter::sort(std::span<const Result> run, std::vector<Point>& points) 
   }
 }
 
-std::vector<Point> points_of(std::span<const Result> run) {
-  PointSorter sorter;
+std::vector<Point> points_of(std::span<const Result> run, SchemaOf schema_of) {
+  PointSorter sorter(schema_of);
   sorter.survey(run);
   std::vector<Point> points;
   sorter.sort(run, points);

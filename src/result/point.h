@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <span>
 
-#include "result/result.h"
+#include "result/schema.h"
 
 namespace rdmascope::result {
 
@@ -18,21 +18,15 @@ struct Point {
   /// The first of those, or failing that the first of all.
   const Result& example() const;
   /// One step's samples from all the measured repetitions.
-  stats::Distribution merged(std::string_view step, std::string_view side = "client") const;
+  stats::Distribution merged(std::string_view step, Side side = Side::client) const;
 };
 
-/// Whether a parameter of a result says nothing about what was asked for.
-using IsIncidental = std::function<bool(const Result& result, const std::string& key)>;
-
-/// The parameters that name something on one host, or that a benchmark probes or tunes.
-bool is_local_or_probed(const Result& result, const std::string& key);
-
 /// Sorts results into points by their parameters, in whatever order those stand. An incidental
-/// parameter counts only where one run holds points that differ in nothing else.
+/// parameter counts only where one run holds points that differ in nothing else. An option
+/// at its default never counts: a file from before that option existed does not name it.
 class PointSorter {
  public:
-  explicit PointSorter(IsIncidental is_incidental = is_local_or_probed)
-      : is_incidental_(std::move(is_incidental)) {}
+  explicit PointSorter(SchemaOf schema_of) : schema_of_(schema_of) {}
 
   /// Show it every run before sorting any.
   void survey(std::span<const Result> run);
@@ -42,11 +36,11 @@ class PointSorter {
  private:
   std::string identity_of(const Result& result, const std::vector<std::string>& also) const;
 
-  IsIncidental is_incidental_;
+  SchemaOf schema_of_;
   std::map<std::string, std::vector<std::string>> telling_keys_;
 };
 
 /// The points of a single run.
-std::vector<Point> points_of(std::span<const Result> run);
+std::vector<Point> points_of(std::span<const Result> run, SchemaOf schema_of);
 
 }  // namespace rdmascope::result

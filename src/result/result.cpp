@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "base/version.h"
@@ -24,10 +25,14 @@ std::string device_of(const Json& host) {
 
 }  // namespace
 
-void Result::add_step(std::string_view name, std::string_view side,
-                      const stats::Recorder& recorder) {
-  add_step({std::string(name), std::string(side), recorder.distribution(), recorder.failed(),
-            recorder.span()});
+std::optional<double> number_in(const Json& object, std::string_view key) {
+  const auto found = object.find(key);
+  if (found == object.end() || !found->is_number()) return std::nullopt;
+  return found->get<double>();
+}
+
+void Result::add_step(std::string_view name, Side side, const stats::Recorder& recorder) {
+  add_step({std::string(name), side, recorder.distribution(), recorder.failed(), recorder.span()});
 }
 
 void Result::add_step(Step step) {
@@ -42,7 +47,7 @@ void Result::add_step(Step step) {
   steps.push_back(std::move(step));
 }
 
-const Step* Result::find_step(std::string_view name, std::string_view side) const {
+const Step* Result::find_step(std::string_view name, Side side) const {
   const auto found = std::ranges::find_if(
       steps, [&](const Step& step) { return step.name == name && step.side == side; });
   return found == steps.end() ? nullptr : &*found;
@@ -83,13 +88,7 @@ Document start_document(const std::vector<std::string>& command_line) {
 }
 
 std::string_view name_of(Status status) {
-  switch (status) {
-    case Status::ok: return "ok";
-    case Status::unsupported: return "unsupported";
-    case Status::interrupted: return "interrupted";
-    case Status::failed: break;
-  }
-  return "failed";
+  return std::array{"ok", "failed", "unsupported", "interrupted"}.at(static_cast<size_t>(status));
 }
 
 }  // namespace rdmascope::result

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,14 +13,29 @@ namespace rdmascope::result {
 
 enum class Status { ok, failed, unsupported, interrupted };
 
+/// Nothing if `object` has no such number.
+std::optional<double> number_in(const Json& object, std::string_view key);
+
 struct Step {
   std::string name;
-  std::string side;  // "client" or "server"
+  Side side = Side::client;
   stats::Distribution samples;
   uint64_t failed = 0;
   uint64_t span_ns = 0;
 };
 
+// BEGIN sides by name
+inline Side side_by_name(std::string_view name) {
+  return name == name_of(Side::server) ? Side::server : Side::client;
+}
+struct StepWithSideName {
+  std::string name;
+  std::string_view side;
+  stats::Distribution samples;
+  uint64_t failed = 0;
+  uint64_t span = 0;
+};
+// END sides by name
 /// One point of one benchmark, measured once.
 struct Result {
   std::string benchmark;
@@ -47,13 +63,25 @@ struct Result {
   /// These two give 0 if it is absent.
   uint64_t count(const Metric& metric) const { return metrics.value(metric.name, uint64_t{0}); }
   double number(const Metric& metric) const { return metrics.value(metric.name, 0.0); }
+  std::optional<double> find(const Metric& metric) const { return number_in(metrics, metric.name); }
 
   /// Leaves out a step that did not run. A step that is here already gets the samples, and the
   /// spans add up, as those of batches do.
-  void add_step(std::string_view name, std::string_view side, const stats::Recorder& recorder);
+  void add_step(std::string_view name, Side side, const stats::Recorder& recorder);
   void add_step(Step step);
   /// Null if it did not run.
-  const Step* find_step(std::string_view name, std::string_view side = "client") const;
+  const Step* find_step(std::string_view name, Side side = Side::client) const;
+  // BEGIN sides by name
+  void add_step(std::string_view name, std::string_view side, const stats::Recorder& recorder) {
+    add_step(name, side_by_name(side), recorder);
+  }
+  void add_step(const StepWithSideName& step) {
+    add_step(Step{step.name, side_by_name(step.side), step.samples, step.failed, step.span});
+  }
+  const Step* find_step(std::string_view name, std::string_view side) const {
+    return find_step(name, side_by_name(side));
+  }
+  // END sides by name
   /// Counts it with its like, and sets the status.
   void add_error(Fault fault);
   void warn(std::string warning);

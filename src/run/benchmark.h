@@ -27,6 +27,7 @@ struct Benchmark {
   std::string_view operand;
 
   options::Description (*describe)() = nullptr;
+  /// The `kDeclared` of its metrics.h.
   const result::Declaration* declared = nullptr;
   /// Throws a usage error for options that do not go together. Both ends call it.
   void (*validate)(const Json& parameters) = nullptr;

@@ -5,6 +5,7 @@
 namespace rdmascope {
 
 using result::Better;
+using result::DeclaredStep;
 using result::Merge;
 using result::Metric;
 using result::Unit;

@@ -11,4 +11,9 @@ inline constexpr Metric kServerVerified{"server_verified"};
 inline constexpr Metric kServerCorrupt{"server_corrupt"};
 inline constexpr Metric kChurnPerSecond{"churn_per_second", Unit::per_second, Better::more};
 
+inline constexpr DeclaredStep kChurnStep{.name = "churn", .label = "one cycle of churn"};
+
+inline const std::vector<std::string_view> kProbed{"inline", "batch", "signal_every", "depth",
+                                                   "receive_depth"};
+
 }  // namespace rdmascope::traffic

@@ -1,11 +1,12 @@
 """compare, over made-up results whose truth is known."""
 
+import json
 import math
 import random
 
 import pytest
 
-from support.results import repeated, result, step, write
+from support.results import FIXTURES, repeated, result, step, write
 from support.tool import run, run_ok
 
 STEADY = [100_000, 101_000, 99_000, 100_500, 99_500]
@@ -120,6 +121,53 @@ def test_points_match_whatever_their_order_their_host_and_their_defaults():
     outcome = compare(old, new).expect(0)
     assert [entry["verdict"] for entry in outcome.document["comparisons"]] == ["same"] * 4
     assert "device: a:1 -> b:1" in outcome.stdout
+
+
+def fixture_results(name):
+    return json.loads((FIXTURES / name).read_text())["results"]
+
+
+def without(keys, results):
+    return [{**one, "parameters": {key: value for key, value in one["parameters"].items()
+                                   if key not in keys}} for one in results]
+
+
+@pytest.mark.parametrize("name, keys", [
+    ("mesh.json", ["backlog"]), ("mesh.json", ["at_once"]), ("mesh.json", ["slow_factor"]),
+    ("mesh.json", ["pattern", "threads", "resolve_timeout_ns"]),
+    ("result.json", ["backlog", "pause", "queue_depth", "srq", "bidirectional", "migrate"]),
+])
+def test_a_later_option_at_its_default_separates_no_points(name, keys):
+    later = fixture_results(name)
+    earlier = without(keys, later)
+    assert earlier != later
+    figures = len(compare(later, later).expect(0).document["comparisons"])
+    for old, new in (earlier, later), (later, earlier):
+        assert len(compare(old, new).expect(0).document["comparisons"]) == figures
+
+
+@pytest.mark.parametrize("key, value", [("backlog", 99), ("at_once", 2), ("unheard_of", 0)])
+def test_a_later_option_at_another_value_makes_another_point(key, value):
+    earlier = without([key], fixture_results("mesh.json"))
+    later = [{**one, "parameters": {**one["parameters"], key: value}} for one in earlier]
+    assert "missing from NEW" in compare(earlier, later).expect(1).stdout
+
+
+def test_of_two_points_that_a_later_tuned_option_tells_apart_the_default_is_matched():
+    later = (repeated(scaled(9), parameters={"connections": 1, "batch": 7})
+             + repeated(STEADY, parameters={"connections": 1, "batch": 20_000}))
+    outcome = compare(repeated(STEADY, parameters={"connections": 1}), later).expect(0)
+    assert set(verdicts(outcome).values()) == {"same"}
+
+
+@pytest.mark.parametrize("benchmark", ["connect", "later"])
+def test_a_later_release_s_rate_is_judged(benchmark):
+    def rates(values):
+        return [result(benchmark=benchmark, metrics={"novelties_per_second": value, "novelties": 1})
+                for value in values]
+
+    outcome = compare(rates(STEADY), rates(scaled(0.8))).expect(1)
+    assert verdicts(outcome) == {"novelties_per_second": "worse"}
 
 
 def test_two_devices_in_one_run_are_not_repetitions():

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "report/csv.h"
+#include "report/formats.h"
 
 namespace rdmascope::result {
 namespace {
@@ -12,8 +12,8 @@ Result sample_result() {
   for (uint64_t time = 1; time <= 1000; ++time) recorder.record(time, time + time * time);
   recorder.fail(2);
   Result result{.benchmark = "connect", .parameters = {{"note", "=1+1"}}, .elapsed_ns = 7};
-  result.add_step("ran", "client", recorder);
-  result.add_step("did_not_run", "client", stats::Recorder());
+  result.add_step("ran", Side::client, recorder);
+  result.add_step("did_not_run", Side::client, stats::Recorder());
   result.add_error({.message = "m", .cause = "c", .remedy = "r", .step = "ran"});
   result.add_error({.message = "m", .cause = "c", .remedy = "r", .step = "ran"});
   return result;
@@ -36,7 +36,7 @@ TEST(Format, AStepThatDidNotRunIsAbsentAndLikeErrorsAreCounted) {
 }
 
 TEST(Format, AStepThatOnlyFailedHasNoTimes) {
-  EXPECT_EQ(to_json(Step{.name = "s", .side = "client", .failed = 3}).dump(),
+  EXPECT_EQ(to_json(Step{.name = "s", .failed = 3}).dump(),
             R"({"name":"s","side":"client","count":0,"failed":3})");
 }
 

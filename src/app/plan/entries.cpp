@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "app/plan/vocabulary.h"
 #include "base/text.h"
 
 namespace rdmascope::app::plan {
@@ -100,6 +99,16 @@ const std::string& Entry::only() const {
 const Entry* Section::find(std::string_view key) const {
   const auto found = std::ranges::find(entries, key, &Entry::key);
   return found == entries.end() ? nullptr : &*found;
+}
+
+void require_known(const std::string& word, const std::vector<std::string>& known,
+                   const std::string& complaint) {
+  if (std::ranges::count(known, word) > 0) return;
+  const auto meant = nearest(word, known);
+  std::string remedy =
+      known.empty() ? "leave it out" : fmt::format("choose from {}", fmt::join(known, ", "));
+  if (meant) remedy = "did you mean " + *meant + "?";
+  throw usage_error(fmt::format("{} '{}'", complaint, word), remedy);
 }
 
 Sections read_sections(std::string_view text) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "result/bound.h"
 #include "result/figure.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::app::plan {
 
@@ -8,19 +10,18 @@ namespace rdmascope::app::plan {
 class Expectation {
  public:
   /// Throws a usage error for a malformed one, or a figure that the benchmark never gives.
-  Expectation(std::string_view text, std::string_view benchmark);
+  Expectation(std::string_view text, const Benchmark& benchmark);
 
-  const std::string& text() const { return text_; }
+  std::string text() const { return bound_.text(); }
   const result::Figure& figure() const { return figure_; }
-  bool is_met_by(double value) const;
+  bool is_met_by(double value) const { return holds(value, bound_.relation, amount_); }
   /// The one of two values that is further toward, or past, the bound.
   double worse_of(double one, double other) const;
 
  private:
-  std::string text_;
+  result::Bound bound_;
   result::Figure figure_;
-  std::string relation_;
-  double bound_ = 0;
+  double amount_ = 0;
 };
 
 }  // namespace rdmascope::app::plan

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "app/plan/entries.h"
-#include "app/plan/vocabulary.h"
 #include "base/text.h"
 #include "benchmarks/list.h"
 
@@ -75,8 +74,9 @@ std::vector<options::Settings> combine(const std::vector<Entry>& entries,
 const Benchmark& benchmark_of(const Section& section) {
   if (const Entry* entry = section.find("benchmark")) {
     const std::string name = lower_case(entry->only());
-    on_line(entry->line,
-            [&] { require_known(name, benchmark_names(), "a plan has no benchmark"); });
+    std::vector<std::string> names;
+    for (const Benchmark* benchmark : benchmarks::all()) names.emplace_back(benchmark->name);
+    on_line(entry->line, [&] { require_known(name, names, "a plan has no benchmark"); });
     return benchmark_named(name, benchmarks::all());
   }
   for (const Entry& entry : section.entries) {
@@ -128,7 +128,7 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
   control::read_token(run.options.token_file, interrupt);
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
-      on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark.name); });
+      on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark); });
     }
   }
   return run;

@@ -1,54 +1,53 @@
 #include "app/plan/verdict.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/units.h"
 #include "report/naming.h"
 #include "run/exit_code.h"
 
 namespace rdmascope::app::plan {
 namespace {
 
+using report::PlanOutcome;
 using result::Result;
 using result::Status;
 
-struct Finding {
-  std::string outcome;
+struct CheckResult {
+  PlanOutcome outcome;
   Json more = Json::object();
 };
 
-Finding whether_it_ran(const Run& run, std::span<const Result> results) {
+CheckResult whether_it_ran(const Run& run, std::span<const Result> results) {
   size_t wanted = 0;
   for (const Job& job : run.jobs) wanted += job.points.size() * run.options.repeat;
   const auto measured = std::ranges::count(results, Status::ok, &Result::status);
-  Finding finding{"pass", {{"measured", measured}, {"wanted", wanted}}};
+  CheckResult check{PlanOutcome::pass, {{"measured", measured}, {"wanted", wanted}}};
   const bool may_skip = run.is_optional || run.jobs.front().is_survey;
-  const auto blame = [&](Status status, const char* outcome) {
+  const auto blame = [&](Status status, PlanOutcome outcome) {
     const auto first = std::ranges::find(results, status, &Result::status);
     if (first == results.end()) return;
-    finding.outcome = outcome;
-    finding.more["at"] = report::PointNames(results).parameters(*first);
-    if (!first->errors.empty()) finding.more["reason"] = first->errors.front().headline();
+    check.outcome = outcome;
+    check.more["at"] = report::PointNames(results).parameters(*first);
+    if (!first->errors.empty()) check.more["reason"] = first->errors.front().headline();
   };
+  const PlanOutcome if_skipped = measured > 0 ? PlanOutcome::pass : PlanOutcome::skipped;
   // From the mildest to the gravest.
-  blame(Status::unsupported, !may_skip ? "unsupported" : measured > 0 ? "pass" : "skipped");
-  if (results.size() < wanted) finding.outcome = "not run";
-  blame(Status::interrupted, "not run");
-  blame(Status::failed, "fail");
-  return finding;
+  blame(Status::unsupported, may_skip ? if_skipped : PlanOutcome::unsupported);
+  if (results.size() < wanted) check.outcome = PlanOutcome::not_run;
+  blame(Status::interrupted, PlanOutcome::not_run);
+  blame(Status::failed, PlanOutcome::fail);
+  return check;
 }
 
 // Every measured point and repetition must meet it; the worst one is reported.
-Finding whether_it_holds(const Expectation& expectation, std::span<const Result> results) {
+CheckResult whether_it_holds(const Expectation& expectation, std::span<const Result> results) {
   const Result* worst = nullptr;
   double worst_value = 0;
   for (const Result& result : results) {
     if (result.status != Status::ok) continue;
     const auto value = expectation.figure().in(result);
     if (!value) {
-      return {"fail",
+      return {PlanOutcome::fail,
               {{"at", report::PointNames(results).parameters(result)},
                {"reason", "these options give no " + expectation.figure().key()}}};
     }
@@ -56,8 +55,8 @@ Finding whether_it_holds(const Expectation& expectation, std::span<const Result>
     worst = &result;
     worst_value = *value;
   }
-  if (worst == nullptr) return {"skipped"};
-  return {expectation.is_met_by(worst_value) ? "pass" : "fail",
+  if (worst == nullptr) return {PlanOutcome::skipped};
+  return {expectation.is_met_by(worst_value) ? PlanOutcome::pass : PlanOutcome::fail,
           {{"metric", expectation.figure().key()},
            {"worst", worst_value},
            {"at", report::PointNames(results).parameters(*worst)}}};
@@ -65,47 +64,47 @@ Finding whether_it_holds(const Expectation& expectation, std::span<const Result>
 
 }  // namespace
 
-void Judge::add(const Run& run, std::span<const Result> results) {
+void Checks::add(const Run& run, std::span<const Result> results) {
   const bool measured = std::ranges::count(results, Status::ok, &Result::status) > 0;
   measured_any_ |= measured;
   wanted_two_ends_ |= run.has_two_ends();
   measured_two_ends_ |= run.has_two_ends() && measured;
-  Finding finding = whether_it_ran(run, results);
-  add_check(run, "runs", std::move(finding.outcome), finding.more);
+  CheckResult check = whether_it_ran(run, results);
+  add_check(run, "runs", check.outcome, check.more);
   for (const Expectation& expectation : run.expectations) {
-    finding = whether_it_holds(expectation, results);
-    add_check(run, expectation.text(), std::move(finding.outcome), finding.more);
+    check = whether_it_holds(expectation, results);
+    add_check(run, expectation.text(), check.outcome, check.more);
   }
 }
 
-void Judge::add_check(const Run& run, std::string text, std::string outcome, const Json& more) {
-  checks_.push_back(
-      {{"run", run.name}, {"check", std::move(text)}, {"outcome", std::move(outcome)}});
+void Checks::add_check(const Run& run, std::string text, PlanOutcome outcome, const Json& more) {
+  checks_.push_back({{"run", run.name}, {"check", std::move(text)}, {"outcome", name_of(outcome)}});
   checks_.back().update(more);
+  outcomes_.insert(outcome);
 }
 
-bool Judge::has_outcome(std::string_view outcome) const {
-  return std::ranges::any_of(
-      checks_, [&](const Json& check) { return check["outcome"].get<std::string>() == outcome; });
-}
-
-std::string Judge::verdict() const {
-  if (interrupt_.is_raised()) return "interrupted";
-  if (has_outcome("fail") || has_outcome("not run")) return "fail";
+PlanOutcome Checks::verdict() const {
+  if (interrupt_.is_raised()) return PlanOutcome::interrupted;
+  if (outcomes_.contains(PlanOutcome::fail) || outcomes_.contains(PlanOutcome::not_run))
+    return PlanOutcome::fail;
   // Skipping must not make a node fit that cannot talk at all.
   const bool is_empty = !measured_any_ || (wanted_two_ends_ && !measured_two_ends_);
-  return has_outcome("unsupported") || is_empty ? "unsupported" : "pass";
+  return outcomes_.contains(PlanOutcome::unsupported) || is_empty ? PlanOutcome::unsupported
+                                                                  : PlanOutcome::pass;
 }
 
-int Judge::exit_code() const {
-  const std::string word = verdict();
-  if (word == "interrupted") return exit_code_of({.kind = FaultKind::interrupted}, interrupt_);
-  if (word == "unsupported") return kExitUnsupported;
-  return word == "pass" ? 0 : kExitFailed;
+int Checks::exit_code() const {
+  switch (verdict()) {
+    case PlanOutcome::pass: return 0;
+    case PlanOutcome::unsupported: return kExitUnsupported;
+    case PlanOutcome::interrupted:
+      return exit_code_of({.kind = FaultKind::interrupted}, interrupt_);
+    default: return kExitFailed;
+  }
 }
 
-Json Judge::to_json(const std::string& plan_name) const {
-  return {{"name", plan_name}, {"verdict", verdict()}, {"checks", checks_}};
+Json Checks::to_json(const std::string& plan_name) const {
+  return {{"name", plan_name}, {"verdict", name_of(verdict())}, {"checks", checks_}};
 }
 
 }  // namespace rdmascope::app::plan

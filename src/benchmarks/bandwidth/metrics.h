@@ -28,6 +28,32 @@ inline constexpr Metric kChurnedBytesPerSecond{"churned_bytes_per_second", Unit:
                                                Better::more};
 inline constexpr Metric kChurnRateRatio{"churn_rate_ratio", Unit::ratio};
 
-extern const result::Declaration kDeclared;
+inline const result::Declaration kDeclared{.metrics = {&kMessages,
+                                                       &kBytes,
+                                                       &kMessagesPerSecond,
+                                                       &kBytesPerSecond,
+                                                       &kBitsPerSecond,
+                                                       &kClientBytesPerSecond,
+                                                       &kServerBytesPerSecond,
+                                                       &kLinkFraction,
+                                                       &kClientCpuFraction,
+                                                       &kServerCpuFraction,
+                                                       &kClientCpuNs,
+                                                       &kServerCpuNs,
+                                                       &kSent,
+                                                       &traffic::kLost,
+                                                       &kLostFraction,
+                                                       &traffic::kClientVerified,
+                                                       &traffic::kClientCorrupt,
+                                                       &traffic::kServerVerified,
+                                                       &traffic::kServerCorrupt,
+                                                       &traffic::kChurnPerSecond,
+                                                       &kChurnedMessages,
+                                                       &kChurnedMessagesPerSecond,
+                                                       &kChurnedBytesPerSecond,
+                                                       &kChurnRateRatio},
+                                           .client_steps = {traffic::kChurnStep},
+                                           .mesh = result::MatrixCell{&kBytesPerSecond},
+                                           .probed = traffic::kProbed};
 
 }  // namespace rdmascope::benchmarks::bandwidth

@@ -6,6 +6,8 @@ namespace rdmascope::benchmarks::check {
 
 inline constexpr Metric kCorrupt{"corrupt", Unit::count, Better::neither, Merge::sum};
 
-extern const result::Declaration kDeclared;
+inline const result::Declaration kDeclared{
+    .metrics = {&kCompleted, &kFailed, &kMessages, &kCorrupt},
+    .mesh = result::MatrixCell{&result::kElapsed, "time"}};
 
 }  // namespace rdmascope::benchmarks::check

@@ -12,6 +12,28 @@ inline constexpr Metric kChurnMeanRatio{"churn_mean_ratio", Unit::ratio};
 inline constexpr Metric kChurnP50Ratio{"churn_p50_ratio", Unit::ratio};
 inline constexpr Metric kChurnP99Ratio{"churn_p99_ratio", Unit::ratio};
 
-extern const result::Declaration kDeclared;
+inline constexpr DeclaredStep kRoundTrip{"round_trip"};
+inline constexpr DeclaredStep kPost{"post"};
+inline constexpr DeclaredStep kPostToCompletion{"post_to_completion"};
+inline constexpr DeclaredStep kArrivalGap{"arrival_gap"};
+inline constexpr DeclaredStep kChurnedRoundTrip{
+    .name = "churned_round_trip", .label = "round trip, under churn", .is_charted = true};
+inline constexpr DeclaredStep kChurnedPost{"churned_post", "post, under churn"};
+inline constexpr DeclaredStep kChurnedPostToCompletion{"churned_post_to_completion",
+                                                       "post to completion, under churn"};
+inline constexpr DeclaredStep kChurnedArrivalGap{"churned_arrival_gap", "arrival gap, under churn"};
+
+inline const result::Declaration kDeclared{
+    .metrics = {&kMessages, &kMessagesPerSecond, &kOneWayEstimateNs, &traffic::kLost,
+                &traffic::kClientVerified, &traffic::kClientCorrupt, &traffic::kServerVerified,
+                &traffic::kServerCorrupt, &kClientCyclesPerSecond, &kServerCyclesPerSecond,
+                &traffic::kChurnPerSecond, &kChurnMeanRatio, &kChurnP50Ratio, &kChurnP99Ratio},
+    .client_steps = {kRoundTrip, kPost, kPostToCompletion, traffic::kChurnStep, kChurnedRoundTrip,
+                     kChurnedPost, kChurnedPostToCompletion},
+    .server_steps = {kArrivalGap, kChurnedArrivalGap, kPost, kPostToCompletion, kChurnedPost,
+                     kChurnedPostToCompletion},
+    .principal_step = kRoundTrip.name,
+    .mesh = result::MatrixCell{.caption = "p50 round trip"},
+    .probed = traffic::kProbed};
 
 }  // namespace rdmascope::benchmarks::latency

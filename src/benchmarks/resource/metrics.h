@@ -18,6 +18,25 @@ inline constexpr Metric kCleanupNsPerGib{"cleanup_ns_per_gib", Unit::nanoseconds
 inline constexpr Metric kEmptyCleanupNsPerGib{"empty_cleanup_ns_per_gib",
                                               Unit::nanoseconds_per_gib};
 
-extern const result::Declaration kDeclared;
+inline constexpr DeclaredStep kCreateStep{
+    .name = "create", .rate = &kCreatesPerSecond, .time_per_gib = &kCreateNsPerGib};
+inline constexpr DeclaredStep kDestroyStep{.name = "destroy",
+                                           .is_charted = true,
+                                           .rate = &kDestroysPerSecond,
+                                           .time_per_gib = &kDestroyNsPerGib};
+
+inline const result::Declaration kDeclared{
+    .metrics = {&kCompleted, &kFailed, &kCreatesPerSecond, &kDestroysPerSecond, &kCeiling, &kLeaked,
+                &kCreateNsPerGib, &kDestroyNsPerGib, &kPageFaultNsPerGib, &kFillNsPerGib,
+                &kLockNsPerGib, &kPrefetchNsPerGib, &kCleanupNsPerGib, &kEmptyCleanupNsPerGib},
+    .client_steps = {kCreateStep,
+                     kDestroyStep,
+                     {.name = "page_fault", .time_per_gib = &kPageFaultNsPerGib},
+                     {.name = "fill", .time_per_gib = &kFillNsPerGib},
+                     {.name = "lock", .time_per_gib = &kLockNsPerGib},
+                     {.name = "prefetch", .time_per_gib = &kPrefetchNsPerGib},
+                     {.name = "cleanup", .time_per_gib = &kCleanupNsPerGib},
+                     {.name = "empty_cleanup", .time_per_gib = &kEmptyCleanupNsPerGib}},
+    .principal_step = kCreateStep.name};
 
 }  // namespace rdmascope::benchmarks::resource

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "report/html/line_chart.h"
-#include "report/naming.h"
-#include "result/point.h"
+#include "report/html/drawing.h"
+#include "report/schemas.h"
+#include "report/views.h"
 
 // Each function draws what it can of one benchmark's points, and gives nothing where it cannot.
 namespace rdmascope::report::html {
@@ -29,8 +29,5 @@ std::string draw_curves(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
 std::string draw_heat_map(const result::Result& result, const std::string& name);
-
-/// An axis for values of the unit that `key` ends in.
-Axis axis_for(const std::string& key, bool is_logarithmic);
 
 }  // namespace rdmascope::report::html

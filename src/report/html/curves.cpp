@@ -24,7 +24,8 @@ Axis titled(std::string title, Axis axis) {
 
 std::string draw_population(const Subject& subject, const std::string& step) {
   LineChart chart{step + " p50 against population",
-                  titled("objects alive, at most", axis_for("", true)), axis_for("p50_ns", true)};
+                  titled("objects alive, at most", axis_for(result::Unit::count, true)),
+                  axis_for(result::Unit::nanoseconds, true)};
   for (const RunPoint& point : subject.points) {
     chart.series.push_back({subject.names.parameters(point.example()), point.run,
                             spots_in(point, "population", "/last", "/" + step + "/p50_ns")});
@@ -34,8 +35,8 @@ std::string draw_population(const Subject& subject, const std::string& step) {
 
 std::string draw_rate_curve(const Subject& subject) {
   LineChart chart{"full_connect against the offered rate",
-                  titled("connections offered", axis_for("rate_per_second", false)),
-                  axis_for("p50_ns", true)};
+                  titled("connections offered", axis_for(result::Unit::per_second, false)),
+                  axis_for(result::Unit::nanoseconds, true)};
   for (const RunPoint& point : subject.points) {
     for (const std::string statistic : {"p50", "p99"}) {
       chart.series.push_back({join_names({subject.names.parameters(point.example()), statistic}),
@@ -62,8 +63,9 @@ std::vector<Spot> rates_through(const result::Result& result) {
 }
 
 std::string draw_series_over_time(const Subject& subject) {
-  LineChart chart{"Bandwidth through the run", titled("time", axis_for("time_ns", false)),
-                  axis_for("bytes_per_second", false)};
+  LineChart chart{"Bandwidth through the run",
+                  titled("time", axis_for(result::Unit::nanoseconds, false)),
+                  axis_for(result::Unit::bytes_per_second, false)};
   for (const RunPoint& point : subject.points) {
     chart.series.push_back(
         {subject.names.parameters(point.example()), point.run, rates_through(point.example())});

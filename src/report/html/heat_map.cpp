@@ -15,51 +15,28 @@ constexpr size_t kMostCellsAcross = 64;
 constexpr size_t kMostNamesAcross = 24;
 constexpr int kShades = 6;
 
-struct HeatCell {
-  size_t from = 0;
-  size_t to = 0;
-  std::optional<double> value;  // none if the pair failed
-};
-
-struct Matrix {
-  std::vector<std::string> names;
-  std::string figure;
-  bool higher_is_better = false;
-  size_t per_cell = 1;  // endpoints to a row; the worst pair among them stands for all
-  std::map<std::pair<size_t, size_t>, HeatCell> cells;
-  std::optional<double> best;
-  std::optional<double> worst;
-
+struct HeatMap : MeshMatrix {
+  explicit HeatMap(const Json& details);
   bool is_worse(double one, double other) const {
     return higher_is_better ? one < other : one > other;
   }
-  void add(const HeatCell& cell);
+
+  size_t per_cell;  // endpoints to a row; the worst pair among them stands for all
+  std::map<std::pair<size_t, size_t>, Cell> shown;
+  std::optional<double> best;
+  std::optional<double> worst;
 };
 
-void Matrix::add(const HeatCell& cell) {
-  if (cell.from >= names.size() || cell.to >= names.size()) return;
-  HeatCell& kept =
-      cells.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
-  if (!cell.value || (kept.value && is_worse(*cell.value, *kept.value))) kept = cell;
-  if (!cell.value) return;
-  if (!best || is_worse(*best, *cell.value)) best = cell.value;
-  if (!worst || is_worse(*cell.value, *worst)) worst = cell.value;
-}
-
-Matrix read_matrix(const Json& details) {
-  const Json& source = details.at("matrix");
-  Matrix matrix{.figure = source.value("figure", ""),
-                .higher_is_better = source.value("higher_is_better", false)};
-  for (const Json& endpoint : details.at("endpoints"))
-    matrix.names.push_back(endpoint.value("name", ""));
-  matrix.per_cell =
-      std::max<size_t>(1, (matrix.names.size() + kMostCellsAcross - 1) / kMostCellsAcross);
-  for (const Json& cell : source.at("cells")) {
-    const Json& value = cell.at(2);
-    matrix.add({cell.at(0), cell.at(1),
-                value.is_number() ? std::optional(value.get<double>()) : std::nullopt});
+HeatMap::HeatMap(const Json& details)
+    : MeshMatrix(details),
+      per_cell(std::max<size_t>(1, (names.size() + kMostCellsAcross - 1) / kMostCellsAcross)) {
+  for (const Cell& cell : cells) {
+    Cell& kept = shown.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
+    if (!cell.value || (kept.value && is_worse(*cell.value, *kept.value))) kept = cell;
+    if (!cell.value) continue;
+    if (!best || is_worse(*best, *cell.value)) best = cell.value;
+    if (!worst || is_worse(*cell.value, *worst)) worst = cell.value;
   }
-  return matrix;
 }
 
 // The darkest shade is at least twice as bad as the best, so that mere noise stays pale.
@@ -73,14 +50,14 @@ int shade_of(double value, double best, double range) {
   return place < 1 ? static_cast<int>(place * kShades) : kShades - 1;
 }
 
-std::string draw_heat_cells(const Matrix& matrix, double size) {
+std::string draw_heat_cells(const HeatMap& matrix, double size) {
   const double best = matrix.best.value_or(1);
   const double range = shaded_range(best, matrix.worst.value_or(1));
   std::string drawing;
-  for (const auto& [place, cell] : matrix.cells) {
+  for (const auto& [place, cell] : matrix.shown) {
     const double x = kMapMargin + size * static_cast<double>(place.second);
     const double y = kMapMargin + size * static_cast<double>(place.first);
-    const std::string text = cell.value ? figure_text(matrix.figure, *cell.value) : "failed";
+    const std::string text = cell.value ? figure_text(matrix.unit, *cell.value) : "failed";
     const std::string shade =
         cell.value ? fmt::format("h{}", shade_of(*cell.value, best, range)) : "broken";
     drawing += fmt::format(
@@ -107,7 +84,7 @@ std::string shortened(const std::string& name) {
   return start == 0 ? name : "…" + name.substr(start);
 }
 
-std::string draw_heat_names(const Matrix& matrix, size_t across, double size) {
+std::string draw_heat_names(const HeatMap& matrix, size_t across, double size) {
   std::string drawing = label(kMapMargin - 6, kMapMargin - 6, "end", "from ↓  to →");
   for (size_t index = 0; index < across; index += (across - 1) / kMostNamesAcross + 1) {
     const std::string name = shortened(matrix.names[index * matrix.per_cell]);
@@ -119,7 +96,7 @@ std::string draw_heat_names(const Matrix& matrix, size_t across, double size) {
   return drawing;
 }
 
-std::string heat_legend(const Matrix& matrix) {
+std::string heat_legend(const HeatMap& matrix) {
   const auto swatch = [](const std::string& shade, const std::string& text) {
     return fmt::format(
         "<span><svg viewBox='0 0 28 12' class='cell {}'><rect width='28' "
@@ -132,7 +109,7 @@ std::string heat_legend(const Matrix& matrix) {
   for (int shade = 0; matrix.best && shade < kShades; ++shade) {
     const double factor = std::pow(range, (matrix.higher_is_better ? -1.0 : 1.0) * shade / kShades);
     legend += swatch(fmt::format("h{}", shade), (matrix.higher_is_better ? "≤ " : "≥ ") +
-                                                    figure_text(matrix.figure, best * factor));
+                                                    figure_text(matrix.unit, best * factor));
   }
   legend += swatch("broken", "failed");
   if (matrix.per_cell > 1) {
@@ -144,8 +121,7 @@ std::string heat_legend(const Matrix& matrix) {
 }  // namespace
 
 std::string draw_heat_map(const result::Result& result, const std::string& name) {
-  if (!result.details.contains("matrix")) return "";
-  const Matrix matrix = read_matrix(result.details);
+  const HeatMap matrix(result.details);
   if (matrix.cells.empty()) return "";
   const size_t across = (matrix.names.size() + matrix.per_cell - 1) / matrix.per_cell;
   const double size = std::min(kMapSide / static_cast<double>(across), 72.0);

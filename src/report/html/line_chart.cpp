@@ -1,10 +1,9 @@
-#include "report/html/line_chart.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "report/html/drawing.h"
 #include "report/naming.h"
 
 namespace rdmascope::report::html {
@@ -83,6 +82,21 @@ std::string draw_one(const LineChart& chart, const std::vector<std::string>& nam
 }
 
 }  // namespace
+
+Axis axis_for(result::Unit unit, bool is_logarithmic) {
+  const auto text = [unit](double value) {
+    // A tick is a round number, which needs no zeros after the point.
+    std::string shown = figure_text(unit, value);
+    const size_t end = std::min(shown.find(' '), shown.size());
+    if (shown.find('.') > end || shown.find('e') < end) return shown;
+    size_t last = shown.find_last_not_of('0', end - 1);
+    if (shown[last] != '.') ++last;
+    return shown.erase(last, end - last);
+  };
+  return {.text = text,
+          .is_logarithmic = is_logarithmic,
+          .unit = unit == result::Unit::bytes_per_second ? 1e9 / 8 : 1};
+}
 
 std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
   std::vector<std::vector<std::string>> pages;

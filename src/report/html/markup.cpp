@@ -1,9 +1,8 @@
-#include "report/html/markup.h"
-
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "report/blocks.h"
+#include "report/html/drawing.h"
 
 namespace rdmascope::report::html {
 namespace {

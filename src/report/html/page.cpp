@@ -1,9 +1,10 @@
-#include "report/html/page.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "benchmarks/connect/metrics.h"
+#include "report/blocks.h"
+#include "report/formats.h"
 #include "report/html/charts.h"
 #include "report/html/style_sheet.h"
 #include "report/plan_view.h"
@@ -30,7 +31,7 @@ Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
   std::vector<std::string> run_names;
   for (size_t run = 0; run < runs.size(); ++run) {
     run_names.push_back(runs[run].name);
-    for (result::Point& point : result::points_of(results[run])) {
+    for (result::Point& point : result::points_of(results[run], schema_of)) {
       examples.push_back(&point.example());
       if (!point.measured().empty()) points.push_back({std::move(point), run});
     }
@@ -54,11 +55,11 @@ std::string draw_heat_maps(const Subject& subject, const ResultsByRun& results) 
 
 // A chart must not let a phased connection's time pass for its cost.
 std::string_view caveat_for(const Subject& subject) {
-  const auto is_phased = [](const RunPoint& point) {
-    const auto has = [&](const char* key) { return point.example().parameters.contains(key); };
-    return !has("window") && !has("rate") && !has("duration_ns");
+  const auto is_queued = [](const RunPoint& point) {
+    return schema_of(point.example()).declared == &benchmarks::connect::kDeclared &&
+           is_phased(point.example());
   };
-  if (subject.benchmark != "connect" || std::ranges::none_of(subject.points, is_phased)) return "";
+  if (std::ranges::none_of(subject.points, is_queued)) return "";
   return "<p>Without --window or --rate, full_connect includes the wait behind the other "
          "connections, so it is not one connection's cost.</p>\n";
 }

@@ -1,7 +1,7 @@
-#include "report/html/scale.h"
-
 #include <algorithm>
 #include <cmath>
+
+#include "report/html/drawing.h"
 
 namespace rdmascope::report::html {
 namespace {

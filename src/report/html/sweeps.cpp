@@ -16,11 +16,10 @@ std::vector<result::Figure> swept_figures(const Subject& subject) {
     if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
   };
   for (const RunPoint& point : subject.points) {
-    for (const auto& metric : point.example().metrics.items()) {
-      if (const result::Figure figure{metric.key()}; figure.is_rate()) add(figure);
-    }
-    for (const result::Step* step : result::main_steps(point.example())) {
-      add({"p50", step->name, step->side});
+    const result::Schema& schema = schema_of(point.example());
+    for (const result::Figure& figure : schema.judged_metrics(point.example())) add(figure);
+    for (const result::Step* step : schema.main_steps(point.example())) {
+      add(result::Figure::of(step->name, step->side, result::Statistic::p50));
     }
   }
   return figures;
@@ -64,16 +63,16 @@ std::string draw_sweep(const std::string& key, const result::Figure& figure,
     }
   }
   if (places.size() < 2) return "";
-  const auto text = [key](double place) {
+  const auto text = [&](double place) {
     const Json value = place == std::floor(place) && place < 1e19
                            ? Json(static_cast<uint64_t>(place))
                            : Json(place);
-    return parameter_text({.parameters = {{key, value}}}, key);
+    return parameter_text({subject.benchmark, {{key, value}}}, key);
   };
   // Marks at the points themselves would crowd a linear axis, which a 0 forces.
   chart.x = {key, text, *places.begin() > 0};
   if (chart.x.is_logarithmic) chart.x.ticks.assign(places.begin(), places.end());
-  chart.y = axis_for(figure.key(), *values.rbegin() > 20 * *values.begin());
+  chart.y = axis_for(figure.unit, *values.rbegin() > 20 * *values.begin());
   return draw(chart, subject.run_names);
 }
 

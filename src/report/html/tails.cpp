@@ -29,25 +29,10 @@ std::string percentile_text(double one_in) {
 
 }  // namespace
 
-Axis axis_for(const std::string& key, bool is_logarithmic) {
-  const auto text = [key](double value) {
-    // A tick is a round number, which needs no zeros after the point.
-    std::string shown = figure_text(key, value);
-    const size_t end = std::min(shown.find(' '), shown.size());
-    if (shown.find('.') > end || shown.find('e') < end) return shown;
-    size_t last = shown.find_last_not_of('0', end - 1);
-    if (shown[last] != '.') ++last;
-    return shown.erase(last, end - last);
-  };
-  return {.text = text,
-          .is_logarithmic = is_logarithmic,
-          .unit = key.ends_with("bytes_per_second") ? 1e9 / 8 : 1};
-}
-
 std::string draw_tails(const Subject& subject) {
   std::map<std::string, LineChart> charts;
   for (const RunPoint& point : subject.points) {
-    for (const result::Step* step : result::main_steps(point.example())) {
+    for (const result::Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       LineChart& chart = charts[step_name(step->name, step->side)];
       chart.series.push_back(
@@ -63,7 +48,7 @@ std::string draw_tails(const Subject& subject) {
     chart.title = "Distribution of " + name;
     chart.x = {"percentile", percentile_text, true, chart.x.ticks};
     chart.marks_spots = false;
-    chart.y = axis_for("time_ns", true);
+    chart.y = axis_for(result::Unit::nanoseconds, true);
     text += draw(chart, subject.run_names);
   }
   return text;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "benchmarks/startup/metrics.h"
 #include "report/html/charts.h"
-#include "report/startup_view.h"
 
 namespace rdmascope::report::html {
 namespace {
@@ -18,7 +18,8 @@ using Ways = std::vector<const RunPoint*>;
 
 std::vector<WaterfallItem> items_and_total(const RunPoint& point) {
   std::vector<WaterfallItem> items = waterfall_of(point);
-  if (!items.empty()) items.push_back({"first_byte", 0, point.merged("first_byte").mean()});
+  const std::string total(benchmarks::startup::kFirstByte.name);
+  if (!items.empty()) items.push_back({total, 0, point.merged(total).mean()});
   return items;
 }
 
@@ -81,7 +82,7 @@ std::string draw_waterfalls(const Subject& subject) {
     chart->push_back(&point);
   }
   // All share one scale, so that what a way saves can be seen.
-  const Axis axis = axis_for("time_ns", false);
+  const Axis axis = axis_for(Unit::nanoseconds, false);
   const Scale across(axis, 0, longest, kFallLeft, kFallRight);
   std::string text;
   for (const Ways& ways : charts) text += draw_waterfall(ways, subject, axis, across);

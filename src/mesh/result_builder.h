@@ -1,7 +1,7 @@
 #pragma once
 
+#include "mesh/broken_endpoints.h"
 #include "mesh/culprits.h"
-#include "mesh/dead_ends.h"
 #include "mesh/figure.h"
 #include "mesh/mesh_options.h"
 #include "mesh/roster.h"
@@ -9,50 +9,50 @@
 namespace rdmascope::mesh {
 
 /// Builds the one result of a point from the members' reports, as they come.
-class Tally {
+class ResultBuilder {
  public:
-  Tally(const Roster& roster, const Figure& figure, const MeshOptions& options,
-        const Json& parameters);
+  ResultBuilder(const Roster& roster, const FlowFigure& figure, const MeshOptions& options,
+                const Json& parameters);
 
   /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
   /// Throws if it is malformed.
   void add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short);
   /// Flows whose client was lost before it could report.
   void add_unreported(const std::vector<Flow>& flows);
-  bool is_hopeless(Flow flow) const { return dead_ends_.is_hopeless(flow); }
-  void add_skipped() { skipped_ += looks_again_ ? 0 : 1; }
+  bool is_bound_to_fail(Flow flow) const { return broken_.is_bound_to_fail(flow); }
+  void add_skipped() { skipped_ += is_rerunning_ ? 0 : 1; }
   void add_counters(const Member& member, const Json& by_device);
   /// `start_spread` is the time within which all of its flows were started.
   void end_round(Duration start_spread);
 
   /// Gives the flows that look slow. From now on a report can only clear those of the suspicion:
   /// the figures and samples stay those of the first runs.
-  std::set<Flow> begin_second_look();
+  std::set<Flow> begin_reruns();
 
-  /// Whether its first run failed. Call it after begin_second_look().
+  /// Whether its first run failed. Call it after begin_reruns().
   bool has_failed(Flow flow) const;
 
   result::Result conclude();
 
  private:
   void add_fault(Flow flow, Fault fault);
-  void add_second_look(const Observation& seen);
-  void add_verdicts();
+  void add_rerun(const Observation& seen);
+  void add_findings();
   Json describe_endpoints() const;
 
   const Roster& roster_;
-  const Figure& figure_;
+  const FlowFigure& figure_;
   const MeshOptions& options_;
   std::vector<uint32_t> host_of_;
-  DeadEnds dead_ends_{host_of_};
+  BrokenEndpoints broken_{host_of_};
   result::Result total_;
   result::Result round_;
   std::vector<Observation> observations_;
   std::vector<std::pair<Flow, Fault>> faults_;  // the first of each kind
   uint64_t rounds_ = 0;
   uint64_t skipped_ = 0;
-  bool looks_again_ = false;
-  uint64_t looked_again_ = 0;
+  bool is_rerunning_ = false;
+  uint64_t reruns_ = 0;
   Duration widest_start_{};
   Duration all_starts_{};
 };

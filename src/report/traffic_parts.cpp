@@ -1,57 +1,35 @@
-#include "report/traffic_view_parts.h"
+#include "report/traffic_parts.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "traffic/metrics.h"
 
-namespace rdmascope::report::traffic {
-namespace {
+namespace rdmascope::report {
 
-std::string in_capitals(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return text;
-}
-
-bool is_shared(Results results, const std::string& key) {
-  return std::ranges::count(varying_parameters(results), key) == 0;
-}
-
-}  // namespace
-
-std::optional<double> number_in(const Json& object, const std::string& key) {
-  const auto found = object.find(key);
-  if (found == object.end() || !found->is_number()) return {};
-  return found->get<double>();
-}
-
-std::string count_text(const result::Result& result, const std::string& metric) {
-  const Json value = result.metrics.value(metric, Json());
+std::string count_text(const result::Result& result, const Metric& metric) {
+  const Json value = result.metrics.value(std::string(metric.name), Json());
   return value.is_number_integer() && value >= 0 ? format_count(value.get<uint64_t>()) : "-";
 }
 
-std::string ratio_text(const result::Result& result, const std::string& metric) {
-  const auto ratio = number_in(result.metrics, metric);
+std::string factor_text(const result::Result& result, const Metric& metric) {
+  const auto ratio = result.find(metric);
   return ratio ? format_number(*ratio) + "×" : "-";
 }
 
 std::string percent_text(double fraction) { return format_number(100 * fraction) + "%"; }
 
-Points::Points(Results results)
+PointColumns::PointColumns(Results results)
     : repeats_(std::ranges::any_of(results, [](const auto& one) { return one.repetition > 0; })),
       shows_status_(std::ranges::any_of(
           results, [](const auto& one) { return one.status != result::Status::ok; })) {
-  // These follow from the others, so they tell no two rows apart.
-  constexpr std::array kDerived{"warmup",       "depth",  "batch",
-                                "signal_every", "inline", "receive_depth"};
   const std::vector<std::string> varying = varying_parameters(results);
   for (const std::string& key : varying) {
-    if (std::ranges::count(kDerived, key) == 0) keys_.push_back(key);
+    // These follow from the others, so they tell no two rows apart.
+    if (key != "warmup" && std::ranges::count(traffic::kProbed, key) == 0) keys_.push_back(key);
   }
   if (keys_.empty()) keys_ = varying;
   headings_ = keys_;
@@ -59,7 +37,7 @@ Points::Points(Results results)
   if (shows_status_) headings_.emplace_back("status");
 }
 
-TextTable::Row Points::cells(const result::Result& result) const {
+TextTable::Row PointColumns::cells(const result::Result& result) const {
   TextTable::Row cells;
   for (const std::string& key : keys_) cells.push_back(parameter_text(result, key));
   if (repeats_) cells.push_back(std::to_string(result.repetition + 1));
@@ -67,11 +45,12 @@ TextTable::Row Points::cells(const result::Result& result) const {
   return cells;
 }
 
-std::string title_of(Results results, const Style& style) {
+std::string traffic_title(Results results, bool shows_queue, const Style& style) {
   const result::Result& first = results.front();
+  const std::vector<std::string> varying = varying_parameters(results);
   std::vector<std::string> parts;
   const auto shared = [&](const std::string& key) {
-    return is_shared(results, key) ? parameter_text(first, key) : "";
+    return std::ranges::count(varying, key) == 0 ? parameter_text(first, key) : "";
   };
   const auto add = [&](const std::string& key, std::string_view before, std::string_view after) {
     if (const std::string value = shared(key); !value.empty()) {
@@ -90,7 +69,7 @@ std::string title_of(Results results, const Style& style) {
   add("rate", "", " a second");
   add("qps", "", shared("qps") == "1" ? " QP" : " QPs");
   if (shared("threads") != "1") add("threads", "", " threads");
-  if (first.benchmark == "bandwidth") {
+  if (shows_queue) {
     add("depth", "depth ", "");
     add("batch", "batch ", "");
     add("signal_every", "signal every ", "");
@@ -105,4 +84,4 @@ std::string title_of(Results results, const Style& style) {
          '\n';
 }
 
-}  // namespace rdmascope::report::traffic
+}  // namespace rdmascope::report

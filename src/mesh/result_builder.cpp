@@ -1,4 +1,4 @@
-#include "mesh/tally.h"
+#include "mesh/result_builder.h"
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 #include "base/fault_json.h"
 #include "base/units.h"
 #include "mesh/findings.h"
+#include "mesh/metrics.h"
 #include "mesh/totals.h"
 #include "result/format.h"
 
@@ -24,69 +25,68 @@ std::vector<uint32_t> hosts_of_endpoints(const Roster& roster) {
 
 }  // namespace
 
-Tally::Tally(const Roster& roster, const Figure& figure, const MeshOptions& options,
-             const Json& parameters)
+ResultBuilder::ResultBuilder(const Roster& roster, const FlowFigure& figure,
+                             const MeshOptions& options, const Json& parameters)
     : roster_(roster),
       figure_(figure),
       options_(options),
       host_of_(hosts_of_endpoints(roster)),
-      total_{.benchmark = "mesh", .parameters = {{"benchmark", figure.benchmark}}} {
+      total_{.benchmark = std::string(kResultName),
+             .parameters = {{"benchmark", figure.benchmark}}} {
   total_.parameters.update(options::to_json(options));
   total_.parameters.update(parameters);
 }
 
-void Tally::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
+void ResultBuilder::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
   const result::Result part = result::result_from_json(report.at("total"));
   std::vector<Observation> seen;
   for (const Flow flow : flows) {
     const Json& entry = report.at("flows").at(seen.size());
     const double value = entry.value("figure", 0.0);
-    const double cost = figure_.higher_is_better && value > 0 ? 1 / value : value;
+    const double cost = figure_.higher_is_better() && value > 0 ? 1 / value : value;
     seen.push_back({flow, entry.contains("fault"), cost, value});
-    if (looks_again_) {
-      add_second_look(seen.back());
+    if (is_rerunning_) {
+      add_rerun(seen.back());
     } else if (seen.back().failed && !cut_short) {
       add_fault(flow, fault_from_json(entry["fault"]));
     }
   }
-  if (looks_again_) return;
+  if (is_rerunning_) return;
   if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
-  for (const Observation& one : seen) dead_ends_.note(one.flow, one.failed);
+  for (const Observation& one : seen) broken_.note(one.flow, one.failed);
   observations_.insert(observations_.end(), seen.begin(), seen.end());
-  add_concurrent(round_, part);
+  add_concurrent(round_, part, *figure_.declared);
 
   // The values that the flows probed, but for those that differ by host.
   for (const auto& [key, value] : part.parameters.items()) {
-    if (key != "device" && key != "gid_index" && key != "bind" && key != "cpus") {
-      total_.parameters[key] = value;
-    }
+    if (!figure_.local_keys.contains(key)) total_.parameters[key] = value;
   }
 }
 
-std::set<Flow> Tally::begin_second_look() {
-  looks_again_ = true;
+std::set<Flow> ResultBuilder::begin_reruns() {
+  is_rerunning_ = true;
   std::ranges::sort(observations_, {}, &Observation::flow);
   return find_slow_flows(observations_, host_of_, options_.slow_factor);
 }
 
-bool Tally::has_failed(Flow flow) const {
+bool ResultBuilder::has_failed(Flow flow) const {
   const auto first = std::ranges::lower_bound(observations_, flow, {}, &Observation::flow);
   return first != observations_.end() && first->flow == flow && first->failed;
 }
 
-void Tally::add_second_look(const Observation& seen) {
-  ++looked_again_;
+void ResultBuilder::add_rerun(const Observation& seen) {
+  ++reruns_;
   const auto first = std::ranges::lower_bound(observations_, seen.flow, {}, &Observation::flow);
   if (first == observations_.end() || first->flow != seen.flow || seen.failed) return;
   first->cost = std::min(first->cost, seen.cost);
 }
 
-void Tally::add_unreported(const std::vector<Flow>& flows) {
-  if (looks_again_) return;
+void ResultBuilder::add_unreported(const std::vector<Flow>& flows) {
+  if (is_rerunning_) return;
   for (const Flow flow : flows) observations_.push_back({flow, true});
 }
 
-void Tally::add_fault(Flow flow, Fault fault) {
+void ResultBuilder::add_fault(Flow flow, Fault fault) {
   const auto kind_of = [](const Fault& one) {
     return std::tie(one.kind, one.step, one.side, one.call, one.status);
   };
@@ -99,22 +99,22 @@ void Tally::add_fault(Flow flow, Fault fault) {
   if (faults_.size() < kMostFlowFaults) faults_.emplace_back(flow, std::move(fault));
 }
 
-void Tally::add_counters(const Member& member, const Json& by_device) {
+void ResultBuilder::add_counters(const Member& member, const Json& by_device) {
   for (const auto& [device, counters] : by_device.items()) {
     if (!counters.empty()) total_.counters[member.host + "/" + device] = counters;
   }
 }
 
-void Tally::end_round(Duration start_spread) {
-  if (looks_again_) return;
-  add_consecutive(total_, std::exchange(round_, {}));
+void ResultBuilder::end_round(Duration start_spread) {
+  if (is_rerunning_) return;
+  add_consecutive(total_, std::exchange(round_, {}), *figure_.declared);
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
   ++rounds_;
-  dead_ends_.end_round();
+  broken_.end_round();
 }
 
-void Tally::add_verdicts() {
+void ResultBuilder::add_findings() {
   std::vector<Finding> findings = find_absences(roster_);
   // A lost member explains its own failures.
   std::vector<Observation> judged = observations_;
@@ -137,7 +137,7 @@ void Tally::add_verdicts() {
   }
 }
 
-Json Tally::describe_endpoints() const {
+Json ResultBuilder::describe_endpoints() const {
   Json endpoints = Json::array();
   for (uint32_t index = 0; index < roster_.endpoints.size(); ++index) {
     const Member& member = roster_.member_of(index);
@@ -150,27 +150,26 @@ Json Tally::describe_endpoints() const {
   return endpoints;
 }
 
-result::Result Tally::conclude() {
+result::Result ResultBuilder::conclude() {
   std::ranges::sort(observations_, {}, &Observation::flow);
   Json cells = Json::array();
   for (const Observation& seen : observations_) {
     cells.push_back({seen.flow.from, seen.flow.to, seen.failed ? Json() : Json(seen.figure)});
   }
   total_.details["endpoints"] = describe_endpoints();
-  total_.details["matrix"] = {{"figure", figure_.name},
-                              {"higher_is_better", figure_.higher_is_better},
+  total_.details["matrix"] = {{"figure", figure_.declared->matrix_figure()},
+                              {"higher_is_better", figure_.higher_is_better()},
                               {"cells", std::move(cells)}};
-  add_verdicts();
+  add_findings();
 
-  derive_rates(figure_.benchmark, total_);
-  total_.metrics.update(
-      {{"endpoints", roster_.endpoints.size()},
-       {"rounds", rounds_},
-       {"flows", observations_.size()},
-       {"failed_flows", std::ranges::count_if(observations_, &Observation::failed)},
-       {"skipped_flows", skipped_},
-       {"repeated_flows", looked_again_},
-       {"start_spread_ns", nanoseconds(widest_start_)}});
+  derive_rates(total_, *figure_.declared);
+  total_.set(kEndpoints, roster_.endpoints.size());
+  total_.set(kRounds, rounds_);
+  total_.set(kFlows, observations_.size());
+  total_.set(kFailedFlows, std::ranges::count_if(observations_, &Observation::failed));
+  total_.set(kSkippedFlows, skipped_);
+  total_.set(kRepeatedFlows, reruns_);
+  total_.set(kStartSpreadNs, nanoseconds(widest_start_));
   if (total_.elapsed_ns > 0 && nanoseconds(all_starts_) > total_.elapsed_ns / 10) {
     total_.warn(
         fmt::format("starting the flows took {} of the {} measured, so they overlapped only "

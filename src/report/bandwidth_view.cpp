@@ -4,11 +4,13 @@
 #include <array>
 
 #include "base/units.h"
-#include "report/traffic_view.h"
-#include "report/traffic_view_parts.h"
+#include "benchmarks/bandwidth/metrics.h"
+#include "report/traffic_parts.h"
 
 namespace rdmascope::report {
 namespace {
+
+namespace bandwidth = benchmarks::bandwidth;
 
 std::string gigabits_text(double bytes_per_second) {
   return format_number(bytes_per_second * 8 / 1e9) + " Gb/s";
@@ -16,29 +18,28 @@ std::string gigabits_text(double bytes_per_second) {
 
 struct RateColumn {
   std::string heading;
-  std::string metric;
+  Metric metric;
   std::string (*format)(double);
 };
 
 std::vector<RateColumn> rate_columns() {
   const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
-  return {{"bandwidth", "bytes_per_second", gigabits_text},
-          {"messages/s", "messages_per_second", format_number},
-          {"of link", "link_fraction", traffic::percent_text},
-          {"lost", "lost_fraction", traffic::percent_text},
-          {"client CPU", "client_cpu_fraction", of_a_cpu},
-          {"server CPU", "server_cpu_fraction", of_a_cpu}};
+  return {{"bandwidth", bandwidth::kBytesPerSecond, gigabits_text},
+          {"messages/s", bandwidth::kMessagesPerSecond, format_number},
+          {"of link", bandwidth::kLinkFraction, percent_text},
+          {"lost", bandwidth::kLostFraction, percent_text},
+          {"client CPU", bandwidth::kClientCpuFraction, of_a_cpu},
+          {"server CPU", bandwidth::kServerCpuFraction, of_a_cpu}};
 }
 
 std::string render_rates(Results results, const Style& style) {
   std::vector<RateColumn> columns = rate_columns();
   std::erase_if(columns, [&](const RateColumn& column) {
-    return std::ranges::none_of(
-        results, [&](const auto& one) { return one.metrics.contains(column.metric); });
+    return std::ranges::none_of(results, [&](const auto& one) { return one.has(column.metric); });
   });
   if (columns.empty())
     return fmt::format("{}: nothing was measured\n", name_of(results.front().status));
-  const traffic::Points points(results);
+  const PointColumns points(results);
   const bool shows_batch = std::ranges::count(varying_parameters(results), "batch") >
                            std::ranges::count(points.headings(), "batch");
   TextTable::Row headings = points.headings();
@@ -49,7 +50,7 @@ std::string render_rates(Results results, const Style& style) {
     TextTable::Row row = points.cells(result);
     if (shows_batch) row.push_back(parameter_text(result, "batch"));
     for (const RateColumn& column : columns) {
-      const auto value = traffic::number_in(result.metrics, column.metric);
+      const auto value = result.find(column.metric);
       row.push_back(value ? column.format(*value) : "-");
     }
     table.add(std::move(row));
@@ -68,7 +69,7 @@ std::vector<double> numbers_of(const Json& list) {
 std::string render_series(const Json& series) {
   constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   constexpr size_t kWidest = 64;
-  const auto interval = traffic::number_in(series, "interval_ns");
+  const auto interval = result::number_in(series, "interval_ns");
   if (!(interval > 0)) return "";
   const std::vector<double> counts = numbers_of(series.value("messages", Json::array()));
   if (counts.size() < 3) return "";
@@ -95,23 +96,22 @@ std::string render_shares(const Json& qp_messages) {
   std::vector<std::string> shares;
   if (counts.size() > kMostListed) {
     const auto [least, most] = std::ranges::minmax(counts);
-    return fmt::format("each QP's share: from {} to {}\n", traffic::percent_text(least / total),
-                       traffic::percent_text(most / total));
+    return fmt::format("each QP's share: from {} to {}\n", percent_text(least / total),
+                       percent_text(most / total));
   }
   shares.reserve(counts.size());
-  for (const double count : counts) shares.push_back(traffic::percent_text(count / total));
+  for (const double count : counts) shares.push_back(percent_text(count / total));
   return fmt::format("each QP's share: {}\n", fmt::join(shares, ", "));
 }
 
 std::string render_particulars(const result::Result& result) {
-  if (!result.metrics.contains("messages")) return "";
-  const double bytes =
-      std::clamp(traffic::number_in(result.metrics, "bytes").value_or(0), 0.0, 1e19);
+  if (!result.has(kMessages)) return "";
+  const double bytes = std::clamp(result.find(bandwidth::kBytes).value_or(0), 0.0, 1e19);
   std::string text =
-      fmt::format("\n{} messages, {}, in {}\n", traffic::count_text(result, "messages"),
+      fmt::format("\n{} messages, {}, in {}\n", count_text(result, kMessages),
                   format_size(static_cast<uint64_t>(bytes)), format_time(result.elapsed_ns));
-  const auto outward = traffic::number_in(result.metrics, "client_bytes_per_second");
-  const auto inward = traffic::number_in(result.metrics, "server_bytes_per_second");
+  const auto outward = result.find(bandwidth::kClientBytesPerSecond);
+  const auto inward = result.find(bandwidth::kServerBytesPerSecond);
   if (outward && inward) {
     text += fmt::format("{} from the client, {} from the server\n", gigabits_text(*outward),
                         gigabits_text(*inward));
@@ -121,25 +121,21 @@ std::string render_particulars(const result::Result& result) {
 }
 
 std::string render_bandwidth_churn(Results results, const Style& style) {
-  const auto has_ratio = [](const auto& result) {
-    return result.metrics.contains("churn_rate_ratio");
-  };
+  const auto has_ratio = [](const auto& result) { return result.has(bandwidth::kChurnRateRatio); };
   if (std::ranges::none_of(results, has_ratio)) return "";
-  const traffic::Points points(results);
+  const PointColumns points(results);
   TextTable table(points.headings() + TextTable::Row{"under churn of", "cycles/s", "bandwidth",
                                                      "messages/s", "of quiet"},
                   points.columns() + 1);
   for (const result::Result& result : results) {
     if (!has_ratio(result)) continue;
-    const auto metric = [&](const char* key) {
-      return traffic::number_in(result.metrics, key).value_or(0);
-    };
-    table.add(points.cells(result) +
-              TextTable::Row{parameter_text(result, "churn"),
-                             format_number(metric("churn_per_second")),
-                             gigabits_text(metric("churned_bytes_per_second")),
-                             format_number(metric("churned_messages_per_second")),
-                             traffic::ratio_text(result, "churn_rate_ratio")});
+    table.add(
+        points.cells(result) +
+        TextTable::Row{parameter_text(result, "churn"),
+                       format_number(result.find(traffic::kChurnPerSecond).value_or(0)),
+                       gigabits_text(result.find(bandwidth::kChurnedBytesPerSecond).value_or(0)),
+                       format_number(result.find(bandwidth::kChurnedMessagesPerSecond).value_or(0)),
+                       factor_text(result, bandwidth::kChurnRateRatio)});
   }
   return '\n' + table.render(style);
 }
@@ -147,7 +143,7 @@ std::string render_bandwidth_churn(Results results, const Style& style) {
 }  // namespace
 
 std::string render_bandwidth(Results results, const Style& style) {
-  return traffic::title_of(results, style) + '\n' + render_rates(results, style) +
+  return traffic_title(results, /*shows_queue=*/true, style) + '\n' + render_rates(results, style) +
          (results.size() == 1 ? render_particulars(results.front()) : "") +
          render_bandwidth_churn(results, style);
 }

@@ -1,4 +1,4 @@
-#include "mesh/dead_ends.h"
+#include "mesh/broken_endpoints.h"
 
 #include <utility>
 
@@ -10,7 +10,7 @@ constexpr size_t kFailuresThatConvince = 3;
 
 }  // namespace
 
-void DeadEnds::note(Flow flow, bool failed) {
+void BrokenEndpoints::note(Flow flow, bool failed) {
   if (host_of_[flow.from] == host_of_[flow.to]) return;
   (failed ? round_has_failure_ : anything_worked_) = true;
   for (const auto& [own, other] : {std::pair(flow.from, flow.to), std::pair(flow.to, flow.from)}) {
@@ -20,11 +20,11 @@ void DeadEnds::note(Flow flow, bool failed) {
   }
 }
 
-void DeadEnds::end_round() {
+void BrokenEndpoints::end_round() {
   if (std::exchange(round_has_failure_, false)) ++failing_rounds_;
 }
 
-bool DeadEnds::is_dead(uint32_t endpoint) const {
+bool BrokenEndpoints::is_broken(uint32_t endpoint) const {
   std::set<uint32_t> sound_hosts;
   for (const uint32_t partner : endpoints_[endpoint].failed_with) {
     if (endpoints_[partner].has_worked) sound_hosts.insert(host_of_[partner]);
@@ -32,10 +32,10 @@ bool DeadEnds::is_dead(uint32_t endpoint) const {
   return sound_hosts.size() >= kFailuresThatConvince;
 }
 
-bool DeadEnds::is_hopeless(Flow flow) const {
+bool BrokenEndpoints::is_bound_to_fail(Flow flow) const {
   if (host_of_[flow.from] == host_of_[flow.to]) return false;
   if (!anything_worked_) return failing_rounds_ >= kFailuresThatConvince;
-  return is_dead(flow.from) || is_dead(flow.to);
+  return is_broken(flow.from) || is_broken(flow.to);
 }
 
 }  // namespace rdmascope::mesh

@@ -1,24 +1,20 @@
 #pragma once
 
-#include <optional>
-
-#include "report/text.h"
+#include "report/views.h"
 
 // What the views of latency and bandwidth share.
-namespace rdmascope::report::traffic {
+namespace rdmascope::report {
 
-/// Nothing if `object` has no such number.
-std::optional<double> number_in(const Json& object, const std::string& key);
 /// A whole metric with its separators, or "-".
-std::string count_text(const result::Result& result, const std::string& metric);
+std::string count_text(const result::Result& result, const result::Metric& metric);
 /// "1.25×", or "-".
-std::string ratio_text(const result::Result& result, const std::string& metric);
+std::string factor_text(const result::Result& result, const result::Metric& metric);
 std::string percent_text(double fraction);
 
 /// The columns that tell the rows of a sweep apart.
-class Points {
+class PointColumns {
  public:
-  explicit Points(Results results);
+  explicit PointColumns(Results results);
 
   size_t columns() const { return headings_.size(); }
   const TextTable::Row& headings() const { return headings_; }
@@ -32,6 +28,6 @@ class Points {
 };
 
 /// "bandwidth: WRITE over RC, 64 KiB, 1 QP, ...": the settings that all the results share.
-std::string title_of(Results results, const Style& style);
+std::string traffic_title(Results results, bool shows_queue, const Style& style);
 
-}  // namespace rdmascope::report::traffic
+}  // namespace rdmascope::report

@@ -1,7 +1,0 @@
-#include "benchmarks/check/metrics.h"
-
-namespace rdmascope::benchmarks::check {
-
-const result::Declaration kDeclared{.metrics = {&kCorrupt}};
-
-}  // namespace rdmascope::benchmarks::check

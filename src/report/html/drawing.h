@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "result/metric.h"
+
+// What the charts are drawn with: markup, scales and a chart of lines.
+namespace rdmascope::report::html {
+
+/// Safe inside an element and inside a quoted attribute. All text from a result goes through it.
+std::string escape(std::string_view text);
+
+/// The tables and paragraphs of a view that was rendered in kDelimited.
+std::string view_to_html(const std::string& delimited_text);
+
+/// A chart in its frame. `drawing` and `legend` are markup; the title is text.
+std::string framed(const std::string& title, double width, double height,
+                   const std::string& drawing, const std::string& legend = "");
+
+/// Text at a place in a drawing; `anchor` is "start", "middle" or "end".
+std::string label(double x, double y, const char* anchor, std::string_view text);
+
+/// How one series is told from the others.
+struct Pen {
+  size_t colour = 0;
+  size_t dashes = 0;
+
+  static constexpr size_t kColours = 8;
+  std::string classes() const;
+};
+
+std::string legend_entry(const Pen& pen, std::string_view name);
+
+struct Axis {
+  std::string title;
+  std::function<std::string(double)> text;  // a value with its unit
+  bool is_logarithmic = false;
+  /// Where to mark it; by default at round numbers that enclose the values.
+  std::vector<double> ticks;
+  /// The value of 1 in the unit that `text` shows, in which the ticks are round.
+  double unit = 1;
+};
+
+/// Maps an axis's values to a stretch of the drawing.
+class Scale {
+ public:
+  /// `lowest` and `highest` are finite and not negative; for a logarithmic axis, positive.
+  Scale(const Axis& axis, double lowest, double highest, double from, double to);
+
+  double operator()(double value) const;
+  const std::vector<double>& ticks() const { return ticks_; }
+
+ private:
+  double stretch(double value) const;
+
+  bool is_logarithmic_;
+  std::vector<double> ticks_;
+  double lowest_;
+  double highest_;
+  double from_;
+  double to_;
+};
+
+struct Spot {
+  double x = 0;
+  double y = 0;
+};
+
+struct Series {
+  std::string name;  // the same in each run
+  size_t run = 0;
+  std::vector<Spot> spots;
+};
+
+struct LineChart {
+  std::string title;
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+  /// Not where the spots only trace a curve.
+  bool marks_spots = true;
+};
+
+Axis axis_for(result::Unit unit, bool is_logarithmic);
+
+/// One chart, or several where there are more names than colours; none without a spot to show.
+/// Runs are overlaid: a name has one colour, and a run one kind of line.
+std::string draw(LineChart chart, const std::vector<std::string>& run_names);
+
+}  // namespace rdmascope::report::html

@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "benchmarks/latency/metrics.h"
+#include "report/traffic_parts.h"
+
+namespace rdmascope::report {
+namespace {
+
+namespace latency = benchmarks::latency;
+
+TextTable::Row timing_cells(const result::Result& result, const result::Step* step) {
+  if (step == nullptr) return distribution_cells({});
+  const auto rate = result.find(step->side == Side::client ? latency::kClientCyclesPerSecond
+                                                           : latency::kServerCyclesPerSecond);
+  if (!rate) return distribution_cells(step->samples);
+  return distribution_cells(
+      step->samples, [&](double time) { return format_number(time * *rate / 1e9) + " cyc"; });
+}
+
+std::string step_label(std::string_view name, Side side) {
+  const std::string_view declared = latency::kDeclared.step(name, side).label;
+  std::string label(declared.empty() ? name : declared);
+  std::ranges::replace(label, '_', ' ');
+  return label;
+}
+
+std::string render_peers(const result::Result& result, const Style& style) {
+  if (!result.details.contains("peer_1")) return "";
+  const bool is_stream = result.find_step(latency::kRoundTrip.name) == nullptr;
+  TextTable table(
+      {is_stream ? "arrival gap at" : "round trip to", "count", "mean", "p50", "p99", "max"});
+  for (const auto& entry : result.details.items()) {
+    const Json& peer = entry.value();
+    if (!entry.key().starts_with("peer_") || !peer.is_object()) continue;
+    const Json name = peer.value("peer", Json());
+    TextTable::Row row{name.is_string() ? name.get<std::string>() : "",
+                       format_number(result::number_in(peer, "count").value_or(0))};
+    for (const char* key : {"mean_ns", "p50_ns", "p99_ns", "max_ns"}) {
+      row.push_back(format_time(result::number_in(peer, key).value_or(0)));
+    }
+    table.add(std::move(row));
+  }
+  return '\n' + table.render(style);
+}
+
+std::string render_one_latency(const result::Result& result, const Style& style) {
+  if (result.steps.empty())
+    return fmt::format("{}: nothing was measured\n", name_of(result.status));
+  TextTable table(TextTable::Row{"step"} + distribution_headings());
+  for (const result::Step& step : result.steps) {
+    table.add(TextTable::Row{step_label(step.name, step.side)} + timing_cells(result, &step));
+  }
+  std::string text = table.render(style) + render_peers(result, style) + '\n';
+  text += fmt::format(
+      "{} {} in {}", count_text(result, kMessages),
+      result.find_step(latency::kRoundTrip.name) != nullptr ? "round trips" : "messages",
+      format_time(result.elapsed_ns));
+  if (result.find(traffic::kLost) > 0) {
+    text += fmt::format(", {} lost", count_text(result, traffic::kLost));
+  }
+  if (const auto half = result.find(latency::kOneWayEstimateNs)) {
+    text += fmt::format("; one-way estimate {} (half the median)", format_time(*half));
+  }
+  return text + '\n';
+}
+
+std::string render_sweep(Results results, std::string_view name, Side side, const Style& style) {
+  const auto has_step = [&](const auto& result) { return result.find_step(name, side) != nullptr; };
+  if (std::ranges::none_of(results, has_step)) return "";
+  const PointColumns points(results);
+  TextTable table(points.headings() + distribution_headings(), points.columns());
+  for (const result::Result& result : results) {
+    table.add(points.cells(result) + timing_cells(result, result.find_step(name, side)));
+  }
+  return '\n' + step_label(name, side) + '\n' + table.render(style);
+}
+
+std::string render_latency_churn(Results results, const Style& style) {
+  const auto has_ratios = [](const auto& result) { return result.has(latency::kChurnP50Ratio); };
+  if (std::ranges::none_of(results, has_ratios)) return "";
+  const PointColumns points(results);
+  TextTable table(
+      points.headings() + TextTable::Row{"under churn of", "cycles/s", "mean", "p50", "p99"},
+      points.columns() + 1);
+  for (const result::Result& result : results) {
+    table.add(points.cells(result) +
+              TextTable::Row{parameter_text(result, "churn"),
+                             format_number(result.find(traffic::kChurnPerSecond).value_or(0)),
+                             factor_text(result, latency::kChurnMeanRatio),
+                             factor_text(result, latency::kChurnP50Ratio),
+                             factor_text(result, latency::kChurnP99Ratio)});
+  }
+  return '\n' + table.render(style);
+}
+
+}  // namespace
+
+std::string render_latency(Results results, const Style& style) {
+  std::string text = traffic_title(results, /*shows_queue=*/false, style);
+  if (results.size() == 1) {
+    text += '\n' + render_one_latency(results.front(), style);
+  } else {
+    text += render_sweep(results, latency::kRoundTrip.name, Side::client, style) +
+            render_sweep(results, latency::kPost.name, Side::client, style) +
+            render_sweep(results, latency::kArrivalGap.name, Side::server, style);
+  }
+  return text + render_latency_churn(results, style);
+}
+
+}  // namespace rdmascope::report

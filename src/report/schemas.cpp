@@ -1,0 +1,84 @@
+#include "report/schemas.h"
+
+#include "benchmarks/list.h"
+#include "doctor/doctor.h"
+#include "mesh/mesh_options.h"
+#include "mesh/metrics.h"
+
+namespace rdmascope::report {
+namespace {
+
+using result::Schema;
+
+void add_options(Schema& schema, const options::Description& description) {
+  for (const options::Option& option : description) {
+    schema.options.emplace(option.key(), option);
+    if (option.is_local) schema.incidental.insert(option.key());
+  }
+}
+
+struct KnownSchemas {
+  // By the benchmark's name. The empty name stands for any other.
+  std::map<std::string, Schema, std::less<>> alone;
+  std::map<std::string, Schema, std::less<>> in_a_mesh;
+  std::vector<const result::Declaration*> declarations{&mesh::kDeclared};
+  result::Declaration nothing;
+
+  KnownSchemas() {
+    BenchmarkList all = benchmarks::all();
+    all.push_back(&doctor::kBenchmark);
+    Schema& unknown = alone[""] = {&nothing, &nothing};
+    for (const Benchmark* benchmark : all) {
+      Schema& schema = alone[std::string(benchmark->name)];
+      // Every benchmark has these two, and neither says what was measured.
+      schema = {benchmark->declared, benchmark->declared, {}, {"timeout_ns", "mtu"}};
+      for (const std::string_view key : benchmark->declared->probed) schema.incidental.emplace(key);
+      add_options(schema, benchmark->describe());
+      unknown.incidental.insert(schema.incidental.begin(), schema.incidental.end());
+      declarations.push_back(benchmark->declared);
+    }
+    in_a_mesh = alone;
+    for (auto& [name, schema] : in_a_mesh) {
+      schema.declared = &mesh::kDeclared;
+      add_options(schema, options::describe<mesh::MeshOptions>());
+    }
+  }
+};
+
+const KnownSchemas& known_schemas() {
+  static const KnownSchemas kKnown;
+  return kKnown;
+}
+
+}  // namespace
+
+const Schema& schema_of(const result::Result& result) {
+  const bool is_mesh = result.benchmark == mesh::kResultName;
+  const auto& schemas = is_mesh ? known_schemas().in_a_mesh : known_schemas().alone;
+  const Json name = is_mesh ? result.parameters.value("benchmark", Json()) : Json(result.benchmark);
+  const auto found = name.is_string() ? schemas.find(name.get<std::string>()) : schemas.end();
+  return found == schemas.end() ? schemas.at("") : found->second;
+}
+
+const std::vector<const result::Declaration*>& all_declarations() {
+  return known_schemas().declarations;
+}
+
+Unit unit_of(const std::string& key) {
+  for (const result::Declaration* declared : all_declarations()) {
+    if (const Metric* metric = declared->metric(key)) return metric->unit;
+  }
+  return result::unit_in_name(key);
+}
+
+options::Type type_of_parameter(const result::Result& result, const std::string& key) {
+  if (const options::Option* own = schema_of(result).option(key)) return own->type;
+  for (const auto& [name, schema] : known_schemas().alone) {
+    if (const options::Option* option = schema.option(key)) return option->type;
+  }
+  const Unit unit = result::unit_in_name(key);
+  if (unit == Unit::nanoseconds) return options::Type::duration;
+  return unit == Unit::bytes ? options::Type::size : options::Type::count;
+}
+
+}  // namespace rdmascope::report

@@ -1,0 +1,46 @@
+#include "result/schema.h"
+
+namespace rdmascope::result {
+namespace {
+
+// A later release's rate of work is judged too, or its fall would pass unseen.
+Metric undeclared_metric(std::string_view name) {
+  const Unit unit = unit_in_name(name);
+  const bool is_rate = unit == Unit::per_second || unit == Unit::bytes_per_second;
+  const bool is_clock = name.ends_with("cycles_per_second");
+  return {name, unit, is_rate && !is_clock ? Better::more : Better::neither};
+}
+
+}  // namespace
+
+const options::Option* Schema::option(const std::string& key) const {
+  const auto found = options.find(key);
+  return found == options.end() ? nullptr : &found->second;
+}
+
+std::vector<Figure> Schema::judged_metrics(const Result& result) const {
+  std::vector<Figure> figures;
+  for (const auto& entry : result.metrics.items()) {
+    const Metric* known = declared->metric(entry.key());
+    if (known == nullptr) known = measured->metric(entry.key());
+    const Metric metric = known != nullptr ? *known : undeclared_metric(entry.key());
+    if (metric.better != Better::neither) figures.push_back(Figure::of(metric));
+  }
+  return figures;
+}
+
+std::vector<const Step*> Schema::main_steps(const Result& result) const {
+  constexpr size_t kFew = 2;
+  const Step* principal = result.find_step(measured->principal_step);
+  std::vector<const Step*> steps;
+  for (const Step& step : result.steps) {
+    if (step.samples.count > 0) steps.push_back(&step);
+  }
+  if (steps.size() <= kFew || principal == nullptr) return steps;
+  std::erase_if(steps, [&](const Step* step) {
+    return step != principal && !measured->step(step->name, step->side).is_charted;
+  });
+  return steps;
+}
+
+}  // namespace rdmascope::result
