@@ -210,7 +210,7 @@ std::vector<Culprit> find_culprits(const std::vector<Observation>& observations,
   failures.reserve(observations.size());
   for (const Observation& seen : observations) failures.push_back({seen.flow, seen.failed});
   std::vector<Culprit> culprits = CulpritSearch(std::move(failures), host_of).conclude();
-  for (Culprit& culprit : culprits) culprit.problem = Culprit::Problem::broken;
+  for (Culprit& culprit : culprits) culprit.broken = true;
 
   auto slow = CulpritSearch(judge_speed(observations, host_of, slow_factor), host_of).conclude();
   std::ranges::stable_sort(slow, [](const Culprit& one, const Culprit& other) {

@@ -22,11 +22,10 @@ struct Culprit {
   /// Which of a host's or endpoint's flows are bad. A link is bad `both` ways, or only `from` its
   /// first end.
   enum class Way { both, from, to };
-  enum class Problem { lost, broken, slow };
 
   Kind kind = Kind::endpoint;
   Way way = Way::both;
-  Problem problem = Problem::slow;
+  bool broken = false;  // or else slow
   /// Endpoints. For a host, one of its own; `second` is the other end of a link.
   uint32_t first = 0;
   uint32_t second = 0;

@@ -18,7 +18,7 @@ std::string_view word_for(Culprit::Kind kind) {
   return std::array{"host", "endpoint", "link"}.at(static_cast<size_t>(kind));
 }
 
-std::string_view word_for(Culprit::Problem problem) {
+std::string_view word_for(Problem problem) {
   return std::array{"lost", "broken", "slow"}.at(static_cast<size_t>(problem));
 }
 
@@ -54,7 +54,7 @@ std::string evidence_of(const Culprit& culprit) {
   if (culprit.kind != Culprit::Kind::link && culprit.way != Culprit::Way::both) {
     flows += culprit.way == Culprit::Way::from ? " as a client" : " as a server";
   }
-  if (culprit.problem == Culprit::Problem::broken) return flows + " failed";
+  if (culprit.broken) return flows + " failed";
   return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
 }
 
@@ -69,7 +69,7 @@ std::vector<Finding> find_absences(const Roster& roster) {
       return known.fault.message == fault.message && known.fault.cause == fault.cause;
     });
     if (like == findings.end()) {
-      findings.push_back({Culprit::Kind::host, Culprit::Problem::lost, {member.title()}, fault});
+      findings.push_back({Culprit::Kind::host, Problem::lost, {member.title()}, fault});
     } else {
       like->names.push_back(member.title());
     }
@@ -92,7 +92,8 @@ Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
     const bool by_host = is_host || culprit.between_hosts;
     return by_host ? roster.member_of(endpoint).host : roster.endpoints[endpoint].name;
   };
-  Finding finding{culprit.kind, culprit.problem, {name(culprit.first)}};
+  Finding finding{
+      culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
   if (is_link) finding.names.push_back(name(culprit.second));
   finding.fault = {
       .message = fmt::format("{} is {}: {}", subject_of(roster, culprit, finding.names),
@@ -118,7 +119,7 @@ void record_findings(const std::vector<Finding>& findings, result::Result& resul
     Fault fault = finding.fault;
     fault.step = "mesh";
     if (fault.host.empty()) fault.host = finding.names.front();
-    if (finding.problem != Culprit::Problem::slow) {
+    if (finding.problem != Problem::slow) {
       result.add_error(std::move(fault));
     } else {
       result.warn(fault.message + "; " + fault.remedy);

@@ -6,10 +6,12 @@
 
 namespace rdmascope::mesh {
 
+enum class Problem { lost, broken, slow };
+
 /// A culprit in words.
 struct Finding {
   Culprit::Kind kind = Culprit::Kind::host;
-  Culprit::Problem problem = Culprit::Problem::lost;
+  Problem problem = Problem::lost;
   std::vector<std::string> names;
   Fault fault;
 };
