@@ -6,10 +6,12 @@
 
 namespace rdmascope::mesh {
 
+enum class Problem { lost, broken, slow };
+
 /// A culprit in words.
 struct Finding {
-  std::string kind;     // "host", "endpoint" or "link"
-  std::string problem;  // "lost", "broken" or "slow"
+  Culprit::Kind kind = Culprit::Kind::host;
+  Problem problem = Problem::lost;
   std::vector<std::string> names;
   Fault fault;
 };
