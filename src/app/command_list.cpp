@@ -1,12 +1,7 @@
 #include "app/command_list.h"
 
-#include "app/compare_command.h"
-#include "app/report_command.h"
-#include "app/run_command.h"
 #include "benchmarks/list.h"
-#include "compat/cmtime/command.h"
-#include "compat/resource_lat/command.h"
-#include "compat/ucmatose/command.h"
+#include "compat/commands.h"
 
 namespace rdmascope::app {
 namespace {

@@ -16,6 +16,9 @@ Command doctor_command();
 /// Prints the man page, or a shell's completions, from the commands' own descriptions.
 Command manual_command();
 Command mesh_command();
+Command compare_command();
+Command report_command();
+Command run_command();
 Command serve_command();
 
 }  // namespace rdmascope::app

@@ -1,12 +1,11 @@
-#include "app/compare_command.h"
-
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
+#include "app/command_list.h"
 #include "base/text.h"
-#include "host/output_file.h"
+#include "host/files.h"
 #include "host/sysfs.h"
 #include "report/formats.h"
 #include "report/schemas.h"

@@ -14,9 +14,9 @@
 #include "mesh/coordinator.h"
 #include "mesh/figure.h"
 #include "mesh/host_list.h"
+#include "mesh/membership.h"
 #include "mesh/mesh_options.h"
 #include "mesh/registration.h"
-#include "mesh/roster.h"
 #include "report/output.h"
 #include "report/progress_line.h"
 #include "run/exit_code.h"
@@ -168,9 +168,9 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
   result::Document document = result::start_document(invocation.command_line);
   Progress progress;
   std::optional<report::ProgressLine> progress_line(std::in_place, progress, request.output);
-  mesh::Roster roster(find_members(progress));
-  document.hosts = roster.hosts();
-  mesh::Coordinator coordinator(roster, request.mesh, progress, invocation.interrupt);
+  mesh::Membership membership(find_members(progress));
+  document.hosts = membership.hosts();
+  mesh::Coordinator coordinator(membership, request.mesh, progress, invocation.interrupt);
   const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
     Outcome outcome{.result = coordinator.measure(*request.figure, point)};
     outcome.ends_job = !coordinator.can_go_on();

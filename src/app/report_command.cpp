@@ -1,13 +1,12 @@
-#include "app/report_command.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
+#include "app/command_list.h"
 #include "base/text.h"
-#include "host/output_file.h"
+#include "host/files.h"
 #include "report/formats.h"
 #include "report/plan_view.h"
 #include "result/format.h"

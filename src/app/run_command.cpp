@@ -1,13 +1,12 @@
-#include "app/run_command.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "app/command_list.h"
 #include "app/plan/verdict.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
-#include "host/input_file.h"
+#include "host/files.h"
 #include "report/plan_view.h"
 #include "report/progress_line.h"
 

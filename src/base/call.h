@@ -11,8 +11,8 @@ enum class CallKind {
   reads_gids,
   registers_memory,
   locks_memory,
-  creates_queue,  // its ring is pinned memory
-  creates_qp,     // likewise
+  pins_memory,  // a ring of a queue, or a region that is registered anew
+  creates_qp,   // its rings are pinned too
   polls,
   listens,
   connects,
@@ -33,8 +33,8 @@ constexpr Call kOpenDevice{"ibv_open_device", CallKind::opens_device};
 constexpr Call kCreateEventChannel{"rdma_create_event_channel", CallKind::opens_cm};
 constexpr Call kRegMr{"ibv_reg_mr", CallKind::registers_memory};
 constexpr Call kMlock{"mlock", CallKind::locks_memory};
-constexpr Call kCreateCq{"ibv_create_cq", CallKind::creates_queue};
-constexpr Call kCreateSrq{"ibv_create_srq", CallKind::creates_queue};
+constexpr Call kCreateCq{"ibv_create_cq", CallKind::pins_memory};
+constexpr Call kCreateSrq{"ibv_create_srq", CallKind::pins_memory};
 constexpr Call kCreateQp{"ibv_create_qp", CallKind::creates_qp};
 constexpr Call kPollCq{"ibv_poll_cq", CallKind::polls};
 }  // namespace calls

@@ -13,7 +13,7 @@
 namespace rdmascope {
 namespace {
 
-struct Unit {
+struct UnitSuffix {
   std::string_view name;
   uint64_t factor;
 };
@@ -39,11 +39,11 @@ std::optional<uint64_t> scale(std::string_view number, uint64_t factor) {
   return static_cast<uint64_t>(product / divisor);
 }
 
-std::optional<uint64_t> parse_with_unit(std::string_view text, std::span<const Unit> units) {
+std::optional<uint64_t> parse_with_unit(std::string_view text, std::span<const UnitSuffix> units) {
   text = trim(text);
   const size_t number_end = std::min(text.find_first_not_of("0123456789."), text.size());
   const std::string name = lower_case(trim(text.substr(number_end)));
-  for (const Unit& unit : units) {
+  for (const UnitSuffix& unit : units) {
     if (unit.name == name) return scale(text.substr(0, number_end), unit.factor);
   }
   return std::nullopt;
@@ -52,41 +52,41 @@ std::optional<uint64_t> parse_with_unit(std::string_view text, std::span<const U
 }  // namespace
 
 std::optional<uint64_t> parse_size(std::string_view text) {
-  static constexpr auto kUnits = std::to_array<Unit>({{"", 1},
-                                                      {"b", 1},
-                                                      {"k", kKiB},
-                                                      {"kb", kKiB},
-                                                      {"kib", kKiB},
-                                                      {"m", kMiB},
-                                                      {"mb", kMiB},
-                                                      {"mib", kMiB},
-                                                      {"g", kGiB},
-                                                      {"gb", kGiB},
-                                                      {"gib", kGiB},
-                                                      {"t", kKiB * kGiB},
-                                                      {"tb", kKiB * kGiB},
-                                                      {"tib", kKiB * kGiB}});
+  static constexpr auto kUnits = std::to_array<UnitSuffix>({{"", 1},
+                                                            {"b", 1},
+                                                            {"k", kKiB},
+                                                            {"kb", kKiB},
+                                                            {"kib", kKiB},
+                                                            {"m", kMiB},
+                                                            {"mb", kMiB},
+                                                            {"mib", kMiB},
+                                                            {"g", kGiB},
+                                                            {"gb", kGiB},
+                                                            {"gib", kGiB},
+                                                            {"t", kKiB * kGiB},
+                                                            {"tb", kKiB * kGiB},
+                                                            {"tib", kKiB * kGiB}});
   return parse_with_unit(text, kUnits);
 }
 
 std::optional<uint64_t> parse_count(std::string_view text) {
   static constexpr auto kUnits =
-      std::to_array<Unit>({{"", 1}, {"k", 1000}, {"m", 1'000'000}, {"g", 1'000'000'000}});
+      std::to_array<UnitSuffix>({{"", 1}, {"k", 1000}, {"m", 1'000'000}, {"g", 1'000'000'000}});
   text = trim(text);
   if (text.starts_with("0x")) return parse_plain<uint64_t>(text.substr(2), 16);
   return parse_with_unit(text, kUnits);
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  static constexpr auto kUnits = std::to_array<Unit>({{"ns", 1},
-                                                      {"us", 1000},
-                                                      {"µs", 1000},
-                                                      {"ms", 1'000'000},
-                                                      {"s", kSecond},
-                                                      {"", kSecond},
-                                                      {"m", 60 * kSecond},
-                                                      {"min", 60 * kSecond},
-                                                      {"h", 3600 * kSecond}});
+  static constexpr auto kUnits = std::to_array<UnitSuffix>({{"ns", 1},
+                                                            {"us", 1000},
+                                                            {"µs", 1000},
+                                                            {"ms", 1'000'000},
+                                                            {"s", kSecond},
+                                                            {"", kSecond},
+                                                            {"m", 60 * kSecond},
+                                                            {"min", 60 * kSecond},
+                                                            {"h", 3600 * kSecond}});
   const auto value = parse_with_unit(text, kUnits);
   if (!value || *value > nanoseconds(Duration::max())) return std::nullopt;
   return Duration(*value);
@@ -137,7 +137,8 @@ std::string format_time(double nanoseconds) {
 
 std::string format_duration(Duration duration) {
   const uint64_t value = nanoseconds(duration);
-  for (const Unit unit : {Unit{"s", kSecond}, Unit{"ms", 1'000'000}, Unit{"us", 1000}}) {
+  for (const UnitSuffix unit :
+       {UnitSuffix{"s", kSecond}, UnitSuffix{"ms", 1'000'000}, UnitSuffix{"us", 1000}}) {
     if (value % unit.factor == 0) return fmt::format("{}{}", value / unit.factor, unit.name);
   }
   return fmt::format("{}ns", value);

@@ -45,7 +45,7 @@ class Acceptor {
   void release_at_once() { releases_at_once_ = true; }
 
   const Counts& counts() const { return counts_; }
-  StepRecorder& tally() { return recorder_; }
+  StepRecorder& recorder() { return recorder_; }
 
  protected:
   explicit Acceptor(const Stop& stop) : stop_(stop) {}

@@ -6,19 +6,19 @@ namespace rdmascope::cm {
 
 Dialer::Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop)
     : stop_(stop), timeout_(timeout), is_rdma_(is_rdma), slots_(capacity), give_up_rule_(timeout) {
-  counts_[static_cast<size_t>(Standing::unused)] = capacity;
+  counts_[static_cast<size_t>(SlotState::unused)] = capacity;
 }
 
-void Dialer::set(size_t slot, Standing standing) {
+void Dialer::set(size_t slot, SlotState state) {
   Slot& entry = slots_[slot];
-  if (entry.standing == Standing::waiting && entry.awaited == Step::cm_connect) --requests_out_;
-  --counts_[static_cast<size_t>(entry.standing)];
-  ++counts_[static_cast<size_t>(standing)];
-  entry.standing = standing;
+  if (entry.state == SlotState::waiting && entry.awaited == Step::cm_connect) --requests_out_;
+  --counts_[static_cast<size_t>(entry.state)];
+  ++counts_[static_cast<size_t>(state)];
+  entry.state = state;
 }
 
 void Dialer::open(size_t slot, std::optional<uint64_t> due) {
-  set(slot, Standing::ready);
+  set(slot, SlotState::ready);
   slots_[slot].moves = 0;
   slots_[slot].serial = opened_++;
   slots_[slot].start = due.value_or(0);
@@ -41,7 +41,7 @@ void Dialer::advance(size_t slot) {
   try {
     ++slots_[slot].moves;
     take_step(slot);
-    if (standing(slot) == Standing::ready) give_up_rule_.note_passed(slots_[slot].moves);
+    if (state(slot) == SlotState::ready) give_up_rule_.note_passed(slots_[slot].moves);
   } catch (const Error&) {
     fail_with_exception(slot);
   }
@@ -50,7 +50,7 @@ void Dialer::advance(size_t slot) {
 void Dialer::expect(size_t slot, Step step) {
   // One timeout after another is a single silence.
   if (pending() == 0 && !last_timed_out_) quiet_since_ = 0;
-  set(slot, step == Step::disconnect ? Standing::disconnecting : Standing::waiting);
+  set(slot, step == Step::disconnect ? SlotState::disconnecting : SlotState::waiting);
   slots_[slot].awaited = step;
   if (step == Step::cm_connect) ++requests_out_;
 }
@@ -67,13 +67,13 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
   if (entry.awaited == Step::cm_connect) {
     recorder_.record(Step::full_connect, entry.serial, entry.start, end);
     ++completed_;
-    set(slot, Standing::established);
+    set(slot, SlotState::established);
     note_answer(end);
   } else if (entry.awaited == Step::disconnect) {
-    set(slot, Standing::ended);
+    set(slot, SlotState::ended);
     note_answer(end);
   } else {
-    set(slot, Standing::ready);
+    set(slot, SlotState::ready);
     give_up_rule_.note_passed(entry.moves);
     // Resolving is local, so it says nothing of a peer that leaves requests unanswered.
     if (requests_out_ == 0) quiet_since_ = end;
@@ -83,9 +83,9 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
 void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   const Slot& entry = slots_[slot];
   const bool was_pending =
-      entry.standing == Standing::waiting || entry.standing == Standing::disconnecting;
+      entry.state == SlotState::waiting || entry.state == SlotState::disconnecting;
   if (was_pending) recorder_[entry.awaited].fail();
-  if (entry.standing == Standing::ready || entry.standing == Standing::waiting) {
+  if (entry.state == SlotState::ready || entry.state == SlotState::waiting) {
     recorder_[Step::full_connect].fail();
     ++failed_;
   }
@@ -98,7 +98,7 @@ void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   }
   recorder_.add_fault(std::move(fault));
   disregard(slot);
-  set(slot, Standing::failed);
+  set(slot, SlotState::failed);
   newly_failed_.push_back(slot);
 }
 
@@ -123,7 +123,7 @@ std::optional<size_t> Dialer::await(MaxWait max_wait) {
 
 void Dialer::expire() {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (standing(slot) == Standing::waiting || standing(slot) == Standing::disconnecting) {
+    if (state(slot) == SlotState::waiting || state(slot) == SlotState::disconnecting) {
       fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
     }
   }
@@ -131,7 +131,7 @@ void Dialer::expire() {
   quiet_since_ = 0;
 }
 
-void Dialer::hang_up(size_t slot) {
+void Dialer::disconnect(size_t slot) {
   stop_.check();
   try {
     if (has_given_up()) {
@@ -161,7 +161,7 @@ void Dialer::release(size_t slot) {
   } catch (const Error& error) {
     recorder_.add_fault(error.fault());
   }
-  set(slot, Standing::unused);
+  set(slot, SlotState::unused);
 }
 
 }  // namespace rdmascope::cm

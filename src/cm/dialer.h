@@ -7,7 +7,15 @@
 namespace rdmascope::cm {
 
 /// A connection's state, as a policy sees it.
-enum class Standing : uint8_t { unused, ready, waiting, established, disconnecting, ended, failed };
+enum class SlotState : uint8_t {
+  unused,
+  ready,
+  waiting,
+  established,
+  disconnecting,
+  ended,
+  failed
+};
 
 /// The active side of one shard: slots for connections, used by one thread at a time. A policy
 /// (policies.h) says which moves when; a transport makes the calls. A connection that fails is
@@ -17,10 +25,10 @@ class Dialer {
   virtual ~Dialer() = default;
 
   size_t capacity() const { return slots_.size(); }
-  Standing standing(size_t slot) const { return slots_[slot].standing; }
-  size_t count(Standing standing) const { return counts_[static_cast<size_t>(standing)]; }
+  SlotState state(size_t slot) const { return slots_[slot].state; }
+  size_t count(SlotState state) const { return counts_[static_cast<size_t>(state)]; }
   /// Connections that await an event.
-  size_t pending() const { return count(Standing::waiting) + count(Standing::disconnecting); }
+  size_t pending() const { return count(SlotState::waiting) + count(SlotState::disconnecting); }
   /// How many times advance() takes a connection to its request, the last included.
   virtual size_t phases() const = 0;
 
@@ -32,7 +40,7 @@ class Dialer {
   /// fails every pending connection.
   std::optional<size_t> await(MaxWait max_wait = {});
   /// established -> disconnecting, ended or failed.
-  void hang_up(size_t slot);
+  void disconnect(size_t slot);
   void release_qp(size_t slot);
   /// Anything -> unused.
   void release(size_t slot);
@@ -45,7 +53,7 @@ class Dialer {
   uint64_t completed() const { return completed_; }
   uint64_t failed() const { return failed_; }
   uint64_t resolve_retries() const { return resolve_retries_; }
-  StepRecorder& tally() { return recorder_; }
+  StepRecorder& recorder() { return recorder_; }
 
  protected:
   Dialer(size_t capacity, Duration timeout, bool is_rdma, const Stop& stop);
@@ -75,7 +83,7 @@ class Dialer {
   }
   void finish_step(size_t slot, uint64_t end);
   /// For a datagram QP, which has nothing to disconnect, or when the peer did it.
-  void mark_ended(size_t slot) { set(slot, Standing::ended); }
+  void mark_ended(size_t slot) { set(slot, SlotState::ended); }
   /// `is_answer`: the peer said so, which shows that it lives.
   [[gnu::cold, gnu::noinline]] void fail(size_t slot, Fault fault, bool is_answer = false);
   /// Call it in a catch block.
@@ -84,7 +92,7 @@ class Dialer {
 
  private:
   struct Slot {
-    Standing standing = Standing::unused;
+    SlotState state = SlotState::unused;
     Step awaited = Step::full_connect;
     uint8_t moves = 0;
     Serial serial = 0;
@@ -92,7 +100,7 @@ class Dialer {
     uint64_t step_start = 0;
   };
 
-  void set(size_t slot, Standing standing);
+  void set(size_t slot, SlotState state);
   void note_start(size_t slot);
   void expect(size_t slot, Step step);
   void note_answer(uint64_t when);
@@ -102,7 +110,7 @@ class Dialer {
   Duration timeout_;
   bool is_rdma_;
   std::vector<Slot> slots_;
-  std::array<size_t, static_cast<size_t>(Standing::failed) + 1> counts_{};
+  std::array<size_t, static_cast<size_t>(SlotState::failed) + 1> counts_{};
   std::vector<size_t> newly_failed_;
   StepRecorder recorder_;
   Serial opened_ = 0;

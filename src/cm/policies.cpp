@@ -16,13 +16,13 @@ void report(const Observer& observer, uint64_t moved) {
 }
 
 template <typename Move>
-void move_each(Dialer& dialer, Standing standing, const Observer& observer, Move move) {
+void move_each(Dialer& dialer, SlotState state, const Observer& observer, Move move) {
   for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
-    if (dialer.standing(slot) == Standing::ready && dialer.has_given_up()) {
+    if (dialer.state(slot) == SlotState::ready && dialer.has_given_up()) {
       dialer.release(slot);
       dialer.abandon(1, given_up_fault());
     }
-    if (dialer.standing(slot) == standing) move(slot);
+    if (dialer.state(slot) == state) move(slot);
     while (dialer.pending() >= kMostAwaited) dialer.await();
     if ((slot + 1) % kCallsBetweenPolls != 0) continue;
     while (dialer.pending() > 0 && dialer.await(0ns)) continue;
@@ -41,7 +41,7 @@ void await_room(Dialer& dialer, size_t window) {
 }  // namespace
 
 void run_on(Dialer& dialer, size_t slot) {
-  while (dialer.standing(slot) == Standing::ready) dialer.advance(slot);
+  while (dialer.state(slot) == SlotState::ready) dialer.advance(slot);
 }
 
 Fault given_up_fault() {
@@ -55,7 +55,7 @@ void dial_phased(Dialer& dialer, const Observer& observer) {
   for (size_t slot = 0; slot < dialer.capacity(); ++slot) dialer.open(slot);
   for (size_t phase = 0; phase < dialer.phases(); ++phase) {
     if (observer.before_phase) observer.before_phase(phase);
-    move_each(dialer, Standing::ready, observer, [&](size_t slot) { dialer.advance(slot); });
+    move_each(dialer, SlotState::ready, observer, [&](size_t slot) { dialer.advance(slot); });
   }
 }
 
@@ -71,9 +71,9 @@ void dial_windowed(Dialer& dialer, size_t window, const Observer& observer) {
   dialer.abandon(dialer.capacity() - slot, given_up_fault());
 }
 
-void hang_up_all(Dialer& dialer, size_t window, const Observer& observer) {
-  move_each(dialer, Standing::established, observer, [&](size_t slot) {
-    dialer.hang_up(slot);
+void disconnect_all(Dialer& dialer, size_t window, const Observer& observer) {
+  move_each(dialer, SlotState::established, observer, [&](size_t slot) {
+    dialer.disconnect(slot);
     if (window > 0) await_room(dialer, window);
   });
 }

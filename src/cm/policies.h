@@ -21,7 +21,7 @@ void dial_phased(Dialer& dialer, const Observer& observer = {});
 void dial_windowed(Dialer& dialer, size_t window, const Observer& observer = {});
 
 /// Disconnects what is established, `window` at a time (0: all at once), and awaits the events.
-void hang_up_all(Dialer& dialer, size_t window = 0, const Observer& observer = {});
+void disconnect_all(Dialer& dialer, size_t window = 0, const Observer& observer = {});
 /// Destroys all QPs, then all ids.
 void release_all(Dialer& dialer);
 

@@ -134,7 +134,7 @@ void RdmaAcceptor::fail(Connection& connection, Fault fault) {
   connection.state = State::failed;
 }
 
-void RdmaAcceptor::hang_up_all() {
+void RdmaAcceptor::disconnect_all() {
   for (Connection& connection : connections_) {
     if (connection.state != State::established) continue;
     connection.state = State::disconnecting;

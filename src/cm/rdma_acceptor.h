@@ -19,7 +19,7 @@ class RdmaAcceptor : public Acceptor {
   void expire_requests() override;
   void release_all() override;
   /// Disconnects every established connection from this side; await() then sees them end.
-  void hang_up_all();
+  void disconnect_all();
   /// Moves every id to a new event channel.
   void migrate() { cm::migrate(events_, *listener_, connections_); }
 

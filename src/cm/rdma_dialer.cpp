@@ -13,7 +13,7 @@ RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destina
       destinations_{destination},
       events_(stop),
       anchor_(create_id(events_.channel(), settings.port_space)),
-      calls_(settings, supplier, capacity, tally(), stop),
+      calls_(settings, supplier, capacity, recorder(), stop),
       connections_(capacity) {
   // librdmacm opens the device and allocates a PD with a device's first id, and frees that with
   // its last. The anchor takes both off the clock.
@@ -45,8 +45,8 @@ int RdmaDialer::resolve(const Connection& connection) const {
 
 void RdmaDialer::request(Connection& connection) {
   rdma_conn_param parameters = calls_.parameters(connection, calls_.settings().read_depth);
-  if (tally().traces(connection.serial)) {
-    tally().note_client_port(connection.serial, ntohs(rdma_get_src_port(connection.id.get())));
+  if (recorder().traces(connection.serial)) {
+    recorder().note_client_port(connection.serial, ntohs(rdma_get_src_port(connection.id.get())));
   }
   begin_step(connection.slot, Step::cm_connect, "rdma_connect",
              [&] { return rdma_connect(connection.id.get(), &parameters); });
@@ -60,8 +60,8 @@ void RdmaDialer::request(Connection& connection) {
   connection.retries = 0;
   switch (connection.state) {
     case State::bound:
-      tally().time(Step::bind_addr, connection.serial, "rdma_bind_addr",
-                   [&] { return rdma_bind_addr(connection.id.get(), source_.get()); });
+      recorder().time(Step::bind_addr, connection.serial, "rdma_bind_addr",
+                      [&] { return rdma_bind_addr(connection.id.get(), source_.get()); });
       break;
     case State::resolving_address:
       begin_step(slot, Step::resolve_addr, "rdma_resolve_addr",
@@ -119,8 +119,8 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
       calls_.supplier().heard(slot, event);
       calls_.start_qp(connection,
                       std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
-      finish_step(slot, tally().time(Step::establish, connection.serial, "rdma_establish",
-                                     [&] { return rdma_establish(connection.id.get()); }));
+      finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish",
+                                        [&] { return rdma_establish(connection.id.get()); }));
       break;
     case Action::answer_disconnect:
       rdma_disconnect(connection.id.get());

@@ -33,7 +33,7 @@ void StepRecorder::merge(const StepRecorder& other) {
 
 void StepRecorder::report(Side side, result::Result& result) const {
   for (size_t step = 0; step < recorders_.size(); ++step)
-    result.add_step(kStepNames[step], name_of(side), recorders_[step]);
+    result.add_step(kStepNames[step], side, recorders_[step]);
   for (Fault fault : faults()) {
     fault.side = name_of(side);
     result.add_error(diagnosis::explain(std::move(fault)));

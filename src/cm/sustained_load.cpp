@@ -35,7 +35,7 @@ class SustainedDialing {
  private:
   bool has_room() const {
     return !free_slots_.empty() &&
-           (load_.window == 0 || dialer_.count(Standing::waiting) < load_.window);
+           (load_.window == 0 || dialer_.count(SlotState::waiting) < load_.window);
   }
 
   Duration time_to_next_move() const {
@@ -71,10 +71,10 @@ class SustainedDialing {
 
   void follow(size_t slot) {
     run_on(dialer_, slot);
-    if (dialer_.standing(slot) == Standing::established && held_until_[slot] == 0) {
+    if (dialer_.state(slot) == SlotState::established && held_until_[slot] == 0) {
       held_until_[slot] = Clock::now() + nanoseconds(load_.hold);
       held_.emplace_back(slot, held_until_[slot]);
-    } else if (dialer_.standing(slot) == Standing::ended) {
+    } else if (dialer_.state(slot) == SlotState::ended) {
       recycle(slot);
     }
   }
@@ -85,8 +85,8 @@ class SustainedDialing {
          held_.pop_front()) {
       const auto [slot, until] = held_.front();
       // It may have failed since, and its slot have gone to another.
-      if (held_until_[slot] != until || dialer_.standing(slot) != Standing::established) continue;
-      dialer_.hang_up(slot);
+      if (held_until_[slot] != until || dialer_.state(slot) != SlotState::established) continue;
+      dialer_.disconnect(slot);
       follow(slot);
     }
   }

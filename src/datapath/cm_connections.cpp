@@ -35,7 +35,7 @@ CmConnections::CmConnections(const RunEnd& end, size_t peer, std::vector<ibv_qp*
   if (end.side == Side::client) {
     dialer_.emplace(own, hear_listener(end, peer), count_, settings, supplier_, end.stop);
     cm::dial_windowed(*dialer_, kDialWindow);
-    cm::throw_first_fault(dialer_->tally());
+    cm::throw_first_fault(dialer_->recorder());
     return;
   }
   cm::RdmaAcceptor& acceptor =
@@ -48,18 +48,18 @@ CmConnections::CmConnections(const RunEnd& end, size_t peer, std::vector<ibv_qp*
   if (!acceptor.await_until(is_settled, 2 * settings.timeout + 1s)) {
     throw Error(cm::silence_fault(cm::Step::accept_to_established, settings.timeout, true));
   }
-  cm::throw_first_fault(acceptor.tally());
+  cm::throw_first_fault(acceptor.recorder());
 }
 
 void CmConnections::hang_up() {
   if (dialer_) {
-    cm::hang_up_all(*dialer_);
-    cm::throw_first_fault(dialer_->tally());
+    cm::disconnect_all(*dialer_);
+    cm::throw_first_fault(dialer_->recorder());
   }
   if (!acceptor_) return;
   const cm::Acceptor::Counts& counts = acceptor_->counts();
   acceptor_->await_until([&] { return counts.ended == count_; }, timeout_);
-  cm::throw_first_fault(acceptor_->tally());
+  cm::throw_first_fault(acceptor_->recorder());
 }
 
 }  // namespace rdmascope::datapath

@@ -21,8 +21,8 @@ bool locks_given_pages(CallKind call) {
   return call == CallKind::registers_memory || call == CallKind::locks_memory;
 }
 
-bool pins_memory(CallKind call) {
-  return locks_given_pages(call) || call == CallKind::creates_queue || call == CallKind::creates_qp;
+bool may_pin(CallKind call) {
+  return locks_given_pages(call) || call == CallKind::pins_memory || call == CallKind::creates_qp;
 }
 
 Advice out_of_files() {
@@ -33,7 +33,7 @@ Advice out_of_files() {
 
 Advice out_of_memory(const Fault& fault) {
   const auto limit = host::locked_memory_limit();
-  if (pins_memory(fault.call_kind) && limit && !host::has_capability(CAP_IPC_LOCK)) {
+  if (may_pin(fault.call_kind) && limit && !host::has_capability(CAP_IPC_LOCK)) {
     return {
         fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK)", format_size(*limit)),
         "ulimit -l unlimited, or give the container IPC_LOCK"};

@@ -92,10 +92,10 @@ class PathChecker {
     cm::RdmaDialer dialer(own.address->with_port(0), peer_address_->with_port(port), 1, link, qps,
                           session_.stop());
     cm::dial_phased(dialer);
-    cm::throw_first_fault(dialer.tally());
+    cm::throw_first_fault(dialer.recorder());
     ask(Question::accepted);  // A disconnect would hide the loss of the handshake's last message.
-    cm::hang_up_all(dialer);
-    cm::throw_first_fault(dialer.tally());
+    cm::disconnect_all(dialer);
+    cm::throw_first_fault(dialer.recorder());
     return Check::passed("", "connected and disconnected");
   }
 
@@ -158,7 +158,7 @@ class PathChecker {
       echo(bytes, longest_wait);
       return true;
     } catch (const Error& error) {
-      if (error.fault().error_number != ETIMEDOUT) throw;
+      if (!error.fault().is_own_timeout()) throw;
       return false;
     }
   }

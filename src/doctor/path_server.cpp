@@ -74,7 +74,7 @@ class PathServer {
     if (!acceptor_ || !acceptor_->await_until(is_settled, timeout)) {
       throw Error(cm::silence_fault(cm::Step::accept_to_established, timeout, true));
     }
-    cm::throw_first_fault(acceptor_->tally());
+    cm::throw_first_fault(acceptor_->recorder());
     return {};
   }
 

@@ -156,7 +156,7 @@ class Agent {
     result::Result total;
     Json flows = Json::array();
     for (const result::Result& result : results) {
-      add_concurrent(total, result);
+      add_concurrent(total, result, *figure_->declared);
       if (result.status == result::Status::ok) total.parameters = result.parameters;
       if (const auto figure = figure_->of(result)) {
         flows.push_back({{"figure", *figure}});
@@ -171,7 +171,7 @@ class Agent {
   const AgentSettings& settings_;
   Stop stop_;
   std::vector<Offer> offers_;
-  const Figure* figure_ = nullptr;
+  const FlowFigure* figure_ = nullptr;
   const Benchmark* benchmark_ = nullptr;
   Json parameters_;
   std::map<std::string, host::Counters> counters_before_;

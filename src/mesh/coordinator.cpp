@@ -33,7 +33,7 @@ Fault no_flows() {
 }  // namespace
 
 Coordinator::~Coordinator() {
-  for (Member& member : roster_.members) {
+  for (Member& member : membership_.members) {
     try {
       if (member.channel) member.channel->send("bye");
     } catch (const std::exception&) {
@@ -44,22 +44,22 @@ Coordinator::~Coordinator() {
 
 bool Coordinator::can_go_on() const {
   const auto takes_part = [&](const MeshEndpoint& one) {
-    return !roster_.members[one.member].absence;
+    return !membership_.members[one.member].absence;
   };
-  return !stop_.requested() && std::ranges::count_if(roster_.endpoints, takes_part) >= 2;
+  return !stop_.requested() && std::ranges::count_if(membership_.endpoints, takes_part) >= 2;
 }
 
 result::Result Coordinator::measure(const FlowFigure& figure, const Json& parameters) {
-  ResultBuilder builder(roster_, figure, options_, parameters);
-  const auto endpoints = static_cast<uint32_t>(roster_.endpoints.size());
+  ResultBuilder builder(membership_, figure, options_, parameters);
+  const auto endpoints = static_cast<uint32_t>(membership_.endpoints.size());
   std::optional<Fault> failure;
   try {
     stop_.check();
-    const Schedule schedule(options_.pattern, endpoints, options_.at_once);
+    const PatternRounds schedule(options_.pattern, endpoints, options_.at_once);
     const uint32_t rounds =
         endpoints < 2 ? 0 : std::min(schedule.rounds(), options_.rounds.value_or(UINT32_MAX));
     progress_.begin("mesh rounds", rounds);
-    for (Member& member : roster_.members) {
+    for (Member& member : membership_.members) {
       tell(member, "point", {{"benchmark", figure.benchmark}, {"parameters", parameters}});
     }
     for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
@@ -81,7 +81,7 @@ result::Result Coordinator::measure(const FlowFigure& figure, const Json& parame
 }
 
 // One disturbed run must not put the blame on a sound host.
-void Coordinator::rerun_slow_flows(const Schedule& schedule, uint32_t rounds,
+void Coordinator::rerun_slow_flows(const PatternRounds& schedule, uint32_t rounds,
                                    ResultBuilder& builder) {
   const std::set<Flow> suspects = builder.begin_reruns();
   if (suspects.empty()) return;
@@ -101,12 +101,12 @@ Coordinator::FlowsByClient Coordinator::assign(const std::vector<Flow>& flows,
                                                ResultBuilder& builder) const {
   FlowsByClient assigned;
   for (const Flow flow : flows) {
-    if (roster_.member_of(flow.from).absence || roster_.member_of(flow.to).absence ||
+    if (membership_.member_of(flow.from).absence || membership_.member_of(flow.to).absence ||
         builder.is_bound_to_fail(flow) ||
-        roster_.offer_of(flow.from).link_layer != roster_.offer_of(flow.to).link_layer) {
+        membership_.offer_of(flow.from).link_layer != membership_.offer_of(flow.to).link_layer) {
       builder.add_skipped();
     } else {
-      assigned[roster_.endpoints[flow.from].member].push_back(flow);
+      assigned[membership_.endpoints[flow.from].member].push_back(flow);
     }
   }
   return assigned;
@@ -115,10 +115,10 @@ Coordinator::FlowsByClient Coordinator::assign(const std::vector<Flow>& flows,
 Json Coordinator::describe(const std::vector<Flow>& flows) const {
   Json described = Json::array();
   for (const auto [from, to] : flows) {
-    described.push_back({{"offer", roster_.endpoints[from].offer},
-                         {"address", roster_.address(from, to)},
-                         {"port", roster_.member_of(to).port},
-                         {"device", roster_.offer_of(to).device}});
+    described.push_back({{"offer", membership_.endpoints[from].offer},
+                         {"address", membership_.address(from, to)},
+                         {"port", membership_.member_of(to).port},
+                         {"device", membership_.offer_of(to).device}});
   }
   return described;
 }
@@ -129,7 +129,7 @@ void Coordinator::run_round(FlowsByClient assigned, ResultBuilder& builder) {
   const Finally end_round([&] { builder.end_round(start_spread); });
   std::vector<Member*> clients;
   for (const auto& [member, flows] : assigned) {
-    clients.push_back(&roster_.members[member]);
+    clients.push_back(&membership_.members[member]);
     tell(*clients.back(), "round", {{"flows", describe(flows)}});
   }
   try {
@@ -151,9 +151,9 @@ void Coordinator::collect(FlowsByClient& assigned, ResultBuilder& builder) {
   auto unasked = assigned.begin();
   for (size_t in_flight = 0; !assigned.empty(); --in_flight, assigned.erase(assigned.begin())) {
     for (; unasked != assigned.end() && in_flight < kReportsInFlight; ++unasked, ++in_flight) {
-      tell(roster_.members[unasked->first], "collect");
+      tell(membership_.members[unasked->first], "collect");
     }
-    Member& member = roster_.members[assigned.begin()->first];
+    Member& member = membership_.members[assigned.begin()->first];
     const std::vector<Flow>& flows = assigned.begin()->second;
     const auto report = await(member, "report");
     try {
@@ -168,13 +168,13 @@ void Coordinator::collect(FlowsByClient& assigned, ResultBuilder& builder) {
 void Coordinator::collect_after_abort(const FlowsByClient& assigned, ResultBuilder& builder) {
   next_loss_check_ = Deadline::after(0s);
   notice_losses();
-  for (const auto& [member, flows] : assigned) roster_.members[member].channel->abort_run();
+  for (const auto& [member, flows] : assigned) membership_.members[member].channel->abort_run();
   const Deadline deadline = Deadline::after(kLastReportsTime);
   for (const auto& [member, flows] : assigned) {
     try {
       std::optional<Json> message;
       do {
-        message = roster_.members[member].channel->receive_regardless(deadline);
+        message = membership_.members[member].channel->receive_regardless(deadline);
       } while (message && message->at("type") != "report");
       if (message) builder.add_report(flows, *message, true);
     } catch (const std::exception&) {
@@ -184,8 +184,8 @@ void Coordinator::collect_after_abort(const FlowsByClient& assigned, ResultBuild
 }
 
 void Coordinator::collect_counters(ResultBuilder& builder) {
-  for (Member& member : roster_.members) tell(member, "count");
-  for (Member& member : roster_.members) {
+  for (Member& member : membership_.members) tell(member, "count");
+  for (Member& member : membership_.members) {
     if (const auto answer = await(member, "counters")) {
       builder.add_counters(member, answer->at("by_device"));
     }
@@ -218,7 +218,7 @@ std::optional<Json> Coordinator::await(Member& member, std::string_view type) {
 void Coordinator::notice_losses() {
   if (!next_loss_check_.expired()) return;
   next_loss_check_ = Deadline::after(100ms);
-  for (Member& member : roster_.members) {
+  for (Member& member : membership_.members) {
     if (member.absence) continue;
     if (const auto failure = member.channel->failure()) lose(member, *failure);
   }

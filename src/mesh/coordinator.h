@@ -8,9 +8,9 @@ namespace rdmascope::mesh {
 /// drops out, and the others go on. Its destructor tells them all to leave.
 class Coordinator {
  public:
-  Coordinator(Roster& roster, const MeshOptions& options, Progress& progress,
+  Coordinator(Membership& membership, const MeshOptions& options, Progress& progress,
               const Interrupt& interrupt)
-      : roster_(roster), options_(options), progress_(progress), stop_(interrupt) {}
+      : membership_(membership), options_(options), progress_(progress), stop_(interrupt) {}
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
   ~Coordinator();
@@ -26,7 +26,7 @@ class Coordinator {
 
   FlowsByClient assign(const std::vector<Flow>& flows, ResultBuilder& builder) const;
   Json describe(const std::vector<Flow>& flows) const;
-  void rerun_slow_flows(const Schedule& schedule, uint32_t rounds, ResultBuilder& builder);
+  void rerun_slow_flows(const PatternRounds& schedule, uint32_t rounds, ResultBuilder& builder);
   void run_round(FlowsByClient assigned, ResultBuilder& builder);
   void collect(FlowsByClient& assigned, ResultBuilder& builder);
   void collect_after_abort(const FlowsByClient& assigned, ResultBuilder& builder);
@@ -38,7 +38,7 @@ class Coordinator {
   void notice_losses();
   void lose(Member& member, Fault reason);
 
-  Roster& roster_;
+  Membership& membership_;
   const MeshOptions& options_;
   Progress& progress_;
   Stop stop_;

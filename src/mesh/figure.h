@@ -19,7 +19,6 @@ struct FlowFigure {
   std::optional<double> of(const result::Result& result) const;
   bool higher_is_better() const { return source.better == result::Better::more; }
 };
-using Figure = FlowFigure;  // OLD NAME
 
 /// The benchmarks that a mesh can run.
 std::vector<std::string> benchmark_names();

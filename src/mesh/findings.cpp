@@ -37,15 +37,15 @@ std::string with_alias(const std::string& name, const Member& member, bool is_so
              : name;
 }
 
-std::string subject_of(const Roster& roster, const Culprit& culprit,
+std::string subject_of(const Membership& membership, const Culprit& culprit,
                        const std::vector<std::string>& names) {
   if (culprit.kind == Culprit::Kind::link) {
     return culprit.way == Culprit::Way::both
                ? fmt::format("the link between {} and {}", names[0], names[1])
                : fmt::format("the link from {} to {}", names[0], names[1]);
   }
-  const bool is_sole_member = names[0] == roster.endpoints[culprit.first].name;
-  return with_alias(names[0], roster.member_of(culprit.first), is_sole_member);
+  const bool is_sole_member = names[0] == membership.endpoints[culprit.first].name;
+  return with_alias(names[0], membership.member_of(culprit.first), is_sole_member);
 }
 
 std::string evidence_of(const Culprit& culprit) {
@@ -60,9 +60,9 @@ std::string evidence_of(const Culprit& culprit) {
 
 }  // namespace
 
-std::vector<Finding> find_absences(const Roster& roster) {
+std::vector<Finding> find_absences(const Membership& membership) {
   std::vector<Finding> findings;
-  for (const Member& member : roster.members) {
+  for (const Member& member : membership.members) {
     if (!member.absence) continue;
     const Fault& fault = *member.absence;
     const auto like = std::ranges::find_if(findings, [&](const Finding& known) {
@@ -78,32 +78,32 @@ std::vector<Finding> find_absences(const Roster& roster) {
     finding.fault.message = list_names(finding.names) + ": " + finding.fault.message;
     finding.fault.side.clear();
     // Only where no host has a device is the mesh as a whole unsupported.
-    if (!roster.endpoints.empty() || finding.fault.kind != FaultKind::unsupported) {
+    if (!membership.endpoints.empty() || finding.fault.kind != FaultKind::unsupported) {
       finding.fault.kind = FaultKind::failed;
     }
   }
   return findings;
 }
 
-Finding describe_culprit(const Roster& roster, const Culprit& culprit) {
+Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
   const bool is_link = culprit.kind == Culprit::Kind::link;
   const bool is_host = culprit.kind == Culprit::Kind::host;
   const auto name = [&](uint32_t endpoint) {
     const bool by_host = is_host || culprit.between_hosts;
-    return by_host ? roster.member_of(endpoint).host : roster.endpoints[endpoint].name;
+    return by_host ? membership.member_of(endpoint).host : membership.endpoints[endpoint].name;
   };
   Finding finding{
       culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
   if (is_link) finding.names.push_back(name(culprit.second));
   finding.fault = {
-      .message = fmt::format("{} is {}: {}", subject_of(roster, culprit, finding.names),
+      .message = fmt::format("{} is {}: {}", subject_of(membership, culprit, finding.names),
                              word_for(finding.problem), evidence_of(culprit)),
       .cause = is_link ? "other flows of both ends did well, which points at the path between them"
                        : "the flows between the others did well, which points at it or its cable",
       .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
-                            roster.member_of(culprit.first).host,
-                            is_link ? roster.member_of(culprit.second).host : "a sound host"),
-      .host = roster.member_of(culprit.first).host};
+                            membership.member_of(culprit.first).host,
+                            is_link ? membership.member_of(culprit.second).host : "a sound host"),
+      .host = membership.member_of(culprit.first).host};
   if (culprit.stands_alone) finding.fault.cause = "it is the one end that all those flows share";
   return finding;
 }

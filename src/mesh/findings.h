@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mesh/culprits.h"
-#include "mesh/roster.h"
+#include "mesh/membership.h"
 #include "result/result.h"
 
 namespace rdmascope::mesh {
@@ -17,8 +17,8 @@ struct Finding {
 };
 
 /// The members that never took part, or stopped. Those with one reason stand together.
-std::vector<Finding> find_absences(const Roster& roster);
-Finding describe_culprit(const Roster& roster, const Culprit& culprit);
+std::vector<Finding> find_absences(const Membership& membership);
+Finding describe_culprit(const Membership& membership, const Culprit& culprit);
 
 /// Lists them in the details. The first few also become errors, or if merely slow, warnings.
 void record_findings(const std::vector<Finding>& findings, result::Result& result);

@@ -4,13 +4,13 @@
 
 namespace rdmascope::mesh {
 
-uint32_t Schedule::rounds() const {
+uint32_t PatternRounds::rounds() const {
   if (pattern_ == Pattern::ring) return 1;
   if (pattern_ == Pattern::pairs) return 2 * tournament_rounds();
   return (endpoints_ - 2) / at_once_ + 1;
 }
 
-std::vector<Flow> Schedule::round(uint32_t number) const {
+std::vector<Flow> PatternRounds::round(uint32_t number) const {
   if (pattern_ == Pattern::pairs) return disjoint_pairs(number);
 
   const uint64_t first = uint64_t{number} * at_once_ + 1;
@@ -33,7 +33,7 @@ std::vector<Flow> Schedule::round(uint32_t number) const {
 
 // A round-robin tournament, played twice with the roles swapped. The last position is fixed and the
 // others rotate; with an odd number of endpoints it is empty, and its partner has no flow.
-std::vector<Flow> Schedule::disjoint_pairs(uint32_t number) const {
+std::vector<Flow> PatternRounds::disjoint_pairs(uint32_t number) const {
   const uint32_t turning = tournament_rounds();
   const uint32_t turn = number % turning;
   std::vector<Flow> flows;

@@ -18,11 +18,11 @@ struct Flow {
 
 /// A pattern as rounds of flows that run together. Rounds are computed when asked for, since
 /// 10,000 endpoints have 10^8 pairs.
-class Schedule {
+class PatternRounds {
  public:
   /// Needs two endpoints or more. In no round is an endpoint the client of more than `at_once`
   /// flows, or the server of more. Endpoint 0 is the hub of incast and fan-out.
-  Schedule(Pattern pattern, uint32_t endpoints, uint32_t at_once)
+  PatternRounds(Pattern pattern, uint32_t endpoints, uint32_t at_once)
       : pattern_(pattern), endpoints_(endpoints), at_once_(at_once) {}
 
   uint32_t rounds() const;

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "control/listener.h"
-#include "mesh/roster.h"
+#include "mesh/membership.h"
 #include "run/progress.h"
 
 namespace rdmascope::mesh {

@@ -16,21 +16,21 @@ namespace {
 
 constexpr size_t kMostFlowFaults = 8;
 
-std::vector<uint32_t> hosts_of_endpoints(const Roster& roster) {
+std::vector<uint32_t> hosts_of_endpoints(const Membership& membership) {
   std::vector<uint32_t> hosts;
-  hosts.reserve(roster.endpoints.size());
-  for (const MeshEndpoint& endpoint : roster.endpoints) hosts.push_back(endpoint.host);
+  hosts.reserve(membership.endpoints.size());
+  for (const MeshEndpoint& endpoint : membership.endpoints) hosts.push_back(endpoint.host);
   return hosts;
 }
 
 }  // namespace
 
-ResultBuilder::ResultBuilder(const Roster& roster, const FlowFigure& figure,
+ResultBuilder::ResultBuilder(const Membership& membership, const FlowFigure& figure,
                              const MeshOptions& options, const Json& parameters)
-    : roster_(roster),
+    : membership_(membership),
       figure_(figure),
       options_(options),
-      host_of_(hosts_of_endpoints(roster)),
+      host_of_(hosts_of_endpoints(membership)),
       total_{.benchmark = std::string(kResultName),
              .parameters = {{"benchmark", figure.benchmark}}} {
   total_.parameters.update(options::to_json(options));
@@ -115,21 +115,21 @@ void ResultBuilder::end_round(Duration start_spread) {
 }
 
 void ResultBuilder::add_findings() {
-  std::vector<Finding> findings = find_absences(roster_);
+  std::vector<Finding> findings = find_absences(membership_);
   // A lost member explains its own failures.
   std::vector<Observation> judged = observations_;
   std::erase_if(judged, [&](const Observation& seen) {
-    return seen.failed &&
-           (roster_.member_of(seen.flow.from).absence || roster_.member_of(seen.flow.to).absence);
+    return seen.failed && (membership_.member_of(seen.flow.from).absence ||
+                           membership_.member_of(seen.flow.to).absence);
   });
   for (const Culprit& culprit : find_culprits(judged, host_of_, options_.slow_factor)) {
-    findings.push_back(describe_culprit(roster_, culprit));
+    findings.push_back(describe_culprit(membership_, culprit));
   }
   record_findings(findings, total_);
 
   for (auto& [flow, fault] : faults_) {
-    fault.message = fmt::format("{} to {}{}: {}", roster_.endpoints[flow.from].name,
-                                roster_.endpoints[flow.to].name,
+    fault.message = fmt::format("{} to {}{}: {}", membership_.endpoints[flow.from].name,
+                                membership_.endpoints[flow.to].name,
                                 fault.count > 1 ? ", among others" : "", fault.message);
     const bool lacks_only = fault.kind == FaultKind::unsupported && total_.steps.empty();
     if (!lacks_only) fault.kind = FaultKind::failed;
@@ -139,12 +139,12 @@ void ResultBuilder::add_findings() {
 
 Json ResultBuilder::describe_endpoints() const {
   Json endpoints = Json::array();
-  for (uint32_t index = 0; index < roster_.endpoints.size(); ++index) {
-    const Member& member = roster_.member_of(index);
-    Json& entry = endpoints.emplace_back(Json{{"name", roster_.endpoints[index].name},
+  for (uint32_t index = 0; index < membership_.endpoints.size(); ++index) {
+    const Member& member = membership_.member_of(index);
+    Json& entry = endpoints.emplace_back(Json{{"name", membership_.endpoints[index].name},
                                               {"host", member.facts["name"]},
-                                              {"device", roster_.offer_of(index).device},
-                                              {"address", roster_.address(index, index)}});
+                                              {"device", membership_.offer_of(index).device},
+                                              {"address", membership_.address(index, index)}});
     if (member.rank) entry["rank"] = *member.rank;
   }
   return endpoints;
@@ -163,7 +163,7 @@ result::Result ResultBuilder::conclude() {
   add_findings();
 
   derive_rates(total_, *figure_.declared);
-  total_.set(kEndpoints, roster_.endpoints.size());
+  total_.set(kEndpoints, membership_.endpoints.size());
   total_.set(kRounds, rounds_);
   total_.set(kFlows, observations_.size());
   total_.set(kFailedFlows, std::ranges::count_if(observations_, &Observation::failed));

@@ -3,15 +3,15 @@
 #include "mesh/broken_endpoints.h"
 #include "mesh/culprits.h"
 #include "mesh/figure.h"
+#include "mesh/membership.h"
 #include "mesh/mesh_options.h"
-#include "mesh/roster.h"
 
 namespace rdmascope::mesh {
 
 /// Builds the one result of a point from the members' reports, as they come.
 class ResultBuilder {
  public:
-  ResultBuilder(const Roster& roster, const FlowFigure& figure, const MeshOptions& options,
+  ResultBuilder(const Membership& membership, const FlowFigure& figure, const MeshOptions& options,
                 const Json& parameters);
 
   /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
@@ -40,7 +40,7 @@ class ResultBuilder {
   void add_findings();
   Json describe_endpoints() const;
 
-  const Roster& roster_;
+  const Membership& membership_;
   const FlowFigure& figure_;
   const MeshOptions& options_;
   std::vector<uint32_t> host_of_;

@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "base/units.h"
-#include "mesh/figure.h"  // OLD NAME
 
 namespace rdmascope::mesh {
 namespace {
@@ -47,12 +46,6 @@ void add_consecutive(result::Result& total, const result::Result& part,
   add_counts_and_warnings(total, part, declared);
 }
 
-// BEGIN old name
-void add_concurrent(result::Result& total, const result::Result& part) {
-  const result::Declaration none;
-  add_concurrent(total, part, part.metrics.empty() ? none : *figure_of(part.benchmark).declared);
-}
-// END old name
 void derive_rates(result::Result& total, const result::Declaration& declared) {
   for (const result::Metric* metric : declared.metrics) {
     if (metric->merge != result::Merge::rate || !total.has(*metric->rate_of)) continue;

@@ -8,7 +8,6 @@ namespace rdmascope::mesh {
 /// the elapsed time are the longest. Errors and rates are left out.
 void add_concurrent(result::Result& total, const result::Result& part,
                     const result::Declaration& declared);
-void add_concurrent(result::Result& total, const result::Result& part);  // OLD NAME
 /// Adds one that followed them, so that spans and the elapsed time add up too.
 void add_consecutive(result::Result& total, const result::Result& part,
                      const result::Declaration& declared);

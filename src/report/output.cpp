@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "diagnosis/explain.h"
-#include "host/output_file.h"
+#include "host/files.h"
 #include "report/formats.h"
 #include "report/progress_line.h"
 #include "result/format.h"
@@ -20,7 +20,7 @@ void OutputOptions::check() const {
   if (!csv.empty()) host::check_writable(csv, "csv");
 }
 
-ResultSink sink_for(const OutputOptions& output) {
+DocumentSink sink_for(const OutputOptions& output) {
   return [output](const result::Document& document) {
     ProgressLine::clear();
     publish(document, output);

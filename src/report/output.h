@@ -15,9 +15,9 @@ struct OutputOptions {
 
   void describe(options::Table& table) {
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");
-    table.text("csv", "FILE", csv, "write the result as CSV; - is standard output");
+    table.text("csv", "FILE", csv, "write the result as CSV; - is standard output").for_measuring();
     table.flag("quiet", quiet, "print only errors");
-    table.flag("histogram", histogram, "draw the distribution under the table");
+    table.flag("histogram", histogram, "draw the distribution under the table").for_measuring();
   }
 
   /// Throws a usage error if a file could not be written. Call it before the run.
@@ -27,7 +27,7 @@ struct OutputOptions {
 };
 
 /// Publishes from under a progress line that will never end by itself.
-ResultSink sink_for(const OutputOptions& output);
+DocumentSink sink_for(const OutputOptions& output);
 
 /// For a fault outside any result.
 void print_fault(const Fault& fault);

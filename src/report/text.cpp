@@ -42,7 +42,7 @@ std::string render_fault(const Fault& fault, const Style& style) {
   if (fault.count > 1) headline += fmt::format(", {} times", format_count(fault.count));
   if (!fault.side.empty() && fault.side != "client") {
     headline = fmt::format("on the {} ({}): {}", fault.side, fault.host, headline);
-  } else if (fault.error_number != 0 && !fault.side.empty()) {
+  } else if (fault.error_number != 0 && !fault.is_relayed && !fault.side.empty()) {
     headline += " on " + fault.host;
   }
   // Not wrapped, so that a remedy can be pasted and a message searched for.

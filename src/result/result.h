@@ -24,18 +24,6 @@ struct Step {
   uint64_t span_ns = 0;
 };
 
-// BEGIN sides by name
-inline Side side_by_name(std::string_view name) {
-  return name == name_of(Side::server) ? Side::server : Side::client;
-}
-struct StepWithSideName {
-  std::string name;
-  std::string_view side;
-  stats::Distribution samples;
-  uint64_t failed = 0;
-  uint64_t span = 0;
-};
-// END sides by name
 /// One point of one benchmark, measured once.
 struct Result {
   std::string benchmark;
@@ -71,17 +59,6 @@ struct Result {
   void add_step(Step step);
   /// Null if it did not run.
   const Step* find_step(std::string_view name, Side side = Side::client) const;
-  // BEGIN sides by name
-  void add_step(std::string_view name, std::string_view side, const stats::Recorder& recorder) {
-    add_step(name, side_by_name(side), recorder);
-  }
-  void add_step(const StepWithSideName& step) {
-    add_step(Step{step.name, side_by_name(step.side), step.samples, step.failed, step.span});
-  }
-  const Step* find_step(std::string_view name, std::string_view side) const {
-    return find_step(name, side_by_name(side));
-  }
-  // END sides by name
   /// Counts it with its like, and sets the status.
   void add_error(Fault fault);
   void warn(std::string warning);

@@ -13,6 +13,8 @@ struct Needs {
   uint64_t connections = 0;
   uint64_t threads = 1;
   Duration duration{};  // 0 where it ends by count
+  /// Its peer gets a remote key to the whole process, as with an implicit ODP region.
+  bool exposes_all_memory = false;
 };
 
 struct Job;

@@ -14,7 +14,7 @@ PointSink collect_into(result::Document& document) {
 }
 
 host::Watchdog publish_if_stuck(Duration timeout, const Interrupt& interrupt, result::Result point,
-                                result::Document& document, ResultSink sink) {
+                                result::Document& document, DocumentSink sink) {
   // The point's own samples are on the stacks of the threads that wait for that call.
   return {timeout, interrupt,
           [&interrupt, point = std::move(point), &document, sink = std::move(sink)](Fault fault) {

@@ -52,7 +52,7 @@ struct Runner::Servers {
   std::vector<std::unique_ptr<control::Channel>> channels;
 };
 
-Runner::Runner(const Invocation& invocation, ResultSink if_stuck,
+Runner::Runner(const Invocation& invocation, DocumentSink if_stuck,
                const BenchmarkList& served_locally)
     : interrupt_(invocation.interrupt),
       if_stuck_(std::move(if_stuck)),

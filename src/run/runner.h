@@ -42,7 +42,7 @@ class Runner {
  public:
   /// With `served_locally`, it forks the server for jobs without peers: so make it before opening
   /// a device or starting a thread. `if_stuck` gets the results if a call never returns.
-  Runner(const Invocation& invocation, ResultSink if_stuck,
+  Runner(const Invocation& invocation, DocumentSink if_stuck,
          const BenchmarkList& served_locally = {});
 
   /// Goes through all points, then repeats. It goes on after a point that fails, but not after a
@@ -59,7 +59,7 @@ class Runner {
                   Servers& servers);
 
   const Interrupt& interrupt_;
-  ResultSink if_stuck_;
+  DocumentSink if_stuck_;
   std::optional<LocalServer> local_server_;
   result::Document document_;
   Progress progress_;

@@ -80,7 +80,7 @@ host::Counters Session::counters_moved() const {
 }
 
 void Session::add_step(std::string_view name, const stats::Recorder& recorder) {
-  result_.add_step(name, side_name(), recorder);
+  result_.add_step(name, side(), recorder);
 }
 
 void Session::add_error(Fault fault) {

@@ -20,7 +20,7 @@ class ClientSession {
                 config.limits.for_messages(), interrupt),
         settings_{config.local_parameters,
                   [this, &usage_table](const Needs& needs) {
-                    refuse_exposure();
+                    refuse_exposure(needs);
                     usage_table.claim(usage_, needs);
                   },
                   config.may_reach, config.benchmarks},
@@ -60,7 +60,6 @@ class ClientSession {
                          .remedy = control::kSameVersion}));
     }
     usage_.has_asked = true;
-    parameters_ = request.value("parameters", Json());
     limit_time();
     is_busy_ = true;
     if (is_run) {
@@ -74,9 +73,8 @@ class ClientSession {
   }
 
   // An implicit region spans the whole process, the token included, and so does its remote key.
-  void refuse_exposure() const {
-    if (config_.limits.allows_implicit_odp || !parameters_.contains("odp")) return;
-    if (parameters_["odp"] != "implicit" || parameters_.value("op", "") == "send") return;
+  void refuse_exposure(const Needs& needs) const {
+    if (config_.limits.allows_implicit_odp || !needs.exposes_all_memory) return;
     throw Error(
         {.message = "the server refused --odp implicit",
          .cause = "with a one-sided operation it opens all of the session's memory",
@@ -114,7 +112,6 @@ class ClientSession {
   std::string name_;
   control::Channel client_;
   ServerSettings settings_;
-  Json parameters_;  // of the request being served
   Stop stop_;
   bool is_busy_ = false;
   bool went_well_ = true;

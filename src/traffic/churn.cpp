@@ -87,9 +87,9 @@ class ConnectionChurner : public Churner {
  private:
   void cycle() override {
     cm::dial_windowed(dialer_, 1);
-    cm::hang_up_all(dialer_);
+    cm::disconnect_all(dialer_);
     cm::release_all(dialer_);
-    cm::throw_first_fault(dialer_.tally());
+    cm::throw_first_fault(dialer_.recorder());
   }
 
   cm::IdleQps qps_;
@@ -107,7 +107,7 @@ class ChurnAcceptor : public Churn {
 
   void run(PassState& state) override {
     while (!state.peer_has_finished()) acceptor_.await(20ms);
-    cm::throw_first_fault(acceptor_.tally());
+    cm::throw_first_fault(acceptor_.recorder());
   }
 
  private:

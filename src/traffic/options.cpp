@@ -65,10 +65,12 @@ Config::Config(const Options& options, datapath::Mode chosen_mode)
     : Workload(options, chosen_mode, options.common.threads), churn(parse_churn(options.churn)) {}
 
 Needs Config::needs() const {
-  return {.memory_bytes = server_bytes(),
-          .connections = qps,
-          .threads = threads,
-          .duration = duration * (churn ? 2 : 1)};
+  return {
+      .memory_bytes = server_bytes(),
+      .connections = qps,
+      .threads = threads,
+      .duration = duration * (churn ? 2 : 1),
+      .exposes_all_memory = asked.registration.odp == verbs::Odp::implicit && remote_access() != 0};
 }
 
 }  // namespace rdmascope::traffic

@@ -14,7 +14,8 @@ struct PortOptions {
     table
         .text("device", "NAME[:PORT]", device,
               "the RDMA device; by default the one that reaches the peer")
-        .local();
+        .local()
+        .names_device();
     table.count("gid-index", gid_index, "the GID; by default the one that reaches the peer")
         .local();
     table.text("bind", "ADDR", bind, "the local address to use").local();

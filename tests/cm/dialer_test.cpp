@@ -76,7 +76,7 @@ TEST(Dialer, ADeadPeerCostsTwoSilencesNotOneForEach) {
   const Stop stop(Interrupt::never());
   ScriptedDialer dialer(100, stop, [](Serial) { return Fate::unanswered; });
   dial_windowed(dialer, 1);
-  EXPECT_EQ(dialer.tally()[Step::cm_connect].failed(), 2U);
+  EXPECT_EQ(dialer.recorder()[Step::cm_connect].failed(), 2U);
   EXPECT_EQ(dialer.failed(), 100U);
 }
 
@@ -84,7 +84,7 @@ TEST(Dialer, ASustainedLoadOfNothingButFailuresEndsEarly) {
   const Stop stop(Interrupt::never());
   ScriptedDialer dialer(10, stop, [](Serial) { return Fate::refused_locally; });
   dial_sustained(dialer, {.start = Clock::now(), .rate = 1000, .duration = 60s});
-  EXPECT_LT(dialer.tally()[Step::create_id].failed(), 30'000U);
+  EXPECT_LT(dialer.recorder()[Step::create_id].failed(), 30'000U);
   EXPECT_EQ(dialer.failed(), 60'000U);
 }
 

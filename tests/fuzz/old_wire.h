@@ -6,7 +6,7 @@
 namespace rdmascope::fuzz::old_wire {
 
 inline void exercise_table(std::string_view table) {
-  using namespace compat;
+  using namespace compat::cmtime;
   std::vector<host::Address> listeners;
   if (!accepts([&] { listeners = listeners_in(table); })) return;
   require(!listeners.empty() && listeners.size() < table.size() / kRecordBytes,

@@ -23,7 +23,7 @@ std::vector<uint32_t> one_endpoint_each(uint32_t hosts) {
 
 template <typename Fails>
 Simulation simulate_pairs(uint32_t hosts, Fails fails) {
-  const Schedule schedule(Pattern::pairs, hosts, 1);
+  const PatternRounds schedule(Pattern::pairs, hosts, 1);
   const std::vector<uint32_t> host_of = one_endpoint_each(hosts);
   BrokenEndpoints broken(host_of);
   Simulation simulation;

@@ -14,7 +14,7 @@ namespace {
 using Blamed = std::vector<std::string>;
 
 std::vector<Flow> flows_of(Pattern pattern, uint32_t endpoints, uint32_t at_once = 16) {
-  const Schedule schedule(pattern, endpoints, at_once);
+  const PatternRounds schedule(pattern, endpoints, at_once);
   std::vector<Flow> all;
   for (uint32_t round = 0; round < schedule.rounds(); ++round) {
     std::vector<uint32_t> leaving(endpoints);

@@ -40,7 +40,7 @@ class CheckClient : CheckEnd {
     std::string is_up;  // a character each, so that a million fit one message
     for (const cm::RdmaDialer& dialer : dialers_) {
       for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
-        is_up += dialer.standing(slot) == cm::Standing::established ? '1' : '0';
+        is_up += dialer.state(slot) == cm::SlotState::established ? '1' : '0';
       }
     }
     session_.channel().send("dialled", {{"is_up", is_up}});
@@ -59,13 +59,13 @@ class CheckClient : CheckEnd {
     on_each_shard([&](size_t shard) {
       cm::RdmaDialer& dialer = dialers_[shard];
       if (options_.migrate) dialer.migrate();
-      cm::hang_up_all(dialer);
+      cm::disconnect_all(dialer);
       const std::vector<bool> exchanged = exchanges_[shard].passed();
       const size_t first = options_.shape_of(shard, Side::client).first_index;
       for (size_t slot = 0; slot < exchanged.size(); ++slot) {
         passed_[first + slot] =
             static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] != 0 &&
-                              dialer.standing(slot) == cm::Standing::ended);
+                              dialer.state(slot) == cm::SlotState::ended);
       }
       cm::release_all(dialer);
     });
@@ -74,7 +74,7 @@ class CheckClient : CheckEnd {
 
   void report() {
     for (cm::RdmaDialer& dialer : dialers_) {
-      for (const Fault& fault : dialer.tally().faults()) session_.add_error(fault);
+      for (const Fault& fault : dialer.recorder().faults()) session_.add_error(fault);
     }
     report_exchanges();
     const auto completed = static_cast<uint64_t>(std::ranges::count(passed_, 1));

@@ -69,7 +69,7 @@ class CheckServer : CheckEnd {
 
   void report() {
     for (cm::RdmaAcceptor& acceptor : acceptors_) {
-      for (const Fault& fault : acceptor.tally().faults()) session_.add_error(fault);
+      for (const Fault& fault : acceptor.recorder().faults()) session_.add_error(fault);
     }
     report_exchanges();
   }

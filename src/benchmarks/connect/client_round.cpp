@@ -23,12 +23,12 @@ ClientRound::~ClientRound() {
   for (size_t shard = 0; shard < shards_.size(); ++shard) {
     if (!shards_[shard].dialer) continue;
     cm::Dialer& dialer = *shards_[shard].dialer;
-    total.merge(dialer.tally());
+    total.merge(dialer.recorder());
     into_.add(kCompleted, dialer.completed());
     into_.add(kFailed, dialer.failed());
     into_.add(kResolveRetries, dialer.resolve_retries());
     if (round_.trace != nullptr)
-      round_.trace->add(dialer.tally().trace(),
+      round_.trace->add(dialer.recorder().trace(),
                         shard < server_traces_.size() ? server_traces_[shard] : Json());
   }
   stats::Recorder window = total[cm::Step::full_connect];
@@ -68,7 +68,7 @@ void ClientRound::set_up(size_t shard, uint16_t port) {
         std::make_unique<TcpDialer>(agreed_.local, listener, slots, agreed_.link, session_.stop());
   }
   if (round_.trace != nullptr)
-    dialer->tally().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
+    dialer->recorder().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
   if (options_.is_rdma()) warm_heap(slots);
 }
 
@@ -128,8 +128,9 @@ void ClientRound::close() {
   session_.progress().begin("disconnecting", round_.slots);
   const cm::Observer observer{
       .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
-  on_each_shard(
-      [&](size_t shard) { cm::hang_up_all(*shards_[shard].dialer, window_of(shard), observer); });
+  on_each_shard([&](size_t shard) {
+    cm::disconnect_all(*shards_[shard].dialer, window_of(shard), observer);
+  });
   session_.progress().begin("destroying");
   on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
   server.send("released");

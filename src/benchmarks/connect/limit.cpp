@@ -1,37 +1,32 @@
 #include "benchmarks/connect/limit.h"
 
-#include <map>
+#include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "result/bound.h"
 
 namespace rdmascope::benchmarks::connect {
-namespace {
-
-const std::map<std::string, double>& percentiles() {
-  static const std::map<std::string, double> kPercentiles{
-      {"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}, {"p999", 99.9}, {"max", 100}};
-  return kPercentiles;
-}
-
-}  // namespace
 
 Limit Limit::parse(const std::string& text) {
-  const auto sides = split(lower_case(text), '<');
-  const Duration bound = parse_duration(sides.back()).value_or(0s);
-  if (sides.size() != 2 || bound == 0s ||
-      (sides[0] != "mean" && !percentiles().contains(sides[0]))) {
+  using enum result::Statistic;
+  constexpr std::array kLimitable{mean, p50, p90, p99, p999, max};
+  const auto parsed = result::Bound::parse(lower_case(text)).value_or(result::Bound());
+  const auto which = result::statistic_named(parsed.subject).value_or(count);
+  const Duration bound = parse_duration(parsed.amount).value_or(0s);
+  if (parsed.relation != result::Relation::under || bound == 0s ||
+      std::ranges::count(kLimitable, which) == 0) {
     throw usage_error(
         "--limit cannot be '" + text + "'",
         "give mean, p50, p90, p99, p99.9 or max, then < and a time, in quotes: 'p99<50ms'");
   }
-  return {sides[0], bound};
+  return {parsed.subject, bound, which};
 }
 
 uint64_t Limit::value_of(const stats::Distribution& samples) const {
-  return statistic == "mean" ? static_cast<uint64_t>(samples.mean())
-                             : samples.percentile(percentiles().at(statistic));
+  return static_cast<uint64_t>(statistic_of(samples, which));
 }
 
 }  // namespace rdmascope::benchmarks::connect

@@ -3,14 +3,15 @@
 #include <string>
 
 #include "base/deadline.h"
-#include "stats/distribution.h"
+#include "result/statistic.h"
 
 namespace rdmascope::benchmarks::connect {
 
 /// A bound on a latency distribution, such as p99<50ms.
 struct Limit {
-  std::string statistic;  // mean, max, p50, p90, p99 or p99.9
+  std::string statistic;  // as typed, for messages
   Duration bound{};
+  result::Statistic which = result::Statistic::p99;
 
   /// Throws a usage error that names --limit.
   static Limit parse(const std::string& text);

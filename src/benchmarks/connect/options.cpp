@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "benchmarks/connect/limit.h"
-#include "host/output_file.h"
+#include "host/files.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {

@@ -70,7 +70,7 @@ class ServerRound {
     report(measured);
     Json traces = Json::array();
     for (const ListenerShard& shard : shards_)
-      traces.push_back(trace_to_json(shard.acceptor->tally().trace()));
+      traces.push_back(trace_to_json(shard.acceptor->recorder().trace()));
     session_.channel().send("closed",
                             {{"result", result::to_json(measured)}, {"traces", std::move(traces)}});
   }
@@ -78,7 +78,7 @@ class ServerRound {
   void report(result::Result& into) const {
     cm::StepRecorder total;
     for (const ListenerShard& shard : shards_) {
-      if (shard.acceptor) total.merge(shard.acceptor->tally());
+      if (shard.acceptor) total.merge(shard.acceptor->recorder());
     }
     total.report(Side::server, into);
   }
@@ -124,7 +124,7 @@ class ServerRound {
                                                      session_.stop());
     }
     if (is_sustained_) shard.acceptor->release_at_once();
-    shard.acceptor->tally().trace_first(traced_by_each(traced_, shards_.size()));
+    shard.acceptor->recorder().trace_first(traced_by_each(traced_, shards_.size()));
     if (options_.is_rdma()) warm_heap(slots);
     shard.expected = is_sustained_ ? options::kMax : share;
   }

@@ -5,7 +5,7 @@
 namespace rdmascope::benchmarks::connect {
 namespace {
 
-using cm::Standing;
+using cm::SlotState;
 using cm::Step;
 
 constexpr uint64_t kListenerTag = ~uint64_t{0};
@@ -74,8 +74,8 @@ void TcpDialer::request(size_t slot) {
       return -1;
     return poller_.add(socket, EPOLLOUT | EPOLLRDHUP | EPOLLET, tag_of(slot));
   });
-  if (tally().traces(serial(slot)))
-    tally().note_client_port(serial(slot), port_or_zero(host::Address::local_end(socket)));
+  if (recorder().traces(serial(slot)))
+    recorder().note_client_port(serial(slot), port_or_zero(host::Address::local_end(socket)));
 }
 
 void TcpDialer::take_step(size_t slot) {
@@ -83,8 +83,8 @@ void TcpDialer::take_step(size_t slot) {
   if (!entry.descriptor) {
     create(slot);
   } else if (!std::exchange(entry.is_bound, true)) {
-    tally().time(Step::bind_addr, serial(slot), "bind",
-                 [&] { return bind(entry.descriptor.get(), source_.get(), source_.size()); });
+    recorder().time(Step::bind_addr, serial(slot), "bind",
+                    [&] { return bind(entry.descriptor.get(), source_.get(), source_.size()); });
   } else {
     request(slot);
   }
@@ -98,8 +98,8 @@ void TcpDialer::start_disconnect(size_t slot) {
 void TcpDialer::destroy(size_t slot) {
   Socket entry = std::exchange(sockets_[slot], {});
   if (entry.descriptor)
-    tally().time(Step::destroy_id, serial(slot), "close",
-                 [&] { return close(entry.descriptor.release()); });
+    recorder().time(Step::destroy_id, serial(slot), "close",
+                    [&] { return close(entry.descriptor.release()); });
 }
 
 std::optional<size_t> TcpDialer::handle_event(cm::MaxWait max_wait) {
@@ -109,13 +109,13 @@ std::optional<size_t> TcpDialer::handle_event(cm::MaxWait max_wait) {
   const size_t slot = static_cast<uint32_t>(event->data.u64);
   if (event->data.u64 != tag_of(slot)) return slot;
   const bool has_ended = (event->events & (EPOLLERR | EPOLLHUP | EPOLLRDHUP)) != 0;
-  if (standing(slot) == (has_ended ? Standing::disconnecting : Standing::waiting)) {
+  if (state(slot) == (has_ended ? SlotState::disconnecting : SlotState::waiting)) {
     finish_step(slot, stamp);
   } else if (has_ended && server_hangs_up_ && (event->events & EPOLLERR) == 0) {
-    if (standing(slot) == Standing::waiting) finish_step(slot, stamp);
-    if (standing(slot) == Standing::established) mark_ended(slot);
+    if (state(slot) == SlotState::waiting) finish_step(slot, stamp);
+    if (state(slot) == SlotState::established) mark_ended(slot);
   } else if (has_ended &&
-             (standing(slot) == Standing::waiting || standing(slot) == Standing::established)) {
+             (state(slot) == SlotState::waiting || state(slot) == SlotState::established)) {
     int reason = 0;
     socklen_t size = sizeof reason;
     getsockopt(sockets_[slot].descriptor.get(), SOL_SOCKET, SO_ERROR, &reason, &size);

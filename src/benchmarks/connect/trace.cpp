@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "host/output_file.h"
+#include "host/files.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {

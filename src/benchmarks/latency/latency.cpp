@@ -83,8 +83,8 @@ void report_steps(Session& session, const PassRunner& runner, Condition conditio
 // The server's metrics join the client's, so each end gives those of its own steps.
 void report_ratios(Session& session, const std::string& name) {
   result::Result& result = session.result();
-  const result::Step* quiet = result.find_step(name, session.side_name());
-  const result::Step* churned = result.find_step("churned_" + name, session.side_name());
+  const result::Step* quiet = result.find_step(name, session.side());
+  const result::Step* churned = result.find_step("churned_" + name, session.side());
   if (quiet == nullptr || churned == nullptr || quiet->samples.min == 0) return;
   const auto ratio_at = [&](double percent) {
     return static_cast<double>(churned->samples.percentile(percent)) /

@@ -9,7 +9,6 @@
 #include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"
 #include "host/process.h"
-#include "host/signals.h"
 #include "host/watchdog.h"
 #include "result/format.h"
 #include "verbs/netlink.h"

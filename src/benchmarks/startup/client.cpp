@@ -38,7 +38,7 @@ void Waterfall::report(Session& session, bool is_complete) const {
   const auto add_step = [&](const std::string& name, const stats::Recorder& recorder, bool failed) {
     const stats::Distribution samples = recorder.distribution();
     result.add_step(
-        {name, "client", samples, failed ? 1U : 0U, static_cast<uint64_t>(samples.sum)});
+        {name, Side::client, samples, failed ? 1U : 0U, static_cast<uint64_t>(samples.sum)});
     return samples.mean();
   };
   const bool has_failed = !is_complete && !session.stop().interrupt().is_raised();

@@ -5,7 +5,6 @@
 #include "base/fault_json.h"
 #include "control/socket.h"
 #include "host/process.h"
-#include "host/signals.h"
 #include "run/run.h"
 
 namespace rdmascope::benchmarks::startup {
@@ -28,8 +27,8 @@ Json await_readings(control::Channel& child, const Exchange& exchange, const Sto
     const Json message = child.receive("report", stop);
     if (message.contains("readings")) return message.at("readings");
     if (message.contains("fault")) {
-      Fault fault = fault_from_json(message.at("fault"));
-      fault.error_number = message.at("error_number");
+      Fault fault = fault_from_wire(message.at("fault"));
+      fault.is_relayed = false;  // this process has waited with its child
       throw Error(fault);
     }
     const Answer answer = exchange(message.at("qp_number"));
@@ -70,8 +69,7 @@ int run_fresh_process() {
   const Json order = parent.receive("trial", stop);
   parent.set_timeout(Duration(order.at("timeout_ns").get<int64_t>()));
   const host::Watchdog watchdog = refuse_if_stuck(
-      parent, options::from_json<CommonOptions>(order.at("setup").at("parameters")).timeout,
-      stop.interrupt(), "client");
+      parent, timeout_of(order.at("setup").at("parameters")), stop.interrupt(), "client");
   const auto exchange = [&](uint32_t qp_number) {
     parent.send("report", {{"qp_number", qp_number}});
     const Json answer = parent.receive("answer", stop);
@@ -83,7 +81,7 @@ int run_fresh_process() {
         run_trial(TrialSetup(order.at("setup")), order.at("number"), exchange, stop);
   } catch (const std::exception&) {
     const Fault fault = current_fault();
-    report = {{"fault", fault_to_json(fault)}, {"error_number", fault.error_number}};
+    report = {{"fault", fault_to_wire(fault)}};
   }
   parent.send("report", std::move(report));
   return 0;

@@ -31,11 +31,11 @@ void serve_through_cm(Session& session, const TrialSetup& setup, Resources& reso
     // The client keeps the deadline, and its giving up stops this end.
     while (acceptor.counts().ended <= trial) {
       acceptor.await();
-      cm::throw_first_fault(acceptor.tally());
+      cm::throw_first_fault(acceptor.recorder());
     }
     check_first_message(session, resources, trial);
     acceptor.release_all();
-    cm::throw_first_fault(acceptor.tally());
+    cm::throw_first_fault(acceptor.recorder());
     client.send("arrived");
   }
 }

@@ -28,7 +28,7 @@ struct Trial {
 void take_phase(cm::Dialer& dialer) {
   dialer.advance(0);
   while (dialer.pending() > 0) dialer.await();
-  cm::throw_first_fault(dialer.tally());
+  cm::throw_first_fault(dialer.recorder());
 }
 
 void through_cm(Trial& trial) {
@@ -56,9 +56,9 @@ void through_cm(Trial& trial) {
   for (const char* phase : kLastPhases) trial.stopwatch.time(phase, [&] { take_phase(*dialer); });
   trial.finish();
 
-  cm::hang_up_all(*dialer);
+  cm::disconnect_all(*dialer);
   cm::release_all(*dialer);
-  cm::throw_first_fault(dialer->tally());
+  cm::throw_first_fault(dialer->recorder());
 }
 
 // The port's address was swapped beforehand, but a program would have to ask for it.

@@ -1,6 +1,5 @@
-#include "compat/cmtime/command.h"
-
 #include "compat/cmtime/run.h"
+#include "compat/commands.h"
 #include "host/interfaces.h"
 
 namespace rdmascope::compat {

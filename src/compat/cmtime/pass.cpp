@@ -47,7 +47,7 @@ class DialingPass {
     pass_.wait_at(Barrier::connected);
     // The old tool's TCP baseline only closes.
     if (!settings_.over_tcp)
-      on_each_shard([&](size_t at) { cm::hang_up_all(*shards_[at].dialer); });
+      on_each_shard([&](size_t at) { cm::disconnect_all(*shards_[at].dialer); });
     cm::throw_first_fault(total());
     pass_.wait_at(Barrier::disconnected);
     on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
@@ -117,7 +117,7 @@ class DialingPass {
   cm::StepRecorder total() const {
     cm::StepRecorder all;
     for (const DialerShard& shard : shards_) {
-      if (shard.dialer) all.merge(shard.dialer->tally());
+      if (shard.dialer) all.merge(shard.dialer->recorder());
     }
     return all;
   }
@@ -154,7 +154,7 @@ void await_connections(const PassSettings& pass, cm::Acceptor& acceptor) {
                          pass.link.timeout);
   }
   acceptor.expire_requests();
-  cm::throw_first_fault(acceptor.tally());
+  cm::throw_first_fault(acceptor.recorder());
   if (counts.established >= pass.connections) return;
   Fault fault = other_count_fault(
       fmt::format("only {} of {} connections came", counts.established, pass.connections),
@@ -170,13 +170,13 @@ void await_connections(const PassSettings& pass, cm::Acceptor& acceptor) {
 void refuse_more(const PassSettings& pass, cm::Acceptor& acceptor) {
   while (acceptor.await(0ns)) continue;
   refuse_surplus(acceptor, pass.connections);
-  cm::throw_first_fault(acceptor.tally());
+  cm::throw_first_fault(acceptor.recorder());
 }
 
 // The window runs from the first request to the last established connection.
 void report_accepted(Session& session, cm::Acceptor& acceptor) {
   result::Result& result = session.result();
-  cm::StepRecorder& recorder = acceptor.tally();
+  cm::StepRecorder& recorder = acceptor.recorder();
   stats::Recorder window = recorder[cm::Step::request_to_accept];
   window.merge(recorder[cm::Step::accept]);
   window.merge(recorder[cm::Step::accept_to_established]);

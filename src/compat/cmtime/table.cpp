@@ -36,7 +36,7 @@ result::Step step_or_zeros(const result::Result& pass, const Settings& settings,
     if (settings.over_tcp && row == Step::disconnect) return {};
     if (settings.over_tcp && row == Step::destroy_id) row = Step::disconnect;
   }
-  const result::Step* step = pass.find_step(name_of(row), name_of(settings.side));
+  const result::Step* step = pass.find_step(name_of(row), settings.side);
   return step == nullptr ? result::Step() : *step;
 }
 

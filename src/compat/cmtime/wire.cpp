@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 namespace {
 
 enum Role : uint32_t { connects, listens };
@@ -55,4 +55,4 @@ std::vector<host::Address> listeners_in(std::string_view table) {
   return listeners;
 }
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::cmtime

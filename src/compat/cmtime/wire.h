@@ -8,7 +8,7 @@
 #include "host/address.h"
 
 // The bytes of cmtime's TCP channel.
-namespace rdmascope::compat {
+namespace rdmascope::compat::cmtime {
 
 /// One byte, which every leaf sends and the root then echoes.
 enum class Barrier : char { start = 0x00, prepared = 0x07, connected = 0x0c, disconnected = 0x0e };
@@ -24,4 +24,4 @@ std::string encode_record(const std::optional<host::Address>& listener);
 /// either a listener or a connector.
 std::vector<host::Address> listeners_in(std::string_view table);
 
-}  // namespace rdmascope::compat
+}  // namespace rdmascope::compat::cmtime

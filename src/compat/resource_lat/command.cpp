@@ -1,11 +1,10 @@
-#include "compat/resource_lat/command.h"
-
 #include <fmt/format.h>
 
 #include "base/units.h"
 #include "base/version.h"
 #include "benchmarks/resource/kind.h"
 #include "benchmarks/resource/resource.h"
+#include "compat/commands.h"
 #include "compat/resource_lat/table.h"
 #include "report/output.h"
 #include "run/exit_code.h"

@@ -1,8 +1,7 @@
-#include "compat/ucmatose/command.h"
-
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "compat/commands.h"
 #include "compat/ucmatose/run.h"
 
 namespace rdmascope::compat {

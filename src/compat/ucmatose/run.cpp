@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/finally.h"
-#include "benchmarks/check/exchange.h"
 #include "benchmarks/check/metrics.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "cm/rdma_dialer.h"
+#include "datapath/loops/message_exchange.h"
 
 namespace rdmascope::compat::ucmatose {
 namespace {
@@ -40,25 +40,25 @@ class Exchanger {
   void connect_to(const Route& route) {
     std::optional<cm::RdmaDialer> dialer;
     const Finally keep([&] {
-      if (dialer) report(dialer->tally());
+      if (dialer) report(dialer->recorder());
     });
     settings_.print("cmatose: starting client\ncmatose: connecting\n");
     dial(route, dialer);
     exchange("receiving data transfers\nsending replies\n", [&] {
       while (dialer->await(0ns)) continue;
-      return dialer->count(cm::Standing::established) < settings_.connections;
+      return dialer->count(cm::SlotState::established) < settings_.connections;
     });
     if (settings_.migrate) {
       settings_.print("migrating to new event channel\n");
       dialer->migrate();
     }
     for (Deadline silence = Deadline::after(settings_.timeout);
-         dialer->count(cm::Standing::established) > 0;) {
+         dialer->count(cm::SlotState::established) > 0;) {
       if (dialer->await()) silence.renew();
       if (silence.expired())
         throw Error(other_count_fault("the server did not disconnect", false, "-C"));
     }
-    ended_ = dialer->count(cm::Standing::ended);
+    ended_ = dialer->count(cm::SlotState::ended);
     cm::release_all(*dialer);
   }
 
@@ -66,7 +66,7 @@ class Exchanger {
     cm::RdmaAcceptor acceptor(address, settings_.connections, kOldBacklog, settings_.link,
                               exchange_, session_.stop());
     const cm::Acceptor::Counts& counts = acceptor.counts();
-    const Finally keep([&] { report(acceptor.tally()); });
+    const Finally keep([&] { report(acceptor.recorder()); });
     settings_.print("cmatose: starting server\n");
     accept(acceptor);
     exchange("initiating data transfers\ncompleting sends\nreceiving data transfers\n", [&] {
@@ -79,12 +79,12 @@ class Exchanger {
       acceptor.migrate();
     }
     settings_.print("cmatose: disconnecting\n");
-    acceptor.hang_up_all();
+    acceptor.disconnect_all();
     acceptor.await_until([&] { return counts.ended >= counts.established; }, settings_.timeout);
     acceptor.release_all();
-    ended_ = settings_.connections - acceptor.tally()[cm::Step::disconnect].failed();
+    ended_ = settings_.connections - acceptor.recorder()[cm::Step::disconnect].failed();
     refuse_surplus(acceptor, settings_.connections);
-    cm::throw_first_fault(acceptor.tally());
+    cm::throw_first_fault(acceptor.recorder());
     settings_.print("disconnected\n");
   }
 
@@ -108,17 +108,17 @@ class Exchanger {
                      exchange_, session_.stop());
       start_ = Clock::now();
       dial_range(*dialer, 0, 1);
-      if (!found_no_listener(dialer->tally()) || deadline.expired()) break;
+      if (!found_no_listener(dialer->recorder()) || deadline.expired()) break;
       session_.stop().sleep_until(Deadline::after(100ms));
     }
-    cm::throw_first_fault(dialer->tally());
+    cm::throw_first_fault(dialer->recorder());
     dial_range(*dialer, 1, settings_.connections);
-    if (dialer->tally()[cm::Step::cm_connect].failed() > 0) {
+    if (dialer->recorder()[cm::Step::cm_connect].failed() > 0) {
       throw Error(other_count_fault(fmt::format("only {} of {} connections were made",
                                                 dialer->completed(), settings_.connections),
                                     false));
     }
-    cm::throw_first_fault(dialer->tally());
+    cm::throw_first_fault(dialer->recorder());
   }
 
   void accept(cm::Acceptor& acceptor) {
@@ -131,7 +131,7 @@ class Exchanger {
         settings_.timeout);
     refuse_surplus(acceptor, expected);
     acceptor.expire_requests();
-    cm::throw_first_fault(acceptor.tally());
+    cm::throw_first_fault(acceptor.recorder());
     if (counts.established >= expected) return;
     throw Error(other_count_fault(
         fmt::format("only {} of {} connections came", counts.established, expected), false));
@@ -177,7 +177,7 @@ class Exchanger {
 
   Session& session_;
   const Settings& settings_;
-  traffic::Exchange exchange_;
+  datapath::MessageExchange exchange_;
   uint64_t start_ = 0;
   uint64_t ended_ = 0;
 };

@@ -77,17 +77,18 @@ class DevxCompletionQueues : public Factory {
   }
 
   void prepare(uint64_t queues) {
-    if (queues > rings_.size() + 1) host::require_memory(ring_bytes(), queues - rings_.size(), {});
+    if (queues > rings_.size() + 1)
+      memory::require_memory(ring_bytes(), queues - rings_.size(), {});
     while (rings_.size() < queues) {
       setup().stop.check();
-      host::Buffer memory(ring_bytes() + sizeof(mlx5_cqe64), {});
+      memory::Buffer memory(ring_bytes() + sizeof(mlx5_cqe64), {});
       for (mlx5_cqe64& entry : std::span(reinterpret_cast<mlx5_cqe64*>(memory.data()), entries_)) {
         entry.op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
       }
-      auto umem = verbs::own<Umem>(mlx5dv_devx_umem_reg(setup().context(), memory.data(),
-                                                        memory.size(), IBV_ACCESS_LOCAL_WRITE),
-                                   "register a CQ's ring",
-                                   {"mlx5dv_devx_umem_reg", CallKind::creates_queue});
+      auto umem =
+          verbs::own<Umem>(mlx5dv_devx_umem_reg(setup().context(), memory.data(), memory.size(),
+                                                IBV_ACCESS_LOCAL_WRITE),
+                           "register a CQ's ring", {"mlx5dv_devx_umem_reg", CallKind::pins_memory});
       rings_.push_back({std::move(memory), std::move(umem)});
     }
   }
@@ -126,7 +127,7 @@ class DevxCompletionQueues : public Factory {
   using Uar = Handle<mlx5dv_devx_uar, mlx5dv_devx_free_uar>;
   using Umem = Handle<mlx5dv_devx_umem, mlx5dv_devx_umem_dereg>;
   struct Ring {
-    host::Buffer memory;
+    memory::Buffer memory;
     Umem umem;
   };
 

@@ -78,7 +78,7 @@ class Reregistrations : public Factory {
 
 const Kind kReregistration{.name = "rereg",
                            .noun = "re-registered region",
-                           .create_call = {"ibv_rereg_mr", CallKind::creates_queue},
+                           .create_call = {"ibv_rereg_mr", CallKind::pins_memory},
                            .destroy_call = "ibv_dereg_mr",
                            .make_pool = make_pool_of<Reregistrations>,
                            .limit = {"max_mr", read_limit<&ibv_device_attr::max_mr>},

@@ -56,7 +56,7 @@ uint64_t most_tables(const ibv_device_attr_ex& device) {
 
 const Kind kWorkQueue{.name = "wq",
                       .noun = "work queue",
-                      .create_call = {"ibv_create_wq", CallKind::creates_queue},
+                      .create_call = {"ibv_create_wq", CallKind::pins_memory},
                       .destroy_call = "ibv_destroy_wq",
                       .make_pool = make_pool_of<WorkQueues>,
                       .limit = {"max_wq_type_rq", most_work_queues},

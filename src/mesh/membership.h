@@ -43,9 +43,9 @@ struct MeshEndpoint {
 };
 
 /// Who takes part.
-struct Roster {
+struct Membership {
   /// The members of a host share its ports out: each gets one at least, and each port is used.
-  explicit Roster(std::vector<Member> all);
+  explicit Membership(std::vector<Member> all);
 
   Member& member_of(uint32_t endpoint) { return members[endpoints[endpoint].member]; }
   const Member& member_of(uint32_t endpoint) const { return members[endpoints[endpoint].member]; }

@@ -1,4 +1,4 @@
-#include "mesh/roster.h"
+#include "mesh/membership.h"
 
 #include <fmt/format.h>
 
@@ -11,20 +11,20 @@ namespace rdmascope::mesh {
 namespace {
 
 /// A host's name alone, with the device and then the rank or port where those are needed.
-void name_endpoints(Roster& roster) {
+void name_endpoints(Membership& membership) {
   const auto extend_ambiguous = [&](auto suffix) {
     std::map<std::string, std::set<std::string>> suffixes;
-    for (uint32_t index = 0; index < roster.endpoints.size(); ++index) {
-      suffixes[roster.endpoints[index].name].insert(suffix(index));
+    for (uint32_t index = 0; index < membership.endpoints.size(); ++index) {
+      suffixes[membership.endpoints[index].name].insert(suffix(index));
     }
-    for (uint32_t index = 0; index < roster.endpoints.size(); ++index) {
-      std::string& name = roster.endpoints[index].name;
+    for (uint32_t index = 0; index < membership.endpoints.size(); ++index) {
+      std::string& name = membership.endpoints[index].name;
       if (suffixes[name].size() > 1) name += suffix(index);
     }
   };
-  extend_ambiguous([&](uint32_t index) { return "/" + roster.offer_of(index).device; });
+  extend_ambiguous([&](uint32_t index) { return "/" + membership.offer_of(index).device; });
   extend_ambiguous([&](uint32_t index) {
-    const Member& member = roster.member_of(index);
+    const Member& member = membership.member_of(index);
     return member.rank ? fmt::format("#{}", *member.rank) : fmt::format(":{}", member.port);
   });
 }
@@ -49,7 +49,7 @@ void Member::read_offers(const Json& answer) {
   if (offers.empty()) absence = fault_from_wire(answer.at("fault"));
 }
 
-Roster::Roster(std::vector<Member> all) : members(std::move(all)) {
+Membership::Membership(std::vector<Member> all) : members(std::move(all)) {
   struct Sharers {
     uint32_t host = 0;
     uint32_t count = 0;
@@ -78,7 +78,7 @@ Roster::Roster(std::vector<Member> all) : members(std::move(all)) {
   name_endpoints(*this);
 }
 
-std::string Roster::address(uint32_t from, uint32_t to) const {
+std::string Membership::address(uint32_t from, uint32_t to) const {
   if (!offer_of(to).address.empty()) return offer_of(to).address;
   auto address = member_of(to).channel->peer_address();
   // A member on the root's own host is where its client finds the root.
@@ -88,7 +88,7 @@ std::string Roster::address(uint32_t from, uint32_t to) const {
   return address ? address->host() : "127.0.0.1";
 }
 
-Json Roster::hosts() const {
+Json Membership::hosts() const {
   Json listed = Json::array();
   std::set<std::pair<uint32_t, std::string>> seen;
   for (uint32_t index = 0; index < endpoints.size(); ++index) {
