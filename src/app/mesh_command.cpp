@@ -35,7 +35,7 @@ struct MeshCommandOptions : RepeatOptions {
   std::string device;
 
   void describe(options::Table& table) {
-    table.text("benchmark", "NAME", benchmark, "connect, latency, bandwidth or check");
+    table.text("benchmark", "NAME", benchmark, mesh::benchmark_choices());
     table.text("hosts", "FILE", hosts, "drive the servers on these hosts, in place of a launcher");
     place.describe(table);
     table.count("port", port, "the servers' port (7480), or under a launcher the root's (7481)")
@@ -52,7 +52,7 @@ struct MeshRequest {
   MeshCommandOptions command;
   mesh::MeshOptions mesh;
   report::OutputOptions output;
-  const mesh::Figure* figure = nullptr;
+  const mesh::FlowFigure* figure = nullptr;
   /// Without the options that are local to a host, which stand apart.
   std::vector<Json> points;
   Json local_parameters = Json::object();

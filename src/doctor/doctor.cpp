@@ -53,7 +53,8 @@ const Benchmark kBenchmark{
           return Needs{.memory_bytes = 2 * Probe::kLargestMessage, .connections = 1};
         },
     .run = examine,
-    .serve = answer_path_checks};
+    .serve = answer_path_checks,
+    .revision = 2};
 
 void diagnose_without_peer(result::Result& result) {
   if (result.details.contains("checks") || result.errors.empty()) return;

@@ -41,6 +41,8 @@ struct Benchmark {
   /// The server's half. Its steps, errors, warnings and counters join the client's result, as do
   /// those of its metrics and details whose names the client has not used.
   void (*serve)(Session& session) = nullptr;
+  /// Of the messages between its halves. Raise it when an earlier release would misread them.
+  uint32_t revision = 1;
 };
 
 using BenchmarkList = std::vector<const Benchmark*>;

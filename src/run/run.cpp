@@ -88,16 +88,29 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
   }
 }
 
+void require_same_revision(const Benchmark& benchmark, const Json& heard, Side peer) {
+  const uint32_t theirs = heard.value("revision", 1U);
+  if (theirs == benchmark.revision) return;
+  const std::string_view older = name_of(theirs < benchmark.revision ? peer : other(peer));
+  throw Error(control_fault(fmt::format("the two ends cannot run {} together", benchmark.name),
+                            fmt::format("the {} is of an older release", older),
+                            fmt::format("upgrade rdmascope on the {}", older)));
+}
+
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
                    const Stop& stop) {
   for (Peer& peer : peers) {
     peer.channel->send("run",
                        {{"benchmark", benchmark.name},
                         {"parameters", options::replace_local(benchmark.describe(), parameters)},
+                        {"revision", benchmark.revision},
                         {"boot_id", host::boot_id()}});
   }
-  for (Peer& peer : peers)
-    peer.shares_kernel = peer.channel->receive("accepted", stop).value("shares_kernel", false);
+  for (Peer& peer : peers) {
+    const Json accepted = peer.channel->receive("accepted", stop);
+    require_same_revision(benchmark, accepted, Side::server);
+    peer.shares_kernel = accepted.value("shares_kernel", false);
+  }
 }
 
 const Benchmark& accept_request(const Json& request, const ServerSettings& settings,
@@ -105,6 +118,7 @@ const Benchmark& accept_request(const Json& request, const ServerSettings& setti
   const Benchmark& benchmark =
       benchmark_named(request.at("benchmark").get<std::string>(), settings.benchmarks);
   result.benchmark = benchmark.name;
+  require_same_revision(benchmark, request, Side::client);
   if (benchmark.serve == nullptr)
     throw usage_error(result.benchmark + " has no server", "run it on that host itself");
   result.parameters = options::replace_local(benchmark.describe(), request.at("parameters"),
@@ -174,7 +188,7 @@ result::Result run_as_server(control::Channel& client, const Json& request,
     const host::Watchdog watchdog =
         refuse_if_stuck(client, session.common().timeout, interrupt, "server");
     try {
-      client.send("accepted", {{"shares_kernel", shares_kernel}});
+      client.send("accepted", {{"shares_kernel", shares_kernel}, {"revision", benchmark.revision}});
       benchmark.serve(session);
     } catch (const std::exception&) {
       give_up(session);

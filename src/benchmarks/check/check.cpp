@@ -113,6 +113,7 @@ const Benchmark kBenchmark{.name = "check",
                                },
                            .needs = check_needs,
                            .run = run_check,
-                           .serve = serve_check};
+                           .serve = serve_check,
+                           .revision = 2};
 
 }  // namespace rdmascope::benchmarks::check

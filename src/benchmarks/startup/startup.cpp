@@ -46,6 +46,7 @@ const Benchmark kBenchmark{
     .arrange = arrange_startup,
     .needs = [](const Json&) { return Needs{.memory_bytes = kMiB, .connections = 1}; },
     .run = run_client,
-    .serve = run_server};
+    .serve = run_server,
+    .revision = 2};
 
 }  // namespace rdmascope::benchmarks::startup
