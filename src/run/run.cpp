@@ -92,9 +92,10 @@ void require_same_revision(const Benchmark& benchmark, const Json& heard, Side p
   const uint32_t theirs = heard.value("revision", 1U);
   if (theirs == benchmark.revision) return;
   const std::string_view older = name_of(theirs < benchmark.revision ? peer : other(peer));
-  throw Error(control_fault(fmt::format("the two ends cannot run {} together", benchmark.name),
-                            fmt::format("the {} is of an older release", older),
-                            fmt::format("upgrade rdmascope on the {}", older)));
+  throw Error(
+      control_fault({.message = fmt::format("the two ends cannot run {} together", benchmark.name),
+                     .cause = fmt::format("the {} is of an older release", older),
+                     .remedy = fmt::format("upgrade rdmascope on the {}", older)}));
 }
 
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
