@@ -10,21 +10,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::failed, "failed"},
                                        {Verdict::warning, "warning"},
                                        {Verdict::skipped, "skipped"}})
 
-Check Check::passed(std::string name, std::string finding, std::string advice) {
-  return {
-      std::move(name), Verdict::ok, {.message = std::move(finding), .remedy = std::move(advice)}};
-}
-
-Check Check::warned(std::string name, std::string finding, std::string remedy) {
-  return {std::move(name),
-          Verdict::warning,
-          {.message = std::move(finding), .remedy = std::move(remedy)}};
-}
-
-Check Check::skipped(std::string name, std::string why) {
-  return {std::move(name), Verdict::skipped, {.message = std::move(why)}};
-}
-
 Check Check::failed(std::string name, Fault fault) {
   return {std::move(name), Verdict::failed, diagnosis::explain(std::move(fault))};
 }

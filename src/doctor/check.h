@@ -15,9 +15,21 @@ struct Check {
   Verdict verdict = Verdict::ok;
   Fault fault;
 
-  static Check passed(std::string name, std::string finding, std::string advice = "");
-  static Check warned(std::string name, std::string finding, std::string remedy);
-  static Check skipped(std::string name, std::string why);
+  static Check passed(std::string name, std::string finding, std::string advice = "") {
+    return {
+        std::move(name), Verdict::ok, {.message = std::move(finding), .remedy = std::move(advice)}};
+  }
+
+  static Check warned(std::string name, std::string finding, std::string remedy) {
+    return {std::move(name),
+            Verdict::warning,
+            {.message = std::move(finding), .remedy = std::move(remedy)}};
+  }
+
+  static Check skipped(std::string name, std::string why) {
+    return {std::move(name), Verdict::skipped, {.message = std::move(why)}};
+  }
+
   /// With the diagnosis that a benchmark would give.
   static Check failed(std::string name, Fault fault);
 };

@@ -10,12 +10,6 @@
 namespace rdmascope::doctor {
 namespace {
 
-Checks check_host(const Options& options) {
-  Checks checks = check_devices(options.common.port);
-  for (Check& check : check_limits()) checks.push_back(std::move(check));
-  return checks;
-}
-
 void record(Checks checks, bool has_peer, result::Result& result) {
   for (const char* stage : kStages) {
     if (has_peer && std::ranges::count(checks, stage, &Check::name) == 0) {
@@ -33,7 +27,7 @@ void record(Checks checks, bool has_peer, result::Result& result) {
 
 void examine(Session& session) {
   const bool has_peer = !session.peers().empty();
-  Checks checks = check_host(session.options<Options>());
+  Checks checks = check_host(session.common().port);
   const Finally keep([&] { record(checks, has_peer, session.result()); });
   if (has_peer) check_path(session, checks);
 }
@@ -58,7 +52,7 @@ const Benchmark kBenchmark{
 
 void diagnose_without_peer(result::Result& result) {
   if (result.details.contains("checks") || result.errors.empty()) return;
-  Checks checks = check_host(options::from_json<Options>(result.parameters));
+  Checks checks = check_host(options::from_json<verbs::PortOptions>(result.parameters));
   checks.push_back(Check::failed(kStages.front(), std::exchange(result.errors, {}).front()));
   record(std::move(checks), true, result);
 }

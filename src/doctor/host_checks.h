@@ -11,4 +11,10 @@ Checks check_devices(const verbs::PortOptions& options);
 /// Locked memory, open files, huge pages and the CPU governor.
 Checks check_limits();
 
+inline Checks check_host(const verbs::PortOptions& options) {
+  Checks checks = check_devices(options);
+  for (Check& check : check_limits()) checks.push_back(std::move(check));
+  return checks;
+}
+
 }  // namespace rdmascope::doctor

@@ -80,9 +80,8 @@ class PathServer {
 
   Json check_this_host() const {
     Json list = Json::array();
-    for (const Checks& checks : {check_devices(options_.common.port), check_limits()}) {
-      for (const Check& check : checks) list.push_back(check_to_message(check));
-    }
+    for (const Check& check : check_host(options_.common.port))
+      list.push_back(check_to_message(check));
     return {{"checks", std::move(list)}};
   }
 

@@ -3,7 +3,7 @@
 #include "base/finally.h"
 #include "datapath/protocol.h"
 #include "run/run_end.h"
-#include "traffic/evidence.h"
+#include "traffic/metrics.h"
 #include "traffic/placement.h"
 #include "traffic/warnings.h"
 
@@ -179,7 +179,10 @@ void PassRunner::report() {
   if (!work_.asked.verify) return;
   datapath::Verifier all;
   for (const auto& worker : workers_) all.merge(worker->verifier());
-  report_verification(all, session_);
+  const bool is_client = session_.side() == Side::client;
+  session_.result().set(is_client ? kClientVerified : kServerVerified, all.checked());
+  session_.result().set(is_client ? kClientCorrupt : kServerCorrupt, all.corrupt());
+  if (const auto fault = all.fault()) session_.add_error(*fault);
 }
 
 }  // namespace rdmascope::traffic

@@ -4,7 +4,7 @@
 #include "benchmarks/check/metrics.h"
 #include "datapath/device_limits.h"
 #include "run/run_end.h"
-#include "traffic/evidence.h"
+#include "traffic/warnings.h"
 
 namespace rdmascope::benchmarks::check {
 namespace {
@@ -80,26 +80,18 @@ void CheckEnd::exchange_messages() {
 }
 
 void CheckEnd::report_exchanges() {
-  datapath::Verifier all("connection");
   for (const MessageExchange& exchange : exchanges_) {
-    all.merge(exchange.verifier());
     for (const Fault& fault : exchange.faults()) {
       session_.add_error(traffic::with_evidence(fault, session_, *exchange.context()));
     }
   }
-  if (const auto fault = all.fault()) session_.add_error(*fault);
+  if (const auto fault = verified().fault()) session_.add_error(*fault);
 }
 
-uint64_t CheckEnd::received() const {
-  uint64_t messages = 0;
-  for (const MessageExchange& exchange : exchanges_) messages += exchange.received();
-  return messages;
-}
-
-uint64_t CheckEnd::corrupt() const {
-  uint64_t messages = 0;
-  for (const MessageExchange& exchange : exchanges_) messages += exchange.verifier().corrupt();
-  return messages;
+datapath::Verifier CheckEnd::verified() const {
+  datapath::Verifier all;
+  for (const MessageExchange& exchange : exchanges_) all.merge(exchange.verifier());
+  return all;
 }
 
 const Benchmark kBenchmark{.name = "check",

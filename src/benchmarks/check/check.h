@@ -41,8 +41,8 @@ class CheckEnd {
   void exchange_messages();
   /// Adds this end's failed completions and its damage to the result.
   void report_exchanges();
-  uint64_t received() const;
-  uint64_t corrupt() const;
+  /// It has counted every message that this end received.
+  datapath::Verifier verified() const;
 
   Session& session_;
   const datapath::RunEnd end_;

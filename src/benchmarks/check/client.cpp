@@ -80,8 +80,8 @@ class CheckClient : CheckEnd {
     const auto completed = static_cast<uint64_t>(std::ranges::count(passed_, 1));
     session_.result().set(kCompleted, completed);
     session_.result().set(kFailed, options_.connections - completed);
-    session_.result().set(kMessages, received() + received_by_server_);
-    session_.result().set(kCorrupt, corrupt() + corrupt_on_server_);
+    session_.result().set(kMessages, verified().checked() + received_by_server_);
+    session_.result().set(kCorrupt, verified().corrupt() + corrupt_on_server_);
     if (completed < options_.connections && session_.result().status == result::Status::ok) {
       session_.result().status = result::Status::failed;  // the server says why
     }

@@ -63,8 +63,9 @@ class CheckServer : CheckEnd {
     for (const MessageExchange& exchange : exchanges_) {
       for (const bool has_passed : exchange.passed()) passed.push_back(has_passed ? 1 : 0);
     }
-    session_.channel().send("exchanged",
-                            {{"passed", passed}, {"messages", received()}, {"corrupt", corrupt()}});
+    session_.channel().send("exchanged", {{"passed", passed},
+                                          {"messages", verified().checked()},
+                                          {"corrupt", verified().corrupt()}});
   }
 
   void report() {
