@@ -62,6 +62,7 @@ def test_a_partition_key_that_the_port_lacks_is_refused(join):
     assert_fails_well(run(*arguments, 9), "--pkey-index")
 
 
+@pytest.mark.two_cpus
 def test_threads_keep_to_the_device_s_numa_node(scratch):
     beside_cpu_1 = f"""
         real=$(realpath /sys/class/infiniband/rxe0)
