@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
@@ -22,40 +23,34 @@ struct RateColumn {
   std::string (*format)(double);
 };
 
-std::vector<RateColumn> rate_columns() {
-  const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
-  return {{"bandwidth", bandwidth::kBytesPerSecond, gigabits_text},
-          {"messages/s", bandwidth::kMessagesPerSecond, format_number},
-          {"of link", bandwidth::kLinkFraction, percent_text},
-          {"lost", bandwidth::kLostFraction, percent_text},
-          {"client CPU", bandwidth::kClientCpuFraction, of_a_cpu},
-          {"server CPU", bandwidth::kServerCpuFraction, of_a_cpu}};
-}
-
 std::string render_rates(Results results, const Style& style) {
-  std::vector<RateColumn> columns = rate_columns();
+  const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
+  std::vector<RateColumn> columns{{"bandwidth", bandwidth::kBytesPerSecond, gigabits_text},
+                                  {"messages/s", bandwidth::kMessagesPerSecond, format_number},
+                                  {"of link", bandwidth::kLinkFraction, percent_text},
+                                  {"lost", bandwidth::kLostFraction, percent_text},
+                                  {"client CPU", bandwidth::kClientCpuFraction, of_a_cpu},
+                                  {"server CPU", bandwidth::kServerCpuFraction, of_a_cpu}};
   std::erase_if(columns, [&](const RateColumn& column) {
     return std::ranges::none_of(results, [&](const auto& one) { return one.has(column.metric); });
   });
   if (columns.empty())
     return fmt::format("{}: nothing was measured\n", name_of(results.front().status));
-  const PointColumns points(results);
-  const bool shows_batch = std::ranges::count(varying_parameters(results), "batch") >
-                           std::ranges::count(points.headings(), "batch");
-  TextTable::Row headings = points.headings();
-  if (shows_batch) headings.emplace_back("batch");
+  TextTable::Row keys;
+  if (std::ranges::count(varying_parameters(results), "batch") >
+      std::ranges::count(point_keys(results), "batch"))
+    keys.emplace_back("batch");
+  TextTable::Row headings = keys;
   for (const RateColumn& column : columns) headings.push_back(column.heading);
-  TextTable table(headings, points.columns());
-  for (const result::Result& result : results) {
-    TextTable::Row row = points.cells(result);
-    if (shows_batch) row.push_back(parameter_text(result, "batch"));
+  const auto cells = [&](const Result& result) {
+    TextTable::Row row = parameter_cells(result, keys);
     for (const RateColumn& column : columns) {
       const auto value = result.find(column.metric);
       row.push_back(value ? column.format(*value) : "-");
     }
-    table.add(std::move(row));
-  }
-  return table.render(style);
+    return row;
+  };
+  return render_points(results, headings, 0, cells, style);
 }
 
 std::vector<double> numbers_of(const Json& list) {
@@ -90,8 +85,7 @@ std::string render_series(const Json& series) {
 std::string render_shares(const Json& qp_messages) {
   constexpr size_t kMostListed = 8;
   const std::vector<double> counts = numbers_of(qp_messages);
-  double total = 0;
-  for (const double count : counts) total += count;
+  const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
   if (counts.size() < 2 || total == 0) return "";
   std::vector<std::string> shares;
   if (counts.size() > kMostListed) {
@@ -104,7 +98,7 @@ std::string render_shares(const Json& qp_messages) {
   return fmt::format("each QP's share: {}\n", fmt::join(shares, ", "));
 }
 
-std::string render_particulars(const result::Result& result) {
+std::string render_particulars(const Result& result) {
   if (!result.has(kMessages)) return "";
   const double bytes = std::clamp(result.find(bandwidth::kBytes).value_or(0), 0.0, 1e19);
   std::string text =
@@ -120,24 +114,11 @@ std::string render_particulars(const result::Result& result) {
          render_series(result.details.value("series", Json::object()));
 }
 
-std::string render_bandwidth_churn(Results results, const Style& style) {
-  const auto has_ratio = [](const auto& result) { return result.has(bandwidth::kChurnRateRatio); };
-  if (std::ranges::none_of(results, has_ratio)) return "";
-  const PointColumns points(results);
-  TextTable table(points.headings() + TextTable::Row{"under churn of", "cycles/s", "bandwidth",
-                                                     "messages/s", "of quiet"},
-                  points.columns() + 1);
-  for (const result::Result& result : results) {
-    if (!has_ratio(result)) continue;
-    table.add(
-        points.cells(result) +
-        TextTable::Row{parameter_text(result, "churn"),
-                       format_number(result.find(traffic::kChurnPerSecond).value_or(0)),
-                       gigabits_text(result.find(bandwidth::kChurnedBytesPerSecond).value_or(0)),
-                       format_number(result.find(bandwidth::kChurnedMessagesPerSecond).value_or(0)),
-                       factor_text(result, bandwidth::kChurnRateRatio)});
-  }
-  return '\n' + table.render(style);
+TextTable::Row churned_rate_cells(const Result& result) {
+  if (!result.has(bandwidth::kChurnRateRatio)) return {};
+  return {gigabits_text(result.find(bandwidth::kChurnedBytesPerSecond).value_or(0)),
+          format_number(result.find(bandwidth::kChurnedMessagesPerSecond).value_or(0)),
+          factor_text(result, bandwidth::kChurnRateRatio)};
 }
 
 }  // namespace
@@ -145,7 +126,8 @@ std::string render_bandwidth_churn(Results results, const Style& style) {
 std::string render_bandwidth(Results results, const Style& style) {
   return traffic_title(results, /*shows_queue=*/true, style) + '\n' + render_rates(results, style) +
          (results.size() == 1 ? render_particulars(results.front()) : "") +
-         render_bandwidth_churn(results, style);
+         render_churn(results, bandwidth::kChurnRateRatio, {"bandwidth", "messages/s", "of quiet"},
+                      churned_rate_cells, style);
 }
 
 }  // namespace rdmascope::report

@@ -13,7 +13,7 @@ namespace {
 void add_table_row(std::string_view line, Block& table) {
   const std::vector<std::string> fields = split(line.substr(1), TextTable::kCellMark);
   if (fields.size() < 2) return;  // a gap
-  Block::Row row{.is_emphasised = fields[0] == "!"};
+  TextTable::Line row{.is_emphasised = fields[0] == "!"};
   size_t text_columns = 0;
   for (size_t index = 1; index < fields.size(); ++index) {
     const std::string_view field = fields[index];
@@ -28,12 +28,12 @@ void add_table_row(std::string_view line, Block& table) {
 // Empty columns at the end go.
 void square_off(Block& table) {
   size_t width = 0;
-  for (const Block::Row& row : table.rows) {
+  for (const TextTable::Line& row : table.rows) {
     for (size_t column = width; column < row.cells.size(); ++column) {
       if (!row.cells[column].empty()) width = column + 1;
     }
   }
-  for (Block::Row& row : table.rows) row.cells.resize(width);
+  for (TextTable::Line& row : table.rows) row.cells.resize(width);
 }
 
 }  // namespace

@@ -7,13 +7,8 @@ namespace rdmascope::report {
 
 /// A table, or else lines of text.
 struct Block {
-  struct Row {
-    TextTable::Row cells;  // as many in each row
-    bool is_emphasised = false;
-  };
-
   std::vector<std::string> lines;
-  std::vector<Row> rows;  // the first is the heading
+  std::vector<TextTable::Line> rows;  // the first is the heading; as many cells in each
   size_t text_columns = 0;
 };
 

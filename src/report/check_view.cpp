@@ -9,8 +9,8 @@ namespace rdmascope::report {
 
 std::string render_check(Results results, const Style& style) {
   std::string text;
-  for (const result::Result& result : results) {
-    const bool has_passed = result.status == result::Status::ok;
+  for (const Result& result : results) {
+    const bool has_passed = result.status == Status::ok;
     text += has_passed ? style.bold("PASS") : style.red("FAIL");
     if (!result.has(kCompleted)) {
       text += ": nothing was checked\n";

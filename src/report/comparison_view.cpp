@@ -16,7 +16,7 @@ using result::PointComparison;
 using result::Verdict;
 
 PointNames compared_point_names(const result::Comparison& comparison) {
-  std::vector<const result::Result*> examples;
+  std::vector<const Result*> examples;
   examples.reserve(comparison.points.size());
   for (const PointComparison& point : comparison.points) examples.push_back(&point.example);
   return PointNames(examples);

@@ -11,8 +11,6 @@ namespace rdmascope::report {
 namespace {
 
 using benchmarks::connect::kFullConnect;
-using result::Result;
-using result::Step;
 
 DeclaredStep connect_role(const Step& step) {
   return benchmarks::connect::kDeclared.step(step.name, step.side);
@@ -53,8 +51,7 @@ std::string connect_outcome(const Result& result) {
     if (!result.parameters.contains("rate"))
       text += ", one every " + format_time(result.elapsed_ns / completed);
   }
-  return result.status == result::Status::ok ? text
-                                             : fmt::format("{} ({})", text, name_of(result.status));
+  return result.status == Status::ok ? text : fmt::format("{} ({})", text, name_of(result.status));
 }
 
 // Phases follow each other, so their spans add up to the run. Otherwise the sums add up.
@@ -72,7 +69,7 @@ const Step* dominant_step(const Result& result, double& share) {
     if (heaviest == nullptr || weight(step) > weight(*heaviest)) heaviest = &step;
   }
   if (whole == nullptr || heaviest == nullptr || weight(*whole) == 0 || whole->failed > 0 ||
-      result.status != result::Status::ok)
+      result.status != Status::ok)
     return nullptr;
   share = weight(*heaviest) / weight(*whole);
   return heaviest;
@@ -139,7 +136,7 @@ std::string render_rate_curve(const Result& result, const Style& style) {
   const auto highest = result.count(benchmarks::connect::kHighestRatePerSecond);
   if (highest == 0) return table.render(style);
   return fmt::format("{}\n{} {} connections/s. At that rate:\n", table.render(style),
-                     result.status == result::Status::ok
+                     result.status == Status::ok
                          ? "The highest rate that holds is"
                          : "The search was cut short. The last rate that held is",
                      format_count(highest));
@@ -166,20 +163,18 @@ std::string render_connect_points(Results results, const Style& style) {
                                         "p50", "p99"},
                   0);
   for (const Result& result : results) {
-    TextTable::Row row;
-    for (const std::string& key : keys) row.push_back(parameter_text(result, key));
     const Step* whole = result.find_step(kFullConnect.name);
     const Step step = whole == nullptr ? Step() : *whole;
     const TextTable::Row cells = distribution_cells(step.samples);
     const bool has_rate = step.samples.count > 0;
     const std::string mark = has_rate && is_phased(result) ? " *" : "";
-    table.add(row +
+    table.add(parameter_cells(result, keys) +
               TextTable::Row{
                   format_count(result.repetition + 1), cells[0], format_count(step.failed),
                   has_rate ? format_time(result.elapsed_ns) : "-",
                   has_rate ? format_number(per_second(step.samples.count, result.elapsed_ns)) : "-",
                   cells[2] + mark, cells[4] + mark,
-                  result.status == result::Status::ok ? "" : std::string(name_of(result.status))});
+                  result.status == Status::ok ? "" : std::string(name_of(result.status))});
   }
   std::string text = style.bold("connect: every run, with the percentiles of full_connect") + '\n' +
                      table.render(style);

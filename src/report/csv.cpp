@@ -19,7 +19,7 @@ std::string csv_cell(const Json& value) {
   return quoted + '"';
 }
 
-std::vector<Json> csv_rows(const result::Result& result) {
+std::vector<Json> csv_rows(const Result& result) {
   Json shared{{"benchmark", result.benchmark},
               {"repetition", result.repetition},
               {"status", name_of(result.status)},
@@ -45,12 +45,10 @@ std::string render_csv(Results results) {
                                    "min_ns",    "mean_ns",    "stddev_ns", "p50_ns",     "p90_ns",
                                    "p99_ns",    "p999_ns",    "max_ns"};
   std::vector<Json> rows(1, Json::object());
-  for (const result::Result& result : results)
+  for (const Result& result : results)
     std::ranges::move(csv_rows(result), std::back_inserter(rows));
   for (const Json& row : rows) {
-    for (const auto& cell : row.items()) {
-      if (std::ranges::count(columns, cell.key()) == 0) columns.push_back(cell.key());
-    }
+    for (const auto& cell : row.items()) result::add_once(columns, cell.key());
   }
   for (const std::string& column : columns) rows.front()[column] = column;
   std::string text;

@@ -1,10 +1,48 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
 #include "report/text.h"
 
 namespace rdmascope::report {
 
+inline std::string render_limits(const Json& limits) {
+  std::vector<std::string> items;
+  for (const auto& [name, value] : limits.items()) {
+    std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    const bool is_bytes = name.ends_with("_bytes");
+    if (value.is_number()) text = is_bytes ? format_size(value) : format_count(value);
+    items.push_back(fmt::format("{} {}", is_bytes ? name.substr(0, name.rfind('_')) : name, text));
+  }
+  return wrap(fmt::format("{}", fmt::join(items, "; ")), 8) + '\n';
+}
+
+inline std::string render_port(const Json& port, const Style& style) {
+  std::string text =
+      style.bold(fmt::format("{}:{}", port.value("name", ""), port.value("port", 0)));
+  text += fmt::format("  {}, {}, {:g} Gb/s, MTU {} B, firmware {}", port.value("state", ""),
+                      port.value("link_layer", ""), port.value("link_bits_per_second", 0.0) / 1e9,
+                      port.value("mtu_bytes", 0), port.value("firmware", ""));
+  if (port.value("lid", 0) != 0) text += fmt::format(", LID {}", port.value("lid", 0));
+  if (port.contains("numa_node")) text += fmt::format(", NUMA node {}", port.value("numa_node", 0));
+  if (port.value("software", false)) text += ", software device";
+  TextTable gids({"GID", "type", "interface", "address"}, 4);
+  for (const Json& gid : port.at("gids")) {
+    gids.add({gid.at("index").dump(), gid.value("type", ""), gid.value("interface", ""),
+              gid.value("address", "")});
+  }
+  text += '\n' + (port.at("gids").empty() ? "no GID is usable from this network namespace\n"
+                                          : gids.render(style));
+  return text + "limits: " + render_limits(port.at("limits"));
+}
+
 /// `listing` is what `devices --json` writes.
-std::string render_devices(const Json& listing, const Style& style);
+inline std::string render_devices(const Json& listing, const Style& style) {
+  std::string text;
+  for (const Json& port : listing.at("devices")) text += render_port(port, style) + '\n';
+  return text + "host:   " + render_limits(listing.at("host").at("limits"));
+}
 
 }  // namespace rdmascope::report

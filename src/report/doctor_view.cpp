@@ -36,7 +36,7 @@ std::string render_doctor_check(const Json& check, const Style& style) {
 
 std::string render_doctor(Results results, const Style& style) {
   std::string text;
-  for (const result::Result& result : results) {
+  for (const Result& result : results) {
     for (const Json& check : result.details.value("checks", Json::array())) {
       text += render_doctor_check(check, style);
     }

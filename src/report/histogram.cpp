@@ -59,7 +59,7 @@ std::string render_histograms(Results results, const Style& style) {
   const PointNames names(results);
   std::string text;
   for (const result::Point& point : points) {
-    for (const result::Step* step : schema_of(point.example()).main_steps(point.example())) {
+    for (const Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       if (samples.count == 0 || samples.buckets.empty()) continue;
       const std::string title = fmt::format(

@@ -11,7 +11,7 @@ namespace {
 
 namespace latency = benchmarks::latency;
 
-TextTable::Row timing_cells(const result::Result& result, const result::Step* step) {
+TextTable::Row timing_cells(const Result& result, const Step* step) {
   if (step == nullptr) return distribution_cells({});
   const auto rate = result.find(step->side == Side::client ? latency::kClientCyclesPerSecond
                                                            : latency::kServerCyclesPerSecond);
@@ -27,7 +27,7 @@ std::string step_label(std::string_view name, Side side) {
   return label;
 }
 
-std::string render_peers(const result::Result& result, const Style& style) {
+std::string render_peers(const Result& result, const Style& style) {
   if (!result.details.contains("peer_1")) return "";
   const bool is_stream = result.find_step(latency::kRoundTrip.name) == nullptr;
   TextTable table(
@@ -46,11 +46,11 @@ std::string render_peers(const result::Result& result, const Style& style) {
   return '\n' + table.render(style);
 }
 
-std::string render_one_latency(const result::Result& result, const Style& style) {
+std::string render_one_latency(const Result& result, const Style& style) {
   if (result.steps.empty())
     return fmt::format("{}: nothing was measured\n", name_of(result.status));
   TextTable table(TextTable::Row{"step"} + distribution_headings());
-  for (const result::Step& step : result.steps) {
+  for (const Step& step : result.steps) {
     table.add(TextTable::Row{step_label(step.name, step.side)} + timing_cells(result, &step));
   }
   std::string text = table.render(style) + render_peers(result, style) + '\n';
@@ -70,30 +70,17 @@ std::string render_one_latency(const result::Result& result, const Style& style)
 std::string render_sweep(Results results, std::string_view name, Side side, const Style& style) {
   const auto has_step = [&](const auto& result) { return result.find_step(name, side) != nullptr; };
   if (std::ranges::none_of(results, has_step)) return "";
-  const PointColumns points(results);
-  TextTable table(points.headings() + distribution_headings(), points.columns());
-  for (const result::Result& result : results) {
-    table.add(points.cells(result) + timing_cells(result, result.find_step(name, side)));
-  }
-  return '\n' + step_label(name, side) + '\n' + table.render(style);
+  const auto cells = [&](const Result& one) {
+    return timing_cells(one, one.find_step(name, side));
+  };
+  return '\n' + step_label(name, side) + '\n' +
+         render_points(results, distribution_headings(), 0, cells, style);
 }
 
-std::string render_latency_churn(Results results, const Style& style) {
-  const auto has_ratios = [](const auto& result) { return result.has(latency::kChurnP50Ratio); };
-  if (std::ranges::none_of(results, has_ratios)) return "";
-  const PointColumns points(results);
-  TextTable table(
-      points.headings() + TextTable::Row{"under churn of", "cycles/s", "mean", "p50", "p99"},
-      points.columns() + 1);
-  for (const result::Result& result : results) {
-    table.add(points.cells(result) +
-              TextTable::Row{parameter_text(result, "churn"),
-                             format_number(result.find(traffic::kChurnPerSecond).value_or(0)),
-                             factor_text(result, latency::kChurnMeanRatio),
-                             factor_text(result, latency::kChurnP50Ratio),
-                             factor_text(result, latency::kChurnP99Ratio)});
-  }
-  return '\n' + table.render(style);
+TextTable::Row slowdown_cells(const Result& result) {
+  return {factor_text(result, latency::kChurnMeanRatio),
+          factor_text(result, latency::kChurnP50Ratio),
+          factor_text(result, latency::kChurnP99Ratio)};
 }
 
 }  // namespace
@@ -107,7 +94,8 @@ std::string render_latency(Results results, const Style& style) {
             render_sweep(results, latency::kPost.name, Side::client, style) +
             render_sweep(results, latency::kArrivalGap.name, Side::server, style);
   }
-  return text + render_latency_churn(results, style);
+  return text + render_churn(results, latency::kChurnP50Ratio, {"mean", "p50", "p99"},
+                             slowdown_cells, style);
 }
 
 }  // namespace rdmascope::report

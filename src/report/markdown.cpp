@@ -40,7 +40,7 @@ std::string markdown_text(std::string_view original) {
 
 std::string markdown_table(const Block& table) {
   std::string text;
-  for (const Block::Row& row : table.rows) {
+  for (const TextTable::Line& row : table.rows) {
     const bool is_heading = text.empty();
     for (const std::string& cell : row.cells) {
       const std::string content = markdown_text(cell);

@@ -25,41 +25,38 @@ std::string caption_of(const std::string& figure) {
 }
 
 /// A matrix as a table, in one unit.
-class MatrixTable {
+class MatrixTable : MeshMatrix {
  public:
-  explicit MatrixTable(const MeshMatrix& matrix)
-      : names_(matrix.names),
-        higher_is_better_(matrix.higher_is_better),
-        caption_(caption_of(matrix.figure)) {
+  explicit MatrixTable(const Json& details) : MeshMatrix(details) {
     double largest = 0;
-    for (const auto& [from, to, value] : matrix.cells) {
-      cells_[{from, to}] = value;
+    for (const auto& [from, to, value] : cells) {
+      values_[{from, to}] = value;
       largest = std::max(largest, value.value_or(0));
     }
-    if (matrix.unit == Unit::bytes_per_second) {
+    if (unit == Unit::bytes_per_second) {
       caption_ = largest >= 125e6 ? "Gb/s" : "Mb/s";
       scale_ = largest >= 125e6 ? 8e-9 : 8e-6;
-    } else if (matrix.unit == Unit::nanoseconds) {
+    } else if (unit == Unit::nanoseconds) {
       caption_ += largest >= 1e7 ? " in ms" : " in µs";
       scale_ = largest >= 1e7 ? 1e-6 : 1e-3;
     }
   }
 
   std::string render(const Style& style) const {
-    if (cells_.empty()) return "";
-    return '\n' + (names_.size() <= kWidestMatrix ? by_pair(style) : worst_endpoints(style));
+    if (values_.empty()) return "";
+    return '\n' + (names.size() <= kWidestMatrix ? by_pair(style) : worst_endpoints(style));
   }
 
  private:
   std::string by_pair(const Style& style) const {
     TextTable::Row headings{"client \\ server"};
-    for (size_t to = 0; to < names_.size(); ++to) headings.push_back(fmt::format("[{}]", to));
+    for (size_t to = 0; to < names.size(); ++to) headings.push_back(fmt::format("[{}]", to));
     TextTable table(headings);
-    for (size_t from = 0; from < names_.size(); ++from) {
-      TextTable::Row row{fmt::format("[{}] {}", from, names_[from])};
-      for (size_t to = 0; to < names_.size(); ++to) {
-        const auto cell = cells_.find({from, to});
-        row.push_back(cell == cells_.end() ? "-" : text_of(cell->second));
+    for (size_t from = 0; from < names.size(); ++from) {
+      TextTable::Row row{fmt::format("[{}] {}", from, names[from])};
+      for (size_t to = 0; to < names.size(); ++to) {
+        const auto cell = values_.find({from, to});
+        row.push_back(cell == values_.end() ? "-" : text_of(cell->second));
       }
       table.add(row);
     }
@@ -77,17 +74,17 @@ class MatrixTable {
         return figures[(figures.size() - 1) * halves / 2];
       }
     };
-    std::vector<Flows> all(names_.size());
-    for (const auto& [pair, figure] : cells_) {
+    std::vector<Flows> all(names.size());
+    for (const auto& [pair, value] : values_) {
       for (const size_t endpoint : {pair.first, pair.second}) {
         all[endpoint].endpoint = endpoint;
-        if (figure) all[endpoint].figures.push_back(*figure);
-        if (!figure) ++all[endpoint].failed;
+        if (value) all[endpoint].figures.push_back(*value);
+        if (!value) ++all[endpoint].failed;
       }
     }
     std::erase_if(all,
                   [](const Flows& flows) { return flows.figures.empty() && flows.failed == 0; });
-    const auto merit = [&](double figure) { return higher_is_better_ ? figure : -figure; };
+    const auto merit = [&](double value) { return higher_is_better ? value : -value; };
     for (Flows& flows : all) std::ranges::sort(flows.figures, {}, merit);
     std::ranges::stable_sort(all, {}, [&](const Flows& flows) {
       return std::pair(SIZE_MAX - flows.failed, merit(flows.at(1).value_or(0)));
@@ -96,25 +93,23 @@ class MatrixTable {
 
     TextTable table({"endpoint", "flows", "failed", "worst", "median", "best"});
     for (const Flows& flows : all) {
-      table.add({names_[flows.endpoint], format_count(flows.figures.size() + flows.failed),
+      table.add({names[flows.endpoint], format_count(flows.figures.size() + flows.failed),
                  format_count(flows.failed), text_of(flows.at(0)), text_of(flows.at(1)),
                  text_of(flows.at(2))});
     }
     return caption_ + " of the worst endpoints; --json has every pair\n" + table.render(style);
   }
 
-  std::string text_of(const std::optional<double>& figure) const {
-    return figure ? format_number(*figure * scale_) : "failed";
+  std::string text_of(const std::optional<double>& value) const {
+    return value ? format_number(*value * scale_) : "failed";
   }
 
-  std::vector<std::string> names_;
-  std::map<std::pair<size_t, size_t>, std::optional<double>> cells_;
-  bool higher_is_better_ = false;
-  std::string caption_;
+  std::map<std::pair<size_t, size_t>, std::optional<double>> values_;
+  std::string caption_ = caption_of(figure);
   double scale_ = 1;
 };
 
-std::string mesh_heading(const result::Result& result, const std::vector<std::string>& varying) {
+std::string mesh_heading(const Result& result, const std::vector<std::string>& varying) {
   std::string text = fmt::format("mesh of {}, {}", parameter_text(result, "benchmark"),
                                  parameter_text(result, "pattern"));
   for (const std::string& key : varying) text += ", " + key + " " + parameter_text(result, key);
@@ -122,7 +117,7 @@ std::string mesh_heading(const result::Result& result, const std::vector<std::st
   return printable(text);
 }
 
-std::string mesh_totals(const result::Result& result) {
+std::string mesh_totals(const Result& result) {
   std::string text =
       fmt::format("{}, {} in {}", format_count(result.count(mesh::kEndpoints), "endpoint"),
                   format_count(result.count(mesh::kFlows), "flow"),
@@ -140,7 +135,7 @@ std::string mesh_totals(const result::Result& result) {
   return text + '\n';
 }
 
-std::string mesh_steps(const result::Result& result, const Style& style) {
+std::string mesh_steps(const Result& result, const Style& style) {
   if (result.steps.empty()) return "";
   std::string text = '\n' + render_steps(result, "all flows", style);
   if (result.find_step(benchmarks::connect::kFullConnect.name) != nullptr &&
@@ -150,11 +145,10 @@ std::string mesh_steps(const result::Result& result, const Style& style) {
   return text;
 }
 
-std::string mesh_verdict(const result::Result& result, const Style& style) {
+std::string mesh_verdict(const Result& result, const Style& style) {
   const Json culprits = result.details.value("culprits", Json::array());
   if (culprits.empty()) {
-    const bool can_judge =
-        result.status == result::Status::ok && result.count(mesh::kEndpoints) > 2;
+    const bool can_judge = result.status == Status::ok && result.count(mesh::kEndpoints) > 2;
     return can_judge ? "\nNo host or link stands out.\n" : "";
   }
   std::string text = "\n";
@@ -188,10 +182,10 @@ MeshMatrix::MeshMatrix(const Json& details) {
 std::string render_mesh(Results results, const Style& style) {
   const std::vector<std::string> varying = varying_parameters(results);
   std::string text;
-  for (const result::Result& result : results) {
+  for (const Result& result : results) {
     if (!text.empty()) text += '\n';
     text += style.bold(mesh_heading(result, varying)) + '\n' + mesh_totals(result) +
-            mesh_steps(result, style) + MatrixTable(MeshMatrix(result.details)).render(style) +
+            mesh_steps(result, style) + MatrixTable(result.details).render(style) +
             mesh_verdict(result, style);
   }
   return text;

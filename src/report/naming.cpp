@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "base/units.h"
 #include "report/schemas.h"
@@ -16,66 +17,53 @@ namespace {
 // The tables show these as a plain number of bytes.
 constexpr std::array kSizesWithoutUnit{"private_data", "memlock", "align"};
 
-size_t distinct_under(const std::vector<const result::Result*>& results,
-                      const std::vector<std::string>& keys) {
-  std::set<std::vector<std::string>> distinct;
-  for (const result::Result* result : results) {
-    std::vector<std::string> values;
-    values.reserve(keys.size());
-    for (const std::string& key : keys) values.push_back(parameter_text(*result, key));
-    distinct.insert(std::move(values));
+std::vector<std::string> parameter_keys(const std::vector<const Result*>& results) {
+  std::vector<std::string> keys;
+  for (const Result* result : results) {
+    for (const auto& parameter : result->parameters.items())
+      result::add_once(keys, parameter.key());
   }
-  return distinct.size();
+  return keys;
 }
 
 // As few as will do: a parameter that only follows from the others is left out.
-std::vector<std::string> telling_keys(const std::vector<const result::Result*>& results) {
-  std::vector<std::string> candidates;
-  for (const result::Result* result : results) {
-    for (const auto& parameter : result->parameters.items()) {
-      if (std::ranges::count(candidates, parameter.key()) == 0)
-        candidates.push_back(parameter.key());
-    }
-  }
+std::vector<std::string> telling_keys(const std::vector<const Result*>& results) {
+  std::vector<std::string> candidates = parameter_keys(results);
   std::stable_partition(candidates.begin(), candidates.end(), [&](const std::string& key) {
-    return std::ranges::none_of(results, [&](const result::Result* result) {
-      return schema_of(*result).incidental.contains(key);
-    });
+    return std::ranges::none_of(
+        results, [&](const Result* result) { return schema_of(*result).incidental.contains(key); });
   });
   std::vector<std::string> keys;
   size_t told_apart = 1;
   for (const std::string& candidate : candidates) {
     keys.push_back(candidate);
-    const size_t distinct = distinct_under(results, keys);
-    if (distinct == std::exchange(told_apart, distinct)) keys.pop_back();
+    std::set<TextTable::Row> distinct;
+    for (const Result* result : results) distinct.insert(parameter_cells(*result, keys));
+    if (distinct.size() == std::exchange(told_apart, distinct.size())) keys.pop_back();
   }
   return keys;
 }
 
-std::vector<const result::Result*> addresses_of(Results results) {
-  std::vector<const result::Result*> addresses;
-  for (const result::Result& result : results) addresses.push_back(&result);
+std::vector<const Result*> addresses_of(Results results) {
+  std::vector<const Result*> addresses;
+  for (const Result& result : results) addresses.push_back(&result);
   return addresses;
 }
 
 }  // namespace
 
 std::vector<std::string> varying_parameters(Results results) {
-  std::vector<std::string> keys;
-  for (const result::Result& result : results) {
-    for (const auto& parameter : result.parameters.items()) {
-      const auto differs = [&](const result::Result& other) {
-        return other.parameters.value(parameter.key(), parameter.value()) != parameter.value();
-      };
-      if (std::ranges::count(keys, parameter.key()) == 0 && std::ranges::any_of(results, differs)) {
-        keys.push_back(parameter.key());
-      }
-    }
-  }
+  std::vector<std::string> keys = parameter_keys(addresses_of(results));
+  std::erase_if(keys, [&](const std::string& key) {
+    const auto lacks = [&](const Result& result) { return !result.parameters.contains(key); };
+    const Json& first = std::ranges::find_if_not(results, lacks)->parameters[key];
+    return std::ranges::all_of(
+        results, [&](const Result& other) { return other.parameters.value(key, first) == first; });
+  });
   return keys;
 }
 
-std::string parameter_text(const result::Result& result, const std::string& key) {
+std::string parameter_text(const Result& result, const std::string& key) {
   const Json value = result.parameters.value(key, Json());
   if (value.is_null()) return "";
   if (value.is_string()) return value;
@@ -87,15 +75,21 @@ std::string parameter_text(const result::Result& result, const std::string& key)
   return has_unit ? format_size(value) : format_count(value);
 }
 
+TextTable::Row parameter_cells(const Result& result, const std::vector<std::string>& keys) {
+  TextTable::Row cells;
+  for (const std::string& key : keys) cells.push_back(parameter_text(result, key));
+  return cells;
+}
+
 PointNames::PointNames(Results results) : PointNames(addresses_of(results)) {}
 
-PointNames::PointNames(const std::vector<const result::Result*>& results) {
-  std::map<std::string, std::vector<const result::Result*>> by_benchmark;
-  for (const result::Result* result : results) by_benchmark[result->benchmark].push_back(result);
+PointNames::PointNames(const std::vector<const Result*>& results) {
+  std::map<std::string, std::vector<const Result*>> by_benchmark;
+  for (const Result* result : results) by_benchmark[result->benchmark].push_back(result);
   for (const auto& [benchmark, own] : by_benchmark) keys_[benchmark] = telling_keys(own);
 }
 
-std::string PointNames::parameters(const result::Result& result, const std::string& except) const {
+std::string PointNames::parameters(const Result& result, const std::string& except) const {
   std::vector<std::string> pieces;
   for (const std::string& key : keys(result.benchmark)) {
     const std::string value = parameter_text(result, key);
@@ -107,7 +101,7 @@ std::string PointNames::parameters(const result::Result& result, const std::stri
   return join_names(pieces);
 }
 
-std::string PointNames::full(const result::Result& result) const {
+std::string PointNames::full(const Result& result) const {
   return join_names({result.benchmark, parameters(result)});
 }
 
@@ -120,13 +114,13 @@ std::string figure_name(const result::Figure& figure) {
   return figure.statistic ? fmt::format("{} {}", name, label_of(*figure.statistic)) : name;
 }
 
-std::string figure_text(result::Unit unit, double value) {
+std::string figure_text(Unit unit, double value) {
   switch (unit) {
-    case result::Unit::nanoseconds:
-    case result::Unit::nanoseconds_per_gib: return format_time(value);
-    case result::Unit::bytes_per_second: return format_number(value * 8e-9) + " Gb/s";
-    case result::Unit::bits_per_second: return format_number(value * 1e-9) + " Gb/s";
-    case result::Unit::per_second: return format_number(value) + " /s";
+    case Unit::nanoseconds:
+    case Unit::nanoseconds_per_gib: return format_time(value);
+    case Unit::bytes_per_second: return format_number(value * 8e-9) + " Gb/s";
+    case Unit::bits_per_second: return format_number(value * 1e-9) + " Gb/s";
+    case Unit::per_second: return format_number(value) + " /s";
     default: break;
   }
   const bool is_whole = value >= 0 && value < 1e18 && value == std::floor(value);

@@ -47,9 +47,9 @@ void publish(const result::Document& document, const OutputOptions& output, bool
 void publish_files(const result::Document& document, const OutputOptions& output, bool is_survey) {
   const bool hides_unsupported =
       is_survey && exit_code_of(document.results, Interrupt::never(), true) != kExitUnsupported;
-  std::vector<result::Result> problems;
-  for (const result::Result& result : document.results) {
-    if (hides_unsupported && result.status == result::Status::unsupported) continue;
+  std::vector<Result> problems;
+  for (const Result& result : document.results) {
+    if (hides_unsupported && result.status == Status::unsupported) continue;
     problems.push_back({.errors = result.errors, .warnings = result.warnings});
     if (output.quiet) problems.back().warnings.clear();
   }

@@ -15,23 +15,13 @@ using ResourceRows = std::vector<TextTable::Row>;
 
 std::vector<std::string> resource_label_keys(Results results) {
   std::vector<std::string> keys{"kind"};
-  for (std::string& key : varying_parameters(results)) {
-    if (key != "kind") keys.push_back(std::move(key));
-  }
+  for (const std::string& key : varying_parameters(results)) result::add_once(keys, key);
   const auto has_size = [](const auto& result) { return result.parameters.contains("size"); };
-  if (std::ranges::count(keys, "size") == 0 && std::ranges::any_of(results, has_size)) {
-    keys.emplace_back("size");
-  }
+  if (std::ranges::any_of(results, has_size)) result::add_once(keys, std::string("size"));
   return keys;
 }
 
-TextTable::Row resource_labels(const result::Result& result, const std::vector<std::string>& keys) {
-  TextTable::Row labels;
-  for (const std::string& key : keys) labels.push_back(printable(parameter_text(result, key)));
-  return labels;
-}
-
-std::string resource_title(const result::Result& result, const std::vector<std::string>& keys) {
+std::string resource_title(const Result& result, const std::vector<std::string>& keys) {
   std::string title = printable(parameter_text(result, "kind"));
   for (const std::string& key : keys) {
     const std::string value = printable(parameter_text(result, key));
@@ -41,9 +31,9 @@ std::string resource_title(const result::Result& result, const std::vector<std::
 }
 
 // The rate over that of the like result with the fewest threads.
-std::string thread_speed_up(const result::Result& result, const Metric& rate, Results all) {
-  const result::Result* base = &result;
-  for (const result::Result& other : all) {
+std::string thread_speed_up(const Result& result, const Metric& rate, Results all) {
+  const Result* base = &result;
+  for (const Result& other : all) {
     Json alike = other.parameters;
     alike["threads"] = result.parameters.value("threads", 1);
     if (alike == result.parameters && other.repetition == result.repetition &&
@@ -93,15 +83,15 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
   std::ranges::replace(headings, std::string("count"), std::string("objects"));
   ResourceRows rows{headings + Row{"step"} + distribution_headings() +
                     Row{"per second", "speed-up", "per GiB"}};
-  for (const result::Result& result : results) {
-    Row labels = resource_labels(result, keys);
-    for (const result::Step& step : result.steps) {
+  for (const Result& result : results) {
+    Row labels = parameter_cells(result, keys);
+    for (const Step& step : result.steps) {
       const DeclaredStep role = resource::kDeclared.step(step.name, step.side);
       const auto has = [&](const Metric* metric) {
         return metric != nullptr && result.has(*metric);
       };
       rows.push_back(
-          labels + Row{printable(step.name)} + distribution_cells(step.samples) +
+          labels + Row{step.name} + distribution_cells(step.samples) +
           Row{has(role.rate) ? format_number(result.number(*role.rate)) : "",
               has(role.rate) && sweeps_threads ? thread_speed_up(result, *role.rate, results) : "",
               has(role.time_per_gib) ? format_time(result.number(*role.time_per_gib)) : ""});
@@ -111,7 +101,7 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
   return rows.size() == 1 ? "" : render_fitted(std::move(rows), keys.size() + 1, style);
 }
 
-std::string render_population(const result::Result& result, const Style& style) {
+std::string render_population(const Result& result, const Style& style) {
   // Up to 100 objects make three bands, which show no trend yet.
   constexpr size_t kFewestBands = 4;
   const Json bands = result.details.value("population", Json::array());
@@ -131,9 +121,9 @@ std::string render_population(const result::Result& result, const Style& style) 
   return table.render(style);
 }
 
-std::string render_findings(const result::Result& result) {
+std::string render_findings(const Result& result) {
   std::string text;
-  if (result.status == result::Status::ok && result.details.contains("limit")) {
+  if (result.status == Status::ok && result.details.contains("limit")) {
     const Json& limit = result.details["limit"];
     text += fmt::format("ceiling: {}, set by {}\n  cause:  {}\n  remedy: {}\n",
                         format_count(result.count(resource::kCeiling)),
@@ -149,14 +139,13 @@ std::string render_findings(const result::Result& result) {
 
 std::string render_unsupported(Results results) {
   std::vector<std::string> lines;
-  for (const result::Result& result : results) {
-    if (result.status != result::Status::unsupported || result.errors.empty()) continue;
+  for (const Result& result : results) {
+    if (result.status != Status::unsupported || result.errors.empty()) continue;
     const Fault& fault = result.errors.front();
     const bool says_it_all = fault.error_number == EOPNOTSUPP;
     const std::string reason = fault.headline() + (says_it_all ? "" : ": " + fault.cause);
-    const std::string line = fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
-                                         wrap(printable(reason), 11));
-    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+    result::add_once(lines, fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
+                                        wrap(printable(reason), 11)));
   }
   return lines.empty() ? "" : fmt::format("\nunsupported here:\n{}", fmt::join(lines, ""));
 }
@@ -168,7 +157,7 @@ std::string render_resource(Results results, const Style& style) {
   std::string text = render_costs(results, keys, style);
   // With nothing measured, the errors say it all.
   if (text.empty()) return text;
-  for (const result::Result& result : results) {
+  for (const Result& result : results) {
     const std::string more = render_population(result, style) + render_findings(result);
     if (more.empty()) continue;
     text +=

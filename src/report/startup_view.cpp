@@ -103,7 +103,7 @@ std::string render_waterfall(const result::Point& point, const Style& style) {
 }
 
 std::string render_unmeasured(const result::Point& point, const PointNames& names) {
-  const result::Result& result = point.example();
+  const Result& result = point.example();
   const std::string reason = result.errors.empty() ? "" : ": " + result.errors.front().message;
   return wrap(
              printable(fmt::format("{}: {}{}", names.full(result), name_of(result.status), reason)),

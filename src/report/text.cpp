@@ -53,8 +53,8 @@ std::string render_fault(const Fault& fault, const Style& style) {
 }
 
 std::string render_problems(Results results, const Style& style) {
-  result::Result all;
-  for (const result::Result& result : results) {
+  Result all;
+  for (const Result& result : results) {
     for (const std::string& warning : result.warnings) all.warn(warning);
     for (const Fault& fault : result.errors) all.add_error(fault);
   }

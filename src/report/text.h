@@ -10,7 +10,11 @@
 // parameter, a metric or a step for granted.
 namespace rdmascope::report {
 
-using Results = std::span<const result::Result>;
+using result::Result;
+using result::Status;
+using result::Step;
+using result::Unit;
+using Results = std::span<const Result>;
 
 /// The tables of all the results, each run of one benchmark through that benchmark's view.
 std::string render_tables(Results results, const Style& style);

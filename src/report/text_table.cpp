@@ -20,7 +20,7 @@ std::string TextTable::delimited() const {
   std::string text;
   for (const Line& row : rows_) {
     text += kRowMark;
-    if (row.emphasised) text += '!';
+    if (row.is_emphasised) text += '!';
     for (size_t column = 0; column < row.cells.size(); ++column) {
       text += {kCellMark, column < text_columns_ ? '<' : '>'};
       text += printable(row.cells[column]);
@@ -51,7 +51,7 @@ std::string TextTable::render(const Style& style) const {
       line += column < text_columns_ ? cell + padding : padding + cell;
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    text += (row.emphasised ? style.bold(line) : line) + '\n';
+    text += (row.is_emphasised ? style.bold(line) : line) + '\n';
   }
   return text;
 }

@@ -28,6 +28,10 @@ Style style_for(int descriptor);
 class TextTable {
  public:
   using Row = std::vector<std::string>;
+  struct Line {
+    Row cells;
+    bool is_emphasised = false;
+  };
 
   /// A delimited row is kRowMark and "!" if it is emphasised, then for each cell kCellMark, "<" or
   /// ">" for its alignment, and its text. No cell can hold either mark.
@@ -46,11 +50,6 @@ class TextTable {
   std::string render(const Style& style) const;
 
  private:
-  struct Line {
-    Row cells;
-    bool emphasised;
-  };
-
   std::string delimited() const;
 
   size_t text_columns_;

@@ -10,43 +10,61 @@
 
 namespace rdmascope::report {
 
-std::string count_text(const result::Result& result, const Metric& metric) {
+std::string count_text(const Result& result, const Metric& metric) {
   const Json value = result.metrics.value(std::string(metric.name), Json());
   return value.is_number_integer() && value >= 0 ? format_count(value.get<uint64_t>()) : "-";
 }
 
-std::string factor_text(const result::Result& result, const Metric& metric) {
+std::string factor_text(const Result& result, const Metric& metric) {
   const auto ratio = result.find(metric);
   return ratio ? format_number(*ratio) + "×" : "-";
 }
 
 std::string percent_text(double fraction) { return format_number(100 * fraction) + "%"; }
 
-PointColumns::PointColumns(Results results)
-    : repeats_(std::ranges::any_of(results, [](const auto& one) { return one.repetition > 0; })),
-      shows_status_(std::ranges::any_of(
-          results, [](const auto& one) { return one.status != result::Status::ok; })) {
-  const std::vector<std::string> varying = varying_parameters(results);
-  for (const std::string& key : varying) {
-    // These follow from the others, so they tell no two rows apart.
-    if (key != "warmup" && std::ranges::count(traffic::kProbed, key) == 0) keys_.push_back(key);
-  }
-  if (keys_.empty()) keys_ = varying;
-  headings_ = keys_;
-  if (repeats_) headings_.emplace_back("run");
-  if (shows_status_) headings_.emplace_back("status");
+std::vector<std::string> point_keys(Results results) {
+  std::vector<std::string> keys = varying_parameters(results);
+  // These follow from the others, so they tell no two rows apart.
+  std::erase_if(keys, [](const std::string& key) {
+    return key == "warmup" || std::ranges::count(traffic::kProbed, key) > 0;
+  });
+  return keys.empty() ? varying_parameters(results) : keys;
 }
 
-TextTable::Row PointColumns::cells(const result::Result& result) const {
-  TextTable::Row cells;
-  for (const std::string& key : keys_) cells.push_back(parameter_text(result, key));
-  if (repeats_) cells.push_back(std::to_string(result.repetition + 1));
-  if (shows_status_) cells.emplace_back(name_of(result.status));
-  return cells;
+std::string render_points(Results results, const TextTable::Row& headings, size_t text_columns,
+                          const CellsOf& cells_of, const Style& style) {
+  const bool repeats = std::ranges::any_of(results, [](auto& one) { return one.repetition > 0; });
+  const bool all_ok =
+      std::ranges::count(results, Status::ok, &Result::status) == std::ssize(results);
+  const std::vector<std::string> keys = point_keys(results);
+  TextTable::Row labels = keys;
+  if (repeats) labels.emplace_back("run");
+  if (!all_ok) labels.emplace_back("status");
+  TextTable table(labels + headings, labels.size() + text_columns);
+  for (const Result& result : results) {
+    TextTable::Row row = parameter_cells(result, keys);
+    if (repeats) row.push_back(std::to_string(result.repetition + 1));
+    if (!all_ok) row.emplace_back(name_of(result.status));
+    if (const TextTable::Row cells = cells_of(result); !cells.empty()) table.add(row + cells);
+  }
+  return table.render(style);
+}
+
+std::string render_churn(Results results, const Metric& ratio, const TextTable::Row& headings,
+                         const CellsOf& cells_of, const Style& style) {
+  if (std::ranges::none_of(results, [&](const Result& one) { return one.has(ratio); })) return "";
+  const auto with_churn = [&](const Result& result) {
+    const TextTable::Row churn{parameter_text(result, "churn"),
+                               format_number(result.find(traffic::kChurnPerSecond).value_or(0))};
+    const TextTable::Row cells = cells_of(result);
+    return cells.empty() ? cells : churn + cells;
+  };
+  return '\n' + render_points(results, TextTable::Row{"under churn of", "cycles/s"} + headings, 1,
+                              with_churn, style);
 }
 
 std::string traffic_title(Results results, bool shows_queue, const Style& style) {
-  const result::Result& first = results.front();
+  const Result& first = results.front();
   const std::vector<std::string> varying = varying_parameters(results);
   std::vector<std::string> parts;
   const auto shared = [&](const std::string& key) {
@@ -57,14 +75,11 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
       parts.push_back(fmt::format("{}{}{}", before, value, after));
     }
   };
-  const auto add_if = [&](const std::string& key, std::string_view value, std::string words) {
-    if (shared(key) == value) parts.push_back(std::move(words));
-  };
   if (!shared("op").empty()) {
     parts.push_back(in_capitals(shared("op")) + " over " + in_capitals(shared("qp_type")));
   }
-  add_if("stream", "true", "streamed");
-  add_if("bidirectional", "true", "both ways");
+  if (shared("stream") == "true") parts.emplace_back("streamed");
+  if (shared("bidirectional") == "true") parts.emplace_back("both ways");
   add("size", "", "");
   add("rate", "", " a second");
   add("qps", "", shared("qps") == "1" ? " QP" : " QPs");
@@ -75,10 +90,10 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
     add("signal_every", "signal every ", "");
   }
   if (shared("inline") != "0 B") add("inline", "inline ", "");
-  add_if("srq", "true", "SRQ");
-  add_if("wait", "event", "events");
-  add_if("join", "cm", "rdma_cm");
-  add_if("verify", "true", "verified");
+  if (shared("srq") == "true") parts.emplace_back("SRQ");
+  if (shared("wait") == "event") parts.emplace_back("events");
+  if (shared("join") == "cm") parts.emplace_back("rdma_cm");
+  if (shared("verify") == "true") parts.emplace_back("verified");
   return style.bold(
              wrap(printable(fmt::format("{}: {}", first.benchmark, fmt::join(parts, ", "))), 2)) +
          '\n';

@@ -6,26 +6,22 @@
 namespace rdmascope::report {
 
 /// A whole metric with its separators, or "-".
-std::string count_text(const result::Result& result, const result::Metric& metric);
+std::string count_text(const Result& result, const result::Metric& metric);
 /// "1.25×", or "-".
-std::string factor_text(const result::Result& result, const result::Metric& metric);
+std::string factor_text(const Result& result, const result::Metric& metric);
 std::string percent_text(double fraction);
 
-/// The columns that tell the rows of a sweep apart.
-class PointColumns {
- public:
-  explicit PointColumns(Results results);
+/// The parameters that tell the rows of a sweep apart.
+std::vector<std::string> point_keys(Results results);
 
-  size_t columns() const { return headings_.size(); }
-  const TextTable::Row& headings() const { return headings_; }
-  TextTable::Row cells(const result::Result& result) const;
-
- private:
-  std::vector<std::string> keys_;
-  bool repeats_;
-  bool shows_status_;
-  TextTable::Row headings_;
-};
+using CellsOf = std::function<TextTable::Row(const Result&)>;
+/// A row for each result that has cells, after the columns that tell it from the others.
+std::string render_points(Results results, const TextTable::Row& headings, size_t text_columns,
+                          const CellsOf& cells_of, const Style& style);
+/// As that, with the churn and its rate before the cells. Empty if no result has `ratio`.
+std::string render_churn(Results results, const result::Metric& ratio,
+                         const TextTable::Row& headings, const CellsOf& cells_of,
+                         const Style& style);
 
 /// "bandwidth: WRITE over RC, 64 KiB, 1 QP, ...": the settings that all the results share.
 std::string traffic_title(Results results, bool shows_queue, const Style& style);

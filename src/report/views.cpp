@@ -23,7 +23,7 @@ using View = std::string (*)(Results, const Style&);
 
 std::string render_plain(Results results, const Style& style) {
   std::string text;
-  for (const result::Result& result : results) {
+  for (const Result& result : results) {
     text += fmt::format("{}: {}\n{}", printable(result.benchmark), name_of(result.status),
                         render_steps(result, "step", style));
     for (const Metric* metric : schema_of(result).declared->metrics) {
@@ -34,7 +34,7 @@ std::string render_plain(Results results, const Style& style) {
   return text;
 }
 
-View view_of(const result::Result& result) {
+View view_of(const Result& result) {
   static const std::map<const result::Declaration*, View> kViews{
       {&benchmarks::connect::kDeclared, render_connect},
       {&benchmarks::resource::kDeclared, render_resource},
@@ -50,9 +50,9 @@ View view_of(const result::Result& result) {
 
 }  // namespace
 
-std::string render_steps(const result::Result& result, std::string heading, const Style& style) {
+std::string render_steps(const Result& result, std::string heading, const Style& style) {
   TextTable table(TextTable::Row{std::move(heading), "side"} + distribution_headings(), 2);
-  for (const result::Step& step : result.steps) {
+  for (const Step& step : result.steps) {
     table.add(TextTable::Row{step.name, std::string(name_of(step.side))} +
               distribution_cells(step.samples));
   }

@@ -22,12 +22,12 @@ std::string render_mesh(Results results, const Style& style);
 std::string render_doctor(Results results, const Style& style);
 
 /// A row for each step, under `heading`.
-std::string render_steps(const result::Result& result, std::string heading, const Style& style);
+std::string render_steps(const Result& result, std::string heading, const Style& style);
 
 // What the page's charts read as the tables do.
 
 /// Whether a result of connect took all its connections through one step before the next.
-bool is_phased(const result::Result& result);
+bool is_phased(const Result& result);
 
 struct WaterfallItem {
   std::string name;
@@ -51,7 +51,7 @@ struct MeshMatrix {
 
   std::vector<std::string> names;  // of the endpoints
   std::string figure;
-  result::Unit unit = result::Unit::count;
+  Unit unit = Unit::count;
   bool higher_is_better = false;
   std::vector<Cell> cells;
 };

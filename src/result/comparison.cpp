@@ -23,15 +23,12 @@ std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules)
   const Metric* found = schema.declared->search_result;
   if (found != nullptr && point.example().find(*found)) return {Figure::of(*found)};
   std::vector<Figure> figures;
-  const auto add = [&](const Figure& figure) {
-    if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
-  };
   for (const Result* result : point.measured()) {
-    for (const Figure& figure : schema.judged_metrics(*result)) add(figure);
+    for (const Figure& figure : schema.judged_metrics(*result)) add_once(figures, figure);
     for (const Step& step : result->steps) {
       for (const Statistic statistic : rules.statistics) {
         if (step.samples.count < fewest_samples(statistic, kFewestBeyond)) continue;
-        add(Figure::of(step.name, step.side, statistic));
+        add_once(figures, Figure::of(step.name, step.side, statistic));
       }
     }
   }
@@ -144,18 +141,10 @@ void pass_verdicts(Comparison& comparison) {
 
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules) {
-  PointSorter sorter(rules.schema_of);
-  for (const auto runs : {old_runs, new_runs}) {
-    for (const Document& run : runs) sorter.survey(run.results);
-  }
-  std::vector<Point> old_points;
-  for (const Document& run : old_runs) sorter.sort(run.results, old_points);
-  // NEW starts with OLD's points, empty, so that a point has the same place in both.
-  std::vector<Point> new_points = old_points;
-  for (Point& point : new_points) point.repetitions.clear();
-  for (const Document& run : new_runs) sorter.sort(run.results, new_points);
-  old_points.resize(new_points.size());
-
+  std::array<Runs, 2> sides;
+  for (const Document& run : old_runs) sides[0].emplace_back(run.results);
+  for (const Document& run : new_runs) sides[1].emplace_back(run.results);
+  const auto [old_points, new_points] = pair_points(sides, rules.schema_of);
   Comparison comparison{
       .threshold = rules.threshold,
       .host_differences = host_differences(old_runs.front().hosts, new_runs.front().hosts)};

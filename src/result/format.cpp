@@ -7,19 +7,13 @@
 #include <sstream>
 
 #include "base/fault_json.h"
+#include "result/enum_names.h"
 
 namespace rdmascope::result {
 namespace {
 
 Json sum_to_json(Uint128 sum) {
   return sum >> 64 == 0 ? Json(static_cast<uint64_t>(sum)) : Json(static_cast<double>(sum));
-}
-
-Status status_named(const std::string& name) {
-  for (const Status status : {Status::ok, Status::unsupported, Status::interrupted}) {
-    if (name == name_of(status)) return status;
-  }
-  return Status::failed;
 }
 
 // This and the next throw for anything else.
@@ -143,7 +137,8 @@ Result result_from_json(const Json& entry) {
   Result result{.benchmark = entry.at("benchmark"),
                 .parameters = object_at(entry, "parameters"),
                 .repetition = entry.value("repetition", uint64_t{0}),
-                .status = status_named(entry.at("status")),
+                .status = enum_named<Status>(entry.at("status").get<std::string>(), kStatusNames)
+                              .value_or(Status::failed),
                 .elapsed_ns = entry.value("elapsed_ns", uint64_t{0}),
                 .metrics = object_at(entry, "metrics"),
                 .warnings = entry.value("warnings", std::vector<std::string>()),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -76,15 +77,21 @@ struct Declaration {
     return side == Side::client ? client_steps : server_steps;
   }
   /// Null if it is not declared.
-  const Metric* metric(std::string_view name) const;
+  const Metric* metric(std::string_view name) const {
+    const auto found = std::ranges::find(metrics, name, &Metric::name);
+    return found == metrics.end() ? nullptr : *found;
+  }
   /// One without any role if it is not declared.
-  DeclaredStep step(std::string_view name, Side side) const;
+  DeclaredStep step(std::string_view name, Side side) const {
+    const auto found = std::ranges::find(steps(side), name, &DeclaredStep::name);
+    return found == steps(side).end() ? DeclaredStep() : *found;
+  }
   /// What a file calls the figure in `mesh`.
-  std::string matrix_figure() const;
+  std::string matrix_figure() const {
+    if (!mesh) return "";
+    return mesh->metric != nullptr ? std::string(mesh->metric->name)
+                                   : std::string(principal_step) + "_p50_ns";
+  }
 };
-
-/// For a name that nothing here declares, such as a later release's: the file format has every
-/// name end in its unit.
-Unit unit_in_name(std::string_view name);
 
 }  // namespace rdmascope::result

@@ -1,8 +1,43 @@
 #include "result/point.h"
 
 #include <algorithm>
+#include <map>
 
 namespace rdmascope::result {
+namespace {
+
+// By identity: the incidental parameters that alone tell two points of one run apart.
+using TellingKeys = std::map<std::string, std::set<std::string>>;
+
+// Equal for the same measurement in another run.
+std::string identity_of(const Result& result, const Schema& schema,
+                        const std::set<std::string>& telling) {
+  nlohmann::json sorted = nlohmann::json::object();
+  for (const auto& [key, value] : result.parameters.items()) {
+    const options::Option* option = schema.option(key);
+    const bool is_default = option != nullptr && option->value == value;
+    if ((is_default || schema.incidental.contains(key)) && !telling.contains(key)) continue;
+    // A file that went through another program may say 1000 for 1000.0.
+    sorted[key] = value.is_number() ? nlohmann::json(value.get<double>()) : nlohmann::json(value);
+  }
+  return result.benchmark + sorted.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+void find_telling_keys(std::span<const Result> run, SchemaOf schema_of, TellingKeys& telling) {
+  std::map<std::pair<std::string, uint64_t>, const Result*> first_seen;
+  for (const Result& result : run) {
+    const std::string identity = identity_of(result, schema_of(result), {});
+    const Result* first =
+        first_seen.try_emplace({identity, result.repetition}, &result).first->second;
+    for (const auto& [one, other] : {std::pair{first, &result}, {&result, first}}) {
+      for (const auto& [key, value] : one->parameters.items()) {
+        if (other->parameters.value(key, Json()) != value) telling[identity].insert(key);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<const Result*> Point::measured() const {
   std::vector<const Result*> good = repetitions;
@@ -23,53 +58,25 @@ stats::Distribution Point::merged(std::string_view step, Side side) const {
   return samples;
 }
 
-std::string PointSorter::identity_of(const Result& result,
-                                     const std::vector<std::string>& also) const {
-  const Schema& schema = schema_of_(result);
-  nlohmann::json sorted = nlohmann::json::object();
-  for (const auto& [key, value] : result.parameters.items()) {
-    const options::Option* option = schema.option(key);
-    if (option != nullptr && option->value == value) continue;
-    if (schema.incidental.contains(key) && std::ranges::count(also, key) == 0) continue;
-    // A file that went through another program may say 1000 for 1000.0.
-    sorted[key] = value.is_number() ? nlohmann::json(value.get<double>()) : nlohmann::json(value);
+std::array<std::vector<Point>, 2> pair_points(const std::array<Runs, 2>& sides,
+                                              SchemaOf schema_of) {
+  TellingKeys telling;
+  for (const Runs& side : sides) {
+    for (const auto run : side) find_telling_keys(run, schema_of, telling);
   }
-  return result.benchmark + sorted.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-void PointSorter::survey(std::span<const Result> run) {
-  std::map<std::pair<std::string, uint64_t>, const Result*> first_seen;
-  for (const Result& result : run) {
-    const std::string identity = identity_of(result, {});
-    const Result* first =
-        first_seen.try_emplace({identity, result.repetition}, &result).first->second;
-    for (const auto& [one, other] : {std::pair{first, &result}, {&result, first}}) {
-      for (const auto& [key, value] : one->parameters.items()) {
-        if (other->parameters.value(key, Json()) != value) telling_keys_[identity].push_back(key);
+  std::map<std::string, size_t> places;
+  std::array<std::vector<Point>, 2> points;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const auto run : sides[side]) {
+      for (const Result& result : run) {
+        const Schema& schema = schema_of(result);
+        const auto identity = identity_of(result, schema, telling[identity_of(result, schema, {})]);
+        const size_t place = places.emplace(identity, places.size()).first->second;
+        for (std::vector<Point>& list : points) list.resize(places.size());
+        points[side][place].repetitions.push_back(&result);
       }
     }
   }
-}
-
-void PointSorter::sort(std::span<const Result> run, std::vector<Point>& points) const {
-  std::map<std::string, size_t> places;
-  for (const Point& point : points) places.emplace(point.identity, places.size());
-  for (const Result& result : run) {
-    std::string identity = identity_of(result, {});
-    if (const auto telling = telling_keys_.find(identity); telling != telling_keys_.end()) {
-      identity = identity_of(result, telling->second);
-    }
-    const auto [place, is_new] = places.try_emplace(identity, points.size());
-    if (is_new) points.push_back({.identity = identity});
-    points[place->second].repetitions.push_back(&result);
-  }
-}
-
-std::vector<Point> points_of(std::span<const Result> run, SchemaOf schema_of) {
-  PointSorter sorter(schema_of);
-  sorter.survey(run);
-  std::vector<Point> points;
-  sorter.sort(run, points);
   return points;
 }
 

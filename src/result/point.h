@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <array>
 #include <span>
 
 #include "result/schema.h"
@@ -9,8 +9,6 @@ namespace rdmascope::result {
 
 /// The repetitions of one measurement. It points into the results that it was made from.
 struct Point {
-  /// Equal for the same measurement in another run.
-  std::string identity;
   std::vector<const Result*> repetitions;
 
   /// The repetitions that are `ok`. No other is ever a sample.
@@ -21,26 +19,17 @@ struct Point {
   stats::Distribution merged(std::string_view step, Side side = Side::client) const;
 };
 
-/// Sorts results into points by their parameters, in whatever order those stand. An incidental
-/// parameter counts only where one run holds points that differ in nothing else. An option
-/// at its default never counts: a file from before that option existed does not name it.
-class PointSorter {
- public:
-  explicit PointSorter(SchemaOf schema_of) : schema_of_(schema_of) {}
+using Runs = std::vector<std::span<const Result>>;
 
-  /// Show it every run before sorting any.
-  void survey(std::span<const Result> run);
-  /// Adds the run's results to `points`, keeping the order of first appearance.
-  void sort(std::span<const Result> run, std::vector<Point>& points) const;
-
- private:
-  std::string identity_of(const Result& result, const std::vector<std::string>& also) const;
-
-  SchemaOf schema_of_;
-  std::map<std::string, std::vector<std::string>> telling_keys_;
-};
+/// Sorts the results of two sides into points by their parameters, in whatever order those stand.
+/// A point has the same place on both sides, by first appearance, and no repetitions on a side that
+/// lacks it. An incidental parameter counts only where one run holds points that differ in nothing
+/// else. So does an option at its default: a file from before that option existed does not name it.
+std::array<std::vector<Point>, 2> pair_points(const std::array<Runs, 2>& sides, SchemaOf schema_of);
 
 /// The points of a single run.
-std::vector<Point> points_of(std::span<const Result> run, SchemaOf schema_of);
+inline std::vector<Point> points_of(std::span<const Result> run, SchemaOf schema_of) {
+  return pair_points({Runs{run}, Runs()}, schema_of).front();
+}
 
 }  // namespace rdmascope::result

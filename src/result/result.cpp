@@ -3,7 +3,6 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 #include "base/version.h"
@@ -66,10 +65,6 @@ void Result::add_error(Fault fault) {
   status = status_after(errors);
 }
 
-void Result::warn(std::string warning) {
-  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
-}
-
 void Document::record_host(const Json& host) {
   for (Json& known : hosts) {
     if (known["role"] != host.at("role") || known["name"] != host.at("name")) continue;
@@ -85,10 +80,6 @@ Document start_document(const std::vector<std::string>& command_line) {
                {"version", kVersion},
                {"command", command_line},
                {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)))}}};
-}
-
-std::string_view name_of(Status status) {
-  return std::array{"ok", "failed", "unsupported", "interrupted"}.at(static_cast<size_t>(status));
 }
 
 }  // namespace rdmascope::result

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +14,19 @@
 namespace rdmascope::result {
 
 enum class Status { ok, failed, unsupported, interrupted };
+
+constexpr auto kStatusNames =
+    std::to_array<std::string_view>({"ok", "failed", "unsupported", "interrupted"});
+
+constexpr std::string_view name_of(Status status) {
+  return kStatusNames.at(static_cast<size_t>(status));
+}
+
+/// Appends `item` unless the list has it.
+template <typename Item>
+void add_once(std::vector<Item>& list, Item item) {
+  if (std::ranges::count(list, item) == 0) list.push_back(std::move(item));
+}
 
 /// Nothing if `object` has no such number.
 std::optional<double> number_in(const Json& object, std::string_view key);
@@ -61,7 +76,7 @@ struct Result {
   const Step* find_step(std::string_view name, Side side = Side::client) const;
   /// Counts it with its like, and sets the status.
   void add_error(Fault fault);
-  void warn(std::string warning);
+  void warn(std::string warning) { add_once(warnings, std::move(warning)); }
 };
 
 /// A result file.
@@ -76,7 +91,5 @@ struct Document {
 
 /// An empty one, stamped with this version and the time.
 Document start_document(const std::vector<std::string>& command_line);
-
-std::string_view name_of(Status status);
 
 }  // namespace rdmascope::result

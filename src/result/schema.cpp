@@ -13,6 +13,15 @@ Metric undeclared_metric(std::string_view name) {
 
 }  // namespace
 
+Unit unit_in_name(std::string_view name) {
+  if (name.ends_with("_ns")) return Unit::nanoseconds;
+  if (name.ends_with("_ns_per_gib")) return Unit::nanoseconds_per_gib;
+  if (name.ends_with("bytes_per_second")) return Unit::bytes_per_second;
+  if (name.ends_with("bits_per_second")) return Unit::bits_per_second;
+  if (name.ends_with("_per_second")) return Unit::per_second;
+  return name.ends_with("_bytes") ? Unit::bytes : Unit::count;
+}
+
 const options::Option* Schema::option(const std::string& key) const {
   const auto found = options.find(key);
   return found == options.end() ? nullptr : &found->second;

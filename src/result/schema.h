@@ -27,4 +27,8 @@ struct Schema {
 
 using SchemaOf = const Schema& (*)(const Result& result);
 
+/// For a name that nothing here declares, such as a later release's: the file format has every
+/// name end in its unit.
+Unit unit_in_name(std::string_view name);
+
 }  // namespace rdmascope::result

@@ -28,6 +28,6 @@ std::string draw_sweeps(const Subject& subject);
 std::string draw_curves(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
-std::string draw_heat_map(const result::Result& result, const std::string& name);
+std::string draw_heat_map(const Result& result, const std::string& name);
 
 }  // namespace rdmascope::report::html

@@ -17,15 +17,10 @@ std::vector<Spot> spots_in(const RunPoint& point, const char* list, const std::s
   return spots;
 }
 
-Axis titled(std::string title, Axis axis) {
-  axis.title = std::move(title);
-  return axis;
-}
-
 std::string draw_population(const Subject& subject, const std::string& step) {
   LineChart chart{step + " p50 against population",
-                  titled("objects alive, at most", axis_for(result::Unit::count, true)),
-                  axis_for(result::Unit::nanoseconds, true)};
+                  axis_for(Unit::count, true, "objects alive, at most"),
+                  axis_for(Unit::nanoseconds, true)};
   for (const RunPoint& point : subject.points) {
     chart.series.push_back({subject.names.parameters(point.example()), point.run,
                             spots_in(point, "population", "/last", "/" + step + "/p50_ns")});
@@ -35,8 +30,8 @@ std::string draw_population(const Subject& subject, const std::string& step) {
 
 std::string draw_rate_curve(const Subject& subject) {
   LineChart chart{"full_connect against the offered rate",
-                  titled("connections offered", axis_for(result::Unit::per_second, false)),
-                  axis_for(result::Unit::nanoseconds, true)};
+                  axis_for(Unit::per_second, false, "connections offered"),
+                  axis_for(Unit::nanoseconds, true)};
   for (const RunPoint& point : subject.points) {
     for (const std::string statistic : {"p50", "p99"}) {
       chart.series.push_back({join_names({subject.names.parameters(point.example()), statistic}),
@@ -48,7 +43,7 @@ std::string draw_rate_curve(const Subject& subject) {
 }
 
 // A spot in the middle of each interval, the last of which may be short.
-std::vector<Spot> rates_through(const result::Result& result) {
+std::vector<Spot> rates_through(const Result& result) {
   const Json series = result.details.value("series", Json::object());
   const double interval = series.value("interval_ns", 0.0);
   const double size = result.parameters.value("size", 0.0);
@@ -63,9 +58,8 @@ std::vector<Spot> rates_through(const result::Result& result) {
 }
 
 std::string draw_series_over_time(const Subject& subject) {
-  LineChart chart{"Bandwidth through the run",
-                  titled("time", axis_for(result::Unit::nanoseconds, false)),
-                  axis_for(result::Unit::bytes_per_second, false)};
+  LineChart chart{"Bandwidth through the run", axis_for(Unit::nanoseconds, false, "time"),
+                  axis_for(Unit::bytes_per_second, false)};
   for (const RunPoint& point : subject.points) {
     chart.series.push_back(
         {subject.names.parameters(point.example()), point.run, rates_through(point.example())});

@@ -17,7 +17,7 @@ std::string view_to_html(const std::string& delimited_text);
 
 /// A chart in its frame. `drawing` and `legend` are markup; the title is text.
 std::string framed(const std::string& title, double width, double height,
-                   const std::string& drawing, const std::string& legend = "");
+                   const std::string& drawing, const std::string& legend);
 
 /// Text at a place in a drawing; `anchor` is "start", "middle" or "end".
 std::string label(double x, double y, const char* anchor, std::string_view text);
@@ -83,7 +83,7 @@ struct LineChart {
   bool marks_spots = true;
 };
 
-Axis axis_for(result::Unit unit, bool is_logarithmic);
+Axis axis_for(result::Unit unit, bool is_logarithmic, std::string title = "");
 
 /// One chart, or several where there are more names than colours; none without a spot to show.
 /// Runs are overlaid: a name has one colour, and a run one kind of line.

@@ -16,50 +16,47 @@ constexpr size_t kMostNamesAcross = 24;
 constexpr int kShades = 6;
 
 struct HeatMap : MeshMatrix {
-  explicit HeatMap(const Json& details);
+  explicit HeatMap(const Json& details) : MeshMatrix(details) {
+    for (const Cell& cell : cells) {
+      Cell& kept =
+          shown.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
+      if (!cell.value || (kept.value && is_worse(*cell.value, *kept.value))) kept = cell;
+      if (!cell.value) continue;
+      if (!best || is_worse(*best, *cell.value)) best = cell.value;
+      if (!worst || is_worse(*cell.value, *worst)) worst = cell.value;
+    }
+  }
+
   bool is_worse(double one, double other) const {
     return higher_is_better ? one < other : one > other;
   }
 
-  size_t per_cell;  // endpoints to a row; the worst pair among them stands for all
+  // The darkest shade is at least twice as bad as the best, so that mere noise stays pale.
+  double shaded_range() const {
+    const auto [low, high] = std::minmax({best.value_or(1), worst.value_or(1)});
+    return std::isfinite(high / low) ? std::max(high / low, 2.0) : 1000;
+  }
+
+  int shade_of(double value) const {
+    const double place = std::abs(std::log(value / best.value_or(1))) / std::log(shaded_range());
+    return place < 1 ? static_cast<int>(place * kShades) : kShades - 1;
+  }
+
+  // Endpoints to a row; the worst pair among them stands for all.
+  size_t per_cell = std::max<size_t>(1, (names.size() + kMostCellsAcross - 1) / kMostCellsAcross);
   std::map<std::pair<size_t, size_t>, Cell> shown;
   std::optional<double> best;
   std::optional<double> worst;
 };
 
-HeatMap::HeatMap(const Json& details)
-    : MeshMatrix(details),
-      per_cell(std::max<size_t>(1, (names.size() + kMostCellsAcross - 1) / kMostCellsAcross)) {
-  for (const Cell& cell : cells) {
-    Cell& kept = shown.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
-    if (!cell.value || (kept.value && is_worse(*cell.value, *kept.value))) kept = cell;
-    if (!cell.value) continue;
-    if (!best || is_worse(*best, *cell.value)) best = cell.value;
-    if (!worst || is_worse(*cell.value, *worst)) worst = cell.value;
-  }
-}
-
-// The darkest shade is at least twice as bad as the best, so that mere noise stays pale.
-double shaded_range(double best, double worst) {
-  const double ratio = std::max(best, worst) / std::min(best, worst);
-  return std::isfinite(ratio) ? std::max(ratio, 2.0) : 1000;
-}
-
-int shade_of(double value, double best, double range) {
-  const double place = std::abs(std::log(value / best)) / std::log(range);
-  return place < 1 ? static_cast<int>(place * kShades) : kShades - 1;
-}
-
 std::string draw_heat_cells(const HeatMap& matrix, double size) {
-  const double best = matrix.best.value_or(1);
-  const double range = shaded_range(best, matrix.worst.value_or(1));
   std::string drawing;
   for (const auto& [place, cell] : matrix.shown) {
     const double x = kMapMargin + size * static_cast<double>(place.second);
     const double y = kMapMargin + size * static_cast<double>(place.first);
     const std::string text = cell.value ? figure_text(matrix.unit, *cell.value) : "failed";
     const std::string shade =
-        cell.value ? fmt::format("h{}", shade_of(*cell.value, best, range)) : "broken";
+        cell.value ? fmt::format("h{}", matrix.shade_of(*cell.value)) : "broken";
     drawing += fmt::format(
         "<g class='cell {0}'><title>{1} to {2}: {3}</title>"
         "<rect x='{4:.1f}' y='{5:.1f}' width='{6:.1f}' height='{6:.1f}'/>",
@@ -103,13 +100,13 @@ std::string heat_legend(const HeatMap& matrix) {
         "height='12'/></svg>{}</span>",
         shade, escape(text));
   };
-  const double best = matrix.best.value_or(1);
-  const double range = shaded_range(best, matrix.worst.value_or(1));
   std::string legend;
   for (int shade = 0; matrix.best && shade < kShades; ++shade) {
-    const double factor = std::pow(range, (matrix.higher_is_better ? -1.0 : 1.0) * shade / kShades);
-    legend += swatch(fmt::format("h{}", shade), (matrix.higher_is_better ? "≤ " : "≥ ") +
-                                                    figure_text(matrix.unit, best * factor));
+    const double factor =
+        std::pow(matrix.shaded_range(), (matrix.higher_is_better ? -1.0 : 1.0) * shade / kShades);
+    legend +=
+        swatch(fmt::format("h{}", shade), (matrix.higher_is_better ? "≤ " : "≥ ") +
+                                              figure_text(matrix.unit, *matrix.best * factor));
   }
   legend += swatch("broken", "failed");
   if (matrix.per_cell > 1) {
@@ -120,7 +117,7 @@ std::string heat_legend(const HeatMap& matrix) {
 
 }  // namespace
 
-std::string draw_heat_map(const result::Result& result, const std::string& name) {
+std::string draw_heat_map(const Result& result, const std::string& name) {
   const HeatMap matrix(result.details);
   if (matrix.cells.empty()) return "";
   const size_t across = (matrix.names.size() + matrix.per_cell - 1) / matrix.per_cell;

@@ -83,7 +83,7 @@ std::string draw_one(const LineChart& chart, const std::vector<std::string>& nam
 
 }  // namespace
 
-Axis axis_for(result::Unit unit, bool is_logarithmic) {
+Axis axis_for(Unit unit, bool is_logarithmic, std::string title) {
   const auto text = [unit](double value) {
     // A tick is a round number, which needs no zeros after the point.
     std::string shown = figure_text(unit, value);
@@ -93,9 +93,10 @@ Axis axis_for(result::Unit unit, bool is_logarithmic) {
     if (shown[last] != '.') ++last;
     return shown.erase(last, end - last);
   };
-  return {.text = text,
+  return {.title = std::move(title),
+          .text = text,
           .is_logarithmic = is_logarithmic,
-          .unit = unit == result::Unit::bytes_per_second ? 1e9 / 8 : 1};
+          .unit = unit == Unit::bytes_per_second ? 1e9 / 8 : 1};
 }
 
 std::string draw(LineChart chart, const std::vector<std::string>& run_names) {

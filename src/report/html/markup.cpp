@@ -9,7 +9,7 @@ namespace {
 
 std::string table_to_html(const Block& table) {
   std::string text = "<div class='wide'><table>\n";
-  for (const Block::Row& row : table.rows) {
+  for (const TextTable::Line& row : table.rows) {
     const char* tag = &row == &table.rows.front() ? "th" : "td";
     text += row.is_emphasised ? "<tr class='strong'>" : "<tr>";
     for (size_t column = 0; column < row.cells.size(); ++column) {

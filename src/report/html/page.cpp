@@ -12,22 +12,12 @@
 namespace rdmascope::report::html {
 namespace {
 
-using ResultsByRun = std::vector<std::vector<result::Result>>;
-
-std::vector<std::string> benchmarks_in(std::span<const NamedRun> runs) {
-  std::vector<std::string> names;
-  for (const NamedRun& run : runs) {
-    for (const result::Result& result : run.document.results) {
-      if (std::ranges::count(names, result.benchmark) == 0) names.push_back(result.benchmark);
-    }
-  }
-  return names;
-}
+using ResultsByRun = std::vector<std::vector<Result>>;
 
 Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
                    std::span<const NamedRun> runs) {
   std::vector<RunPoint> points;
-  std::vector<const result::Result*> examples;
+  std::vector<const Result*> examples;
   std::vector<std::string> run_names;
   for (size_t run = 0; run < runs.size(); ++run) {
     run_names.push_back(runs[run].name);
@@ -42,7 +32,7 @@ Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
 std::string draw_heat_maps(const Subject& subject, const ResultsByRun& results) {
   std::string text;
   for (size_t run = 0; run < results.size(); ++run) {
-    for (const result::Result& result : results[run]) {
+    for (const Result& result : results[run]) {
       text += draw_heat_map(
           result,
           join_names(
@@ -64,9 +54,8 @@ std::string_view caveat_for(const Subject& subject) {
          "connections, so it is not one connection's cost.</p>\n";
 }
 
-std::string render_run_tables(const std::vector<result::Result>& results) {
-  const bool has_failure =
-      std::ranges::count(results, result::Status::failed, &result::Result::status) > 0;
+std::string render_run_tables(const std::vector<Result>& results) {
+  const bool has_failure = std::ranges::count(results, Status::failed, &Result::status) > 0;
   return fmt::format("{}<div class='problems{}'>{}</div>\n",
                      view_to_html(render_tables(results, kDelimited)), has_failure ? " failed" : "",
                      view_to_html(render_problems(results, kDelimited)));
@@ -75,9 +64,8 @@ std::string render_run_tables(const std::vector<result::Result>& results) {
 std::string render_section(const std::string& benchmark, std::span<const NamedRun> runs) {
   ResultsByRun results(runs.size());
   for (size_t run = 0; run < runs.size(); ++run) {
-    std::ranges::copy_if(
-        runs[run].document.results, std::back_inserter(results[run]),
-        [&](const result::Result& result) { return result.benchmark == benchmark; });
+    std::ranges::copy_if(runs[run].document.results, std::back_inserter(results[run]),
+                         [&](const Result& result) { return result.benchmark == benchmark; });
   }
   const Subject subject = subject_of(benchmark, results, runs);
   std::string text = fmt::format("<div class='charts'>\n{}{}{}{}{}</div>\n",
@@ -96,15 +84,17 @@ std::string render_section(const std::string& benchmark, std::span<const NamedRu
 
 std::string render_page(std::span<const NamedRun> runs) {
   std::string origins;
+  std::vector<std::string> benchmarks;
   for (const auto& [name, document] : runs) {
     origins += fmt::format("<h3>{}</h3>\n<div class='origin'>{}</div>\n{}", escape(name),
                            view_to_html(render_origin(document)),
                            view_to_html(render_plan(document, kDelimited)));
+    for (const Result& result : document.results) result::add_once(benchmarks, result.benchmark);
   }
   std::string links;
   std::string sections;
   size_t number = 0;
-  for (const std::string& benchmark : benchmarks_in(runs)) {
+  for (const std::string& benchmark : benchmarks) {
     links += fmt::format("<a href='#section-{}'>{}</a>\n", ++number, escape(benchmark));
     sections += fmt::format("<h2 id='section-{}'>{}</h2>\n{}", number, escape(benchmark),
                             render_section(benchmark, runs));

@@ -12,14 +12,12 @@ namespace {
 
 std::vector<result::Figure> swept_figures(const Subject& subject) {
   std::vector<result::Figure> figures;
-  const auto add = [&](const result::Figure& figure) {
-    if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
-  };
   for (const RunPoint& point : subject.points) {
     const result::Schema& schema = schema_of(point.example());
-    for (const result::Figure& figure : schema.judged_metrics(point.example())) add(figure);
-    for (const result::Step* step : schema.main_steps(point.example())) {
-      add(result::Figure::of(step->name, step->side, result::Statistic::p50));
+    for (const result::Figure& figure : schema.judged_metrics(point.example()))
+      add_once(figures, figure);
+    for (const Step* step : schema.main_steps(point.example())) {
+      add_once(figures, result::Figure::of(step->name, step->side, result::Statistic::p50));
     }
   }
   return figures;
@@ -27,7 +25,7 @@ std::vector<result::Figure> swept_figures(const Subject& subject) {
 
 std::optional<double> typical_value(const result::Figure& figure, const RunPoint& point) {
   std::vector<double> values;
-  for (const result::Result* result : point.measured()) {
+  for (const Result* result : point.measured()) {
     if (const double value = figure.in(*result).value_or(0); value > 0) values.push_back(value);
   }
   return values.empty() ? std::nullopt : std::optional(stats::geometric_mean(values));

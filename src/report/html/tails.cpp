@@ -32,7 +32,7 @@ std::string percentile_text(double one_in) {
 std::string draw_tails(const Subject& subject) {
   std::map<std::string, LineChart> charts;
   for (const RunPoint& point : subject.points) {
-    for (const result::Step* step : schema_of(point.example()).main_steps(point.example())) {
+    for (const Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       LineChart& chart = charts[step_name(step->name, step->side)];
       chart.series.push_back(
@@ -48,7 +48,7 @@ std::string draw_tails(const Subject& subject) {
     chart.title = "Distribution of " + name;
     chart.x = {"percentile", percentile_text, true, chart.x.ticks};
     chart.marks_spots = false;
-    chart.y = axis_for(result::Unit::nanoseconds, true);
+    chart.y = axis_for(Unit::nanoseconds, true);
     text += draw(chart, subject.run_names);
   }
   return text;
