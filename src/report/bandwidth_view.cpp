@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
-#include "report/traffic_parts.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {

@@ -16,9 +16,9 @@ using result::PointComparison;
 using result::Verdict;
 
 PointNames compared_point_names(const result::Comparison& comparison) {
-  std::vector<const Result*> examples;
+  std::vector<Result> examples;
   examples.reserve(comparison.points.size());
-  for (const PointComparison& point : comparison.points) examples.push_back(&point.example);
+  for (const PointComparison& point : comparison.points) examples.push_back(point.example);
   return PointNames(examples);
 }
 
@@ -41,19 +41,14 @@ TextTable::Row comparison_row(const FigureComparison& entry) {
   const auto typical = [&](const std::vector<double>& values) {
     return figure_text(entry.figure.unit, stats::geometric_mean(values));
   };
-  TextTable::Row row{figure_name(entry.figure),
-                     typical(entry.old_values),
-                     typical(entry.new_values),
-                     ratio_text(entry.ratio),
-                     "-",
-                     "-",
-                     std::string(name_of(entry.verdict))};
-  if (entry.test) {
-    row[4] = ratio_text(entry.test->low) + " to " + ratio_text(entry.test->high);
-    row[5] =
-        entry.corrected_p_value < 0.001 ? "<0.001" : fmt::format("{:.3f}", entry.corrected_p_value);
-  }
-  return row;
+  const TextTable::Row values{figure_name(entry.figure), typical(entry.old_values),
+                              typical(entry.new_values), ratio_text(entry.ratio)};
+  const std::string verdict(name_of(entry.verdict));
+  if (!entry.test) return values + TextTable::Row{"-", "-", verdict};
+  const double p_value = entry.corrected_p_value;
+  return values +
+         TextTable::Row{ratio_text(entry.test->low) + " to " + ratio_text(entry.test->high),
+                        p_value < 0.001 ? "<0.001" : fmt::format("{:.3f}", p_value), verdict};
 }
 
 std::string render_compared_point(const PointComparison& point, const std::string& name,
@@ -74,7 +69,7 @@ std::string render_compared_point(const PointComparison& point, const std::strin
   }
   if (hidden < point.figures.size()) text += table.render(style);
   if (hidden > 0) text += fmt::format("and {} more with no change shown; see --all\n", hidden);
-  for (const std::string& note : point.notes) text += "note: " + wrap(printable(note), 6) + '\n';
+  for (const std::string& note : point.notes) text += "note: " + paragraph(note, 6);
   if (!point.failure.empty()) text += style.red(wrap(printable(point.failure), 0)) + '\n';
   return text + '\n';
 }
@@ -84,7 +79,7 @@ std::string render_host_differences(const std::vector<result::Difference>& diffe
   if (differences.empty()) return "the hosts do not differ\n\n";
   std::string text = style.bold("the hosts differ") + '\n';
   for (const auto& difference : differences) {
-    text += "  " + wrap(printable(difference.text()), 4) + '\n';
+    text += "  " + paragraph(difference.text(), 4);
   }
   return text + '\n';
 }
@@ -120,7 +115,7 @@ std::string render_comparison_verdict(const result::Comparison& comparison, cons
   for (const PointComparison& point : comparison.points) {
     if (const std::string what = what_regressed(point); !what.empty()) {
       text += style.red("REGRESSION") + ' ' +
-              wrap(printable(fmt::format("in {}: {}", names.full(point.example), what)), 11) + '\n';
+              paragraph(fmt::format("in {}: {}", names.full(point.example), what), 11);
     }
   }
   if (comparison.figure_count() == 0) {

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "benchmarks/latency/metrics.h"
-#include "report/traffic_parts.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {

@@ -3,7 +3,6 @@
 #include <cctype>
 
 #include "base/text.h"
-#include "report/blocks.h"
 #include "report/formats.h"
 #include "report/plan_view.h"
 

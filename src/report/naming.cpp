@@ -17,43 +17,36 @@ namespace {
 // The tables show these as a plain number of bytes.
 constexpr std::array kSizesWithoutUnit{"private_data", "memlock", "align"};
 
-std::vector<std::string> parameter_keys(const std::vector<const Result*>& results) {
+std::vector<std::string> parameter_keys(Results results) {
   std::vector<std::string> keys;
-  for (const Result* result : results) {
-    for (const auto& parameter : result->parameters.items())
-      result::add_once(keys, parameter.key());
+  for (const Result& result : results) {
+    for (const auto& parameter : result.parameters.items()) result::add_once(keys, parameter.key());
   }
   return keys;
 }
 
 // As few as will do: a parameter that only follows from the others is left out.
-std::vector<std::string> telling_keys(const std::vector<const Result*>& results) {
+std::vector<std::string> telling_keys(Results results) {
   std::vector<std::string> candidates = parameter_keys(results);
   std::stable_partition(candidates.begin(), candidates.end(), [&](const std::string& key) {
     return std::ranges::none_of(
-        results, [&](const Result* result) { return schema_of(*result).incidental.contains(key); });
+        results, [&](const Result& result) { return schema_of(result).incidental.contains(key); });
   });
   std::vector<std::string> keys;
   size_t told_apart = 1;
   for (const std::string& candidate : candidates) {
     keys.push_back(candidate);
     std::set<TextTable::Row> distinct;
-    for (const Result* result : results) distinct.insert(parameter_cells(*result, keys));
+    for (const Result& result : results) distinct.insert(parameter_cells(result, keys));
     if (distinct.size() == std::exchange(told_apart, distinct.size())) keys.pop_back();
   }
   return keys;
 }
 
-std::vector<const Result*> addresses_of(Results results) {
-  std::vector<const Result*> addresses;
-  for (const Result& result : results) addresses.push_back(&result);
-  return addresses;
-}
-
 }  // namespace
 
 std::vector<std::string> varying_parameters(Results results) {
-  std::vector<std::string> keys = parameter_keys(addresses_of(results));
+  std::vector<std::string> keys = parameter_keys(results);
   std::erase_if(keys, [&](const std::string& key) {
     const auto lacks = [&](const Result& result) { return !result.parameters.contains(key); };
     const Json& first = std::ranges::find_if_not(results, lacks)->parameters[key];
@@ -81,11 +74,10 @@ TextTable::Row parameter_cells(const Result& result, const std::vector<std::stri
   return cells;
 }
 
-PointNames::PointNames(Results results) : PointNames(addresses_of(results)) {}
-
-PointNames::PointNames(const std::vector<const Result*>& results) {
-  std::map<std::string, std::vector<const Result*>> by_benchmark;
-  for (const Result* result : results) by_benchmark[result->benchmark].push_back(result);
+PointNames::PointNames(Results results) {
+  std::map<std::string, std::vector<Result>> by_benchmark;
+  for (const Result& result : results)
+    by_benchmark[result.benchmark].push_back({result.benchmark, result.parameters});
   for (const auto& [benchmark, own] : by_benchmark) keys_[benchmark] = telling_keys(own);
 }
 

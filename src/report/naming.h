@@ -15,7 +15,6 @@ TextTable::Row parameter_cells(const Result& result, const std::vector<std::stri
 /// Of the results of each benchmark, the parameters that tell them apart.
 class PointNames {
  public:
-  explicit PointNames(const std::vector<const Result*>& results);
   explicit PointNames(Results results);
 
   /// "op write, size 4 KiB"; empty if the benchmark has one point. `except` is left out.

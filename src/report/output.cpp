@@ -1,6 +1,5 @@
 #include "report/output.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "diagnosis/explain.h"

@@ -41,7 +41,7 @@ std::string render_plan(const result::Document& document, const Style& style) {
               is_bad);
     if (!has_reason) continue;
     const std::string where = join_names({run, check.value("at", "")});
-    reasons += wrap(printable(fmt::format("{}: {}", where, check.value("reason", ""))), 2) + '\n';
+    reasons += paragraph(fmt::format("{}: {}", where, check.value("reason", "")), 2);
   }
   std::vector<std::string> totals;
   totals.reserve(counts.size());

@@ -105,10 +105,7 @@ std::string render_waterfall(const result::Point& point, const Style& style) {
 std::string render_unmeasured(const result::Point& point, const PointNames& names) {
   const Result& result = point.example();
   const std::string reason = result.errors.empty() ? "" : ": " + result.errors.front().message;
-  return wrap(
-             printable(fmt::format("{}: {}{}", names.full(result), name_of(result.status), reason)),
-             2) +
-         '\n';
+  return paragraph(fmt::format("{}: {}{}", names.full(result), name_of(result.status), reason), 2);
 }
 
 }  // namespace

@@ -27,14 +27,22 @@ std::string render_hosts(const Json& hosts) {
   std::string text;
   for (size_t index = 0; index < std::min(hosts.size(), kMostShown); ++index) {
     const Json& host = hosts[index];
-    text += wrap(printable(fmt::format("{}: {}, Linux {}{}", host.value("role", ""),
-                                       host.value("name", ""), host.value("kernel", ""),
-                                       describe_device(host.value("device", Json::object())))),
-                 2) +
-            '\n';
+    text += paragraph(fmt::format("{}: {}, Linux {}{}", host.value("role", ""),
+                                  host.value("name", ""), host.value("kernel", ""),
+                                  describe_device(host.value("device", Json::object()))),
+                      2);
   }
   if (hosts.size() > kMostShown) text += fmt::format("and {} more\n", hosts.size() - kMostShown);
   return text;
+}
+
+std::string render_origin(const result::Document& document) {
+  const Json& tool = document.tool;
+  const std::string command =
+      fmt::format("{}", fmt::join(tool.value("command", std::vector<std::string>()), " "));
+  return fmt::format("{}\nversion {}, started {}\n{}", printable(command),
+                     printable(tool.value("version", "unknown")),
+                     printable(tool.value("started", "unknown")), render_hosts(document.hosts));
 }
 
 std::string render_fault(const Fault& fault, const Style& style) {
@@ -60,7 +68,7 @@ std::string render_problems(Results results, const Style& style) {
   }
   std::string text;
   for (const std::string& warning : all.warnings) {
-    text += style.yellow("warning:") + " " + wrap(printable(warning), 9) + '\n';
+    text += style.yellow("warning:") + " " + paragraph(warning, 9);
   }
   for (const Fault& fault : all.errors) text += render_fault(fault, style);
   return text;
@@ -85,6 +93,10 @@ TextTable::Row distribution_cells(const stats::Distribution& samples,
 TextTable::Row operator+(TextTable::Row first, const TextTable::Row& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+std::string paragraph(std::string_view text, size_t indent) {
+  return wrap(printable(text), indent) + '\n';
 }
 
 std::string in_capitals(std::string text) {

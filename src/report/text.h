@@ -20,6 +20,8 @@ using Results = std::span<const Result>;
 std::string render_tables(Results results, const Style& style);
 /// The hosts and their devices, a line each.
 std::string render_hosts(const Json& hosts);
+/// The version, the time, the command and the hosts of a run.
+std::string render_origin(const result::Document& document);
 /// Each distinct warning once, then each distinct error.
 std::string render_problems(Results results, const Style& style);
 std::string render_fault(const Fault& fault, const Style& style);
@@ -31,6 +33,8 @@ TextTable::Row distribution_headings();
 TextTable::Row distribution_cells(const stats::Distribution& samples,
                                   const std::function<std::string(double)>& format = nullptr);
 TextTable::Row operator+(TextTable::Row first, const TextTable::Row& second);
+/// Made printable, wrapped as base/text.h does it, and with a final newline.
+std::string paragraph(std::string_view text, size_t indent);
 std::string in_capitals(std::string text);
 
 }  // namespace rdmascope::report

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rdmascope::report {
@@ -8,7 +9,7 @@ namespace rdmascope::report {
 /// Whether text may carry a terminal's escapes.
 struct Style {
   bool colour = false;
-  /// For a page: a table's rows and cells are marked, not aligned. report/blocks.h reads that.
+  /// For a page: a table's rows and cells are marked, not aligned. blocks_of reads that.
   bool delimits_cells = false;
 
   std::string bold(const std::string& text) const { return paint("1", text); }
@@ -33,11 +34,6 @@ class TextTable {
     bool is_emphasised = false;
   };
 
-  /// A delimited row is kRowMark and "!" if it is emphasised, then for each cell kCellMark, "<" or
-  /// ">" for its alignment, and its text. No cell can hold either mark.
-  static constexpr char kRowMark = '\x1e';
-  static constexpr char kCellMark = '\x1f';
-
   explicit TextTable(Row headings, size_t text_columns = 1) : text_columns_(text_columns) {
     add_heading(std::move(headings));
   }
@@ -50,10 +46,21 @@ class TextTable {
   std::string render(const Style& style) const;
 
  private:
-  std::string delimited() const;
-
   size_t text_columns_;
   std::vector<Line> rows_;
 };
+
+/// A table, or else lines of text.
+struct Block {
+  std::vector<std::string> lines;
+  std::vector<TextTable::Line> rows;  // the first is the heading; as many cells in each
+  size_t text_columns = 0;
+};
+
+/// The style to render a view in for blocks_of.
+constexpr Style kDelimited{.delimits_cells = true};
+
+/// Takes a view apart again, so that a page shows the terminal's tables and caveats.
+std::vector<Block> blocks_of(std::string_view delimited_text);
 
 }  // namespace rdmascope::report

@@ -1,11 +1,10 @@
-#include "report/traffic_parts.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/views.h"
 #include "traffic/metrics.h"
 
 namespace rdmascope::report {

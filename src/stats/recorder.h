@@ -48,7 +48,6 @@ class Recorder {
 
   Distribution distribution() const;
   uint64_t failed() const { return failed_; }
-  uint64_t last_end() const { return last_end_; }
   /// From the first start to the last end.
   uint64_t span() const { return last_end_ > first_start_ ? last_end_ - first_start_ : 0; }
 

@@ -115,9 +115,9 @@ std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
   }
   std::string text;
   for (const std::vector<std::string>& names : pages) {
-    LineChart part{chart.title, chart.x, chart.y, {}, chart.marks_spots};
-    std::ranges::copy_if(chart.series, std::back_inserter(part.series), [&](const Series& series) {
-      return !series.spots.empty() && std::ranges::count(names, series.name) > 0;
+    LineChart part = chart;
+    std::erase_if(part.series, [&](const Series& series) {
+      return series.spots.empty() || std::ranges::count(names, series.name) == 0;
     });
     text += draw_one(part, names, run_names);
   }

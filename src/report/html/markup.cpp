@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "report/blocks.h"
 #include "report/html/drawing.h"
+#include "report/text_table.h"
 
 namespace rdmascope::report::html {
 namespace {

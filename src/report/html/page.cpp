@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "benchmarks/connect/metrics.h"
-#include "report/blocks.h"
 #include "report/formats.h"
 #include "report/html/charts.h"
 #include "report/html/style_sheet.h"
@@ -17,12 +16,12 @@ using ResultsByRun = std::vector<std::vector<Result>>;
 Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
                    std::span<const NamedRun> runs) {
   std::vector<RunPoint> points;
-  std::vector<const Result*> examples;
+  std::vector<Result> examples;
   std::vector<std::string> run_names;
   for (size_t run = 0; run < runs.size(); ++run) {
     run_names.push_back(runs[run].name);
     for (result::Point& point : result::points_of(results[run], schema_of)) {
-      examples.push_back(&point.example());
+      examples.push_back({benchmark, point.example().parameters});
       if (!point.measured().empty()) points.push_back({std::move(point), run});
     }
   }

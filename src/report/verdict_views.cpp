@@ -3,9 +3,12 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/units.h"
+#include "benchmarks/check/metrics.h"
 #include "doctor/check.h"
 #include "report/views.h"
 
+// The views of `doctor` and `check`, which pass or fail and measure nothing.
 namespace rdmascope::report {
 namespace {
 
@@ -40,6 +43,25 @@ std::string render_doctor(Results results, const Style& style) {
     for (const Json& check : result.details.value("checks", Json::array())) {
       text += render_doctor_check(check, style);
     }
+  }
+  return text;
+}
+
+std::string render_check(Results results, const Style& style) {
+  std::string text;
+  for (const Result& result : results) {
+    const bool has_passed = result.status == Status::ok;
+    text += has_passed ? style.bold("PASS") : style.red("FAIL");
+    if (!result.has(kCompleted)) {
+      text += ": nothing was checked\n";
+      continue;
+    }
+    text += printable(fmt::format(
+        ": {} of {} connections, {} messages of {}, {} corrupt, in {}",
+        count_text(result, kCompleted), parameter_text(result, "connections"),
+        count_text(result, kMessages), parameter_text(result, "size"),
+        count_text(result, benchmarks::check::kCorrupt), format_time(result.elapsed_ns)));
+    text += '\n';
   }
   return text;
 }
