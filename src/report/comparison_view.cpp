@@ -78,9 +78,7 @@ std::string render_host_differences(const std::vector<result::Difference>& diffe
                                     const Style& style) {
   if (differences.empty()) return "the hosts do not differ\n\n";
   std::string text = style.bold("the hosts differ") + '\n';
-  for (const auto& difference : differences) {
-    text += "  " + paragraph(difference.text(), 4);
-  }
+  for (const auto& difference : differences) text += "  " + paragraph(difference.text(), 4);
   return text + '\n';
 }
 

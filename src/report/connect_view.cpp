@@ -12,10 +12,6 @@ namespace {
 
 using benchmarks::connect::kFullConnect;
 
-DeclaredStep connect_role(const Step& step) {
-  return benchmarks::connect::kDeclared.step(step.name, step.side);
-}
-
 std::string connect_title(const Result& result) {
   const Json& parameters = result.parameters;
   const auto text = [&](const char* key) { return parameter_text(result, key); };
@@ -63,7 +59,7 @@ const Step* dominant_step(const Result& result, double& share) {
   const Step* whole = result.find_step(kFullConnect.name);
   const Step* heaviest = nullptr;
   for (const Step& step : result.steps) {
-    const DeclaredStep role = connect_role(step);
+    const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
     if (step.side != Side::client || &step == whole || role.is_enclosed || role.tears_down)
       continue;
     if (heaviest == nullptr || weight(step) > weight(*heaviest)) heaviest = &step;
@@ -92,7 +88,7 @@ std::string render_connect_steps(const Result& result, const Style& style) {
       table.add_gap();
       table.add_heading(headings(side = step.side));
     }
-    const DeclaredStep role = connect_role(step);
+    const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
     const std::string name =
         (role.is_enclosed ? "  " : "") + step.name + (is_queued && role.awaits_event ? " *" : "");
     table.add(TextTable::Row{name} + distribution_cells(step.samples) +

@@ -42,8 +42,7 @@ std::string thread_speed_up(const Result& result, const Metric& rate, Results al
     }
   }
   const double base_rate = base->number(rate);
-  if (base_rate == 0) return "";
-  return fmt::format("{:.2f}", result.number(rate) / base_rate);
+  return base_rate == 0 ? "" : fmt::format("{:.2f}", result.number(rate) / base_rate);
 }
 
 void drop_resource_column(ResourceRows& rows, const std::string& heading) {

@@ -8,6 +8,25 @@
 
 namespace rdmascope::result {
 
+/// For a name that nothing here declares, such as a later release's: the file format has every
+/// name end in its unit.
+inline Unit unit_in_name(std::string_view name) {
+  if (name.ends_with("_ns")) return Unit::nanoseconds;
+  if (name.ends_with("_ns_per_gib")) return Unit::nanoseconds_per_gib;
+  if (name.ends_with("bytes_per_second")) return Unit::bytes_per_second;
+  if (name.ends_with("bits_per_second")) return Unit::bits_per_second;
+  if (name.ends_with("_per_second")) return Unit::per_second;
+  return name.ends_with("_bytes") ? Unit::bytes : Unit::count;
+}
+
+/// A later release's rate of work is judged too, or its fall would pass unseen.
+inline Metric undeclared_metric(std::string_view name) {
+  const Unit unit = unit_in_name(name);
+  const bool is_rate = unit == Unit::per_second || unit == Unit::bytes_per_second;
+  const bool is_clock = name.ends_with("cycles_per_second");
+  return {name, unit, is_rate && !is_clock ? Better::more : Better::neither};
+}
+
 /// What this program knows of one kind of result. A file may hold more, or less.
 struct Schema {
   const Declaration* declared = nullptr;
@@ -18,17 +37,39 @@ struct Schema {
   std::set<std::string, std::less<>> incidental;
 
   /// Null if no option has that key.
-  const options::Option* option(const std::string& key) const;
+  const options::Option* option(const std::string& key) const {
+    const auto found = options.find(key);
+    return found == options.end() ? nullptr : &found->second;
+  }
+
   /// The result's metrics that can be better or worse.
-  std::vector<Figure> judged_metrics(const Result& result) const;
+  std::vector<Figure> judged_metrics(const Result& result) const {
+    std::vector<Figure> figures;
+    for (const auto& entry : result.metrics.items()) {
+      const Metric* known = declared->metric(entry.key());
+      if (known == nullptr) known = measured->metric(entry.key());
+      const Metric metric = known != nullptr ? *known : undeclared_metric(entry.key());
+      if (metric.better != Better::neither) figures.push_back(Figure::of(metric));
+    }
+    return figures;
+  }
+
   /// The steps that are worth a picture: the principal and the charted ones, or all of a few.
-  std::vector<const Step*> main_steps(const Result& result) const;
+  std::vector<const Step*> main_steps(const Result& result) const {
+    constexpr size_t kFew = 2;
+    const Step* principal = result.find_step(measured->principal_step);
+    std::vector<const Step*> steps;
+    for (const Step& step : result.steps) {
+      if (step.samples.count > 0) steps.push_back(&step);
+    }
+    if (steps.size() <= kFew || principal == nullptr) return steps;
+    std::erase_if(steps, [&](const Step* step) {
+      return step != principal && !measured->step(step->name, step->side).is_charted;
+    });
+    return steps;
+  }
 };
 
 using SchemaOf = const Schema& (*)(const Result& result);
-
-/// For a name that nothing here declares, such as a later release's: the file format has every
-/// name end in its unit.
-Unit unit_in_name(std::string_view name);
 
 }  // namespace rdmascope::result

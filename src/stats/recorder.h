@@ -44,7 +44,6 @@ class Recorder {
 
   /// Adds another thread's.
   void merge(const Recorder& other);
-  void clear() { *this = Recorder(); }
 
   Distribution distribution() const;
   uint64_t failed() const { return failed_; }

@@ -12,11 +12,12 @@ struct RunPoint : result::Point {
   size_t run = 0;
 };
 
-/// One benchmark's points in all the runs.
+/// One benchmark's results in all the runs, and the points that refer to them.
 struct Subject {
   std::string benchmark;
+  std::vector<std::vector<Result>> results;  // by run
   std::vector<RunPoint> points;
-  PointNames names;
+  PointNames names{Results()};
   std::vector<std::string> run_names;
 };
 
@@ -28,6 +29,6 @@ std::string draw_sweeps(const Subject& subject);
 std::string draw_curves(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
-std::string draw_heat_map(const Result& result, const std::string& name);
+std::string draw_heat_maps(const Subject& subject);
 
 }  // namespace rdmascope::report::html

@@ -117,15 +117,24 @@ std::string heat_legend(const HeatMap& matrix) {
 
 }  // namespace
 
-std::string draw_heat_map(const Result& result, const std::string& name) {
-  const HeatMap matrix(result.details);
-  if (matrix.cells.empty()) return "";
-  const size_t across = (matrix.names.size() + matrix.per_cell - 1) / matrix.per_cell;
-  const double size = std::min(kMapSide / static_cast<double>(across), 72.0);
-  return framed(join_names({matrix.figure + " by pair", name}), 520,
-                kMapMargin + size * static_cast<double>(across) + 4,
-                draw_heat_cells(matrix, size) + draw_heat_names(matrix, across, size),
-                heat_legend(matrix));
+std::string draw_heat_maps(const Subject& subject) {
+  std::string text;
+  for (size_t run = 0; run < subject.results.size(); ++run) {
+    for (const Result& result : subject.results[run]) {
+      const HeatMap matrix(result.details);
+      if (matrix.cells.empty()) continue;
+      const std::string title = join_names(
+          {matrix.figure + " by pair", subject.results.size() > 1 ? subject.run_names[run] : "",
+           subject.names.parameters(result),
+           result.repetition > 0 ? fmt::format("repetition {}", result.repetition + 1) : ""});
+      const size_t across = (matrix.names.size() + matrix.per_cell - 1) / matrix.per_cell;
+      const double size = std::min(kMapSide / static_cast<double>(across), 72.0);
+      text += framed(title, 520, kMapMargin + size * static_cast<double>(across) + 4,
+                     draw_heat_cells(matrix, size) + draw_heat_names(matrix, across, size),
+                     heat_legend(matrix));
+    }
+  }
+  return text;
 }
 
 }  // namespace rdmascope::report::html

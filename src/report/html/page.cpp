@@ -11,35 +11,20 @@
 namespace rdmascope::report::html {
 namespace {
 
-using ResultsByRun = std::vector<std::vector<Result>>;
-
-Subject subject_of(const std::string& benchmark, const ResultsByRun& results,
-                   std::span<const NamedRun> runs) {
-  std::vector<RunPoint> points;
+Subject subject_of(const std::string& benchmark, std::span<const NamedRun> runs) {
+  Subject subject{benchmark, std::vector<std::vector<Result>>(runs.size())};
   std::vector<Result> examples;
-  std::vector<std::string> run_names;
   for (size_t run = 0; run < runs.size(); ++run) {
-    run_names.push_back(runs[run].name);
-    for (result::Point& point : result::points_of(results[run], schema_of)) {
+    subject.run_names.push_back(runs[run].name);
+    std::ranges::copy_if(runs[run].document.results, std::back_inserter(subject.results[run]),
+                         [&](const Result& result) { return result.benchmark == benchmark; });
+    for (result::Point& point : result::points_of(subject.results[run], schema_of)) {
       examples.push_back({benchmark, point.example().parameters});
-      if (!point.measured().empty()) points.push_back({std::move(point), run});
+      if (!point.measured().empty()) subject.points.push_back({std::move(point), run});
     }
   }
-  return {benchmark, std::move(points), PointNames(examples), std::move(run_names)};
-}
-
-std::string draw_heat_maps(const Subject& subject, const ResultsByRun& results) {
-  std::string text;
-  for (size_t run = 0; run < results.size(); ++run) {
-    for (const Result& result : results[run]) {
-      text += draw_heat_map(
-          result,
-          join_names(
-              {results.size() > 1 ? subject.run_names[run] : "", subject.names.parameters(result),
-               result.repetition > 0 ? fmt::format("repetition {}", result.repetition + 1) : ""}));
-    }
-  }
-  return text;
+  subject.names = PointNames(examples);
+  return subject;
 }
 
 // A chart must not let a phased connection's time pass for its cost.
@@ -60,21 +45,15 @@ std::string render_run_tables(const std::vector<Result>& results) {
                      view_to_html(render_problems(results, kDelimited)));
 }
 
-std::string render_section(const std::string& benchmark, std::span<const NamedRun> runs) {
-  ResultsByRun results(runs.size());
-  for (size_t run = 0; run < runs.size(); ++run) {
-    std::ranges::copy_if(runs[run].document.results, std::back_inserter(results[run]),
-                         [&](const Result& result) { return result.benchmark == benchmark; });
-  }
-  const Subject subject = subject_of(benchmark, results, runs);
+std::string render_section(const Subject& subject) {
   std::string text = fmt::format("<div class='charts'>\n{}{}{}{}{}</div>\n",
-                                 draw_heat_maps(subject, results), draw_waterfalls(subject),
+                                 draw_heat_maps(subject), draw_waterfalls(subject),
                                  draw_sweeps(subject), draw_curves(subject), draw_tails(subject));
   text += caveat_for(subject);
-  for (size_t run = 0; run < runs.size(); ++run) {
-    if (results[run].empty()) continue;
-    if (runs.size() > 1) text += "<h3>" + escape(runs[run].name) + "</h3>\n";
-    text += render_run_tables(results[run]);
+  for (size_t run = 0; run < subject.results.size(); ++run) {
+    if (subject.results[run].empty()) continue;
+    if (subject.results.size() > 1) text += "<h3>" + escape(subject.run_names[run]) + "</h3>\n";
+    text += render_run_tables(subject.results[run]);
   }
   return text;
 }
@@ -96,7 +75,7 @@ std::string render_page(std::span<const NamedRun> runs) {
   for (const std::string& benchmark : benchmarks) {
     links += fmt::format("<a href='#section-{}'>{}</a>\n", ++number, escape(benchmark));
     sections += fmt::format("<h2 id='section-{}'>{}</h2>\n{}", number, escape(benchmark),
-                            render_section(benchmark, runs));
+                            render_section(subject_of(benchmark, runs)));
   }
   return fmt::format(
       "<!doctype html>\n<html lang='en'>\n<head>\n<meta charset='utf-8'>\n"
