@@ -52,7 +52,7 @@ const KnownSchemas& known_schemas() {
 
 }  // namespace
 
-const Schema& schema_of(const Result& result) {
+const Schema& schema_of(const result::Result& result) {
   const bool is_mesh = result.benchmark == mesh::kResultName;
   const auto& schemas = is_mesh ? known_schemas().in_a_mesh : known_schemas().alone;
   const Json name = is_mesh ? result.parameters.value("benchmark", Json()) : Json(result.benchmark);
@@ -71,7 +71,7 @@ Unit unit_of(const std::string& key) {
   return result::unit_in_name(key);
 }
 
-options::Type type_of_parameter(const Result& result, const std::string& key) {
+options::Type type_of_parameter(const result::Result& result, const std::string& key) {
   if (const options::Option* own = schema_of(result).option(key)) return own->type;
   for (const auto& [name, schema] : known_schemas().alone) {
     if (const options::Option* option = schema.option(key)) return option->type;

@@ -6,13 +6,13 @@
 namespace rdmascope::report {
 
 /// For an unknown benchmark, one that declares nothing.
-const result::Schema& schema_of(const Result& result);
+const result::Schema& schema_of(const result::Result& result);
 /// Those of all the benchmarks, of `doctor` and of `mesh`.
 const std::vector<const result::Declaration*>& all_declarations();
 
 /// For a figure that a file gives only by its key.
-Unit unit_of(const std::string& key);
+result::Unit unit_of(const std::string& key);
 /// That of the result's option, or else of any benchmark's, or else the one that the key ends in.
-options::Type type_of_parameter(const Result& result, const std::string& key);
+options::Type type_of_parameter(const result::Result& result, const std::string& key);
 
 }  // namespace rdmascope::report
