@@ -11,12 +11,6 @@ namespace rdmascope::report {
 namespace {
 
 using benchmarks::connect::kFullConnect;
-using result::Result;
-using result::Step;
-
-DeclaredStep connect_role(const Step& step) {
-  return benchmarks::connect::kDeclared.step(step.name, step.side);
-}
 
 std::string connect_title(const Result& result) {
   const Json& parameters = result.parameters;
@@ -53,8 +47,7 @@ std::string connect_outcome(const Result& result) {
     if (!result.parameters.contains("rate"))
       text += ", one every " + format_time(result.elapsed_ns / completed);
   }
-  return result.status == result::Status::ok ? text
-                                             : fmt::format("{} ({})", text, name_of(result.status));
+  return result.status == Status::ok ? text : fmt::format("{} ({})", text, name_of(result.status));
 }
 
 // Phases follow each other, so their spans add up to the run. Otherwise the sums add up.
@@ -66,13 +59,13 @@ const Step* dominant_step(const Result& result, double& share) {
   const Step* whole = result.find_step(kFullConnect.name);
   const Step* heaviest = nullptr;
   for (const Step& step : result.steps) {
-    const DeclaredStep role = connect_role(step);
+    const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
     if (step.side != Side::client || &step == whole || role.is_enclosed || role.tears_down)
       continue;
     if (heaviest == nullptr || weight(step) > weight(*heaviest)) heaviest = &step;
   }
   if (whole == nullptr || heaviest == nullptr || weight(*whole) == 0 || whole->failed > 0 ||
-      result.status != result::Status::ok)
+      result.status != Status::ok)
     return nullptr;
   share = weight(*heaviest) / weight(*whole);
   return heaviest;
@@ -95,7 +88,7 @@ std::string render_connect_steps(const Result& result, const Style& style) {
       table.add_gap();
       table.add_heading(headings(side = step.side));
     }
-    const DeclaredStep role = connect_role(step);
+    const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
     const std::string name =
         (role.is_enclosed ? "  " : "") + step.name + (is_queued && role.awaits_event ? " *" : "");
     table.add(TextTable::Row{name} + distribution_cells(step.samples) +
@@ -139,7 +132,7 @@ std::string render_rate_curve(const Result& result, const Style& style) {
   const auto highest = result.count(benchmarks::connect::kHighestRatePerSecond);
   if (highest == 0) return table.render(style);
   return fmt::format("{}\n{} {} connections/s. At that rate:\n", table.render(style),
-                     result.status == result::Status::ok
+                     result.status == Status::ok
                          ? "The highest rate that holds is"
                          : "The search was cut short. The last rate that held is",
                      format_count(highest));
@@ -166,20 +159,18 @@ std::string render_connect_points(Results results, const Style& style) {
                                         "p50", "p99"},
                   0);
   for (const Result& result : results) {
-    TextTable::Row row;
-    for (const std::string& key : keys) row.push_back(parameter_text(result, key));
     const Step* whole = result.find_step(kFullConnect.name);
     const Step step = whole == nullptr ? Step() : *whole;
     const TextTable::Row cells = distribution_cells(step.samples);
     const bool has_rate = step.samples.count > 0;
     const std::string mark = has_rate && is_phased(result) ? " *" : "";
-    table.add(row +
+    table.add(parameter_cells(result, keys) +
               TextTable::Row{
                   format_count(result.repetition + 1), cells[0], format_count(step.failed),
                   has_rate ? format_time(result.elapsed_ns) : "-",
                   has_rate ? format_number(per_second(step.samples.count, result.elapsed_ns)) : "-",
                   cells[2] + mark, cells[4] + mark,
-                  result.status == result::Status::ok ? "" : std::string(name_of(result.status))});
+                  result.status == Status::ok ? "" : std::string(name_of(result.status))});
   }
   std::string text = style.bold("connect: every run, with the percentiles of full_connect") + '\n' +
                      table.render(style);

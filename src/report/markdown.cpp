@@ -3,7 +3,6 @@
 #include <cctype>
 
 #include "base/text.h"
-#include "report/blocks.h"
 #include "report/formats.h"
 #include "report/plan_view.h"
 
@@ -40,7 +39,7 @@ std::string markdown_text(std::string_view original) {
 
 std::string markdown_table(const Block& table) {
   std::string text;
-  for (const Block::Row& row : table.rows) {
+  for (const TextTable::Line& row : table.rows) {
     const bool is_heading = text.empty();
     for (const std::string& cell : row.cells) {
       const std::string content = markdown_text(cell);

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/units.h"
+#include "result/format.h"
 
 namespace rdmascope::result {
 namespace {
@@ -23,15 +25,12 @@ std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules)
   const Metric* found = schema.declared->search_result;
   if (found != nullptr && point.example().find(*found)) return {Figure::of(*found)};
   std::vector<Figure> figures;
-  const auto add = [&](const Figure& figure) {
-    if (std::ranges::count(figures, figure) == 0) figures.push_back(figure);
-  };
   for (const Result* result : point.measured()) {
-    for (const Figure& figure : schema.judged_metrics(*result)) add(figure);
+    for (const Figure& figure : schema.judged_metrics(*result)) add_once(figures, figure);
     for (const Step& step : result->steps) {
       for (const Statistic statistic : rules.statistics) {
         if (step.samples.count < fewest_samples(statistic, kFewestBeyond)) continue;
-        add(Figure::of(step.name, step.side, statistic));
+        add_once(figures, Figure::of(step.name, step.side, statistic));
       }
     }
   }
@@ -140,22 +139,28 @@ void pass_verdicts(Comparison& comparison) {
   }
 }
 
+Json figure_to_json(const FigureComparison& entry) {
+  const auto& test = entry.test;
+  return {{"metric", entry.figure.key()},
+          {"old", stats::geometric_mean(entry.old_values)},
+          {"new", stats::geometric_mean(entry.new_values)},
+          {"ratio", entry.ratio},
+          {"interval", test ? Json::array({test->low, test->high}) : Json()},
+          {"p_value", test ? Json(entry.corrected_p_value) : Json()},
+          {"uncorrected_p_value", test ? Json(test->p_value) : Json()},
+          {"verdict", name_of(entry.verdict)},
+          {"old_values", entry.old_values},
+          {"new_values", entry.new_values}};
+}
+
 }  // namespace
 
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules) {
-  PointSorter sorter(rules.schema_of);
-  for (const auto runs : {old_runs, new_runs}) {
-    for (const Document& run : runs) sorter.survey(run.results);
-  }
-  std::vector<Point> old_points;
-  for (const Document& run : old_runs) sorter.sort(run.results, old_points);
-  // NEW starts with OLD's points, empty, so that a point has the same place in both.
-  std::vector<Point> new_points = old_points;
-  for (Point& point : new_points) point.repetitions.clear();
-  for (const Document& run : new_runs) sorter.sort(run.results, new_points);
-  old_points.resize(new_points.size());
-
+  std::array<Runs, 2> sides;
+  for (const Document& run : old_runs) sides[0].emplace_back(run.results);
+  for (const Document& run : new_runs) sides[1].emplace_back(run.results);
+  const auto [old_points, new_points] = pair_points(sides, rules.schema_of);
   Comparison comparison{
       .threshold = rules.threshold,
       .host_differences = host_differences(old_runs.front().hosts, new_runs.front().hosts)};
@@ -186,6 +191,36 @@ size_t Comparison::failure_count() const {
 
 bool Comparison::passes() const {
   return figure_count() > 0 && count(Verdict::worse) == 0 && failure_count() == 0;
+}
+
+std::string_view name_of(Verdict verdict) {
+  return std::array{"better", "worse", "same", "inconclusive"}.at(static_cast<size_t>(verdict));
+}
+
+Json to_json(const Comparison& comparison) {
+  Json file{{"format", kFormat},
+            {"passed", comparison.passes()},
+            {"threshold", comparison.threshold},
+            {"comparisons", Json::array()},
+            {"failures", Json::array()},
+            {"notes", Json::array()},
+            {"host_differences", Json::array()}};
+  for (const PointComparison& point : comparison.points) {
+    const auto append = [&](const char* list, const Json& entry) {
+      file[list].push_back(
+          {{"benchmark", point.example.benchmark}, {"parameters", point.example.parameters}});
+      file[list].back().update(entry);
+    };
+    for (const FigureComparison& entry : point.figures)
+      append("comparisons", figure_to_json(entry));
+    if (!point.failure.empty()) append("failures", {{"text", point.failure}});
+    for (const std::string& note : point.notes) append("notes", {{"text", note}});
+  }
+  for (const Difference& difference : comparison.host_differences) {
+    file["host_differences"].push_back(
+        {{"key", difference.key}, {"old", difference.old_value}, {"new", difference.new_value}});
+  }
+  return file;
 }
 
 }  // namespace rdmascope::result
