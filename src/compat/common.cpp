@@ -113,6 +113,11 @@ Fault other_count_fault(std::string message, bool is_certain, std::string_view f
                                 is_certain ? "" : "; read the other end's output")};
 }
 
+Error too_few_made(uint64_t made, uint64_t wanted) {
+  return Error(
+      other_count_fault(fmt::format("only {} of {} connections were made", made, wanted), false));
+}
+
 void refuse_surplus(const cm::Acceptor& acceptor, uint64_t expected) {
   if (acceptor.counts().requested <= expected) return;
   throw Error(

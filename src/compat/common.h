@@ -59,6 +59,7 @@ bool found_no_listener(const cm::StepRecorder& recorder);
 
 /// The old tools do not tell each other their counts, so a difference shows only in what follows.
 Fault other_count_fault(std::string message, bool is_certain, std::string_view flags = "-c");
+Error too_few_made(uint64_t made, uint64_t wanted);
 /// Throws if more connections than `expected` have been requested.
 void refuse_surplus(const cm::Acceptor& acceptor, uint64_t expected);
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
 
 #include "benchmarks/resource/options.h"
-#include "benchmarks/resource/raw_ioctl.h"
 
 namespace rdmascope::benchmarks::resource {
 
@@ -15,6 +16,15 @@ struct DeviceLimit {
   std::string_view name;
   uint64_t (*read)(const ibv_device_attr_ex& device) = nullptr;
 };
+
+/// The kernel's numbers for destroying one type of object.
+struct DestroyMethod {
+  uint16_t object;
+  uint16_t method;
+  uint16_t handle_attribute;
+};
+
+verbs::Context open_ordinary_context(ibv_device& device);
 
 /// What is known of a kind of object. They are defined in kinds/.
 struct Kind {
@@ -38,21 +48,33 @@ struct Kind {
   bool needs_device = true;
   /// What --devx makes of it, if it heeds that.
   const Kind* with_devx = nullptr;
-  /// Set if its context is not an ordinary one. Throws.
-  verbs::Context (*open)(ibv_device& device) = nullptr;
+  /// Opens its context. Throws.
+  verbs::Context (*open)(ibv_device& device) = open_ordinary_context;
 };
 
 extern const Kind kProtectionDomain, kMemoryRegion, kReregistration, kDeviceContext, kMemoryWindow,
     kCompletionChannel, kCompletionQueue, kDevxCompletionQueue, kQueuePair, kSharedReceiveQueue,
     kXrcDomain, kWorkQueue, kIndirectionTable, kAddressHandle, kFlowRule, kCmId, kNoop;
 
-/// What KIND can be. The first is "all", which stands for every kind that needs a device.
-std::vector<std::string> kind_names();
-std::vector<std::string> names_in_all();
-/// One of names_in_all(), or null.
-const Kind* find_kind(std::string_view name);
+inline constexpr auto kKinds = std::to_array(
+    {&kDeviceContext, &kProtectionDomain, &kMemoryRegion, &kReregistration, &kMemoryWindow,
+     &kCompletionChannel, &kCompletionQueue, &kQueuePair, &kSharedReceiveQueue, &kAddressHandle,
+     &kCmId, &kXrcDomain, &kWorkQueue, &kIndirectionTable, &kFlowRule, &kNoop});
+
+/// "all" stands for every kind that needs a device.
+inline std::vector<std::string> names_in_all() {
+  std::vector<std::string> names;
+  for (const Kind* kind : kKinds) {
+    if (kind->needs_device) names.emplace_back(kind->name);
+  }
+  return names;
+}
 
 /// Not for "all".
-const Kind& kind_of(const Options& options);
+inline const Kind& kind_of(const Options& options) {
+  if (options.kind == KindIndex::all) throw usage_error("'all' is not one kind", "name a kind");
+  const Kind& kind = *kKinds.at(static_cast<size_t>(options.kind) - 1);
+  return options.devx && kind.with_devx != nullptr ? *kind.with_devx : kind;
+}
 
 }  // namespace rdmascope::benchmarks::resource

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <sys/capability.h>
+#include <sys/resource.h>
 
 #include <fstream>
 
-#include "base/clock.h"
 #include "base/units.h"
 #include "diagnosis/explain.h"
 #include "host/limits.h"
@@ -127,6 +127,20 @@ std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, cons
       "ask for fewer; rdma resource show lists what others hold, and dmesg may say more"};
 }
 
+void require_region_memory(const Options& options, uint64_t regions) {
+  const memory::Options& memory = options.memory;
+  const bool stays_untouched = options.registration.odp != verbs::Odp::off &&
+                               !options.registration.prefetch &&
+                               memory.prefault != memory::Prefault::write && !memory.pattern &&
+                               !memory.lock && !memory.uses_reserved_pages();
+  if (stays_untouched) return;
+  uint64_t buffers = options.pages == Pages::dedicated
+                         ? regions
+                         : std::min<uint64_t>(regions, options.common.threads);
+  if (kind_of(options).changes_regions && options.change == Change::translation) buffers *= 2;
+  memory::require_memory(options.size, buffers, memory);
+}
+
 MemoryGuard::MemoryGuard()
     : reserve_(std::min(host::available_memory().value_or(0) / 8, 8 * kGiB)) {}
 
@@ -142,20 +156,13 @@ void MemoryGuard::check() const {
 }
 
 ScopedLockLimit::ScopedLockLimit(const Options& options) {
-  if (options.memlock) previous_limit_ = set_lock_limit(*options.memlock);
+  if (options.memlock) {
+    const rlimit previous = set_lock_limit(*options.memlock);
+    restore_limit_.emplace([previous] { setrlimit(RLIMIT_MEMLOCK, &previous); });
+  }
   if (!options.drop_ipc_lock || !host::has_capability(CAP_IPC_LOCK)) return;
-  dropped_capability_ = set_ipc_lock(CAP_CLEAR);
-  if (dropped_capability_) return;
-  const int error_number = errno;
-  restore();
-  throw call_error("could not drop CAP_IPC_LOCK", "cap_set_proc", error_number);
-}
-
-ScopedLockLimit::~ScopedLockLimit() { restore(); }
-
-void ScopedLockLimit::restore() const {
-  if (dropped_capability_) set_ipc_lock(CAP_SET);
-  if (previous_limit_) setrlimit(RLIMIT_MEMLOCK, &*previous_limit_);
+  verbs::require(set_ipc_lock(CAP_CLEAR) ? 0 : -1, "drop CAP_IPC_LOCK", "cap_set_proc");
+  restore_capability_.emplace([] { set_ipc_lock(CAP_SET); });
 }
 
 }  // namespace rdmascope::benchmarks::resource

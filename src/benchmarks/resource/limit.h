@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sys/resource.h>
+#include <functional>
 
+#include "base/finally.h"
 #include "benchmarks/resource/opened_device.h"
 
 namespace rdmascope::benchmarks::resource {
@@ -17,6 +18,9 @@ struct ReachedLimit {
 /// refusal is not that of a limit.
 std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
                                        const OpenedDevice& opened);
+
+/// Throws unless the host has the memory for all threads' buffers, `regions` regions in all.
+void require_region_memory(const Options& options, uint64_t regions);
 
 /// Ends creation before the kernel would have to kill a process: many objects take kernel memory
 /// that no limit covers.
@@ -36,15 +40,10 @@ class MemoryGuard {
 class ScopedLockLimit {
  public:
   explicit ScopedLockLimit(const Options& options);
-  ScopedLockLimit(const ScopedLockLimit&) = delete;
-  ScopedLockLimit& operator=(const ScopedLockLimit&) = delete;
-  ~ScopedLockLimit();
 
  private:
-  void restore() const;
-
-  std::optional<rlimit> previous_limit_;
-  bool dropped_capability_ = false;
+  std::optional<Finally<std::function<void()>>> restore_limit_;
+  std::optional<Finally<std::function<void()>>> restore_capability_;
 };
 
 }  // namespace rdmascope::benchmarks::resource

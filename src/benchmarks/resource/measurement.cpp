@@ -85,7 +85,6 @@ void Measurement::publish(result::Result& result) const {
   result.add_step("create", kSide, created);
   // A child that fails destroys its objects itself, which is not what --destroy crash measures.
   if (options_.destroy != Destroy::crash) result.add_step("destroy", kSide, destroys.total());
-
   for (const auto& [name, recorder] : side_steps) result.add_step(name, kSide, recorder);
 
   if (group_.limit) {

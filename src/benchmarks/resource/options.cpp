@@ -6,7 +6,9 @@
 namespace rdmascope::benchmarks::resource {
 
 void Options::describe(options::Table& table) {
-  table.choice("kind", kind, kind_names(), "the kind of object").sweep();
+  std::vector<std::string> kinds{"all"};
+  for (const Kind* each : kKinds) kinds.emplace_back(each->name);
+  table.choice("kind", kind, kinds, "the kind of object").sweep();
   table.count("count", count, "objects alive at once, over all threads; max finds the ceiling")
       .range(1, 1'000'000'000)
       .or_max()

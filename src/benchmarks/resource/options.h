@@ -12,7 +12,7 @@ enum class Pages { shared, dedicated };
 enum class Destroy { verbs, ioctl, crash };
 enum class Change { access, pd, translation };
 
-/// The place of a kind's name in kind_names().
+/// After `all` come those of kKinds, in order.
 enum class KindIndex : size_t { all };
 
 struct Options {

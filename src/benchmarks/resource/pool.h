@@ -175,7 +175,7 @@ class PoolOf final : public Pool {
   Batch destroy_raw(const DestroyMethod& method) {
     const OpenedDevice& opened = *factory_.setup().opened;
     return run_batch(objects_.size(), [&](size_t /*index*/, Timing& timing) {
-      RawRequest request(*opened.context, opened.driver_id, method.object, method.method);
+      RawRequest request(opened, method.object, method.method);
       request.add(method.handle_attribute, factory_.handle_of(*objects_.back()));
       objects_.pop_back();
       timing.start = Clock::ticks();

@@ -4,7 +4,6 @@
 #include <linux/capability.h>
 
 #include "base/units.h"
-#include "benchmarks/resource/kinds/region_memory.h"
 #include "benchmarks/resource/measurement.h"
 #include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"
@@ -108,8 +107,8 @@ void measure_point(const Options& options, Session& session) {
   const verbs::Endpoint* endpoint = kind.needs_device ? &session.endpoint() : nullptr;
   if (options.destroy == Destroy::ioctl && !kind.raw_destroy) throw no_raw_destroy_error(kind);
   if (kind.is_memory) {
-    RegionMemory::require_room(options,
-                               options.seeks_ceiling() ? options.common.threads : options.count);
+    require_region_memory(options,
+                          options.seeks_ceiling() ? options.common.threads : options.count);
   }
   const Uint128 objects = Uint128{options.count} * options.iterations;
   session.progress().begin(std::string(kind.name),

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/finally.h"
 #include "base/units.h"
-#include "run/session.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <deque>
 
-#include "base/finally.h"
 #include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/tcp.h"
 #include "cm/policies.h"
@@ -107,10 +106,8 @@ class DialingPass {
     const bool server_counts = settings_.wire != Wire::of_2013 || settings_.over_tcp;
     // A server that has taken the warm-up or a part of these can be reached.
     const bool was_reached = completed > 0 || (pass_.channel != nullptr && pass_.connections > 1);
-    if (server_counts && was_reached && all[cm::Step::cm_connect].failed() > 0) {
-      throw Error(other_count_fault(
-          fmt::format("only {} of {} connections were made", completed, pass_.connections), false));
-    }
+    if (server_counts && was_reached && all[cm::Step::cm_connect].failed() > 0)
+      throw too_few_made(completed, pass_.connections);
     cm::throw_first_fault(all);
   }
 
@@ -180,10 +177,9 @@ void report_accepted(Session& session, cm::Acceptor& acceptor) {
   stats::Recorder window = recorder[cm::Step::request_to_accept];
   window.merge(recorder[cm::Step::accept]);
   window.merge(recorder[cm::Step::accept_to_established]);
-  const cm::Acceptor::Counts& counts = acceptor.counts();
   result.elapsed_ns = window.span();
-  result.set(kCompleted, counts.established);
-  result.set(kFailed, counts.failed);
+  result.set(kCompleted, acceptor.counts().established);
+  result.set(kFailed, acceptor.counts().failed);
   recorder.report(Side::server, result);
 }
 
@@ -192,19 +188,16 @@ void report_accepted(Session& session, cm::Acceptor& acceptor) {
 void dial_pass(Session& session, const Settings& settings, const PassSettings& pass,
                const host::Address& source, const std::vector<host::Address>& listeners) {
   const Deadline deadline = Deadline::after(pass.link.timeout);
-  for (bool is_last = false; !is_last;) {
+  while (true) {
     DialingPass dialing(session, settings, pass);
-    is_last = true;
+    bool is_last = true;
     const Finally keep([&] {
       if (is_last) dialing.report();
     });
     dialing.connect(source, listeners);
-    if (!dialing.came_too_early() || deadline.expired()) {
-      dialing.finish();
-    } else {
-      session.stop().sleep_until(Deadline::after(100ms));
-      is_last = false;
-    }
+    if (!dialing.came_too_early() || deadline.expired()) return dialing.finish();
+    session.stop().sleep_until(Deadline::after(100ms));
+    is_last = false;
   }
 }
 

@@ -58,7 +58,7 @@ struct SyncChannel::Wait {
                    .cause = meaning.second,
                    .remedy = "start every end with the same -c, -P and wire; if the other end is "
                              "only slow, raise --timeout",
-                   .step = "control"});
+                   .step = kControlStep});
     }
   }
 
@@ -67,7 +67,7 @@ struct SyncChannel::Wait {
         {.message = fmt::format("{} left, and did not {}", name_of(socket), meaning.first),
          .cause = "it failed or was killed, or was started with another count (-c) or wire",
          .remedy = "read its output, and start every end with the same -c, -P and wire",
-         .step = "control"});
+         .step = kControlStep});
   }
 
   static std::string name_of(const Descriptor& socket) {
@@ -95,7 +95,7 @@ SyncChannel SyncChannel::gather(const Descriptor& listener, size_t leaves, bool 
     throw Error({.message = fmt::format("only {} of {} peers came", spoken.size() + 1, leaves + 1),
                  .cause = "no other one came for " + format_duration(timeout),
                  .remedy = "start them all with the same -C, -p and -P, or raise --timeout",
-                 .step = "control"});
+                 .step = kControlStep});
   }
   return {std::move(spoken), true, stop};
 }
@@ -151,7 +151,7 @@ void SyncChannel::wait_at(Barrier barrier, Duration timeout, const WhileWaiting&
     throw Error({.message = Wait::name_of(socket) + " is out of step",
                  .cause = "it speaks another of cmtime's wires, or was started with another -P",
                  .remedy = "use --wire 2024 with cmtime 52 to 58, and --wire mesh with later ones",
-                 .step = "control"});
+                 .step = kControlStep});
   }
   if (is_root_) write(byte, wait);
 }

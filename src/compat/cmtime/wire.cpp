@@ -20,7 +20,7 @@ Error bad_table(std::string cause, std::string remedy) {
   return Error({.message = "the peers do not make a test",
                 .cause = std::move(cause),
                 .remedy = std::move(remedy),
-                .step = "control"});
+                .step = kControlStep});
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace rdmascope::compat {
 namespace resource_lat {
 namespace {
 
-using benchmarks::resource::Kind;
+using namespace benchmarks::resource;
 
 struct Flags {
   std::string resource = "mr";
@@ -73,17 +73,14 @@ struct Flags {
 };
 
 const Kind& parse_kind(const std::string& name) {
-  if (const Kind* kind = benchmarks::resource::find_kind(name)) return *kind;
-  throw usage_error(
-      fmt::format("--resource cannot be '{:.40}'", name),
-      fmt::format("give one of {}", fmt::join(benchmarks::resource::names_in_all(), ", ")));
+  const auto* found = std::ranges::find(kKinds, name, &Kind::name);
+  if (found != kKinds.end() && (*found)->needs_device) return **found;
+  throw usage_error(fmt::format("--resource cannot be '{:.40}'", name),
+                    fmt::format("give one of {}", fmt::join(names_in_all(), ", ")));
 }
 
 // As the original does, though a window has no size.
-bool shows_size(const Kind& kind) {
-  return &kind == &benchmarks::resource::kMemoryRegion ||
-         &kind == &benchmarks::resource::kMemoryWindow;
-}
+bool shows_size(const Kind& kind) { return &kind == &kMemoryRegion || &kind == &kMemoryWindow; }
 
 std::vector<uint64_t> sizes_of(const Flags& flags, const Kind& kind) {
   std::vector<uint64_t> sizes;
@@ -150,8 +147,7 @@ int run(const Invocation& invocation) {
   const Kind& kind = parse_kind(flags.resource);
   std::vector<std::pair<uint64_t, Job>> jobs;
   for (const uint64_t size : sizes_of(flags, kind)) {
-    jobs.emplace_back(size,
-                      make_job(benchmarks::resource::kBenchmark, settings_of(flags, kind, size)));
+    jobs.emplace_back(size, make_job(kBenchmark, settings_of(flags, kind, size)));
   }
   const report::OutputOptions output{.json = flags.json};
   output.check();

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/finally.h"
 #include "benchmarks/check/metrics.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
@@ -113,11 +112,8 @@ class Exchanger {
     }
     cm::throw_first_fault(dialer->recorder());
     dial_range(*dialer, 1, settings_.connections);
-    if (dialer->recorder()[cm::Step::cm_connect].failed() > 0) {
-      throw Error(other_count_fault(fmt::format("only {} of {} connections were made",
-                                                dialer->completed(), settings_.connections),
-                                    false));
-    }
+    if (dialer->recorder()[cm::Step::cm_connect].failed() > 0)
+      throw too_few_made(dialer->completed(), settings_.connections);
     cm::throw_first_fault(dialer->recorder());
   }
 

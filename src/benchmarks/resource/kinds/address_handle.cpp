@@ -23,10 +23,7 @@ class AddressHandles : public Factory {
 
   // mlx4 and mlx5 build most handles in the library alone.
   uint32_t handle_of(const ibv_ah& ah) {
-    if (!kernel_has_them_) {
-      kernel_has_them_ =
-          !list_handles(*ah.context, setup().opened->driver_id, UVERBS_OBJECT_AH).empty();
-    }
+    kernel_has_them_ = kernel_has_them_ || !setup().opened->list_handles(UVERBS_OBJECT_AH).empty();
     if (kernel_has_them_) return ah.handle;
     throw unsupported_error("no ioctl destroys an address handle on " + setup().port().device,
                             "its driver keeps them out of the kernel", "leave --destroy out");

@@ -15,9 +15,9 @@ class XrcDomains : public Factory {
 
   // The library hides a domain's handle, so this gives any of the context's, which are all this
   // thread's.
-  uint32_t handle_of(const ibv_xrcd& domain) {
+  uint32_t handle_of(const ibv_xrcd& /*domain*/) {
     if (handles_.empty()) {
-      handles_ = list_handles(*domain.context, setup().opened->driver_id, UVERBS_OBJECT_XRCD);
+      handles_ = setup().opened->list_handles(UVERBS_OBJECT_XRCD);
       std::ranges::reverse(handles_);
     }
     if (handles_.empty()) throw call_error("the kernel lists no XRC domain", "ioctl", ENODATA);
