@@ -8,15 +8,6 @@
 #include "run/exit_code.h"
 
 namespace rdmascope::compat {
-namespace {
-
-host::Address every_address() {
-  // Only the IPv6 wildcard takes both families, and only where this reads 0.
-  const bool takes_both = host::read_line("/proc/sys/net/ipv6/bindv6only") == "0";
-  return host::Address::any(takes_both ? AF_INET6 : AF_INET);
-}
-
-}  // namespace
 
 void SharedFlags::describe_addresses(options::Table& table, const char* port_help) {
   table.text("server", "HOST", server, "connect to it; without this, be the server").letter('s');
@@ -77,7 +68,9 @@ host::Address address_of(const std::string& name, Duration timeout, const Stop& 
 }
 
 host::Address listening_address(const std::string& bind, Duration timeout, const Stop& stop) {
-  const host::Address address = bind.empty() ? every_address() : address_of(bind, timeout, stop);
+  // Only the IPv6 wildcard takes both families, and only where this reads 0.
+  const int family = host::read_line("/proc/sys/net/ipv6/bindv6only") == "0" ? AF_INET6 : AF_INET;
+  const auto address = bind.empty() ? host::Address::any(family) : address_of(bind, timeout, stop);
   const bool is_any = address.is_any() || address.is_loopback();
   const verbs::Endpoint endpoint = verbs::find_endpoint({.bind = is_any ? "" : address.host()});
   return address.is_loopback() ? endpoint.cm_address() : address;

@@ -141,12 +141,13 @@ void require_region_memory(const Options& options, uint64_t regions) {
   memory::require_memory(options.size, buffers, memory);
 }
 
-MemoryGuard::MemoryGuard()
-    : reserve_(std::min(host::available_memory().value_or(0) / 8, 8 * kGiB)) {}
+uint64_t choose_memory_reserve() {
+  return std::min(host::available_memory().value_or(0) / 8, 8 * kGiB);
+}
 
-void MemoryGuard::check() const {
+void require_memory_reserve(uint64_t reserve) {
   const auto available = host::available_memory();
-  if (!available || *available >= reserve_) return;
+  if (!available || *available >= reserve) return;
   throw Error({.message = "stopped before the host ran out of memory",
                .error_number = ENOMEM,
                .cause = fmt::format("only {} of memory is left (MemAvailable, or the cgroup's "

@@ -22,18 +22,11 @@ std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, cons
 /// Throws unless the host has the memory for all threads' buffers, `regions` regions in all.
 void require_region_memory(const Options& options, uint64_t regions);
 
-/// Ends creation before the kernel would have to kill a process: many objects take kernel memory
-/// that no limit covers.
-class MemoryGuard {
- public:
-  MemoryGuard();
-
-  /// Throws once the host's memory is down to the reserve. It reads files, so call it seldom.
-  void check() const;
-
- private:
-  uint64_t reserve_;
-};
+/// What creation leaves of the memory that is free now, so that the kernel need not kill a process:
+/// many objects take kernel memory that no limit covers.
+uint64_t choose_memory_reserve();
+/// Throws once the host's memory is down to `reserve`. It reads files, so call it seldom.
+void require_memory_reserve(uint64_t reserve);
 
 /// Puts --memlock and --drop-ipc-lock in force while it lives: for the calling thread, and the
 /// threads and processes that it starts. Later runs of a plan get the old settings back.

@@ -8,8 +8,6 @@
 namespace rdmascope::benchmarks::resource {
 namespace {
 
-constexpr std::string_view kSide = name_of(Side::client);
-
 Json summary_of(const stats::Recorder& recorder) {
   const stats::Distribution samples = recorder.distribution();
   Json summary =
@@ -82,10 +80,11 @@ void Measurement::publish(result::Result& result) const {
   }
   stats::Recorder created = creates.total();
   if (group_.create_failed) created.fail();
-  result.add_step("create", kSide, created);
+  result.add_step("create", Side::client, created);
   // A child that fails destroys its objects itself, which is not what --destroy crash measures.
-  if (options_.destroy != Destroy::crash) result.add_step("destroy", kSide, destroys.total());
-  for (const auto& [name, recorder] : side_steps) result.add_step(name, kSide, recorder);
+  if (options_.destroy != Destroy::crash)
+    result.add_step("destroy", Side::client, destroys.total());
+  for (const auto& [name, recorder] : side_steps) result.add_step(name, Side::client, recorder);
 
   if (group_.limit) {
     result.set(kCeiling, group_.held_at_limit);

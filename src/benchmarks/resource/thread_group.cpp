@@ -19,16 +19,6 @@ void ActiveTime::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t ob
   objects_ += objects;
 }
 
-uint64_t ActiveTime::nanoseconds() const {
-  const std::lock_guard lock(mutex_);
-  return earlier_rounds_ns_ + (end_ - start_);
-}
-
-uint64_t ActiveTime::objects_in_last_round() const {
-  const std::lock_guard lock(mutex_);
-  return objects_;
-}
-
 void ThreadGroup::refuse(uint64_t round, Fault fault, bool is_of_create) {
   const std::lock_guard lock(mutex_);
   if (refused_round_.exchange(round) == round) return;

@@ -15,8 +15,14 @@ class ActiveTime {
  public:
   void cover(uint64_t round, uint64_t start, uint64_t end, uint64_t objects);
 
-  uint64_t nanoseconds() const;
-  uint64_t objects_in_last_round() const;
+  uint64_t nanoseconds() const {
+    const std::lock_guard lock(mutex_);
+    return earlier_rounds_ns_ + (end_ - start_);
+  }
+  uint64_t objects_in_last_round() const {
+    const std::lock_guard lock(mutex_);
+    return objects_;
+  }
 
  private:
   mutable std::mutex mutex_;
@@ -55,7 +61,7 @@ class ThreadGroup {
   const Options& options;
   Stop& stop;
   Progress& progress;
-  const MemoryGuard memory_guard;
+  const uint64_t memory_reserve = choose_memory_reserve();
   ActiveTime creating;
   ActiveTime destroying;
   /// The limit that was met, and with how many objects alive.

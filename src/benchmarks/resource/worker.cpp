@@ -114,7 +114,7 @@ void Worker::create_batch() {
   report_progress(last_end_);
   if (last_end_ >= next_memory_check_ && population(held_) > kWatchedPopulation) {
     next_memory_check_ = last_end_ + kMemoryCheckPeriodNs;
-    if (kind_.needs_device) group_.memory_guard.check();
+    if (kind_.needs_device) require_memory_reserve(group_.memory_reserve);
   }
 }
 

@@ -45,6 +45,7 @@ class PassRunner {
  private:
   bool listens() const { return settings_.side == Side::server; }
   bool has_channel() const { return settings_.wire != Wire::of_2013 && !settings_.over_tcp; }
+  bool is_told_count() const { return has_channel() || settings_.over_tcp; }
 
   result::Result measure(cm::QpMode qp, uint64_t each, const std::function<void(Session&)>& work) {
     constexpr std::array kWires{"2013", "2024", "mesh"};
@@ -62,8 +63,7 @@ class PassRunner {
                     {"timeout_ns", nanoseconds(timeout_)}};
     if (qp == cm::QpMode::mimic)
       parameters["mimic_delay_ns"] = nanoseconds(settings_.link.mimic_delay);
-    if (listens() && settings_.wire == Wire::of_2013 && !settings_.over_tcp)
-      parameters.erase("connections");
+    if (listens() && !is_told_count()) parameters.erase("connections");
     return measure_alone({.benchmark = "connect", .parameters = parameters}, settings_.side,
                          stop_.interrupt(), settings_.over_tcp ? std::nullopt : local_, document_,
                          work);
@@ -102,7 +102,7 @@ class PassRunner {
   // Each pass has a listener of its own on the same port. No request comes between two passes.
   void listen(const PassSettings& pass) {
     acceptor_.reset();
-    const size_t capacity = has_channel() || settings_.over_tcp ? pass.connections : kMostHeld;
+    const size_t capacity = is_told_count() ? pass.connections : kMostHeld;
     if (settings_.over_tcp) {
       acceptor_ = std::make_unique<benchmarks::connect::TcpAcceptor>(local_.value(), capacity,
                                                                      kOldBacklog, pass.link, stop_);

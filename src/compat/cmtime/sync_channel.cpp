@@ -41,19 +41,24 @@ void move_speakers(std::vector<Descriptor>& silent, std::vector<Descriptor>& spo
   });
 }
 
-}  // namespace
+std::string peer_at(const Descriptor& socket) {
+  const auto address = host::Address::remote_end(socket.get());
+  return address ? "the peer at " + address->host() : "a peer";
+}
 
-struct SyncChannel::Wait {
+/// One wait for the peers, whose reads and writes share a deadline.
+struct PeerWait {
+  const Stop& stop;
   Duration timeout;
   std::pair<const char*, const char*> meaning;
   WhileWaiting while_waiting;
   Deadline deadline = Deadline::after(timeout);
 
-  void until_ready(const Descriptor& socket, short events, const Stop& stop) const {
+  void until_ready(const Descriptor& socket, short events) const {
     while (!stop.wait_for(socket.get(), Deadline::after(kWaitSlice), events)) {
       if (while_waiting) while_waiting();
       if (!deadline.expired()) continue;
-      throw Error({.message = fmt::format("{} did not {} within {}", name_of(socket), meaning.first,
+      throw Error({.message = fmt::format("{} did not {} within {}", peer_at(socket), meaning.first,
                                           format_time(nanoseconds(timeout))),
                    .cause = meaning.second,
                    .remedy = "start every end with the same -c, -P and wire; if the other end is "
@@ -64,17 +69,36 @@ struct SyncChannel::Wait {
 
   Error lost(const Descriptor& socket) const {
     return Error(
-        {.message = fmt::format("{} left, and did not {}", name_of(socket), meaning.first),
+        {.message = fmt::format("{} left, and did not {}", peer_at(socket), meaning.first),
          .cause = "it failed or was killed, or was started with another count (-c) or wire",
          .remedy = "read its output, and start every end with the same -c, -P and wire",
          .step = kControlStep});
   }
 
-  static std::string name_of(const Descriptor& socket) {
-    const auto address = host::Address::remote_end(socket.get());
-    return address ? "the peer at " + address->host() : "a peer";
+  std::string read(const Descriptor& socket, size_t size) const {
+    std::string bytes(size, '\0');
+    for (size_t have = 0; have < size;) {
+      until_ready(socket, POLLIN);
+      const ssize_t count = recv(socket.get(), &bytes[have], size - have, 0);
+      if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw lost(socket);
+      have += static_cast<size_t>(std::max<ssize_t>(count, 0));
+    }
+    return bytes;
+  }
+
+  void write(const std::vector<Descriptor>& sockets, std::string_view bytes) const {
+    for (const Descriptor& socket : sockets) {
+      for (std::string_view rest = bytes; !rest.empty();) {
+        const ssize_t count = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+        if (count < 0 && errno != EAGAIN && errno != EINTR) throw lost(socket);
+        if (count < 0) until_ready(socket, POLLOUT);
+        rest.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+      }
+    }
   }
 };
+
+}  // namespace
 
 SyncChannel SyncChannel::gather(const Descriptor& listener, size_t leaves, bool is_server,
                                 Duration timeout, const Stop& stop,
@@ -106,54 +130,33 @@ SyncChannel SyncChannel::join(const host::HostAndPort& root, Duration timeout, c
   return {std::move(sockets), false, stop};
 }
 
-std::string SyncChannel::read(const Descriptor& socket, size_t size, const Wait& wait) const {
-  std::string bytes(size, '\0');
-  for (size_t have = 0; have < size;) {
-    wait.until_ready(socket, POLLIN, *stop_);
-    const ssize_t count = recv(socket.get(), &bytes[have], size - have, 0);
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw wait.lost(socket);
-    have += static_cast<size_t>(std::max<ssize_t>(count, 0));
-  }
-  return bytes;
-}
-
-void SyncChannel::write(std::string_view bytes, const Wait& wait) const {
-  for (const Descriptor& socket : sockets_) {
-    for (std::string_view rest = bytes; !rest.empty();) {
-      const ssize_t count = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (count < 0 && errno != EAGAIN && errno != EINTR) throw wait.lost(socket);
-      if (count < 0) wait.until_ready(socket, POLLOUT, *stop_);
-      rest.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    }
-  }
-}
-
 std::string SyncChannel::exchange(const std::string& record, size_t peers, Duration timeout) {
-  const Wait wait{
+  const PeerWait wait{
+      *stop_,
       timeout,
       {"say who takes part", "a peer is missing, or was started with another count (-P) or wire"}};
   if (!is_root_) {
-    write(record, wait);
-    return read(sockets_.front(), peers * kRecordBytes, wait);
+    wait.write(sockets_, record);
+    return wait.read(sockets_.front(), peers * kRecordBytes);
   }
   std::string table = record;
-  for (const Descriptor& socket : sockets_) table += read(socket, kRecordBytes, wait);
-  write(table, wait);
+  for (const Descriptor& socket : sockets_) table += wait.read(socket, kRecordBytes);
+  wait.write(sockets_, table);
   return table;
 }
 
 void SyncChannel::wait_at(Barrier barrier, Duration timeout, const WhileWaiting& while_waiting) {
-  const Wait wait{timeout, meaning_of(barrier), while_waiting};
+  const PeerWait wait{*stop_, timeout, meaning_of(barrier), while_waiting};
   const std::string byte(1, static_cast<char>(barrier));
-  if (!is_root_) write(byte, wait);
+  if (!is_root_) wait.write(sockets_, byte);
   for (const Descriptor& socket : sockets_) {
-    if (read(socket, 1, wait) == byte) continue;
-    throw Error({.message = Wait::name_of(socket) + " is out of step",
+    if (wait.read(socket, 1) == byte) continue;
+    throw Error({.message = peer_at(socket) + " is out of step",
                  .cause = "it speaks another of cmtime's wires, or was started with another -P",
                  .remedy = "use --wire 2024 with cmtime 52 to 58, and --wire mesh with later ones",
                  .step = kControlStep});
   }
-  if (is_root_) write(byte, wait);
+  if (is_root_) wait.write(sockets_, byte);
 }
 
 bool SyncChannel::has_lost_a_peer() const {

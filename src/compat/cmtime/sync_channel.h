@@ -36,10 +36,6 @@ class SyncChannel {
   SyncChannel(std::vector<Descriptor> sockets, bool is_root, const Stop& stop)
       : sockets_(std::move(sockets)), is_root_(is_root), stop_(&stop) {}
 
-  struct Wait;
-  std::string read(const Descriptor& socket, size_t size, const Wait& wait) const;
-  void write(std::string_view bytes, const Wait& wait) const;
-
   std::vector<Descriptor> sockets_;
   bool is_root_;
   const Stop* stop_;

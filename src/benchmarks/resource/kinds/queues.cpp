@@ -8,12 +8,7 @@ namespace {
 /// CQs of --entries entries, on one completion channel.
 class CompletionQueues : public Factory {
  public:
-  explicit CompletionQueues(const ThreadSetup& setup)
-      : Factory(setup),
-        entries_(static_cast<int>(setup.options.entries)),
-        channel_(verbs::own<verbs::CompletionChannel>(ibv_create_comp_channel(setup.context()),
-                                                      "create a completion channel",
-                                                      "ibv_create_comp_channel")) {
+  explicit CompletionQueues(const ThreadSetup& setup) : Factory(setup) {
     setup.require_entries_within("max_cqe", setup.port().limits.max_cqe);
   }
 
@@ -23,8 +18,10 @@ class CompletionQueues : public Factory {
   static int destroy(ibv_cq* cq) { return ibv_destroy_cq(cq); }
 
  private:
-  int entries_;
-  verbs::CompletionChannel channel_;
+  int entries_ = static_cast<int>(setup().options.entries);
+  verbs::CompletionChannel channel_ = verbs::own<verbs::CompletionChannel>(
+      ibv_create_comp_channel(setup().context()), "create a completion channel",
+      "ibv_create_comp_channel");
 };
 
 /// RC QPs with --entries slots each way, on one CQ. They stay in the reset state.
