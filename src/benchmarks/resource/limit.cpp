@@ -6,6 +6,7 @@
 
 #include <fstream>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "diagnosis/explain.h"
 #include "host/limits.h"
