@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sys/resource.h>
+#include <functional>
 
+#include "base/finally.h"
 #include "benchmarks/resource/opened_device.h"
 
 namespace rdmascope::benchmarks::resource {
@@ -18,33 +19,24 @@ struct ReachedLimit {
 std::optional<ReachedLimit> find_limit(const Fault& refusal, uint64_t held, const Options& options,
                                        const OpenedDevice& opened);
 
-/// Ends creation before the kernel would have to kill a process: many objects take kernel memory
-/// that no limit covers.
-class MemoryGuard {
- public:
-  MemoryGuard();
+/// Throws unless the host has the memory for all threads' buffers, `regions` regions in all.
+void require_region_memory(const Options& options, uint64_t regions);
 
-  /// Throws once the host's memory is down to the reserve. It reads files, so call it seldom.
-  void check() const;
-
- private:
-  uint64_t reserve_;
-};
+/// What creation leaves of the memory that is free now, so that the kernel need not kill a process:
+/// many objects take kernel memory that no limit covers.
+uint64_t choose_memory_reserve();
+/// Throws once the host's memory is down to `reserve`. It reads files, so call it seldom.
+void require_memory_reserve(uint64_t reserve);
 
 /// Puts --memlock and --drop-ipc-lock in force while it lives: for the calling thread, and the
 /// threads and processes that it starts. Later runs of a plan get the old settings back.
 class ScopedLockLimit {
  public:
   explicit ScopedLockLimit(const Options& options);
-  ScopedLockLimit(const ScopedLockLimit&) = delete;
-  ScopedLockLimit& operator=(const ScopedLockLimit&) = delete;
-  ~ScopedLockLimit();
 
  private:
-  void restore() const;
-
-  std::optional<rlimit> previous_limit_;
-  bool dropped_capability_ = false;
+  std::optional<Finally<std::function<void()>>> restore_limit_;
+  std::optional<Finally<std::function<void()>>> restore_capability_;
 };
 
 }  // namespace rdmascope::benchmarks::resource

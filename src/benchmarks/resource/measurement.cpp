@@ -84,7 +84,6 @@ void Measurement::publish(result::Result& result) const {
   // A child that fails destroys its objects itself, which is not what --destroy crash measures.
   if (options_.destroy != Destroy::crash)
     result.add_step("destroy", Side::client, destroys.total());
-
   for (const auto& [name, recorder] : side_steps) result.add_step(name, Side::client, recorder);
 
   if (group_.limit) {
