@@ -7,15 +7,12 @@
 #include "base/text.h"
 #include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/options.h"
-#include "benchmarks/list.h"
 #include "control/socket.h"
 #include "host/process.h"
 #include "mesh/agent.h"
 #include "mesh/coordinator.h"
-#include "mesh/figure.h"
+#include "mesh/flow_benchmarks.h"
 #include "mesh/host_list.h"
-#include "mesh/membership.h"
-#include "mesh/mesh_options.h"
 #include "mesh/registration.h"
 #include "report/output.h"
 #include "report/progress_line.h"
@@ -35,7 +32,8 @@ struct MeshCommandOptions : RepeatOptions {
   std::string device;
 
   void describe(options::Table& table) {
-    table.text("benchmark", "NAME", benchmark, mesh::benchmark_choices());
+    std::string names = mesh::flow_benchmark_names();
+    table.text("benchmark", "NAME", benchmark, names.replace(names.rfind(','), 1, " or"));
     table.text("hosts", "FILE", hosts, "drive the servers on these hosts, in place of a launcher");
     place.describe(table);
     table.count("port", port, "the servers' port (7480), or under a launcher the root's (7481)")
@@ -52,7 +50,7 @@ struct MeshRequest {
   MeshCommandOptions command;
   mesh::MeshOptions mesh;
   report::OutputOptions output;
-  const mesh::FlowFigure* figure = nullptr;
+  const Benchmark* benchmark = nullptr;
   /// Without the options that are local to a host, which stand apart.
   std::vector<Json> points;
   Json local_parameters = Json::object();
@@ -106,8 +104,8 @@ options::Settings benchmark_settings(const Benchmark& benchmark, const options::
 options::Description describe_mesh_options() {
   options::Description all = own_mesh_options();
   const size_t own = all.size();
-  for (const std::string& name : mesh::benchmark_names()) {
-    for (options::Option option : benchmark_named(name, benchmarks::all()).describe()) {
+  for (const Benchmark* benchmark : mesh::flow_benchmarks()) {
+    for (options::Option option : benchmark->describe()) {
       if (option.is_local && options::find(rank_options(), option.name) == nullptr) continue;
       const auto known = std::ranges::find(all, option.name, &options::Option::name);
       if (known == all.end()) {
@@ -132,8 +130,8 @@ MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt
   if (!command.device.empty()) {
     for (const std::string& device : split(command.device, ',')) verbs::parse_device(device);
   }
-  request.figure = &mesh::figure_of(command.benchmark);
-  const Benchmark& benchmark = benchmark_named(command.benchmark, benchmarks::all());
+  const Benchmark& benchmark = mesh::flow_benchmark_named(command.benchmark);
+  request.benchmark = &benchmark;
   request.points =
       make_job(benchmark, benchmark_settings(benchmark, settings, !command.hosts.empty())).points;
   const Json first = request.points.front();
@@ -172,7 +170,7 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
   document.hosts = membership.hosts();
   mesh::Coordinator coordinator(membership, request.mesh, progress, invocation.interrupt);
   const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
-    Outcome outcome{.result = coordinator.measure(*request.figure, point)};
+    Outcome outcome{.result = coordinator.measure(*request.benchmark, point)};
     outcome.ends_job = !coordinator.can_go_on();
     return outcome;
   };

@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "base/fault_json.h"
-#include "benchmarks/list.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
-#include "mesh/figure.h"
+#include "mesh/flow_benchmarks.h"
 #include "mesh/flow_group.h"
 #include "mesh/mesh_options.h"
 #include "mesh/offer.h"
@@ -44,8 +43,9 @@ class Agent {
     Json answer{{"host", host::facts()}, {"boot_id", host::boot_id()}, {"offers", Json::array()}};
     const host::Watchdog watchdog = refuse_if_stuck(root_, root_.timeout(), stop_.interrupt(), "");
     try {
+      const auto port = options::from_json<verbs::PortOptions>(settings_.server.local_parameters);
       offers_ = request.at("needs_device").get<bool>()
-                    ? find_offers(local_port(), request.at("devices"), root_.local_address())
+                    ? find_offers(port, request.at("devices"), root_.local_address())
                     : std::vector<Offer>(1);
       for (const Offer& offer : offers_) answer["offers"].push_back(offer.facts);
     } catch (const Error& error) {
@@ -68,13 +68,8 @@ class Agent {
   }
 
  private:
-  verbs::PortOptions local_port() const {
-    return options::from_json<verbs::PortOptions>(settings_.server.local_parameters);
-  }
-
   void begin_point(const Json& order) {
-    figure_ = &figure_of(order.at("benchmark").get<std::string>());
-    benchmark_ = &benchmark_named(figure_->benchmark, benchmarks::all());
+    benchmark_ = &flow_benchmark_named(order.at("benchmark").get<std::string>());
     parameters_ = options::replace_local(benchmark_->describe(), order.at("parameters"),
                                          settings_.server.local_parameters);
     validate(*benchmark_, parameters_);
@@ -134,7 +129,7 @@ class Agent {
     Interrupt end_flows;
     const host::Watchdog watchdog =
         refuse_if_stuck(root_, timeout_of(parameters_), end_flows, "client");
-    FlowGroup group(*benchmark_, std::move(orders), settings_.token, settings_.allowed, end_flows);
+    FlowGroup group(*benchmark_, std::move(orders), settings_, end_flows);
     try {
       group.await_ready(stop_);
       root_.send("ready");
@@ -156,10 +151,10 @@ class Agent {
     result::Result total;
     Json flows = Json::array();
     for (const result::Result& result : results) {
-      add_concurrent(total, result, *figure_->declared);
-      if (result.status == result::Status::ok) total.parameters = result.parameters;
-      if (const auto figure = figure_->of(result)) {
-        flows.push_back({{"figure", *figure}});
+      add_concurrent(total, result, *benchmark_->declared);
+      if (result.status == result::Status::ok) {
+        total.parameters = result.parameters;
+        flows.push_back({{"figure", flow_figure(*benchmark_->declared).in(result).value_or(0)}});
       } else {
         flows.push_back({{"fault", fault_to_wire(result.errors.at(0))}});
       }
@@ -171,7 +166,6 @@ class Agent {
   const AgentSettings& settings_;
   Stop stop_;
   std::vector<Offer> offers_;
-  const FlowFigure* figure_ = nullptr;
   const Benchmark* benchmark_ = nullptr;
   Json parameters_;
   std::map<std::string, host::Counters> counters_before_;

@@ -14,7 +14,7 @@ class AllowList {
   AllowList() = default;
   /// "192.0.2.0/24,2001:db8::/64,node[01-16]", or "any". Names are looked up now, once. Throws a
   /// usage error.
-  explicit AllowList(const std::string& list, const Interrupt& interrupt);
+  AllowList(const std::string& list, const Interrupt& interrupt);
 
   bool empty() const { return subnets_.empty(); }
   bool allows(const host::Address& address) const;
@@ -22,10 +22,9 @@ class AllowList {
   std::string describe() const;
 
  private:
-  using Bytes = std::array<uint8_t, 16>;
   struct Subnet {
     int family;
-    Bytes bytes;
+    std::array<uint8_t, 16> bytes;
     size_t bits;
   };
 

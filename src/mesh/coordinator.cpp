@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/units.h"
 #include "diagnosis/explain.h"
 #include "mesh/metrics.h"
 
@@ -49,8 +48,8 @@ bool Coordinator::can_go_on() const {
   return !stop_.requested() && std::ranges::count_if(membership_.endpoints, takes_part) >= 2;
 }
 
-result::Result Coordinator::measure(const FlowFigure& figure, const Json& parameters) {
-  ResultBuilder builder(membership_, figure, options_, parameters);
+result::Result Coordinator::measure(const Benchmark& benchmark, const Json& parameters) {
+  ResultBuilder builder(membership_, benchmark, options_, parameters);
   const auto endpoints = static_cast<uint32_t>(membership_.endpoints.size());
   std::optional<Fault> failure;
   try {
@@ -60,7 +59,7 @@ result::Result Coordinator::measure(const FlowFigure& figure, const Json& parame
         endpoints < 2 ? 0 : std::min(schedule.rounds(), options_.rounds.value_or(UINT32_MAX));
     progress_.begin("mesh rounds", rounds);
     for (Member& member : membership_.members) {
-      tell(member, "point", {{"benchmark", figure.benchmark}, {"parameters", parameters}});
+      tell(member, "point", {{"benchmark", benchmark.name}, {"parameters", parameters}});
     }
     for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
       notice_losses();

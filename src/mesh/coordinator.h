@@ -11,12 +11,10 @@ class Coordinator {
   Coordinator(Membership& membership, const MeshOptions& options, Progress& progress,
               const Interrupt& interrupt)
       : membership_(membership), options_(options), progress_(progress), stop_(interrupt) {}
-  Coordinator(const Coordinator&) = delete;
-  Coordinator& operator=(const Coordinator&) = delete;
   ~Coordinator();
 
   /// It does not throw: what went wrong is in the result. `parameters` holds no local option.
-  result::Result measure(const FlowFigure& figure, const Json& parameters);
+  result::Result measure(const Benchmark& benchmark, const Json& parameters);
   /// Whether two endpoints are left, and no signal has come.
   bool can_go_on() const;
 

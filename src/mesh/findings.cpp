@@ -1,5 +1,3 @@
-#include "mesh/findings.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,12 +5,23 @@
 #include <span>
 
 #include "base/units.h"
+#include "mesh/result_builder.h"
 
 namespace rdmascope::mesh {
 namespace {
 
 constexpr size_t kMostNamesInASentence = 16;
 constexpr size_t kMostFindingsAnnounced = 10;
+
+enum class Problem { lost, broken, slow };
+
+/// A culprit in words.
+struct Finding {
+  Culprit::Kind kind = Culprit::Kind::host;
+  Problem problem = Problem::lost;
+  std::vector<std::string> names;
+  Fault fault;
+};
 
 std::string_view word_for(Culprit::Kind kind) {
   return std::array{"host", "endpoint", "link"}.at(static_cast<size_t>(kind));
@@ -58,8 +67,7 @@ std::string evidence_of(const Culprit& culprit) {
   return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
 }
 
-}  // namespace
-
+/// The members that never took part, or stopped. Those with one reason stand together.
 std::vector<Finding> find_absences(const Membership& membership) {
   std::vector<Finding> findings;
   for (const Member& member : membership.members) {
@@ -87,9 +95,8 @@ std::vector<Finding> find_absences(const Membership& membership) {
 
 Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
   const bool is_link = culprit.kind == Culprit::Kind::link;
-  const bool is_host = culprit.kind == Culprit::Kind::host;
   const auto name = [&](uint32_t endpoint) {
-    const bool by_host = is_host || culprit.between_hosts;
+    const bool by_host = culprit.kind == Culprit::Kind::host || culprit.between_hosts;
     return by_host ? membership.member_of(endpoint).host : membership.endpoints[endpoint].name;
   };
   Finding finding{
@@ -108,7 +115,12 @@ Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
   return finding;
 }
 
-void record_findings(const std::vector<Finding>& findings, result::Result& result) {
+}  // namespace
+
+void record_findings(const Membership& membership, const std::vector<Culprit>& culprits,
+                     result::Result& result) {
+  std::vector<Finding> findings = find_absences(membership);
+  for (const Culprit& culprit : culprits) findings.push_back(describe_culprit(membership, culprit));
   Json& listed = result.details["culprits"] = Json::array();
   for (const Finding& finding : findings) {
     listed.push_back({{"kind", word_for(finding.kind)},

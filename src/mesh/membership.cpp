@@ -51,7 +51,6 @@ void Member::read_offers(const Json& answer) {
 
 Membership::Membership(std::vector<Member> all) : members(std::move(all)) {
   struct Sharers {
-    uint32_t host = 0;
     uint32_t count = 0;
     uint32_t next = 0;
   };
@@ -62,9 +61,7 @@ Membership::Membership(std::vector<Member> all) : members(std::move(all)) {
     return sharers[{member.machine, member.offers.front().device}];
   };
   for (const Member& member : members) {
-    if (member.absence) continue;
-    sharers_of(member).host = hosts.emplace(member.machine, hosts.size()).first->second;
-    ++sharers_of(member).count;
+    if (!member.absence) ++sharers_of(member).count;
   }
   for (uint32_t index = 0; index < members.size(); ++index) {
     const Member& member = members[index];
@@ -72,7 +69,8 @@ Membership::Membership(std::vector<Member> all) : members(std::move(all)) {
     Sharers& group = sharers_of(member);
     const auto ports = static_cast<uint32_t>(member.offers.size());
     for (uint32_t offer = group.next++ % ports; offer < ports; offer += group.count) {
-      endpoints.push_back({index, offer, group.host, member.host});
+      endpoints.push_back({index, offer, member.host});
+      host_of.push_back(hosts.emplace(member.machine, hosts.size()).first->second);
     }
   }
   name_endpoints(*this);
@@ -82,7 +80,7 @@ std::string Membership::address(uint32_t from, uint32_t to) const {
   if (!offer_of(to).address.empty()) return offer_of(to).address;
   auto address = member_of(to).channel->peer_address();
   // A member on the root's own host is where its client finds the root.
-  if (address && address->is_loopback() && endpoints[from].host != endpoints[to].host) {
+  if (address && address->is_loopback() && host_of[from] != host_of[to]) {
     address = member_of(from).channel->local_address();
   }
   return address ? address->host() : "127.0.0.1";
@@ -92,7 +90,7 @@ Json Membership::hosts() const {
   Json listed = Json::array();
   std::set<std::pair<uint32_t, std::string>> seen;
   for (uint32_t index = 0; index < endpoints.size(); ++index) {
-    if (!seen.emplace(endpoints[index].host, offer_of(index).device).second) continue;
+    if (!seen.emplace(host_of[index], offer_of(index).device).second) continue;
     Json& entry = listed.emplace_back(Json{{"role", "member"}});
     entry.update(member_of(index).facts);
     entry["device"] = offer_of(index).facts;

@@ -38,7 +38,6 @@ struct Member {
 struct MeshEndpoint {
   uint32_t member = 0;
   uint32_t offer = 0;
-  uint32_t host = 0;  // numbers the machines
   std::string name;
 };
 
@@ -47,7 +46,6 @@ struct Membership {
   /// The members of a host share its ports out: each gets one at least, and each port is used.
   explicit Membership(std::vector<Member> all);
 
-  Member& member_of(uint32_t endpoint) { return members[endpoints[endpoint].member]; }
   const Member& member_of(uint32_t endpoint) const { return members[endpoints[endpoint].member]; }
   const Offer& offer_of(uint32_t endpoint) const {
     return member_of(endpoint).offers[endpoints[endpoint].offer];
@@ -59,6 +57,7 @@ struct Membership {
 
   std::vector<Member> members;
   std::vector<MeshEndpoint> endpoints;
+  std::vector<uint32_t> host_of;  // each endpoint's machine, as a number
 };
 
 }  // namespace rdmascope::mesh

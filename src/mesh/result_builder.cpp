@@ -6,33 +6,21 @@
 
 #include "base/fault_json.h"
 #include "base/units.h"
-#include "mesh/findings.h"
+#include "mesh/flow_benchmarks.h"
 #include "mesh/metrics.h"
 #include "mesh/totals.h"
 #include "result/format.h"
 
 namespace rdmascope::mesh {
-namespace {
 
-constexpr size_t kMostFlowFaults = 8;
-
-std::vector<uint32_t> hosts_of_endpoints(const Membership& membership) {
-  std::vector<uint32_t> hosts;
-  hosts.reserve(membership.endpoints.size());
-  for (const MeshEndpoint& endpoint : membership.endpoints) hosts.push_back(endpoint.host);
-  return hosts;
-}
-
-}  // namespace
-
-ResultBuilder::ResultBuilder(const Membership& membership, const FlowFigure& figure,
+ResultBuilder::ResultBuilder(const Membership& membership, const Benchmark& benchmark,
                              const MeshOptions& options, const Json& parameters)
     : membership_(membership),
-      figure_(figure),
+      declared_(*benchmark.declared),
+      description_(benchmark.describe()),
+      higher_is_better_(flow_figure(declared_).better == result::Better::more),
       options_(options),
-      host_of_(hosts_of_endpoints(membership)),
-      total_{.benchmark = std::string(kResultName),
-             .parameters = {{"benchmark", figure.benchmark}}} {
+      total_{.benchmark = std::string(kResultName), .parameters = {{"benchmark", benchmark.name}}} {
   total_.parameters.update(options::to_json(options));
   total_.parameters.update(parameters);
 }
@@ -43,7 +31,7 @@ void ResultBuilder::add_report(const std::vector<Flow>& flows, const Json& repor
   for (const Flow flow : flows) {
     const Json& entry = report.at("flows").at(seen.size());
     const double value = entry.value("figure", 0.0);
-    const double cost = figure_.higher_is_better() && value > 0 ? 1 / value : value;
+    const double cost = higher_is_better_ && value > 0 ? 1 / value : value;
     seen.push_back({flow, entry.contains("fault"), cost, value});
     if (is_rerunning_) {
       add_rerun(seen.back());
@@ -55,18 +43,16 @@ void ResultBuilder::add_report(const std::vector<Flow>& flows, const Json& repor
   if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
   for (const Observation& one : seen) broken_.note(one.flow, one.failed);
   observations_.insert(observations_.end(), seen.begin(), seen.end());
-  add_concurrent(round_, part, *figure_.declared);
+  add_concurrent(round_, part, declared_);
 
   // The values that the flows probed, but for those that differ by host.
-  for (const auto& [key, value] : part.parameters.items()) {
-    if (!figure_.local_keys.contains(key)) total_.parameters[key] = value;
-  }
+  total_.parameters.update(options::replace_local(description_, part.parameters));
 }
 
 std::set<Flow> ResultBuilder::begin_reruns() {
   is_rerunning_ = true;
   std::ranges::sort(observations_, {}, &Observation::flow);
-  return find_slow_flows(observations_, host_of_, options_.slow_factor);
+  return find_slow_flows(observations_, membership_.host_of, options_.slow_factor);
 }
 
 bool ResultBuilder::has_failed(Flow flow) const {
@@ -87,6 +73,7 @@ void ResultBuilder::add_unreported(const std::vector<Flow>& flows) {
 }
 
 void ResultBuilder::add_fault(Flow flow, Fault fault) {
+  constexpr size_t kMostFlowFaults = 8;
   const auto kind_of = [](const Fault& one) {
     return std::tie(one.kind, one.step, one.side, one.call, one.status);
   };
@@ -107,7 +94,7 @@ void ResultBuilder::add_counters(const Member& member, const Json& by_device) {
 
 void ResultBuilder::end_round(Duration start_spread) {
   if (is_rerunning_) return;
-  add_consecutive(total_, std::exchange(round_, {}), *figure_.declared);
+  add_consecutive(total_, std::exchange(round_, {}), declared_);
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
   ++rounds_;
@@ -115,17 +102,14 @@ void ResultBuilder::end_round(Duration start_spread) {
 }
 
 void ResultBuilder::add_findings() {
-  std::vector<Finding> findings = find_absences(membership_);
   // A lost member explains its own failures.
   std::vector<Observation> judged = observations_;
   std::erase_if(judged, [&](const Observation& seen) {
     return seen.failed && (membership_.member_of(seen.flow.from).absence ||
                            membership_.member_of(seen.flow.to).absence);
   });
-  for (const Culprit& culprit : find_culprits(judged, host_of_, options_.slow_factor)) {
-    findings.push_back(describe_culprit(membership_, culprit));
-  }
-  record_findings(findings, total_);
+  const auto culprits = find_culprits(judged, membership_.host_of, options_.slow_factor);
+  record_findings(membership_, culprits, total_);
 
   for (auto& [flow, fault] : faults_) {
     fault.message = fmt::format("{} to {}{}: {}", membership_.endpoints[flow.from].name,
@@ -157,12 +141,15 @@ result::Result ResultBuilder::conclude() {
     cells.push_back({seen.flow.from, seen.flow.to, seen.failed ? Json() : Json(seen.figure)});
   }
   total_.details["endpoints"] = describe_endpoints();
-  total_.details["matrix"] = {{"figure", figure_.declared->matrix_figure()},
-                              {"higher_is_better", figure_.higher_is_better()},
+  total_.details["matrix"] = {{"figure", declared_.matrix_figure()},
+                              {"higher_is_better", higher_is_better_},
                               {"cells", std::move(cells)}};
   add_findings();
 
-  derive_rates(total_, *figure_.declared);
+  for (const result::Metric* metric : declared_.metrics) {
+    if (metric->merge != result::Merge::rate || !total_.has(*metric->rate_of)) continue;
+    total_.set(*metric, per_second(total_.count(*metric->rate_of), total_.elapsed_ns));
+  }
   total_.set(kEndpoints, membership_.endpoints.size());
   total_.set(kRounds, rounds_);
   total_.set(kFlows, observations_.size());

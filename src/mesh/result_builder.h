@@ -2,17 +2,22 @@
 
 #include "mesh/broken_endpoints.h"
 #include "mesh/culprits.h"
-#include "mesh/figure.h"
 #include "mesh/membership.h"
 #include "mesh/mesh_options.h"
+#include "run/benchmark.h"
 
 namespace rdmascope::mesh {
+
+/// Lists the absent members and the culprits in the details. The first few also become errors, or
+/// if merely slow, warnings.
+void record_findings(const Membership& membership, const std::vector<Culprit>& culprits,
+                     result::Result& result);
 
 /// Builds the one result of a point from the members' reports, as they come.
 class ResultBuilder {
  public:
-  ResultBuilder(const Membership& membership, const FlowFigure& figure, const MeshOptions& options,
-                const Json& parameters);
+  ResultBuilder(const Membership& membership, const Benchmark& benchmark,
+                const MeshOptions& options, const Json& parameters);
 
   /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
   /// Throws if it is malformed.
@@ -41,10 +46,11 @@ class ResultBuilder {
   Json describe_endpoints() const;
 
   const Membership& membership_;
-  const FlowFigure& figure_;
+  const result::Declaration& declared_;
+  const options::Description description_;
+  const bool higher_is_better_;
   const MeshOptions& options_;
-  std::vector<uint32_t> host_of_;
-  BrokenEndpoints broken_{host_of_};
+  BrokenEndpoints broken_{membership_.host_of};
   result::Result total_;
   result::Result round_;
   std::vector<Observation> observations_;
