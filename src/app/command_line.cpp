@@ -1,4 +1,3 @@
-
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -6,10 +5,10 @@
 #include <filesystem>
 
 #include "app/command_list.h"
-#include "app/help.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "benchmarks/list.h"
+#include "compat/commands.h"
 
 namespace rdmascope::app {
 namespace {
@@ -102,6 +101,19 @@ int run(const Command& command, const Words& words, ptrdiff_t first_argument,
 }
 
 }  // namespace
+
+const std::vector<Command>& all_commands() {
+  static const auto kAll = [] {
+    std::vector<Command> all{serve_command()};
+    for (const Benchmark* one : benchmarks::all()) all.push_back(benchmark_command(*one));
+    all.insert(all.end(), {mesh_command(), run_command(), devices_command(), doctor_command(),
+                           compare_command(), report_command(), manual_command(),
+                           compat::cmtime_command(), compat::ucmatose_command("ucmatose"),
+                           compat::ucmatose_command("cmatose"), compat::resource_lat_command()});
+    return all;
+  }();
+  return kAll;
+}
 
 int run_command_line(const Words& words, const Interrupt& interrupt) {
   const std::string program = words.empty() ? "" : std::filesystem::path(words[0]).filename();

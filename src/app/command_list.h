@@ -21,4 +21,16 @@ Command report_command();
 Command run_command();
 Command serve_command();
 
+constexpr std::string_view kTagline =
+    "measures what RDMA costs, from opening the device to the last byte";
+
+std::string program_help();
+std::string command_help(const Command& command);
+/// "rdmascope connect [OPTIONS] [PEER]"
+std::string usage_line(const Command& command);
+/// "-c, --connections N"
+std::string option_synopsis(const options::Option& option);
+/// Its help, with its default and whether it sweeps.
+std::string option_explanation(const options::Option& option);
+
 }  // namespace rdmascope::app

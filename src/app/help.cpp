@@ -1,5 +1,3 @@
-#include "app/help.h"
-
 #include <fmt/format.h>
 
 #include "app/command_list.h"

@@ -109,15 +109,6 @@ std::string render_all_csv(Runs runs) {
   return report::render_csv(results);
 }
 
-void write_reports(Runs runs, const Destinations& places, bool with_histograms) {
-  if (!places.html.empty()) host::write_file(places.html, report::html::render_page(runs));
-  if (!places.csv.empty()) host::write_file(places.csv, render_all_csv(runs));
-  if (!places.markdown.empty()) host::write_file(places.markdown, report::render_markdown(runs));
-  // Unchecked: a reader such as head may leave early.
-  if (!places.tables.empty())
-    std::fputs(render_for_terminal(runs, with_histograms).c_str(), stdout);
-}
-
 int report_runs(const Invocation& invocation) {
   const auto options = options::from_settings<ReportOptions>(invocation.settings);
   std::vector<std::string> inputs = invocation.operands;
@@ -127,7 +118,13 @@ int report_runs(const Invocation& invocation) {
     places.tables = "-";
   check_destinations(places, inputs);
   try {
-    write_reports(read_named_runs(inputs), places, options.histogram);
+    const std::vector<report::NamedRun> runs = read_named_runs(inputs);
+    if (!places.html.empty()) host::write_file(places.html, report::html::render_page(runs));
+    if (!places.csv.empty()) host::write_file(places.csv, render_all_csv(runs));
+    if (!places.markdown.empty()) host::write_file(places.markdown, report::render_markdown(runs));
+    // Unchecked: a reader such as head may leave early.
+    if (!places.tables.empty())
+      std::fputs(render_for_terminal(runs, options.histogram).c_str(), stdout);
   } catch (const Json::exception& error) {
     throw Error(
         {.kind = FaultKind::usage,

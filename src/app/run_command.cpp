@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/command_list.h"
+#include "app/plan/built_in.h"
 #include "app/plan/verdict.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
@@ -42,7 +43,7 @@ plan::Plan load_plan(const Invocation& invocation) {
     return setting.first != "peer" && options::find(known, setting.first) == nullptr;
   });
   if (invocation.operands.empty()) {
-    return plan::parse_plan(plan::built_in_plan(), "the built-in plan", overrides,
+    return plan::parse_plan(plan::kBuiltInPlan, "the built-in plan", overrides,
                             invocation.interrupt);
   }
   const std::string& path = invocation.operands.front();
@@ -51,21 +52,17 @@ plan::Plan load_plan(const Invocation& invocation) {
       invocation.interrupt);
 }
 
-// Gives false once nothing more can be measured: each later run would wait out the same timeout.
-bool run_jobs(const plan::Run& run, Runner& runner) {
-  return std::ranges::all_of(
-      run.jobs, [&](const Job& job) { return runner.run(job, run.peers, run.options); });
-}
-
 plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::OutputOptions& output,
                      const Interrupt& interrupt) {
   const report::ProgressLine progress_line(runner.progress(), output);
   const std::vector<result::Result>& results = runner.document().results;
   plan::Checks checks(interrupt);
+  // Once nothing more can be measured, each later job would wait out the same timeout.
   bool can_go_on = true;
   for (const plan::Run& run : plan.runs) {
     const size_t first = results.size();
-    can_go_on = can_go_on && run_jobs(run, runner);
+    for (const Job& job : run.jobs)
+      can_go_on = can_go_on && runner.run(job, run.peers, run.options);
     checks.add(run, std::span(results).subspan(first));
   }
   return checks;
@@ -75,7 +72,7 @@ int run_plan(const Invocation& invocation) {
   const auto options = options::from_settings<PlanOptions>(invocation.settings);
   const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   if (options.show) {
-    fmt::print("{}", plan::built_in_plan());
+    fmt::print("{}", plan::kBuiltInPlan);
     return 0;
   }
   const plan::Plan plan = load_plan(invocation);

@@ -32,6 +32,14 @@ class Server {
     for (Usage& usage : usage_table_.entries()) free_entries_.push_back(&usage);
   }
 
+  /// Lets the sessions that still run report.
+  ~Server() {
+    listener_.close();
+    for (const SessionProcess& session : sessions_) session.process.signal(SIGTERM);
+    const Deadline deadline = Deadline::after(kTimeToReport);
+    for (SessionProcess& session : sessions_) session.process.wait(deadline);
+  }
+
   bool run() {
     while (!is_closed_ || !sessions_.empty()) {
       const Duration pause = sessions_.empty() ? 1h : queue_.empty() ? 50ms : 5ms;
@@ -41,13 +49,6 @@ class Server {
       start_sessions();
     }
     return went_well_;
-  }
-
-  void end_sessions() {
-    listener_.close();
-    for (const SessionProcess& session : sessions_) session.process.signal(SIGTERM);
-    const Deadline deadline = Deadline::after(kTimeToReport);
-    for (SessionProcess& session : sessions_) session.process.wait(deadline);
   }
 
  private:
@@ -160,13 +161,7 @@ class Server {
 
 bool serve(Descriptor listener, const Config& config, const Interrupt& interrupt) {
   Clock::calibrate();
-  Server server(std::move(listener), config, interrupt);
-  try {
-    return server.run();
-  } catch (const std::exception&) {
-    server.end_sessions();
-    throw;
-  }
+  return Server(std::move(listener), config, interrupt).run();
 }
 
 }  // namespace rdmascope::serve

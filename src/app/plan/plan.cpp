@@ -11,6 +11,7 @@
 namespace rdmascope::app::plan {
 namespace {
 
+constexpr int kPlanFormat = 1;
 constexpr size_t kMostJobs = 1000;
 
 // What a [[run]] takes beside its benchmark's options, RunOptions and `expect`.

@@ -6,8 +6,6 @@
 // A plan file, as docs/plans.md describes it.
 namespace rdmascope::app::plan {
 
-constexpr int kPlanFormat = 1;
-
 /// One [[run]] table.
 struct Run {
   std::string name;
@@ -30,8 +28,5 @@ struct Plan {
 /// Throws a usage error that starts with `source` and the line.
 Plan parse_plan(std::string_view text, const std::string& source,
                 const options::Settings& overrides, const Interrupt& interrupt);
-
-/// The text of the plan that `run` takes when given none.
-std::string_view built_in_plan();
 
 }  // namespace rdmascope::app::plan

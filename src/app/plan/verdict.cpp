@@ -69,18 +69,15 @@ void Checks::add(const Run& run, std::span<const Result> results) {
   measured_any_ |= measured;
   wanted_two_ends_ |= run.has_two_ends();
   measured_two_ends_ |= run.has_two_ends() && measured;
-  CheckResult check = whether_it_ran(run, results);
-  add_check(run, "runs", check.outcome, check.more);
+  const auto record = [&](const std::string& text, const CheckResult& check) {
+    checks_.push_back({{"run", run.name}, {"check", text}, {"outcome", name_of(check.outcome)}});
+    checks_.back().update(check.more);
+    outcomes_.insert(check.outcome);
+  };
+  record("runs", whether_it_ran(run, results));
   for (const Expectation& expectation : run.expectations) {
-    check = whether_it_holds(expectation, results);
-    add_check(run, expectation.text(), check.outcome, check.more);
+    record(expectation.text(), whether_it_holds(expectation, results));
   }
-}
-
-void Checks::add_check(const Run& run, std::string text, PlanOutcome outcome, const Json& more) {
-  checks_.push_back({{"run", run.name}, {"check", std::move(text)}, {"outcome", name_of(outcome)}});
-  checks_.back().update(more);
-  outcomes_.insert(outcome);
 }
 
 PlanOutcome Checks::verdict() const {

@@ -22,8 +22,6 @@ class Checks {
   Json to_json(const std::string& plan_name) const;
 
  private:
-  void add_check(const Run& run, std::string text, report::PlanOutcome outcome, const Json& more);
-
   const Interrupt& interrupt_;
   Json checks_ = Json::array();
   std::set<report::PlanOutcome> outcomes_;

@@ -1,9 +1,12 @@
-#include "app/plan/plan.h"
+#pragma once
+
+#include <string_view>
 
 namespace rdmascope::app::plan {
 
-std::string_view built_in_plan() {
-  return R"(# Runs are timed, so the suite takes about as long on any device.
+/// The plan that `run` takes when given none.
+constexpr std::string_view kBuiltInPlan =
+    R"(# Runs are timed, so the suite takes about as long on any device.
 format = 1
 name = "built-in suite"
 
@@ -58,6 +61,5 @@ op = ["send", "write", "read"]
 size = [8, "4K", "64K"]
 duration = "3s"
 )";
-}
 
 }  // namespace rdmascope::app::plan
