@@ -7,15 +7,7 @@
 namespace rdmascope::cm {
 
 /// A connection's state, as a policy sees it.
-enum class SlotState : uint8_t {
-  unused,
-  ready,
-  waiting,
-  established,
-  disconnecting,
-  ended,
-  failed
-};
+enum class SlotState { unused, ready, waiting, established, disconnecting, ended, failed };
 
 /// The active side of one shard: slots for connections, used by one thread at a time. A policy
 /// (policies.h) says which moves when; a transport makes the calls. A connection that fails is

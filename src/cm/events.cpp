@@ -47,10 +47,4 @@ bool EventReader::take(bool blocking, Event& event) {
   return true;
 }
 
-EventChannel EventReader::replace_channel() {
-  EventChannel old = std::exchange(channel_, create_event_channel());
-  is_blocking_ = true;
-  return old;
-}
-
 }  // namespace rdmascope::cm

@@ -42,17 +42,27 @@ class EventReader {
   rdma_event_channel& channel() const { return *channel_; }
   /// False if none came. Throws if the device is removed or its address changes.
   bool next(MaxWait max_wait, Event& event);
-  /// Makes a new channel the current one. Migrate every id to it before dropping the old one.
-  EventChannel replace_channel();
-  /// Keeps an old channel open, for ids that could not leave it.
-  void keep(EventChannel old) { old_channel_ = std::move(old); }
+  /// Moves `anchor` and the `id` of each connection to a new channel.
+  void migrate(rdma_cm_id& anchor, const auto& connections) {
+    old_channel_ = std::exchange(channel_, create_event_channel());
+    is_blocking_ = true;
+    const auto move = [&](rdma_cm_id& id) {
+      verbs::require(rdma_migrate_id(&id, channel_.get()), "move an id to a new event channel",
+                     "rdma_migrate_id");
+    };
+    move(anchor);
+    for (const auto& connection : connections) {
+      if (connection.id) move(*connection.id);
+    }
+    old_channel_.reset();
+  }
 
  private:
   bool take(bool blocking, Event& event);
 
   const Stop& stop_;
   EventChannel channel_ = create_event_channel();
-  EventChannel old_channel_;
+  EventChannel old_channel_;  // stays open for ids that could not leave it
   bool is_blocking_ = true;
   CallInterrupter interrupter_;
 };

@@ -62,8 +62,24 @@ class IdleQps : public QpSupplier {
   explicit IdleQps(uint32_t queue_depth = 1, size_t private_bytes = 0)
       : queue_depth_(queue_depth), private_data_(private_bytes, 'p') {}
 
-  void prepare(ibv_context& device) override;
-  ibv_qp* create(size_t slot, rdma_cm_id& id) override;
+  void prepare(ibv_context& device) override {
+    if (objects_on(&device) != nullptr) return;
+    // Nothing is ever posted, so nothing can complete.
+    DeviceObjects objects{verbs::allocate_pd(device)};
+    objects.cq = verbs::create_cq(device, 1);
+    objects_.push_back(std::move(objects));
+  }
+  ibv_qp* create(size_t /*slot*/, rdma_cm_id& id) override {
+    const DeviceObjects& objects = *objects_on(id.verbs);
+    ibv_qp_init_attr attributes{.send_cq = objects.cq.get(),
+                                .recv_cq = objects.cq.get(),
+                                .cap = {.max_send_wr = queue_depth_,
+                                        .max_recv_wr = queue_depth_,
+                                        .max_send_sge = 1,
+                                        .max_recv_sge = 1},
+                                .qp_type = IBV_QPT_RC};
+    return ibv_create_qp(objects.pd.get(), &attributes);
+  }
   int destroy(size_t /*slot*/, ibv_qp& qp) override { return ibv_destroy_qp(&qp); }
   std::string_view private_data(size_t /*slot*/) override { return private_data_; }
 
@@ -72,7 +88,12 @@ class IdleQps : public QpSupplier {
     verbs::Pd pd;
     verbs::Cq cq;
   };
-  const DeviceObjects* objects_on(const ibv_context* device) const;
+  const DeviceObjects* objects_on(const ibv_context* device) const {
+    for (const DeviceObjects& objects : objects_) {
+      if (objects.pd->context == device) return &objects;
+    }
+    return nullptr;
+  }
 
   uint32_t queue_depth_;
   std::string private_data_;

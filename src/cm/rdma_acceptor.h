@@ -3,7 +3,6 @@
 #include "cm/acceptor.h"
 #include "cm/free_slots.h"
 #include "cm/timed_calls.h"
-#include "host/address.h"
 
 namespace rdmascope::cm {
 
@@ -21,7 +20,7 @@ class RdmaAcceptor : public Acceptor {
   /// Disconnects every established connection from this side; await() then sees them end.
   void disconnect_all();
   /// Moves every id to a new event channel.
-  void migrate() { cm::migrate(events_, *listener_, connections_); }
+  void migrate() { events_.migrate(*listener_, connections_); }
 
  private:
   bool handle_event(MaxWait max_wait) override;

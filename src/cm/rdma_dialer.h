@@ -2,7 +2,6 @@
 
 #include "cm/dialer.h"
 #include "cm/timed_calls.h"
-#include "host/address.h"
 
 namespace rdmascope::cm {
 
@@ -19,7 +18,7 @@ class RdmaDialer : public Dialer {
     destinations_ = std::move(destinations);
   }
   /// Moves every id to a new event channel.
-  void migrate() { cm::migrate(events_, *anchor_, connections_); }
+  void migrate() { events_.migrate(*anchor_, connections_); }
 
  private:
   void take_step(size_t slot) override;

@@ -69,8 +69,7 @@ class StepRecorder {
  public:
   void record(Step step, Serial connection, uint64_t start, uint64_t end) {
     (*this)[step].record(start, end);
-    if (connection < trace_.client_ports.size())
-      trace_.slices.push_back({connection, step, start, end});
+    if (traces(connection)) trace_.slices.push_back({connection, step, start, end});
   }
 
   /// Times `call`, which returns 0 on success, and gives the time at which it ended. A failure is

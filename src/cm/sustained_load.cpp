@@ -107,8 +107,6 @@ class SustainedDialing {
 
 }  // namespace
 
-DueTimes::DueTimes(const SustainedLoad& load) : load_(load), random_(load.shard + 1) { draw(); }
-
 void DueTimes::draw() {
   if (load_.rate == 0) return;
   const auto shards = static_cast<double>(load_.shards);
@@ -117,11 +115,6 @@ void DueTimes::draw() {
   } else {
     offset_ns_ = static_cast<double>(taken_ * load_.shards + load_.shard + 1) * 1e9 / load_.rate;
   }
-}
-
-void DueTimes::advance() {
-  ++taken_;
-  draw();
 }
 
 std::optional<uint64_t> DueTimes::due(uint64_t now) const {

@@ -30,11 +30,14 @@ struct SustainedLoad {
 /// The times at which one shard's connections are due. The same settings give the same times.
 class DueTimes {
  public:
-  explicit DueTimes(const SustainedLoad& load);
+  explicit DueTimes(const SustainedLoad& load) : load_(load), random_(load.shard + 1) { draw(); }
 
   /// Nothing once the load is over. Without a rate, always now.
   std::optional<uint64_t> due(uint64_t now) const;
-  void advance();
+  void advance() {
+    ++taken_;
+    draw();
+  }
   /// Ends it, and gives how many were still to come; an estimate for Poisson arrivals.
   uint64_t drop_rest();
 

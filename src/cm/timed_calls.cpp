@@ -151,31 +151,15 @@ void TimedCalls::destroy_qp(Connection& connection) {
 }
 
 void TimedCalls::destroy_id(Connection& connection) {
-  if (connection.id) {
-    recorder_.time(Step::destroy_id, connection.serial, "rdma_destroy_id",
-                   [&] { return rdma_destroy_id(connection.id.get()); });
-    std::ignore = connection.id.release();
-  }
+  if (!connection.id) return;
+  recorder_.time(Step::destroy_id, connection.serial, "rdma_destroy_id",
+                 [&] { return rdma_destroy_id(connection.id.get()); });
+  std::ignore = connection.id.release();
 }
 
 void TimedCalls::discard(Connection& connection) {
   if (connection.qp != nullptr) supplier_.destroy(connection.slot, *connection.qp);
   connection = {};
-}
-
-void migrate(EventReader& events, rdma_cm_id& anchor, const std::vector<Connection>& connections) {
-  EventChannel old = events.replace_channel();
-  const auto move = [&](rdma_cm_id& id) {
-    if (rdma_migrate_id(&id, &events.channel()) == 0) return;
-    const int error_number = errno;
-    events.keep(std::move(old));
-    throw call_error("could not move an id to a new event channel", "rdma_migrate_id",
-                     error_number);
-  };
-  move(anchor);
-  for (const Connection& connection : connections) {
-    if (connection.id) move(*connection.id);
-  }
 }
 
 }  // namespace rdmascope::cm

@@ -56,7 +56,4 @@ class TimedCalls {
   ibv_context* prepared_ = nullptr;
 };
 
-/// Moves `anchor` and every connection's id to a new event channel.
-void migrate(EventReader& events, rdma_cm_id& anchor, const std::vector<Connection>& connections);
-
 }  // namespace rdmascope::cm

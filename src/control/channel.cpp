@@ -58,7 +58,10 @@ void Channel::read_and_send_heartbeats() {
       if (wait_once(socket_.get(), POLLIN, pause, wake_reader_.get())) {
         if (read_available()) silence.renew();
       } else if (silence.with_wait(timeout_).expired()) {
-        throw Error(silent());
+        throw Error(
+            lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
+                             format_duration(timeout_)),
+                 "check the peer's process and the link; on an overloaded host raise --timeout"));
       } else {
         clear_event(wake_reader_.get());
       }
@@ -257,20 +260,12 @@ void Channel::fail(Fault reason) {
   raise_event(arrived_.get());
 }
 
-Fault Channel::lost(std::string cause) const {
+Fault Channel::lost(std::string cause, const char* remedy) const {
   return control_fault({.message = "lost " + peer_name_,
                         .call = "recv",
                         .call_kind = CallKind::receives,
                         .cause = std::move(cause),
-                        .remedy = "see that it still runs, and read its output; then run again"});
-}
-
-Fault Channel::silent() const {
-  Fault fault =
-      lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
-                       format_duration(timeout_)));
-  fault.remedy = "check the peer's process and the link; on an overloaded host raise --timeout";
-  return fault;
+                        .remedy = remedy});
 }
 
 }  // namespace rdmascope::control

@@ -79,8 +79,9 @@ class Channel {
   void stop_watcher(const Fault& reason) {
     if (watcher_ != nullptr) watcher_->request(reason);
   }
-  Fault lost(std::string cause) const;
-  Fault silent() const;
+  Fault lost(
+      std::string cause,
+      const char* remedy = "see that it still runs, and read its output; then run again") const;
 
   Descriptor socket_;
   std::string peer_name_;

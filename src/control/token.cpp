@@ -9,7 +9,6 @@
 #include <array>
 #include <cstring>
 
-#include "base/stop.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -35,8 +35,8 @@ void warn_about_host(const Json& host, result::Result& result) {
   }
 }
 
-void warn_about_counters(const host::Counters& moved, std::string_view side,
-                         result::Result& result) {
+void report_counters(const host::Counters& moved, std::string_view side, result::Result& result) {
+  if (!moved.empty()) result.counters[side] = moved;
   if (const uint64_t retries = total_of(moved, {"cm_tx_retries"}); retries > 0) {
     result.warn(
         fmt::format("the {}'s port made {} CM retries, each seconds late and so in the tail: "

@@ -103,12 +103,6 @@ bool Address::is_loopback() const {
   return IN6_IS_ADDR_LOOPBACK(&address_.sin6_addr);
 }
 
-bool Address::is_link_local() const {
-  return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address_.sin6_addr);
-}
-
-bool Address::is_any() const { return same_host(any(family())); }
-
 bool Address::same_host(const Address& other) const {
   if (family() != other.family()) return false;
   if (family() == AF_INET) return ipv4().s_addr == other.ipv4().s_addr;
@@ -124,14 +118,6 @@ std::string Address::host() const {
 }
 
 std::string Address::text() const { return HostAndPort{host(), port()}.text(); }
-
-sockaddr* Address::get() const {
-  return reinterpret_cast<sockaddr*>(const_cast<sockaddr_in6*>(&address_));
-}
-
-socklen_t Address::size() const {
-  return family() == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-}
 
 std::string HostAndPort::text() const {
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)

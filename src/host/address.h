@@ -29,8 +29,10 @@ class Address {
   /// A link-local address as reached through `interface`; any other as it is.
   Address on_interface(const std::string& interface) const;
   bool is_loopback() const;
-  bool is_link_local() const;
-  bool is_any() const;
+  bool is_link_local() const {
+    return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address_.sin6_addr);
+  }
+  bool is_any() const { return same_host(any(family())); }
   /// Whatever the ports.
   bool same_host(const Address& other) const;
 
@@ -40,8 +42,12 @@ class Address {
   std::string text() const;
 
   /// Not const, only because librdmacm's parameters are not; it never writes through them.
-  sockaddr* get() const;
-  socklen_t size() const;
+  sockaddr* get() const {
+    return reinterpret_cast<sockaddr*>(const_cast<sockaddr_in6*>(&address_));
+  }
+  socklen_t size() const {
+    return family() == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  }
 
  private:
   Address() = default;

@@ -24,9 +24,8 @@ Counters read_port_counters(const std::string& device, unsigned port) {
   };
   read_group("counters", "");
   read_group("hw_counters", "");
-  for (const std::string group : {"cm_tx_retries", "cm_rx_duplicates"}) {
+  for (const std::string group : {"cm_tx_retries", "cm_rx_duplicates"})
     read_group(group, group + ".");
-  }
   return counters;
 }
 

@@ -35,9 +35,7 @@ CpuList allowed_cpus() {
 }
 
 std::optional<unsigned> numa_node_of(const std::string& device) {
-  const auto node = read_number(device_directory(device) / "device/numa_node");
-  if (!node) return {};
-  return static_cast<unsigned>(*node);
+  return read_number(device_directory(device) / "device/numa_node");
 }
 
 CpuList cpus_near(const std::string& device) {
@@ -55,8 +53,7 @@ std::string cpu_governor() {
 
 Pinning::Pinning(const CpuList& cpus) {
   if (cpus.empty()) return;
-  cpu_set_t previous{};
-  sched_getaffinity(0, sizeof previous, &previous);
+  sched_getaffinity(0, sizeof(cpu_set_t), &previous_.emplace());
   cpu_set_t wanted{};
   for (const unsigned cpu : cpus) CPU_SET(cpu, &wanted);
   if (sched_setaffinity(0, sizeof wanted, &wanted) != 0) {
@@ -64,7 +61,6 @@ Pinning::Pinning(const CpuList& cpus) {
         fmt::format("--cpus names CPU {}, which this process may not use", fmt::join(cpus, ",")),
         fmt::format("choose from {}", fmt::join(allowed_cpus(), ",")));
   }
-  previous_ = previous;
 }
 
 Pinning::~Pinning() {

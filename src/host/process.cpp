@@ -8,8 +8,6 @@
 #include <cstdio>
 #include <thread>
 
-#include "base/error.h"
-
 namespace rdmascope::host {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "host/threads.h"
 
 #include <thread>
-#include <vector>
 
 namespace rdmascope::host {
 

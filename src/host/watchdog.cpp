@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/syscall.h>
 
+#include <future>
 #include <map>
 
 #include "base/text.h"
@@ -84,47 +85,42 @@ class Sleepers {
   std::map<std::string, Sleeper> threads_;
 };
 
-}  // namespace
-
-// Under a second, a loaded host could pass for a stuck driver.
-Watchdog::Watchdog(Duration timeout, const Interrupt& interrupt,
-                   std::function<int(const Fault&)> on_stuck)
-    : timeout_(std::max<Duration>(timeout, 1s)),
-      interrupt_(interrupt),
-      on_stuck_(std::move(on_stuck)) {
-  // The first look faults in its code and its heap, which must not fall in a measurement.
-  std::promise<void> has_looked;
-  const std::future<void> first_look = has_looked.get_future();
-  thread_ = std::thread(&Watchdog::watch, this, std::move(has_looked));
-  first_look.wait();
-}
-
-Watchdog::~Watchdog() {
-  raise_event(stopped_.get());
-  thread_.join();
-}
-
-void Watchdog::watch(std::promise<void> has_looked) const {
-  const Duration period = std::min(timeout_ / 4, kLongestBetweenLooks);
+void watch_threads(Duration timeout, const Interrupt& interrupt,
+                   const std::function<int(const Fault&)>& on_stuck, int stop_event,
+                   std::promise<void> has_looked) {
+  const Duration period = std::min(timeout / 4, kLongestBetweenLooks);
   const timespec pause = to_timespec(period);
   Sleepers sleepers(period);
-  sleepers.look(timeout_);
+  sleepers.look(timeout);
   has_looked.set_value();
-  pollfd stopped{stopped_.get(), POLLIN, 0};
+  pollfd stopped{stop_event, POLLIN, 0};
   for (int ready = 0; (ready = ppoll(&stopped, 1, &pause, nullptr)) <= 0;) {
     if (ready < 0) continue;
-    auto fault = sleepers.look(interrupt_.is_raised() ? kSleepAllowedAfterSignal : timeout_);
+    auto fault = sleepers.look(interrupt.is_raised() ? kSleepAllowedAfterSignal : timeout);
     if (!fault) continue;
-    if (interrupt_.is_raised()) fault->kind = FaultKind::interrupted;
+    if (interrupt.is_raised()) fault->kind = FaultKind::interrupted;
     int exit_code = 1;
     try {
-      exit_code = on_stuck_(*fault);
+      exit_code = on_stuck(*fault);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "error: %s\n", error.what());
     }
     std::fflush(stdout);
     _exit(exit_code);
   }
+}
+
+}  // namespace
+
+Watchdog::Watchdog(Duration timeout, const Interrupt& interrupt,
+                   std::function<int(const Fault&)> on_stuck) {
+  // The first look faults in its code and its heap, which must not fall in a measurement.
+  std::promise<void> has_looked;
+  const std::future<void> first_look = has_looked.get_future();
+  // Under a second, a loaded host could pass for a stuck driver.
+  thread_ = std::jthread(watch_threads, std::max<Duration>(timeout, 1s), std::cref(interrupt),
+                         std::move(on_stuck), stopped_.get(), std::move(has_looked));
+  first_look.wait();
 }
 
 }  // namespace rdmascope::host

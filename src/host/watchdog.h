@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <thread>
 
 #include "base/stop.h"
@@ -16,16 +15,11 @@ class Watchdog {
   /// Once a thread has slept in one call for `timeout`, or for 800 ms after a signal to end,
   /// `on_stuck` gets the fault, on the watchdog's thread, and gives the exit code.
   Watchdog(Duration timeout, const Interrupt& interrupt, std::function<int(const Fault&)> on_stuck);
-  ~Watchdog();
+  ~Watchdog() { raise_event(stopped_.get()); }
 
  private:
-  void watch(std::promise<void> has_looked) const;
-
-  Duration timeout_;
-  const Interrupt& interrupt_;
-  std::function<int(const Fault&)> on_stuck_;
   Descriptor stopped_ = make_event();
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace rdmascope::host

@@ -25,7 +25,7 @@ void validate(const Benchmark& benchmark, const Json& parameters) {
   for (const auto& [key, value] : parameters.get_ref<const Json::object_t&>()) {
     if (std::ranges::count(description, key, &options::Option::key) == 0) {
       throw usage_error(fmt::format("{} has no option '{:.40}'", benchmark.name, key),
-                        "use the same version of rdmascope on both ends");
+                        control::kSameVersion);
     }
   }
   options::check(description, parameters);

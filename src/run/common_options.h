@@ -26,7 +26,12 @@ struct CommonOptions {
   }
 
   /// --cpus, read. Throws a usage error.
-  host::CpuList pinned_cpus() const;
+  host::CpuList pinned_cpus() const {
+    if (cpus.empty()) return {};
+    const auto list = host::parse_cpu_list(cpus);
+    if (!list) throw usage_error("--cpus cannot be '" + cpus + "'", "give a list such as 0,2,4-7");
+    return *list;
+  }
 };
 
 inline Duration timeout_of(const Json& parameters) {

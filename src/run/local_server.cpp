@@ -1,7 +1,6 @@
 #include "run/local_server.h"
 
 #include "control/socket.h"
-#include "host/process.h"
 #include "run/run.h"
 
 namespace rdmascope {
@@ -29,27 +28,26 @@ int serve_parent(Descriptor socket, const BenchmarkList& benchmarks) {
 }  // namespace
 
 LocalServer::LocalServer(const BenchmarkList& benchmarks)
-    : LocalServer(benchmarks, control::socket_pair()) {}
-
-LocalServer::LocalServer(const BenchmarkList& benchmarks, std::pair<Descriptor, Descriptor> ends)
-    : process_([&] {
-        ends.first.reset();
-        return serve_parent(std::move(ends.second), benchmarks);
-      }),
-      socket_(std::move(ends.first)) {}
+    : ends_(control::socket_pair()), process_([&] {
+        ends_.first.reset();
+        return serve_parent(std::move(ends_.second), benchmarks);
+      }) {
+  ends_.second.reset();
+}
 
 LocalServer::~LocalServer() {
   const bool is_well = !channel_ || !channel_->failure();
   channel_.reset();
-  socket_.reset();
+  ends_.first.reset();
   if (is_well) process_.wait(Deadline::after(200ms));
 }
 
 control::Channel& LocalServer::channel_for(const Json& parameters, Duration timeout,
                                            const Stop& stop) {
   if (!channel_) {
-    channel_ = std::make_unique<control::Channel>(std::move(socket_), "the local server", timeout,
-                                                  control::kResultLimits, stop.interrupt());
+    channel_ =
+        std::make_unique<control::Channel>(std::move(ends_.first), "the local server", timeout,
+                                           control::kResultLimits, stop.interrupt());
   }
   channel_->set_timeout(timeout);
   const auto port = options::from_json<verbs::PortOptions>(parameters);

@@ -17,10 +17,8 @@ class LocalServer {
   control::Channel& channel_for(const Json& parameters, Duration timeout, const Stop& stop);
 
  private:
-  LocalServer(const BenchmarkList& benchmarks, std::pair<Descriptor, Descriptor> ends);
-
+  std::pair<Descriptor, Descriptor> ends_;  // this process's, and the child's
   host::Child process_;
-  Descriptor socket_;
   std::unique_ptr<control::Channel> channel_;
 };
 

@@ -57,13 +57,6 @@ void merge_server_result(result::Result& into, const Json& sent) {
   add_missing(into.details, from.details);
 }
 
-void add_once(Session& session, const Fault& fault) {
-  for (const Fault& known : session.result().errors) {
-    if (known.message == fault.message) return;
-  }
-  session.add_error(fault);
-}
-
 Fault stuck_server_fault(const control::Channel& server) {
   return control_fault(
       {.message = server.peer_name() + " did not finish its part",
@@ -84,7 +77,9 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
       throw Error(stuck_server_fault(server));
     }
   } catch (const std::exception&) {
-    add_once(session, current_fault());
+    const Fault fault = current_fault();
+    if (std::ranges::count(outcome.result.errors, fault.message, &Fault::message) == 0)
+      session.add_error(fault);
   }
 }
 

@@ -79,10 +79,6 @@ host::Counters Session::counters_moved() const {
                      host::read_port_counters(endpoint_->port.device, endpoint_->port.number));
 }
 
-void Session::add_step(std::string_view name, const stats::Recorder& recorder) {
-  result_.add_step(name, side(), recorder);
-}
-
 void Session::add_error(Fault fault) {
   if (fault.side.empty()) fault.side = side_name();
   if (fault.step.empty()) fault.step = result_.benchmark;
@@ -93,11 +89,8 @@ Json Session::conclude() {
   Json facts = host::facts_as(side_name());
   facts["device"] = device_facts_;
   diagnosis::warn_about_host(facts, result_);
+  diagnosis::report_counters(counters_moved(), side_name(), result_);
 
-  if (const host::Counters moved = counters_moved(); !moved.empty()) {
-    result_.counters[side_name()] = moved;
-    diagnosis::warn_about_counters(moved, side_name(), result_);
-  }
   const auto [pinned, near] = placement();
   if (!near.empty() && !std::ranges::all_of(pinned, [&near = near](unsigned cpu) {
         return std::ranges::count(near, cpu) > 0;

@@ -69,7 +69,9 @@ class Session {
   host::Counters counters_moved() const;
 
   /// A step or a fault of this side. Not thread-safe: call them once the threads have ended.
-  void add_step(std::string_view name, const stats::Recorder& recorder);
+  void add_step(std::string_view name, const stats::Recorder& recorder) {
+    result_.add_step(name, side(), recorder);
+  }
   void add_error(Fault fault);
 
   /// Adds the counters and the warnings about this host to the result, and gives its facts.

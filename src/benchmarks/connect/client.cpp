@@ -2,7 +2,6 @@
 
 #include "benchmarks/connect/client_round.h"
 #include "benchmarks/connect/connect.h"
-#include "benchmarks/connect/limit.h"
 #include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/rate_search.h"
 #include "diagnosis/suspicions.h"
@@ -93,8 +92,7 @@ class Client {
   void run_round(RoundSettings settings, result::Result& into) {
     settings.window = options_.window.value_or(0);
     settings.trace = trace_ ? &*trace_ : nullptr;
-    if (!std::exchange(has_started_, true))
-      settings.before_start = [this] { session_.await_start(); };
+    settings.awaits_start = true;
     ClientRound round(session_, options_, agreed_, std::move(settings), into);
     round.open();
     round.close();
@@ -141,13 +139,13 @@ class Client {
   }
 
   void check_limit() {
-    const result::Step* whole = result_.find_step("full_connect");
-    if (options_.limit.empty() || whole == nullptr || whole->samples.count == 0) return;
-    if (const Limit limit = Limit::parse(options_.limit); !limit.holds_for(whole->samples)) {
+    const stats::Distribution samples = latencies_of(result_);
+    if (options_.limit.empty() || samples.count == 0) return;
+    if (const Limit limit = Limit::parse(options_.limit); !limit.holds_for(samples)) {
       session_.add_error(
           {.message = "--limit " + options_.limit + " was not met",
            .cause = fmt::format("the {} of full_connect was {}", limit.statistic,
-                                format_time(limit.value_of(whole->samples))),
+                                format_time(limit.value_of(samples))),
            .remedy = "see which step dominates; --rate max finds the highest rate that meets it",
            .step = "full_connect"});
     }
@@ -159,7 +157,6 @@ class Client {
   Agreement agreed_;
   uint64_t room_ = 0;
   std::optional<TraceFile> trace_;
-  bool has_started_ = false;
 };
 
 }  // namespace
@@ -176,11 +173,7 @@ void run_client(Session& session) {
   const host::Counters tcp_before =
       options.is_rdma() ? host::Counters() : host::read_tcp_counters();
   Client(session, options).run();
-  if (const host::Counters moved = host::moved(tcp_before, host::read_tcp_counters());
-      !moved.empty()) {
-    result.counters["client"] = moved;
-    diagnosis::warn_about_counters(moved, "client", result);
-  }
+  diagnosis::report_counters(host::moved(tcp_before, host::read_tcp_counters()), "client", result);
 }
 
 }  // namespace rdmascope::benchmarks::connect

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "benchmarks/connect/agreement.h"
+#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/tcp.h"
 #include "benchmarks/connect/trace.h"
+#include "cm/rdma_dialer.h"
+#include "result/format.h"
 
 namespace rdmascope::benchmarks::connect {
 
@@ -16,8 +22,8 @@ struct RoundSettings {
   std::optional<cm::SustainedLoad> load;
   /// Null for no trace.
   TraceFile* trace = nullptr;
-  /// Called when all is set up, just before the first connection.
-  std::function<void()> before_start;
+  /// Whether it passes the session's start barrier, just before its first connection.
+  bool awaits_start = false;
 };
 
 /// The client's side of one round. What it measures is added to `into` when it is destroyed, so a
@@ -26,15 +32,80 @@ struct RoundSettings {
 class ClientRound {
  public:
   ClientRound(Session& session, const Options& options, const Agreement& agreed,
-              RoundSettings round, result::Result& into);
-  ClientRound(const ClientRound&) = delete;
-  ClientRound& operator=(const ClientRound&) = delete;
-  ~ClientRound();
+              RoundSettings round, result::Result& into)
+      : session_(session),
+        options_(options),
+        agreed_(agreed),
+        round_(std::move(round)),
+        into_(into) {
+    const uint64_t shards = std::min({uint64_t{options.common.threads}, round_.slots,
+                                      round_.window == 0 ? round_.slots : round_.window});
+    while (shards_.size() < shards)
+      shards_.push_back({cm::IdleQps(options.queue_depth, options.private_data)});
+  }
+
+  ~ClientRound() {
+    cm::StepRecorder total;
+    for (size_t shard = 0; shard < shards_.size(); ++shard) {
+      if (!shards_[shard].dialer) continue;
+      cm::Dialer& dialer = *shards_[shard].dialer;
+      total.merge(dialer.recorder());
+      into_.add(kCompleted, dialer.completed());
+      into_.add(kFailed, dialer.failed());
+      into_.add(kResolveRetries, dialer.resolve_retries());
+      if (round_.trace != nullptr)
+        round_.trace->add(dialer.recorder().trace(),
+                          shard < server_traces_.size() ? server_traces_[shard] : Json());
+    }
+    stats::Recorder window = total[cm::Step::full_connect];
+    if (round_.load && round_.load->start != 0) window.cover(round_.load->start, 0);
+    into_.elapsed_ns += window.span();
+    total.report(Side::client, into_);
+    for (result::Step& step : from_server_.steps) into_.add_step(std::move(step));
+    for (Fault& fault : from_server_.errors) into_.add_error(std::move(fault));
+  }
 
   /// Makes the connections. False if one of them failed.
-  bool open();
+  bool open() {
+    control::Channel& server = session_.channel();
+    server.send("open", {{"slots", round_.slots},
+                         {"shards", shards_.size()},
+                         {"is_storm", round_.load.has_value()},
+                         {"is_measured", &into_ == &session_.result()},
+                         {"traced", round_.trace == nullptr ? 0 : round_.trace->room()}});
+    const std::vector<uint16_t> ports = server.receive("listening", session_.stop()).at("ports");
+    session_.progress().begin("connecting",
+                              round_.load ? round_.load->connections.value_or(0) : round_.slots);
+    host::Rendezvous together(shards_.size(), session_.stop());
+    on_each_shard([&](size_t shard) {
+      set_up(shard, ports.at(shard));
+      dial(shard, together);
+    });
+    std::vector<uint64_t> established;
+    for (const DialerShard& shard : shards_) established.push_back(shard.dialer->completed());
+    server.send("dialed", {{"established", established}});
+    server.receive("established", session_.stop());
+    return std::ranges::all_of(shards_, [](auto& shard) { return shard.dialer->failed() == 0; });
+  }
+
   /// Disconnects and destroys them, and collects the server's steps.
-  void close();
+  void close() {
+    control::Channel& server = session_.channel();
+    server.send("close");
+    server.receive("closing", session_.stop());
+    session_.progress().begin("disconnecting", round_.slots);
+    const cm::Observer observer{
+        .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
+    on_each_shard([&](size_t shard) {
+      cm::disconnect_all(*shards_[shard].dialer, window_of(shard), observer);
+    });
+    session_.progress().begin("destroying");
+    on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
+    server.send("released");
+    const Json closed = server.receive("closed", session_.stop());
+    from_server_ = result::result_from_json(closed.at("result"));
+    server_traces_ = closed.at("traces");
+  }
 
  private:
   struct DialerShard {
@@ -42,11 +113,66 @@ class ClientRound {
     std::unique_ptr<cm::Dialer> dialer;
   };
 
-  void set_up(size_t shard, uint16_t port);
-  void dial(size_t shard, host::Rendezvous& together);
-  cm::SustainedLoad load_of(size_t shard) const;
-  size_t window_of(size_t shard) const;
-  void on_each_shard(const std::function<void(size_t)>& work);
+  void set_up(size_t shard, uint16_t port) {
+    const size_t slots = host::share_of(round_.slots, shard, shards_.size());
+    const host::Address listener = agreed_.remote.with_port(port);
+    auto& [qps, dialer] = shards_[shard];
+    if (options_.is_rdma()) {
+      dialer = std::make_unique<cm::RdmaDialer>(agreed_.local, listener, slots, agreed_.link, qps,
+                                                session_.stop());
+    } else {
+      dialer = std::make_unique<TcpDialer>(agreed_.local, listener, slots, agreed_.link,
+                                           session_.stop());
+    }
+    if (round_.trace != nullptr)
+      dialer->recorder().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
+    if (options_.is_rdma()) warm_heap(slots);
+  }
+
+  void dial(size_t shard, host::Rendezvous& together) {
+    cm::Dialer& dialer = *shards_[shard].dialer;
+    Progress& progress = session_.progress();
+    together.arrive_and_wait();
+    if (shard == 0) {
+      if (round_.awaits_start) session_.await_start();
+      // Late enough for every thread to be running by then.
+      if (round_.load)
+        round_.load->start = Clock::now() + nanoseconds(round_.load->rate > 0 ? 5ms : 0ms);
+    }
+    together.arrive_and_wait();
+    cm::Observer observer{.progress = [&](uint64_t moved) { progress.advance(moved); }};
+    if (round_.load) {
+      cm::dial_sustained(dialer, load_of(shard), observer);
+    } else if (round_.window > 0) {
+      cm::dial_windowed(dialer, window_of(shard), observer);
+    } else {
+      observer.before_phase = [&](size_t phase) {
+        if (shards_.size() > 1) together.arrive_and_wait();
+        if (shard == 0)
+          progress.begin(fmt::format("connecting, phase {} of {}", phase + 1, dialer.phases()),
+                         round_.slots);
+      };
+      cm::dial_phased(dialer, observer);
+    }
+  }
+
+  cm::SustainedLoad load_of(size_t shard) const {
+    cm::SustainedLoad load = round_.load.value_or(cm::SustainedLoad());
+    load.shard = shard;
+    load.shards = shards_.size();
+    load.window = window_of(shard);
+    if (load.connections)
+      load.connections = host::share_of(*load.connections, shard, shards_.size());
+    return load;
+  }
+
+  size_t window_of(size_t shard) const {
+    return host::share_of(round_.window, shard, shards_.size());
+  }
+
+  void on_each_shard(const std::function<void(size_t)>& work) {
+    host::run_threads(shards_.size(), session_.placement(), session_.stop(), work);
+  }
 
   Session& session_;
   const Options& options_;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "benchmarks/connect/limit.h"
+#include "benchmarks/connect/rate_search.h"
 #include "host/files.h"
 
 namespace rdmascope::benchmarks::connect {

@@ -2,17 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/connect/metrics.h"
 #include "diagnosis/explain.h"
+#include "result/bound.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {
-
-stats::Distribution latencies_of(const result::Result& trial) {
-  const result::Step* whole = trial.find_step("full_connect");
-  return whole == nullptr ? stats::Distribution() : whole->samples;
-}
 
 Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit, bool holds) {
   const stats::Distribution samples = latencies_of(trial);
@@ -43,6 +40,26 @@ void adopt(const result::Result& trial, result::Result& result) {
 }
 
 }  // namespace
+
+Limit Limit::parse(const std::string& text) {
+  using enum result::Statistic;
+  constexpr std::array kLimitable{mean, p50, p90, p99, p999, max};
+  const auto parsed = result::Bound::parse(lower_case(text)).value_or(result::Bound());
+  const auto which = result::statistic_named(parsed.subject).value_or(count);
+  const Duration bound = parse_duration(parsed.amount).value_or(0s);
+  if (parsed.relation != result::Relation::under || bound == 0s ||
+      std::ranges::count(kLimitable, which) == 0) {
+    throw usage_error(
+        "--limit cannot be '" + text + "'",
+        "give mean, p50, p90, p99, p99.9 or max, then < and a time, in quotes: 'p99<50ms'");
+  }
+  return {parsed.subject, bound, which};
+}
+
+stats::Distribution latencies_of(const result::Result& result) {
+  const result::Step* whole = result.find_step(kFullConnect.name);
+  return whole == nullptr ? stats::Distribution() : whole->samples;
+}
 
 void search_rate(const Limit& limit, Duration trial_length, result::Result& result,
                  const Trial& trial) {

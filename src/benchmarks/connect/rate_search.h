@@ -2,10 +2,31 @@
 
 #include <functional>
 
-#include "benchmarks/connect/limit.h"
+#include "base/deadline.h"
 #include "result/result.h"
+#include "result/statistic.h"
 
 namespace rdmascope::benchmarks::connect {
+
+/// A bound on a latency distribution, such as p99<50ms.
+struct Limit {
+  std::string statistic;  // as typed, for messages
+  Duration bound{};
+  result::Statistic which = result::Statistic::p99;
+
+  /// Throws a usage error that names --limit.
+  static Limit parse(const std::string& text);
+
+  uint64_t value_of(const stats::Distribution& samples) const {
+    return static_cast<uint64_t>(statistic_of(samples, which));
+  }
+  bool holds_for(const stats::Distribution& samples) const {
+    return samples.count > 0 && value_of(samples) < nanoseconds(bound);
+  }
+};
+
+/// The samples of full_connect; none if it did not run.
+stats::Distribution latencies_of(const result::Result& result);
 
 /// Runs a sustained load at `rate`, which gives up once it is `longest_delay` behind.
 using Trial = std::function<void(uint64_t rate, Duration longest_delay, result::Result& into)>;

@@ -14,7 +14,7 @@ namespace {
 Error out_of_bounds() {
   return Error({.message = "the client asked for more than its options allow",
                 .cause = "its rounds do not match its parameters",
-                .remedy = "use the same version of rdmascope on both ends"});
+                .remedy = control::kSameVersion});
 }
 
 class ServerRound {
@@ -154,25 +154,23 @@ class ServerRound {
 
 enum class Request { open, close, clock, finish, unknown };
 
-std::pair<Request, Json> next_request(Session& session) {
+Request request_in(const Json& message) {
   constexpr auto kTypes = std::to_array<std::string_view>({"open", "close", "clock", "finish"});
-  std::optional<Json> message;
-  while (!message) {  // the channel's heartbeat bounds this
-    message =
-        session.channel().receive_until(Deadline::after(session.common().timeout), session.stop());
-  }
-  const auto* type = std::ranges::find(kTypes, message->value("type", ""));
-  return {static_cast<Request>(type - kTypes.begin()), std::move(*message)};
+  const auto* type = std::ranges::find(kTypes, message.value("type", ""));
+  return static_cast<Request>(type - kTypes.begin());
 }
 
 void serve_rounds(Session& session, const Options& options, const Agreement& agreed,
                   std::list<ServerRound>& rounds) {
   uint64_t room = options.most_at_once() + options.standing;
   while (true) {
-    const auto [request, body] = next_request(session);
+    const auto body = session.channel().receive_until(Deadline::after(1min), session.stop());
+    if (!body) continue;  // the channel's heartbeat bounds this
+    const Request request = request_in(*body);
     if (request == Request::finish) return;
-    if (request == Request::open && rounds.size() < 2 && body.at("slots").get<uint64_t>() <= room) {
-      room -= rounds.emplace_back(session, options, agreed, body).slots();
+    if (request == Request::open && rounds.size() < 2 &&
+        body->at("slots").get<uint64_t>() <= room) {
+      room -= rounds.emplace_back(session, options, agreed, *body).slots();
       rounds.back().open();
     } else if (request == Request::close && !rounds.empty()) {
       rounds.back().close();

@@ -6,7 +6,6 @@
 #include "cm/dialer.h"
 #include "cm/free_slots.h"
 #include "cm/link.h"
-#include "host/address.h"
 
 // The TCP baseline, under the same policies and step names as rdma_cm: create_id is socket(),
 // cm_connect runs from connect() to the handshake's end, and destroy_id is close().

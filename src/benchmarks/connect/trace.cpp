@@ -21,23 +21,19 @@ double server_ahead_at(uint64_t server_time, const ClockAlignment& before,
 
 // A port serves one connection after another, so the nth use of it on one end is the nth on the
 // other.
-class PortMatcher {
- public:
-  explicit PortMatcher(const std::vector<uint16_t>& client_ports) {
-    for (cm::Serial serial = 0; serial < client_ports.size(); ++serial) {
-      if (client_ports[serial] != 0) users_.emplace(client_ports[serial], serial);
-    }
+std::vector<std::optional<cm::Serial>> match_by_port(const std::vector<uint16_t>& on_client,
+                                                     const std::vector<uint16_t>& on_server) {
+  std::multimap<uint16_t, cm::Serial> users;
+  for (cm::Serial serial = 0; serial < on_client.size(); ++serial) {
+    if (on_client[serial] != 0) users.emplace(on_client[serial], serial);
   }
-
-  std::optional<cm::Serial> next_user_of(uint16_t port) {
-    const auto user = users_.lower_bound(port);
-    if (user == users_.end() || user->first != port) return {};
-    return users_.extract(user).mapped();
+  std::vector<std::optional<cm::Serial>> client_serials(on_server.size());
+  for (cm::Serial serial = 0; serial < on_server.size(); ++serial) {
+    const auto [first, end] = users.equal_range(on_server[serial]);
+    if (first != end) client_serials[serial] = users.extract(first).mapped();
   }
-
- private:
-  std::multimap<uint16_t, cm::Serial> users_;
-};
+  return client_serials;
+}
 
 }  // namespace
 
@@ -68,20 +64,18 @@ Json trace_to_json(const cm::Trace& trace) {
 void TraceFile::add(const cm::Trace& client, const Json& server) {
   const uint64_t first_track = connections_;
   for (const cm::Trace::Slice& slice : client.slices) {
-    slices_.push_back({false, first_track + slice.connection, slice.step, slice.start, slice.end});
+    slices_.push_back(
+        {{first_track + slice.connection, slice.step, slice.start, slice.end}, false});
     connections_ = std::max(connections_, first_track + slice.connection + 1);
   }
   if (server.is_null()) return;
-  PortMatcher matcher(client.client_ports);
-  std::vector<std::optional<cm::Serial>> client_serials;
-  for (const uint16_t port : server.at("client_ports"))
-    client_serials.push_back(matcher.next_user_of(port));
+  const auto client_serials = match_by_port(client.client_ports, server.at("client_ports"));
   const std::vector<uint64_t> numbers = server.at("slices");
   for (size_t at = 0; at + 4 <= numbers.size(); at += 4) {
     if (numbers[at] >= client_serials.size() || numbers[at + 1] >= cm::kStepNames.size()) continue;
     if (const auto serial = client_serials[numbers[at]]) {
-      slices_.push_back({true, first_track + *serial, static_cast<cm::Step>(numbers[at + 1]),
-                         numbers[at + 2], numbers[at + 3]});
+      const auto step = static_cast<cm::Step>(numbers[at + 1]);
+      slices_.push_back({{first_track + *serial, step, numbers[at + 2], numbers[at + 3]}, true});
     }
   }
 }
@@ -96,18 +90,18 @@ void TraceFile::write(const std::string& path, bool server_answers) {
       uncertainty, format_time(uncertainty));
   // Viewers want an enclosing slice before those inside it, and no thread id in two processes.
   std::ranges::sort(slices_, {}, [](const Slice& slice) {
-    return std::tuple(slice.track, slice.is_server, slice.start, ~slice.end);
+    return std::tuple(slice.connection, slice.is_server, slice.start, ~slice.end);
   });
   const Slice* previous = nullptr;
   for (const Slice& slice : slices_) {
     const std::string place = fmt::format(R"("pid":{},"tid":{})", slice.is_server ? 2 : 1,
-                                          2 * slice.track + (slice.is_server ? 11 : 10));
-    if (previous == nullptr || previous->track != slice.track ||
+                                          2 * slice.connection + (slice.is_server ? 11 : 10));
+    if (previous == nullptr || previous->connection != slice.connection ||
         previous->is_server != slice.is_server) {
       text += fmt::format(
           ",\n"
           R"({{"ph":"M",{},"name":"thread_name","args":{{"name":"connection {}"}}}})",
-          place, slice.track);
+          place, slice.connection);
     }
     previous = &slice;
     const auto microseconds = [&](uint64_t time) {
@@ -121,7 +115,7 @@ void TraceFile::write(const std::string& path, bool server_answers) {
         ",\n"
         R"({{"ph":"X",{},"name":"{}","ts":{:.3f},"dur":{:.3f},"args":{{"connection":{}}}}})",
         place, name_of(slice.step), microseconds(slice.start),
-        microseconds(slice.end) - microseconds(slice.start), slice.track);
+        microseconds(slice.end) - microseconds(slice.start), slice.connection);
   }
   host::write_file(path, text + "\n]}\n");
 

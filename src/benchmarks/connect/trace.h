@@ -41,12 +41,9 @@ class TraceFile {
   void write(const std::string& path, bool server_answers);
 
  private:
-  struct Slice {
+  /// Its `connection` counts through the whole trace, and names its track.
+  struct Slice : cm::Trace::Slice {
     bool is_server;
-    uint64_t track;
-    cm::Step step;
-    uint64_t start;
-    uint64_t end;
   };
 
   Session& session_;
