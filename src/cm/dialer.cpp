@@ -82,13 +82,10 @@ void Dialer::finish_step(size_t slot, uint64_t end) {
 
 void Dialer::fail(size_t slot, Fault fault, bool is_answer) {
   const Slot& entry = slots_[slot];
-  const bool was_pending =
-      entry.state == SlotState::waiting || entry.state == SlotState::disconnecting;
+  const bool was_pending = is_pending(entry.state);
   if (was_pending) recorder_[entry.awaited].fail();
-  if (entry.state == SlotState::ready || entry.state == SlotState::waiting) {
+  if (entry.state == SlotState::ready || entry.state == SlotState::waiting)
     recorder_[Step::full_connect].fail();
-    ++failed_;
-  }
   if (fault.step.empty()) fault.step = name_of(was_pending ? entry.awaited : Step::full_connect);
   last_timed_out_ = fault.error_number == ETIMEDOUT || fault.error_number == EHOSTUNREACH;
   if (is_answer) {
@@ -107,11 +104,6 @@ void Dialer::fail_with_exception(size_t slot) {
   fail(slot, current_fault());
 }
 
-void Dialer::abandon(uint64_t connections, Fault why) {
-  failed_ += connections;
-  recorder_.add_unstarted(connections, std::move(why));
-}
-
 std::optional<size_t> Dialer::await(MaxWait max_wait) {
   stop_.check();
   if (quiet_since_ == 0) quiet_since_ = Clock::now();
@@ -123,9 +115,8 @@ std::optional<size_t> Dialer::await(MaxWait max_wait) {
 
 void Dialer::expire() {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (state(slot) == SlotState::waiting || state(slot) == SlotState::disconnecting) {
+    if (is_pending(state(slot)))
       fail(slot, silence_fault(slots_[slot].awaited, timeout_, is_rdma_));
-    }
   }
   give_up_rule_.note_silence(Clock::now());
   quiet_since_ = 0;

@@ -38,12 +38,14 @@ class Dialer {
   void release(size_t slot);
 
   bool has_given_up() const { return give_up_rule_.has_given_up(); }
-  void abandon(uint64_t connections, Fault why);
+  void abandon(uint64_t connections, Fault why) {
+    recorder_.add_unstarted(connections, std::move(why));
+  }
   /// Slots that have failed since the last call.
   std::vector<size_t> take_failed() { return std::exchange(newly_failed_, {}); }
 
   uint64_t completed() const { return completed_; }
-  uint64_t failed() const { return failed_; }
+  uint64_t failed() const { return recorder_.failed(Step::full_connect); }
   uint64_t resolve_retries() const { return resolve_retries_; }
   StepRecorder& recorder() { return recorder_; }
 
@@ -92,6 +94,9 @@ class Dialer {
     uint64_t step_start = 0;
   };
 
+  static bool is_pending(SlotState state) {
+    return state == SlotState::waiting || state == SlotState::disconnecting;
+  }
   void set(size_t slot, SlotState state);
   void note_start(size_t slot);
   void expect(size_t slot, Step step);
@@ -107,7 +112,6 @@ class Dialer {
   StepRecorder recorder_;
   Serial opened_ = 0;
   uint64_t completed_ = 0;
-  uint64_t failed_ = 0;
   uint64_t resolve_retries_ = 0;
 
   GiveUpRule give_up_rule_;

@@ -15,8 +15,8 @@ constexpr const char* kFindTheLoss =
     "let UDP port 4791 through on both hosts and between them, and check the link; rdmascope "
     "doctor PEER finds where packets stop";
 
-void explain_rejection(int reason, Fault& fault) {
-  fault.message = "the connection was rejected";
+Fault meaning_of_rejection(int reason) {
+  Fault fault{.message = "the connection was rejected"};
   if (reason == 8 || reason == -ECONNREFUSED) {
     fault.error_number = ECONNREFUSED;  // 8 is an unknown service; iWARP gives the errno
     fault.cause = "nothing listens on that RDMA address and port";
@@ -32,56 +32,50 @@ void explain_rejection(int reason, Fault& fault) {
     fault.remedy =
         "check that both ends agree on MTU, partition and RoCE version: rdmascope doctor PEER";
   }
+  return fault;
 }
 
-void explain_disconnect(int status, Fault& fault) {
-  if (status == -ETIMEDOUT) {  // the kernel gave up on this end's request
-    fault.message = "a disconnect got no answer";
-    fault.cause = kPacketsLost;
-    fault.remedy = kFindTheLoss;
-  } else {
-    fault.message = "the peer dropped the connection";
-    fault.cause = "its process ended or gave up";
-    fault.remedy = "read the peer's output";
+Fault meaning_of(rdma_cm_event_type event, int status) {
+  switch (event) {
+    case RDMA_CM_EVENT_REJECTED: return meaning_of_rejection(status);
+    case RDMA_CM_EVENT_ADDR_ERROR: return {.message = "could not resolve the peer's address"};
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+      return {.message = "could not resolve the route",
+              .cause = "the fabric gave no path to the peer",
+              .remedy = "on InfiniBand check the subnet manager, and raise --resolve-timeout"};
+    case RDMA_CM_EVENT_UNREACHABLE:
+      return {.message = "the connection failed", .cause = kPacketsLost, .remedy = kFindTheLoss};
+    case RDMA_CM_EVENT_DISCONNECTED:
+      if (status == -ETIMEDOUT) {  // the kernel gave up on this end's request
+        return {
+            .message = "a disconnect got no answer", .cause = kPacketsLost, .remedy = kFindTheLoss};
+      }
+      return {.message = "the peer dropped the connection",
+              .cause = "its process ended or gave up",
+              .remedy = "read the peer's output"};
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      return {.message = "the device was removed",
+              .cause = "its driver was unloaded, its link deleted, or the adapter reset",
+              .remedy = "read dmesg, see rdma link show, and run again"};
+    case RDMA_CM_EVENT_ADDR_CHANGE:
+      return {.message = "the address moved to another port",
+              .cause = "a bond failed over, or the interface's hardware address changed",
+              .remedy = "run again once the link is steady"};
+    default: return {.message = "the connection failed"};
   }
 }
 
 }  // namespace
 
 Fault fault_of(rdma_cm_event_type event, int status) {
-  Fault fault{.message = "the connection failed",
-              .call = "rdma_get_cm_event",
-              .status = rdma_event_str(event)};
+  Fault fault = meaning_of(event, status);
+  fault.call = "rdma_get_cm_event";
+  fault.status = rdma_event_str(event);
   if (status < 0) {
     fault.error_number = -status;
     fault.status += ", " + std::generic_category().message(-status);
   } else if (status > 0) {
     fault.status += fmt::format(", status {}", status);
-  }
-  switch (event) {
-    case RDMA_CM_EVENT_REJECTED: explain_rejection(status, fault); break;
-    case RDMA_CM_EVENT_ADDR_ERROR: fault.message = "could not resolve the peer's address"; break;
-    case RDMA_CM_EVENT_ROUTE_ERROR:
-      fault.message = "could not resolve the route";
-      fault.cause = "the fabric gave no path to the peer";
-      fault.remedy = "on InfiniBand check the subnet manager, and raise --resolve-timeout";
-      break;
-    case RDMA_CM_EVENT_UNREACHABLE:
-      fault.cause = kPacketsLost;
-      fault.remedy = kFindTheLoss;
-      break;
-    case RDMA_CM_EVENT_DISCONNECTED: explain_disconnect(status, fault); break;
-    case RDMA_CM_EVENT_DEVICE_REMOVAL:
-      fault.message = "the device was removed";
-      fault.cause = "its driver was unloaded, its link deleted, or the adapter reset";
-      fault.remedy = "read dmesg, see rdma link show, and run again";
-      break;
-    case RDMA_CM_EVENT_ADDR_CHANGE:
-      fault.message = "the address moved to another port";
-      fault.cause = "a bond failed over, or the interface's hardware address changed";
-      fault.remedy = "run again once the link is steady";
-      break;
-    default: break;
   }
   return fault;
 }

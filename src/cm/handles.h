@@ -2,15 +2,26 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "diagnosis/explain.h"
 #include "host/address.h"
-#include "verbs/handles.h"
+#include "verbs/device.h"
 
 namespace rdmascope::cm {
 
 using EventChannel = Handle<rdma_event_channel, rdma_destroy_event_channel>;
 using Id = Handle<rdma_cm_id, rdma_destroy_id>;
 
-EventChannel create_event_channel();
+inline EventChannel create_event_channel() {
+  if (rdma_event_channel* channel = rdma_create_event_channel()) return EventChannel(channel);
+  int error_number = errno;
+  if (error_number == ENODEV || error_number == ENOENT) {  // librdmacm's words for any trouble
+    const int node_error = diagnosis::cm_node_error();
+    if (node_error == 0 && verbs::device_names().empty()) throw verbs::no_device_error();
+    if (node_error == EACCES) error_number = EACCES;
+  }
+  throw call_error("could not open the connection manager", calls::kCreateEventChannel,
+                   error_number);
+}
 
 inline Id create_id(rdma_event_channel& channel, rdma_port_space space = RDMA_PS_TCP) {
   rdma_cm_id* id = nullptr;
@@ -19,8 +30,15 @@ inline Id create_id(rdma_event_channel& channel, rdma_port_space space = RDMA_PS
 }
 
 /// For an id that may be its device's first, with which librdmacm opens that device.
-void bind_id(rdma_cm_id& id, const host::Address& address, const char* action,
-             CallKind kind = CallKind::other);
+inline void bind_id(rdma_cm_id& id, const host::Address& address, const char* action,
+                    CallKind kind = CallKind::other) {
+  if (rdma_bind_addr(&id, address.get()) == 0) return;
+  const int error_number = errno;
+  // If the kernel has bound the id, what failed is librdmacm's opening of the device.
+  if (error_number == ENODEV && rdma_get_local_addr(&id)->sa_family != AF_UNSPEC)
+    kind = CallKind::opens_cm;
+  throw call_error(std::string("could not ") + action, {"rdma_bind_addr", kind}, error_number);
+}
 
 /// An id's context holds its connection's slot, plus one so that a listener's null names none.
 inline void* context_for(size_t slot) { return reinterpret_cast<void*>(slot + 1); }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/side.h"
+#include "diagnosis/explain.h"
 #include "result/result.h"
 
 namespace rdmascope::cm {
@@ -88,16 +89,31 @@ class StepRecorder {
     return end;
   }
 
-  [[gnu::cold, gnu::noinline]] static Error step_error(Step step, Call call, int error_number);
+  [[gnu::cold, gnu::noinline]] static Error step_error(Step step, Call call, int error_number) {
+    const std::string name(name_of(step));
+    Fault fault = call_fault(name + " failed", call, error_number);
+    fault.step = name;
+    return Error(fault);
+  }
 
   /// Counts it with its like.
   [[gnu::noinline]] void add_fault(Fault fault) { failures_.add_error(std::move(fault)); }
   /// Counts connections that were never started as failed.
-  void add_unstarted(uint64_t connections, Fault why);
+  void add_unstarted(uint64_t connections, Fault why) {
+    if (connections == 0) return;
+    (*this)[Step::full_connect].fail(connections);
+    why.step = name_of(Step::full_connect);
+    why.count = connections;
+    add_fault(std::move(why));
+  }
   const std::vector<Fault>& faults() const { return failures_.errors; }
 
   /// Keeps the steps of the first `connections`, in memory that it takes now.
-  void trace_first(size_t connections);
+  void trace_first(size_t connections) {
+    trace_.client_ports.resize(connections);
+    trace_.slices.resize(connections * kStepNames.size());  // touches the pages, off the clock
+    trace_.slices.clear();
+  }
   bool traces(Serial connection) const { return connection < trace_.client_ports.size(); }
   void note_client_port(Serial connection, uint16_t port) {
     trace_.client_ports.at(connection) = port;
@@ -105,10 +121,22 @@ class StepRecorder {
   const Trace& trace() const { return trace_; }
 
   stats::Recorder& operator[](Step step) { return recorders_[static_cast<size_t>(step)]; }
+  uint64_t failed(Step step) const { return recorders_[static_cast<size_t>(step)].failed(); }
   /// Adds another shard's recorders and faults.
-  void merge(const StepRecorder& other);
+  void merge(const StepRecorder& other) {
+    for (size_t step = 0; step < recorders_.size(); ++step)
+      recorders_[step].merge(other.recorders_[step]);
+    for (const Fault& fault : other.faults()) add_fault(fault);
+  }
   /// Adds the steps that ran, and the faults with their diagnoses.
-  void report(Side side, result::Result& result) const;
+  void report(Side side, result::Result& result) const {
+    for (size_t step = 0; step < recorders_.size(); ++step)
+      result.add_step(kStepNames[step], side, recorders_[step]);
+    for (Fault fault : faults()) {
+      fault.side = name_of(side);
+      result.add_error(diagnosis::explain(std::move(fault)));
+    }
+  }
 
  private:
   std::array<stats::Recorder, kStepNames.size()> recorders_;

@@ -1,6 +1,5 @@
 #include "cm/sustained_load.h"
 
-#include <cmath>
 #include <deque>
 
 #include "base/units.h"

@@ -38,19 +38,18 @@ Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, Mes
       timeout_(timeout),
       most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
       decoder_(limits),
-      reader_([this] { read_and_send_heartbeats(); }) {}
+      reader_([this](const std::stop_token& closing) { read_and_send_heartbeats(closing); }) {}
 
 Channel::~Channel() {
-  closing_ = true;
+  reader_.request_stop();
   raise_event(wake_reader_.get());
-  reader_.join();
 }
 
-void Channel::read_and_send_heartbeats() {
+void Channel::read_and_send_heartbeats(const std::stop_token& closing) {
   Deadline silence = Deadline::after(timeout_);
   Deadline heartbeat = silence;
   try {
-    while (!closing_) {
+    while (!closing.stop_requested()) {
       const Duration timeout = timeout_;
       heartbeat = heartbeat.with_wait(std::min<Duration>(timeout / 4, 2s));
       const Duration pause = std::min(
@@ -221,11 +220,6 @@ std::optional<Json> Channel::try_receive(std::string_view type) {
   throw Error(fault);
 }
 
-void Channel::barrier(std::string_view name, const Stop& stop) {
-  send(name);
-  receive(name, stop);
-}
-
 void Channel::watch(Stop* stop) {
   const std::lock_guard lock(mutex_);
   watcher_ = stop;
@@ -241,16 +235,6 @@ void Channel::stop_run_at(Deadline deadline, Fault reason) {
   const std::lock_guard lock(mutex_);
   time_limit_ = {deadline, std::move(reason)};
   raise_event(wake_reader_.get());
-}
-
-void Channel::set_timeout(Duration timeout) {
-  timeout_ = timeout;
-  raise_event(wake_reader_.get());
-}
-
-std::optional<Fault> Channel::failure() const {
-  const std::lock_guard lock(mutex_);
-  return failure_;
 }
 
 void Channel::fail(Fault reason) {

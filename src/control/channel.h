@@ -32,7 +32,10 @@ class Channel {
   /// Likewise, but it drops messages until one of this type comes.
   std::optional<Json> skip_to(std::string_view type, Deadline deadline);
   /// Returns once both ends have called it with the same name.
-  void barrier(std::string_view name, const Stop& stop);
+  void barrier(std::string_view name, const Stop& stop) {
+    send(name);
+    receive(name, stop);
+  }
 
   /// Stops the peer's run, at once, whatever it is doing. Never throws.
   void abort_run() { send_quietly("abort", {}); }
@@ -47,9 +50,15 @@ class Channel {
   void stop_run_at(Deadline deadline, Fault reason);
 
   Duration timeout() const { return timeout_; }
-  void set_timeout(Duration timeout);
+  void set_timeout(Duration timeout) {
+    timeout_ = timeout;
+    raise_event(wake_reader_.get());
+  }
   /// Why the channel is broken, if it is.
-  std::optional<Fault> failure() const;
+  std::optional<Fault> failure() const {
+    const std::lock_guard lock(mutex_);
+    return failure_;
+  }
   const std::string& peer_name() const { return peer_name_; }
   /// None on a socket pair.
   std::optional<host::Address> local_address() const {
@@ -67,7 +76,7 @@ class Channel {
     Fault reason;
   };
 
-  void read_and_send_heartbeats();
+  void read_and_send_heartbeats(const std::stop_token& closing);
   Duration enforce_time_limit();
   bool read_available();
   void deliver(Json message, size_t bytes);
@@ -92,7 +101,6 @@ class Channel {
   FrameDecoder decoder_;
   Descriptor arrived_ = make_event();
   Descriptor wake_reader_ = make_event();
-  std::atomic<bool> closing_ = false;
   std::mutex sending_;
 
   mutable std::mutex mutex_;  // guards the five below
@@ -102,7 +110,7 @@ class Channel {
   std::optional<Fault> failure_;
   Stop* watcher_ = nullptr;
 
-  std::thread reader_;
+  std::jthread reader_;  // the last, so that it ends before the rest
 };
 
 }  // namespace rdmascope::control

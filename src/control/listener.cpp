@@ -45,19 +45,6 @@ void refuse_client(Descriptor socket, const Fault& reason) {
                  encode_frame({{"type", "refusal"}, {"reason", fault_to_wire(reason)}}));
 }
 
-Listener::Listener(Descriptor socket, Token token, Duration timeout, OnRefusal on_refusal,
-                   size_t most_pending)
-    : socket_(std::move(socket)),
-      token_(std::move(token)),
-      timeout_(timeout),
-      on_refusal_(std::move(on_refusal)),
-      most_pending_(most_pending) {}
-
-void Listener::close() {
-  socket_.reset();
-  pending_.clear();
-}
-
 Duration Listener::time_to_next_timer() const {
   const Duration handshake =
       pending_.empty() ? Duration::max() : pending_.front().deadline.remaining();

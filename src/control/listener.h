@@ -28,14 +28,22 @@ class Listener {
 
   /// `timeout` bounds each whole handshake. Beyond `most_pending` of them, the oldest is refused.
   Listener(Descriptor socket, Token token, Duration timeout, OnRefusal on_refusal = {},
-           size_t most_pending = 256);
+           size_t most_pending = 256)
+      : socket_(std::move(socket)),
+        token_(std::move(token)),
+        timeout_(timeout),
+        on_refusal_(std::move(on_refusal)),
+        most_pending_(most_pending) {}
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
   /// The next to pass; nothing if none did by the deadline. Throws only when `stop` is requested.
   std::optional<AcceptedClient> next(Deadline deadline, const Stop& stop);
   /// Closes every socket without a refusal, as a forked child must. Nobody passes after that.
-  void close();
+  void close() {
+    socket_.reset();
+    pending_.clear();
+  }
 
  private:
   struct Pending {

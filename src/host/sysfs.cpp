@@ -45,12 +45,4 @@ std::vector<std::string> list_directory(const std::filesystem::path& path) {
   return names;
 }
 
-std::filesystem::path device_directory(const std::string& device) {
-  return std::filesystem::path("/sys/class/infiniband") / device;
-}
-
-std::filesystem::path port_directory(const std::string& device, unsigned port) {
-  return device_directory(device) / "ports" / std::to_string(port);
-}
-
 }  // namespace rdmascope::host

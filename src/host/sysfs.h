@@ -17,7 +17,12 @@ std::string read_field(const std::filesystem::path& path, std::string_view name)
 /// The names in a directory, sorted; none if it cannot be read.
 std::vector<std::string> list_directory(const std::filesystem::path& path);
 
-std::filesystem::path device_directory(const std::string& device);
-std::filesystem::path port_directory(const std::string& device, unsigned port);
+inline std::filesystem::path device_directory(const std::string& device) {
+  return std::filesystem::path("/sys/class/infiniband") / device;
+}
+
+inline std::filesystem::path port_directory(const std::string& device, unsigned port) {
+  return device_directory(device) / "ports" / std::to_string(port);
+}
 
 }  // namespace rdmascope::host

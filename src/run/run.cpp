@@ -68,14 +68,14 @@ Fault stuck_server_fault(const control::Channel& server) {
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
   try {
     if (!server.failure()) server.send("done");
-    if (const auto done =
-            await_done(server, timeout_for_results(session), session.stop().interrupt())) {
-      merge_server_result(outcome.result, done->at("result"));
-      if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
-    } else {
-      Stop(session.stop().interrupt()).check();
+    const Interrupt& interrupt = session.stop().interrupt();
+    const auto done = await_done(server, timeout_for_results(session), interrupt);
+    if (!done) {
+      Stop{interrupt}.check();
       throw Error(stuck_server_fault(server));
     }
+    merge_server_result(outcome.result, done->at("result"));
+    if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
   } catch (const std::exception&) {
     const Fault fault = current_fault();
     if (std::ranges::count(outcome.result.errors, fault.message, &Fault::message) == 0)

@@ -46,12 +46,6 @@ bool repeat_points(const std::vector<Json>& points, uint32_t repetitions,
   return true;
 }
 
-struct Runner::Servers {
-  std::vector<host::HostAndPort> names;
-  control::Token token;
-  std::vector<std::unique_ptr<control::Channel>> channels;
-};
-
 Runner::Runner(const Invocation& invocation, DocumentSink if_stuck,
                const BenchmarkList& served_locally)
     : interrupt_(invocation.interrupt),

@@ -54,7 +54,12 @@ class Runner {
   Progress& progress() { return progress_; }
 
  private:
-  struct Servers;
+  struct Servers {
+    std::vector<host::HostAndPort> names;
+    control::Token token;
+    std::vector<std::unique_ptr<control::Channel>> channels;
+  };
+
   Outcome measure(const Benchmark& benchmark, const Json& point, uint64_t repetition,
                   Servers& servers);
 

@@ -39,12 +39,11 @@ void remove_own_delays(const Options& options) {
   if (!options.is_rdma()) host::reserve_descriptors(options.most_at_once() + options.standing);
 }
 
-host::Address remote_address(const Json& other, const host::Address& local) {
-  const auto remote = host::Address::parse(other.at("address").get<std::string>());
+host::Address remote_address(const std::string& text, const host::Address& local) {
+  const auto remote = host::Address::parse(text);
   if (!remote || remote->family() != local.family()) {
     throw Error({.message = "the two ends' addresses are not of one family",
-                 .cause = "this end has " + local.host() + ", and the other " +
-                          other.at("address").get<std::string>(),
+                 .cause = "this end has " + local.host() + ", and the other " + text,
                  .remedy = "give PEER, --bind and --gid-index all in IPv4, or all in IPv6"});
   }
   return remote->on_interface(host::interface_of(local));
@@ -81,7 +80,7 @@ Agreement agree(Session& session, const Options& options) {
                         {"room", room}});
   if (!is_server) other = channel.receive("site", session.stop());
 
-  Agreement agreed{local, remote_address(other, local),
+  Agreement agreed{local, remote_address(other.at("address"), local),
                    std::min(room, other.at("room").get<uint64_t>()), options.link()};
   if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.at("mtu"));
   return agreed;

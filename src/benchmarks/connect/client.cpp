@@ -93,7 +93,7 @@ class Client {
     settings.window = options_.window.value_or(0);
     settings.trace = trace_ ? &*trace_ : nullptr;
     settings.awaits_start = true;
-    ClientRound round(session_, options_, agreed_, std::move(settings), into);
+    ClientRound round(session_, options_, agreed_, settings, into);
     round.open();
     round.close();
   }

@@ -32,12 +32,8 @@ struct RoundSettings {
 class ClientRound {
  public:
   ClientRound(Session& session, const Options& options, const Agreement& agreed,
-              RoundSettings round, result::Result& into)
-      : session_(session),
-        options_(options),
-        agreed_(agreed),
-        round_(std::move(round)),
-        into_(into) {
+              const RoundSettings& round, result::Result& into)
+      : session_(session), options_(options), agreed_(agreed), round_(round), into_(into) {
     const uint64_t shards = std::min({uint64_t{options.common.threads}, round_.slots,
                                       round_.window == 0 ? round_.slots : round_.window});
     while (shards_.size() < shards)

@@ -25,15 +25,6 @@ uint16_t port_or_zero(const std::optional<host::Address>& address) {
 
 }  // namespace
 
-Poller::Poller(const Stop& stop) : stop_(stop), set_(epoll_create1(EPOLL_CLOEXEC)) {
-  if (!set_) throw call_error("could not make an epoll set", "epoll_create1");
-}
-
-int Poller::add(int socket, uint32_t events, uint64_t tag) {
-  epoll_event event{.events = events, .data = {.u64 = tag}};
-  return epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket, &event);
-}
-
 std::optional<epoll_event> Poller::next(cm::MaxWait max_wait) {
   if (taken_ >= count_) {
     // epoll_wait counts in milliseconds, which is too coarse for pacing.

@@ -14,10 +14,15 @@ namespace rdmascope::benchmarks::connect {
 /// Hands out an epoll set's events one at a time, though it fetches them in batches.
 class Poller {
  public:
-  explicit Poller(const Stop& stop);
+  explicit Poller(const Stop& stop) : stop_(stop), set_(epoll_create1(EPOLL_CLOEXEC)) {
+    if (!set_) throw call_error("could not make an epoll set", "epoll_create1");
+  }
 
   /// 0, or -1 with errno set.
-  int add(int socket, uint32_t events, uint64_t tag);
+  int add(int socket, uint32_t events, uint64_t tag) {
+    epoll_event event{.events = events, .data = {.u64 = tag}};
+    return epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket, &event);
+  }
   std::optional<epoll_event> next(cm::MaxWait max_wait);
 
  private:
