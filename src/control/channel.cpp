@@ -38,19 +38,18 @@ Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, Mes
       timeout_(timeout),
       most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
       decoder_(limits),
-      reader_([this] { read_and_send_heartbeats(); }) {}
+      reader_([this](const std::stop_token& closing) { read_and_send_heartbeats(closing); }) {}
 
 Channel::~Channel() {
-  closing_ = true;
+  reader_.request_stop();
   raise_event(wake_reader_.get());
-  reader_.join();
 }
 
-void Channel::read_and_send_heartbeats() {
+void Channel::read_and_send_heartbeats(const std::stop_token& closing) {
   Deadline silence = Deadline::after(timeout_);
   Deadline heartbeat = silence;
   try {
-    while (!closing_) {
+    while (!closing.stop_requested()) {
       const Duration timeout = timeout_;
       heartbeat = heartbeat.with_wait(std::min<Duration>(timeout / 4, 2s));
       const Duration pause = std::min(
@@ -58,7 +57,10 @@ void Channel::read_and_send_heartbeats() {
       if (wait_once(socket_.get(), POLLIN, pause, wake_reader_.get())) {
         if (read_available()) silence.renew();
       } else if (silence.with_wait(timeout_).expired()) {
-        throw Error(silent());
+        throw Error(
+            lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
+                             format_duration(timeout_)),
+                 "check the peer's process and the link; on an overloaded host raise --timeout"));
       } else {
         clear_event(wake_reader_.get());
       }
@@ -218,11 +220,6 @@ std::optional<Json> Channel::try_receive(std::string_view type) {
   throw Error(fault);
 }
 
-void Channel::barrier(std::string_view name, const Stop& stop) {
-  send(name);
-  receive(name, stop);
-}
-
 void Channel::watch(Stop* stop) {
   const std::lock_guard lock(mutex_);
   watcher_ = stop;
@@ -240,16 +237,6 @@ void Channel::stop_run_at(Deadline deadline, Fault reason) {
   raise_event(wake_reader_.get());
 }
 
-void Channel::set_timeout(Duration timeout) {
-  timeout_ = timeout;
-  raise_event(wake_reader_.get());
-}
-
-std::optional<Fault> Channel::failure() const {
-  const std::lock_guard lock(mutex_);
-  return failure_;
-}
-
 void Channel::fail(Fault reason) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(reason);
@@ -257,20 +244,12 @@ void Channel::fail(Fault reason) {
   raise_event(arrived_.get());
 }
 
-Fault Channel::lost(std::string cause) const {
+Fault Channel::lost(std::string cause, const char* remedy) const {
   return control_fault({.message = "lost " + peer_name_,
                         .call = "recv",
                         .call_kind = CallKind::receives,
                         .cause = std::move(cause),
-                        .remedy = "see that it still runs, and read its output; then run again"});
-}
-
-Fault Channel::silent() const {
-  Fault fault =
-      lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
-                       format_duration(timeout_)));
-  fault.remedy = "check the peer's process and the link; on an overloaded host raise --timeout";
-  return fault;
+                        .remedy = remedy});
 }
 
 }  // namespace rdmascope::control

@@ -1,6 +1,9 @@
 #include "run/run.h"
 
+#include <fmt/format.h>
+
 #include "base/fault_json.h"
+#include "cm/faults.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 #include "result/format.h"
@@ -57,13 +60,6 @@ void merge_server_result(result::Result& into, const Json& sent) {
   add_missing(into.details, from.details);
 }
 
-void add_once(Session& session, const Fault& fault) {
-  for (const Fault& known : session.result().errors) {
-    if (known.message == fault.message) return;
-  }
-  session.add_error(fault);
-}
-
 Fault stuck_server_fault(const control::Channel& server) {
   return control_fault(
       {.message = server.peer_name() + " did not finish its part",
@@ -75,16 +71,18 @@ Fault stuck_server_fault(const control::Channel& server) {
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
   try {
     if (!server.failure()) server.send("done");
-    if (const auto done =
-            await_done(server, timeout_for_results(session), session.stop().interrupt())) {
-      merge_server_result(outcome.result, done->at("result"));
-      if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
-    } else {
-      Stop(session.stop().interrupt()).check();
+    const Interrupt& interrupt = session.stop().interrupt();
+    const auto done = await_done(server, timeout_for_results(session), interrupt);
+    if (!done) {
+      Stop{interrupt}.check();
       throw Error(stuck_server_fault(server));
     }
+    merge_server_result(outcome.result, done->at("result"));
+    if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
   } catch (const std::exception&) {
-    add_once(session, current_fault());
+    const Fault fault = current_fault();
+    if (std::ranges::count(outcome.result.errors, fault.message, &Fault::message) == 0)
+      session.add_error(fault);
   }
 }
 
@@ -168,6 +166,7 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   }
   outcome.hosts.push_back(session.conclude());
   for (control::Channel* server : servers) collect_from_server(session, *server, outcome);
+  cm::drop_effects_of_removal(outcome.result.errors);
   if (outcome.result.status != result::Status::ok && outcome.result.errors.empty()) {
     session.add_error({.message = "the server ended the run",
                        .cause = "it gave no reason",

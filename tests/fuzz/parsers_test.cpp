@@ -55,7 +55,7 @@ TEST(Parsers, DamagedHostListsAreReadOrRefused) {
 }
 
 TEST(Parsers, DamagedPeerTablesAreReadOrRefused) {
-  using compat::encode_record;
+  using compat::cmtime::encode_record;
   const auto listener = [](const char* address) {
     return encode_record(host::Address::parse(address).value().with_port(7471));
   };
