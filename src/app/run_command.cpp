@@ -30,7 +30,7 @@ struct PlanOptions {
 options::Description plan_overrides() {
   options::Description description =
       options::describe<CommonOptions>() + options::describe<RunOptions>();
-  std::erase_if(description, [](const auto& option) { return option.name == "threads"; });
+  std::erase_if(description, [](const auto& option) { return option.sweeps; });
   return description;
 }
 
