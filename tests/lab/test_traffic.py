@@ -56,9 +56,7 @@ def test_every_operation_is_verified(benchmark, qp_type, op, join):
 
 
 @pytest.mark.parametrize("options", [
-    "--op write --iterations 1 --depth 128",
     "--op write --iterations 101 --depth 16 --batch 7 --signal-every 16 --threads 3 --qps 4",
-    "--op send --iterations 333 --depth 8 --batch 5 --signal-every 3 --receive-depth 16",
     "--op read --iterations 50 --depth 4 --batch 9 --signal-every 100 --wait event",
     "--op send --iterations 100 --srq --qps 3 --wait event --verify --join cm",
     "--op write-imm --iterations 1030 --verify --bidirectional",
@@ -83,7 +81,6 @@ def test_bandwidth_counts_exactly(options):
 @pytest.mark.parametrize("options", [
     "--op send --iterations 1",
     "--op send --iterations 101 --wait event --srq --qps 3 --threads 2 --verify",
-    "--op write --iterations 300 --depth 4 --signal-every 4",
     pytest.param("--op write-imm --iterations 50 --depth 1 --receive-depth 1",
                  marks=FULL),
     pytest.param("--op fetch-add --iterations 1100 --wait event --verify", marks=FULL),

@@ -138,3 +138,13 @@ def test_no_session_outlives_a_killed_server(server):
 
 def test_two_hundred_sessions_leave_it_flat():
     assert_stays_flat(200, ("connect", *TCP, "--connections", 5), ("connect", *SLOW))
+
+
+@pytest.mark.parametrize("benchmark, revision, older", [
+    ("check", {}, "client"), ("startup", {}, "client"), ("doctor", {}, "client"),
+    ("connect", {"revision": 99}, "server")])
+def test_ends_that_cannot_agree_say_which_to_upgrade(server, benchmark, revision, older):
+    wire = Wire(server).greet()
+    wire.send("run", benchmark=benchmark, parameters={}, **revision)
+    assert wire.receive()["type"] == "abort"
+    assert wire.receive()["result"]["errors"][0]["remedy"] == f"upgrade rdmascope on the {older}"
