@@ -16,7 +16,8 @@ std::string identity_of(const Result& result, const Schema& schema,
   for (const auto& [key, value] : result.parameters.items()) {
     const options::Option* option = schema.option(key);
     const bool is_default = option != nullptr && option->value == value;
-    if ((is_default || schema.incidental.contains(key)) && !telling.contains(key)) continue;
+    // An earlier release's file does not name an option that came later.
+    if (is_default || (schema.incidental.contains(key) && !telling.contains(key))) continue;
     // A file that went through another program may say 1000 for 1000.0.
     sorted[key] = value.is_number() ? nlohmann::json(value.get<double>()) : nlohmann::json(value);
   }
