@@ -76,10 +76,7 @@ void RankRegistry::serve_until(Deadline deadline) {
       member = advance(*member) ? pending_.erase(member) : std::next(member);
     }
   } catch (const std::exception&) {
-    // A rank that could not be given a channel is named as missing.
-    if (!stop_.requested()) return;
-    for (const Member& member : pending_) member.channel->refuse(current_fault());
-    pending_.clear();
+    return;  // It is stopped, or a rank that could not be given a channel is named as missing.
   }
 }
 
@@ -150,6 +147,11 @@ std::vector<Member> RankRegistry::await_ranks(Progress& progress) {
   }
   late_thread_ = std::jthread([this] {
     while (!stop_.requested()) serve_until(Deadline::after(1h));
+    try {
+      stop_.check();
+    } catch (const Error& reason) {
+      for (const Member& member : pending_) member.channel->refuse(reason.fault());
+    }
   });
   return std::move(members_);
 }
