@@ -48,7 +48,7 @@ const verbs::Endpoint& Session::endpoint(int family) {
   device_facts_ = chosen.describe();
   result_.parameters["device"] = chosen.port.name();
   result_.parameters["gid_index"] = chosen.gid.index;
-  counters_before_ = host::read_port_counters(chosen.port.device, chosen.port.number);
+  watch_.emplace(chosen, stop_);
   check_path(options<verbs::PathOptions>(), chosen.port, result_);
   return chosen;
 }
@@ -73,23 +73,18 @@ host::Placement Session::placement() const {
           endpoint_ ? host::cpus_near(endpoint_->port.device) : host::CpuList()};
 }
 
-host::Counters Session::counters_moved() const {
-  if (!endpoint_) return {};
-  return host::moved(counters_before_,
-                     host::read_port_counters(endpoint_->port.device, endpoint_->port.number));
-}
-
 void Session::add_error(Fault fault) {
   if (fault.side.empty()) fault.side = side_name();
   if (fault.step.empty()) fault.step = result_.benchmark;
-  result_.add_error(diagnosis::explain(std::move(fault)));
+  result_.add_error(watch_ ? watch_->diagnose(std::move(fault))
+                           : diagnosis::explain(std::move(fault)));
 }
 
 Json Session::conclude() {
   Json facts = host::facts_as(side_name());
   facts["device"] = device_facts_;
   diagnosis::warn_about_host(facts, result_);
-  diagnosis::report_counters(counters_moved(), side_name(), result_);
+  if (watch_) watch_->report(side_name(), result_);
 
   const auto [pinned, near] = placement();
   if (!near.empty() && !std::ranges::all_of(pinned, [&near = near](unsigned cpu) {

@@ -5,9 +5,9 @@
 #include "base/finally.h"
 #include "base/side.h"
 #include "control/handshake.h"
-#include "host/counters.h"
 #include "result/result.h"
 #include "run/common_options.h"
+#include "run/port_watch.h"
 #include "run/progress.h"
 #include "verbs/endpoint.h"
 
@@ -65,8 +65,8 @@ class Session {
   void require_reachable(const ibv_gid& gid);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;
-  /// The port's counters that have moved since the endpoint was chosen.
-  host::Counters counters_moved() const;
+  /// None until there is an endpoint.
+  PortWatch* watch() { return watch_ ? &*watch_ : nullptr; }
 
   /// A step or a fault of this side. Not thread-safe: call them once the threads have ended.
   void add_step(std::string_view name, const stats::Recorder& recorder) {
@@ -86,7 +86,7 @@ class Session {
   Stop stop_;
   std::optional<verbs::Endpoint> endpoint_;
   Json device_facts_ = Json::object();
-  host::Counters counters_before_;
+  std::optional<PortWatch> watch_;
 };
 
 }  // namespace rdmascope

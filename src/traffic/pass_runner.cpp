@@ -3,6 +3,7 @@
 #include "base/finally.h"
 #include "datapath/protocol.h"
 #include "run/run_end.h"
+#include "traffic/evidence.h"
 #include "traffic/metrics.h"
 #include "traffic/placement.h"
 #include "traffic/warnings.h"

@@ -13,8 +13,4 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
 void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
                      uint64_t elapsed_ns);
 
-/// A fault of the data path gains the counters that moved and the device's asynchronous events.
-/// For any other, such as the peer's, those events become a warning.
-Fault with_evidence(Fault fault, Session& session, ibv_context& context);
-
 }  // namespace rdmascope::traffic

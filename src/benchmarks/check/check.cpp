@@ -4,7 +4,7 @@
 #include "benchmarks/check/metrics.h"
 #include "datapath/device_limits.h"
 #include "run/run_end.h"
-#include "traffic/warnings.h"
+#include "traffic/evidence.h"
 
 namespace rdmascope::benchmarks::check {
 namespace {
