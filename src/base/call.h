@@ -17,6 +17,8 @@ enum class CallKind {
   listens,
   connects,
   receives,
+  starts_task,  // a thread or a process
+
 };
 
 /// A library or system call, as an error names it. A bare name is one of no particular kind.

@@ -60,7 +60,7 @@ Fault current_fault() {
   } catch (const std::bad_alloc&) {
     return call_fault("ran out of memory", "malloc", ENOMEM);
   } catch (const std::system_error& error) {
-    return call_fault(error.what(), "", error.code().value());
+    return call_fault(error.what(), {"", CallKind::starts_task}, error.code().value());
   } catch (const Json::exception& error) {
     return {.message = "a message or a file is not as expected",
             .cause = error.what(),

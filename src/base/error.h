@@ -18,6 +18,18 @@ enum class FaultKind {
   stopped_by_peer,  // the other end failed, and reports why itself
 };
 
+/// What a fault shows of the fabric. Its cause then depends on the port, and on what else the two
+/// ends have met, so the diagnosis may replace the one that it came with.
+enum class Symptom {
+  none,
+  no_answer,         // RDMA packets went out, and nothing came back
+  unresolved,        // the peer's address or route was not found
+  connection_ended,  // it was rejected, disconnected or flushed
+  host_unreachable,  // not even the peer's kernel answers on the control connection
+  link_down,         // the port's link is down, or was for a while
+  device_removed,
+};
+
 /// Something that went wrong. Where `cause` and `remedy` are left empty, diagnosis::explain fills
 /// them in from `call_kind` and `error_number`, on the host where it happened.
 struct Fault {
@@ -37,6 +49,7 @@ struct Fault {
   bool is_fatal = false;
   /// Another process met it, and told this one.
   bool is_relayed = false;
+  Symptom symptom = Symptom::none;
 
   /// Whether this process has waited out a timeout. One that a peer met says nothing about that.
   bool is_own_timeout() const { return error_number == ETIMEDOUT && !is_relayed; }

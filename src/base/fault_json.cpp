@@ -7,11 +7,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(FaultKind, {{FaultKind::failed, "failed"},
                                          {FaultKind::unsupported, "unsupported"},
                                          {FaultKind::interrupted, "interrupted"}})
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Symptom, {{Symptom::none, nullptr},
+                                       {Symptom::no_answer, "no_answer"},
+                                       {Symptom::unresolved, "unresolved"},
+                                       {Symptom::connection_ended, "connection_ended"},
+                                       {Symptom::host_unreachable, "host_unreachable"},
+                                       {Symptom::link_down, "link_down"},
+                                       {Symptom::device_removed, "device_removed"}})
+
 Json fault_to_json(const Fault& fault) {
-  return {{"step", fault.step},     {"side", fault.side},       {"host", fault.host},
-          {"kind", fault.kind},     {"message", fault.message}, {"call", fault.call},
-          {"status", fault.status}, {"cause", fault.cause},     {"remedy", fault.remedy},
-          {"count", fault.count}};
+  Json entry{{"step", fault.step},     {"side", fault.side},       {"host", fault.host},
+             {"kind", fault.kind},     {"message", fault.message}, {"call", fault.call},
+             {"status", fault.status}, {"cause", fault.cause},     {"remedy", fault.remedy},
+             {"count", fault.count}};
+  if (fault.symptom != Symptom::none) entry["symptom"] = fault.symptom;
+  return entry;
 }
 
 Fault fault_from_json(const Json& entry) {
@@ -26,7 +36,8 @@ Fault fault_from_json(const Json& entry) {
           .side = entry.value("side", ""),
           .host = entry.value("host", ""),
           .count = entry.value("count", uint64_t{1}),
-          .is_fatal = step == kControlStep || step == kDeviceStep};
+          .is_fatal = step == kControlStep || step == kDeviceStep,
+          .symptom = entry.value("symptom", Symptom::none)};
 }
 
 Json fault_to_wire(const Fault& fault) {
