@@ -1,10 +1,13 @@
 #include "host/address.h"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <rdma/rdma_cma.h>
 
 #include <array>
+#include <charconv>
 #include <cstring>
 #include <future>
 #include <thread>
@@ -13,6 +16,8 @@
 
 namespace rdmascope::host {
 namespace {
+
+constexpr std::string_view kGidPrefix = "gid:";
 
 struct LookUp {
   int status = 0;
@@ -53,9 +58,9 @@ std::optional<Address> end_of(int socket) {
 }  // namespace
 
 std::optional<Address> Address::from(const sockaddr& address) {
-  if (address.sa_family != AF_INET && address.sa_family != AF_INET6) return {};
+  if (address.sa_family != AF_INET && address.sa_family != AF_INET6 && address.sa_family != AF_IB) return {};
   Address copy = any(address.sa_family);
-  std::memcpy(&copy.address_, &address, copy.size());
+  std::memcpy(&copy.gid_, &address, copy.size());
   if (copy.family() == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&copy.address_.sin6_addr)) {
     const sockaddr_in ipv4{
         AF_INET, copy.address_.sin6_port, {copy.address_.sin6_addr.s6_addr32[3]}};
@@ -66,12 +71,34 @@ std::optional<Address> Address::from(const sockaddr& address) {
 }
 
 std::optional<Address> Address::parse(const std::string& text) {
+  if (text.starts_with(kGidPrefix)) return parse_gid(std::string_view(text).substr(kGidPrefix.size()));
   const LookUp found = look_up(text, AI_NUMERICHOST);
   if (found.addresses.empty()) return {};
   return found.addresses.front();
 }
 
+std::optional<Address> Address::parse_gid(std::string_view text) {
+  const size_t at = text.find('@');
+  std::array<uint8_t, 16> gid{};
+  if (inet_pton(AF_INET6, std::string(text.substr(0, at)).c_str(), gid.data()) != 1) return {};
+  if (at == std::string_view::npos) return of_gid(gid);
+  uint16_t key = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data() + at + 1, end, key, 16);
+  if (error != std::errc() || rest != end) return {};
+  return of_gid(gid, key);
+}
+
+Address Address::of_gid(std::span<const uint8_t, 16> gid, uint16_t partition_key) {
+  Address address;
+  address.gid_.sib_family = AF_IB;
+  address.gid_.sib_pkey = htons(partition_key);
+  std::memcpy(&address.gid_.sib_addr, gid.data(), gid.size());
+  return address.with_service(RDMA_PS_TCP, 0);
+}
+
 Address Address::any(int family) {
+  if (family == AF_IB) return of_gid(std::array<uint8_t, 16>{});
   Address address;
   address.address_.sin6_family = static_cast<sa_family_t>(family);
   return address;
@@ -80,7 +107,29 @@ Address Address::any(int family) {
 std::optional<Address> Address::local_end(int socket) { return end_of<getsockname>(socket); }
 std::optional<Address> Address::remote_end(int socket) { return end_of<getpeername>(socket); }
 
+socklen_t Address::size() const {
+  if (is_gid()) return sizeof(sockaddr_ib);
+  return family() == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+}
+
+uint16_t Address::port() const {
+  return is_gid() ? static_cast<uint16_t>(be64toh(gid_.sib_sid)) : ntohs(address_.sin6_port);
+}
+
+// The kernel chooses the bits that the mask leaves out.
+Address Address::with_service(uint16_t port_space, uint16_t port) const {
+  Address copy = *this;
+  copy.gid_.sib_sid = htobe64(uint64_t{port_space} << 16 | port);
+  copy.gid_.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK | (port == 0 ? 0 : RDMA_IB_IP_PORT_MASK));
+  return copy;
+}
+
+Address Address::in_port_space(uint16_t port_space) const {
+  return is_gid() ? with_service(port_space, port()) : *this;
+}
+
 Address Address::with_port(uint16_t port) const {
+  if (is_gid()) return with_service(static_cast<uint16_t>(be64toh(gid_.sib_sid) >> 16), port);
   Address copy = *this;
   copy.address_.sin6_port = htons(port);
   return copy;
@@ -99,20 +148,27 @@ in_addr Address::ipv4() const {
 }
 
 bool Address::is_loopback() const {
+  if (is_gid()) return ib_addr_loopback(&gid_.sib_addr) != 0;
   if (family() == AF_INET) return ntohl(ipv4().s_addr) >> 24 == IN_LOOPBACKNET;
   return IN6_IS_ADDR_LOOPBACK(&address_.sin6_addr);
 }
 
 bool Address::same_host(const Address& other) const {
   if (family() != other.family()) return false;
+  if (is_gid()) return ib_addr_cmp(&gid_.sib_addr, &other.gid_.sib_addr) == 0;
   if (family() == AF_INET) return ipv4().s_addr == other.ipv4().s_addr;
   return IN6_ARE_ADDR_EQUAL(&address_.sin6_addr, &other.address_.sin6_addr);
 }
 
 std::string Address::host() const {
+  std::array<char, INET6_ADDRSTRLEN> name{};
+  if (is_gid()) {
+    inet_ntop(AF_INET6, &gid_.sib_addr, name.data(), name.size());
+    const uint16_t key = ntohs(gid_.sib_pkey);
+    return fmt::format("{}{}{}", kGidPrefix, name.data(), key == kDefaultPartitionKey ? "" : fmt::format("@{:04x}", key));
+  }
   Address unscoped = *this;  // a scope means nothing on another host
   unscoped.address_.sin6_scope_id = 0;
-  std::array<char, INET6_ADDRSTRLEN> name{};
   getnameinfo(unscoped.get(), size(), name.data(), name.size(), nullptr, 0, NI_NUMERICHOST);
   return name.data();
 }
