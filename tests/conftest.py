@@ -10,18 +10,28 @@ from support import process, tool
 TIME_LIMIT_SECONDS = 120
 # Each is a marker. Where a test has several, the first one here decides.
 MARKED_STAGES = ("boots", "newest", "two_cpus")
+IWARP_STAGES = {"default": "iwarp", "two_cpus": "iwarp_two_cpus"}
+# The full run repeats these files on Soft-iWARP.
+ON_BOTH_FABRICS = ("lab/test_traffic*.py", "lab/test_connect*.py", "lab/test_startup.py",
+                   "lab/test_cmtime.py", "lab/test_ucmatose.py")
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
-    parser.addoption("--stage", choices=("default", *MARKED_STAGES),
+    parser.addoption("--on-iwarp", action="store_true", help="Soft-iWARP in place of Soft-RoCE")
+    parser.addoption("--stage", choices=("default", *MARKED_STAGES, *IWARP_STAGES.values()),
                      help="only the lab tests for one guest, or those that boot their own")
     parser.addoption("--shard", default="1/1", metavar="I/N",
                      help="only every Nth of the chosen tests, from the Ith")
 
 
-def stage_of(item):
-    return next((name for name in MARKED_STAGES if item.get_closest_marker(name)), "default")
+def stages_of(item):
+    stage = next((name for name in MARKED_STAGES if item.get_closest_marker(name)), "default")
+    on_iwarp = [IWARP_STAGES[stage]] if stage in IWARP_STAGES else []
+    if item.get_closest_marker("iwarp") or item.config.getoption("on_iwarp"):
+        return on_iwarp
+    is_repeated = item.config.getoption("full") and any(map(item.path.match, ON_BOTH_FABRICS))
+    return [stage, *on_iwarp] if is_repeated else [stage]
 
 
 @pytest.hookimpl(trylast=True)
@@ -29,7 +39,7 @@ def pytest_collection_modifyitems(config, items):
     def wanted(item):
         if item.get_closest_marker("full") and not config.getoption("full"):
             return False
-        return config.getoption("stage") in (None, stage_of(item))
+        return config.getoption("stage") in (None, *stages_of(item))
 
     shard, shards = map(int, config.getoption("shard").split("/"))
     chosen = list(filter(wanted, items))[shard - 1::shards]
@@ -40,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_report_collectionfinish(config, items):
     """Tells lab/test which guests to boot, and for how many tests."""
     if config.getoption("collectonly"):
-        needs = Counter(map(stage_of, items))
+        needs = Counter(stage for item in items for stage in stages_of(item))
         needs.update("peers" for item in items if item.get_closest_marker("peers"))
         return "needs: " + " ".join(f"{name}={count}" for name, count in needs.items())
     return []

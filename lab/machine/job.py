@@ -28,6 +28,7 @@ class Job:
     shares: list[Path]
     hosts: int
     timeout: float
+    iwarp_module: Path | None  # with it, the guest has Soft-iWARP in place of Soft-RoCE
 
 
 class _BootFailed(LabError):
@@ -80,10 +81,12 @@ def _describe(machine: qemu.Machine, job: Job) -> str:
         "RDMASCOPE_BUILD": str(job.build),
         "RDMASCOPE_LAB_CACHE": str(cache.directory()),
         "RDMASCOPE_LAB_HOSTS": str(job.hosts),
+        "RDMASCOPE_LAB_FABRIC": "iwarp" if job.iwarp_module else "roce",
     }
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     lines += [f"checkout={shlex.quote(str(CHECKOUT))}",
               f"modules={shlex.quote(str(machine.kernel.modules))}",
+              f"iwarp_module={shlex.quote(str(job.iwarp_module or ''))}",
               f"directory={shlex.quote(os.getcwd())}",
               f"counted={int(machine.clock is qemu.Clock.COUNTED)}",
               f"set -- {shlex.join(job.command)}"]

@@ -58,7 +58,8 @@ std::optional<Address> end_of(int socket) {
 }  // namespace
 
 std::optional<Address> Address::from(const sockaddr& address) {
-  if (address.sa_family != AF_INET && address.sa_family != AF_INET6 && address.sa_family != AF_IB) return {};
+  if (address.sa_family != AF_INET && address.sa_family != AF_INET6 && address.sa_family != AF_IB)
+    return {};
   Address copy = any(address.sa_family);
   std::memcpy(&copy.gid_, &address, copy.size());
   if (copy.family() == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&copy.address_.sin6_addr)) {
@@ -71,7 +72,8 @@ std::optional<Address> Address::from(const sockaddr& address) {
 }
 
 std::optional<Address> Address::parse(const std::string& text) {
-  if (text.starts_with(kGidPrefix)) return parse_gid(std::string_view(text).substr(kGidPrefix.size()));
+  if (text.starts_with(kGidPrefix))
+    return parse_gid(std::string_view(text).substr(kGidPrefix.size()));
   const LookUp found = look_up(text, AI_NUMERICHOST);
   if (found.addresses.empty()) return {};
   return found.addresses.front();
@@ -165,7 +167,8 @@ std::string Address::host() const {
   if (is_gid()) {
     inet_ntop(AF_INET6, &gid_.sib_addr, name.data(), name.size());
     const uint16_t key = ntohs(gid_.sib_pkey);
-    return fmt::format("{}{}{}", kGidPrefix, name.data(), key == kDefaultPartitionKey ? "" : fmt::format("@{:04x}", key));
+    return fmt::format("{}{}{}", kGidPrefix, name.data(),
+                       key == kDefaultPartitionKey ? "" : fmt::format("@{:04x}", key));
   }
   Address unscoped = *this;  // a scope means nothing on another host
   unscoped.address_.sin6_scope_id = 0;

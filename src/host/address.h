@@ -35,7 +35,8 @@ class Address {
   bool is_gid() const { return family() == AF_IB; }
   uint16_t port() const;
   Address with_port(uint16_t port) const;
-  /// A GID's service id names rdma_cm's port space too, at first RDMA_PS_TCP. Others stay as they are.
+  /// A GID's service id names rdma_cm's port space too, at first RDMA_PS_TCP. Others stay as they
+  /// are.
   Address in_port_space(uint16_t port_space) const;
   /// A link-local address as reached through `interface`; any other as it is.
   Address on_interface(const std::string& interface) const;

@@ -32,21 +32,24 @@ TEST(Address, AGidSurvivesAsText) {
     EXPECT_EQ(address.family(), AF_IB);
     EXPECT_EQ(Address::from(*address.get()).value().host(), text);
   }
-  for (const char* text : {"gid:", "gid:192.0.2.1", "gid:fe80::1@", "gid:fe80::1@10000", "gid:fe80::1@1x"})
+  for (const char* text :
+       {"gid:", "gid:192.0.2.1", "gid:fe80::1@", "gid:fe80::1@10000", "gid:fe80::1@1x"})
     EXPECT_FALSE(Address::parse(text)) << text;
   EXPECT_FALSE(Address::parse("gid:fe80::1").value().same_host(Address::parse("fe80::1").value()));
   EXPECT_TRUE(Address::any(AF_IB).is_any());
 }
 
 TEST(Address, AGidsServiceIdHoldsThePortSpaceAndThePort) {
-  const Address address = Address::parse("gid:fe80::1").value().with_port(7471).in_port_space(RDMA_PS_UDP);
+  const Address address =
+      Address::parse("gid:fe80::1").value().with_port(7471).in_port_space(RDMA_PS_UDP);
   const auto& raw = *reinterpret_cast<const sockaddr_ib*>(address.get());
   EXPECT_EQ(address.port(), 7471);
   EXPECT_EQ(raw.sib_pkey, 0xffff);
   EXPECT_EQ(be64toh(raw.sib_sid), RDMA_IB_IP_PS_UDP + 7471);
   EXPECT_EQ(raw.sib_sid_mask, ~0ULL);
   const Address unbound = address.with_port(0);
-  EXPECT_EQ(be64toh(reinterpret_cast<const sockaddr_ib*>(unbound.get())->sib_sid_mask), RDMA_IB_IP_PS_MASK);
+  EXPECT_EQ(be64toh(reinterpret_cast<const sockaddr_ib*>(unbound.get())->sib_sid_mask),
+            RDMA_IB_IP_PS_MASK);
 }
 
 TEST(CpuList, RangesKeepTheirOrder) {

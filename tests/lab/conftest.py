@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from support import process
+from support import iwarp, process
 from support.network import Network
-from support.paths import HOSTS, IN_GUEST
+from support.paths import DRIVER, HOSTS, IN_GUEST, ON_IWARP
 
 
 def pytest_runtest_setup(item):
@@ -16,6 +16,17 @@ def pytest_runtest_setup(item):
         pytest.skip("runs on the host" if IN_GUEST else "runs in the guest: use lab/test")
     if item.get_closest_marker("newest") and HOSTS == 1:
         pytest.skip("needs the 7.x guest with several hosts: use lab/test")
+    if item.get_closest_marker("iwarp") and not ON_IWARP:
+        pytest.skip("needs Soft-iWARP: use lab/test")
+    if ON_IWARP and (marker := item.get_closest_marker("not_on_iwarp")):
+        pytest.skip(marker.args[0])
+
+
+@pytest.fixture(autouse=True)
+def skip_what_iwarp_lacks(request, monkeypatch):
+    """iWARP's own tests ask for such things to see them refused."""
+    if ON_IWARP and not request.node.get_closest_marker("iwarp"):
+        monkeypatch.setattr(process, "before_start", iwarp.skip_if_lacking)
 
 
 @pytest.fixture
@@ -44,5 +55,5 @@ def only_the_lab_s_provider():
     """Loading the other providers would take half of every short run. The host keeps its files."""
     if IN_GUEST:
         for driver in Path("/etc/libibverbs.d").glob("*.driver"):
-            if driver.stem != "rxe":
+            if driver.stem not in ("rxe", DRIVER):
                 driver.unlink()

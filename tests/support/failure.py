@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from .paths import HOSTS, IN_GUEST
+from .paths import HOSTS, IN_GUEST, ON_IWARP
 from .process import session_members, wait_until
 
 DEFAULT_TIMEOUT_SECONDS = 10
@@ -13,7 +13,7 @@ GRACE_SECONDS = 2
 # each end opens every host's device to find its own.
 START_SECONDS = 3 + HOSTS if IN_GUEST else 1
 # The kernel's own management queue pair, on each Soft-RoCE device.
-KERNEL_OBJECTS = {"pd": 1, "cq": 1, "qp": 1}
+KERNEL_OBJECTS = {} if ON_IWARP else {"pd": 1, "cq": 1, "qp": 1}
 
 
 def rdma_objects():

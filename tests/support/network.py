@@ -4,11 +4,12 @@ import ipaddress
 import json
 import re
 
+from .paths import DRIVER
 from .process import shell, wait_until
 
 ADDRESS = "192.0.2.1"
 ADDRESS6 = "2001:db8::1"
-DEVICE = "rxe0"
+DEVICE = f"{DRIVER}0"
 LINK = "net0"
 ROCE_PORT = 4791
 
@@ -50,7 +51,7 @@ class Network:
     def take_down(self, host=1):
         """Takes the host's link down, and waits until its port is."""
         self.change(f"ip link set {LINK} down", host=host)
-        state = f"cat /sys/class/infiniband/rxe{host - 1}/ports/1/state"
+        state = f"cat /sys/class/infiniband/{DRIVER}{host - 1}/ports/1/state"
         wait_until(lambda: "DOWN" in shell(state, host=host), "the port to go down")
 
     def netem(self, settings, host=1):

@@ -10,3 +10,5 @@ OLD_TOOLS = BUILD / "libexec"
 
 IN_GUEST = Path("/run/lab/control").is_dir()
 HOSTS = int(os.environ["RDMASCOPE_LAB_HOSTS"]) if IN_GUEST else 1
+ON_IWARP = IN_GUEST and os.environ["RDMASCOPE_LAB_FABRIC"] == "iwarp"
+DRIVER = "siw" if ON_IWARP else "rxe"

@@ -18,6 +18,10 @@ _started = []
 _directories = []
 
 
+def before_start(command):
+    """Sees the words of each Process. A fixture may replace it."""
+
+
 def wait_until(condition, what, seconds=30):
     """Polls until `condition()` is true, and returns its value. `what` may be a function."""
     deadline = time.monotonic() + seconds
@@ -75,7 +79,9 @@ class Process:
         if env:
             wrappers += ["env", *(f"{name}={value}" for name, value in env.items())]
         self.command = [str(word) for word in (*wrappers, *command)]
+        before_start(self.command)
         self._json = json
+
         self._directory = scratch_directory()
         self._fault_time = None
         with open(self._directory / "stdout", "w") as stdout, \
