@@ -7,7 +7,9 @@ namespace rdmascope::datapath {
 Json describe_port(const verbs::Endpoint& endpoint) {
   const PortAddress port = PortAddress::of(endpoint);
   const int family = endpoint.address ? endpoint.address->family() : port.family();
-  return {{"port", port.to_json()}, {"is_ipv6", family == AF_INET6}};
+  Json described{{"port", port.to_json()}, {"is_ipv6", family == AF_INET6}};
+  if (endpoint.address) described["ip_address"] = endpoint.address->host();
+  return described;
 }
 
 int family_of(const Json& port) {
@@ -24,13 +26,19 @@ PortPair exchange_ports(const RunEnd& end, const MoreFields& more, size_t peer) 
   ports.own.update(more(end.endpoint()));
   channel.send("port", ports.own);
   if (!is_server) ports.remote = channel.receive("port", end.stop);
+  if (end.endpoint().port.is_roce()) {
+    end.note_peer(verbs::Gid{.value = ports.remote_address().gid}.address());
+  } else if (const auto address = host::Address::parse(ports.remote.value("ip_address", ""))) {
+    end.note_peer(*address);
+  }
   return ports;
 }
 
 Route route_between(const RunEnd& end, const PortPair& ports, const verbs::PathOptions& path,
                     const Transport& transport) {
   const PortAddress remote = ports.remote_address();
-  if (end.side == Side::server) end.require_reachable(remote.gid);
+  if (end.side == Side::server)
+    end.require_reachable({remote.gid, remote.lid, transport.is_reliable});
   return {end.endpoint(), ports.own_address(), remote, path, transport};
 }
 

@@ -20,6 +20,9 @@ struct PortAddress {
   /// How many READs and atomics a QP can have in flight, as either party.
   uint8_t read_depth = 0;
   uint32_t first_psn = 0;
+  /// The port takes only packets with a global route header.
+  bool needs_gid = false;
+  std::optional<uint16_t> partition_index;
 
   /// With a fresh random `first_psn`.
   static PortAddress of(const verbs::Endpoint& endpoint);

@@ -19,4 +19,19 @@ std::string interface_of(const Address& address);
 /// The address that the routing table would send to `peer` from. Sends nothing.
 std::optional<Address> source_toward(const Address& peer);
 
+/// How the kernel would send, from the best way to none.
+enum class Reach {
+  on_link,
+  through_gateway,
+  /// No route fits, so IPv4 asks for the address on the link all the same.
+  unrouted,
+  /// The address is one of this host's own.
+  local,
+  none,
+};
+
+/// Looks the route up as RDMA does, by source address and interface, so that routing rules and VRFs
+/// count. Sends nothing. A kernel that cannot be asked gives `unrouted`.
+Reach reach_of(const InterfaceAddress& source, const Address& destination);
+
 }  // namespace rdmascope::host

@@ -21,6 +21,10 @@ inline std::filesystem::path device_directory(const std::string& device) {
   return std::filesystem::path("/sys/class/infiniband") / device;
 }
 
+inline std::filesystem::path interface_directory(const std::string& interface) {
+  return std::filesystem::path("/sys/class/net") / interface;
+}
+
 inline std::filesystem::path port_directory(const std::string& device, unsigned port) {
   return device_directory(device) / "ports" / std::to_string(port);
 }

@@ -31,6 +31,7 @@ void validate(const Benchmark& benchmark, const Json& parameters) {
   options::check(description, parameters);
   const auto common = options::from_json<CommonOptions>(parameters);
   common.port.validate();
+  const verbs::DeviceFilter peer_devices(common.peer_device, "--peer-device");
   for (const unsigned cpu : common.pinned_cpus()) const host::Pinning trial({cpu});
   if (benchmark.validate != nullptr) benchmark.validate(parameters);
 }

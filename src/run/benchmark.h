@@ -43,6 +43,11 @@ struct Benchmark {
   void (*serve)(Session& session) = nullptr;
   /// Of the messages between its halves. Raise it when an earlier release would misread them.
   uint32_t revision = 1;
+  /// Optional: false for a run that needs no port, so that none is chosen.
+  bool (*uses_rdma)(const Json& parameters) = nullptr;
+  /// It says itself what is wrong with a path, so it gets the likeliest ports even if no probe
+  /// passes between them.
+  bool examines_path = false;
 };
 
 using BenchmarkList = std::vector<const Benchmark*>;

@@ -11,8 +11,9 @@ struct CommonOptions {
   std::string cpus;
   Duration timeout = 10s;
   verbs::PortOptions port;
+  std::string peer_device;
 
-  void describe(options::Table& table) {
+  void describe(options::Table& table, bool has_peer = true) {
     table.count("threads", threads, "worker threads on each end")
         .range(1, 1024)
         .sweep()
@@ -23,6 +24,9 @@ struct CommonOptions {
     table.duration("timeout", timeout, "the longest silence from the peer or the device")
         .range(nanoseconds(10ms), nanoseconds(24h));
     port.describe(table);
+    if (!has_peer) return;
+    table.text("peer-device", "LIST", peer_device, "the server's RDMA device, as --device names it")
+        .local();
   }
 
   /// --cpus, read. Throws a usage error.

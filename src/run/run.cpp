@@ -68,9 +68,21 @@ Fault stuck_server_fault(const control::Channel& server) {
        .remedy = "read dmesg on that host; for a slow device raise --timeout"});
 }
 
+Json verdict_of(const result::Result& result) {
+  return {{"status", name_of(result.status)},
+          {"reason", result.errors.empty() ? "" : result.errors.front().headline()}};
+}
+
+void note_verdict(const Json& done, ServedRun& served) {
+  const auto* status = std::ranges::find(result::kStatusNames, done.value("status", "ok"));
+  if (status == result::kStatusNames.end()) return;
+  served.client_status = static_cast<result::Status>(status - result::kStatusNames.begin());
+  served.client_reason = done.value("reason", "");
+}
+
 void collect_from_server(Session& session, control::Channel& server, Outcome& outcome) {
   try {
-    if (!server.failure()) server.send("done");
+    if (!server.failure()) server.send("done", verdict_of(outcome.result));
     const Interrupt& interrupt = session.stop().interrupt();
     const auto done = await_done(server, timeout_for_results(session), interrupt);
     if (!done) {
@@ -175,9 +187,10 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   return outcome;
 }
 
-result::Result run_as_server(control::Channel& client, const Json& request,
-                             const ServerSettings& settings, const Interrupt& interrupt) {
-  result::Result result;
+ServedRun run_as_server(control::Channel& client, const Json& request,
+                        const ServerSettings& settings, const Interrupt& interrupt) {
+  ServedRun served;
+  result::Result& result = served.result;
   Json done;
   try {
     const Benchmark& benchmark = accept_request(request, settings, result);
@@ -207,11 +220,11 @@ result::Result run_as_server(control::Channel& client, const Json& request,
     for (const Fault& fault : result.errors) errors.push_back(fault_to_wire(fault));
     client.send("done", std::move(done));
     // The client may still be collecting from other servers; its heartbeats bound this.
-    await_done(client, 24h, interrupt);
-  } catch (const Error& error) {
-    if (result.errors.empty()) result.add_error(diagnosis::explain(error.fault()));
+    if (const auto verdict = await_done(client, 24h, interrupt)) note_verdict(*verdict, served);
+  } catch (const std::exception&) {
+    if (result.errors.empty()) result.add_error(diagnosis::explain(current_fault()));
   }
-  return result;
+  return served;
 }
 
 }  // namespace rdmascope

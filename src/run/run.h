@@ -7,7 +7,7 @@
 //
 //     client: run {benchmark, parameters}      server: accepted
 //     ... the benchmark's own messages; abort, from an end that fails ...
-//     client: done                             server: done {result, host}
+//     client: done {status, reason}            server: done {result, host}
 //
 // The channel is then ready for another run, unless it has a failure().
 namespace rdmascope {
@@ -31,6 +31,8 @@ host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
 /// A server's interruption as its client reports it: a failure, since the signal was not its own.
 Fault stopped_server_fault(Fault interruption);
 
+struct ProbeFindings;
+
 struct ServerSettings {
   /// The server's own values for the options that are local to a host: device, cpus and so on.
   Json local_parameters = Json::object();
@@ -40,11 +42,20 @@ struct ServerSettings {
   std::function<bool(const host::Address&)> may_reach;
   /// Those that a client may ask for.
   BenchmarkList benchmarks;
+  /// Optional: what this client's probes have shown, kept so that a sweep makes them once.
+  ProbeFindings* findings = nullptr;
 };
 
-/// Serves the run that `request`, a message of type "run", asks for, and gives this end's result.
-/// It does not throw.
-result::Result run_as_server(control::Channel& client, const Json& request,
-                             const ServerSettings& settings, const Interrupt& interrupt);
+struct ServedRun {
+  /// This end's.
+  result::Result result;
+  /// How the client's half went, as far as it has said, and its first error.
+  result::Status client_status = result::Status::ok;
+  std::string client_reason;
+};
+
+/// Serves the run that `request`, a message of type "run", asks for. It does not throw.
+ServedRun run_as_server(control::Channel& client, const Json& request,
+                        const ServerSettings& settings, const Interrupt& interrupt);
 
 }  // namespace rdmascope

@@ -15,7 +15,9 @@ inline datapath::RunEnd end_of(Session& session) {
       .choose_endpoint = [&](int family) -> const verbs::Endpoint& {
         return session.endpoint(family);
       },
-      .require_reachable = [&](const ibv_gid& gid) { session.require_reachable(gid); }};
+      .require_reachable =
+          [&](const datapath::Target& target) { session.require_reachable(target); },
+      .note_peer = [&](const host::Address& address) { session.note_peer(address); }};
   for (const Peer& peer : session.peers()) end.channels.push_back(peer.channel);
   return end;
 }

@@ -8,6 +8,7 @@
 #include "diagnosis/explain.h"
 #include "diagnosis/suspicions.h"
 #include "host/facts.h"
+#include "run/chosen_ports.h"
 
 namespace rdmascope {
 namespace {
@@ -40,7 +41,12 @@ Session::~Session() {
   for (const Peer& peer : peers_) peer.channel->watch(nullptr);
 }
 
+void Session::use_ports(ChosenPorts chosen) {
+  chosen_ = std::make_unique<ChosenPorts>(std::move(chosen));
+}
+
 const verbs::Endpoint& Session::endpoint(int family) {
+  if (chosen_ && chosen_->fault) throw Error(*chosen_->fault);
   if (endpoint_) return *endpoint_;
   const auto route_source = peers_.empty() ? std::nullopt : channel().local_address();
   const verbs::Endpoint& chosen =
@@ -53,10 +59,15 @@ const verbs::Endpoint& Session::endpoint(int family) {
   return chosen;
 }
 
-void Session::require_reachable(const ibv_gid& gid) {
+void Session::note_peer(const host::Address& address) {
+  const verbs::Endpoint& own = endpoint();
+  watch()->note_peer(address.on_interface(own.gid.interface));
+}
+
+void Session::require_reachable(const datapath::Target& port) {
   const Peer& peer = peers_.at(0);
   if (!peer.may_reach || !endpoint().port.is_roce()) return;
-  const host::Address target = verbs::Gid{.value = gid}.address();
+  const host::Address target = verbs::Gid{.value = port.gid}.address();
   const auto caller = peer.channel->peer_address();
   if ((caller && caller->same_host(target)) || !host::interface_of(target).empty() ||
       peer.may_reach(target))

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 
 #include "base/finally.h"
 #include "base/side.h"
 #include "control/handshake.h"
+#include "datapath/run_end.h"
 #include "result/result.h"
 #include "run/common_options.h"
 #include "run/port_watch.h"
@@ -28,6 +30,8 @@ struct RunContext {
   /// Optional: returns when the run may measure, so that a mesh's flows do so together.
   std::function<void()> start_barrier;
 };
+
+struct ChosenPorts;
 
 /// One end of one run: all that a benchmark is given.
 class Session {
@@ -57,12 +61,17 @@ class Session {
   const std::vector<Peer>& peers() const { return peers_; }
   control::Channel& channel(size_t peer = 0) const { return *peers_.at(peer).channel; }
 
-  /// This end's port, GID and address. The first call chooses them (`family` is a preference),
-  /// notes them in the result and starts watching the port's counters.
+  /// What the ends have agreed on, before the benchmark starts.
+  void use_ports(ChosenPorts chosen);
+  /// This end's port, GID and address. The first call opens the port, notes it in the result and
+  /// starts watching it, or throws why there is none. If the ends have agreed on no ports, it
+  /// chooses one, with a preference for `family`.
   const verbs::Endpoint& endpoint(int family = AF_INET);
-  /// Before joining QPs without rdma_cm: throws if the peer, by naming this GID as its own, would
-  /// have this host send packets where it may not. An InfiniBand address cannot be checked.
-  void require_reachable(const ibv_gid& gid);
+  /// Tells the watch the address of the peer's port.
+  void note_peer(const host::Address& address);
+  /// Before joining QPs without rdma_cm: throws if the peer, by naming this port as its own, would
+  /// have this host send packets where it may not.
+  void require_reachable(const datapath::Target& target);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;
   /// None until there is an endpoint.
@@ -84,6 +93,7 @@ class Session {
   std::vector<Peer> peers_;
   RunContext context_;
   Stop stop_;
+  std::unique_ptr<ChosenPorts> chosen_;
   std::optional<verbs::Endpoint> endpoint_;
   Json device_facts_ = Json::object();
   std::optional<PortWatch> watch_;

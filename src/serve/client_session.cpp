@@ -90,9 +90,15 @@ class ClientSession {
                    "--max-time"));
   }
 
-  void log_result(const result::Result& result) {
+  void log_result(const ServedRun& served) {
+    const result::Result& result = served.result;
+    std::string verdict(name_of(result.status));
+    if (result.errors.empty() && served.client_status != result::Status::ok) {
+      verdict = fmt::format("{} on the client: {:.200}", name_of(served.client_status),
+                            served.client_reason);
+    }
     config_.log(fmt::format("{}: {} {}", name_, result.benchmark.empty() ? "run" : result.benchmark,
-                            name_of(result.status)));
+                            verdict));
     for (const Fault& fault : result.errors) config_.log_fault(fault);
     if (result.status != result::Status::ok) went_well_ = false;
   }

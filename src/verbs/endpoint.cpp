@@ -24,20 +24,6 @@ std::string offered_addresses(const Ports& ports) {
   return offered.empty() ? "none" : fmt::format("{}", fmt::join(offered, ", "));
 }
 
-void keep_named(Ports& ports, const std::string& device_option) {
-  const DeviceAndPort named = parse_device(device_option);
-  std::vector<std::string> names;
-  for (const Port& port : ports) names.push_back(port.name());
-  std::erase_if(ports, [&](const Port& port) {
-    return port.device != named.device || port.number != named.port.value_or(port.number);
-  });
-  if (ports.empty()) {
-    throw unsupported_error("there is no RDMA port " + device_option,
-                            fmt::format("this host has {}", fmt::join(names, ", ")),
-                            "name one of those with --device");
-  }
-}
-
 // Leaves the ports as they are if none has it.
 bool keep_with_address(Ports& ports, const host::Address& address) {
   const auto lacks = [&](const Port& port) { return !port.has_address(address); };
@@ -53,7 +39,9 @@ Error port_down_error(const Port& port) {
               .cause = "it has no link",
               .remedy = "check the cable and the switch"};
   const std::string interface =
-      host::read_line(host::port_directory(port.device, port.number) / "gid_attrs/ndevs/0");
+      port.is_iwarp
+          ? port.interface
+          : host::read_line(host::port_directory(port.device, port.number) / "gid_attrs/ndevs/0");
   if (!interface.empty()) {
     fault.cause = "its network interface, " + interface + ", is down or has no link";
     fault.remedy = "check the cable, then: sudo ip link set " + interface + " up";
@@ -135,35 +123,17 @@ Endpoint endpoint_on(const Port& port, const PortOptions& options, const MaybeAd
   return endpoint;
 }
 
-}  // namespace
-
-host::Address Endpoint::cm_address() const {
-  if (address) return *address;
-  if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) {
-    throw unsupported_error(
-        "port " + port.name() + " has no rdma_cm",
-        "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
-        "measure its traffic with --qp-type ud --join manual");
-  }
-  throw unsupported_error(
-      "port " + port.name() + " has no IP address, which rdma_cm needs",
-      "no IPoIB interface with an address is on this port",
-      "sudo modprobe ib_ipoib and give its interface an address; traffic can do "
-      "without, with --join manual");
+auto port_merit(const Port& port) {
+  const bool is_routable = std::ranges::any_of(
+      port.addresses, [](const auto& own) { return !own.address.is_link_local(); });
+  const bool needs_address = port.is_roce() || port.is_iwarp;
+  return std::tuple(!port.is_software(), is_routable || !needs_address, port.line_rate,
+                    is_routable);
 }
 
-Json Endpoint::describe() const {
-  Json facts = port.describe();
-  facts["gid"] = verbs::describe(gid);
-  if (address) facts["address"] = address->host();
-  return facts;
-}
-
-Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
-                         const MaybeAddress& route_source, int family) {
-  if (ports.empty()) throw no_device_error();
-  Ports candidates = ports;
-  if (!options.device.empty()) keep_named(candidates, options.device);
+Endpoint choose_among(Ports candidates, const PortOptions& options,
+                      const MaybeAddress& route_source, int family) {
+  if (candidates.empty()) throw no_device_error();
   MaybeAddress bound = options.bind.empty() ? std::nullopt : host::Address::parse(options.bind);
   if (bound && bound->is_any()) family = std::exchange(bound, std::nullopt)->family();
   MaybeAddress wanted = bound;
@@ -180,10 +150,7 @@ Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
     keep_with_address(candidates, *route_source);
   }
   keep_usable(candidates);
-  const Port& port = *std::ranges::max_element(candidates, {}, [](const Port& candidate) {
-    return std::ranges::any_of(candidate.addresses,
-                               [](const auto& own) { return !own.address.is_link_local(); });
-  });
+  const Port& port = *std::ranges::max_element(candidates, {}, port_merit);
   Endpoint endpoint = endpoint_on(port, options, wanted, wanted ? wanted->family() : family);
   if (bound && !endpoint.cm_address().same_host(*bound)) {
     throw usage_error("--gid-index and --bind name different addresses", "give only one of them");
@@ -191,10 +158,75 @@ Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
   return endpoint;
 }
 
+}  // namespace
+
+host::Address Endpoint::cm_address() const {
+  if (address) return *address;
+  if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) {
+    throw unsupported_error(
+        "port " + port.name() + " has no rdma_cm",
+        "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
+        "measure its traffic with --qp-type ud --join manual");
+  }
+  if (port.is_iwarp) {
+    throw unsupported_error("port " + port.name() + " has no IP address, which iWARP needs",
+                            "its network interface, " + port.interface + ", has none",
+                            "sudo ip address add ADDRESS/PREFIX dev " + port.interface);
+  }
+  throw unsupported_error(
+      "port " + port.name() + " has no IP address, which rdma_cm needs",
+      "no IPoIB interface with an address is on this port",
+      "sudo modprobe ib_ipoib and give its interface an address; traffic can do "
+      "without, with --join manual");
+}
+
+double Endpoint::payload_ceiling(uint32_t mtu) const {
+  constexpr uint32_t kLongerIpv6Header = 20;
+  constexpr uint32_t kVlanTag = 4;
+  uint32_t more = 0;
+  if (port.is_roce()) {
+    if (gid.type == IBV_GID_TYPE_ROCE_V2 && gid.address().family() == AF_INET6)
+      more += kLongerIpv6Header;
+    if (host::read_line(host::interface_directory(gid.interface) / "uevent") == "DEVTYPE=vlan")
+      more += kVlanTag;
+  } else if (port.needs_gid()) {
+    more += sizeof(ibv_grh);
+  }
+  return port.payload_ceiling(mtu, more);
+}
+
+Json Endpoint::describe() const {
+  Json facts = port.describe();
+  facts["gid"] = verbs::describe(gid);
+  if (address) facts["address"] = address->host();
+  return facts;
+}
+
+Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
+                         const MaybeAddress& route_source, int family) {
+  return choose_among(ports_named(ports, options.device), options, route_source, family);
+}
+
 Endpoint find_endpoint(const PortOptions& options, const MaybeAddress& route_source, int family) {
-  const Ports ports =
-      options.device.empty() ? all_ports() : ports_of(Device(parse_device(options.device).device));
-  return choose_endpoint(ports, options, route_source, family);
+  Ports ports = survey_ports(options.device);
+  // Then an open device's table may still have what the survey stopped short of.
+  if (std::ranges::all_of(ports, [](const Port& port) { return port.gids.empty(); }))
+    return choose_among(all_ports(options.device), options, route_source, family);
+  // A container may see devices that it cannot open.
+  while (true) {
+    const Port chosen = choose_among(ports, options, route_source, family).port;
+    Ports opened;
+    try {
+      opened.push_back(ports_of(Device(chosen.device)).at(chosen.number - 1U));
+    } catch (const Error&) {
+      std::erase_if(ports, [&](const Port& port) {
+        return port.device == chosen.device || !port.is_active() || port.gids.empty();
+      });
+      if (ports.empty()) throw;
+      continue;
+    }
+    return choose_among(opened, options, route_source, family);
+  }
 }
 
 }  // namespace rdmascope::verbs

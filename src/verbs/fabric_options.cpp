@@ -22,7 +22,7 @@ DeviceAndPort parse_device(const std::string& text) {
 }
 
 void PortOptions::validate() const {
-  parse_device(device);
+  const DeviceFilter trial(device);
   if (!bind.empty() && !host::Address::parse(bind)) {
     throw usage_error("--bind cannot be '" + bind + "'",
                       "give one of this host's IPv4 or IPv6 addresses");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "options/table.h"
+#include "verbs/device_filter.h"
 
 namespace rdmascope::verbs {
 
@@ -12,8 +13,9 @@ struct PortOptions {
 
   void describe(options::Table& table) {
     table
-        .text("device", "NAME[:PORT]", device,
-              "the RDMA device; by default the one that reaches the peer")
+        .text("device", "LIST", device,
+              "the RDMA device, or those to choose from, such as mlx5_0:1 or ^mlx5_4; by default "
+              "the fastest that reaches the peer")
         .local()
         .names_device();
     table.count("gid-index", gid_index, "the GID; by default the one that reaches the peer")

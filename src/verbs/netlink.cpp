@@ -25,7 +25,7 @@ Error netlink_error(int error_number) {
 }
 
 // The kernel answers before the request's send returns, so nothing here waits.
-NetlinkReply ask_kernel(ibv_device& device, int command) {
+NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
   const int index = ibv_get_device_index(&device);
   if (index < 0) throw netlink_error(EOPNOTSUPP);
   const Handle<nl_sock, nl_socket_free> socket(nl_socket_alloc());
@@ -34,6 +34,7 @@ NetlinkReply ask_kernel(ibv_device& device, int command) {
   if (!socket || !request) throw netlink_error(ENOMEM);
   nl_socket_disable_auto_ack(socket.get());
   nla_put_u32(request.get(), RDMA_NLDEV_ATTR_DEV_INDEX, static_cast<uint32_t>(index));
+  if (port != 0) nla_put_u32(request.get(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
   if (command == RDMA_NLDEV_CMD_GET_CHARDEV) {
     nla_put_string(request.get(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
   }
@@ -65,6 +66,12 @@ nlattr* nested_in(nlattr* parent, int type) {
 uint32_t driver_id_of(ibv_device& device) {
   const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_GET_CHARDEV);
   return nla_get_u32(present(nlmsg_find_attr(reply.get(), 0, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID)));
+}
+
+uint32_t interface_index_of(ibv_device& device, uint8_t port) {
+  const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_PORT_GET, port);
+  nlattr* index = nlmsg_find_attr(reply.get(), 0, RDMA_NLDEV_ATTR_NDEV_INDEX);
+  return index == nullptr ? 0 : nla_get_u32(index);
 }
 
 ObjectCounts count_objects(ibv_device& device) {

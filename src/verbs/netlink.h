@@ -12,6 +12,9 @@ namespace rdmascope::verbs {
 /// The driver's number in the kernel's `rdma_driver_id`, which every uverbs ioctl must carry.
 uint32_t driver_id_of(ibv_device& device);
 
+/// The number of the port's network interface; 0 if it has none in this namespace.
+uint32_t interface_index_of(ibv_device& device, uint8_t port);
+
 /// How many objects all programs and the kernel hold, by the names in `rdma resource show`.
 using ObjectCounts = std::map<std::string, uint64_t>;
 ObjectCounts count_objects(ibv_device& device);

@@ -1,12 +1,7 @@
 #include "verbs/port.h"
 
-#include <fmt/format.h>
-#include <net/if.h>
-
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <span>
 
 #include "base/text.h"
 #include "host/cpus.h"
@@ -15,61 +10,8 @@
 namespace rdmascope::verbs {
 namespace {
 
-using Addresses = std::vector<host::InterfaceAddress>;
-
-std::vector<ibv_gid_entry> read_gid_table(const Device& device, size_t capacity) {
-  std::vector<ibv_gid_entry> table(std::max<size_t>(capacity, 1));
-  const ssize_t count = ibv_query_gid_table(&device.context(), table.data(), table.size(), 0);
-  if (count < 0) {
-    throw call_error("could not read the GID table", "ibv_query_gid_table",
-                     count == -1 ? errno : static_cast<int>(-count));
-  }
-  table.resize(static_cast<size_t>(count));
-  return table;
-}
-
-std::string interface_named(uint32_t index) {
-  std::array<char, IF_NAMESIZE> name{};
-  return index != 0 && if_indextoname(index, name.data()) != nullptr ? name.data() : "";
-}
-
-// An IPoIB interface's hardware address ends with its port's GUID.
-bool is_ipoib_of(const std::string& interface, const Gid& gid) {
-  const std::string guid = fmt::format("{:02x}", fmt::join(std::span(gid.value.raw).last(8), ":"));
-  return host::read_line("/sys/class/net/" + interface + "/address").ends_with(guid);
-}
-
-bool serves(const Port& port, const Gid& gid, const host::InterfaceAddress& local) {
-  if (port.is_roce())
-    return local.interface == gid.interface && local.address.same_host(gid.address());
-  return port.is_iwarp ? local.interface == gid.interface : is_ipoib_of(local.interface, gid);
-}
-
-// An interface without IPv6 still has a link-local GID, made from its hardware address.
-bool is_default_gid(const Port& port, const Gid& gid, const Addresses& locals) {
-  const auto is_its_link_local = [&](const host::InterfaceAddress& local) {
-    return local.interface == gid.interface && local.address.is_link_local();
-  };
-  return gid.address().is_link_local() && !gid.interface.empty() &&
-         std::ranges::none_of(locals, is_its_link_local) &&
-         gid.interface == host::read_line(host::port_directory(port.device, port.number) /
-                                          "gid_attrs/ndevs" / std::to_string(gid.index));
-}
-
-void add_gid(Port& port, const ibv_gid_entry& entry, const Addresses& locals) {
-  const Gid gid{entry.gid_index, entry.gid, static_cast<ibv_gid_type>(entry.gid_type),
-                interface_named(entry.ndev_ifindex)};
-  bool has_local_address = false;
-  for (const host::InterfaceAddress& local : locals) {
-    if (!serves(port, gid, local)) continue;
-    has_local_address = true;
-    if (!port.has_address(local.address)) port.addresses.push_back(local);
-  }
-  // The table also lists other namespaces' GIDs, whose interface numbers mean nothing here.
-  if (!port.is_roce() || has_local_address || is_default_gid(port, gid, locals)) {
-    port.gids.push_back(gid);
-  }
-}
+// Mellanox's adapters before Connect-IB take another driver.
+bool is_mlx4(uint32_t part) { return part < 0x1011 || (part >= 0x6340 && part < 0x6800); }
 
 std::string link_layer_of(const Port& port) {
   if (port.is_iwarp) return "iWARP";
@@ -92,8 +34,31 @@ std::string_view Gid::type_name() const {
   return type == IBV_GID_TYPE_ROCE_V1 ? "RoCE v1" : "RoCE v2";
 }
 
+Fabric Port::fabric() const {
+  if (is_iwarp) return Fabric::iwarp;
+  if (attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) return Fabric::efa;
+  return is_roce() ? Fabric::roce : Fabric::infiniband;
+}
+
+Driver Port::driver() const {
+  switch (limits.vendor_id) {
+    case 0x02c9:
+    case 0x15b3: return is_mlx4(limits.vendor_part_id) ? Driver::other : Driver::mlx5;
+    case 0x14e4: return Driver::bnxt_re;
+    case 0x8086: return Driver::irdma;
+    case 0x1d0f: return Driver::efa;
+    case 0xffffff: return Driver::rxe;
+    case 0x626d74: return Driver::siw;
+    default: return Driver::other;
+  }
+}
+
 bool Port::is_software() const {
-  return std::filesystem::exists(host::device_directory(device) / "parent");
+  const std::filesystem::path directory = host::device_directory(device);
+  std::error_code ignored;
+  // Soft-RoCE names its interface in `parent`. Soft-iWARP has no bus under it.
+  return driver() == Driver::siw || exists(directory / "parent", ignored) ||
+         (is_iwarp && exists(directory, ignored) && !exists(directory / "device", ignored));
 }
 
 bool Port::has_address(const host::Address& address) const {
@@ -102,13 +67,6 @@ bool Port::has_address(const host::Address& address) const {
 }
 
 uint32_t Port::mtu_bytes() const { return bytes_of(attributes.active_mtu); }
-
-double Port::bits_per_second() const {
-  // "100 Gb/sec (4X EDR)"
-  return std::strtod(host::read_line(host::port_directory(device, number) / "rate").c_str(),
-                     nullptr) *
-         1e9;
-}
 
 Json Port::describe() const {
   Json facts{{"name", device},
@@ -135,44 +93,9 @@ Json Port::describe() const {
                {"max_message_bytes", attributes.max_msg_sz}}}};
   if (const std::string state = facts["state"]; state.starts_with("port_"))
     facts["state"] = state.substr(5);
+  if (!interface.empty()) facts["interface"] = interface;
   if (const auto node = host::numa_node_of(device)) facts["numa_node"] = *node;
   return facts;
-}
-
-std::vector<Port> ports_of(const Device& device) {
-  std::vector<Port> ports;
-  size_t gid_capacity = 0;
-  for (unsigned number = 1; number <= device.limits().phys_port_cnt; ++number) {
-    Port& port = ports.emplace_back(
-        Port{.device = device.name(),
-             .number = static_cast<uint8_t>(number),
-             .is_iwarp = device.context().device->transport_type == IBV_TRANSPORT_IWARP,
-             .limits = device.limits()});
-    require(ibv_query_port(&device.context(), port.number, &port.attributes), "read a port's state",
-            "ibv_query_port");
-    gid_capacity += static_cast<size_t>(port.attributes.gid_tbl_len);
-  }
-  const Addresses locals = host::interface_addresses();
-  for (const ibv_gid_entry& entry : read_gid_table(device, gid_capacity)) {
-    add_gid(ports.at(entry.port_num - 1), entry, locals);
-  }
-  return ports;
-}
-
-std::vector<Port> all_ports() {
-  std::vector<Port> ports;
-  std::exception_ptr first_failure;
-  const DeviceList list = list_devices();
-  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
-    try {
-      std::ranges::move(ports_of(Device(**device)), std::back_inserter(ports));
-    } catch (const Error&) {
-      // A container may be given only some of its host's devices.
-      if (!first_failure) first_failure = std::current_exception();
-    }
-  }
-  if (ports.empty() && first_failure) std::rethrow_exception(first_failure);
-  return ports;
 }
 
 ibv_mtu mtu_of(uint64_t bytes) {

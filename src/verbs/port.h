@@ -17,6 +17,9 @@ struct Gid {
   std::string_view type_name() const;
 };
 
+enum class Fabric { infiniband, roce, iwarp, efa };
+enum class Driver { other, mlx5, bnxt_re, irdma, efa, rxe, siw };
+
 /// What a port was like when it was read.
 struct Port {
   std::string device;
@@ -28,11 +31,20 @@ struct Port {
   std::vector<Gid> gids;
   /// What rdma_cm can bind to: the addresses of its Ethernet or IPoIB interfaces.
   std::vector<host::InterfaceAddress> addresses;
+  /// Its own network interface, or the first that is on it. Empty if this namespace has none.
+  std::string interface;
+  /// On InfiniBand, by index; 0 for an empty entry.
+  std::vector<uint16_t> partition_keys;
+  /// In bits a second, as the link is sold. 0 where unknown.
+  double line_rate = 0;
 
   /// "rxe0:1"
   std::string name() const { return device + ":" + std::to_string(number); }
   bool is_active() const { return attributes.state == IBV_PORT_ACTIVE; }
   bool is_roce() const { return attributes.link_layer == IBV_LINK_LAYER_ETHERNET && !is_iwarp; }
+  Fabric fabric() const;
+  /// By the vendor's number, so only of a port whose device has been open.
+  Driver driver() const;
   /// Amazon's adapter: of the standard transports it has only UD, and it signals every send.
   bool is_efa() const { return limits.vendor_id == 0x1d0f; }
   /// Whether every address on it needs a GID. On InfiniBand a LID may do.
@@ -45,14 +57,32 @@ struct Port {
   bool has_address(const host::Address& address) const;
   uint32_t mtu_bytes() const;
   /// 0 where unknown.
-  double bits_per_second() const;
+  double bits_per_second() const { return line_rate; }
+  /// Whether traffic to another port cannot be faster than that. A software device's interface
+  /// may be virtual, with a speed that is only nominal.
+  bool has_real_line_rate() const { return line_rate > 0 && !is_software(); }
+  /// The most bits of payload a second, in packets of `mtu` bytes of payload, each with
+  /// `more_header_bytes` beyond the fabric's least. 0 where unknown.
+  double payload_ceiling(uint32_t mtu, uint32_t more_header_bytes = 0) const;
   /// Its device, firmware, link and limits, as a result records them.
   Json describe() const;
 };
 
 std::vector<Port> ports_of(const Device& device);
-/// Of every device that opens. Throws only if there is a device and none opens.
-std::vector<Port> all_ports();
+/// Those that `list`, a DeviceFilter, allows, of every device that opens. It opens no other.
+/// Throws for a name that matches nothing, or if there is a device and none opens.
+std::vector<Port> all_ports(const std::string& list = "");
+/// The same from sysfs, without opening a device. Of `attributes` it gives only the state, the link
+/// layer and the LID, and of `limits` nothing. `option` is what an error calls the list.
+std::vector<Port> survey_ports(const std::string& list = "",
+                               const std::string& option = "--device");
+/// Those of `ports` that `list` allows. Throws likewise.
+std::vector<Port> ports_named(std::vector<Port> ports, const std::string& list,
+                              const std::string& option = "--device");
+
+/// A partition key is a partition's number and a bit for full membership, which one end needs.
+constexpr uint16_t kFullMember = 0x8000;
+constexpr uint16_t partition_of(uint16_t key) { return key & (kFullMember - 1); }
 
 constexpr uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
 /// The largest MTU of at most `bytes`.

@@ -51,6 +51,8 @@ host::Address remote_address(const std::string& text, const host::Address& local
 
 }  // namespace
 
+bool uses_rdma(const Json& parameters) { return options::from_json<Options>(parameters).is_rdma(); }
+
 void warm_heap(uint64_t connections) {
   // Less than librdmacm takes for an id, and in all less than free() keeps.
   constexpr uint64_t kBytesEach = kKiB;
@@ -82,6 +84,7 @@ Agreement agree(Session& session, const Options& options) {
 
   Agreement agreed{local, remote_address(other.at("address"), local),
                    std::min(room, other.at("room").get<uint64_t>()), options.link()};
+  if (options.is_rdma()) session.note_peer(agreed.remote);
   if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.at("mtu"));
   return agreed;
 }

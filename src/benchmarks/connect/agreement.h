@@ -25,6 +25,7 @@ struct Agreement {
   cm::LinkSettings link;
 };
 
+bool uses_rdma(const Json& parameters);
 Agreement agree(Session& session, const Options& options);
 
 /// Touches the heap that this thread's connections will take. Its page faults are not RDMA's cost,
