@@ -9,6 +9,7 @@
 #include "host/facts.h"
 #include "mesh/flow_benchmarks.h"
 #include "mesh/flow_group.h"
+#include "mesh/flow_report.h"
 #include "mesh/mesh_options.h"
 #include "mesh/offer.h"
 #include "mesh/totals.h"
@@ -152,12 +153,8 @@ class Agent {
     Json flows = Json::array();
     for (const result::Result& result : results) {
       add_concurrent(total, result, *benchmark_->declared);
-      if (result.status == result::Status::ok) {
-        total.parameters = result.parameters;
-        flows.push_back({{"figure", flow_figure(*benchmark_->declared).in(result).value_or(0)}});
-      } else {
-        flows.push_back({{"fault", fault_to_wire(result.errors.at(0))}});
-      }
+      if (result.status == result::Status::ok) total.parameters = result.parameters;
+      flows.push_back(FlowReport::of(result, *benchmark_->declared).to_wire());
     }
     root_.send("report", {{"flows", std::move(flows)}, {"total", result::to_json(total)}});
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnosis/explain.h"
+#include "mesh/later_looks.h"
 #include "mesh/metrics.h"
 
 namespace rdmascope::mesh {
@@ -66,7 +67,7 @@ result::Result Coordinator::measure(const Benchmark& benchmark, const Json& para
       run_round(assign(schedule.round(round), builder), builder);
     }
     collect_counters(builder);
-    rerun_slow_flows(schedule, rounds, builder);
+    look_again(schedule, rounds, builder);
   } catch (const std::exception&) {
     failure = current_fault();
     failure->step = "mesh";
@@ -80,20 +81,16 @@ result::Result Coordinator::measure(const Benchmark& benchmark, const Json& para
 }
 
 // One disturbed run must not put the blame on a sound host.
-void Coordinator::rerun_slow_flows(const PatternRounds& schedule, uint32_t rounds,
-                                   ResultBuilder& builder) {
-  const std::set<Flow> suspects = builder.begin_reruns();
-  if (suspects.empty()) return;
-  const auto is_suspect = [&](Flow flow) { return suspects.contains(flow); };
-  progress_.begin("a second look at slow flows", rounds);
-  for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
-    std::vector<Flow> flows = schedule.round(round);
-    // A broken flow would only wait out its timeout again.
-    std::erase_if(flows, [&](Flow flow) { return builder.has_failed(flow); });
-    // Where flows share their ends, it takes the whole round to make the same load.
-    if (options_.pattern == Pattern::pairs) std::erase_if(flows, std::not_fn(is_suspect));
-    if (std::ranges::any_of(flows, is_suspect)) run_round(assign(flows, builder), builder);
-  }
+void Coordinator::look_again(const PatternRounds& schedule, uint32_t rounds,
+                             ResultBuilder& builder) {
+  bool has_begun = false;
+  take_later_looks(schedule, rounds, builder.begin_later_looks(),
+                   [&](const std::vector<Flow>& flows) {
+                     if (!std::exchange(has_begun, true))
+                       progress_.begin("another look at slow flows");
+                     run_round(assign(flows, builder), builder);
+                     progress_.advance();
+                   });
 }
 
 Coordinator::FlowsByClient Coordinator::assign(const std::vector<Flow>& flows,
@@ -176,8 +173,9 @@ void Coordinator::collect_after_abort(const FlowsByClient& assigned, ResultBuild
         message = membership_.members[member].channel->receive_regardless(deadline);
       } while (message && message->at("type") != "report");
       if (message) builder.add_report(flows, *message, true);
+      if (!message) builder.add_missing_report();
     } catch (const std::exception&) {
-      continue;  // The signal has reached it too.
+      builder.add_missing_report();  // The signal has reached it too.
     }
   }
 }

@@ -24,7 +24,7 @@ class Coordinator {
 
   FlowsByClient assign(const std::vector<Flow>& flows, ResultBuilder& builder) const;
   Json describe(const std::vector<Flow>& flows) const;
-  void rerun_slow_flows(const PatternRounds& schedule, uint32_t rounds, ResultBuilder& builder);
+  void look_again(const PatternRounds& schedule, uint32_t rounds, ResultBuilder& builder);
   void run_round(FlowsByClient assigned, ResultBuilder& builder);
   void collect(FlowsByClient& assigned, ResultBuilder& builder);
   void collect_after_abort(const FlowsByClient& assigned, ResultBuilder& builder);

@@ -1,9 +1,13 @@
 #include "mesh/culprits.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
+#include <tuple>
+
+#include "stats/quantile.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -14,23 +18,27 @@ using Way = Culprit::Way;
 /// A suspect is blamed when this much of its flows are bad, which allows for a few lucky ones.
 constexpr double kBlameShare = 0.75;
 
-struct JudgedFlow {
-  Flow flow;
-  bool bad = false;
-  double slowdown = 0;
+struct Tally {
+  size_t flows = 0;
+  size_t bad = 0;
+
+  void add(bool is_bad) {
+    ++flows;
+    bad += is_bad ? 1 : 0;
+  }
+  bool has_good_flow() const { return bad < flows; }
+  bool is_bad_in(double share) const {
+    return static_cast<double>(bad) >= share * static_cast<double>(flows);
+  }
 };
 
-double quantile(std::vector<double> values, double fraction) {
-  if (values.empty()) return 0;
-  const auto position = static_cast<ptrdiff_t>(fraction * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, values.begin() + position);
-  return values[static_cast<size_t>(position)];
-}
+/// A host's or endpoint's flows as their client, and as their server.
+using TallyByRole = std::array<Tally, 2>;
 
 void count_flow(const JudgedFlow& one, Culprit& culprit, std::vector<double>& slowdowns) {
   ++culprit.flows;
   if (!one.bad) return;
-  ++culprit.bad_flows;
+  culprit.bad_flows.push_back(one.flow);
   slowdowns.push_back(one.slowdown);
 }
 
@@ -41,6 +49,7 @@ class CulpritSearch {
       : open_(std::move(judged)), host_of_(host_of) {}
 
   std::vector<Culprit> conclude() {
+    if (std::ranges::none_of(open_, &JudgedFlow::bad)) return {};
     if (std::ranges::all_of(open_, &JudgedFlow::bad)) return common_endpoint();
     for (const Way way : {Way::both, Way::from, Way::to}) {
       for (const Kind kind : {Kind::host, Kind::endpoint}) {
@@ -54,45 +63,53 @@ class CulpritSearch {
  private:
   struct Evidence {
     uint32_t endpoint = 0;
-    size_t flows = 0;
-    size_t bad = 0;
+    Tally all;
+    TallyByRole by_role;
     std::set<uint32_t> sound_partners;  // of its bad flows, those that have a good flow too
+
+    bool is_mostly_bad() const {
+      return all.is_bad_in(kBlameShare) && by_role[0].is_bad_in(0.5) && by_role[1].is_bad_in(0.5);
+    }
   };
 
   uint32_t group_of(Kind kind, uint32_t endpoint) const {
     return kind == Kind::host ? host_of_[endpoint] : endpoint;
   }
 
-  /// The endpoint whose host, or which itself, has the most evidence against it.
-  std::optional<uint32_t> likeliest_suspect(Kind kind, Way way) const {
-    std::vector<bool> sound(host_of_.size());
+  std::vector<Evidence> gather_evidence(Kind kind, Way way) const {
+    std::vector<TallyByRole> records(host_of_.size());
     for (const auto& [flow, bad, slowdown] : open_) {
-      const uint32_t from = group_of(kind, flow.from);
-      const uint32_t to = group_of(kind, flow.to);
-      if (!bad && from != to) sound[from] = sound[to] = true;
+      if (group_of(kind, flow.from) == group_of(kind, flow.to)) continue;
+      records[group_of(kind, flow.from)][0].add(bad);
+      records[group_of(kind, flow.to)][1].add(bad);
     }
     std::vector<Evidence> by_group(host_of_.size());
-    const auto count = [&](uint32_t endpoint, uint32_t partner, bool bad) {
+    const auto count = [&](uint32_t endpoint, size_t role, uint32_t partner, bool bad) {
+      const TallyByRole& others = records[group_of(kind, partner)];
+      // A partner that spoils every flow in its role explains this one too.
+      if (others[1 - role].flows > 1 && !others[1 - role].has_good_flow()) return;
       Evidence& evidence = by_group[group_of(kind, endpoint)];
       evidence.endpoint = endpoint;
-      ++evidence.flows;
-      evidence.bad += bad ? 1 : 0;
-      const uint32_t group = group_of(kind, partner);
-      if (bad && sound[group]) evidence.sound_partners.insert(group);
+      evidence.all.add(bad);
+      evidence.by_role[role].add(bad);
+      if (bad && std::ranges::any_of(others, &Tally::has_good_flow))
+        evidence.sound_partners.insert(group_of(kind, partner));
     };
     for (const auto& [flow, bad, slowdown] : open_) {
       if (group_of(kind, flow.from) == group_of(kind, flow.to)) continue;
-      if (way != Way::to) count(flow.from, flow.to, bad);
-      if (way != Way::from) count(flow.to, flow.from, bad);
+      if (way != Way::to) count(flow.from, 0, flow.to, bad);
+      if (way != Way::from) count(flow.to, 1, flow.from, bad);
     }
+    return by_group;
+  }
 
-    // One bad flow in one direction is as likely the link's fault.
+  /// The endpoint whose host, or which itself, has the most evidence against it.
+  std::optional<uint32_t> likeliest_suspect(Kind kind, Way way) const {
+    // One bad flow in one role is as likely the link's fault.
     size_t most = way == Way::both ? 0 : 1;
     std::optional<uint32_t> suspect;
-    for (const Evidence& evidence : by_group) {
-      const bool mostly_bad =
-          static_cast<double>(evidence.bad) >= kBlameShare * static_cast<double>(evidence.flows);
-      if (mostly_bad && evidence.sound_partners.size() > most) {
+    for (const Evidence& evidence : gather_evidence(kind, way)) {
+      if (evidence.is_mostly_bad() && evidence.sound_partners.size() > most) {
         most = evidence.sound_partners.size();
         suspect = evidence.endpoint;
       }
@@ -111,7 +128,7 @@ class CulpritSearch {
       if (involved && leaves != enters) count_flow(one, culprit, slowdowns);
       return involved;
     });
-    culprit.slowdown = quantile(std::move(slowdowns), 0.5);
+    culprit.slowdown = stats::quantile_of(std::move(slowdowns), 0.5);
     culprits_.push_back(culprit);
   }
 
@@ -145,21 +162,20 @@ class CulpritSearch {
           one.flow == reverse || host_of_[one.flow.from] != host_of_[example.from];
       if (one.bad && goes_back) link.way = Way::both;
     }
-    link.slowdown = quantile(std::move(slowdowns), 0.5);
+    link.slowdown = stats::quantile_of(std::move(slowdowns), 0.5);
     return link;
   }
 
   /// Where nothing works, only the hub of a star stands out.
   std::vector<Culprit> common_endpoint() const {
     std::vector<Culprit> hubs;
-    if (open_.empty()) return hubs;
     for (const uint32_t hub : {open_.front().flow.from, open_.front().flow.to}) {
       const auto touches = [hub](const JudgedFlow& v) {
         return v.flow.from == hub || v.flow.to == hub;
       };
       if (std::ranges::all_of(open_, touches)) {
-        hubs.push_back(
-            {.first = hub, .stands_alone = true, .bad_flows = open_.size(), .flows = open_.size()});
+        hubs.push_back({.first = hub, .stands_alone = true, .flows = open_.size()});
+        for (const JudgedFlow& one : open_) hubs.back().bad_flows.push_back(one.flow);
       }
     }
     if (hubs.size() > 1) hubs.clear();
@@ -171,53 +187,20 @@ class CulpritSearch {
   std::vector<Culprit> culprits_;
 };
 
-/// Flows inside a host are held against their like, since they never touch the fabric. The lower
-/// quartile is the standard: one slow host of three already spoils two thirds of the flows.
-std::vector<JudgedFlow> judge_speed(const std::vector<Observation>& observations,
-                                    const std::vector<uint32_t>& host_of, double slow_factor) {
-  std::vector<JudgedFlow> judged;
-  for (const bool inside : {false, true}) {
-    std::vector<Flow> flows;
-    std::vector<double> costs;
-    for (const auto& [flow, failed, cost, figure] : observations) {
-      if (failed || cost <= 0 || (host_of[flow.from] == host_of[flow.to]) != inside) continue;
-      flows.push_back(flow);
-      costs.push_back(cost);
-    }
-    const double standard = quantile(costs, 0.25);
-    for (size_t index = 0; index < flows.size(); ++index) {
-      const double slowdown = costs[index] / standard;
-      judged.push_back({flows[index], slowdown >= slow_factor, slowdown});
-    }
-  }
-  return judged;
-}
-
 }  // namespace
 
-std::set<Flow> find_slow_flows(const std::vector<Observation>& observations,
-                               const std::vector<uint32_t>& host_of, double slow_factor) {
-  std::set<Flow> slow;
-  for (const JudgedFlow& one : judge_speed(observations, host_of, slow_factor)) {
-    if (one.bad) slow.insert(one.flow);
-  }
-  return slow;
+std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged,
+                                   const std::vector<uint32_t>& host_of) {
+  return CulpritSearch(std::move(judged), host_of).conclude();
 }
 
-std::vector<Culprit> find_culprits(const std::vector<Observation>& observations,
-                                   const std::vector<uint32_t>& host_of, double slow_factor) {
+std::vector<Culprit> find_broken(const std::vector<Observation>& observations,
+                                 const std::vector<uint32_t>& host_of) {
   std::vector<JudgedFlow> failures;
   failures.reserve(observations.size());
   for (const Observation& seen : observations) failures.push_back({seen.flow, seen.failed});
-  std::vector<Culprit> culprits = CulpritSearch(std::move(failures), host_of).conclude();
+  std::vector<Culprit> culprits = find_culprits(std::move(failures), host_of);
   for (Culprit& culprit : culprits) culprit.broken = true;
-
-  auto slow = CulpritSearch(judge_speed(observations, host_of, slow_factor), host_of).conclude();
-  std::ranges::stable_sort(slow, [](const Culprit& one, const Culprit& other) {
-    return std::pair(one.kind == Kind::link, -one.slowdown) <
-           std::pair(other.kind == Kind::link, -other.slowdown);
-  });
-  culprits.insert(culprits.end(), slow.begin(), slow.end());
   return culprits;
 }
 

@@ -1,26 +1,33 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <vector>
 
 #include "mesh/pattern.h"
 
 namespace rdmascope::mesh {
 
+/// A flow's first run.
 struct Observation {
   Flow flow;
   bool failed = false;
-  /// Higher is worse: a time, or the inverse of a rate. 0 where there is no figure.
+  /// Higher is worse: a time, or the inverse of a rate. These two are 0 where there is no figure.
   double cost = 0;
   double figure = 0;
+};
+
+struct JudgedFlow {
+  Flow flow;
+  bool bad = false;
+  /// Its cost over that of a good flow.
+  double slowdown = 0;
 };
 
 /// What best explains some bad flows.
 struct Culprit {
   enum class Kind { host, endpoint, link };
-  /// Which of a host's or endpoint's flows are bad. A link is bad `both` ways, or only `from` its
-  /// first end.
+  /// A host or endpoint is bad in `both` roles, or as the client (`from`) or server (`to`) only.
+  /// A link is bad with `both` ends as the client, or only `from` its first.
   enum class Way { both, from, to };
 
   Kind kind = Kind::endpoint;
@@ -33,21 +40,19 @@ struct Culprit {
   bool between_hosts = false;
   /// No flow did well, and it is blamed as the hub of them all.
   bool stands_alone = false;
-  size_t bad_flows = 0;
+  std::vector<Flow> bad_flows;
   size_t flows = 0;
-  /// The median cost of its slow flows, over that of a good one.
+  /// The median of its bad flows'.
   double slowdown = 0;
 };
 
-/// The flows that cost `slow_factor` times what a good one does.
-std::set<Flow> find_slow_flows(const std::vector<Observation>& observations,
-                               const std::vector<uint32_t>& host_of, double slow_factor);
+/// Explains the bad flows by as few hosts, endpoints and links as it can. `host_of` gives each
+/// endpoint's host as a number. Blame takes contrast: where every flow is bad, only a hub is named.
+std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged,
+                                   const std::vector<uint32_t>& host_of);
 
-/// Explains failed flows, then those that cost `slow_factor` times what a good one does, by as few
-/// hosts, endpoints and links as it can. `host_of` gives each endpoint's host as a number.
-///
-/// Blame takes contrast: where every flow fails alike, there is no culprit.
-std::vector<Culprit> find_culprits(const std::vector<Observation>& observations,
-                                   const std::vector<uint32_t>& host_of, double slow_factor);
+/// The culprits of the flows that failed.
+std::vector<Culprit> find_broken(const std::vector<Observation>& observations,
+                                 const std::vector<uint32_t>& host_of);
 
 }  // namespace rdmascope::mesh

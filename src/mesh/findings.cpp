@@ -1,3 +1,5 @@
+#include "mesh/findings.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,7 +7,7 @@
 #include <span>
 
 #include "base/units.h"
-#include "mesh/result_builder.h"
+#include "mesh/direction.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -21,6 +23,8 @@ struct Finding {
   Problem problem = Problem::lost;
   std::vector<std::string> names;
   Fault fault;
+  /// A link that is bad only for data from the first name to the second.
+  bool is_one_way = false;
 };
 
 std::string_view word_for(Culprit::Kind kind) {
@@ -46,23 +50,37 @@ std::string with_alias(const std::string& name, const Member& member, bool is_so
              : name;
 }
 
+bool is_one_way_link(const Culprit& culprit, Direction direction) {
+  return culprit.kind == Culprit::Kind::link && culprit.way != Culprit::Way::both &&
+         direction != Direction::both_ways;
+}
+
 std::string subject_of(const Membership& membership, const Culprit& culprit,
-                       const std::vector<std::string>& names) {
+                       const Finding& finding) {
+  const std::vector<std::string>& names = finding.names;
   if (culprit.kind == Culprit::Kind::link) {
-    return culprit.way == Culprit::Way::both
-               ? fmt::format("the link between {} and {}", names[0], names[1])
-               : fmt::format("the link from {} to {}", names[0], names[1]);
+    return finding.is_one_way ? fmt::format("the link from {} to {}", names[0], names[1])
+                              : fmt::format("the link between {} and {}", names[0], names[1]);
   }
   const bool is_sole_member = names[0] == membership.endpoints[culprit.first].name;
   return with_alias(names[0], membership.member_of(culprit.first), is_sole_member);
 }
 
-std::string evidence_of(const Culprit& culprit) {
-  std::string flows = fmt::format("{} of its {}", format_count(culprit.bad_flows),
-                                  format_count(culprit.flows, "flow"));
-  if (culprit.kind != Culprit::Kind::link && culprit.way != Culprit::Way::both) {
-    flows += culprit.way == Culprit::Way::from ? " as a client" : " as a server";
-  }
+/// `first` is the name of its first end.
+std::string role_in_bad_flows(const Culprit& culprit, Direction direction,
+                              const std::string& first) {
+  if (culprit.way == Culprit::Way::both) return "";
+  if (culprit.kind == Culprit::Kind::link) return fmt::format(", with {} as the client,", first);
+  const bool is_client = culprit.way == Culprit::Way::from;
+  const std::string role = is_client ? " as a client" : " as a server";
+  if (direction == Direction::both_ways) return role;
+  const bool sends = is_client == (direction == Direction::to_server);
+  return fmt::format("{}, in which it {} the data,", role, sends ? "sends" : "receives");
+}
+
+std::string evidence_of(const Culprit& culprit, const std::string& role) {
+  const std::string flows = fmt::format("{} of its {}{}", format_count(culprit.bad_flows.size()),
+                                        format_count(culprit.flows, "flow"), role);
   if (culprit.broken) return flows + " failed";
   return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
 }
@@ -93,7 +111,8 @@ std::vector<Finding> find_absences(const Membership& membership) {
   return findings;
 }
 
-Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
+Finding describe_culprit(const Membership& membership, const Culprit& culprit,
+                         Direction direction) {
   const bool is_link = culprit.kind == Culprit::Kind::link;
   const auto name = [&](uint32_t endpoint) {
     const bool by_host = culprit.kind == Culprit::Kind::host || culprit.between_hosts;
@@ -102,9 +121,12 @@ Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
   Finding finding{
       culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
   if (is_link) finding.names.push_back(name(culprit.second));
+  const std::string role = role_in_bad_flows(culprit, direction, finding.names.front());
+  finding.is_one_way = is_one_way_link(culprit, direction);
+  if (finding.is_one_way && direction == Direction::to_client) std::ranges::reverse(finding.names);
   finding.fault = {
-      .message = fmt::format("{} is {}: {}", subject_of(membership, culprit, finding.names),
-                             word_for(finding.problem), evidence_of(culprit)),
+      .message = fmt::format("{} is {}: {}", subject_of(membership, culprit, finding),
+                             word_for(finding.problem), evidence_of(culprit, role)),
       .cause = is_link ? "other flows of both ends did well, which points at the path between them"
                        : "the flows between the others did well, which points at it or its cable",
       .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
@@ -120,13 +142,16 @@ Finding describe_culprit(const Membership& membership, const Culprit& culprit) {
 void record_findings(const Membership& membership, const std::vector<Culprit>& culprits,
                      result::Result& result) {
   std::vector<Finding> findings = find_absences(membership);
-  for (const Culprit& culprit : culprits) findings.push_back(describe_culprit(membership, culprit));
+  const Direction direction = direction_of(result.parameters);
+  for (const Culprit& culprit : culprits)
+    findings.push_back(describe_culprit(membership, culprit, direction));
   Json& listed = result.details["culprits"] = Json::array();
   for (const Finding& finding : findings) {
     listed.push_back({{"kind", word_for(finding.kind)},
                       {"problem", word_for(finding.problem)},
                       {"names", finding.names},
                       {"text", finding.fault.headline()}});
+    if (finding.kind == Culprit::Kind::link) listed.back()["one_way"] = finding.is_one_way;
     if (listed.size() > kMostFindingsAnnounced) continue;
     Fault fault = finding.fault;
     fault.step = "mesh";

@@ -13,11 +13,13 @@ inline constexpr Metric kFlows{"flows"};
 inline constexpr Metric kFailedFlows{"failed_flows"};
 inline constexpr Metric kSkippedFlows{"skipped_flows"};
 inline constexpr Metric kRepeatedFlows{"repeated_flows"};
+inline constexpr Metric kClearedFlows{"cleared_flows"};
+inline constexpr Metric kUndecidedFlows{"undecided_flows"};
 inline constexpr Metric kStartSpreadNs{"start_spread_ns", Unit::nanoseconds};
 
 /// Beside the steps of the flows' benchmark, and those of its metrics that merge.
-inline const result::Declaration kDeclared{.metrics = {&kEndpoints, &kRounds, &kFlows,
-                                                       &kFailedFlows, &kSkippedFlows,
-                                                       &kRepeatedFlows, &kStartSpreadNs}};
+inline const result::Declaration kDeclared{
+    .metrics = {&kEndpoints, &kRounds, &kFlows, &kFailedFlows, &kSkippedFlows, &kRepeatedFlows,
+                &kClearedFlows, &kUndecidedFlows, &kStartSpreadNs}};
 
 }  // namespace rdmascope::mesh

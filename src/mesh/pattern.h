@@ -32,6 +32,8 @@ class PatternRounds {
     return (endpoints_ - 2) / at_once_ + 1;
   }
 
+  bool flows_share_ends() const { return pattern_ != Pattern::pairs; }
+
   std::vector<Flow> round(uint32_t number) const {
     if (pattern_ == Pattern::pairs) return disjoint_pairs(number);
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/fault_json.h"
 #include "base/units.h"
+#include "mesh/findings.h"
 #include "mesh/flow_benchmarks.h"
 #include "mesh/metrics.h"
 #include "mesh/totals.h"
@@ -27,48 +27,54 @@ ResultBuilder::ResultBuilder(const Membership& membership, const Benchmark& benc
 
 void ResultBuilder::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
   const result::Result part = result::result_from_json(report.at("total"));
-  std::vector<Observation> seen;
-  for (const Flow flow : flows) {
-    const Json& entry = report.at("flows").at(seen.size());
-    const double value = entry.value("figure", 0.0);
-    const double cost = higher_is_better_ && value > 0 ? 1 / value : value;
-    seen.push_back({flow, entry.contains("fault"), cost, value});
-    if (is_rerunning_) {
-      add_rerun(seen.back());
-    } else if (seen.back().failed && !cut_short) {
-      add_fault(flow, fault_from_json(entry["fault"]));
+  std::vector<FlowReport> reports;
+  while (reports.size() < flows.size())
+    reports.push_back(FlowReport::from_wire(report.at("flows").at(reports.size())));
+  for (size_t index = 0; index < flows.size(); ++index) {
+    if (judge_) {
+      add_later_look(flows[index], reports[index], cut_short);
+    } else {
+      add_first_run(flows[index], reports[index], cut_short);
     }
   }
-  if (is_rerunning_) return;
-  if (cut_short) std::erase_if(seen, [](const Observation& one) { return one.failed; });
-  for (const Observation& one : seen) broken_.note(one.flow, one.failed);
-  observations_.insert(observations_.end(), seen.begin(), seen.end());
+  if (judge_) return;
   add_concurrent(round_, part, declared_);
 
   // The values that the flows probed, but for those that differ by host.
   total_.parameters.update(options::replace_local(description_, part.parameters));
 }
 
-std::set<Flow> ResultBuilder::begin_reruns() {
-  is_rerunning_ = true;
-  std::ranges::sort(observations_, {}, &Observation::flow);
-  return find_slow_flows(observations_, membership_.host_of, options_.slow_factor);
+void ResultBuilder::add_first_run(Flow flow, const FlowReport& report, bool cut_short) {
+  if (report.figure) {
+    rates_.add_flow(*report.figure);
+  } else if (!report.fault || cut_short) {
+    rates_.add_unknown_flow();
+  }
+  if (report.fault && cut_short) return;
+  if (report.fault) add_fault(flow, *report.fault);
+  broken_.note(flow, report.fault.has_value());
+  observations_.push_back({flow, report.fault.has_value(),
+                           report.cost(higher_is_better_).value_or(0), report.figure.value_or(0)});
 }
 
-bool ResultBuilder::has_failed(Flow flow) const {
-  const auto first = std::ranges::lower_bound(observations_, flow, {}, &Observation::flow);
-  return first != observations_.end() && first->flow == flow && first->failed;
+const SpeedJudge& ResultBuilder::begin_later_looks() {
+  if (!judge_) judge_.emplace(observations_, membership_.host_of, options_.slow_factor);
+  return *judge_;
 }
 
-void ResultBuilder::add_rerun(const Observation& seen) {
+void ResultBuilder::add_later_look(Flow flow, const FlowReport& report, bool cut_short) {
+  if (!judge_ || (report.fault && cut_short)) return;
   ++reruns_;
-  const auto first = std::ranges::lower_bound(observations_, seen.flow, {}, &Observation::flow);
-  if (first == observations_.end() || first->flow != seen.flow || seen.failed) return;
-  first->cost = std::min(first->cost, seen.cost);
+  judge_->add_look(flow, report.cost(higher_is_better_));
+  if (!report.fault) return;
+  Fault fault = *report.fault;
+  fault.message += ", when the flow was run again";
+  add_fault(flow, std::move(fault));
 }
 
 void ResultBuilder::add_unreported(const std::vector<Flow>& flows) {
-  if (is_rerunning_) return;
+  if (judge_) return;
+  rates_.add_unknown_flow();
   for (const Flow flow : flows) observations_.push_back({flow, true});
 }
 
@@ -93,8 +99,9 @@ void ResultBuilder::add_counters(const Member& member, const Json& by_device) {
 }
 
 void ResultBuilder::end_round(Duration start_spread) {
-  if (is_rerunning_) return;
-  add_consecutive(total_, std::exchange(round_, {}), declared_);
+  if (judge_) return;
+  add_consecutive(total_, round_, declared_);
+  rates_.end_round(std::exchange(round_, {}));
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
   ++rounds_;
@@ -108,8 +115,20 @@ void ResultBuilder::add_findings() {
     return seen.failed && (membership_.member_of(seen.flow.from).absence ||
                            membership_.member_of(seen.flow.to).absence);
   });
-  const auto culprits = find_culprits(judged, membership_.host_of, options_.slow_factor);
+  std::vector<Culprit> culprits = find_broken(judged, membership_.host_of);
+  const SpeedVerdict speed = begin_later_looks().verdict();
+  culprits.insert(culprits.end(), speed.culprits.begin(), speed.culprits.end());
   record_findings(membership_, culprits, total_);
+  total_.set(kClearedFlows, speed.cleared);
+  total_.set(kUndecidedFlows, speed.undecided);
+  if (speed.undecided > 0) {
+    total_.warn(fmt::format(
+        "{} looked slow, and nobody is named for that: {}", format_count(speed.undecided, "flow"),
+        speed.suspects.empty()
+            ? "the sound flows vary too much to tell; give each flow more work, or use idle hosts"
+            : "it takes more runs than were made to tell that from noise; run the mesh again, to "
+              "its end"));
+  }
 
   for (auto& [flow, fault] : faults_) {
     fault.message = fmt::format("{} to {}{}: {}", membership_.endpoints[flow.from].name,
@@ -134,29 +153,33 @@ Json ResultBuilder::describe_endpoints() const {
   return endpoints;
 }
 
-result::Result ResultBuilder::conclude() {
+Json ResultBuilder::describe_matrix() {
   std::ranges::sort(observations_, {}, &Observation::flow);
   Json cells = Json::array();
-  for (const Observation& seen : observations_) {
-    cells.push_back({seen.flow.from, seen.flow.to, seen.failed ? Json() : Json(seen.figure)});
+  for (const auto& [flow, failed, cost, figure] : observations_) {
+    if (failed || figure > 0) cells.push_back({flow.from, flow.to, failed ? Json() : Json(figure)});
   }
-  total_.details["endpoints"] = describe_endpoints();
-  total_.details["matrix"] = {{"figure", declared_.matrix_figure()},
-                              {"higher_is_better", higher_is_better_},
-                              {"cells", std::move(cells)}};
-  add_findings();
+  if (const size_t unknown = observations_.size() - cells.size(); unknown > 0) {
+    total_.warn(fmt::format("{} measured no {}, so neither the matrix nor the verdict has them",
+                            format_count(unknown, "flow"), declared_.matrix_figure()));
+  }
+  return {{"figure", declared_.matrix_figure()},
+          {"higher_is_better", higher_is_better_},
+          {"cells", std::move(cells)}};
+}
 
-  for (const result::Metric* metric : declared_.metrics) {
-    if (metric->merge != result::Merge::rate || !total_.has(*metric->rate_of)) continue;
-    total_.set(*metric, per_second(total_.count(*metric->rate_of), total_.elapsed_ns));
-  }
+result::Result ResultBuilder::conclude() {
+  total_.details["endpoints"] = describe_endpoints();
+  total_.details["matrix"] = describe_matrix();
+  add_findings();
+  rates_.publish(total_);
   total_.set(kEndpoints, membership_.endpoints.size());
   total_.set(kRounds, rounds_);
   total_.set(kFlows, observations_.size());
   total_.set(kFailedFlows, std::ranges::count_if(observations_, &Observation::failed));
   total_.set(kSkippedFlows, skipped_);
   total_.set(kRepeatedFlows, reruns_);
-  total_.set(kStartSpreadNs, nanoseconds(widest_start_));
+  if (widest_start_ > 0ns) total_.set(kStartSpreadNs, nanoseconds(widest_start_));
   if (total_.elapsed_ns > 0 && nanoseconds(all_starts_) > total_.elapsed_ns / 10) {
     total_.warn(
         fmt::format("starting the flows took {} of the {} measured, so they overlapped only "

@@ -62,4 +62,17 @@ std::vector<double> correct_p_values(std::span<const double> p_values) {
   return corrected;
 }
 
+double log_of_choices(size_t all, size_t chosen) {
+  double sum = 0;
+  for (size_t taken = 0; taken < std::min(chosen, all - chosen); ++taken)
+    sum += std::log(static_cast<double>(all - taken) / static_cast<double>(taken + 1));
+  return sum;
+}
+
+double log_chance_of_all_reaching(size_t draws, double least, std::span<const double> sample) {
+  const auto as_high = static_cast<size_t>(
+      std::ranges::count_if(sample, [least](double value) { return value >= least; }));
+  return log_of_choices(as_high + draws, draws) - log_of_choices(sample.size() + draws, draws);
+}
+
 }  // namespace rdmascope::stats

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -25,5 +26,12 @@ RatioTest test_ratio(std::span<const double> before, std::span<const double> aft
 
 /// Holm's correction: the chance that any corrected value is falsely below x is at most x.
 std::vector<double> correct_p_values(std::span<const double> p_values);
+
+/// The logarithm of the number of ways to choose `chosen` of `all`.
+double log_of_choices(size_t all, size_t chosen);
+
+/// The logarithm of the chance that `draws` values, from whatever distribution gave `sample`, all
+/// rank as high in it as `least` does.
+double log_chance_of_all_reaching(size_t draws, double least, std::span<const double> sample);
 
 }  // namespace rdmascope::stats

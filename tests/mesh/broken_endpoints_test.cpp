@@ -3,9 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <numeric>
 
-#include "mesh/culprits.h"
+#include "mesh/simulated_mesh.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -14,12 +13,6 @@ struct Simulation {
   std::vector<Observation> observations;
   uint32_t failing_rounds = 0;
 };
-
-std::vector<uint32_t> one_endpoint_each(uint32_t hosts) {
-  std::vector<uint32_t> host_of(hosts);
-  std::iota(host_of.begin(), host_of.end(), 0U);
-  return host_of;
-}
 
 template <typename Fails>
 Simulation simulate_pairs(uint32_t hosts, Fails fails) {
@@ -43,7 +36,7 @@ TEST(BrokenEndpoints, ABrokenHostCostsAFewRoundsAndIsStillNamed) {
   const auto touches_it = [](Flow flow) { return flow.from == 17 || flow.to == 17; };
   const Simulation simulation = simulate_pairs(64, touches_it);
   EXPECT_LE(simulation.failing_rounds, 4U);
-  const auto culprits = find_culprits(simulation.observations, one_endpoint_each(64), 2);
+  const auto culprits = find_broken(simulation.observations, one_endpoint_each(64));
   ASSERT_EQ(culprits.size(), 1U);
   EXPECT_EQ(culprits[0].first, 17U);
   EXPECT_NE(culprits[0].kind, Culprit::Kind::link);

@@ -6,12 +6,10 @@
 #include <functional>
 #include <set>
 
-#include "mesh/culprits.h"
+#include "mesh/simulated_mesh.h"
 
 namespace rdmascope::mesh {
 namespace {
-
-using Blamed = std::vector<std::string>;
 
 std::vector<Flow> flows_of(Pattern pattern, uint32_t endpoints, uint32_t at_once = 16) {
   const PatternRounds schedule(pattern, endpoints, at_once);
@@ -34,27 +32,8 @@ std::vector<Flow> flows_of(Pattern pattern, uint32_t endpoints, uint32_t at_once
   return all;
 }
 
-/// A cost of 0 is a failure.
-Blamed blame(Pattern pattern, const std::vector<uint32_t>& host_of,
-             const std::function<double(Flow)>& cost) {
-  std::vector<Observation> seen;
-  for (const Flow flow : flows_of(pattern, static_cast<uint32_t>(host_of.size()))) {
-    seen.push_back({flow, cost(flow) == 0, cost(flow)});
-  }
-  Blamed blamed;
-  for (const Culprit& culprit : find_culprits(seen, host_of, 2)) {
-    std::string text = culprit.broken ? "broken " : "slow ";
-    if (culprit.kind == Culprit::Kind::link) {
-      const auto [low, high] = std::minmax(culprit.first, culprit.second);
-      text += "link " + std::to_string(low) + "-" + std::to_string(high);
-    } else if (culprit.kind == Culprit::Kind::host) {
-      text += "host " + std::to_string(host_of[culprit.first]);
-    } else {
-      text += "endpoint " + std::to_string(culprit.first);
-    }
-    blamed.push_back(text);
-  }
-  return blamed;
+Blamed blame(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost) {
+  return SimulatedMesh(pattern, host_of, cost).blamed;
 }
 
 std::function<double(Flow)> touching(const std::set<uint32_t>& endpoints, double cost) {
@@ -86,8 +65,7 @@ RC_GTEST_PROP(Culprits, OneBadHostIsNamedThroughNoise, ()) {
   const auto pattern =
       *rc::gen::element(Pattern::pairs, Pattern::ring, Pattern::incast, Pattern::fan_out);
   const auto seed = *rc::gen::inRange(0U, 100U);
-  std::vector<uint32_t> host_of;
-  for (uint32_t host = 0; host < hosts; ++host) host_of.push_back(host);
+  const std::vector<uint32_t> host_of = one_endpoint_each(hosts);
   const auto noise = [&](Flow flow) {
     return 1 + (flow.from * 31 + flow.to * 17 + seed) % 10 / 12.0;
   };
@@ -115,7 +93,7 @@ TEST(Culprits, SparesTheHostBetweenTwoBadOnes) {
 
 TEST(Culprits, NamesAHostThatIsSlowInOneRoleOnly) {
   EXPECT_EQ(blame(Pattern::pairs, kEightHosts, [](Flow flow) { return flow.from == 3 ? 9 : 1; }),
-            Blamed{"slow host 3"});
+            Blamed{"slow host 3 as client"});
 }
 
 TEST(Culprits, TellsOneDeviceFromItsHost) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/html/charts.h"
+#include "report/mesh_matrix.h"
 
 namespace rdmascope::report::html {
 namespace {
@@ -15,8 +16,8 @@ constexpr size_t kMostCellsAcross = 64;
 constexpr size_t kMostNamesAcross = 24;
 constexpr int kShades = 6;
 
-struct HeatMap : MeshMatrix {
-  explicit HeatMap(const Json& details) : MeshMatrix(details) {
+struct HeatMap : ShownMatrix {
+  explicit HeatMap(const Result& result) : ShownMatrix(result) {
     for (const Cell& cell : cells) {
       Cell& kept =
           shown.try_emplace({cell.from / per_cell, cell.to / per_cell}, cell).first->second;
@@ -82,7 +83,9 @@ std::string shortened(const std::string& name) {
 }
 
 std::string draw_heat_names(const HeatMap& matrix, size_t across, double size) {
-  std::string drawing = label(kMapMargin - 6, kMapMargin - 6, "end", "from ↓  to →");
+  std::string drawing =
+      label(kMapMargin - 6, kMapMargin - 22, "end", fmt::format("{} →", matrix.to_role)) +
+      label(kMapMargin - 6, kMapMargin - 6, "end", fmt::format("{} ↓", matrix.from_role));
   for (size_t index = 0; index < across; index += (across - 1) / kMostNamesAcross + 1) {
     const std::string name = shortened(matrix.names[index * matrix.per_cell]);
     const double middle = kMapMargin + size * (static_cast<double>(index) + 0.5) + 4;
@@ -121,7 +124,7 @@ std::string draw_heat_maps(const Subject& subject) {
   std::string text;
   for (size_t run = 0; run < subject.results.size(); ++run) {
     for (const Result& result : subject.results[run]) {
-      const HeatMap matrix(result.details);
+      const HeatMap matrix(result);
       if (matrix.cells.empty()) continue;
       const std::string title = join_names(
           {matrix.figure + " by pair", subject.results.size() > 1 ? subject.run_names[run] : "",

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "base/fault_json.h"
+#include "benchmarks/bandwidth/metrics.h"
+#include "mesh/flow_benchmarks.h"
+
+namespace rdmascope::mesh {
+
+/// What a member tells the root of one flow.
+struct FlowReport {
+  /// For the matrix. A flow that failed may have one too.
+  std::optional<double> figure;
+  /// What it is judged by, if that is not the figure.
+  std::optional<double> judged_figure;
+  std::optional<Fault> fault;
+
+  static FlowReport of(const result::Result& result, const result::Declaration& declared) {
+    FlowReport report{.figure = flow_figure(declared).in(result)};
+    if (result.status != result::Status::ok) report.fault = result.errors.at(0);
+    // However slow one direction is, the sum of both never falls below half.
+    const auto outward = result.find(benchmarks::bandwidth::kClientBytesPerSecond);
+    const auto inward = result.find(benchmarks::bandwidth::kServerBytesPerSecond);
+    if (outward && inward) report.judged_figure = 2 * std::min(*outward, *inward);
+    return report;
+  }
+
+  /// Throws if it is malformed.
+  static FlowReport from_wire(const Json& entry) {
+    // A member of an older release sends 0 for a figure that it lacks.
+    const auto positive = [&](const char* key) {
+      const double value = entry.value(key, 0.0);
+      return value > 0 ? std::optional(value) : std::nullopt;
+    };
+    FlowReport report{positive("figure"), positive("judged_figure")};
+    if (entry.contains("fault")) report.fault = fault_from_json(entry["fault"]);
+    return report;
+  }
+
+  Json to_wire() const {
+    Json entry = Json::object();
+    if (figure) entry["figure"] = *figure;
+    if (judged_figure) entry["judged_figure"] = *judged_figure;
+    if (fault) entry["fault"] = fault_to_wire(*fault);
+    return entry;
+  }
+
+  /// Higher is worse. Nothing if it failed, or has no figure.
+  std::optional<double> cost(bool higher_is_better) const {
+    if (fault || !figure) return {};
+    const double value = judged_figure.value_or(*figure);
+    return higher_is_better ? 1 / value : value;
+  }
+};
+
+}  // namespace rdmascope::mesh

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "mesh/later_looks.h"
+
+namespace rdmascope::mesh {
+
+using Blamed = std::vector<std::string>;
+/// Of one run of a flow; 0 is a failure.
+using CostOf = std::function<double(Flow)>;
+
+inline std::vector<uint32_t> one_endpoint_each(uint32_t hosts) {
+  std::vector<uint32_t> host_of(hosts);
+  std::iota(host_of.begin(), host_of.end(), 0U);
+  return host_of;
+}
+
+/// "slow host 3", "slow host 3 as client", "broken link 1-2"
+inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& host_of) {
+  const std::string problem = culprit.broken ? "broken " : "slow ";
+  if (culprit.kind == Culprit::Kind::link) {
+    const auto [low, high] = std::minmax(culprit.first, culprit.second);
+    return problem + "link " + std::to_string(low) + "-" + std::to_string(high);
+  }
+  const std::string text = problem + (culprit.kind == Culprit::Kind::host
+                                          ? "host " + std::to_string(host_of[culprit.first])
+                                          : "endpoint " + std::to_string(culprit.first));
+  if (culprit.way == Culprit::Way::both) return text;
+  return text + (culprit.way == Culprit::Way::from ? " as client" : " as server");
+}
+
+/// A whole mesh with its later looks, at a slow factor of 2.
+struct SimulatedMesh {
+  SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of) {
+    const PatternRounds schedule(pattern, static_cast<uint32_t>(host_of.size()), 16);
+    std::vector<Observation> seen;
+    for (uint32_t round = 0; round < schedule.rounds(); ++round) {
+      for (const Flow flow : schedule.round(round)) {
+        const double cost = cost_of(flow);
+        seen.push_back({flow, cost == 0, cost});
+      }
+    }
+    SpeedJudge judge(seen, host_of, 2);
+    take_later_looks(schedule, schedule.rounds(), judge, [&](const std::vector<Flow>& flows) {
+      ++later_rounds;
+      for (const Flow flow : flows) judge.add_look(flow, cost_of(flow));
+    });
+    verdict = judge.verdict();
+    for (const Culprit& one : find_broken(seen, host_of)) blamed.push_back(text_of(one, host_of));
+    for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, host_of));
+    std::ranges::sort(blamed);
+  }
+
+  SpeedVerdict verdict;
+  Blamed blamed;  // sorted
+  uint32_t later_rounds = 0;
+};
+
+}  // namespace rdmascope::mesh
