@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/side.h"
+#include "cm/lag.h"
 #include "diagnosis/explain.h"
 #include "result/result.h"
 
@@ -120,6 +121,7 @@ class StepRecorder {
   }
   const Trace& trace() const { return trace_; }
 
+  Lag& lag() { return lag_; }
   stats::Recorder& operator[](Step step) { return recorders_[static_cast<size_t>(step)]; }
   uint64_t failed(Step step) const { return recorders_[static_cast<size_t>(step)].failed(); }
   /// Adds another shard's recorders and faults.
@@ -127,11 +129,13 @@ class StepRecorder {
     for (size_t step = 0; step < recorders_.size(); ++step)
       recorders_[step].merge(other.recorders_[step]);
     for (const Fault& fault : other.faults()) add_fault(fault);
+    lag_.merge(other.lag_);
   }
-  /// Adds the steps that ran, and the faults with their diagnoses.
+  /// Adds the steps that ran, the warnings, and the faults with their diagnoses.
   void report(Side side, result::Result& result) const {
     for (size_t step = 0; step < recorders_.size(); ++step)
       result.add_step(kStepNames[step], side, recorders_[step]);
+    lag_.warn(recorders_[static_cast<size_t>(Step::full_connect)], result);
     for (Fault fault : faults()) {
       fault.side = name_of(side);
       result.add_error(diagnosis::explain(std::move(fault)));
@@ -141,6 +145,7 @@ class StepRecorder {
  private:
   std::array<stats::Recorder, kStepNames.size()> recorders_;
   result::Result failures_;
+  Lag lag_;
   Trace trace_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <deque>
 
+#include "base/finally.h"
 #include "base/units.h"
+#include "cm/backlog_watch.h"
 #include "cm/free_slots.h"
 
 namespace rdmascope::cm {
@@ -16,22 +18,56 @@ class SustainedDialing {
         observer_(observer),
         due_times_(load),
         free_slots_(dialer.capacity()),
-        held_until_(dialer.capacity()) {}
+        held_until_(dialer.capacity()),
+        due_at_(dialer.capacity()) {}
 
   void run() {
+    const Finally keep([this] { note_lag(); });
     while (due_times_.due(Clock::now()) || !free_slots_.are_all_free()) {
+      const bool had_room = has_room();
       // Finishing comes before starting, or an overloaded client would never answer.
       if (const auto slot = dialer_.await(time_to_next_move())) {
         follow(*slot);
       } else {
+        if (!had_room && dialer_.count(SlotState::failed) > 0) skip_those_held_up();
         end_holds();
         start_next();
       }
       for (const size_t slot : dialer_.take_failed()) recycle(slot);
     }
+    // A stall between the last connection and the end belongs to the run, as any other does.
+    if (load_.rate == 0 && load_.duration && !dialer_.has_given_up()) {
+      dialer_.recorder()[Step::full_connect].cover(load_.start,
+                                                   load_.start + nanoseconds(*load_.duration));
+    }
   }
 
  private:
+  void note_lag() {
+    Lag& lag = dialer_.recorder().lag();
+    const uint64_t now = Clock::now();
+    uint64_t oldest = now;
+    if (load_.rate > 0) lag.backlog_growth_ns = backlog_.growth_ns(load_.gap_ns());
+    lag.unfinished = due_times_.overdue(now);
+    if (lag.unfinished > 0) oldest = due_times_.due(now).value_or(now);
+    for (size_t slot = 0; slot < dialer_.capacity(); ++slot) {
+      if (dialer_.state(slot) != SlotState::ready && dialer_.state(slot) != SlotState::waiting)
+        continue;
+      ++lag.unfinished;
+      oldest = std::min(oldest, due_at_[slot]);
+    }
+    lag.longest_unfinished_ns = now - oldest;
+  }
+
+  // Their latency would be our own wait for an answer that never came.
+  void skip_those_held_up() {
+    if (load_.rate == 0 || dialer_.has_given_up()) return;
+    dialer_.abandon(due_times_.drop_until(Clock::now()),
+                    {.message = "did not start a connection in its time",
+                     .cause = "all that may be in flight were waiting out --timeout for an answer",
+                     .remedy = "mend what the error above names, or raise --window"});
+  }
+
   bool has_room() const {
     return !free_slots_.empty() &&
            (load_.window == 0 || dialer_.count(SlotState::waiting) < load_.window);
@@ -63,6 +99,7 @@ class SustainedDialing {
       due_times_.advance();
       dialer_.open(slot, load_.rate > 0 ? due : std::nullopt);
       held_until_[slot] = 0;
+      due_at_[slot] = *due;
       follow(slot);
       if (observer_.progress) observer_.progress(1);
     }
@@ -71,7 +108,9 @@ class SustainedDialing {
   void follow(size_t slot) {
     run_on(dialer_, slot);
     if (dialer_.state(slot) == SlotState::established && held_until_[slot] == 0) {
-      held_until_[slot] = Clock::now() + nanoseconds(load_.hold);
+      const uint64_t now = Clock::now();
+      backlog_.note(due_at_[slot] - load_.start, now - due_at_[slot]);
+      held_until_[slot] = now + nanoseconds(load_.hold);
       held_.emplace_back(slot, held_until_[slot]);
     } else if (dialer_.state(slot) == SlotState::ended) {
       recycle(slot);
@@ -101,38 +140,12 @@ class SustainedDialing {
   DueTimes due_times_;
   FreeSlots free_slots_;
   std::vector<uint64_t> held_until_;
+  std::vector<uint64_t> due_at_;
   std::deque<std::pair<size_t, uint64_t>> held_;
+  BacklogWatch backlog_;
 };
 
 }  // namespace
-
-void DueTimes::draw() {
-  if (load_.rate == 0) return;
-  const auto shards = static_cast<double>(load_.shards);
-  if (load_.arrivals == Arrivals::poisson) {
-    offset_ns_ += std::exponential_distribution<double>(load_.rate / shards)(random_) * 1e9;
-  } else {
-    offset_ns_ = static_cast<double>(taken_ * load_.shards + load_.shard + 1) * 1e9 / load_.rate;
-  }
-}
-
-std::optional<uint64_t> DueTimes::due(uint64_t now) const {
-  const uint64_t time = load_.rate == 0 ? now : load_.start + static_cast<uint64_t>(offset_ns_);
-  if (is_dropped_ || (load_.connections && taken_ >= *load_.connections) ||
-      (load_.duration && time > load_.start + nanoseconds(*load_.duration))) {
-    return {};
-  }
-  return time;
-}
-
-uint64_t DueTimes::drop_rest() {
-  is_dropped_ = true;
-  if (!load_.duration) return load_.connections.value_or(taken_) - taken_;
-  if (load_.rate == 0) return 0;
-  const double left_ns = static_cast<double>(load_.duration->count()) - offset_ns_;
-  const double gap_ns = 1e9 * static_cast<double>(load_.shards) / load_.rate;
-  return 1 + static_cast<uint64_t>(std::max(0.0, left_ns / gap_ns + 1e-6));
-}
 
 void dial_sustained(Dialer& dialer, const SustainedLoad& load, const Observer& observer) {
   SustainedDialing(dialer, load, observer).run();

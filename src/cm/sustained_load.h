@@ -25,6 +25,9 @@ struct SustainedLoad {
   Duration hold{};
   /// Once a connection is this late in starting, it and the rest count as failed.
   Duration longest_delay = 10s;
+
+  /// The mean time between two of a shard's connections. It needs a rate.
+  double gap_ns() const { return 1e9 * static_cast<double>(shards) / rate; }
 };
 
 /// The times at which one shard's connections are due. The same settings give the same times.
@@ -40,9 +43,15 @@ class DueTimes {
   }
   /// Ends it, and gives how many were still to come; an estimate for Poisson arrivals.
   uint64_t drop_rest();
+  /// Passes over those that were due before `now`, and gives their number.
+  uint64_t drop_until(uint64_t now);
+  /// How many are due by `now`; an estimate for Poisson arrivals.
+  uint64_t overdue(uint64_t now) const;
 
  private:
   void draw();
+  uint64_t count_until(double offset_ns) const;
+  uint64_t count_rest() const;
 
   SustainedLoad load_;
   uint64_t taken_ = 0;
@@ -51,7 +60,8 @@ class DueTimes {
   std::mt19937_64 random_;
 };
 
-/// Returns when every connection has been made, held, disconnected and destroyed.
+/// Returns when every connection has been made, held, disconnected and destroyed. However it
+/// ends, it leaves its Lag in the dialer's recorder.
 void dial_sustained(Dialer& dialer, const SustainedLoad& load, const Observer& observer = {});
 
 }  // namespace rdmascope::cm

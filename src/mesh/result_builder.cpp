@@ -122,12 +122,8 @@ void ResultBuilder::add_findings() {
   total_.set(kClearedFlows, speed.cleared);
   total_.set(kUndecidedFlows, speed.undecided);
   if (speed.undecided > 0) {
-    total_.warn(fmt::format(
-        "{} looked slow, and nobody is named for that: {}", format_count(speed.undecided, "flow"),
-        speed.suspects.empty()
-            ? "the sound flows vary too much to tell; give each flow more work, or use idle hosts"
-            : "it takes more runs than were made to tell that from noise; run the mesh again, to "
-              "its end"));
+    total_.warn(fmt::format("{} looked slow, but the runs that were made cannot tell that from noise, so nobody is named for it; let a mesh run to its end on idle hosts, and give each flow more work",
+       format_count(speed.undecided, "flow")));
   }
 
   for (auto& [flow, fault] : faults_) {

@@ -10,6 +10,7 @@
 namespace rdmascope::report {
 namespace {
 
+using benchmarks::connect::kConnectionsPerSecond;
 using benchmarks::connect::kFullConnect;
 
 std::string connect_title(const Result& result) {
@@ -41,7 +42,7 @@ std::string connect_outcome(const Result& result) {
   const auto failed = result.count(kFailed);
   std::string text = format_count(completed) + " established";
   if (failed > 0) text += " and " + format_count(failed) + " failed";
-  if (completed > 0) {
+  if (completed > 0 && result.has(kConnectionsPerSecond)) {
     text += fmt::format(" in {}: {} connections/s", format_time(result.elapsed_ns),
                         format_number(per_second(completed, result.elapsed_ns)));
     if (!result.parameters.contains("rate"))
@@ -124,10 +125,15 @@ std::string render_rate_curve(const Result& result, const Style& style) {
     const auto time = [&](const char* key) {
       return point.contains(key) ? format_time(point.value(key, 0.0)) : "-";
     };
+    const char* breach =
+        point.value("backlog_growth_ns", 0.0) > 0 ? "breaks: a backlog grows" : "breaks";
     table.add({format_count(point.value("rate", uint64_t{0})),
-               format_number(point.value("connections_per_second", 0.0)), time("p50_ns"),
-               time("p99_ns"), time("max_ns"), format_count(point.value("failed", uint64_t{0})),
-               point.value("holds", false) ? "holds" : "breaks"});
+               point.contains("connections_per_second")
+                   ? format_number(point.value("connections_per_second", 0.0))
+                   : "-",
+               time("p50_ns"), time("p99_ns"), time("max_ns"),
+               format_count(point.value("failed", uint64_t{0})),
+               point.value("holds", false) ? "holds" : breach});
   }
   const auto highest = result.count(benchmarks::connect::kHighestRatePerSecond);
   if (highest == 0) return table.render(style);
@@ -162,8 +168,8 @@ std::string render_connect_points(Results results, const Style& style) {
     const Step* whole = result.find_step(kFullConnect.name);
     const Step step = whole == nullptr ? Step() : *whole;
     const TextTable::Row cells = distribution_cells(step.samples);
-    const bool has_rate = step.samples.count > 0;
-    const std::string mark = has_rate && is_phased(result) ? " *" : "";
+    const bool has_rate = step.samples.count > 0 && result.has(kConnectionsPerSecond);
+    const std::string mark = step.samples.count > 0 && is_phased(result) ? " *" : "";
     table.add(parameter_cells(result, keys) +
               TextTable::Row{
                   format_count(result.repetition + 1), cells[0], format_count(step.failed),

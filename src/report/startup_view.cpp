@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -47,6 +48,13 @@ std::string saving_of(const result::Point& point, Points points) {
                           : fmt::format("{:.0f}%", 100 * (1 - total_of(point) / total_of(first)));
 }
 
+uint64_t trials_of(const result::Point& point) { return point.merged(kFirstByte.name).count; }
+
+// A way that failed or was interrupted has fewer.
+bool differ_in_trials(Points points) {
+  return std::ranges::adjacent_find(points, std::not_equal_to(), trials_of) != points.end();
+}
+
 std::string render_ways(Points points, Points all, bool shows_size, const Style& style) {
   const auto row = [&](const std::string& name, const auto& cell) {
     TextTable::Row cells{name};
@@ -65,6 +73,9 @@ std::string render_ways(Points points, Points all, bool shows_size, const Style&
   TextTable table(parameter("process"));
   table.add_heading(parameter("join"));
   if (shows_size) table.add_heading(parameter("size"));
+  if (differ_in_trials(all))
+    table.add_heading(
+        row("trials", [](const auto& point) { return format_count(trials_of(point)); }));
   for (const std::string& name : items_of_all(points)) table.add(mean(name));
   table.add(mean(kFirstByte.name), true);
   table.add(row("  in the items", [](const result::Point& point) {
@@ -135,11 +146,13 @@ std::string render_startup(Results results, const Style& style) {
   if (measured.empty()) return "";
   const bool shows_size = std::ranges::count(varying_parameters(results), "size") > 0;
   const std::string size = parameter_text(measured.front().example(), "size");
-  std::string text = style.bold(printable(fmt::format(
-                         "startup: from listing the devices to a delivered SEND, means of {}{}",
-                         format_count(measured.front().merged(kFirstByte.name).count, "trial"),
-                         shows_size ? "" : ", registering " + size))) +
-                     '\n';
+  std::string text =
+      style.bold(printable(fmt::format(
+          "startup: from listing the devices to a delivered SEND, means of {}{}",
+          differ_in_trials(measured) ? "the trials"
+                                     : format_count(trials_of(measured.front()), "trial"),
+          shows_size ? "" : ", registering " + size))) +
+      '\n';
   for (size_t first = 0; first < measured.size(); first += kWaysAcross) {
     const size_t count = std::min(kWaysAcross, measured.size() - first);
     text += '\n' + render_ways(Points(measured).subspan(first, count), measured, shows_size, style);

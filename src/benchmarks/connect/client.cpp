@@ -70,7 +70,8 @@ class Client {
 
   void measure() {
     const Finally conclude([&] {
-      if (result_.has(kCompleted))
+      // Amid the phases, the time so far was spent on all connections, and few are established.
+      if (result_.elapsed_ns > 0 && !is_amid_phases_)
         result_.set(kConnectionsPerSecond,
                     per_second(result_.count(kCompleted), result_.elapsed_ns));
     });
@@ -83,6 +84,7 @@ class Client {
     }
     if (options_.is_sustained()) {
       run_sustained(options_.rate.value_or(0), options_.common.timeout, result_);
+      require_a_connection();
     } else {
       batches();
     }
@@ -94,7 +96,9 @@ class Client {
     settings.trace = trace_ ? &*trace_ : nullptr;
     settings.awaits_start = true;
     ClientRound round(session_, options_, agreed_, settings, into);
+    is_amid_phases_ = !settings.load && settings.window == 0;
     round.open();
+    is_amid_phases_ = false;
     round.close();
   }
 
@@ -138,6 +142,14 @@ class Client {
     result_.add(kFailed, unstarted);
   }
 
+  void require_a_connection() {
+    if (result_.status != result::Status::ok || result_.count(kCompleted) > 0) return;
+    session_.add_error({.message = "nothing was measured",
+                        .cause = "at this --rate no connection falls due within --duration",
+                        .remedy = "raise one of them, or give --connections in place of --duration",
+                        .step = "full_connect"});
+  }
+
   void check_limit() {
     const stats::Distribution samples = latencies_of(result_);
     if (options_.limit.empty() || samples.count == 0) return;
@@ -156,6 +168,7 @@ class Client {
   const Options& options_;
   Agreement agreed_;
   uint64_t room_ = 0;
+  bool is_amid_phases_ = false;
   std::optional<TraceFile> trace_;
 };
 

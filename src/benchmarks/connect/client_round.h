@@ -9,6 +9,7 @@
 #include "benchmarks/connect/tcp.h"
 #include "benchmarks/connect/trace.h"
 #include "cm/rdma_dialer.h"
+#include "host/cpu_wait.h"
 #include "result/format.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -46,6 +47,7 @@ class ClientRound {
       if (!shards_[shard].dialer) continue;
       cm::Dialer& dialer = *shards_[shard].dialer;
       total.merge(dialer.recorder());
+      warn_of_shared_cpu(shards_[shard].cpu_wait);
       into_.add(kCompleted, dialer.completed());
       into_.add(kFailed, dialer.failed());
       into_.add(kResolveRetries, dialer.resolve_retries());
@@ -56,6 +58,8 @@ class ClientRound {
     stats::Recorder window = total[cm::Step::full_connect];
     if (round_.load && round_.load->start != 0) window.cover(round_.load->start, 0);
     into_.elapsed_ns += window.span();
+    if (round_.load && round_.load->rate > 0 && into_.count(kCompleted) > 0)
+      into_.set(kBacklogGrowthNs, total.lag().backlog_growth_ns);
     total.report(Side::client, into_);
     for (result::Step& step : from_server_.steps) into_.add_step(std::move(step));
     for (Fault& fault : from_server_.errors) into_.add_error(std::move(fault));
@@ -107,12 +111,21 @@ class ClientRound {
   struct DialerShard {
     cm::IdleQps qps;
     std::unique_ptr<cm::Dialer> dialer;
+    host::CpuWait cpu_wait;
   };
+
+  // Once, however many threads and batches there are.
+  void warn_of_shared_cpu(const host::CpuWait& cpu_wait) {
+    constexpr std::string_view kThread = "a connecting thread of the client";
+    const auto is_that = [&](const std::string& known) { return known.starts_with(kThread); };
+    const auto warning = cpu_wait.warning(kThread);
+    if (warning && std::ranges::none_of(into_.warnings, is_that)) into_.warn(*warning);
+  }
 
   void set_up(size_t shard, uint16_t port) {
     const size_t slots = host::share_of(round_.slots, shard, shards_.size());
     const host::Address listener = agreed_.remote.with_port(port);
-    auto& [qps, dialer] = shards_[shard];
+    auto& [qps, dialer, cpu_wait] = shards_[shard];
     if (options_.is_rdma()) {
       dialer = std::make_unique<cm::RdmaDialer>(agreed_.local, listener, slots, agreed_.link, qps,
                                                 session_.stop());
@@ -129,12 +142,13 @@ class ClientRound {
     cm::Dialer& dialer = *shards_[shard].dialer;
     Progress& progress = session_.progress();
     together.arrive_and_wait();
-    if (shard == 0) {
-      if (round_.awaits_start) session_.await_start();
-      // Late enough for every thread to be running by then.
-      if (round_.load)
-        round_.load->start = Clock::now() + nanoseconds(round_.load->rate > 0 ? 5ms : 0ms);
-    }
+    if (shard == 0 && round_.awaits_start) session_.await_start();
+    const Finally keep([&, before = host::CpuWait::now()] {
+      shards_[shard].cpu_wait = host::CpuWait::now() - before;
+    });
+    // Late enough for every thread to be running by then.
+    if (shard == 0 && round_.load)
+      round_.load->start = Clock::now() + nanoseconds(round_.load->rate > 0 ? 5ms : 0ms);
     together.arrive_and_wait();
     cm::Observer observer{.progress = [&](uint64_t moved) { progress.advance(moved); }};
     if (round_.load) {

@@ -10,6 +10,7 @@ inline constexpr Metric kHighestRatePerSecond{"highest_rate_per_second", Unit::p
                                               Better::more};
 inline constexpr Metric kResolveRetries{"resolve_retries"};
 inline constexpr Metric kBatches{"batches"};
+inline constexpr Metric kBacklogGrowthNs{"backlog_growth_ns", Unit::nanoseconds};
 
 inline constexpr DeclaredStep kFullConnect{.name = "full_connect", .awaits_event = true};
 
@@ -26,7 +27,7 @@ constexpr DeclaredStep tear_down(std::string_view name) {
 // clang-format off
 inline const result::Declaration kDeclared{
     .metrics = {&kCompleted, &kFailed, &kConnectionsPerSecond, &kHighestRatePerSecond,
-                &kResolveRetries, &kBatches},
+                &kResolveRetries, &kBatches, &kBacklogGrowthNs},
     .client_steps = {kFullConnect, {"start_delay"}, {"create_id"}, {"bind_addr"},
                      awaiting("resolve_addr"), awaiting("resolve_route"), {"create_qp"},
                      {"init_qp_attr"}, {"init_qp"}, enclosed("rtr_qp_attr"), enclosed("rtr_qp"),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/finally.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/connect/metrics.h"
@@ -14,12 +15,13 @@ namespace {
 Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit, bool holds) {
   const stats::Distribution samples = latencies_of(trial);
   Json point{{"rate", rate},
-             {"connections_per_second", per_second(samples.count, trial.elapsed_ns)},
              {"completed", samples.count},
              {"failed", trial.count(kFailed)},
              {"holds", holds}};
   if (samples.count > 0) {
-    point.update({{"limited_ns", limit.value_of(samples)},
+    point.update({{"connections_per_second", per_second(samples.count, trial.elapsed_ns)},
+                  {"backlog_growth_ns", trial.count(kBacklogGrowthNs)},
+                  {"limited_ns", limit.value_of(samples)},
                   {"p50_ns", samples.percentile(50)},
                   {"p99_ns", samples.percentile(99)},
                   {"max_ns", samples.max}});
@@ -31,6 +33,14 @@ Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit,
 bool has_lost_the_peer(const result::Result& trial) {
   if (trial.errors.empty()) return false;
   return trial.count(kCompleted) == 0 || std::ranges::any_of(trial.errors, diagnosis::is_link_down);
+}
+
+std::string why_it_broke(const result::Result& trial, const Limit& limit) {
+  const stats::Distribution samples = latencies_of(trial);
+  if (samples.count == 0) return "no connection fell due within --duration";
+  return fmt::format("the {} of full_connect was still {}, with {} failed{}", limit.statistic,
+                     format_time(limit.value_of(samples)), trial.count(kFailed),
+                     trial.count(kBacklogGrowthNs) > 0 ? " and a growing backlog" : "");
 }
 
 void adopt(const result::Result& trial, result::Result& result) {
@@ -68,13 +78,18 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
   uint64_t held = 0;
   std::optional<uint64_t> broke;
   result::Result last;
+  std::vector<std::string> held_warnings;
+  const Finally keep([&] { for (std::string& warning : held_warnings) result.warn(std::move(warning)); });
   for (uint64_t rate = std::max<uint64_t>(100, lowest); rate >= lowest && rate > held;) {
     last = {};
     trial(rate, std::max<Duration>(4 * limit.bound, 1s), last);
-    const bool holds = last.status == result::Status::ok && limit.holds_for(latencies_of(last));
+    // With a backlog that grows, a longer trial would break any limit.
+    const bool holds = last.status == result::Status::ok && last.count(kBacklogGrowthNs) == 0 &&
+                       limit.holds_for(latencies_of(last));
     result.details["curve"].push_back(curve_point(rate, last, limit, holds));
     if (holds) {
       held = rate;
+      held_warnings = last.warnings;
       adopt(last, result);
       result.set(kHighestRatePerSecond, rate);
     } else {
@@ -91,9 +106,7 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
   adopt(last, result);
   result.add_error(diagnosis::explain(
       {.message = "no rate meets --limit",
-       .cause = fmt::format("at {} a second the {} of full_connect was still {}, with {} failed",
-                            broke.value_or(0), limit.statistic,
-                            format_time(limit.value_of(latencies_of(last))), last.count(kFailed)),
+       .cause = fmt::format("at {} a second {}", broke.value_or(0), why_it_broke(last, limit)),
        .remedy = "raise the limit above one connection's own cost, which --window 1 shows",
        .step = "full_connect",
        .side = "client"}));

@@ -31,7 +31,8 @@ stats::Distribution latencies_of(const result::Result& result);
 /// Runs a sustained load at `rate`, which gives up once it is `longest_delay` behind.
 using Trial = std::function<void(uint64_t rate, Duration longest_delay, result::Result& into)>;
 
-/// Doubles the rate until `limit` breaks or a connection fails, then halves the gap down to 5%.
+/// Doubles the rate until `limit` breaks, a connection fails or a backlog grows, then halves the
+/// gap down to 5%.
 /// `result` gets every trial as details.curve, and the steps of the best one that held.
 void search_rate(const Limit& limit, Duration trial_length, result::Result& result,
                  const Trial& trial);

@@ -1,5 +1,7 @@
 #include "benchmarks/resource/measurement.h"
 
+#include <fmt/format.h>
+
 #include "base/side.h"
 #include "base/units.h"
 #include "benchmarks/resource/metrics.h"
@@ -7,6 +9,9 @@
 
 namespace rdmascope::benchmarks::resource {
 namespace {
+
+/// The share of the time in which the threads must be at work, for a rate to be theirs together.
+constexpr double kLeastOverlap = 0.6;
 
 Json summary_of(const stats::Recorder& recorder) {
   const stats::Distribution samples = recorder.distribution();
@@ -32,6 +37,18 @@ Json describe_population(const PopulationRecorder& creates, PopulationRecorder& 
                      {"destroy", summary_of(destroys.at(first))}});
   }
   return bands;
+}
+
+void warn_if_apart(std::string_view step, const ActiveTime& time, uint64_t threads,
+                   result::Result& result) {
+  if (threads < 2 || time.nanoseconds() == 0) return;
+  const double at_once =
+      static_cast<double>(time.thread_nanoseconds()) / static_cast<double>(time.nanoseconds());
+  if (at_once >= kLeastOverlap * static_cast<double>(threads)) return;
+  result.warn(fmt::format(
+      "on average {:.1f} of the {} threads were at work in {}, since they started or ended far "
+      "apart, so its rate is not that of {} threads; raise --count, or see details.threads",
+      at_once, threads, step, threads));
 }
 
 }  // namespace
@@ -94,6 +111,15 @@ void Measurement::publish(result::Result& result) const {
   }
   if (result.steps.empty()) return;
   derive_metrics(options_, group_.creating.nanoseconds(), group_.destroying.nanoseconds(), result);
+  const uint64_t busy_threads = std::min<uint64_t>(workers_.size(), options_.count);
+  warn_if_apart("create", group_.creating, busy_threads, result);
+  warn_if_apart("destroy", group_.destroying, busy_threads, result);
+  for (const Worker& worker : workers_) {
+    if (const auto warning = worker.cpu_wait.warning("a measuring thread")) {
+      result.warn(*warning);
+      break;
+    }
+  }
   result.details["population"] =
       describe_population(creates, destroys, group_.limit ? group_.held_at_limit : options_.count);
   result.details["threads"] = std::move(threads);

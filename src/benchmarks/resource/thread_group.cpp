@@ -17,6 +17,7 @@ void ActiveTime::cover(uint64_t round, uint64_t start, uint64_t end, uint64_t ob
   start_ = objects_ == 0 ? start : std::min(start_, start);
   end_ = std::max(end_, end);
   objects_ += objects;
+  thread_ns_ += end - start;
 }
 
 void ThreadGroup::refuse(uint64_t round, Fault fault, bool is_of_create) {

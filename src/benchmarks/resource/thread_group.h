@@ -19,6 +19,11 @@ class ActiveTime {
     const std::lock_guard lock(mutex_);
     return earlier_rounds_ns_ + (end_ - start_);
   }
+  /// Each thread's own time from its first start to its last end, added up.
+  uint64_t thread_nanoseconds() const {
+    const std::lock_guard lock(mutex_);
+    return thread_ns_;
+  }
   uint64_t objects_in_last_round() const {
     const std::lock_guard lock(mutex_);
     return objects_;
@@ -31,6 +36,7 @@ class ActiveTime {
   uint64_t end_ = 0;
   uint64_t objects_ = 0;
   uint64_t earlier_rounds_ns_ = 0;
+  uint64_t thread_ns_ = 0;
 };
 
 /// What the threads of one measurement share. Rounds count from 1.

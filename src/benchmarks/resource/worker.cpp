@@ -33,9 +33,14 @@ Worker::Worker(ThreadGroup& group, size_t thread)
 
 void Worker::run(std::shared_ptr<const OpenedDevice> opened) {
   opened_ = std::move(opened);
+  const Finally keep_last_interval([this] {
+    if (interval_creates_.count + interval_destroys_.count > 0) end_interval(last_end_);
+  });
   try {
     pool_ = kind_.make_pool({options_, opened_, thread_, group_.stop, side_steps});
     warm_up();
+    cpu_wait_before_ = host::CpuWait::now();
+    const Finally keep_cpu_wait([this] { note_cpu_wait(); });
     started_ = Clock::now();
     next_interval_ = started_ + nanoseconds(options_.interval.value_or(0s));
     for (bool failed = false; !failed && round_ < options_.iterations;) {
@@ -82,6 +87,7 @@ void Worker::run_round() {
   }
   create_all();
   pool_->finish_creating();
+  if (group_.while_holding) note_cpu_wait();  // which may publish, and never return
   group_.barrier();
   hold();
   destroy_all();
@@ -185,17 +191,21 @@ void Worker::report_progress(uint64_t now) {
 void Worker::report_interval(uint64_t now) {
   const uint64_t period = nanoseconds(options_.interval.value_or(1s));
   next_interval_ += ((now - next_interval_) / period + 1) * period;
-  Json notice{{"thread", thread_},
-              {"end_ns", now - started_},
-              {"iterations", round_},
-              {"create", interval_creates_.to_json()},
-              {"destroy", interval_destroys_.to_json()}};
-  intervals.push_back(notice);
-  notice["text"] = fmt::format("{:>8}  {}, thread {}: {}; {}", format_time(now - started_),
-                               kind_.name, thread_, interval_text("created", interval_creates_),
-                               interval_text("destroyed", interval_destroys_));
+  const std::string text = fmt::format(
+      "{:>8}  {}, thread {}: {}; {}", format_time(now - started_), kind_.name, thread_,
+      interval_text("created", interval_creates_), interval_text("destroyed", interval_destroys_));
+  end_interval(now);
+  Json notice = intervals.back();
+  notice["text"] = text;
   group_.progress.announce(notice);
-  interval_creates_ = interval_destroys_ = {};
+}
+
+void Worker::end_interval(uint64_t now) {
+  intervals.push_back({{"thread", thread_},
+                       {"end_ns", now - started_},
+                       {"iterations", round_},
+                       {"create", std::exchange(interval_creates_, {}).to_json()},
+                       {"destroy", std::exchange(interval_destroys_, {}).to_json()}});
 }
 
 Fault Worker::refusal(int error_number) const {

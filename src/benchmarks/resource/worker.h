@@ -3,6 +3,7 @@
 #include "benchmarks/resource/pool.h"
 #include "benchmarks/resource/population.h"
 #include "benchmarks/resource/thread_group.h"
+#include "host/cpu_wait.h"
 
 namespace rdmascope::benchmarks::resource {
 
@@ -19,7 +20,9 @@ struct RunningStats {
     sum += sample;
   }
   Json to_json() const {
-    return {{"count", count}, {"sum_ns", sum}, {"min_ns", min}, {"max_ns", max}};
+    Json figures{{"count", count}, {"sum_ns", sum}};
+    if (count > 0) figures.update({{"min_ns", min}, {"max_ns", max}});
+    return figures;
   }
 };
 
@@ -36,6 +39,7 @@ class alignas(128) Worker {
   PopulationRecorder destroys;
   SideSteps side_steps;
   Json intervals = Json::array();
+  host::CpuWait cpu_wait;
   uint64_t rounds_begun() const { return round_; }
 
  private:
@@ -46,10 +50,13 @@ class alignas(128) Worker {
   /// The first timing is of this thread's object number `own`, and the others go up or down.
   void record(std::span<const Timing> timings, uint64_t own, int direction,
               PopulationRecorder& step, RunningStats& interval);
+  void note_cpu_wait() { cpu_wait = host::CpuWait::now() - cpu_wait_before_; }
   void hold();
   void destroy_all();
   void report_progress(uint64_t now);
   void report_interval(uint64_t now);
+  /// Adds the figures since the last one to `intervals`, and starts anew.
+  void end_interval(uint64_t now);
   Fault refusal(int error_number) const;
   Fault destroy_failure(int error_number) const;
 
@@ -70,6 +77,7 @@ class alignas(128) Worker {
   uint64_t first_start_ = 0;  // of the half round; 0 until it has a sample
   uint64_t last_end_ = 0;
 
+  host::CpuWait cpu_wait_before_;
   uint64_t started_ = 0;
   uint64_t next_progress_ = 0;
   uint64_t next_memory_check_ = 0;
