@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "app/command_list.h"
-#include "base/text.h"
 #include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/options.h"
 #include "control/socket.h"
@@ -18,6 +17,7 @@
 #include "report/progress_line.h"
 #include "run/exit_code.h"
 #include "run/runner.h"
+#include "verbs/device_filter.h"
 
 namespace rdmascope::app {
 namespace {
@@ -63,10 +63,12 @@ options::Description own_mesh_options() {
 }
 
 /// Those that every benchmark has for its host. A rank takes them from its own command line; a
-/// server has its own.
+/// server has its own. The root chooses each flow's peer device.
 options::Description rank_options() {
   options::Description local = options::describe<CommonOptions>();
-  std::erase_if(local, [](const options::Option& option) { return !option.is_local; });
+  std::erase_if(local, [](const options::Option& option) {
+    return !option.is_local || option.name == "peer-device";
+  });
   return local;
 }
 
@@ -127,9 +129,7 @@ MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt
   if (request.mesh.slow_factor <= 1) {
     throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
   }
-  if (!command.device.empty()) {
-    for (const std::string& device : split(command.device, ',')) verbs::parse_device(device);
-  }
+  const verbs::DeviceFilter trial(command.device);
   const Benchmark& benchmark = mesh::flow_benchmark_named(command.benchmark);
   request.benchmark = &benchmark;
   request.points =

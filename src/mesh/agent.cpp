@@ -100,6 +100,7 @@ class Agent {
     FlowOrder order{parameters_, address->with_port(flow.at("port")), flow.at("device")};
     const Offer& own = offers_.at(flow.at("offer").get<size_t>());
     if (!own.device.empty()) order.parameters["device"] = own.device;
+    if (!order.server_device.empty()) order.parameters["peer_device"] = order.server_device;
     if (!own.address.empty()) order.parameters["bind"] = own.address;
 
     // Each flow starts further along --cpus, or all would share its first CPU.

@@ -122,8 +122,10 @@ void ResultBuilder::add_findings() {
   total_.set(kClearedFlows, speed.cleared);
   total_.set(kUndecidedFlows, speed.undecided);
   if (speed.undecided > 0) {
-    total_.warn(fmt::format("{} looked slow, but the runs that were made cannot tell that from noise, so nobody is named for it; let a mesh run to its end on idle hosts, and give each flow more work",
-       format_count(speed.undecided, "flow")));
+    total_.warn(fmt::format(
+        "{} looked slow, but the runs that were made cannot tell that from noise, so nobody is "
+        "named for it; let a mesh run to its end on idle hosts, and give each flow more work",
+        format_count(speed.undecided, "flow")));
   }
 
   for (auto& [flow, fault] : faults_) {

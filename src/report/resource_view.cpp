@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -30,20 +32,31 @@ std::string resource_title(const Result& result, const std::vector<std::string>&
   return title;
 }
 
-// The rate over that of the like result with the fewest threads.
-std::string thread_speed_up(const Result& result, const Metric& rate, Results all) {
-  const Result* base = &result;
-  for (const Result& other : all) {
-    Json alike = other.parameters;
-    alike["threads"] = result.parameters.value("threads", 1);
-    if (alike == result.parameters && other.repetition == result.repetition &&
-        other.parameters.value("threads", 1) < base->parameters.value("threads", 1)) {
-      base = &other;
+/// Finds for a result the like one with the fewest threads.
+class FewestThreads {
+ public:
+  explicit FewestThreads(Results all) {
+    for (const Result& result : all) {
+      const Result*& known = by_point_[key_of(result)];
+      if (known == nullptr || threads_of(result) < threads_of(*known)) known = &result;
     }
   }
-  const double base_rate = base->number(rate);
-  return base_rate == 0 ? "" : fmt::format("{:.2f}", result.number(rate) / base_rate);
-}
+
+  std::string speed_up(const Result& result, const Metric& rate) const {
+    const double base_rate = by_point_.at(key_of(result))->number(rate);
+    return base_rate == 0 ? "" : fmt::format("{:.2f}", result.number(rate) / base_rate);
+  }
+
+ private:
+  static int threads_of(const Result& result) { return result.parameters.value("threads", 1); }
+  static std::pair<std::string, uint64_t> key_of(const Result& result) {
+    Json others = result.parameters;
+    others.erase("threads");
+    return {others.dump(), result.repetition};
+  }
+
+  std::map<std::pair<std::string, uint64_t>, const Result*> by_point_;
+};
 
 void drop_resource_column(ResourceRows& rows, const std::string& heading) {
   const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
@@ -78,6 +91,7 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
                          const Style& style) {
   using Row = TextTable::Row;
   const bool sweeps_threads = std::ranges::count(keys, "threads") > 0;
+  const FewestThreads fewest(results);
   Row headings = keys;
   std::ranges::replace(headings, std::string("count"), std::string("objects"));
   ResourceRows rows{headings + Row{"step"} + distribution_headings() +
@@ -92,7 +106,7 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
       rows.push_back(
           labels + Row{step.name} + distribution_cells(step.samples) +
           Row{has(role.rate) ? format_number(result.number(*role.rate)) : "",
-              has(role.rate) && sweeps_threads ? thread_speed_up(result, *role.rate, results) : "",
+              has(role.rate) && sweeps_threads ? fewest.speed_up(result, *role.rate) : "",
               has(role.time_per_gib) ? format_time(result.number(*role.time_per_gib)) : ""});
       labels = Row(keys.size());
     }
@@ -137,16 +151,18 @@ std::string render_findings(const Result& result) {
 }
 
 std::string render_unsupported(Results results) {
-  std::vector<std::string> lines;
+  std::string text;
+  std::set<std::string> said;
   for (const Result& result : results) {
     if (result.status != Status::unsupported || result.errors.empty()) continue;
     const Fault& fault = result.errors.front();
     const bool says_it_all = fault.error_number == EOPNOTSUPP;
     const std::string reason = fault.headline() + (says_it_all ? "" : ": " + fault.cause);
-    result::add_once(lines, fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
-                                        wrap(printable(reason), 11)));
+    const std::string line = fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
+                                         wrap(printable(reason), 11));
+    if (said.insert(line).second) text += line;
   }
-  return lines.empty() ? "" : fmt::format("\nunsupported here:\n{}", fmt::join(lines, ""));
+  return text.empty() ? "" : "\nunsupported here:\n" + text;
 }
 
 }  // namespace

@@ -32,8 +32,7 @@ def shape(network, sender, receiver):
 def test_half_of_the_hosts_are_named(network, hosts, delayed):
     for host in delayed:
         network.netem("delay 30ms", host=host)
-    outcome = run_mesh(hosts, "--benchmark", "latency", "--iterations", 3, "--warmup", 1,
-                       "--pattern", "all-to-all" if hosts > 4 else "pairs")
+    outcome = run_mesh(hosts, "--benchmark", "latency", "--iterations", 3, "--warmup", 1)
     assert sorted(culprits(outcome.result)) == [("slow", "host", f"host{host}")
                                                 for host in delayed], str(outcome)
 
@@ -42,7 +41,8 @@ def test_half_of_the_hosts_are_named(network, hosts, delayed):
 @pytest.mark.parametrize("arguments, link", [
     pytest.param(["--op", "read"], "from host2 to host3", id="read"),
     pytest.param(["--op", "write"], "from host2 to host3", id="write", marks=pytest.mark.full),
-    pytest.param(["--bidirectional"], "between host2 and host3", id="both", marks=pytest.mark.full)])
+    pytest.param(["--bidirectional"], "between host2 and host3", id="both",
+                 marks=pytest.mark.full)])
 def test_blame_follows_the_data(network, arguments, link):
     shape(network, 2, 3)
     outcome = run_mesh(3, "--benchmark", "bandwidth", "--size", "16K", "--iterations", 4,

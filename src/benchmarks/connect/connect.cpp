@@ -1,5 +1,6 @@
 #include "benchmarks/connect/connect.h"
 
+#include "benchmarks/connect/agreement.h"
 #include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/options.h"
 
@@ -43,6 +44,7 @@ const Benchmark kBenchmark{
     .arrange = refuse_traced_sweep,
     .needs = needs_of,
     .run = run_client,
-    .serve = run_server};
+    .serve = run_server,
+    .uses_rdma = uses_rdma};
 
 }  // namespace rdmascope::benchmarks::connect

@@ -79,7 +79,9 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
   std::optional<uint64_t> broke;
   result::Result last;
   std::vector<std::string> held_warnings;
-  const Finally keep([&] { for (std::string& warning : held_warnings) result.warn(std::move(warning)); });
+  const Finally keep([&] {
+    for (std::string& warning : held_warnings) result.warn(std::move(warning));
+  });
   for (uint64_t rate = std::max<uint64_t>(100, lowest); rate >= lowest && rate > held;) {
     last = {};
     trial(rate, std::max<Duration>(4 * limit.bound, 1s), last);

@@ -30,7 +30,7 @@ void Options::describe(options::Table& table) {
   table.duration("interval", interval, "report each thread's figures this often")
       .at_least(nanoseconds(10ms));
   table.flag("pause", pause, "wait for Enter before creating and before destroying");
-  common.describe(table);
+  common.describe(table, false);
 }
 
 void Options::describe_memory(options::Table& table) {
