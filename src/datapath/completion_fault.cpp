@@ -11,25 +11,20 @@ namespace rdmascope::datapath {
 namespace {
 
 struct Meaning {
-  const char* cause;
-  const char* remedy;
+  const char* cause = "";
+  const char* remedy = "";
+  Symptom symptom = Symptom::none;
 };
-
-constexpr Meaning kPacketsLost{
-    "RDMA packets do not arrive: the link or the peer is down, a firewall drops RoCE's UDP port "
-    "4791, or the path's MTU is smaller than the ports'",
-    "check the link, open UDP port 4791, or try --mtu 1024; rdmascope doctor PEER finds where "
-    "they stop"};
 
 Meaning meaning_of(ibv_wc_status status) {
   switch (status) {
     case IBV_WC_RETRY_EXC_ERR:
-    case IBV_WC_RESP_TIMEOUT_ERR: return kPacketsLost;
+    case IBV_WC_RESP_TIMEOUT_ERR: return {.symptom = Symptom::no_answer};
     case IBV_WC_RNR_RETRY_EXC_ERR:
       return {"the peer had no receive posted", "give the peer a CPU of its own, or send fewer"};
     case IBV_WC_WR_FLUSH_ERR:
       return {"the queue pair had already failed: the peer hung up, or the device was reset",
-              "read the peer's error, and dmesg"};
+              "read the peer's error, and dmesg", Symptom::connection_ended};
     case IBV_WC_LOC_LEN_ERR:
       return {"a message was longer than its buffer, or than the port carries",
               "use the same size on both ends, or a smaller one"};
@@ -71,7 +66,7 @@ Fault completion_fault(const ibv_wc& completion, std::string_view work) {
           .status = std::move(status),
           .error_number = completion.status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0,
           .cause = meaning.cause,
-          .remedy = meaning.remedy};
+          .remedy = meaning.remedy, .symptom = meaning.symptom};
 }
 
 Fault silence_fault(std::string_view awaited, Duration waited) {
@@ -80,8 +75,7 @@ Fault silence_fault(std::string_view awaited, Duration waited) {
           .call_kind = calls::kPollCq.kind,
           .status = "timed out",
           .error_number = ETIMEDOUT,
-          .cause = kPacketsLost.cause,
-          .remedy = kPacketsLost.remedy};
+          .symptom = Symptom::no_answer};
 }
 
 std::vector<std::string> take_async_events(ibv_context& context) {

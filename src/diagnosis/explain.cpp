@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "host/cgroup.h"
+
 #include "host/facts.h"
 #include "host/limits.h"
 
@@ -36,7 +38,7 @@ Advice out_of_memory(const Fault& fault) {
   if (may_pin(fault.call_kind) && limit && !host::has_capability(CAP_IPC_LOCK)) {
     return {
         fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK)", format_size(*limit)),
-        "ulimit -l unlimited, or give the container IPC_LOCK"};
+        "ulimit -l unlimited; for a service LimitMEMLOCK=infinity; for a container --ulimit memlock=-1"};
   }
   return {"the host or the device has no memory left for it",
           "ask for fewer or smaller objects; rdmascope devices shows the device's limits"};
@@ -55,8 +57,36 @@ Advice address_trouble(const Fault& fault) {
           "net.ipv4.ip_local_port_range='1024 65535'"};
 }
 
+// The device is not known here, so each one's limits are named.
+std::optional<Advice> cgroup_limit() {
+  std::vector<std::string> findings;
+  const std::vector<host::RdmaLimit> limits = host::rdma_limits();
+  for (const host::RdmaLimit& limit : limits) findings.push_back(limit.finding());
+  if (limits.empty()) return {};
+  return Advice{fmt::format("{}", fmt::join(findings, "; ")),
+                "ask for fewer, or " + limits.front().remedy()};
+}
+
+// EAGAIN is how the rdma cgroup refuses a context or an object.
+Advice try_again(const Fault& fault) {
+  if (fault.call_kind == CallKind::starts_task) {
+    return {"no more threads or processes may be started",
+            "use fewer; see ulimit -u, and the cgroup's pids.max"};
+  }
+  if (fault.call_kind == CallKind::locks_memory) return out_of_memory(fault);
+  if (fault.call_kind == CallKind::connects) return address_trouble(fault);
+  return cgroup_limit().value_or(
+      Advice{"a limit is reached: the device's, or the rdma.max of a cgroup above this container's",
+             "ask for fewer; rdmascope devices shows the former, and on the host: grep -r . "
+             "/sys/fs/cgroup --include rdma.max"});
+}
+
 Advice not_permitted(const Fault& fault) {
   if (fault.call_kind == CallKind::opens_device || fault.call_kind == CallKind::opens_cm) {
+    if (fault.error_number == EPERM) {
+      return {"the container's device cgroup forbids the nodes in /dev/infiniband",
+              "give it --device /dev/infiniband: mounting that folder is not enough"};
+    }
     return {"this user may not open the device's node in /dev/infiniband",
             "sudo chmod a+rw /dev/infiniband/{uverbs*,rdma_cm}; give a container --device "
             "/dev/infiniband"};
@@ -71,11 +101,17 @@ Advice not_permitted(const Fault& fault) {
 // afterwards would prove nothing, since other threads close theirs as they fail.
 Advice device_missing(const Fault& fault) {
   if (fault.call_kind == CallKind::opens_cm) {
+    if (cm_node_error() == EPERM)
+      return not_permitted({.call_kind = fault.call_kind, .error_number = EPERM});
     if (fault.error_number == ENXIO || cm_node_error() != 0) {
       return {"/dev/infiniband/rdma_cm is missing",
               "sudo modprobe rdma_ucm; give a container that node"};
     }
-    const Advice likely = out_of_files();
+    Advice likely = out_of_files();
+    if (const auto limit = cgroup_limit()) {
+      likely = {limit->cause + ", or else " + likely.cause,
+                limit->remedy + "; or else " + likely.remedy};
+    }
     return {"the device is there, but librdmacm could not open it; most likely " + likely.cause,
             likely.remedy};
   }
@@ -91,6 +127,10 @@ Advice device_missing(const Fault& fault) {
 }
 
 Advice advice_for(const Fault& fault) {
+  if (fault.symptom == Symptom::no_answer) {
+    return {"RDMA packets do not arrive, or the peer's device is down or stopped",
+            "rdmascope doctor PEER finds where they stop"};
+  }
   if (is_link_down(fault)) {
     return {"the link is down, or the peer's RDMA address does not answer",
             "ping that address from this one; rdmascope doctor PEER finds where it stops"};
@@ -115,11 +155,11 @@ Advice advice_for(const Fault& fault) {
     case ECONNRESET:
       return {"the peer refused or dropped the connection",
               "read the server's output for its reason"};
-    case EAGAIN:
+    case EAGAIN: return try_again(fault);
     case ENOSPC:
     case EBUSY:
       return {"a limit of the host or the device is reached",
-              "ask for fewer; see ulimit -a, rdmascope devices and the cgroup's rdma.max"};
+              "ask for fewer; see ulimit -a and rdmascope devices"};
     case EIO:
       return {"the device failed, was reset or was removed",
               "read dmesg, and check rdma link show"};
@@ -146,6 +186,8 @@ int cm_node_error() { return access("/dev/infiniband/rdma_cm", R_OK | W_OK) == 0
 Fault explain(Fault fault) {
   if (fault.host.empty()) fault.host = host::name();
   if (fault.kind == FaultKind::usage) return fault;
+  if (fault.cause.empty() && fault.symptom == Symptom::none && is_link_down(fault))
+    fault.symptom = Symptom::unresolved;
   if (fault.cause.empty() || fault.remedy.empty()) {
     Advice advice = advice_for(fault);
     if (fault.cause.empty()) fault.cause = std::move(advice.cause);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "diagnosis/counter_meanings.h"
 
 namespace rdmascope::diagnosis {
 namespace {
@@ -50,15 +51,7 @@ void report_counters(const host::Counters& moved, std::string_view side, result:
         "use --window, or raise --backlog and net.core.somaxconn",
         side, format_count(dropped)));
   }
-  const uint64_t resent =
-      total_of(moved, {"completer_retry_err", "local_ack_timeout_err", "packet_seq_err",
-                       "out_of_seq", "rcvd_seq_err", "roce_adp_retrans"});
-  if (resent > 0) {
-    result.warn(fmt::format(
-        "the {}'s port counted {} retransmissions or packets out of order, which slow the "
-        "run; look for loss on the path, and check its flow control",
-        side, format_count(resent)));
-  }
+  for (std::string& warning : counter_warnings(moved, side)) result.warn(std::move(warning));
 }
 
 }  // namespace rdmascope::diagnosis

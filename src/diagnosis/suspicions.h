@@ -8,7 +8,7 @@ namespace rdmascope::diagnosis {
 
 /// A software device, or a CPU whose frequency changes. `host` is its entry in the result.
 void warn_about_host(const Json& host, result::Result& result);
-/// Adds the counters that moved on one side, and warns of retransmissions and dropped requests.
+/// Adds the counters that moved on one side, and warns of the trouble that they show.
 void report_counters(const host::Counters& moved, std::string_view side, result::Result& result);
 
 }  // namespace rdmascope::diagnosis

@@ -4,9 +4,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "host/ethtool.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::host {
+namespace {
+
+constexpr const char* kLifespan = "lifespan";  // a setting among the counters, in milliseconds
+
+}  // namespace
 
 Counters read_port_counters(const std::string& device, unsigned port) {
   Counters counters;
@@ -14,7 +20,7 @@ Counters read_port_counters(const std::string& device, unsigned port) {
     const auto directory = port_directory(device, port) / group;
     for (const std::string& name : list_directory(directory)) {
       const auto value = read_number(directory / name);
-      if (!value) continue;
+      if (!value || name == kLifespan) continue;
       if (name == "port_xmit_data" || name == "port_rcv_data") {
         counters[name.substr(0, name.rfind('_')) + "_bytes"] = *value * 4;
       } else {
@@ -27,6 +33,24 @@ Counters read_port_counters(const std::string& device, unsigned port) {
   for (const std::string group : {"cm_tx_retries", "cm_rx_duplicates"})
     read_group(group, group + ".");
   return counters;
+}
+
+Counters read_interface_counters(const std::string& interface) {
+  Counters counters;
+  for (const auto& [name, value] : read_ethtool_counters(interface))
+    counters["ethtool." + name] = value;
+  if (const auto downs = read_number("/sys/class/net/" + interface + "/carrier_down_count"))
+    counters["carrier_down_count"] = *downs;
+  return counters;
+}
+
+Duration counter_lifespan(const std::string& device, unsigned port) {
+  const auto lifespan = read_number(port_directory(device, port) / "hw_counters" / kLifespan);
+  if (lifespan.value_or(0) == 0) return 0ns;
+  // The kernel counts it in ticks, and the tick in which it ends is still within it.
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return std::chrono::milliseconds(*lifespan) + Duration(tick.tv_nsec);
 }
 
 Counters read_tcp_counters() {

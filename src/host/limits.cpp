@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 #include <sstream>
@@ -20,6 +21,10 @@ std::optional<uint64_t> locked_memory_limit() {
 }
 
 bool has_capability(int capability) {
+  // The kernel gives the first user namespace a fixed inode.
+  constexpr ino_t kFirstUserNamespace = 0xeffffffd;
+  struct stat own {};
+  if (stat("/proc/self/ns/user", &own) == 0 && own.st_ino != kFirstUserNamespace) return false;
   const std::string effective = read_field("/proc/self/status", "CapEff");
   return (std::strtoull(effective.c_str(), nullptr, 16) >> capability & 1) != 0;
 }

@@ -7,7 +7,8 @@ namespace rdmascope::host {
 
 /// How many bytes this process may lock; nothing if there is no limit.
 std::optional<uint64_t> locked_memory_limit();
-/// Whether this process has a capability of <linux/capability.h>, such as CAP_IPC_LOCK.
+/// Whether this process has a capability of <linux/capability.h>, such as CAP_IPC_LOCK. One that
+/// it has only within a rootless container does not count, since RDMA does not heed it.
 bool has_capability(int capability);
 /// The bytes that devices hold pinned for this process.
 uint64_t pinned_memory();

@@ -5,18 +5,15 @@
 #include <fstream>
 
 #include "base/units.h"
+#include "host/cgroup.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::host {
 namespace {
 
 std::optional<uint64_t> cgroup_headroom() {
-  const std::string own = read_field("/proc/self/cgroup", "0");  // ":/path", in version 2
   std::optional<uint64_t> least;
-  std::filesystem::path group = own.empty() ? "/" : own.substr(1);
-  for (bool at_root = false; !at_root; group = group.parent_path()) {
-    at_root = !group.has_relative_path();
-    const std::filesystem::path directory = "/sys/fs/cgroup" / group.relative_path();
+  for (const std::filesystem::path& directory : own_cgroups("memory")) {
     const auto most = read_number(directory / "memory.max");
     if (!most) continue;
     uint64_t used = read_number(directory / "memory.current").value_or(0);

@@ -44,7 +44,7 @@ Child::Child(const std::function<int()>& work) {
   const pid_t parent = getpid();
   std::fflush(nullptr);
   pid_ = fork();
-  if (pid_ < 0) throw call_error("could not start a process", "fork");
+  if (pid_ < 0) throw call_error("could not start a process", {"fork", CallKind::starts_task});
   if (pid_ > 0) return;
   int exit_code = 1;
   try {

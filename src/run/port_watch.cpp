@@ -1,23 +1,121 @@
 #include "run/port_watch.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "diagnosis/counter_meanings.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/path_advice.h"
+#include "diagnosis/root_cause.h"
 #include "diagnosis/suspicions.h"
+#include "host/facts.h"
+#include "host/sysfs.h"
+#include "run/metrics.h"
 
 namespace rdmascope {
+namespace {
 
-PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& /*stop*/)
-    : endpoint_(endpoint),
-      counters_before_(host::read_port_counters(endpoint.port.device, endpoint.port.number)) {}
+// An administrator may let counters be cached for seconds, which no run should wait out.
+constexpr Duration kLongestCounterWait = 50ms;
 
-host::Counters PortWatch::counters_moved() const {
-  return host::moved(counters_before_,
-                     host::read_port_counters(endpoint_.port.device, endpoint_.port.number));
+std::string ethernet_interface_of(const verbs::Endpoint& endpoint) {
+  return endpoint.port.is_roce() || endpoint.port.is_iwarp ? endpoint.gid.interface : "";
 }
 
-Fault PortWatch::diagnose(Fault fault) const { return diagnosis::explain(std::move(fault)); }
+bool is_port_down(const verbs::Port& port) {
+  const auto state = host::read_number(host::port_directory(port.device, port.number) / "state");
+  return state && *state < IBV_PORT_ACTIVE;
+}
+
+bool had_traffic(const result::Result& result) {
+  return result.count(result.has(kMessages) ? kMessages : kCompleted) > 0;
+}
+
+Fault on_side(Fault fault, std::string_view side) {
+  fault.side = side;
+  return diagnosis::explain(std::move(fault));
+}
+
+std::string as_evidence(const host::Counters& moved) {
+  std::vector<std::string> listed;
+  for (const auto& [name, count] : moved) {
+    // An adapter's ethtool counters move by the dozen; the warnings pick from those.
+    if (!name.starts_with("ethtool.")) listed.push_back(fmt::format("{} +{}", name, count));
+  }
+  return listed.empty() ? "" : fmt::format("; counters that moved: {}", fmt::join(listed, ", "));
+}
+
+}  // namespace
+
+PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& stop)
+    : endpoint_(endpoint),
+      interface_(ethernet_interface_of(endpoint)),
+      removal_(endpoint.port.device, stop),
+      counters_before_(read_counters()) {}
+
+host::Counters PortWatch::read_counters() const {
+  host::Counters counters = host::read_port_counters(endpoint_.port.device, endpoint_.port.number);
+  if (!interface_.empty()) counters.merge(host::read_interface_counters(interface_));
+  return counters;
+}
+
+Fault PortWatch::diagnose(Fault fault) const {
+  fault = diagnosis::explain(std::move(fault));
+  if (fault.symptom == Symptom::none) return fault;
+  return diagnosis::fit_to_path(std::move(fault), diagnosis::path_of(endpoint_, peer_));
+}
 
 void PortWatch::report(std::string_view side, result::Result& result) const {
-  diagnosis::report_counters(counters_moved(), side, result);
+  const verbs::Port& port = endpoint_.port;
+  const bool has_failed = result.status != result::Status::ok;
+  if (has_failed ? removal_.is_being_removed() : removal_.is_removed()) {
+    // First, since it names the device, which an event of rdma_cm does not.
+    result.errors.insert(result.errors.begin(), on_side(removal_.fault(), side));
+    return diagnosis::attribute_effects(result);
+  }
+  std::this_thread::sleep_for(
+      std::min(host::counter_lifespan(port.device, port.number), kLongestCounterWait));
+  const host::Counters moved = host::moved(counters_before_, read_counters());
+  diagnosis::report_counters(moved, side, result);
+  if (result.status != result::Status::failed) return;
+  revise_errors(moved, side, result);
+  report_outage(moved, side, result);
+  reconcile_errors(result);
+}
+
+// Not every fault comes through diagnose(): a connection's is counted where it happens.
+void PortWatch::revise_errors(const host::Counters& moved, std::string_view side,
+                              result::Result& result) const {
+  diagnosis::Path path = diagnosis::path_of(endpoint_, peer_);
+  if (const auto agreed = result::number_in(result.parameters, "mtu"))
+    path.mtu_bytes = static_cast<uint32_t>(*agreed);
+  for (Fault& fault : result.errors) {
+    fault = diagnosis::fit_to_path(std::move(fault), path);
+    if (fault.call_kind == CallKind::polls && fault.side == side) fault.cause += as_evidence(moved);
+  }
+  // The other end has stopped the run, and cannot see this for itself.
+  if (result.errors.empty() && !path.arp_rivals.empty()) {
+    result.warn(fmt::format("on {}, {}, so that RDMA packets are lost; there: {}", host::name(),
+                            diagnosis::describe_arp_rivals(path), diagnosis::kArpRemedy));
+  }
+}
+
+void PortWatch::report_outage(const host::Counters& moved, std::string_view side,
+                              result::Result& result) const {
+  const bool is_down = is_port_down(endpoint_.port);
+  if (!is_down && !diagnosis::shows_link_down(moved)) return;
+  if (!result.errors.empty() && std::ranges::none_of(result.errors, diagnosis::may_follow_outage))
+    return;
+  result.add_error(on_side(diagnosis::outage_fault(endpoint_.port.name(), interface_, is_down), side));
+}
+
+void reconcile_errors(result::Result& result) {
+  if (had_traffic(result)) {
+    for (Fault& fault : result.errors) fault = diagnosis::fit_to_broken_path(std::move(fault));
+  }
+  diagnosis::attribute_effects(result);
 }
 
 }  // namespace rdmascope

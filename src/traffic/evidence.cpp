@@ -8,21 +8,14 @@ namespace rdmascope::traffic {
 
 Fault with_evidence(Fault fault, Session& session, ibv_context& context) {
   const std::vector<std::string> events = datapath::take_async_events(context);
-  const std::string reported = fmt::format("{}", fmt::join(events, ", "));
-  if (fault.call_kind != CallKind::polls || fault.cause.empty()) {
-    if (!events.empty()) {
-      session.result().warn(fmt::format("the {}'s device reported: {}; read its dmesg",
-                                        session.side_name(), reported));
-    }
-    return fault;
+  if (events.empty()) return fault;
+  const std::string reported = fmt::format("device reported: {}", fmt::join(events, ", "));
+  // The cause of a fault with a symptom is yet to be found.
+  if (fault.call_kind == CallKind::polls && !fault.cause.empty() && fault.symptom == Symptom::none) {
+    fault.cause += "; the " + reported;
+  } else {
+    session.result().warn(fmt::format("the {}'s {}; read its dmesg", session.side_name(), reported));
   }
-  std::vector<std::string> moved;
-  for (const auto& [name, count] : session.watch()->counters_moved()) {
-    moved.push_back(fmt::format("{} +{}", name, count));
-  }
-  if (!events.empty()) fault.cause += "; the device reported: " + reported;
-  if (!moved.empty())
-    fault.cause += fmt::format("; counters that moved: {}", fmt::join(moved, ", "));
   return fault;
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "verbs/endpoint.h"
+
+// Why packets may get no answer, which differs with the link layer and the driver.
+namespace rdmascope::diagnosis {
+
+enum class Fabric { roce, soft_roce, roce_v1, infiniband, iwarp, efa };
+
+/// The way to a peer, as one end knows it.
+struct Path {
+  Fabric fabric = Fabric::roce;
+  std::string device;
+  unsigned port = 1;
+  uint16_t lid = 0;
+  /// These two are empty for a port without an IP address.
+  std::string address;
+  std::string interface;
+  std::string peer_address = "PEER_ADDRESS";
+  uint32_t mtu_bytes = 0;
+  /// As host::arp_rivals_of gives them.
+  std::vector<std::string> arp_rivals;
+};
+
+Fabric fabric_of(const verbs::Endpoint& endpoint);
+Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer);
+
+/// Gives a fault of no answer, or of an unresolved address, the causes that are possible on this
+/// path, each with the command that tells it apart. Leaves any other as it is.
+Fault fit_to_path(Fault fault, const Path& path);
+/// For a run in which packets had passed, which rules out how the hosts are set up.
+Fault fit_to_broken_path(Fault fault);
+
+/// "net1 is in one subnet with net0, which may answer ARP for 192.0.2.12"
+std::string describe_arp_rivals(const Path& path);
+inline constexpr const char* kArpRemedy =
+    "sudo sysctl net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2, with a routing "
+    "rule for each source address (ip rule); then on its peers: sudo ip neighbour flush all";
+
+}  // namespace rdmascope::diagnosis

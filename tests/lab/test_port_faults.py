@@ -1,0 +1,168 @@
+"""A device that is removed, or a link that goes down, while a run uses it."""
+
+import re
+
+import pytest
+
+from support.failure import assert_fails_well, rdma_objects
+from support.process import Process, shell, wait_until
+from support.tool import Server, start
+
+FULL = pytest.mark.full
+TRAFFIC = "--size 8 --duration 1m --warmup 0 --wait event"
+RUNS = {
+    "bandwidth-cm": f"bandwidth {TRAFFIC} --join cm",
+    "bandwidth": f"bandwidth {TRAFFIC} --op send",
+    "latency-cm": f"latency {TRAFFIC} --join cm",
+    "latency": f"latency {TRAFFIC}",
+    "check": "check --size 8 --messages 10000000",
+    "connect": "connect --rate 20 --duration 1m --hold 200ms --warmup 0",
+    "startup-cm": "startup --process warm --join cm --iterations 100000",
+    "startup": "startup --process fresh --join manual --iterations 100000",
+    "resource": "resource qp --iterations 1000000",
+    "resource-crash": "resource qp --count 2 --iterations 1000000 --destroy crash",
+}
+WRONG_SUSPECTS = r"firewall|4791|driver or the firmware|call to its device|peer dropped"
+
+
+def cases(*always, but=()):
+    return [pytest.param(name, marks=() if name in always else FULL)
+            for name in RUNS if not name.startswith(but)]
+
+
+def packets_of(host):
+    with open(f"/sys/class/infiniband/rxe{host - 1}/ports/1/hw_counters/rcvd_pkts") as counter:
+        return int(counter.read())
+
+
+def start_measuring(name, *more):
+    """Starts a long run, and waits until it has something to keep."""
+    before = packets_of(1)
+    client = start(*RUNS[name].split(), *more, "--timeout", "3s")
+    if name.startswith("resource"):
+        wait_until(lambda: rdma_objects().get("qp"), "queue pairs")
+    else:
+        enough = 4 if name == "startup" else 40
+        wait_until(lambda: packets_of(1) > before + enough or not client.running, "traffic", 60)
+    assert client.running, client.output
+    return client
+
+
+def assert_names_only(outcome, symptom):
+    assert {error.get("symptom") for error in outcome.result["errors"]} == {symptom}, str(outcome)
+    assert not re.search(WRONG_SUSPECTS, outcome.output), str(outcome)
+
+
+def assert_keeps_its_results(outcome):
+    kept = [outcome.metrics.get("messages"), outcome.metrics.get("completed"),
+            *(step["count"] for step in outcome.result["steps"])]
+    assert any(kept), str(outcome)
+
+
+def remove_device(network, client, host):
+    network.change("true", host=host)
+    client.mark_fault()
+    # On some kernels this waits for the run to let go.
+    removal = Process("rdma", "link", "delete", f"rxe{host - 1}", host=host)
+    outcome = client.wait()
+    removal.wait().expect(0)
+    assert_fails_well(outcome, "the device was removed", f"rxe{host - 1} was deleted", returncode=1)
+    assert_names_only(outcome, "device_removed")
+    return outcome
+
+
+@pytest.mark.parametrize("name", cases("bandwidth-cm", "startup-cm"))
+def test_a_removed_device_is_named_once(network, name):
+    outcome = remove_device(network, start_measuring(name), host=1)
+    assert len(outcome.result["errors"]) == 1
+    if name != "resource-crash":  # Its first child may not have reported yet.
+        assert_keeps_its_results(outcome)
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("host, side", [(2, "server"), pytest.param(1, "client", marks=FULL)])
+@pytest.mark.parametrize("name", cases("bandwidth", but="resource"))
+def test_the_end_that_lost_its_device_is_named(network, name, host, side):
+    server = Server(host=2)
+    outcome = remove_device(network, start_measuring(name, server.peer), host)
+    assert [(error["side"], error["host"]) for error in outcome.result["errors"]] == [
+        (side, f"host{host}")]
+    assert_keeps_its_results(outcome)
+    server.assert_serves()
+
+
+@FULL
+def test_neither_a_new_name_nor_another_devices_removal_ends_a_run(network):
+    network.change("ip link add net1 up type dummy; rdma link add rxe9 type rxe netdev net1")
+    before = packets_of(1)
+    client = start("latency", "--device", "rxe0", "--duration", "4s", "--wait", "event")
+    wait_until(lambda: packets_of(1) > before + 40, "traffic")
+    shell("rdma link delete rxe9; rdma dev set rxe0 name renamed0")
+    assert client.running
+    client.wait().expect(0)
+
+
+def add_management_network(network):
+    """Gives the server's address on it."""
+    network.change("ip link add mgmt0 up type veth peer name mgmt0 netns host2;"
+                   "ip address add 203.0.113.1/24 dev mgmt0")
+    network.change("ip link set mgmt0 up; ip address add 203.0.113.2/24 dev mgmt0", host=2)
+    return "203.0.113.2"
+
+
+def start_over_management(network, name, *more):
+    address = add_management_network(network)
+    server = Server("--device", "rxe1", "--allow-mesh", "any", host=2)
+    return start_measuring(name, f"{address}:{server.port}", "--device", "rxe0", *more)
+
+
+@pytest.mark.newest
+@pytest.mark.parametrize("host", [2, pytest.param(1, marks=FULL)])
+@pytest.mark.parametrize("name", cases("latency", but="resource"))
+def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
+    client = start_over_management(network, name)
+    shell(f"ip -n switch link set port{host} down")
+    client.mark_fault()
+    outcome = client.wait()
+    assert_fails_well(outcome, rf"link of rxe{host - 1}:1 \(net0\) on host{host} went down",
+                      returncode=1, rdma=False)
+    assert_names_only(outcome, "link_down")
+
+
+@FULL
+@pytest.mark.newest
+@pytest.mark.parametrize("host, symptom", [(1, "link_down"), (2, "host_unreachable")])
+@pytest.mark.parametrize("name", ["bandwidth-cm", "latency", "connect", "startup-cm"])
+def test_an_outage_that_takes_the_control_connection_too(network, name, host, symptom):
+    client = start_measuring(name, Server(host=2).peer)
+    network.change("ip link set net0 down", host=host)
+    client.mark_fault()
+    outcome = client.wait()
+    assert_fails_well(outcome, "link.* down", returncode=1, rdma=False)
+    assert_names_only(outcome, symptom)
+
+
+@FULL
+@pytest.mark.newest
+def test_an_outage_between_switches_is_not_blamed_on_a_firewall(network):
+    client = start_over_management(network, "bandwidth")
+    shell("ip -n switch link set port2 nomaster")
+    client.mark_fault()
+    outcome = client.wait()
+    assert_fails_well(outcome, "passed at first", "a link between the hosts", returncode=1)
+    assert_names_only(outcome, "no_answer")
+
+
+@FULL
+@pytest.mark.newest
+def test_a_run_that_outlasts_an_outage_is_only_warned_about(network):
+    address = add_management_network(network)
+    server = Server("--device", "rxe1", "--allow-mesh", "any", host=2)
+    before = packets_of(1)
+    client = start("latency", f"{address}:{server.port}", "--device", "rxe0", "--duration", "4s",
+                   "--wait", "event", "--timeout", "20s")
+    wait_until(lambda: packets_of(1) > before + 40, "traffic")
+    shell("ip -n switch link set port2 down; ip -n switch link set port2 up")
+    outcome = client.wait().expect(0)
+    assert outcome.result["counters"]["server"]["carrier_down_count"] == 1
+    assert any("server's port lost its link" in one for one in outcome.result["warnings"])
