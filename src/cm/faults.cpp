@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-
 #include <system_error>
 
 #include "base/units.h"
@@ -28,8 +27,7 @@ Fault meaning_of_rejection(int reason) {
     fault.remedy = "read that end's error; it may have reached a limit";
   } else {
     fault.cause = fmt::format("the peer's connection manager gave reject reason {}", reason);
-    fault.remedy =
-        "rdmascope doctor PEER checks that the two ports fit each other";
+    fault.remedy = "rdmascope doctor PEER checks that the two ports fit each other";
   }
   return fault;
 }

@@ -66,7 +66,8 @@ Fault completion_fault(const ibv_wc& completion, std::string_view work) {
           .status = std::move(status),
           .error_number = completion.status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0,
           .cause = meaning.cause,
-          .remedy = meaning.remedy, .symptom = meaning.symptom};
+          .remedy = meaning.remedy,
+          .symptom = meaning.symptom};
 }
 
 Fault silence_fault(std::string_view awaited, Duration waited) {

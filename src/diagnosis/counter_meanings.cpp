@@ -67,8 +67,8 @@ constexpr auto kCounterMeanings = std::to_array<CounterMeaning>({
      "ethtool.tx_priority_[0-7]_xoff.nic"},                   // Intel
     {"dropped packets that it had received",
      "the receiver is overrun; send less, or on RoCE turn on PFC for this traffic's priority",
-     "rx_drops "                 // efa
-     "ethtool.rx_discards_phy"}, // mlx5
+     "rx_drops "                  // efa
+     "ethtool.rx_discards_phy"},  // mlx5
     {"received damaged packets", "clean or replace its cable or transceiver",
      "symbol_error "                                         // InfiniBand
      "ethtool.rx_symbol_err_phy ethtool.rx_crc_errors_phy "  // mlx5

@@ -6,7 +6,6 @@
 
 #include "base/units.h"
 #include "host/cgroup.h"
-
 #include "host/facts.h"
 #include "host/limits.h"
 
@@ -38,7 +37,8 @@ Advice out_of_memory(const Fault& fault) {
   if (may_pin(fault.call_kind) && limit && !host::has_capability(CAP_IPC_LOCK)) {
     return {
         fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK)", format_size(*limit)),
-        "ulimit -l unlimited; for a service LimitMEMLOCK=infinity; for a container --ulimit memlock=-1"};
+        "ulimit -l unlimited; for a service LimitMEMLOCK=infinity; for a container --ulimit "
+        "memlock=-1"};
   }
   return {"the host or the device has no memory left for it",
           "ask for fewer or smaller objects; rdmascope devices shows the device's limits"};

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include "host/arp.h"
-#include "host/interfaces.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::diagnosis {
 namespace {
+
+using verbs::Fabric;
 
 struct Candidate {
   std::string cause;
@@ -37,20 +38,25 @@ Candidates of_infiniband(const Path& path) {
 
 Candidates of_ethernet(const Path& path, bool was_data) {
   Candidates candidates{{"a link on the way is down, or the peer's", ping_from(path)}};
-  if (path.fabric == Fabric::soft_roce) {
+  if (path.fabric == Fabric::iwarp) {
+    candidates.push_back(path.is_software
+                             ? Candidate{"a firewall drops TCP to the peer's ephemeral ports",
+                                         "sudo nft list ruleset on both hosts"}
+                             : Candidate{"iWARP's port mapper runs on one host only",
+                                         "systemctl status iwpmd on both"});
+    return candidates;
+  }
+  if (path.is_roce_v1) {
+    candidates.push_back({"a router is on the way, which RoCE v1 cannot cross",
+                          "ip route get " + path.peer_address + " says via"});
+  } else if (path.is_software) {
     candidates.push_back({"a firewall drops UDP port 4791", "sudo nft list ruleset on both hosts"});
-  } else if (path.fabric == Fabric::roce) {
+  } else {
     // An adapter's packets pass by the host's firewall.
     candidates.push_back({"a switch or a router drops UDP port 4791, or its traffic class",
                           "their access lists and drop counters"});
-  } else if (path.fabric == Fabric::roce_v1) {
-    candidates.push_back({"a router is on the way, which RoCE v1 cannot cross",
-                          "ip route get " + path.peer_address + " says via"});
-  } else {
-    candidates.push_back({"a firewall drops TCP to the peer's ephemeral ports",
-                          "sudo nft list ruleset on both hosts"});
   }
-  if (was_data && path.fabric != Fabric::iwarp) candidates.push_back(narrow_path(path));
+  if (was_data && path.mtu_bytes > 0) candidates.push_back(narrow_path(path));
   return candidates;
 }
 
@@ -79,9 +85,11 @@ const char* packets_of(Fabric fabric) {
   }
 }
 
-Fault with_candidates(Fault fault, const std::string& finding, const Candidates& candidates) {
+Fault with_candidates(Fault fault, const std::string& finding, const Candidates& candidates,
+                      bool is_doctors = false) {
   fault.cause = finding + ". It may be that";
-  fault.remedy = "run rdmascope doctor PEER, or tell them apart by";
+  fault.remedy =
+      is_doctors ? "tell them apart by" : "run rdmascope doctor PEER, or tell them apart by";
   for (size_t index = 0; index < candidates.size(); ++index) {
     const char* separator = index == 0 ? "" : ";";
     fault.cause += fmt::format("{} ({}) {}", separator, index + 1, candidates[index].cause);
@@ -92,17 +100,10 @@ Fault with_candidates(Fault fault, const std::string& finding, const Candidates&
 
 }  // namespace
 
-Fabric fabric_of(const verbs::Endpoint& endpoint) {
-  const verbs::Port& port = endpoint.port;
-  if (port.is_efa()) return Fabric::efa;
-  if (port.is_iwarp) return Fabric::iwarp;
-  if (!port.is_roce()) return Fabric::infiniband;
-  if (endpoint.gid.type == IBV_GID_TYPE_ROCE_V1) return Fabric::roce_v1;
-  return port.is_software() ? Fabric::soft_roce : Fabric::roce;
-}
-
 Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer) {
-  Path path{.fabric = fabric_of(endpoint),
+  Path path{.fabric = endpoint.port.fabric(),
+            .is_software = endpoint.port.is_software(),
+            .is_roce_v1 = endpoint.gid.type == IBV_GID_TYPE_ROCE_V1,
             .device = endpoint.port.device,
             .port = endpoint.port.number,
             .lid = endpoint.port.attributes.lid,
@@ -123,24 +124,24 @@ Fault fit_to_path(Fault fault, const Path& path) {
     const Candidates candidates = candidates_on(path, fault.call_kind == CallKind::polls);
     return with_candidates(std::move(fault),
                            fmt::format("{} packets do not arrive", packets_of(path.fabric)),
-                           candidates);
+                           candidates, path.is_doctors);
   }
   if (fault.symptom != Symptom::unresolved) return fault;
   std::vector<std::string> tests;
   if (!path.address.empty()) tests.push_back(ping_from(path));
   if (path.fabric == Fabric::infiniband) tests.emplace_back("sudo sminfo for the subnet manager");
-  tests.emplace_back("rdmascope doctor PEER finds where it stops");
+  if (!path.is_doctors || tests.empty())
+    tests.emplace_back("rdmascope doctor PEER finds where it stops");
   fault.remedy = fmt::format("{}", fmt::join(tests, "; "));
   return fault;
 }
 
 Fault fit_to_broken_path(Fault fault) {
   if (fault.symptom != Symptom::no_answer) return fault;
-  return with_candidates(
-      std::move(fault), "RDMA packets passed at first, and then got no answer",
-      {{"a link between the hosts went down", "the switches' logs"},
-       {"the path loses too many packets", "the switches' drop counters"},
-       {"one end's device or process stalled", "dmesg on both hosts"}});
+  return with_candidates(std::move(fault), "RDMA packets passed at first, and then got no answer",
+                         {{"a link between the hosts went down", "the switches' logs"},
+                          {"the path loses too many packets", "the switches' drop counters"},
+                          {"one end's device or process stalled", "dmesg on both hosts"}});
 }
 
 std::string describe_arp_rivals(const Path& path) {

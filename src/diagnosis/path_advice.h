@@ -9,11 +9,11 @@
 // Why packets may get no answer, which differs with the link layer and the driver.
 namespace rdmascope::diagnosis {
 
-enum class Fabric { roce, soft_roce, roce_v1, infiniband, iwarp, efa };
-
 /// The way to a peer, as one end knows it.
 struct Path {
-  Fabric fabric = Fabric::roce;
+  verbs::Fabric fabric = verbs::Fabric::roce;
+  bool is_software = false;
+  bool is_roce_v1 = false;
   std::string device;
   unsigned port = 1;
   uint16_t lid = 0;
@@ -21,12 +21,14 @@ struct Path {
   std::string address;
   std::string interface;
   std::string peer_address = "PEER_ADDRESS";
+  /// 0 where the MTU cannot be the cause.
   uint32_t mtu_bytes = 0;
   /// As host::arp_rivals_of gives them.
   std::vector<std::string> arp_rivals;
+  /// doctor is looking at it, and need not recommend itself.
+  bool is_doctors = false;
 };
 
-Fabric fabric_of(const verbs::Endpoint& endpoint);
 Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer);
 
 /// Gives a fault of no answer, or of an unresolved address, the causes that are possible on this

@@ -48,7 +48,8 @@ const Benchmark kBenchmark{
         },
     .run = examine,
     .serve = answer_path_checks,
-    .revision = 2};
+    .revision = 2,
+    .examines_path = true};
 
 void diagnose_without_peer(result::Result& result) {
   if (result.details.contains("checks") || result.errors.empty()) return;

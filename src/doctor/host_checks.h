@@ -2,13 +2,17 @@
 
 #include "doctor/check.h"
 #include "verbs/fabric_options.h"
+#include "verbs/port.h"
 
 namespace rdmascope::doctor {
 
-/// Modules, device nodes, ports, the namespace and GIDs. What is wrong with one port among several
-/// is only a warning, unless `options` name it.
+/// Modules, device nodes, ports, the namespace, GIDs and ARP. What is wrong with one port among
+/// several is only a warning, unless `options` name it.
 Checks check_devices(const verbs::PortOptions& options);
-/// Locked memory, open files, huge pages and the CPU governor.
+/// The part of that which needs the devices open.
+void check_ports(const std::vector<verbs::Port>& ports, const verbs::PortOptions& options,
+                 Checks& checks);
+/// Locked memory, the rdma cgroup, open files, huge pages and the CPU governor.
 Checks check_limits();
 
 inline Checks check_host(const verbs::PortOptions& options) {

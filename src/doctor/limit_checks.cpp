@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "diagnosis/explain.h"
 #include "doctor/host_checks.h"
+#include "host/cgroup.h"
 #include "host/cpus.h"
 #include "host/limits.h"
 #include "host/sysfs.h"
@@ -27,6 +28,16 @@ Check check_locked_memory() {
   // Below this, even the default runs cannot make their queues and buffers.
   return *limit < kMiB ? Check::failed("memlock", fault)
                        : Check::warned("memlock", finding, fault.remedy);
+}
+
+// One that allows no handle has made the check of the ports fail already.
+Check check_cgroup() {
+  const std::vector<host::RdmaLimit> limits = host::rdma_limits();
+  if (limits.empty()) return Check::passed("cgroup", "no rdma.max in sight limits this process");
+  std::vector<std::string> findings;
+  for (const host::RdmaLimit& limit : limits) findings.push_back(limit.finding());
+  return Check::warned("cgroup", fmt::format("{}", fmt::join(findings, "; ")),
+                       limits.front().remedy());
 }
 
 Check check_open_files() {
@@ -65,7 +76,8 @@ Check check_governor() {
 }  // namespace
 
 Checks check_limits() {
-  return {check_locked_memory(), check_open_files(), check_huge_pages(), check_governor()};
+  return {check_locked_memory(), check_cgroup(), check_open_files(), check_huge_pages(),
+          check_governor()};
 }
 
 }  // namespace rdmascope::doctor

@@ -2,11 +2,16 @@
 #include "cm/faults.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
+#include "datapath/cm_connections.h"
 #include "datapath/port_exchange.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/path_advice.h"
 #include "doctor/host_checks.h"
+#include "doctor/known_path.h"
 #include "doctor/path_checks.h"
 #include "doctor/probe.h"
+#include "doctor/questions.h"
+#include "host/arp.h"
 #include "run/run_end.h"
 
 namespace rdmascope::doctor {
@@ -47,23 +52,42 @@ class PathServer {
   Json answer(Question about, const Json& question) {
     if (about == Question::checks) return check_this_host();
     if (about == Question::accepted) return await_established();
+    if (about == Question::neighbour) return find_neighbour();
     if (about == Question::port) {
       const verbs::Endpoint& own = session_.endpoint(datapath::family_of(question));
       ports_ = {datapath::describe_port(own), question};
       ports_.own["facts"] = own.describe();
+      ports_.own["arp_rivals"] = arp_rivals_by_address(own);
       return ports_.own;
     }
-    const verbs::Endpoint& endpoint = session_.endpoint();
     options_.path.mtu = question.at("mtu").get<uint32_t>();
     options_.path.validate();
-    if (about == Question::listen) {
-      link_ = {.path = options_.path, .timeout = options_.common.timeout};
-      acceptor_.emplace(endpoint.cm_address().with_port(0), 1, 1, link_, qps_, session_.stop());
-      return {{"port", acceptor_->port()}};
-    }
+    if (about == Question::listen) return listen(question.contains("end"));
     const datapath::Route route = route_between(end_of(session_), ports_, options_.path);
-    probe_.emplace(endpoint.port.device, true, session_.stop()).join(question.at("end"), route);
+    probe_.emplace(session_.endpoint().port, true, session_.stop()).join(question.at("end"), route);
     return {{"end", probe_->describe()}};
+  }
+
+  Json listen(bool for_probe) {
+    const verbs::Endpoint& endpoint = session_.endpoint();
+    const host::Address address = endpoint.cm_address();
+    Json listener{{"address", address.host()}};
+    link_ = {.path = options_.path, .timeout = options_.common.timeout};
+    cm::QpSupplier* qps = &idle_qps_;
+    if (for_probe) {
+      listener["end"] = probe_.emplace(endpoint.port, true, session_.stop()).describe();
+      link_.remote_access = Probe::kTargetAccess;
+      qps = &probe_qps_.emplace(std::vector{&probe_->qp()}, Side::server);
+    }
+    listener["port"] =
+        acceptor_.emplace(address.with_port(0), 1, 1, link_, *qps, session_.stop()).port();
+    return listener;
+  }
+
+  Json find_neighbour() {
+    const auto client = host::Address::parse(ports_.remote.value("ip_address", ""));
+    const std::string interface = diagnosis::path_of(session_.endpoint(), client).interface;
+    return {{"hardware_address", client ? host::neighbour_of(*client, interface) : ""}};
   }
 
   Json await_established() {
@@ -89,9 +113,10 @@ class PathServer {
   Options options_;
   datapath::PortPair ports_;
   cm::LinkSettings link_;
-  cm::IdleQps qps_;
-  std::optional<cm::RdmaAcceptor> acceptor_;
+  cm::IdleQps idle_qps_;
   std::optional<Probe> probe_;
+  std::optional<datapath::ExistingQps> probe_qps_;
+  std::optional<cm::RdmaAcceptor> acceptor_;
 };
 
 }  // namespace

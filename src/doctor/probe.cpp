@@ -8,12 +8,16 @@
 
 namespace rdmascope::doctor {
 
-Probe::Probe(const std::string& device, bool is_target, const Stop& stop)
+Probe::Probe(const verbs::Port& port, bool is_target, const Stop& stop)
     : stop_(stop),
-      remote_access_(is_target ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ : 0),
-      device_(device),
+      remote_access_(is_target ? kTargetAccess : 0),
+      device_(port.device),
       pd_(verbs::allocate_pd(device_.context())),
-      region_(*pd_, 2 * kLargestMessage, IBV_ACCESS_LOCAL_WRITE | remote_access_, stop),
+      // On iWARP the answer to a READ is a WRITE.
+      region_(
+          *pd_, 2 * kLargestMessage,
+          IBV_ACCESS_LOCAL_WRITE | remote_access_ | (port.is_iwarp ? IBV_ACCESS_REMOTE_WRITE : 0),
+          stop),
       completions_(device_.context(), static_cast<uint64_t>(device_.limits().max_cqe),
                    {.entries_per_qp = 2, .sleeps = true}),
       qp_(verbs::create_qp(*pd_, {.cq = &completions_.for_qp(0)})) {}
@@ -27,6 +31,10 @@ Json Probe::describe() const {
 
 void Probe::join(const Json& remote, const datapath::Route& route) {
   route.join(*qp_, remote.at("qp"), remote_access_);
+  aim(remote);
+}
+
+void Probe::aim(const Json& remote) {
   destination_ = {.address = remote.at("buffer"), .key = remote.at("key")};
 }
 

@@ -39,7 +39,7 @@ std::vector<std::string> arp_rivals_of(const InterfaceAddress& port) {
   ifaddrs* first = nullptr;
   if (own.family() != AF_INET || getifaddrs(&first) != 0) return {};
   const Handle<ifaddrs, freeifaddrs> list(first);
-  
+
   std::vector<std::string> rivals;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET ||

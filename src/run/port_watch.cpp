@@ -20,8 +20,8 @@ namespace {
 // An administrator may let counters be cached for seconds, which no run should wait out.
 constexpr Duration kLongestCounterWait = 50ms;
 
-std::string ethernet_interface_of(const verbs::Endpoint& endpoint) {
-  return endpoint.port.is_roce() || endpoint.port.is_iwarp ? endpoint.gid.interface : "";
+std::string ethernet_interface_of(const verbs::Port& port) {
+  return port.is_roce() || port.is_iwarp ? port.interface : "";
 }
 
 bool is_port_down(const verbs::Port& port) {
@@ -51,7 +51,7 @@ std::string as_evidence(const host::Counters& moved) {
 
 PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& stop)
     : endpoint_(endpoint),
-      interface_(ethernet_interface_of(endpoint)),
+      interface_(ethernet_interface_of(endpoint.port)),
       removal_(endpoint.port.device, stop),
       counters_before_(read_counters()) {}
 
@@ -108,7 +108,8 @@ void PortWatch::report_outage(const host::Counters& moved, std::string_view side
   if (!is_down && !diagnosis::shows_link_down(moved)) return;
   if (!result.errors.empty() && std::ranges::none_of(result.errors, diagnosis::may_follow_outage))
     return;
-  result.add_error(on_side(diagnosis::outage_fault(endpoint_.port.name(), interface_, is_down), side));
+  result.add_error(
+      on_side(diagnosis::outage_fault(endpoint_.port.name(), interface_, is_down), side));
 }
 
 void reconcile_errors(result::Result& result) {

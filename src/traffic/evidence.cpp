@@ -11,10 +11,12 @@ Fault with_evidence(Fault fault, Session& session, ibv_context& context) {
   if (events.empty()) return fault;
   const std::string reported = fmt::format("device reported: {}", fmt::join(events, ", "));
   // The cause of a fault with a symptom is yet to be found.
-  if (fault.call_kind == CallKind::polls && !fault.cause.empty() && fault.symptom == Symptom::none) {
+  if (fault.call_kind == CallKind::polls && !fault.cause.empty() &&
+      fault.symptom == Symptom::none) {
     fault.cause += "; the " + reported;
   } else {
-    session.result().warn(fmt::format("the {}'s {}; read its dmesg", session.side_name(), reported));
+    session.result().warn(
+        fmt::format("the {}'s {}; read its dmesg", session.side_name(), reported));
   }
   return fault;
 }

@@ -27,18 +27,18 @@ std::vector<Fault> faults_of_the_fabric() {
 }
 
 TEST(PathAdvice, NamesNothingThatTheFabricDoesNotHave) {
-  using enum Fabric;
-  const std::vector<std::pair<Fabric, std::vector<std::string>>> foreign{
-      {infiniband, {"4791", "RoCE", "firewall", "IPoIB", "ping"}},
-      {iwarp, {"4791", "RoCE", "IPoIB", "InfiniBand", "subnet manager", "partition", "MTU"}},
-      {efa, {"4791", "RoCE", "IPoIB", "InfiniBand", "subnet manager", "partition", "ping"}},
-      {roce, {"firewall", "IPoIB", "InfiniBand", "subnet manager"}},
-      {roce_v1, {"4791", "firewall", "IPoIB", "InfiniBand"}}};
-  for (const auto& [fabric, words] : foreign) {
-    for (const Fault& fault : faults_of_the_fabric()) {
-      const std::string advice = advice_in(fit_to_path(explain(fault), {.fabric = fabric}));
-      for (const std::string& word : words) EXPECT_THAT(advice, Not(HasSubstr(word)));
-    }
+  using enum verbs::Fabric;
+  const std::vector<std::pair<Path, std::string>> foreign{
+      {{.fabric = infiniband}, "4791|RoCE|firewall|IPoIB|ping"},
+      {{.fabric = iwarp}, "4791|RoCE|IPoIB|InfiniBand|subnet manager|partition|MTU|firewall"},
+      {{.fabric = iwarp, .is_software = true}, "4791|RoCE|IPoIB|InfiniBand|iwpmd"},
+      {{.fabric = efa}, "4791|RoCE|IPoIB|InfiniBand|subnet manager|partition|ping"},
+      {{.fabric = roce}, "firewall|IPoIB|InfiniBand|subnet manager"},
+      {{.fabric = roce, .is_roce_v1 = true}, "4791|firewall|IPoIB|InfiniBand"}};
+  for (auto [path, words] : foreign) {
+    path.mtu_bytes = 4096;
+    for (const Fault& fault : faults_of_the_fabric())
+      EXPECT_THAT(advice_in(fit_to_path(explain(fault), path)), Not(testing::ContainsRegex(words)));
   }
 }
 
@@ -48,7 +48,7 @@ TEST(PathAdvice, WithoutAPortNoFabricIsAssumed) {
 }
 
 TEST(PathAdvice, EachCandidateComesWithItsCommand) {
-  const Path path{.fabric = Fabric::soft_roce,
+  const Path path{.is_software = true,
                   .address = "192.0.2.12",
                   .interface = "net1",
                   .peer_address = "192.0.2.1",
@@ -62,19 +62,6 @@ TEST(PathAdvice, EachCandidateComesWithItsCommand) {
   // The CM's messages fit every path.
   EXPECT_THAT(advice_in(fit_to_path(cm::silence_fault(cm::Step::cm_connect, 1s, true), path)),
               Not(HasSubstr("MTU")));
-}
-
-TEST(PathAdvice, APortsLinkLayerAndGidDecideItsFabric) {
-  const auto fabric = [](uint8_t link_layer, ibv_gid_type gid_type, bool is_iwarp = false) {
-    verbs::Endpoint endpoint{.port = {.device = "none0", .is_iwarp = is_iwarp},
-                             .gid = {.type = gid_type}};
-    endpoint.port.attributes.link_layer = link_layer;
-    return fabric_of(endpoint);
-  };
-  EXPECT_EQ(fabric(IBV_LINK_LAYER_INFINIBAND, IBV_GID_TYPE_IB), Fabric::infiniband);
-  EXPECT_EQ(fabric(IBV_LINK_LAYER_ETHERNET, IBV_GID_TYPE_ROCE_V2), Fabric::roce);
-  EXPECT_EQ(fabric(IBV_LINK_LAYER_ETHERNET, IBV_GID_TYPE_ROCE_V1), Fabric::roce_v1);
-  EXPECT_EQ(fabric(IBV_LINK_LAYER_ETHERNET, IBV_GID_TYPE_IB, true), Fabric::iwarp);
 }
 
 }  // namespace

@@ -34,8 +34,8 @@ def in_own_mounts(script):
 def test_a_sound_host_passes_every_check():
     found = checks(run_ok("doctor"))
     assert {name: check["status"] for name, check in found.items()} == dict.fromkeys(
-        ["device", "modules", "device nodes", "port", "namespace", "GIDs", "memlock", "open files",
-         "huge pages", "CPU governor"], "ok")
+        ["device", "modules", "device nodes", "port", "namespace", "GIDs", "ARP", "memlock",
+         "cgroup", "open files", "huge pages", "CPU governor"], "ok")
 
 
 def test_climbs_with_the_gid_that_reaches_the_peer(server):
@@ -159,3 +159,24 @@ def test_finds_the_size_at_which_messages_stop(network, narrow_host):
     headers = 20 + 8 + 12 + 4 + (16 if narrow_host == 2 else 4)
     assert outcome.metrics["largest_message_bytes"] == 1500 - headers
     run_ok("doctor", server.peer, "--mtu", 1024)
+
+
+@pytest.mark.iwarp
+def test_every_stage_runs_on_iwarp(server):
+    alone = run_ok("doctor")
+    assert {check["status"] for check in checks(alone).values()} == {"ok"}, str(alone)
+    for peer in server.peer, server.peer6:
+        outcome = run_ok("doctor", peer)
+        assert [checks(outcome)[rung]["status"] for rung in RUNGS] == ["ok"] * 6, str(outcome)
+    assert_nothing_left(outcome)
+    assert server.stop().stderr == ""
+
+
+@pytest.mark.iwarp
+@pytest.mark.full
+def test_iwarp_gets_no_advice_for_another_fabric(network, server):
+    network.drop(f"tcp dport != {server.port} tcp flags == syn")
+    for command in "doctor", "connect", "bandwidth":
+        outcome = run(command, server.peer, "--timeout", "2s")
+        assert_fails_well(outcome, "iWARP packets do not arrive", "a firewall drops TCP")
+        assert not any(word in outcome.output for word in ("4791", "RoCE", "IPoIB")), str(outcome)
