@@ -91,10 +91,4 @@ Fault silence_fault(Step step, Duration timeout, bool is_rdma) {
   return fault;
 }
 
-void drop_effects_of_removal(std::vector<Fault>& errors) {
-  result::Result result{.errors = std::move(errors)};
-  diagnosis::attribute_effects(result);
-  errors = std::move(result.errors);
-}
-
 }  // namespace rdmascope::cm

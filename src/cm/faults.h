@@ -2,8 +2,6 @@
 
 #include <rdma/rdma_cma.h>
 
-#include <vector>
-
 #include "base/deadline.h"
 #include "base/error.h"
 #include "cm/step_recorder.h"
@@ -14,9 +12,5 @@ namespace rdmascope::cm {
 [[gnu::cold, gnu::noinline]] Fault fault_of(rdma_cm_event_type event, int status);
 /// A step that got no answer within --timeout.
 Fault silence_fault(Step step, Duration timeout, bool is_rdma);
-
-/// An end that loses its device closes its connections, and the other end may see that before it
-/// hears of the removal. Drops such disconnects from `errors`, if the removal is among them.
-void drop_effects_of_removal(std::vector<Fault>& errors);
 
 }  // namespace rdmascope::cm

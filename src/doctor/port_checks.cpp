@@ -75,7 +75,7 @@ Check check_arp(const Ports& ports) {
 void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& checks) {
   Ports own;  // active, and of this namespace
   std::vector<std::string> foreign;
-  const auto refusal = refusal_of(ports, options);
+  const auto refusal = refusal_of(ports, {.gid_index = options.gid_index, .bind = options.bind});
   for (const verbs::Port& port : ports) {
     if (port.is_active() && port.gids.empty()) {
       foreign.push_back(port.name());

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/fault_json.h"
-#include "cm/faults.h"
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 #include "result/format.h"
@@ -178,7 +177,7 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   }
   outcome.hosts.push_back(session.conclude());
   for (control::Channel* server : servers) collect_from_server(session, *server, outcome);
-  cm::drop_effects_of_removal(outcome.result.errors);
+  reconcile_errors(outcome.result);
   if (outcome.result.status != result::Status::ok && outcome.result.errors.empty()) {
     session.add_error({.message = "the server ended the run",
                        .cause = "it gave no reason",
