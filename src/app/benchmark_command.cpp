@@ -4,6 +4,8 @@
 #include <cctype>
 
 #include "app/command_list.h"
+#include "app/plan/verdict.h"
+#include "base/text.h"
 #include "doctor/doctor.h"
 #include "report/progress_line.h"
 #include "run/exit_code.h"
@@ -12,22 +14,58 @@
 namespace rdmascope::app {
 namespace {
 
+struct ExpectOptions {
+  std::string expect;
+
+  void describe(options::Table& table) {
+    table
+        .text("expect", "EXPR", expect,
+              "exit with 1 unless every point meets this, such as 'p99 < 2ms'")
+        .repeatable()
+        .for_measuring();
+  }
+};
+
+// The command as a plan's run, which is what expectations are checked on.
+plan::Run run_of(const Job& job, const std::vector<std::string>& peers,
+                 const options::Settings& settings) {
+  plan::Run run{.name = std::string(job.benchmark->name),
+                .jobs = {job},
+                .peers = peers,
+                .options = options::from_settings<RunOptions>(settings)};
+  const std::string lines = options::from_settings<ExpectOptions>(settings).expect;
+  if (lines.empty()) return run;
+  for (const std::string& text : split(lines, '\n')) {
+    const std::string doubt = run.expectations.emplace_back(text, *job.benchmark).doubt();
+    if (!doubt.empty()) throw usage_error("--expect needs a unit in '" + text + "'", doubt);
+  }
+  return run;
+}
+
 /// `amend` may add to the first result before it is published.
 int run_job(const Job& job, const std::vector<std::string>& peers, const Invocation& invocation,
             const BenchmarkList& served_locally,
             const std::function<void(result::Result&)>& amend = {}) {
-  const auto run_options = options::from_settings<RunOptions>(invocation.settings);
+  const plan::Run run = run_of(job, peers, invocation.settings);
   const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.check();
 
   Runner runner(invocation, report::sink_for(output), served_locally);
   {
     const report::ProgressLine progress_line(runner.progress(), output);
-    runner.run(job, peers, run_options);
+    runner.run(job, peers, run.options);
   }
-  if (amend) amend(runner.document().results.front());
-  report::publish(runner.document(), output, job.is_survey);
-  return exit_code_of(runner.document().results, invocation.interrupt, job.is_survey);
+  result::Document& document = runner.document();
+  if (amend) amend(document.results.front());
+  int exit_code = exit_code_of(document.results, invocation.interrupt, job.is_survey);
+  if (!run.expectations.empty()) {
+    plan::Checks checks(invocation.interrupt);
+    checks.add(run, document.results);
+    document.tool["plan"] = checks.to_json("--expect");
+    if (exit_code == 0) exit_code = checks.exit_code();
+  }
+  report::publish(document, output, job.is_survey);
+  return exit_code;
 }
 
 int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
@@ -59,7 +97,7 @@ Command benchmark_command(const Benchmark& benchmark) {
   options::Description description =
       benchmark.describe() +
       (has_peers ? options::describe<RunOptions>() : options::describe<RepeatOptions>()) +
-      options::describe<report::OutputOptions>();
+      options::describe<ExpectOptions>() + options::describe<report::OutputOptions>();
   options::Option operand{.refers_to = options::Refers::host};
   if (!benchmark.operand.empty()) {
     const auto declared = std::ranges::find(description, benchmark.operand, &options::Option::name);

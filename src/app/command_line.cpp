@@ -62,6 +62,8 @@ std::optional<Invocation> parse(const Command& command, Words arguments,
     if (option.type == options::Type::flag) {
       parser.add_flag_function(names,
                                [keep](int64_t times) { keep(times > 0 ? "true" : "false"); });
+    } else if (option.repeats) {
+      parser.add_option_function<std::string>(names, keep)->join();
     } else {
       parser.add_option_function<std::string>(names, keep)->take_last();
     }

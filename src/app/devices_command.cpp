@@ -54,10 +54,10 @@ int list_devices(const Invocation& invocation) {
   facts.erase("device");
   const Json listing{
       {"format", result::kFormat}, {"host", facts}, {"devices", describe_ports(options.device)}};
+  if (options.json != "-" && !listing["devices"].empty())
+    std::fputs(report::render_devices(listing, report::style_for(STDOUT_FILENO)).c_str(), stdout);
   if (!options.json.empty()) host::write_file(options.json, result::to_text(listing));
   if (listing["devices"].empty()) throw verbs::no_device_error();
-  if (options.json != "-")
-    host::write_file("-", report::render_devices(listing, report::style_for(STDOUT_FILENO)));
   return 0;
 }
 

@@ -38,6 +38,7 @@ std::string option_explanation(const options::Option& option) {
     notes.push_back("default " + option.format(option.value));
   }
   if (option.sweeps) notes.emplace_back("takes a list or range");
+  if (option.repeats) notes.emplace_back("may be repeated");
   return notes.empty() ? option.help : fmt::format("{} ({})", option.help, fmt::join(notes, "; "));
 }
 

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
+#include <map>
 
 #include "app/command_list.h"
 #include "base/text.h"
-#include "host/files.h"
 #include "report/formats.h"
+#include "report/output.h"
 #include "report/plan_view.h"
 #include "result/format.h"
 
@@ -50,34 +50,16 @@ std::string take_markdown_file(const Invocation& invocation, std::vector<std::st
   return next;
 }
 
-void check_destinations(const Destinations& places, const std::vector<std::string>& inputs) {
-  const std::array all{places.html, places.csv, places.markdown, places.tables};
-  if (std::ranges::any_of(all, [&](const auto& path) {
-        return !path.empty() && std::ranges::count(all, path) > 1;
-      })) {
-    throw usage_error("two of --html, --csv, --markdown and --histogram write to the same place",
-                      "give each its own file");
-  }
-  for (const auto& [name, path] :
-       {std::pair{"html", places.html}, {"csv", places.csv}, {"markdown", places.markdown}}) {
-    if (path.empty()) continue;
-    host::check_writable(path, name);
-    for (const std::string& input : inputs) {
-      if (std::error_code ignored; !std::filesystem::equivalent(path, input, ignored)) continue;
-      throw usage_error(fmt::format("--{} would overwrite {}", name, input), "name another file");
-    }
-  }
-}
-
 // By the file's stem, where those differ.
 std::vector<report::NamedRun> read_named_runs(const std::vector<std::string>& paths) {
   const auto stem = [](const std::string& path) {
     return std::filesystem::path(path).stem().string();
   };
+  std::map<std::string, size_t> uses;
+  for (const std::string& path : paths) ++uses[stem(path)];
   std::vector<report::NamedRun> runs;
   for (const std::string& path : paths) {
-    const bool is_unique = std::ranges::count(paths, stem(path), stem) == 1;
-    runs.push_back({is_unique ? stem(path) : path, result::read_document(path)});
+    runs.push_back({uses[stem(path)] == 1 ? stem(path) : path, result::read_document(path)});
   }
   return runs;
 }
@@ -98,17 +80,6 @@ std::string render_for_terminal(Runs runs, bool with_histograms) {
   return text;
 }
 
-std::string render_all_csv(Runs runs) {
-  std::vector<result::Result> results;
-  for (const report::NamedRun& run : runs) {
-    for (const result::Result& result : run.document.results) {
-      results.push_back(result);
-      if (runs.size() > 1) results.back().parameters["run"] = run.name;
-    }
-  }
-  return report::render_csv(results);
-}
-
 int report_runs(const Invocation& invocation) {
   const auto options = options::from_settings<ReportOptions>(invocation.settings);
   std::vector<std::string> inputs = invocation.operands;
@@ -116,20 +87,23 @@ int report_runs(const Invocation& invocation) {
   if (options.markdown) places.markdown = take_markdown_file(invocation, inputs);
   if (options.histogram || (places.html + places.csv + places.markdown).empty())
     places.tables = "-";
-  check_destinations(places, inputs);
+  report::check_files({{"html", places.html},
+                       {"csv", places.csv},
+                       {"markdown", places.markdown},
+                       {"histogram", places.tables}},
+                      inputs);
   try {
     const std::vector<report::NamedRun> runs = read_named_runs(inputs);
-    if (!places.html.empty()) host::write_file(places.html, report::html::render_page(runs));
-    if (!places.csv.empty()) host::write_file(places.csv, render_all_csv(runs));
-    if (!places.markdown.empty()) host::write_file(places.markdown, report::render_markdown(runs));
-    // Unchecked: a reader such as head may leave early.
-    if (!places.tables.empty())
-      std::fputs(render_for_terminal(runs, options.histogram).c_str(), stdout);
+    report::write_files(
+        {{places.html, [&] { return report::html::render_page(runs); }},
+         {places.csv, [&] { return report::render_csv(runs); }},
+         {places.markdown, [&] { return report::render_markdown(runs); }},
+         {places.tables, [&] { return render_for_terminal(runs, options.histogram); }}});
   } catch (const Json::exception& error) {
     throw Error(
         {.kind = FaultKind::usage,
          .message = fmt::format("{} holds a value of the wrong kind", fmt::join(inputs, " or ")),
-         .cause = error.what(),
+         .cause = result::plain_reason(error),
          .remedy = "name a file as --json wrote it"});
   }
   return 0;

@@ -16,11 +16,13 @@ namespace {
 
 struct PlanOptions {
   std::string peer;
+  std::string junit;
   bool check = false;
   bool show = false;
 
   void describe(options::Table& table) {
     table.text("peer", "PEER", peer, "the server for every run; by default one on this host");
+    table.text("junit", "FILE", junit, "write the checks as JUnit XML; - is standard output");
     table.flag("check", check, "check the plan, and run nothing");
     table.flag("show", show, "print the built-in plan, to start your own from");
   }
@@ -68,15 +70,30 @@ plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::Outpu
   return checks;
 }
 
+// Also under --quiet: the verdict may not mean what its reader thinks.
+void warn_of_doubtful_bounds(const plan::Plan& plan) {
+  report::Result doubts;
+  for (const plan::Run& run : plan.runs) {
+    for (const plan::Expectation& expectation : run.expectations) {
+      if (!expectation.doubt().empty())
+        doubts.warnings.push_back(run.name + ": " + expectation.doubt());
+    }
+  }
+  std::fputs(report::render_problems({&doubts, 1}, report::style_for(STDERR_FILENO)).c_str(),
+             stderr);
+}
+
 int run_plan(const Invocation& invocation) {
   const auto options = options::from_settings<PlanOptions>(invocation.settings);
-  const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
+  auto output = options::from_settings<report::OutputOptions>(invocation.settings);
+  output.junit = options.junit;
   if (options.show) {
     fmt::print("{}", plan::kBuiltInPlan);
     return 0;
   }
   const plan::Plan plan = load_plan(invocation);
-  output.check();
+  output.check(invocation.operands);
+  warn_of_doubtful_bounds(plan);
   if (options.check) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
@@ -89,11 +106,6 @@ int run_plan(const Invocation& invocation) {
   runner.document().tool["plan"] = checks.to_json(plan.name);
   // What was skipped is no error, unless it decides the verdict.
   report::publish(runner.document(), output, checks.verdict() != report::PlanOutcome::unsupported);
-  if (output.shows_tables() || checks.verdict() != report::PlanOutcome::pass) {
-    FILE* stream = output.shows_tables() ? stdout : stderr;
-    const report::Style style = report::style_for(fileno(stream));
-    std::fputs(('\n' + report::render_plan(runner.document(), style)).c_str(), stream);
-  }
   return checks.exit_code();
 }
 

@@ -1,6 +1,8 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <numeric>
 
@@ -19,6 +21,37 @@ size_t edit_distance(std::string_view from, std::string_view to) {
     }
   }
   return row.back();
+}
+
+struct Character {
+  char32_t code = 0;
+  size_t bytes = 1;
+};
+
+// A byte that starts no UTF-8 character reads as NUL.
+Character first_character(std::string_view text) {
+  constexpr std::array<char32_t, 5> kLowest{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<size_t>(std::countl_one(lead));
+  if (bytes == 0) return {lead};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
+  char32_t code = lead & 0x7fU >> bytes;
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((next & 0xc0) != 0x80) return {};
+    code = code << 6 | (next & 0x3fU);
+  }
+  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  if (code < kLowest.at(bytes) || code > 0x10ffff || is_surrogate) return {};
+  return {code, bytes};
+}
+
+// C0 and C1; what breaks a line or turns the direction of text; and two that XML forbids.
+bool is_control(char32_t code) {
+  const auto within = [code](char32_t first, char32_t last) {
+    return code >= first && code <= last;
+  };
+  return code < ' ' || within(0x7f, 0x9f) || code == 0x61c || within(0x200e, 0x200f) ||
+         within(0x2028, 0x202e) || within(0x2066, 0x2069) || within(0xfffe, 0xffff);
 }
 
 }  // namespace
@@ -49,10 +82,22 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
-  std::string safe(text);
-  std::ranges::replace_if(
-      safe, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
+  std::string safe;
+  safe.reserve(text.size());
+  while (!text.empty()) {
+    const auto [code, bytes] = first_character(text);
+    safe += is_control(code) ? "?" : text.substr(0, bytes);
+    text.remove_prefix(bytes);
+  }
   return safe;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::string safe;
+  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+       text.remove_prefix(end + 1))
+    safe += printable(text.substr(0, end)) + '\n';
+  return safe + printable(text);
 }
 
 size_t display_width(std::string_view text) {
@@ -83,6 +128,7 @@ std::optional<std::string> nearest(std::string_view typed,
   std::optional<std::string> best;
   size_t best_distance = std::max<size_t>(2, typed.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
+    if (lowered.size() > 2 * candidate.size() + 2) continue;  // too far, and slow to measure
     const bool abbreviated = lowered.size() >= 3 && candidate.starts_with(lowered);
     const size_t distance = abbreviated ? 1 : edit_distance(lowered, candidate);
     if (distance < best_distance) {

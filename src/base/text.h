@@ -19,8 +19,11 @@ std::optional<Number> parse_plain(std::string_view text, Base... base) {
   return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
 }
 std::string lower_case(std::string_view text);
-/// With control characters replaced, for text from a peer or a file that goes to a terminal.
+/// For text from a peer or a file that goes to a terminal or a page: with '?' for each control
+/// character, those of direction too, and for each byte that is not UTF-8.
 std::string printable(std::string_view text);
+/// The same, but it keeps the newlines.
+std::string printable_lines(std::string_view text);
 /// Columns on a terminal, taking each UTF-8 character as one.
 size_t display_width(std::string_view text);
 /// Breaks at spaces so that no line passes `width`. The text starts at column `indent`, and so do

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -24,6 +25,23 @@ Error write_error(const std::string& path, const char* call, FaultKind kind = Fa
   fault.cause = "its folder is missing, full or read-only, or this user may not write there";
   fault.remedy = "name a file in a folder that you can write to";
   return Error(fault);
+}
+
+Error standard_output_error(int error_number) {
+  Fault fault = call_fault("could not write standard output", "write", error_number);
+  if (error_number == 0) fault.status.clear();
+  const bool is_closed = error_number == EPIPE || error_number == EBADF;
+  fault.cause =
+      is_closed ? "it is closed, or its reader has left" : "its disk is full, or has failed";
+  fault.remedy = "send it elsewhere, or give --quiet where the command has it";
+  return Error(fault);
+}
+
+// stdio keeps no errno from an earlier write. 0 if the descriptor does not show the reason.
+int why_standard_output_fails() {
+  if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY) return EBADF;
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return poll(&output, 1, 0) > 0 ? EPIPE : 0;
 }
 
 // A device, a pipe or an open descriptor is written in place: a rename would replace it.
@@ -73,19 +91,27 @@ class Draft {
 
 }  // namespace
 
-std::string read_file(const std::string& path, const std::string& remedy) {
+std::string read_file(const std::string& path, const std::string& remedy, uint64_t most_bytes) {
   const auto refusal = [&](const char* call) {
     const int error_number = errno;
     return usage_error(call_fault("could not read " + path, call, error_number).headline(), remedy);
   };
+  const auto require_within_limit = [&](uint64_t bytes) {
+    if (bytes <= most_bytes) return;
+    throw usage_error(path + " is larger than the limit of " + format_size(most_bytes), remedy);
+  };
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw refusal("open");
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) throw refusal("fstat");
+  if (S_ISDIR(status.st_mode)) throw usage_error(path + " is a folder", remedy);
+  require_within_limit(static_cast<uint64_t>(status.st_size));
   std::string text;
-  std::array<char, 4096> block{};
+  std::array<char, 64 * kKiB> block{};
   while (const ssize_t length = read(file.get(), block.data(), block.size())) {
     if (length < 0) throw refusal("read");
+    require_within_limit(text.size() + static_cast<size_t>(length));
     text.append(block.data(), static_cast<size_t>(length));
-    if (text.size() > 16 * kMiB) throw usage_error(path + " is larger than 16 MiB", remedy);
   }
   return text;
 }
@@ -105,7 +131,7 @@ void check_writable(const std::string& path, std::string_view option) {
 void write_file(const std::string& path, std::string_view contents) {
   if (path == "-") {
     std::fflush(stdout);
-    if (!write_all(STDOUT_FILENO, contents)) throw write_error("standard output", "write");
+    if (!write_all(STDOUT_FILENO, contents)) throw standard_output_error(errno);
   } else if (is_stream(path)) {
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!stream || !write_all(stream.get(), contents)) throw write_error(path, "write");
@@ -113,6 +139,18 @@ void write_file(const std::string& path, std::string_view contents) {
     Draft draft(path);
     if (!draft.opened() || !draft.publish(contents)) throw write_error(path, "write");
   }
+}
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // It takes the lowest free number, and a write to it still fails.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // NOLINT(android-cloexec-open)
+  }
+}
+
+void check_standard_output() {
+  if (std::fflush(stdout) != 0) throw standard_output_error(errno);
+  if (std::ferror(stdout) != 0) throw standard_output_error(why_standard_output_fails());
 }
 
 }  // namespace rdmascope::host

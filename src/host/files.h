@@ -3,15 +3,25 @@
 #include <string>
 #include <string_view>
 
+#include "base/units.h"
+
 // For writing, a path of "-" is standard output.
 namespace rdmascope::host {
 
-/// All of a file of up to 16 MiB. Throws a usage error with this remedy.
-std::string read_file(const std::string& path, const std::string& remedy);
+/// All of a file. Throws a usage error with this remedy, also for one that is too large.
+std::string read_file(const std::string& path, const std::string& remedy,
+                      uint64_t most_bytes = 16 * kMiB);
 
 /// Throws a usage error naming `option` if the file could not be written. Leaves nothing behind.
 void check_writable(const std::string& path, std::string_view option);
 /// Replaces the file whole, or throws and leaves it as it was.
 void write_file(const std::string& path, std::string_view contents);
+
+/// Keeps a later descriptor from taking the number of a closed standard stream, and with it what is
+/// printed there. Call it first of all.
+void reserve_standard_streams();
+/// Flushes standard output, and throws if anything that was printed there is lost. Printing itself
+/// goes unchecked, so that a full disk or a reader that has left costs no result file.
+void check_standard_output();
 
 }  // namespace rdmascope::host

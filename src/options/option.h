@@ -32,6 +32,7 @@ struct Option {
   char short_name = 0;
   bool takes_max = false;
   bool sweeps = false;
+  bool repeats = false;
   bool is_local = false;
   bool is_for_measuring = false;
   /// It is typed as the words after the command's name, not after a flag.
@@ -43,6 +44,8 @@ struct Option {
   Option& at_least(uint64_t lowest) { return range(lowest, maximum); }
   /// Also takes a list or a doubling range, for one result at each point.
   Option& sweep() { return set(sweeps, true); }
+  /// Text that may be given several times. Its value has a line for each.
+  Option& repeatable() { return set(repeats, true); }
   /// Also takes the word `max`.
   Option& or_max();
   /// Names something on this host (a device, a file), so it is never sent to a server.

@@ -14,17 +14,19 @@ inline std::string render_limits(const Json& limits) {
     std::string text = value.is_string() ? value.get<std::string>() : value.dump();
     const bool is_bytes = name.ends_with("_bytes");
     if (value.is_number()) text = is_bytes ? format_size(value) : format_count(value);
-    items.push_back(fmt::format("{} {}", is_bytes ? name.substr(0, name.rfind('_')) : name, text));
+    std::string label = is_bytes ? name.substr(0, name.rfind('_')) : name;
+    if (is_bytes && limits.contains(label)) label += "_size";
+    items.push_back(fmt::format("{} {}", label, printable(text)));
   }
   return wrap(fmt::format("{}", fmt::join(items, "; ")), 8) + '\n';
 }
 
 inline std::string render_port(const Json& port, const Style& style) {
   std::string text =
-      style.bold(fmt::format("{}:{}", port.value("name", ""), port.value("port", 0)));
+      style.bold(fmt::format("{}:{}", printable(port.value("name", "")), port.value("port", 0)));
   text += fmt::format("  {}, {}, {:g} Gb/s, MTU {} B, firmware {}", port.value("state", ""),
                       port.value("link_layer", ""), port.value("link_bits_per_second", 0.0) / 1e9,
-                      port.value("mtu_bytes", 0), port.value("firmware", ""));
+                      port.value("mtu_bytes", 0), printable(port.value("firmware", "")));
   if (port.value("lid", 0) != 0) text += fmt::format(", LID {}", port.value("lid", 0));
   if (port.contains("numa_node")) text += fmt::format(", NUMA node {}", port.value("numa_node", 0));
   if (port.value("software", false)) text += ", software device";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/naming.h"
 #include "report/text.h"
 #include "result/comparison.h"
 
@@ -12,11 +13,13 @@ struct NamedRun {
   result::Document document;
 };
 
-/// A row for each step of each result (one for a result without steps), with the result's
-/// parameters and metrics beside it. No cell can be read as a formula.
-std::string render_csv(Results results);
+/// A row for each step of each result and of each of its ports (one for a result without steps),
+/// with the result's parameters, metrics and hosts beside it. No cell can be read as a formula.
+/// With several runs, `parameters.run` names each.
+std::string render_csv(std::span<const NamedRun> runs);
 
-/// The distribution of each point's main steps, its repetitions merged, as rows of bars.
+/// The distribution of each point's main steps, its repetitions merged, as rows of bars. It
+/// says so of a benchmark that has none.
 std::string render_histograms(Results results, const Style& style);
 
 /// `share` of `width` columns, in eighths of a column. Any share above 0 shows.
@@ -26,11 +29,22 @@ std::string text_bar(double share, size_t width);
 std::string render_markdown(std::span<const NamedRun> runs);
 
 /// For each point its headline figures and those that changed, or with `shows_all` every one;
-/// then what differs between the hosts, and the verdict.
+/// then what differs between the hosts.
+std::string render_compared_points(const result::Comparison& comparison, bool shows_all,
+                                   const Style& style);
+/// Whether there were too few repetitions, the counts, and what is worse or failed.
+std::string render_comparison_verdict(const result::Comparison& comparison, const Style& style);
+/// Both, with too few repetitions said first and the rest of the verdict last.
 std::string render_comparison(const result::Comparison& comparison, bool shows_all,
                               const Style& style);
-/// The last lines of that: the counts, and what is worse or failed.
-std::string render_comparison_verdict(const result::Comparison& comparison, const Style& style);
+PointNames compared_point_names(const result::Comparison& comparison);
+/// "round_trip p50 went from 2.00 µs to 32.0 µs (new/old 16.0)"
+std::string change_text(const result::FigureComparison& entry);
+
+/// JUnit XML with a test case for each figure, and for each point that NEW did not measure.
+std::string render_junit(const result::Comparison& comparison);
+/// JUnit XML with a test case for each check of the plan that made a document.
+std::string render_junit(const result::Document& document);
 
 namespace html {
 /// One page that needs no script and no other file: for each benchmark, charts with the runs

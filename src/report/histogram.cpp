@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -58,7 +59,9 @@ std::string render_histograms(Results results, const Style& style) {
   const std::vector<result::Point> points = result::points_of(results, schema_of);
   const PointNames names(results);
   std::string text;
+  std::map<std::string, bool> has_samples;  // by benchmark
   for (const result::Point& point : points) {
+    bool& is_drawn = has_samples[point.example().benchmark];
     for (const Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       if (samples.count == 0 || samples.buckets.empty()) continue;
@@ -67,7 +70,18 @@ std::string render_histograms(Results results, const Style& style) {
           format_count(samples.count, "sample"), format_time(samples.max));
       text += '\n' + style.bold(wrap(printable(title), 0)) + '\n';
       text += render_histogram(samples, style);
+      is_drawn = true;
     }
+  }
+  for (const auto& [benchmark, is_drawn] : has_samples) {
+    if (is_drawn) continue;
+    text +=
+        '\n' +
+        paragraph(
+            fmt::format(
+                "--histogram has nothing to draw: this run of {} has no times of single operations",
+                benchmark),
+            0);
   }
   return text;
 }

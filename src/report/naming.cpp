@@ -113,6 +113,7 @@ std::string figure_text(Unit unit, double value) {
     case Unit::bytes_per_second: return format_number(value * 8e-9) + " Gb/s";
     case Unit::bits_per_second: return format_number(value * 1e-9) + " Gb/s";
     case Unit::per_second: return format_number(value) + " /s";
+    case Unit::fraction: return format_number(100 * value) + "%";
     default: break;
   }
   const bool is_whole = value >= 0 && value < 1e18 && value == std::floor(value);

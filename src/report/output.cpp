@@ -1,22 +1,78 @@
 #include "report/output.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
+
+#include <filesystem>
+#include <map>
 
 #include "diagnosis/explain.h"
 #include "host/files.h"
 #include "report/formats.h"
+#include "report/plan_view.h"
 #include "report/progress_line.h"
 #include "result/format.h"
 #include "run/exit_code.h"
 
 namespace rdmascope::report {
+namespace {
 
-void OutputOptions::check() const {
-  if (!json.empty() && json == csv) {
-    throw usage_error("--json and --csv both name " + json, "give each its own file");
+void print_problems(const result::Document& document, const OutputOptions& output, bool is_survey) {
+  const bool hides_unsupported =
+      is_survey && exit_code_of(document.results, Interrupt::never(), true) != kExitUnsupported;
+  std::vector<Result> problems;
+  for (const Result& result : document.results) {
+    if (hides_unsupported && result.status == Status::unsupported) continue;
+    problems.push_back({.errors = result.errors, .warnings = result.warnings});
+    if (output.quiet) problems.back().warnings.clear();
   }
-  if (!json.empty()) host::check_writable(json, "json");
-  if (!csv.empty()) host::check_writable(csv, "csv");
+  std::fputs(render_problems(problems, style_for(STDERR_FILENO)).c_str(), stderr);
+}
+
+void print_checks(const result::Document& document, const OutputOptions& output) {
+  if (!document.tool.contains("plan") || (!output.shows_tables() && passes_its_plan(document)))
+    return;
+  std::FILE* stream = output.shows_tables() ? stdout : stderr;
+  std::fputs(('\n' + render_plan(document, style_for(fileno(stream)))).c_str(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+void OutputOptions::check(const std::vector<std::string>& inputs) const {
+  check_files({{"json", json}, {"csv", csv}, {"junit", junit}}, inputs);
+}
+
+void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
+                 const std::vector<std::string>& inputs) {
+  std::map<std::string, std::string> taken;
+  for (const auto& [option, path] : paths) {
+    if (path.empty()) continue;
+    std::error_code ignored;
+    const auto place = std::filesystem::absolute(path, ignored).lexically_normal();
+    if (const auto [first, is_new] = taken.emplace(place, option); !is_new) {
+      throw usage_error(fmt::format("--{} and --{} both name {}", first->second, option, path),
+                        "give each its own file");
+    }
+    host::check_writable(path, option);
+    for (const std::string& input : inputs) {
+      if (!std::filesystem::equivalent(path, input, ignored)) continue;
+      throw usage_error(fmt::format("--{} would overwrite {}", option, input), "name another file");
+    }
+  }
+}
+
+void write_files(const std::vector<OutputFile>& files) {
+  std::optional<Fault> failure;
+  for (const auto& [path, render] : files) {
+    try {
+      if (!path.empty()) host::write_file(path, render());
+    } catch (const Error& error) {
+      if (failure) print_fault(*failure);
+      failure = error.fault();
+    }
+  }
+  if (failure) throw Error(*failure);
 }
 
 DocumentSink sink_for(const OutputOptions& output) {
@@ -36,7 +92,6 @@ void publish(const result::Document& document, const OutputOptions& output, bool
     std::string text = render_tables(document.results, style);
     if (output.histogram) text += render_histograms(document.results, style);
     if (!text.empty()) text += '\n' + render_hosts(document.hosts);
-    // Unchecked: a reader that has left must not cost the files.
     std::fputs(text.c_str(), stdout);
     std::fflush(stdout);
   }
@@ -44,18 +99,14 @@ void publish(const result::Document& document, const OutputOptions& output, bool
 }
 
 void publish_files(const result::Document& document, const OutputOptions& output, bool is_survey) {
-  const bool hides_unsupported =
-      is_survey && exit_code_of(document.results, Interrupt::never(), true) != kExitUnsupported;
-  std::vector<Result> problems;
-  for (const Result& result : document.results) {
-    if (hides_unsupported && result.status == Status::unsupported) continue;
-    problems.push_back({.errors = result.errors, .warnings = result.warnings});
-    if (output.quiet) problems.back().warnings.clear();
-  }
-  std::fputs(render_problems(problems, style_for(STDERR_FILENO)).c_str(), stderr);
-  if (!output.json.empty())
-    host::write_file(output.json, result::to_text(result::to_json(document)));
-  if (!output.csv.empty()) host::write_file(output.csv, render_csv(document.results));
+  print_problems(document, output, is_survey);
+  print_checks(document, output);
+  write_files({{output.json, [&] { return result::to_text(result::to_json(document)); }},
+               {output.csv,
+                [&] {
+                  return render_csv(std::array{NamedRun{"", document}});
+                }},
+               {output.junit, [&] { return render_junit(document); }}});
 }
 
 }  // namespace rdmascope::report

@@ -12,6 +12,8 @@ struct OutputOptions {
   std::string csv;
   bool quiet = false;
   bool histogram = false;
+  /// Only `run` has this option.
+  std::string junit;
 
   void describe(options::Table& table) {
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");
@@ -20,22 +22,35 @@ struct OutputOptions {
     table.flag("histogram", histogram, "draw the distribution under the table").for_measuring();
   }
 
-  /// Throws a usage error if a file could not be written. Call it before the run.
-  void check() const;
+  /// As check_files. Call it before the run.
+  void check(const std::vector<std::string>& inputs = {}) const;
   /// Not under --quiet, nor when standard output carries a file.
-  bool shows_tables() const { return !quiet && json != "-" && csv != "-"; }
+  bool shows_tables() const { return !quiet && json != "-" && csv != "-" && junit != "-"; }
 };
 
 /// Publishes from under a progress line that will never end by itself.
 DocumentSink sink_for(const OutputOptions& output);
+
+/// A file to write, if it has a path; "-" is standard output.
+struct OutputFile {
+  std::string path;
+  std::function<std::string()> render;
+};
+
+/// Writes each, whatever becomes of the others. Throws the last failure, and prints any before it.
+void write_files(const std::vector<OutputFile>& files);
+/// Throws a usage error if one could not be written, or two are the same, or one is among `inputs`.
+/// It takes the paths by their options' names, and passes over empty ones.
+void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
+                 const std::vector<std::string>& inputs = {});
 
 /// For a fault outside any result.
 void print_fault(const Fault& fault);
 
 /// Prints the tables on standard output, then does as publish_files.
 void publish(const result::Document& document, const OutputOptions& output, bool is_survey = false);
-/// Prints warnings and errors on standard error, and writes the files. A survey's unsupported
-/// points are its findings, not errors.
+/// Prints warnings and errors on standard error, then any checks of a plan, and writes the files.
+/// A survey's unsupported points are its findings, not errors.
 void publish_files(const result::Document& document, const OutputOptions& output,
                    bool is_survey = false);
 

@@ -32,6 +32,12 @@ inline std::string what_was_found(const Json& check) {
   return fmt::format("{} of {}", check.value("measured", 0), check.value("wanted", 0));
 }
 
+/// True if no plan made it.
+inline bool passes_its_plan(const result::Document& document) {
+  const Json plan = document.tool.value("plan", Json::object());
+  return plan.empty() || outcome_named(plan.value("verdict", "")) == PlanOutcome::pass;
+}
+
 /// The checks and the verdict of the plan that made a document; empty if none did.
 inline std::string render_plan(const result::Document& document, const Style& style) {
   const Json plan = document.tool.value("plan", Json::object());
@@ -49,6 +55,10 @@ inline std::string render_plan(const result::Document& document, const Style& st
     table.add({run, check.value("check", ""), is_bad ? in_capitals(word) : word,
                what_was_found(check), has_reason ? "" : check.value("at", "")},
               is_bad);
+    if (check.contains("warning")) {
+      reasons +=
+          style.yellow("warning:") + ' ' + paragraph(run + ": " + check.value("warning", ""), 9);
+    }
     if (!has_reason) continue;
     const std::string where = join_names({run, check.value("at", "")});
     reasons += paragraph(fmt::format("{}: {}", where, check.value("reason", "")), 2);

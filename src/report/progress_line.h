@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/stop.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/output.h"
 #include "run/progress.h"
@@ -19,7 +20,7 @@ class ProgressLine {
     std::FILE* stream = output.shows_tables() ? stdout : stderr;
     progress.listen([=](const Json& notice) {
       clear();
-      std::fputs((notice.value("text", "") + '\n').c_str(), stream);
+      std::fputs(printable_lines(notice.value("text", "") + '\n').c_str(), stream);
       std::fflush(stream);
     });
     if (isatty(STDERR_FILENO) != 0) follower_ = std::thread([this] { follow(); });
@@ -46,8 +47,9 @@ class ProgressLine {
       const auto [stage, done, total] = progress_.read();
       std::string amount = done == 0 ? "" : ": " + format_count(done);
       if (total > 0) amount = fmt::format(": {} of {}", format_count(done), format_count(total));
-      std::fputs(fmt::format("{}{}{} ({} s)", kClearLine, stage, amount, ++seconds).c_str(),
-                 stderr);
+      std::fputs(
+          fmt::format("{}{}{} ({} s)", kClearLine, printable(stage), amount, ++seconds).c_str(),
+          stderr);
     }
     if (seconds > 0) std::fputs(kClearLine, stderr);
   }

@@ -1,5 +1,6 @@
 #include "report/schemas.h"
 
+#include "benchmarks/check/metrics.h"
 #include "benchmarks/list.h"
 #include "doctor/doctor.h"
 #include "mesh/mesh_options.h"
@@ -34,6 +35,7 @@ struct KnownSchemas {
       schema = {benchmark->declared, benchmark->declared, {}, {"timeout_ns", "mtu"}};
       for (const std::string_view key : benchmark->declared->probed) schema.incidental.emplace(key);
       add_options(schema, benchmark->describe());
+      if (benchmark->declared == &benchmarks::check::kDeclared) schema.passed_count = &kCompleted;
       unknown.incidental.insert(schema.incidental.begin(), schema.incidental.end());
       declarations.push_back(benchmark->declared);
     }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -61,16 +63,26 @@ std::string render_fault(const Fault& fault, const Style& style) {
 }
 
 std::string render_problems(Results results, const Style& style) {
-  Result all;
-  for (const Result& result : results) {
-    for (const std::string& warning : result.warnings) all.warn(warning);
-    for (const Fault& fault : result.errors) all.add_error(fault);
-  }
   std::string text;
-  for (const std::string& warning : all.warnings) {
-    text += style.yellow("warning:") + " " + paragraph(warning, 9);
+  std::set<std::string_view> warned;
+  // Kept apart by message, since add_error goes through all that it has.
+  std::map<std::pair<std::string_view, std::string_view>, size_t> places;
+  std::vector<Result> alike;
+  for (const Result& result : results) {
+    for (const std::string& warning : result.warnings) {
+      if (warned.insert(warning).second)
+        text += style.yellow("warning:") + " " + paragraph(warning, 9);
+    }
+    for (const Fault& fault : result.errors) {
+      const size_t place =
+          places.try_emplace({fault.message, fault.host}, places.size()).first->second;
+      alike.resize(places.size());
+      alike[place].add_error(fault);
+    }
   }
-  for (const Fault& fault : all.errors) text += render_fault(fault, style);
+  for (const Result& group : alike) {
+    for (const Fault& fault : group.errors) text += render_fault(fault, style);
+  }
   return text;
 }
 

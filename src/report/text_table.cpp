@@ -71,7 +71,7 @@ std::string TextTable::render(const Style& style) const {
   for (const Line& row : rows_) {
     widths.resize(std::max(widths.size(), row.cells.size()));
     for (size_t column = 0; column < row.cells.size(); ++column) {
-      widths[column] = std::max(widths[column], display_width(row.cells[column]));
+      widths[column] = std::max(widths[column], display_width(printable(row.cells[column])));
     }
   }
   const size_t roomy_width = std::accumulate(widths.begin(), widths.end(), 2 * widths.size()) - 2;

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 
 #include "base/units.h"
-#include "result/format.h"
+#include "result/ports.h"
 
 namespace rdmascope::result {
 namespace {
@@ -17,25 +18,6 @@ constexpr double kSignificance = 0.05;
 constexpr double kLeastSpread = 0.00226;
 // An interval that leaves room for this much change does not show that nothing changed.
 constexpr double kLargeChange = 0.2;
-// With fewer samples beyond it, a percentile is not steady.
-constexpr uint64_t kFewestBeyond = 10;
-
-std::vector<Figure> figures_of(const Point& point, const ComparisonRules& rules) {
-  const Schema& schema = rules.schema_of(point.example());
-  const Metric* found = schema.declared->search_result;
-  if (found != nullptr && point.example().find(*found)) return {Figure::of(*found)};
-  std::vector<Figure> figures;
-  for (const Result* result : point.measured()) {
-    for (const Figure& figure : schema.judged_metrics(*result)) add_once(figures, figure);
-    for (const Step& step : result->steps) {
-      for (const Statistic statistic : rules.statistics) {
-        if (step.samples.count < fewest_samples(statistic, kFewestBeyond)) continue;
-        add_once(figures, Figure::of(step.name, step.side, statistic));
-      }
-    }
-  }
-  return figures;
-}
 
 std::vector<double> values_of(const Figure& figure, const Point& point) {
   // Logarithms need positive values, and a call can take less than a tick of the clock.
@@ -47,23 +29,59 @@ std::vector<double> values_of(const Figure& figure, const Point& point) {
   return values;
 }
 
-void compare_figures(const Point& old_point, const Point& new_point, const ComparisonRules& rules,
-                     PointComparison& into) {
+bool began_to_measure(const Result* result) {
+  return result->status == Status::ok ||
+         (result->status == Status::failed && result->elapsed_ns > 0);
+}
+
+// Each side's worst repetition stands for it, a failed one too.
+std::optional<FigureComparison> compare_counts(const Figure& figure, const Point& old_point,
+                                               const Point& new_point) {
+  const auto counts_of = [&](const Point& point) {
+    std::vector<double> counts;
+    for (const Result* result : point.repetitions) {
+      if (began_to_measure(result)) counts.push_back(figure.in(*result).value_or(0));
+    }
+    return counts;
+  };
+  FigureComparison entry{figure, counts_of(old_point), counts_of(new_point)};
+  if (entry.old_values.empty() || entry.new_values.empty()) return {};
+  entry.old_value = std::ranges::min(entry.old_values);
+  entry.new_value = std::ranges::min(entry.new_values);
+  if (entry.old_value <= 0) return {};
+  entry.ratio = entry.new_value / entry.old_value;
+  entry.is_exact = true;
+  entry.verdict = entry.ratio < 1 ? Verdict::worse : Verdict::better;
+  if (entry.ratio == 1) entry.verdict = Verdict::same;
+  return entry;
+}
+
+void compare_figures(const Point& old_point, const Point& new_point, const Schema& schema,
+                     FigureChoice& choice, PointComparison& into) {
   std::vector<std::string> absent;
-  for (const Figure& figure : figures_of(old_point, rules)) {
+  for (const Figure& figure : choice.figures_of(old_point, schema)) {
+    if (figure.unit == Unit::count) {
+      if (auto entry = compare_counts(figure, old_point, new_point)) into.figures.push_back(*entry);
+      continue;
+    }
     FigureComparison entry{figure, values_of(figure, old_point), values_of(figure, new_point)};
-    if (entry.old_values.empty()) continue;
+    if (entry.old_values.empty() || into.new_repetitions == 0) continue;
     if (entry.new_values.empty()) {
       absent.push_back(figure.key());
       continue;
     }
-    entry.ratio = stats::geometric_mean(entry.new_values) / stats::geometric_mean(entry.old_values);
+    entry.old_value = stats::geometric_mean(entry.old_values);
+    entry.new_value = stats::geometric_mean(entry.new_values);
+    entry.ratio = entry.new_value / entry.old_value;
     if (std::min(entry.old_values.size(), entry.new_values.size()) >= kFewestRepetitions) {
       entry.test = stats::test_ratio(entry.old_values, entry.new_values, kLeastSpread);
     }
     into.figures.push_back(std::move(entry));
   }
-  if (!absent.empty()) into.notes.push_back(fmt::format("NEW lacks {}", fmt::join(absent, ", ")));
+  if (absent.empty()) return;
+  const std::string lack = fmt::format("NEW lacks {}", fmt::join(absent, ", "));
+  // A figure that was asked for must not pass by its absence.
+  (choice.has_patterns() && into.failure.empty() ? into.failure : into.notes.emplace_back()) = lack;
 }
 
 // "failed in 2 of 5 repetitions: could not ..."; empty if all were measured.
@@ -84,8 +102,8 @@ bool is_unsupported(const Point& point) {
 }
 
 // A point that a side lacks has no repetitions there.
-PointComparison compare_point(const Point& old_point, const Point& new_point,
-                              const ComparisonRules& rules) {
+PointComparison compare_point(const Point& old_point, const Point& new_point, SchemaOf schema_of,
+                              FigureChoice& choice) {
   const Result& example = (old_point.repetitions.empty() ? new_point : old_point).example();
   PointComparison point{.example = {example.benchmark, example.parameters},
                         .old_repetitions = old_point.measured().size(),
@@ -100,20 +118,25 @@ PointComparison compare_point(const Point& old_point, const Point& new_point,
   if (const auto text = shortfall_of(old_point); !text.empty())
     point.notes.push_back("OLD: " + text);
   if (const auto text = shortfall_of(new_point); !text.empty()) point.failure = "NEW: " + text;
-  if (point.old_repetitions == 0 || point.new_repetitions == 0) return point;
+  point.failed_in_run = std::ranges::any_of(new_point.repetitions, [](const Result* result) {
+    return result->status == Status::failed && began_to_measure(result);
+  });
+  if (point.old_repetitions == 0) return point;
+  compare_figures(old_point, new_point, schema_of(example), choice, point);
+  if (point.new_repetitions == 0) return point;
 
   for (const Difference& difference :
        differences_between(example.parameters, new_point.example().parameters)) {
     point.notes.push_back(difference.text());
   }
-  compare_figures(old_point, new_point, rules, point);
+
   return point;
 }
 
 Verdict verdict_of(const FigureComparison& entry, double threshold) {
   if (!entry.test) return Verdict::inconclusive;
   // A rate that falls to 1/1.05 is the same slowdown as a time that grows by 5%.
-  const double slowdown = std::log(entry.ratio) * (entry.figure.better == Better::more ? -1 : 1);
+  const double slowdown = std::log(entry.slowdown());
   if (std::abs(slowdown) > std::log1p(threshold)) {
     if (entry.corrected_p_value >= kSignificance) return Verdict::inconclusive;
     return slowdown > 0 ? Verdict::worse : Verdict::better;
@@ -139,34 +162,26 @@ void pass_verdicts(Comparison& comparison) {
   }
 }
 
-Json figure_to_json(const FigureComparison& entry) {
-  const auto& test = entry.test;
-  return {{"metric", entry.figure.key()},
-          {"old", stats::geometric_mean(entry.old_values)},
-          {"new", stats::geometric_mean(entry.new_values)},
-          {"ratio", entry.ratio},
-          {"interval", test ? Json::array({test->low, test->high}) : Json()},
-          {"p_value", test ? Json(entry.corrected_p_value) : Json()},
-          {"uncorrected_p_value", test ? Json(test->p_value) : Json()},
-          {"verdict", name_of(entry.verdict)},
-          {"old_values", entry.old_values},
-          {"new_values", entry.new_values}};
-}
-
 }  // namespace
 
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules) {
   std::array<Runs, 2> sides;
-  for (const Document& run : old_runs) sides[0].emplace_back(run.results);
-  for (const Document& run : new_runs) sides[1].emplace_back(run.results);
+  std::deque<std::vector<Result>> results;  // A total could hide one port's fall.
+  for (const Document& run : old_runs)
+    sides[0].emplace_back(results.emplace_back(with_ports(run.results)));
+  for (const Document& run : new_runs)
+    sides[1].emplace_back(results.emplace_back(with_ports(run.results)));
+  FigureChoice choice(rules.statistics, rules.figures);
   const auto [old_points, new_points] = pair_points(sides, rules.schema_of);
   Comparison comparison{
       .threshold = rules.threshold,
       .host_differences = host_differences(old_runs.front().hosts, new_runs.front().hosts)};
   for (size_t index = 0; index < old_points.size(); ++index) {
-    comparison.points.push_back(compare_point(old_points[index], new_points[index], rules));
+    comparison.points.push_back(
+        compare_point(old_points[index], new_points[index], rules.schema_of, choice));
   }
+  choice.require_all_found();
   pass_verdicts(comparison);
   return comparison;
 }
@@ -189,38 +204,21 @@ size_t Comparison::failure_count() const {
   return points.size() - std::ranges::count(points, "", &PointComparison::failure);
 }
 
+bool Comparison::lacks_repetitions() const {
+  return std::ranges::any_of(points, [](const PointComparison& point) {
+    return std::ranges::any_of(point.figures, &FigureComparison::lacks_repetitions);
+  });
+}
+
 bool Comparison::passes() const {
   return figure_count() > 0 && count(Verdict::worse) == 0 && failure_count() == 0;
 }
 
-std::string_view name_of(Verdict verdict) {
-  return std::array{"better", "worse", "same", "inconclusive"}.at(static_cast<size_t>(verdict));
-}
-
-Json to_json(const Comparison& comparison) {
-  Json file{{"format", kFormat},
-            {"passed", comparison.passes()},
-            {"threshold", comparison.threshold},
-            {"comparisons", Json::array()},
-            {"failures", Json::array()},
-            {"notes", Json::array()},
-            {"host_differences", Json::array()}};
-  for (const PointComparison& point : comparison.points) {
-    const auto append = [&](const char* list, const Json& entry) {
-      file[list].push_back(
-          {{"benchmark", point.example.benchmark}, {"parameters", point.example.parameters}});
-      file[list].back().update(entry);
-    };
-    for (const FigureComparison& entry : point.figures)
-      append("comparisons", figure_to_json(entry));
-    if (!point.failure.empty()) append("failures", {{"text", point.failure}});
-    for (const std::string& note : point.notes) append("notes", {{"text", note}});
-  }
-  for (const Difference& difference : comparison.host_differences) {
-    file["host_differences"].push_back(
-        {{"key", difference.key}, {"old", difference.old_value}, {"new", difference.new_value}});
-  }
-  return file;
+Conclusion Comparison::conclusion() const {
+  if (count(Verdict::worse) > 0) return Conclusion::regression;
+  if (std::ranges::any_of(points, &PointComparison::failed_in_run)) return Conclusion::failed;
+  if (!passes()) return Conclusion::not_measured;
+  return count(Verdict::inconclusive) > 0 ? Conclusion::inconclusive : Conclusion::pass;
 }
 
 }  // namespace rdmascope::result

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "result/figure_choice.h"
 #include "result/point.h"
 #include "stats/inference.h"
 
@@ -9,6 +10,9 @@ namespace rdmascope::result {
 constexpr size_t kFewestRepetitions = 3;
 
 enum class Verdict { better, worse, same, inconclusive };
+
+/// Of a whole comparison, from the gravest to the mildest.
+enum class Conclusion { regression, failed, not_measured, inconclusive, pass };
 
 struct Difference {
   std::string key;  // "client.device.firmware"
@@ -30,10 +34,17 @@ struct FigureComparison {
   Figure figure;
   std::vector<double> old_values;
   std::vector<double> new_values;
+  double old_value = 0;  // the typical ones
+  double new_value = 0;
   double ratio = 1;                      // new / old
+  bool is_exact = false;                 // a count of what passed, which needs no test
   std::optional<stats::RatioTest> test;  // none with too few repetitions
   double corrected_p_value = 1;
   Verdict verdict = Verdict::inconclusive;
+
+  bool lacks_repetitions() const { return !test && !is_exact; }
+  /// Over 1 if NEW is the slower, for a rate as for a time.
+  double slowdown() const { return figure.better == Better::more ? 1 / ratio : ratio; }
 };
 
 struct PointComparison {
@@ -43,6 +54,8 @@ struct PointComparison {
   std::vector<FigureComparison> figures;
   /// Why NEW fails whatever its figures: the point is missing there, or did not succeed.
   std::string failure;
+  /// It began to measure there, and then failed. Any other failure says nothing about NEW's speed.
+  bool failed_in_run = false;
   /// What else was left out, and the incidental parameters that differ.
   std::vector<std::string> notes;
 };
@@ -55,23 +68,29 @@ struct Comparison {
   size_t count(Verdict verdict) const;
   size_t figure_count() const;
   size_t failure_count() const;
+  bool lacks_repetitions() const;
   /// Something was compared, no figure is worse and no point has a failure.
   bool passes() const;
+  Conclusion conclusion() const;
 };
 
 struct ComparisonRules {
   double threshold = 0.05;
   /// Which statistics of each step to compare.
-  std::vector<Statistic> statistics;
+  std::vector<Statistic> statistics{Statistic::p50, Statistic::mean, Statistic::p99};
+  /// As FigureChoice takes them; none for the usual figures.
+  std::vector<std::string> figures;
   SchemaOf schema_of = nullptr;
 };
 
-/// Each side is one or more runs, whose repetitions are pooled.
+/// Each side is one or more runs, whose repetitions are pooled. Throws a usage error for a figure
+/// that the rules name and OLD lacks.
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules);
 
 std::string_view name_of(Verdict verdict);
-/// What `compare --json` writes.
+std::string_view name_of(Conclusion conclusion);
+/// What `compare --json` writes without --strict.
 Json to_json(const Comparison& comparison);
 
 }  // namespace rdmascope::result

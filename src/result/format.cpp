@@ -1,12 +1,9 @@
 #include "result/format.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 
 #include "base/fault_json.h"
+#include "base/text.h"
 #include "result/enum_names.h"
 
 namespace rdmascope::result {
@@ -32,14 +29,6 @@ Json object_at(const Json& entry, const char* key) {
   return as_object(entry.value(key, Json::object()));
 }
 
-Document document_from_json(const Json& file) {
-  Document document{.tool = object_at(file, "tool")};
-  for (const Json& host : file.value("hosts", Json::array()))
-    document.hosts.push_back(as_object(host));
-  for (const Json& entry : file.at("results")) document.results.push_back(result_from_json(entry));
-  return document;
-}
-
 bool fits_one_line(const Json& value) {
   if (value.is_object()) return value.empty();
   return !value.is_array() || std::ranges::all_of(value, [](const Json& item) {
@@ -49,7 +38,10 @@ bool fits_one_line(const Json& value) {
 
 void append_text(const Json& value, size_t indent, std::string& text) {
   if (fits_one_line(value)) {
-    text += value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    // The file may be shown on a terminal, and JSON itself escapes only the C0 controls.
+    const auto* words = value.get_ptr<const std::string*>();
+    const bool escapes_all = words != nullptr && printable(*words) != *words;
+    text += value.dump(-1, ' ', escapes_all, Json::error_handler_t::replace);
     return;
   }
   text += value.is_object() ? '{' : '[';
@@ -150,28 +142,12 @@ Result result_from_json(const Json& entry) {
   return result;
 }
 
-Document read_document(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file) {
-    throw usage_error(call_fault("could not read " + path, "open").headline(),
-                      "name a file that --json wrote");
-  }
-  try {
-    std::ostringstream text;
-    text << file.rdbuf();
-    const Json parsed = Json::parse(text.str());
-    if (const int format = parsed.at("format"); format != kFormat) {
-      throw usage_error(fmt::format("{} is of format {}, and this rdmascope reads format {}", path,
-                                    format, kFormat),
-                        "read it with the version that wrote it, or a later one");
-    }
-    return document_from_json(parsed);
-  } catch (const Json::exception& error) {
-    throw Error({.kind = FaultKind::usage,
-                 .message = path + " is not a result file",
-                 .cause = error.what(),
-                 .remedy = "name a file that --json wrote"});
-  }
+Document document_from_json(const Json& file) {
+  Document document{.tool = object_at(file, "tool")};
+  for (const Json& host : file.value("hosts", Json::array()))
+    document.hosts.push_back(as_object(host));
+  for (const Json& entry : file.at("results")) document.results.push_back(result_from_json(entry));
+  return document;
 }
 
 std::string to_text(const Json& value) {

@@ -36,6 +36,9 @@ struct Schema {
   /// The keys of the parameters that name something on one host, or are probed or tuned.
   std::set<std::string, std::less<>> incidental;
 
+  /// Of a benchmark that passes or fails: how much passed. It is exact, so it needs no test.
+  const Metric* passed_count = nullptr;
+
   /// Null if no option has that key.
   const options::Option* option(const std::string& key) const {
     const auto found = options.find(key);

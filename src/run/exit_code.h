@@ -12,6 +12,8 @@ namespace rdmascope {
 constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitUnsupported = 3;
+/// What `git bisect run` reads as "skip".
+constexpr int kExitInconclusive = 125;
 
 inline int exit_code_of(const Fault& fault, const Interrupt& interrupt) {
   switch (fault.kind) {

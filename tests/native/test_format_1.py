@@ -34,7 +34,7 @@ def test_the_result_is_shown_and_compared():
     assert "PASS: format 1" in text and "rxe0:1" in text and "first_byte" in text
     entries = run_ok("compare", RESULTS[0], RESULTS[0]).document["comparisons"]
     assert {entry["benchmark"] for entry in entries} == {
-        "connect", "resource", "startup", "latency", "bandwidth"}
+        "connect", "resource", "startup", "latency", "bandwidth", "check"}
     assert {entry["ratio"] for entry in entries} == {1}
 
 

@@ -42,7 +42,8 @@ TEST(Format, AStepThatOnlyFailedHasNoTimes) {
 
 TEST(Csv, TextIsNeverAFormula) {
   const std::vector results{sample_result()};
-  EXPECT_THAT(report::render_csv(results), testing::EndsWith(",'=1+1\n"));
+  EXPECT_THAT(report::render_csv(std::array{report::NamedRun{"", {.results = results}}}),
+              testing::HasSubstr(",'=1+1,"));
 }
 
 }  // namespace

@@ -4,19 +4,30 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 
+#include "app/plan/toml_shape.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace rdmascope::app::plan {
 namespace {
 
+constexpr size_t kMostKeys = 256;
+constexpr size_t kMostRuns = 10'000;
+
 // Text pasted from a web page brings spaces that TOML does not take for such.
-std::string with_plain_spaces(std::string_view original) {
-  std::string text(original);
-  for (const std::string_view odd : {"\u00a0", "\u202f", "\u200b", "\ufeff"}) {
-    for (size_t at = 0; (at = text.find(odd, at)) != std::string::npos;) {
-      text.replace(at, odd.size(), " ");
-    }
+std::string with_plain_spaces(std::string_view rest) {
+  constexpr std::array<std::string_view, 4> kOdd{"\u00a0", "\u202f", "\u200b", "\ufeff"};
+  std::string text;
+  while (!rest.empty()) {
+    const auto* const odd = (rest.front() & 0x80) == 0
+                                ? kOdd.end()
+                                : std::ranges::find_if(kOdd, [&](std::string_view space) {
+                                    return rest.starts_with(space);
+                                  });
+    text += odd == kOdd.end() ? rest.front() : ' ';
+    rest.remove_prefix(odd == kOdd.end() ? 1 : odd->size());
   }
   return text;
 }
@@ -25,6 +36,7 @@ toml::table parse_toml(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     throw LineError(1, usage_error("this is not UTF-8 text", "save the plan as UTF-8, not UTF-16"));
   }
+  check_toml_shape(text);
   try {
     return toml::parse(with_plain_spaces(text));
   } catch (const toml::parse_error& error) {
@@ -48,13 +60,18 @@ Value value_of(const toml::node& node, const std::string& key) {
 }
 
 std::string normal_key(const toml::key& key) {
-  std::string name = lower_case(trim(key.str()));
+  std::string name = fmt::format("{:.100}", lower_case(trim(key.str())));
   std::ranges::replace(name, '_', '-');
   return name;
 }
 
 void add_entry(const toml::key& key, const toml::node& node, Section& section) {
   Entry entry{.key = normal_key(key), .line = key.source().begin.line};
+  if (section.entries.size() == kMostKeys) {
+    throw LineError(entry.line, usage_error("a table has more than the limit of " +
+                                                format_count(kMostKeys, "key"),
+                                            "remove those that no benchmark has"));
+  }
   if (const Entry* twin = section.find(entry.key)) {
     throw LineError(std::max(entry.line, twin->line),
                     usage_error(entry.key + " is given twice", "remove one"));
@@ -83,6 +100,10 @@ void add_table(const std::string& name, const toml::node& node, Sections& sectio
     if (!node.is_table()) throw usage_error("there is only one [defaults]", "use single brackets");
     sections.defaults = section_of(*node.as_table());
   } else if (const auto* runs = node.as_array()) {
+    if (runs->size() > kMostRuns) {
+      throw usage_error("the plan has more than the limit of " + format_count(kMostRuns, "run"),
+                        "split it");
+    }
     for (const toml::node& run : *runs) sections.runs.push_back(section_of(*run.as_table()));
   } else {
     sections.runs.push_back(section_of(*node.as_table()));
@@ -108,7 +129,7 @@ void require_known(const std::string& word, const std::vector<std::string>& know
   std::string remedy =
       known.empty() ? "leave it out" : fmt::format("choose from {}", fmt::join(known, ", "));
   if (meant) remedy = "did you mean " + *meant + "?";
-  throw usage_error(fmt::format("{} '{}'", complaint, word), remedy);
+  throw usage_error(fmt::format("{} '{:.100}'", complaint, word), remedy);
 }
 
 Sections read_sections(std::string_view text) {

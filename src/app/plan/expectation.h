@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/plan/bound_amount.h"
 #include "result/bound.h"
 #include "result/figure.h"
 #include "run/benchmark.h"
@@ -14,14 +15,17 @@ class Expectation {
 
   std::string text() const { return bound_.text(); }
   const result::Figure& figure() const { return figure_; }
-  bool is_met_by(double value) const { return holds(value, bound_.relation, amount_); }
+  /// These two are as in BoundAmount.
+  const std::string& doubt() const { return amount_.doubt; }
+  bool is_senseless() const { return amount_.is_senseless; }
+  bool is_met_by(double value) const { return holds(value, bound_.relation, amount_.value); }
   /// The one of two values that is further toward, or past, the bound.
   double worse_of(double one, double other) const;
 
  private:
   result::Bound bound_;
   result::Figure figure_;
-  double amount_ = 0;
+  BoundAmount amount_;
 };
 
 }  // namespace rdmascope::app::plan

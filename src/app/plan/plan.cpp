@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "app/plan/entries.h"
 #include "base/text.h"
@@ -139,9 +140,11 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
 void check_defaults(const Sections& sections) {
   std::vector<std::string> keys{"peer", "optional"};
   std::ranges::copy(options::names_in(options::describe<RunOptions>()), std::back_inserter(keys));
-  for (const Section& run : sections.runs) {
-    const auto own = on_line(run.line, [&] { return benchmark_of(run).describe(); });
-    std::ranges::copy(options::names_in(own), std::back_inserter(keys));
+  std::set<const Benchmark*> used;
+  for (const Section& run : sections.runs)
+    used.insert(on_line(run.line, [&] { return &benchmark_of(run); }));
+  for (const Benchmark* benchmark : used) {
+    std::ranges::copy(options::names_in(benchmark->describe()), std::back_inserter(keys));
   }
   for (const Entry& entry : sections.defaults.entries) require_key(entry, keys, "[defaults]");
 }

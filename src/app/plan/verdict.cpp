@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/naming.h"
+#include "result/ports.h"
 #include "run/exit_code.h"
 
 namespace rdmascope::app::plan {
@@ -39,27 +40,38 @@ CheckResult whether_it_ran(const Run& run, std::span<const Result> results) {
   return check;
 }
 
-// Every measured point and repetition must meet it; the worst one is reported.
+// Every point, port and repetition must meet it; the worst one is reported. One that failed can
+// break it, as with a count of corrupt messages, but never meet it.
 CheckResult whether_it_holds(const Expectation& expectation, std::span<const Result> results) {
+  if (expectation.is_senseless()) return {PlanOutcome::fail, {{"reason", expectation.doubt()}}};
+  const report::PointNames names(results);
+  const result::Figure& figure = expectation.figure();
   const Result* worst = nullptr;
   double worst_value = 0;
+  bool is_complete = !results.empty();
   for (const Result& result : results) {
-    if (result.status != Status::ok) continue;
-    const auto value = expectation.figure().in(result);
+    if (result.status == Status::unsupported) continue;
+    const auto value = figure.in(result);
+    if (result.status != Status::ok) {
+      is_complete = false;
+      if (result.elapsed_ns == 0 || figure.unit != result::Unit::count || !value) continue;
+    }
     if (!value) {
-      return {PlanOutcome::fail,
-              {{"at", report::PointNames(results).parameters(result)},
-               {"reason", "these options give no " + expectation.figure().key()}}};
+      return {
+          PlanOutcome::fail,
+          {{"at", names.parameters(result)}, {"reason", "these options give no " + figure.key()}}};
     }
     if (worst != nullptr && expectation.worse_of(worst_value, *value) == worst_value) continue;
     worst = &result;
     worst_value = *value;
   }
-  if (worst == nullptr) return {PlanOutcome::skipped};
-  return {expectation.is_met_by(worst_value) ? PlanOutcome::pass : PlanOutcome::fail,
-          {{"metric", expectation.figure().key()},
-           {"worst", worst_value},
-           {"at", report::PointNames(results).parameters(*worst)}}};
+  if (worst == nullptr) return {is_complete ? PlanOutcome::skipped : PlanOutcome::not_run};
+  const PlanOutcome if_met = is_complete ? PlanOutcome::pass : PlanOutcome::not_run;
+  CheckResult check{
+      expectation.is_met_by(worst_value) ? if_met : PlanOutcome::fail,
+      {{"metric", figure.key()}, {"worst", worst_value}, {"at", names.parameters(*worst)}}};
+  if (!expectation.doubt().empty()) check.more["warning"] = expectation.doubt();
+  return check;
 }
 
 }  // namespace
@@ -76,7 +88,7 @@ void Checks::add(const Run& run, std::span<const Result> results) {
   };
   record("runs", whether_it_ran(run, results));
   for (const Expectation& expectation : run.expectations) {
-    record(expectation.text(), whether_it_holds(expectation, results));
+    record(expectation.text(), whether_it_holds(expectation, result::by_port(results)));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/formats.h"
 #include "report/html/drawing.h"
 #include "report/schemas.h"
 #include "report/views.h"
@@ -25,10 +26,16 @@ struct Subject {
 std::string draw_tails(const Subject& subject);
 /// The main figures against each swept option.
 std::string draw_sweeps(const Subject& subject);
-/// The curves in `details`: cost against population, bandwidth over time, latency against rate.
+/// The curves in `details`: cost against population, latency against rate.
 std::string draw_curves(const Subject& subject);
+/// Bandwidth over time.
+std::string draw_series_over_time(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
 std::string draw_heat_maps(const Subject& subject);
+
+/// What the page opens with: whether each run passed, what failed or stands out in it, and for two
+/// runs their ratios.
+std::string render_summary(std::span<const NamedRun> runs);
 
 }  // namespace rdmascope::report::html

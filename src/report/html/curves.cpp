@@ -47,31 +47,6 @@ std::string draw_rate_curve(const Subject& subject) {
   return draw(chart, subject.run_names);
 }
 
-// A spot in the middle of each interval, the last of which may be short.
-std::vector<Spot> rates_through(const Result& result) {
-  const Json series = result.details.value("series", Json::object());
-  const double interval = series.value("interval_ns", 0.0);
-  const double size = result.parameters.value("size", 0.0);
-  std::vector<Spot> spots;
-  for (const double messages : series.value("messages", std::vector<double>())) {
-    const double start = interval * static_cast<double>(spots.size());
-    const double length = std::min(interval, static_cast<double>(result.elapsed_ns) - start);
-    if (length < interval / 2) break;
-    spots.push_back({start + length / 2, messages * size * 1e9 / length});
-  }
-  return spots;
-}
-
-std::string draw_series_over_time(const Subject& subject) {
-  LineChart chart{"Bandwidth through the run", axis_for(Unit::nanoseconds, false, "time"),
-                  axis_for(Unit::bytes_per_second, false)};
-  for (const RunPoint& point : subject.points) {
-    chart.series.push_back(
-        {subject.names.parameters(point.example()), point.run, rates_through(point.example())});
-  }
-  return draw(chart, subject.run_names);
-}
-
 // x is "one sample in x is slower": 1 for the minimum, 2 for the median, 100 for p99.
 std::vector<Spot> tail_of(const stats::Distribution& samples) {
   constexpr double kSpotsPerNine = 24;
@@ -95,7 +70,7 @@ std::string percentile_text(double one_in) {
 
 std::string draw_curves(const Subject& subject) {
   return draw_population(subject, "create") + draw_population(subject, "destroy") +
-         draw_rate_curve(subject) + draw_series_over_time(subject);
+         draw_rate_curve(subject);
 }
 
 std::string draw_tails(const Subject& subject) {

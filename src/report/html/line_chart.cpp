@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include "report/html/drawing.h"
 #include "report/naming.h"
@@ -100,27 +102,28 @@ Axis axis_for(Unit unit, bool is_logarithmic, std::string title) {
 }
 
 std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
-  std::vector<std::vector<std::string>> pages;
-  for (Series& series : chart.series) {
+  std::vector<Series> all = std::exchange(chart.series, {});
+  std::vector<LineChart> parts;
+  std::vector<std::vector<std::string>> names;  // of each part
+  std::map<std::string, size_t> places;
+  for (Series& series : all) {
     std::erase_if(series.spots, [&](const Spot& spot) {
       return !fits(chart.x, spot.x) || !fits(chart.y, spot.y);
     });
+    if (series.spots.empty()) continue;
     std::ranges::stable_sort(series.spots, {}, &Spot::x);
-    const auto has_it = [&](const auto& names) {
-      return std::ranges::count(names, series.name) > 0;
-    };
-    if (series.spots.empty() || std::ranges::any_of(pages, has_it)) continue;
-    if (pages.empty() || pages.back().size() == Pen::kColours) pages.emplace_back();
-    pages.back().push_back(series.name);
+    const auto [place, is_new] = places.emplace(series.name, places.size());
+    const size_t part = place->second / Pen::kColours;
+    if (part == parts.size()) {
+      parts.push_back(chart);
+      names.emplace_back();
+    }
+    if (is_new) names[part].push_back(series.name);
+    parts[part].series.push_back(std::move(series));
   }
   std::string text;
-  for (const std::vector<std::string>& names : pages) {
-    LineChart part = chart;
-    std::erase_if(part.series, [&](const Series& series) {
-      return series.spots.empty() || std::ranges::count(names, series.name) == 0;
-    });
-    text += draw_one(part, names, run_names);
-  }
+  for (size_t part = 0; part < parts.size(); ++part)
+    text += draw_one(parts[part], names[part], run_names);
   return text;
 }
 

@@ -46,9 +46,10 @@ std::string render_run_tables(const std::vector<Result>& results) {
 }
 
 std::string render_section(const Subject& subject) {
-  std::string text = fmt::format("<div class='charts'>\n{}{}{}{}{}</div>\n",
-                                 draw_heat_maps(subject), draw_waterfalls(subject),
-                                 draw_sweeps(subject), draw_curves(subject), draw_tails(subject));
+  std::string text =
+      fmt::format("<div class='charts'>\n{}{}{}{}{}{}</div>\n", draw_heat_maps(subject),
+                  draw_waterfalls(subject), draw_sweeps(subject), draw_curves(subject),
+                  draw_series_over_time(subject), draw_tails(subject));
   text += caveat_for(subject);
   for (size_t run = 0; run < subject.results.size(); ++run) {
     if (subject.results[run].empty()) continue;
@@ -83,8 +84,8 @@ std::string render_page(std::span<const NamedRun> runs) {
       "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
       "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
       "<title>rdmascope report</title>\n<style>{}</style>\n</head>\n<body>\n"
-      "<h1>rdmascope report</h1>\n<nav>{}</nav>\n{}{}</body>\n</html>\n",
-      kStyleSheet, links, origins, sections);
+      "<h1>rdmascope report</h1>\n{}<nav>{}</nav>\n{}{}</body>\n</html>\n",
+      kStyleSheet, render_summary(runs), links, origins, sections);
 }
 
 }  // namespace rdmascope::report::html

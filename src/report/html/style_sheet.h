@@ -29,6 +29,11 @@ h2 { font-size: 20px; margin-top: 32px; padding-bottom: 4px; border-bottom: 1px 
 h3 { font-size: 15px; margin: 20px 0 4px; overflow-wrap: anywhere; }
 a { color: var(--c0); margin-right: 14px; }
 p { margin: 8px 0; white-space: pre-wrap; overflow-wrap: anywhere; }
+.verdict { margin: 10px 0; padding: 4px 14px; border-left: 6px solid var(--bad); background: var(--card); }
+.verdict.good { border-color: var(--c2); }
+.headline { font-size: 17px; font-weight: 600; }
+li { overflow-wrap: anywhere; }
+nav { margin-top: 20px; }
 .origin p { margin: 0; color: var(--soft); font-size: 13px; }
 .problems p { padding-left: 10px; border-left: 3px solid var(--c4); font-size: 13px; }
 .failed p { border-color: var(--bad); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "report/html/charts.h"
@@ -34,15 +35,15 @@ std::optional<double> typical_value(const result::Figure& figure, const RunPoint
 std::vector<Series> series_along(const std::string& key, const result::Figure& figure,
                                  const Subject& subject) {
   std::vector<Series> all;
+  std::map<std::pair<std::string, size_t>, size_t> places;
   for (const RunPoint& point : subject.points) {
     const Json place = point.example().parameters.value(key, Json());
     const auto value = typical_value(figure, point);
     if (!place.is_number() || !value) continue;
     const std::string name = subject.names.parameters(point.example(), key);
-    auto series = std::ranges::find_if(
-        all, [&](const Series& known) { return known.name == name && known.run == point.run; });
-    if (series == all.end()) series = all.insert(series, {name, point.run});
-    series->spots.push_back({place.get<double>(), *value});
+    const auto [known, is_new] = places.try_emplace({name, point.run}, all.size());
+    if (is_new) all.push_back({name, point.run});
+    all[known->second].spots.push_back({place.get<double>(), *value});
   }
   std::erase_if(all, [](const Series& series) { return series.spots.size() < 2; });
   return all;

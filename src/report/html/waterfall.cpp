@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/units.h"
 #include "benchmarks/startup/metrics.h"
@@ -68,18 +69,16 @@ std::string draw_waterfall(const Ways& ways, const Subject& subject, const Axis&
 std::string draw_waterfalls(const Subject& subject) {
   std::vector<Ways> charts;
   double longest = 0;
-  const auto name = [&](const RunPoint* point) {
-    return subject.names.parameters(point->example());
-  };
+  std::map<std::string, size_t> places;
   for (const RunPoint& point : subject.points) {
     const std::vector<WaterfallItem> items = items_and_total(point);
     if (items.empty()) continue;
     for (const WaterfallItem& item : items)
       longest = std::max(longest, item.start_ns + item.mean_ns);
-    auto chart = std::ranges::find(charts, name(&point),
-                                   [&](const Ways& ways) { return name(ways.front()); });
-    if (chart == charts.end()) chart = charts.emplace(chart);
-    chart->push_back(&point);
+    const size_t place =
+        places.emplace(subject.names.parameters(point.example()), places.size()).first->second;
+    charts.resize(places.size());
+    charts[place].push_back(&point);
   }
   // All share one scale, so that what a way saves can be seen.
   const Axis axis = axis_for(Unit::nanoseconds, false);

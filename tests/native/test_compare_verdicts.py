@@ -1,0 +1,134 @@
+"""What compare concludes, and how it says so: --strict, --figures and --junit."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from support.results import HOSTILE, repeated, result, step, write
+from support.tool import free_port, run
+
+STEADY = [100_000, 101_000, 99_000, 100_500, 99_500]
+SLOWER = [2 * time for time in STEADY]
+NEVER_RAN = [result(status="failed", elapsed_ns=0, errors=[{"message": "nothing listens"}])]
+
+
+def compare(old, new, *arguments, **options):
+    return run("compare", write(old), write(new), *arguments, **options)
+
+
+def verdicts(outcome):
+    return {entry["metric"]: entry["verdict"] for entry in outcome.document["comparisons"]}
+
+
+@pytest.mark.parametrize("old, new", [
+    (repeated([2000], "round_trip", benchmark="latency"),
+     repeated([32_000], "round_trip", benchmark="latency")),
+    ([result(benchmark="bandwidth", metrics={"bytes_per_second": 16e9})],
+     [result(benchmark="bandwidth", metrics={"bytes_per_second": 1e9})]),
+    (repeated([2000]), repeated([32_000])),
+], ids=["time", "rate", "lesser step"])
+def test_too_few_repetitions_are_said_first_with_the_ratio(old, new):
+    outcome = compare(old, new).expect(0)
+    first = outcome.stdout.splitlines()[0]
+    assert first.startswith("TOO FEW REPETITIONS") and "16.0 times as slow" in first
+    assert "no change" not in outcome.stdout and "no regression" not in outcome.stdout
+    assert outcome.document["conclusion"] == "inconclusive"
+    assert compare(old, new, "--quiet").expect(0).stderr.startswith(first)
+
+
+def test_one_untested_point_keeps_the_rest_from_reading_as_fine():
+    def both(time):
+        return repeated(STEADY) + repeated([time], parameters={"connections": 7})
+
+    assert "no regression" not in compare(both(1000), both(16_000)).expect(0).stdout
+
+
+@pytest.mark.parametrize("new, plain, strict, conclusion", [
+    (repeated(STEADY), 0, 0, "pass"),
+    (repeated(SLOWER), 1, 1, "regression"),
+    (repeated(SLOWER[:1]), 0, 125, "inconclusive"),
+    (repeated([50_000, 100_000, 200_000]), 0, 125, "inconclusive"),
+    (NEVER_RAN, 1, 125, "not measured"),
+    ([], 1, 125, "not measured"),
+    (repeated(STEADY, status="failed"), 1, 1, "failed"),
+])
+def test_the_exit_code_with_and_without_strict(new, plain, strict, conclusion):
+    for arguments, status in ([], plain), (["--strict"], strict):
+        outcome = compare(repeated(STEADY), new, *arguments).expect(status)
+        assert outcome.document["conclusion"] == conclusion
+        assert outcome.document["passed"] == (status == 0)
+        assert ("REGRESSION" in outcome.stdout) == (conclusion == "regression")
+
+
+def test_a_run_without_its_server_is_no_regression(scratch):
+    tcp = ("--transport", "tcp", "--connections", 5)
+    run("connect", *tcp, "--json", scratch / "old.json").expect(0)
+    run("connect", f"127.0.0.1:{free_port()}", *tcp, "--timeout", "200ms",
+        "--json", scratch / "new.json").expect(1)
+    outcome = run("compare", scratch / "old.json", scratch / "new.json").expect(1)
+    assert "NOT MEASURED in connect" in outcome.stdout and "REGRESSION" not in outcome.stdout
+
+
+def checked(completed, times=(1000,)):
+    return [result(benchmark="check", status="ok" if completed == 100 else "failed",
+                   metrics={"completed": completed, "corrupt": 100 - completed},
+                   elapsed_ns=time, repetition=index) for index, time in enumerate(times)]
+
+
+def test_two_checks_compare_by_what_passed_and_by_their_time():
+    assert verdicts(compare(checked(100), checked(100)).expect(0)) == {
+        "completed": "same", "elapsed_ns": "inconclusive"}
+    compare(checked(100), checked(100), "--strict", "--figures", "completed").expect(0)
+    assert verdicts(compare(checked(100), checked(97)).expect(1)) == {"completed": "worse"}
+    assert verdicts(compare(checked(100, STEADY), checked(100, SLOWER)).expect(1)) == {
+        "completed": "same", "elapsed_ns": "worse"}
+
+
+def with_slow_accept(factor):
+    return [result([step("full_connect", time), step("create_qp", time),
+                    step("accept", factor * time, "server")], repetition=index,
+                   metrics={"connections_per_second": time}) for index, time in enumerate(STEADY)]
+
+
+@pytest.mark.parametrize("arguments, judged", [
+    (["connections_per_second"], {"connections_per_second"}),
+    (["p99.9,create_qp.max"], {"full_connect.p999_ns", "create_qp.max_ns"}),
+    (["create_qp", "--figures", "elapsed_ns"],
+     {"create_qp.p50_ns", "create_qp.mean_ns", "elapsed_ns"}),
+    (["server.*"], {"server.accept.p50_ns", "server.accept.mean_ns"}),
+    (["*.min"], {"full_connect.min_ns", "create_qp.min_ns", "server.accept.min_ns"}),
+])
+def test_only_the_chosen_figures_count(arguments, judged):
+    outcome = compare(with_slow_accept(1), with_slow_accept(2), "--figures", *arguments)
+    assert set(verdicts(outcome)) == judged
+    outcome.expect(1 if any("accept" in name for name in judged) else 0)
+
+
+def test_a_chosen_figure_never_passes_by_its_absence():
+    both = with_slow_accept(1)
+    assert "did you mean create_qp.p50?" in compare(
+        both, both, "--figures", "p50,creat_qp.p50").expect(2).stderr
+    assert "NEW lacks server.accept" in compare(
+        both, repeated(STEADY), "--figures", "create_qp,server.accept").expect(1).stdout
+
+
+def test_junit_has_a_case_for_each_figure_and_each_point_not_measured(scratch):
+    def others(name, times):
+        return repeated(times, parameters={"connections": name})
+
+    old = repeated(STEADY) + others(1, STEADY) + others(2, STEADY) + others(HOSTILE, STEADY)
+    new = repeated(SLOWER) + others(1, STEADY) + others(2, STEADY[:1])
+    compare(old, new, "--statistics", "p50", "--junit", scratch / "out.xml").expect(1)
+    suite = ElementTree.parse(scratch / "out.xml").find("testsuite")
+    assert [(case.get("classname"), case.get("name"), case[0].tag) for case in suite] == [
+        ("connect, connections 100", "create_qp.p50_ns", "failure"),
+        ("connect, connections 1", "create_qp.p50_ns", "system-out"),
+        ("connect, connections 2", "create_qp.p50_ns", "skipped"),
+        (f"connect, connections {HOSTILE[:-1]}?", "runs", "error")]
+    assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("4111")
+    assert "new/old 2.000" in suite[0][0].get("message")
+
+
+def test_an_input_is_never_overwritten():
+    path = write(repeated(STEADY))
+    assert "overwrite" in run("compare", path, path, "--json", path).expect(2).stderr
