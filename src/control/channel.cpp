@@ -1,6 +1,7 @@
 #include "control/channel.h"
 
 #include <fmt/format.h>
+#include <netinet/tcp.h>
 
 #include <array>
 
@@ -57,6 +58,7 @@ void Channel::read_and_send_heartbeats(const std::stop_token& closing) {
       if (wait_once(socket_.get(), POLLIN, pause, wake_reader_.get())) {
         if (read_available()) silence.renew();
       } else if (silence.with_wait(timeout_).expired()) {
+        if (const auto fault = outage()) throw Error(*fault);
         throw Error(
             lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
                              format_duration(timeout_)),
@@ -242,6 +244,22 @@ void Channel::fail(Fault reason) {
   if (!failure_) failure_ = std::move(reason);
   stop_watcher(*failure_);
   raise_event(arrived_.get());
+}
+
+// The kernel of a process that is stopped, or stuck, still acknowledges.
+std::optional<Fault> Channel::outage() const {
+  constexpr uint32_t kLongerThanOneLossMs = 400;
+  tcp_info state{};
+  socklen_t size = sizeof state;
+  if (getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &state, &size) != 0 ||
+      state.tcpi_retransmits + state.tcpi_probes == 0 ||
+      state.tcpi_last_ack_recv < kLongerThanOneLossMs)
+    return {};
+  Fault fault =
+      lost("its host has stopped answering even TCP: a link on the way is down, or that host is",
+           "ping that host; see ip link on both, and the switch's log; then run again");
+  fault.symptom = Symptom::host_unreachable;
+  return fault;
 }
 
 Fault Channel::lost(std::string cause, const char* remedy) const {

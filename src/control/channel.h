@@ -59,6 +59,8 @@ class Channel {
     const std::lock_guard lock(mutex_);
     return failure_;
   }
+  /// The fault to report if the peer's host has stopped acknowledging what this end sends.
+  std::optional<Fault> outage() const;
   const std::string& peer_name() const { return peer_name_; }
   /// None on a socket pair.
   std::optional<host::Address> local_address() const {

@@ -40,6 +40,13 @@ void modify_qp(ibv_qp& qp, ibv_qp_attr attributes, int mask, const char* action)
 
 }  // namespace
 
+bool crosses_router(const ibv_gid& one, const ibv_gid& other) {
+  // A prefix with a floating LID keeps only its last 16 bits for the subnet.
+  if (floating_lid_of(one) != 0 || floating_lid_of(other) != 0)
+    return one.raw[6] != other.raw[6] || one.raw[7] != other.raw[7];
+  return one.global.subnet_prefix != other.global.subnet_prefix;
+}
+
 PortAddress PortAddress::of(const verbs::Endpoint& endpoint) {
   const ibv_device_attr& limits = endpoint.port.limits;
   return {.lid = endpoint.port.attributes.lid,
@@ -47,23 +54,33 @@ PortAddress PortAddress::of(const verbs::Endpoint& endpoint) {
           .mtu_bytes = endpoint.port.mtu_bytes(),
           .read_depth = static_cast<uint8_t>(
               std::min({limits.max_qp_rd_atom, limits.max_qp_init_rd_atom, UINT8_MAX})),
-          .first_psn = std::random_device()() & kPsnMask};
+          .first_psn = std::random_device()() & kPsnMask,
+          .needs_gid = endpoint.port.needs_gid(),
+          .partition_index = endpoint.partition_index};
 }
 
 PortAddress PortAddress::from_json(const Json& sent) {
-  return {.lid = sent.at("lid").get<uint16_t>(),
-          .gid = std::bit_cast<ibv_gid>(sent.at("gid").get<GidBytes>()),
-          .mtu_bytes = verbs::bytes_of(verbs::mtu_of(sent.at("mtu_bytes").get<uint32_t>())),
-          .read_depth = sent.at("read_depth").get<uint8_t>(),
-          .first_psn = sent.at("first_psn").get<uint32_t>() & kPsnMask};
+  PortAddress address{
+      .lid = sent.at("lid").get<uint16_t>(),
+      .gid = std::bit_cast<ibv_gid>(sent.at("gid").get<GidBytes>()),
+      .mtu_bytes = verbs::bytes_of(verbs::mtu_of(sent.at("mtu_bytes").get<uint32_t>())),
+      .read_depth = sent.at("read_depth").get<uint8_t>(),
+      .first_psn = sent.at("first_psn").get<uint32_t>() & kPsnMask,
+      .needs_gid = sent.value("needs_gid", false)};
+  if (sent.contains("partition_index"))
+    address.partition_index = sent["partition_index"].get<uint16_t>();
+  return address;
 }
 
 Json PortAddress::to_json() const {
-  return {{"lid", lid},
-          {"gid", std::bit_cast<GidBytes>(gid)},
-          {"mtu_bytes", mtu_bytes},
-          {"read_depth", read_depth},
-          {"first_psn", first_psn}};
+  Json sent{{"lid", lid},
+            {"gid", std::bit_cast<GidBytes>(gid)},
+            {"mtu_bytes", mtu_bytes},
+            {"read_depth", read_depth},
+            {"first_psn", first_psn},
+            {"needs_gid", needs_gid}};
+  if (partition_index) sent["partition_index"] = *partition_index;
+  return sent;
 }
 
 int PortAddress::family() const { return verbs::Gid{.value = gid}.address().family(); }
@@ -72,6 +89,7 @@ Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const Port
              const verbs::PathOptions& path, const Transport& transport)
     : transport_(transport),
       path_(path),
+      partition_index_(own.partition_index.value_or(path.pkey_index.value_or(0))),
       mtu_bytes_(path.agree_mtu(own.mtu_bytes, remote.mtu_bytes)),
       own_psn_(own.first_psn),
       remote_psn_(remote.first_psn),
@@ -81,9 +99,11 @@ Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const Port
   const verbs::Port& port = endpoint.port;
   require_joinable(port, own, remote);
   address_ = {.dlid = remote.lid, .sl = path.sl.value_or(0), .port_num = port.number};
-  // On InfiniBand the LID is enough, unless the header's traffic class or a router is needed.
-  if (port.needs_gid() || path.tos ||
-      own.gid.global.subnet_prefix != remote.gid.global.subnet_prefix) {
+  const bool is_routed =
+      port.fabric() == verbs::Fabric::infiniband && crosses_router(own.gid, remote.gid);
+  if (is_routed && floating_lid_of(remote.gid) != 0) address_.dlid = floating_lid_of(remote.gid);
+  // On InfiniBand the LID is enough, unless a port, a router or the traffic class needs the header.
+  if (port.needs_gid() || remote.needs_gid || is_routed || path.tos) {
     address_.is_global = 1;
     address_.grh = {.dgid = remote.gid,
                     .sgid_index = static_cast<uint8_t>(endpoint.gid.index),
@@ -103,7 +123,7 @@ void Route::to_init(ibv_qp& qp, unsigned remote_access) const {
             {.qp_state = IBV_QPS_INIT,
              .qkey = kDatagramKey,
              .qp_access_flags = remote_access,
-             .pkey_index = path_.pkey_index.value_or(0),
+             .pkey_index = partition_index_,
              .port_num = address_.port_num},
             IBV_QP_PKEY_INDEX | IBV_QP_PORT | transport_.init_mask,
             path_.pkey_index ? "initialise a queue pair with this --pkey-index"

@@ -12,6 +12,13 @@ constexpr uint32_t kDatagramKey = 0x52445343;
 /// How long a sender waits when no receive was posted: code 12 is 0.64 ms.
 constexpr uint8_t kNotReadyTimer = 12;
 
+/// Between InfiniBand subnets a packet goes to the floating LID in its target's GID; 0 without one.
+inline uint16_t floating_lid_of(const ibv_gid& gid) {
+  return static_cast<uint16_t>(gid.raw[4] << 8 | gid.raw[5]);
+}
+/// Whether two InfiniBand ports are in different subnets.
+bool crosses_router(const ibv_gid& one, const ibv_gid& other);
+
 /// What one end must know of the other's port.
 struct PortAddress {
   uint16_t lid = 0;
@@ -22,6 +29,7 @@ struct PortAddress {
   uint32_t first_psn = 0;
   /// The port takes only packets with a global route header.
   bool needs_gid = false;
+  /// Where this port has the partition that both agreed on; without it, --pkey-index holds.
   std::optional<uint16_t> partition_index;
 
   /// With a fresh random `first_psn`.
@@ -36,7 +44,7 @@ struct PortAddress {
 /// The way from a port of this host to one of the peer's.
 class Route {
  public:
-  /// Throws if the two ports cannot connection, or cannot carry --mtu.
+  /// Throws if the two ports cannot be joined, or cannot carry --mtu.
   Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
         const verbs::PathOptions& path, const Transport& transport = kRc);
 
@@ -54,6 +62,7 @@ class Route {
   const Transport& transport_;
   ibv_ah_attr address_{};
   verbs::PathOptions path_;
+  uint16_t partition_index_;
   uint32_t mtu_bytes_;
   uint32_t own_psn_;
   uint32_t remote_psn_;

@@ -31,6 +31,11 @@ std::string name() { return system_names().nodename; }
 
 std::string boot_id() { return read_line("/proc/sys/kernel/random/boot_id"); }
 
+std::string network_id() {
+  std::error_code ignored;
+  return boot_id() + std::filesystem::read_symlink("/proc/self/ns/net", ignored).string();
+}
+
 Json facts() {
   static const std::string kCpu = cpu_model();
   const utsname names = system_names();

@@ -14,4 +14,7 @@ Json facts();
 /// The same, headed by the part that this host played.
 Json facts_as(std::string_view role);
 
+/// Equal for processes that share a kernel and a network namespace, and so their ports.
+std::string network_id();
+
 }  // namespace rdmascope::host

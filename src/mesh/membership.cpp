@@ -54,6 +54,9 @@ Membership::Membership(std::vector<Member> all) : members(std::move(all)) {
     uint32_t count = 0;
     uint32_t next = 0;
   };
+  std::vector<const std::vector<Offer>*> offered;
+  for (const Member& member : members) offered.push_back(&member.offers);
+  require_names_matched(offered);
   // Members that were each given a port of their own have nothing to share.
   std::map<std::pair<std::string, std::string>, Sharers> sharers;
   std::map<std::string, uint32_t> hosts;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "verbs/endpoint.h"
 
 namespace rdmascope::mesh {
@@ -7,7 +9,7 @@ namespace rdmascope::mesh {
 /// A port that a member can bring to the mesh. Over TCP there is one, with every field empty.
 struct Offer {
   std::string device;   // "rxe0:1"
-  std::string address;  // empty on InfiniBand without IPoIB
+  std::string address;  // empty unless TCP can be dialled there
   std::string link_layer;
   Json facts = Json::object();
 };
@@ -17,6 +19,9 @@ struct Offer {
 /// its family. Throws with the reason if there is none.
 std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::string& devices,
                                const std::optional<host::Address>& control);
+
+/// Throws if a name in that list matched nothing on any member that has offers.
+void require_names_matched(std::span<const std::vector<Offer>* const> offers_by_member);
 
 /// From the facts alone, which are all that travels.
 Offer offer_from(const Json& facts);

@@ -34,6 +34,8 @@ void validate(const Benchmark& benchmark, const Json& parameters) {
   const verbs::DeviceFilter peer_devices(common.peer_device, "--peer-device");
   for (const unsigned cpu : common.pinned_cpus()) const host::Pinning trial({cpu});
   if (benchmark.validate != nullptr) benchmark.validate(parameters);
+  if (!common.peer_device.empty() && !needs_port(benchmark, parameters))
+    throw usage_error("--peer-device does not go with a run without RDMA", "leave it out");
 }
 
 Job make_job(const Benchmark& benchmark, const options::Settings& settings) {

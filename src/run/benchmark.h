@@ -55,6 +55,10 @@ using BenchmarkList = std::vector<const Benchmark*>;
 /// Throws a usage error if there is none of that name.
 const Benchmark& benchmark_named(std::string_view name, const BenchmarkList& among);
 
+inline bool needs_port(const Benchmark& benchmark, const Json& parameters) {
+  return benchmark.uses_rdma == nullptr || benchmark.uses_rdma(parameters);
+}
+
 /// Throws a usage error unless `parameters` are all known, in range and fit together.
 void validate(const Benchmark& benchmark, const Json& parameters);
 

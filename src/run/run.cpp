@@ -6,6 +6,7 @@
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 #include "result/format.h"
+#include "run/port_agreement.h"
 
 namespace rdmascope {
 namespace {
@@ -86,10 +87,17 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
     const auto done = await_done(server, timeout_for_results(session), interrupt);
     if (!done) {
       Stop{interrupt}.check();
-      throw Error(stuck_server_fault(server));
+      if (const auto outage = server.outage()) throw Error(*outage);
+      if (!has_timeout(outcome.result.errors)) throw Error(stuck_server_fault(server));
+      // It was given only a moment, so nothing shows that it is stuck.
+      throw Error(control_fault({.message = server.peer_name() + " has not reported its part",
+                                 .cause = "it was still ending its run when this end gave up",
+                                 .remedy = "read its output"}));
     }
     merge_server_result(outcome.result, done->at("result"));
-    if (done->contains("host")) outcome.hosts.push_back(done->at("host"));
+    if (!done->contains("host")) return;
+    outcome.hosts.push_back(done->at("host"));
+    require_peer_device(session, server, outcome.hosts.back());
   } catch (const std::exception&) {
     const Fault fault = current_fault();
     if (std::ranges::count(outcome.result.errors, fault.message, &Fault::message) == 0)
@@ -114,12 +122,14 @@ void start_servers(const Benchmark& benchmark, const Json& parameters, std::vect
                        {{"benchmark", benchmark.name},
                         {"parameters", options::replace_local(benchmark.describe(), parameters)},
                         {"revision", benchmark.revision},
+                        {"chooses_ports", needs_port(benchmark, parameters)},
                         {"boot_id", host::boot_id()}});
   }
   for (Peer& peer : peers) {
     const Json accepted = peer.channel->receive("accepted", stop);
     require_same_revision(benchmark, accepted, Side::server);
     peer.shares_kernel = accepted.value("shares_kernel", false);
+    peer.chooses_ports = accepted.value("chooses_ports", false);
   }
 }
 
@@ -171,6 +181,7 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   Session session(Side::client, outcome.result, peers, std::move(context));
   try {
     if (refusal) std::rethrow_exception(refusal);
+    agree_on_ports(benchmark, session);
     benchmark.run(session);
   } catch (const std::exception&) {
     give_up(session);
@@ -194,13 +205,17 @@ ServedRun run_as_server(control::Channel& client, const Json& request,
   try {
     const Benchmark& benchmark = accept_request(request, settings, result);
     const bool shares_kernel = request.value("boot_id", "") == host::boot_id();
+    const bool chooses_ports = request.value("chooses_ports", false);
     Progress unseen;
     Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}},
                     {interrupt, unseen});
     const host::Watchdog watchdog =
         refuse_if_stuck(client, session.common().timeout, interrupt, "server");
     try {
-      client.send("accepted", {{"shares_kernel", shares_kernel}, {"revision", benchmark.revision}});
+      client.send("accepted", {{"shares_kernel", shares_kernel},
+                               {"revision", benchmark.revision},
+                               {"chooses_ports", chooses_ports}});
+      if (chooses_ports) answer_about_ports(benchmark, session, settings.findings);
       benchmark.serve(session);
     } catch (const std::exception&) {
       give_up(session);

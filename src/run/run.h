@@ -6,6 +6,7 @@
 // One run, between a client and its servers:
 //
 //     client: run {benchmark, parameters}      server: accepted
+//     ... the choice of ports, if both can make one: see port_choice.h ...
 //     ... the benchmark's own messages; abort, from an end that fails ...
 //     client: done {status, reason}            server: done {result, host}
 //

@@ -3,15 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/units.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/suspicions.h"
 #include "host/facts.h"
-#include "run/chosen_ports.h"
+#include "run/port_choice.h"
 
 namespace rdmascope {
 namespace {
+
+bool is_target(const ibv_gid& gid, uint16_t lid, const datapath::Target& target) {
+  return lid == target.lid && std::memcmp(gid.raw, target.gid.raw, sizeof gid) == 0;
+}
+
+bool is_own_port(const datapath::Target& target) {
+  return std::ranges::any_of(verbs::survey_ports(), [&](const verbs::Port& port) {
+    return std::ranges::any_of(port.gids, [&](const verbs::Gid& gid) {
+      return is_target(gid.value, port.attributes.lid, target);
+    });
+  });
+}
 
 void check_path(const verbs::PathOptions& path, const verbs::Port& port, result::Result& result) {
   if (port.is_roce() && path.sl > 7) {
@@ -33,7 +46,8 @@ Session::Session(Side side, result::Result& result, std::vector<Peer> peers, Run
       common_(options<CommonOptions>()),
       peers_(std::move(peers)),
       context_(std::move(context)),
-      stop_(context_.interrupt) {
+      stop_(context_.interrupt),
+      chosen_(std::make_unique<ChosenPorts>()) {
   for (const Peer& peer : peers_) peer.channel->watch(&stop_);
 }
 
@@ -41,42 +55,58 @@ Session::~Session() {
   for (const Peer& peer : peers_) peer.channel->watch(nullptr);
 }
 
-void Session::use_ports(ChosenPorts chosen) {
-  chosen_ = std::make_unique<ChosenPorts>(std::move(chosen));
-}
+void Session::use_ports(ChosenPorts chosen) { *chosen_ = std::move(chosen); }
 
 const verbs::Endpoint& Session::endpoint(int family) {
-  if (chosen_ && chosen_->fault) throw Error(*chosen_->fault);
-  if (endpoint_) return *endpoint_;
+  // The watch words the fault of a silent path, so that port is opened all the same.
+  if (!endpoint_ && (!chosen_->fault || chosen_->is_silent)) open_endpoint(family);
+  if (chosen_->fault) throw Error(*chosen_->fault);
+  return *endpoint_;  // NOLINT(bugprone-unchecked-optional-access): opened above
+}
+
+void Session::open_endpoint(int family) {
+  const auto path = options<verbs::PathOptions>();
+  const auto& own = chosen_->own;
   const auto route_source = peers_.empty() ? std::nullopt : channel().local_address();
-  const verbs::Endpoint& chosen =
-      endpoint_.emplace(verbs::find_endpoint(common_.port, route_source, family));
-  device_facts_ = chosen.describe();
-  result_.parameters["device"] = chosen.port.name();
-  result_.parameters["gid_index"] = chosen.gid.index;
-  watch_.emplace(chosen, stop_);
-  check_path(options<verbs::PathOptions>(), chosen.port, result_);
-  return chosen;
+  verbs::Endpoint& opened =
+      endpoint_.emplace(own ? own->endpoint_on(verbs::Device(own->device()), chosen_->partition)
+                            : verbs::find_endpoint(common_.port, route_source, family));
+  if (!opened.partition_index && path.pkey_index < opened.port.partition_keys.size())
+    opened.partition_index = path.pkey_index;
+  device_facts_ = opened.describe();
+  result_.parameters["device"] = opened.port.name();
+  result_.parameters["gid_index"] = opened.gid.index;
+  PortWatch& watch = watch_.emplace(opened, stop_);
+  if (const auto& peer = chosen_->peer) {
+    if (peer->address) watch.note_peer(peer->address->on_interface(opened.gid.interface));
+    if (side_ == Side::client && peers_.size() == 1) result_.parameters["peer_device"] = peer->port;
+  }
+  if (!chosen_->warning.empty()) result_.warn(chosen_->warning);
+  check_path(path, opened.port, result_);
 }
 
 void Session::note_peer(const host::Address& address) {
   const verbs::Endpoint& own = endpoint();
-  watch()->note_peer(address.on_interface(own.gid.interface));
+  if (!address.is_gid()) watch()->note_peer(address.on_interface(own.gid.interface));
 }
 
-void Session::require_reachable(const datapath::Target& port) {
-  const Peer& peer = peers_.at(0);
-  if (!peer.may_reach || !endpoint().port.is_roce()) return;
-  const host::Address target = verbs::Gid{.value = port.gid}.address();
-  const auto caller = peer.channel->peer_address();
-  if ((caller && caller->same_host(target)) || !host::interface_of(target).empty() ||
-      peer.may_reach(target))
-    return;
+void Session::require_reachable(const datapath::Target& target) {
+  const verbs::Fabric fabric = endpoint().port.fabric();
+  const auto& proven = chosen_->peer;
+  if (chosen_->is_proven && proven && is_target(proven->gid, proven->lid, target)) return;
+  if (may_send_unproven(peers_.at(0), fabric, target.gid)) return;
+  const bool is_infiniband = fabric == verbs::Fabric::infiniband;
+  // A release that cannot probe still runs there, where a third host would soon end the traffic.
+  if (is_infiniband && (target.must_acknowledge || is_own_port(target))) return;
   throw Error(
-      {.message = "may not send RDMA packets to " + target.host(),
-       .cause = "that is not the address that the client came from, and not one of --allow-mesh",
-       .remedy = "give the server's address on the RDMA network as PEER, or start serve with "
-                 "--allow-mesh and that network's subnet"});
+      {.message = "may not send RDMA packets to " +
+                  (is_infiniband ? fmt::format("LID {}", target.lid)
+                                 : verbs::Gid{.value = target.gid}.address().host()),
+       .cause =
+           "no probe has shown that port to be the client's, and --allow-mesh does not name it",
+       .remedy = fmt::format("upgrade rdmascope on the client if it is older, or start serve with "
+                             "--allow-mesh {}",
+                             is_infiniband ? "any" : "and that network's subnet")});
 }
 
 host::Placement Session::placement() const {
@@ -94,6 +124,7 @@ void Session::add_error(Fault fault) {
 Json Session::conclude() {
   Json facts = host::facts_as(side_name());
   facts["device"] = device_facts_;
+  if (endpoint_ && !chosen_->others.empty()) facts["other_ports"] = chosen_->others;
   diagnosis::warn_about_host(facts, result_);
   if (watch_) watch_->report(side_name(), result_);
 

@@ -21,6 +21,7 @@ struct Peer {
   bool shares_kernel = false;  // so it competes for this host's CPUs
   /// Optional: the other hosts that this peer may have packets sent to. Without it, any.
   std::function<bool(const host::Address&)> may_reach;
+  bool chooses_ports = false;  // the first release cannot
 };
 
 /// What a run is given by whoever starts it.
@@ -87,6 +88,8 @@ class Session {
   Json conclude();
 
  private:
+  void open_endpoint(int family);
+
   Side side_;
   result::Result& result_;
   CommonOptions common_;

@@ -4,6 +4,8 @@
 
 #include "diagnosis/explain.h"
 #include "host/process.h"
+#include "run/port_choice.h"
+#include "run/port_pairs.h"
 #include "serve/server.h"
 
 namespace rdmascope::serve {
@@ -23,7 +25,7 @@ class ClientSession {
                     refuse_exposure(needs);
                     usage_table.claim(usage_, needs);
                   },
-                  config.may_reach, config.benchmarks},
+                  config.may_reach, config.benchmarks, &findings_},
         stop_(interrupt) {}
 
   bool serve() {
@@ -51,6 +53,12 @@ class ClientSession {
   // Gives whether another may follow.
   bool serve_request(const Json& request) {
     const std::string type = request.at("type");
+    // It comes before the runs that it is for, and so does not count for --once.
+    if (type == "pairs") {
+      limit_time();
+      serve_port_pairs(client_, request, settings_, stop_.interrupt());
+      return true;
+    }
     const auto handler = config_.handlers.find(type);
     const bool is_run = type == "run";
     if (!is_run && handler == config_.handlers.end()) {
@@ -117,6 +125,7 @@ class ClientSession {
   Usage& usage_;
   std::string name_;
   control::Channel client_;
+  ProbeFindings findings_;
   ServerSettings settings_;
   Stop stop_;
   bool is_busy_ = false;

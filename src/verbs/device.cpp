@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "host/device_nodes.h"
 #include "host/limits.h"
 #include "host/sysfs.h"
 
@@ -38,6 +39,15 @@ std::vector<std::string> device_names() {
   return names;
 }
 
+Fault blaming_node(const std::string& device, Fault fault) {
+  const auto directory = host::uverbs_directory_of(device);
+  if (const auto trouble = directory ? host::node_trouble(directory->filename()) : std::nullopt) {
+    fault.cause = trouble->cause;
+    fault.remedy = trouble->remedy;
+  }
+  return fault;
+}
+
 Error no_device_error() {
   Fault fault{.kind = FaultKind::unsupported,
               .message = "there is no RDMA device",
@@ -52,6 +62,7 @@ Error no_device_error() {
     fault.remedy =
         "install ibverbs-providers and run sudo modprobe ib_uverbs; give a container "
         "/dev/infiniband";
+    return Error(blaming_node(known.front(), std::move(fault)));
   }
   return Error(fault);
 }

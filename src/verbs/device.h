@@ -15,6 +15,10 @@ std::vector<std::string> device_names();
 /// What to throw when there is no device; it says how to get one.
 Error no_device_error();
 
+/// libibverbs does not list a device whose node it cannot find. If that is why `device` is missing,
+/// this gives the fault that cause and its remedy.
+Fault blaming_node(const std::string& device, Fault fault);
+
 /// Throws an unsupported error if there is none of that name.
 ibv_device& device_among(const DeviceList& list, const std::string& name);
 

@@ -131,11 +131,33 @@ auto port_merit(const Port& port) {
                     is_routable);
 }
 
+Endpoint choose_by_gid(Ports candidates, const PortOptions& options, const MaybeAddress& bound) {
+  const auto is_bound = [&](const Gid& gid) {
+    return !bound || host::Address::of_gid(gid.value.raw).same_host(*bound);
+  };
+  std::erase_if(candidates, [&](const Port& port) {
+    return port.fabric() != Fabric::infiniband || std::ranges::none_of(port.gids, is_bound);
+  });
+  if (candidates.empty()) {
+    throw unsupported_error(bound ? "no InfiniBand port has the address " + bound->host()
+                                  : "there is no InfiniBand port",
+                            "only InfiniBand is addressed by GID",
+                            "see rdmascope devices; for RoCE give an IP address");
+  }
+  keep_usable(candidates);
+  const Port& port = *std::ranges::max_element(candidates, {}, &Port::line_rate);
+  return {.port = port,
+          .gid = options.gid_index ? named_gid(port, *options.gid_index)
+                                   : *std::ranges::find_if(port.gids, is_bound)};
+}
+
 Endpoint choose_among(Ports candidates, const PortOptions& options,
                       const MaybeAddress& route_source, int family) {
   if (candidates.empty()) throw no_device_error();
   MaybeAddress bound = options.bind.empty() ? std::nullopt : host::Address::parse(options.bind);
   if (bound && bound->is_any()) family = std::exchange(bound, std::nullopt)->family();
+  if (family == AF_IB || (bound && bound->is_gid()))
+    return choose_by_gid(std::move(candidates), options, bound);
   MaybeAddress wanted = bound;
   if (bound && !keep_with_address(candidates, *bound)) {
     keep_usable(candidates);
@@ -162,22 +184,21 @@ Endpoint choose_among(Ports candidates, const PortOptions& options,
 
 host::Address Endpoint::cm_address() const {
   if (address) return *address;
-  if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) {
+  if (port.fabric() == Fabric::infiniband) {
+    const size_t index = partition_index.value_or(0);
+    return index < port.partition_keys.size()
+               ? host::Address::of_gid(gid.value.raw, port.partition_keys[index])
+               : host::Address::of_gid(gid.value.raw);
+  }
+  if (port.fabric() == Fabric::efa) {
     throw unsupported_error(
         "port " + port.name() + " has no rdma_cm",
         "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
         "measure its traffic with --qp-type ud --join manual");
   }
-  if (port.is_iwarp) {
-    throw unsupported_error("port " + port.name() + " has no IP address, which iWARP needs",
-                            "its network interface, " + port.interface + ", has none",
-                            "sudo ip address add ADDRESS/PREFIX dev " + port.interface);
-  }
-  throw unsupported_error(
-      "port " + port.name() + " has no IP address, which rdma_cm needs",
-      "no IPoIB interface with an address is on this port",
-      "sudo modprobe ib_ipoib and give its interface an address; traffic can do "
-      "without, with --join manual");
+  throw unsupported_error("port " + port.name() + " has no IP address, which rdma_cm needs",
+                          "its network interface, " + port.interface + ", has none",
+                          "sudo ip address add ADDRESS/PREFIX dev " + port.interface);
 }
 
 double Endpoint::payload_ceiling(uint32_t mtu) const {
@@ -199,6 +220,7 @@ Json Endpoint::describe() const {
   Json facts = port.describe();
   facts["gid"] = verbs::describe(gid);
   if (address) facts["address"] = address->host();
+  if (partition_index) facts["partition_key"] = port.partition_keys.at(*partition_index);
   return facts;
 }
 
@@ -208,25 +230,10 @@ Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
 }
 
 Endpoint find_endpoint(const PortOptions& options, const MaybeAddress& route_source, int family) {
-  Ports ports = survey_ports(options.device);
-  // Then an open device's table may still have what the survey stopped short of.
-  if (std::ranges::all_of(ports, [](const Port& port) { return port.gids.empty(); }))
-    return choose_among(all_ports(options.device), options, route_source, family);
-  // A container may see devices that it cannot open.
-  while (true) {
-    const Port chosen = choose_among(ports, options, route_source, family).port;
-    Ports opened;
-    try {
-      opened.push_back(ports_of(Device(chosen.device)).at(chosen.number - 1U));
-    } catch (const Error&) {
-      std::erase_if(ports, [&](const Port& port) {
-        return port.device == chosen.device || !port.is_active() || port.gids.empty();
-      });
-      if (ports.empty()) throw;
-      continue;
-    }
-    return choose_among(opened, options, route_source, family);
-  }
+  const Port chosen =
+      choose_among(survey_ports(options.device), options, route_source, family).port;
+  return choose_among({ports_of(Device(chosen.device)).at(chosen.number - 1U)}, options,
+                      route_source, family);
 }
 
 }  // namespace rdmascope::verbs

@@ -66,6 +66,14 @@ bool Port::has_address(const host::Address& address) const {
                              [&](const auto& own) { return own.address.same_host(address); });
 }
 
+std::optional<uint16_t> Port::index_of_partition(uint16_t partition) const {
+  for (const int key : {partition | kFullMember, +partition}) {
+    const auto found = std::ranges::find(partition_keys, key);
+    if (found != partition_keys.end()) return static_cast<uint16_t>(found - partition_keys.begin());
+  }
+  return {};
+}
+
 uint32_t Port::mtu_bytes() const { return bytes_of(attributes.active_mtu); }
 
 Json Port::describe() const {

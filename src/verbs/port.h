@@ -55,6 +55,8 @@ struct Port {
   /// Soft-RoCE or Soft-iWARP.
   bool is_software() const;
   bool has_address(const host::Address& address) const;
+  /// Where its table has that partition, as a full member if it is both.
+  std::optional<uint16_t> index_of_partition(uint16_t partition) const;
   uint32_t mtu_bytes() const;
   /// 0 where unknown.
   double bits_per_second() const { return line_rate; }

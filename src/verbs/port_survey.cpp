@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -59,6 +60,9 @@ std::vector<Port> ports_in_sysfs(ibv_device& device) {
   const std::string name = ibv_get_device_name(&device);
   const auto locals = host::interface_addresses();
   std::vector<Port> ports;
+  // Opening it says why a container may see a device and yet not use it.
+  if (access((std::string("/dev/infiniband/") + device.dev_name).c_str(), R_OK | W_OK) != 0)
+    return ports_of(Device(device));
   for (uint8_t number = 1; number != 0; ++number) {
     const std::filesystem::path directory = host::port_directory(name, number);
     const auto state = host::read_number(directory / "state");
@@ -92,11 +96,12 @@ void keep_allowed(std::vector<Port>& ports, const std::vector<std::string>& devi
   const std::string here = fmt::format("this host has {}", fmt::join(devices, ", "));
   if (const auto unknown = filter.unmatched(names, devices); !unknown.empty()) {
     const bool is_port = unknown.front().find(':') != std::string::npos;
-    throw unsupported_error(
+    const Error error = unsupported_error(
         fmt::format("there is no RDMA {} {}", is_port ? "port" : "device",
                     fmt::join(unknown, ", ")),
         here,
         fmt::format("name one of those with {}; rdmascope devices shows their ports", option));
+    throw Error(blaming_node(unknown.front().substr(0, unknown.front().find(':')), error.fault()));
   }
   std::erase_if(ports, [&](const Port& port) {
     return !filter.allows({port.device, port.number}, devices);
@@ -135,7 +140,12 @@ std::vector<Port> all_ports(const std::string& list) {
 }
 
 std::vector<Port> survey_ports(const std::string& list, const std::string& option) {
-  return read_ports(ports_in_sysfs, list, option);
+  std::vector<Port> ports = read_ports(ports_in_sysfs, list, option);
+  // An open device's table may have what lies beyond a long gap.
+  if (!ports.empty() &&
+      std::ranges::all_of(ports, [](const Port& port) { return port.gids.empty(); }))
+    return all_ports(list);
+  return ports;
 }
 
 std::vector<Port> ports_named(std::vector<Port> ports, const std::string& list,

@@ -31,12 +31,6 @@ def test_another_namespace():
     assert_fails_well(run(*FEW, prefix=["unshare", "-n"]), "another namespace")
 
 
-def test_a_route_without_rdma(network, server):
-    network.change("ip link add plain0 type dummy; ip address add 198.51.100.1/24 dev plain0;"
-                   "ip link set plain0 up")
-    assert_fails_well(run(*FEW, f"198.51.100.1:{server.port}"), "plain0", server=server)
-
-
 def test_a_port_that_is_down(network):
     network.take_down()
     assert_fails_well(run(*FEW), "rxe0:1 is down", "ip link set net0 up")

@@ -3,7 +3,6 @@
 import pytest
 
 from support.endurance import assert_stays_flat
-from support.failure import assert_fails_well
 from support.tool import Server, run, run_ok
 
 SHORT = ("connect", "--connections", 3)
@@ -15,12 +14,17 @@ def test_killed_sessions_leave_it_flat():
 
 
 @pytest.mark.newest
-def test_it_sends_only_to_its_client_or_where_the_operator_allows(network):
+def test_it_sends_to_a_port_that_its_client_has_proven(network):
     network.change_addresses("add 192.0.2.101/24")
     flags = ("--bind", "192.0.2.101", "--iterations", 5, "--wait", "event")
-    assert_fails_well(run("latency", Server(host=2).peer, *flags),
-                      "may not send RDMA packets to 192.0.2.101", "--allow-mesh", returncode=1)
-    run_ok("latency", Server("--allow-mesh", "192.0.2.96/28", host=2).peer, *flags)
+    outcome = run_ok("latency", Server(host=2).peer, *flags)
+    assert outcome.document["hosts"][0]["device"]["address"] == "192.0.2.101"
+
+
+def test_it_logs_a_run_that_failed_only_on_the_client():
+    server = Server("--once")
+    run("doctor", server.peer, user=True, ulimits=["-l 64"]).expect(1)
+    assert "doctor failed on the client: " in server.wait().expect(0).stdout
 
 
 @pytest.mark.full

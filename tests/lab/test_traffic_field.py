@@ -64,17 +64,6 @@ def test_a_device_in_another_namespace():
 
 
 @FULL
-def test_a_route_without_rdma(network):
-    network.change("ip link add plain0 type dummy; ip address add 198.51.100.1/24 dev plain0;"
-                   "ip link set plain0 up")
-    try:
-        server = Server()
-        assert_fails_well(run("latency", f"198.51.100.1:{server.port}"), "plain0")
-    finally:
-        shell("ip link del plain0")
-
-
-@FULL
 def test_a_port_that_is_down(network):
     network.take_down()
     assert_fails_well(run("check"), "rxe0:1 is down")

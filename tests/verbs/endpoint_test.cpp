@@ -62,12 +62,12 @@ TEST(Endpoint, APortThatIsDownIsPassedOver) {
   EXPECT_EQ(choose_endpoint(ports, {}).port.device, "mlx5_1");
 }
 
-TEST(Endpoint, InfiniBandNeedsNoAddressUntilTheCmDoes) {
+TEST(Endpoint, InfiniBandWithoutAnAddressGoesByGid) {
   Port port = active_port("mlx5_0", IBV_LINK_LAYER_INFINIBAND);
   port.gids.emplace_back();
   const Endpoint endpoint = choose_endpoint({port}, {}, host::Address::parse("203.0.113.9"));
   EXPECT_FALSE(endpoint.address);
-  EXPECT_THROW(endpoint.cm_address(), Error);
+  EXPECT_TRUE(endpoint.cm_address().is_gid());
 }
 
 }  // namespace

@@ -1,0 +1,192 @@
+"""Choosing ports on hosts with a management network and rails."""
+
+import json
+import re
+
+import pytest
+
+from support.device import Device
+from support.failure import assert_fails_well
+from support.mesh import start_ranks
+from support.process import shell, wait_until
+from support.tool import Server, free_port, run, run_ok, start
+from support.wire import Wire
+
+FEW = ("--iterations", 5, "--wait", "event")
+TWO_ENDED = [("bandwidth", *FEW), ("latency", *FEW, "--qp-type", "ud"),
+             ("connect", "--connections", 2), ("check", "--connections", 1),
+             ("startup", "--iterations", 1, "--process", "fresh", "--join", "manual"), ("doctor",)]
+FULL = pytest.mark.full
+HOSTS = pytest.mark.newest
+PORT, PROBE = 2, 5  # doctor's questions
+
+
+def plug(network, host, rail, address=None, switch=None):
+    """Gives the host the port railN_hostI, on a switch that leads nowhere else."""
+    switch, link = f"switch{switch or rail}", f"rail{rail}"
+    shell(f"""ip -n switch link add {switch} up type bridge mcast_snooping 0 2>/dev/null || true
+        ip -n switch link add {link}-{host} mtu 4200 master {switch} up type veth \
+            peer name {link} mtu 4200 netns host{host}""")
+    network.change(f"""echo 0 >/proc/sys/net/ipv6/conf/{link}/accept_dad
+        ip link set {link} up
+        {f"ip address add {address} dev {link}" if address else ""}
+        rdma link add {link}_host{host} type rxe netdev {link}""", host=host)
+    wait_until(lambda: "fe80" in shell(f"ip address show {link} -tentative", host=host), "a link")
+
+
+def leave_net0_to_management(network):
+    for host in 1, 2:
+        network.change(f"rdma link delete rxe{host - 1}", host=host)
+
+
+def ports_used(outcome):
+    parameters = outcome.result["parameters"]
+    names = [host["device"]["name"] for host in outcome.document["hosts"]]
+    assert [parameters["device"], parameters["peer_device"]] == [f"{name}:1" for name in names]
+    return names
+
+
+@HOSTS
+@pytest.mark.parametrize("commands", [TWO_ENDED[:1], pytest.param(TWO_ENDED[1:], marks=FULL)],
+                         ids=["bandwidth", "the others"])
+def test_a_name_on_the_management_network(network, commands):
+    leave_net0_to_management(network)
+    # The ports with the same name and subnet are on different switches.
+    plug(network, 1, 1, "198.51.100.1/24")
+    plug(network, 2, 1, "198.51.100.2/24", switch=9)
+    for host in 1, 2:
+        plug(network, host, 2, f"203.0.113.{host}/24")
+    server = Server(host=2)
+    for benchmark, *flags in commands:
+        outcome = run_ok(benchmark, f"host2:{server.port}", *flags)
+        assert ports_used(outcome) == ["rail2_host1", "rail2_host2"]
+        assert outcome.document["hosts"][0]["other_ports"] == ["rail1_host1:1"]
+
+
+@HOSTS
+@FULL
+def test_a_faster_port_wins_over_the_one_that_was_dialled(network):
+    for host in 1, 2:
+        plug(network, host, 1, f"198.51.100.{host}/24")
+    faster = ["unshare", "--mount", "sh", "-ec", """speed=$(mktemp); echo 400000 >$speed
+              mount --bind $speed /sys/class/net/rail1/speed; exec "$@" """, "sh"]
+    server = Server(host=2, prefix=faster)
+    outcome = run_ok("bandwidth", server.peer, *FEW, prefix=faster)
+    assert ports_used(outcome) == ["rail1_host1", "rail1_host2"]
+    assert outcome.document["hosts"][0]["device"]["link_bits_per_second"] == 400e9
+    assert ports_used(run_ok("bandwidth", server.peer, *FEW, "--peer-device", "^rail1",
+                             prefix=faster)) == ["rxe0", "rxe1"]
+
+    shell("ip -n switch link set rail1-2 nomaster")
+    outcome = run_ok("bandwidth", server.peer, *FEW, "--size", "1K,2K", prefix=faster)
+    assert ports_used(outcome) == ["rxe0", "rxe1"]
+    assert all("no probe passed between faster ports" in " ".join(result["warnings"])
+               for result in outcome.results)
+
+
+@HOSTS
+@FULL
+def test_routes_that_only_a_source_rule_finds(network):
+    for host in 1, 2:
+        plug(network, host, 1, f"198.51.100.{host}/32")
+        network.change(f"""ip route add 198.51.100.0/24 dev rail1 table 101
+            ip rule add from 198.51.100.{host} table 101
+            ip route add default via 192.0.2.{3 - host}""", host=host)
+    try:
+        peer = f"198.51.100.2:{Server(host=2).port}"
+        for benchmark, *flags in TWO_ENDED[0], TWO_ENDED[2]:
+            for named in [], ["--device", "rail1_host1"]:
+                outcome = run_ok(benchmark, peer, *flags, *named)
+                assert ports_used(outcome) == ["rail1_host1", "rail1_host2"]
+    finally:
+        for host in 1, 2:
+            shell("ip rule delete table 101", host=host)
+
+
+@HOSTS
+@FULL
+def test_ports_with_only_link_local_addresses(network):
+    leave_net0_to_management(network)
+    for host in 1, 2:
+        plug(network, host, 1)
+    server = Server(host=2)
+    for benchmark, *flags in TWO_ENDED[:4]:
+        assert ports_used(run_ok(benchmark, server.peer, *flags)) == ["rail1_host1", "rail1_host2"]
+    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW)
+    start(*mesh, "--rank", 1, host=2, json=False)
+    metrics = run_ok(*mesh, "--rank", 0).metrics
+    assert (metrics["flows"], metrics["failed_flows"]) == (2, 0)
+
+
+@HOSTS
+@FULL
+def test_when_no_pair_answers(network):
+    leave_net0_to_management(network)
+    for host in 1, 2:
+        for rail, subnet in (1, "198.51.100"), (2, "203.0.113"):
+            plug(network, host, rail, f"{subnet}.{host}/24")
+    network.drop(host=2)
+    server = Server(host=2)
+    assert_fails_well(run("bandwidth", server.peer, "--timeout", "3s"), "4791", returncode=1,
+                      *(re.escape(f"rail{rail}_host1:1 ({subnet}.1) to rail{rail}_host2:1")
+                        for rail, subnet in ((1, "198.51.100"), (2, "203.0.113"))), server=server)
+    checks = run("doctor", server.peer, "--timeout", "3s").expect(1).result["details"]["checks"]
+    assert [check["name"] for check in checks if check["status"] == "failed"] == ["rdma_cm"]
+
+
+@HOSTS
+@pytest.mark.parametrize("claims_to_probe", [False, True])
+def test_a_client_cannot_aim_the_server_at_a_third_host(claims_to_probe):
+    third = {"gid": [0] * 10 + [255, 255, 192, 0, 2, 3], "lid": 0}
+    wire = Wire(Server(host=2)).greet()
+    wire.send("run", benchmark="doctor", revision=2, parameters={}, chooses_ports=claims_to_probe)
+    assert wire.receive()["type"] == "accepted"
+    if claims_to_probe:
+        wire.send("ports", devices="", network="", offers=[dict(
+            third, port="rxe2:1", fabric=1, is_software=True, line_rate=0, gid_index=1,
+            partition_keys=[])])
+        reply = wire.receive()
+        assert reply["needs_proof"] == [True]
+        pair = {"client": 0, "server": 0, "has_addresses": True, "number": 17}
+        wire.send("probe", pairs=[pair])
+        wire.send("choice", pair=pair, holds=True, answer=wire.receive()["pairs"][0]["secret"])
+    wire.send("question", about=PORT, port=dict(third, mtu_bytes=1024, read_depth=1, first_psn=0))
+    wire.receive()
+    wire.send("question", about=PROBE, mtu=1024, end={"qp": 17, "buffer": 0, "key": 0})
+    assert "may not send RDMA packets to 192.0.2.3" in json.dumps(wire.receive())
+    wire.close()
+
+
+def add_two_devices(network):
+    for number in 8, 9:
+        network.change(f"""ip link add net{number} mtu 4200 up type dummy
+            ip address add 198.51.100.{number * 16 + 1}/28 dev net{number}
+            rdma link add rxe{number} type rxe netdev net{number}""")
+
+
+def test_device_lists(network):
+    add_two_devices(network)
+    server = Server("--device", "^rxe0", "--bind", "127.0.0.1")
+    peer = f"127.0.0.1:{server.port}"
+    assert ports_used(run_ok("connect", peer, "--connections", 1, "--device", "^=rxe0,rxe8")) == [
+        "rxe9", "rxe9"]
+    assert_fails_well(run("check", "--device", "rxe0,rxe88"), "no RDMA device rxe88", returncode=3)
+    assert_fails_well(run("check", peer, "--peer-device", "rxe0"), r"started with --device \^rxe0",
+                      returncode=3)
+
+
+@FULL
+def test_a_mesh_takes_the_same_lists(network):
+    add_two_devices(network)
+    check = ("--benchmark", "check", "--connections", 1, "--device")
+    outcome = start_ranks(2, *check, "^rxe8,rxe9")[0].wait().expect(0)
+    assert {one["device"] for one in outcome.result["details"]["endpoints"]} == {"rxe0:1"}
+    assert "no RDMA device rxe88" in start_ranks(2, *check, "rxe0,rxe88")[0].wait().expect(3).stderr
+
+
+@FULL
+def test_only_the_chosen_device_is_opened(network):
+    add_two_devices(network)
+    device = Device(modes=["trace"])
+    run_ok("bandwidth", *FEW, env=device.env)
+    assert [device.calls(role)["ibv_query_port"] for role in ("client", "server")] == [1, 1]
