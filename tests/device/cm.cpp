@@ -3,6 +3,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "cm_events.h"
+#include "infiniband_cm.h"
 #include "journal.h"
 #include "ledger.h"
 
@@ -99,7 +100,7 @@ INTERPOSE int rdma_set_option(rdma_cm_id* id, int level, int name, void* value, 
 }
 
 INTERPOSE int rdma_bind_addr(rdma_cm_id* id, sockaddr* address) {
-  return intercept_posix(__func__, [&] { return REAL(rdma_bind_addr)(id, address); });
+  return intercept_posix(__func__, [&] { return infiniband_cm::bind(*id, address); });
 }
 
 INTERPOSE int rdma_listen(rdma_cm_id* id, int backlog) {
@@ -109,7 +110,7 @@ INTERPOSE int rdma_listen(rdma_cm_id* id, int backlog) {
 INTERPOSE int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, sockaddr* destination,
                                 int timeout_ms) {
   return intercept_posix(
-      __func__, [&] { return REAL(rdma_resolve_addr)(id, source, destination, timeout_ms); });
+      __func__, [&] { return infiniband_cm::resolve(*id, source, destination, timeout_ms); });
 }
 
 INTERPOSE int rdma_resolve_route(rdma_cm_id* id, int timeout_ms) {
@@ -129,15 +130,20 @@ INTERPOSE void rdma_destroy_qp(rdma_cm_id* id) {
 }
 
 INTERPOSE int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attr, int* mask) {
-  return intercept_posix(__func__, [&] { return REAL(rdma_init_qp_attr)(id, attr, mask); });
+  return intercept_posix(__func__, [&] {
+    const int result = REAL(rdma_init_qp_attr)(id, attr, mask);
+    if (result == 0 && Call::made_by_program()) infiniband_cm::present(*id, *attr, *mask);
+    return result;
+  });
 }
 
 INTERPOSE int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
   return intercept_posix(__func__, [&] {
-    const int most = is_datagram(id) ? kDatagramConnectDataBytes : kConnectDataBytes;
+    const int most = (is_datagram(id) ? kDatagramConnectDataBytes : kConnectDataBytes) +
+                     infiniband_cm::more_private_bytes(*id);
     if (!parameters_fit("rdma_connect", parameters, most)) return -1;
     trace_qp_number(parameters);
-    return REAL(rdma_connect)(id, parameters);
+    return infiniband_cm::connect(*id, parameters);
   });
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "infiniband_cm.h"
 #include "journal.h"
 #include "ledger.h"
 
@@ -110,6 +111,7 @@ INTERPOSE int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** eve
     }
   }
   if (const int result = REAL(rdma_get_cm_event)(channel, event)) return result;
+  infiniband_cm::present(**event);
   hold(*event, false);
   if ((*event)->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
     add_id((*event)->id, channel);

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "infiniband.h"
 #include "instant.h"
 #include "ledger.h"
 #include "paging.h"
@@ -30,7 +31,12 @@ std::map<int, ibv_context*>& contexts_by_fd() {
   return contexts;
 }
 
-void advertise(ibv_device_attr& attr) {
+void advertise(const ibv_context* context, ibv_device_attr& attr) {
+  if (const subnet::Port* played = subnet::port_of(context)) {
+    attr.vendor_id = 0x02c9;
+    attr.vendor_part_id = 4123;  // a ConnectX-6
+    attr.max_pkeys = static_cast<uint16_t>(played->keys.size());
+  }
   if (settings().strict) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
   }
@@ -45,7 +51,7 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input
   return intercept("ibv_query_device", [&] {
     const int error = provider().query_device_ex(context, input, attr, size);
     if (error != 0) return error;
-    advertise(attr->orig_attr);
+    advertise(context, attr->orig_attr);
     if (settings().stand_ins && size >= sizeof *attr) advertise_stand_ins(*attr);
     if (settings().paging && size >= sizeof *attr) advertise_paging(attr->odp_caps);
     return 0;
@@ -55,6 +61,8 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr, size_t size) {
   return intercept("ibv_query_port", [&] {
     const int error = provider().query_port(context, port, attr, size);
+    if (const auto* played = infiniband::seen_by_program(context))
+      infiniband::describe(*played, *attr);
     if (settings().efa && Call::made_by_program()) {
       attr->link_layer = IBV_LINK_LAYER_UNSPECIFIED;
       attr->flags = 0;
@@ -127,7 +135,13 @@ ibv_context* context_of(int fd) {
 }
 
 INTERPOSE ibv_device** ibv_get_device_list(int* count) {
-  return intercept(__func__, [&] { return REAL(ibv_get_device_list)(count); });
+  return intercept(__func__, [&] {
+    ibv_device** list = REAL(ibv_get_device_list)(count);
+    if (list == nullptr || !subnet::is_played()) return list;
+    const int kept = subnet::keep_own_devices(list);
+    if (count != nullptr) *count = kept;
+    return list;
+  });
 }
 
 INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
@@ -150,32 +164,9 @@ INTERPOSE int ibv_close_device(ibv_context* context) {
 INTERPOSE int ibv_query_device(ibv_context* context, ibv_device_attr* attr) {
   return intercept(__func__, [&] {
     const int error = REAL(ibv_query_device)(context, attr);
-    if (error == 0) advertise(*attr);
+    if (error == 0) advertise(context, *attr);
     return error;
   });
-}
-
-INTERPOSE int ibv_query_gid(ibv_context* context, uint8_t port, int index, ibv_gid* gid) {
-  return intercept_posix(__func__, [&] { return REAL(ibv_query_gid)(context, port, index, gid); });
-}
-
-INTERPOSE int _ibv_query_gid_ex(ibv_context* context, uint32_t port, uint32_t index,
-                                ibv_gid_entry* entry, uint32_t flags, size_t size) {
-  return intercept("ibv_query_gid_ex", [&] {
-    return REAL(_ibv_query_gid_ex)(context, port, index, entry, flags, size);
-  });
-}
-
-INTERPOSE ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_t count,
-                                       uint32_t flags, size_t size) {
-  static Site& site = Site::named("ibv_query_gid_table", "call");
-  const Call call(site);
-  return call.fails() ? -errno : REAL(_ibv_query_gid_table)(context, entries, count, flags, size);
-}
-
-INTERPOSE int ibv_query_pkey(ibv_context* context, uint8_t port, int index, __be16* pkey) {
-  return intercept_posix(__func__,
-                         [&] { return REAL(ibv_query_pkey)(context, port, index, pkey); });
 }
 
 INTERPOSE int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {

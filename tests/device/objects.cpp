@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "infiniband.h"
 #include "journal.h"
 #include "ledger.h"
 #include "paging.h"
@@ -74,7 +75,9 @@ INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
       errno = violation(EINVAL, "an address without a GID, which is all that EFA has");
       return nullptr;
     }
-    return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah);
+    ibv_ah_attr underneath = *attr;
+    if (infiniband::translate(*pd->context, underneath) != 0) return nullptr;
+    return ledger::created(REAL(ibv_create_ah)(pd, &underneath), describe_ah);
   });
 }
 

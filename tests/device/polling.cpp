@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "context.h"
+#include "infiniband.h"
 #include "intercept.h"
 #include "work_state.h"
 
@@ -56,6 +57,7 @@ bool deliver(const ibv_cq& cq, ibv_wc& completion) {
   if (completion.status == IBV_WC_SUCCESS && qp.flushing) completion.status = IBV_WC_WR_FLUSH_ERR;
   if (completion.status == IBV_WC_SUCCESS) {
     const bool is_receive = (completion.opcode & IBV_WC_RECV) != 0;
+    infiniband::present(*qp.qp, completion);
     const Fault* fault = (is_receive ? receives : sends).pass();
     if (asks_for(fault, Action::swallow)) return false;
     free_slots(qp, is_receive);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "context.h"
+#include "infiniband.h"
 #include "intercept.h"
 #include "journal.h"
 #include "work_state.h"
@@ -36,7 +37,9 @@ bool is_atomic(const ibv_send_wr& request) {
 int check_send(const QpState& qp, const ibv_send_wr& request) {
   const uint64_t length = length_of(request);
   const bool reads = request.opcode == IBV_WR_RDMA_READ || is_atomic(request);
-  if (qp.qp->state < IBV_QPS_RTS && !settings().stale_qp_state) {
+  // On iWARP the connection manager sets the state and the READ depth, unseen from here.
+  const bool is_moved_by_kernel = qp.qp->context->device->transport_type == IBV_TRANSPORT_IWARP;
+  if (qp.qp->state < IBV_QPS_RTS && !is_moved_by_kernel) {
     return violation(EINVAL, "send posted before the QP was in RTS");
   }
   if (settings().efa && !qp.signal_all && !(request.send_flags & IBV_SEND_SIGNALED)) {
@@ -62,7 +65,8 @@ int check_send(const QpState& qp, const ibv_send_wr& request) {
                        qp.capacity.max_inline_data);
     }
   }
-  if (reads && qp.read_depth == 0) return violation(EINVAL, "READ or atomic with READ depth 0");
+  if (reads && qp.read_depth == 0 && !is_moved_by_kernel)
+    return violation(EINVAL, "READ or atomic with READ depth 0");
   if (is_atomic(request) && (request.wr.atomic.remote_addr % 8 != 0 || length != 8)) {
     return violation(EINVAL, "an atomic that is not 8 aligned bytes");
   }
@@ -109,6 +113,7 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
     const Fault* fault = messages.pass();
     if (asks_for(fault, Action::flip)) corrupt(qp, request, fault->value % length);
   }
+  infiniband::prepare_send(*qp.qp, request);
   ++qp.sends_posted;
   if (qp.signal_all || (request.send_flags & IBV_SEND_SIGNALED)) {
     qp.signalled.push_back(qp.sends_posted);
@@ -117,11 +122,12 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
   return 0;
 }
 
-int admit_receive(QpState& qp) {
+int admit_receive(QpState& qp, const ibv_recv_wr& request) {
   if (qp.broken) return 0;
   if (settings().strict && qp.receives_posted >= qp.capacity.max_recv_wr) {
     return violation(ENOMEM, "receive queue overflow: it has %u slots", qp.capacity.max_recv_wr);
   }
+  infiniband::note_receive(*qp.qp, request);
   ++qp.receives_posted;
   owe_completion(qp.qp->recv_cq);
   return 0;
@@ -188,7 +194,7 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   *refused = requests;
   return intercept("ibv_post_recv", [&] {
     return post_admitted(
-        requests, refused, [&](ibv_recv_wr&) { return admit_receive(state().of(*qp)); },
+        requests, refused, [&](ibv_recv_wr& copy) { return admit_receive(state().of(*qp), copy); },
         [&](auto... list) { return provider().context.ops.post_recv(qp, list...); });
   });
 }

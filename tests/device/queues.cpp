@@ -6,6 +6,7 @@
 
 #include "context.h"
 #include "extended.h"
+#include "infiniband.h"
 #include "instant.h"
 #include "journal.h"
 #include "ledger.h"
@@ -159,9 +160,10 @@ INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
       return modify_raw_qp(*qp, *attr, mask);
     }
     if (const int error = settings().strict ? check_read_depths(*attr, mask) : 0) return error;
-    const int error = REAL(ibv_modify_qp)(qp, attr, mask);
+    ibv_qp_attr underneath = *attr;
+    if (const int error = infiniband::translate(*qp, underneath, mask)) return error;
+    const int error = REAL(ibv_modify_qp)(qp, &underneath, mask);
     if (error == 0 && !settings().instant) work::note_modified(*qp, *attr, mask);
-    if (settings().stale_qp_state && qp->state == IBV_QPS_RTS) qp->state = IBV_QPS_INIT;
     if (settings().trace && (mask & IBV_QP_AV)) record("path", "sl %d", attr->ah_attr.sl);
     return error;
   });
@@ -183,6 +185,7 @@ INTERPOSE int ibv_destroy_qp(ibv_qp* qp) {
   return intercept(__func__, [&] {
     return ledger::destroy(qp, "qp", [&] {
       if (!settings().instant) work::remove_qp(*qp);
+      infiniband::forget(*qp);
       return REAL(ibv_destroy_qp)(qp);
     });
   });

@@ -26,7 +26,6 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"no-cq-ex", &Settings::no_extended_cq},
     {"in-order", &Settings::data_in_order},
     {"efa", &Settings::efa},
-    {"stale-state", &Settings::stale_qp_state},
 };
 
 Settings read_settings() {

@@ -26,7 +26,6 @@ struct Settings {
   bool no_extended_cq = false;
   bool data_in_order = false;
   bool efa = false;
-  bool stale_qp_state = false;
   uint32_t max_inline = 96;
   int client_read_depth = 16;
   int server_read_depth = 16;

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import iwarp, process
+from support.infiniband import Subnets, lay_rails, remove_rails
 from support.network import Network
 from support.paths import DRIVER, HOSTS, IN_GUEST, ON_IWARP
 
@@ -36,6 +37,19 @@ def network():
     yield changes
     process.clean_up()  # Deleting a device waits for its users.
     changes.restore()
+
+
+@pytest.fixture(scope="module")
+def rails():
+    lay_rails()
+    yield
+    remove_rails()
+
+
+@pytest.fixture
+def infiniband(rails):
+    """The played InfiniBand hosts: one, or two under `newest`. Its tests need their own file."""
+    return Subnets()
 
 
 @pytest.fixture

@@ -35,11 +35,6 @@ def test_efa_makes_address_handles():
     device.assert_clean()
 
 
-def test_check_asks_the_kernel_for_the_state_of_an_iwarp_qp():
-    outcome = run_ok("check", "--connections", 2, env=Device(modes=["stale-state"]).env)
-    assert outcome.metrics["messages"] == 40
-
-
 def test_an_asynchronous_event_is_in_the_error():
     device = Device(fail_completion(FATAL_ERROR, role="client"))
     assert_fails_well(run("bandwidth", "--size", 8, "--iterations", 10, env=device.env),

@@ -12,10 +12,10 @@ def ours(name, *arguments, **options):
     return Process(OLD_TOOLS / name, *arguments, "--json", destination, json=destination, **options)
 
 
-def wait_for_rdma_listener(process, port):
+def wait_for_rdma_listener(process, port, host=None):
     def listens():
         assert process.running, process.wait()
-        return re.search(rf"LISTEN.*:{port}\b", shell("rdma resource show cm_id"))
+        return re.search(rf"LISTEN.*:{port}\b", shell("rdma resource show cm_id", host=host))
 
     wait_until(listens, f"an RDMA listener on port {port}")
 
