@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -23,6 +25,11 @@ struct Event {
 
   /// The transport pads it with zeros.
   std::string_view private_data() const { return {private_bytes.data(), private_size}; }
+  void drop_private_bytes(uint8_t count) {
+    count = std::min(count, private_size);
+    private_size -= count;
+    std::memmove(private_bytes.data(), private_bytes.data() + count, private_size);
+  }
   /// None for a listener's.
   std::optional<size_t> slot() const {
     if (id->context == nullptr) return {};

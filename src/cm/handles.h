@@ -11,6 +11,19 @@ namespace rdmascope::cm {
 using EventChannel = Handle<rdma_event_channel, rdma_destroy_event_channel>;
 using Id = Handle<rdma_cm_id, rdma_destroy_id>;
 
+inline bool is_iwarp(const ibv_context& device) {
+  return device.device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
+/// rdma_cm chooses a port without asking TCP, whose ports Soft-iWARP uses. So one that it chose
+/// may be taken, and then another is tried, up to this many in all.
+constexpr int kPortTries = 16;
+
+inline bool is_tcp_port_taken(const rdma_cm_id& id, int error_number) {
+  return (error_number == EADDRINUSE || error_number == EADDRNOTAVAIL) && id.verbs != nullptr &&
+         is_iwarp(*id.verbs);
+}
+
 inline EventChannel create_event_channel() {
   if (rdma_event_channel* channel = rdma_create_event_channel()) return EventChannel(channel);
   int error_number = errno;
@@ -38,6 +51,16 @@ inline void bind_id(rdma_cm_id& id, const host::Address& address, const char* ac
   if (error_number == ENODEV && rdma_get_local_addr(&id)->sa_family != AF_UNSPEC)
     kind = CallKind::opens_cm;
   throw call_error(std::string("could not ") + action, {"rdma_bind_addr", kind}, error_number);
+}
+
+/// A request over AF_IB has no header of rdma_cm's, yet the kernel zeroes the first byte of its
+/// private data, and reads an IP version from the second. So that data starts with as many zeros.
+constexpr uint8_t kGidRequestPadding = 2;
+
+/// What both ends of a connection over AF_IB can call it in a trace. Others go by the client's
+/// port, which such a request does not carry.
+inline uint16_t trace_name_of(const rdma_conn_param& request) {
+  return static_cast<uint16_t>(request.qp_num % UINT16_MAX + 1);
 }
 
 /// An id's context holds its connection's slot, plus one so that a listener's null names none.

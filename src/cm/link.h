@@ -49,6 +49,9 @@ class QpSupplier {
   virtual int destroy(size_t slot, ibv_qp& qp) = 0;
   /// The QP takes receives now, and the peer cannot send yet.
   virtual void initialised(size_t /*slot*/, ibv_qp& /*qp*/) {}
+  /// The connection is up, or on the passive side accepted. Only this says so on iWARP, where the
+  /// kernel moves the QP and may not show its state.
+  virtual void connected(size_t /*slot*/) {}
   /// At most 56 bytes in a request and 196 in a reply. It must stay valid until the next call.
   virtual std::string_view private_data(size_t /*slot*/) { return {}; }
   /// The peer's request, before create(), or its reply. The passive side's slots count in the
@@ -82,6 +85,11 @@ class IdleQps : public QpSupplier {
   }
   int destroy(size_t /*slot*/, ibv_qp& qp) override { return ibv_destroy_qp(&qp); }
   std::string_view private_data(size_t /*slot*/) override { return private_data_; }
+
+  bool has_been_on_iwarp() const {
+    return std::ranges::any_of(
+        objects_, [](const DeviceObjects& objects) { return is_iwarp(*objects.pd->context); });
+  }
 
  private:
   struct DeviceObjects {

@@ -8,17 +8,27 @@ namespace rdmascope::cm {
 RdmaAcceptor::RdmaAcceptor(const host::Address& address, size_t capacity, int backlog,
                            const LinkSettings& settings, QpSupplier& supplier, const Stop& stop)
     : Acceptor(stop),
+      is_by_gid_(address.is_gid()),
       events_(stop),
-      listener_(create_id(events_.channel(), settings.port_space)),
       calls_(settings, supplier, capacity, recorder_, stop),
       connections_(capacity),
       free_slots_(capacity) {
-  calls_.set_options(*listener_);  // requests inherit them
+  listen(address.in_port_space(settings.port_space), backlog);
+}
+
+void RdmaAcceptor::listen(const host::Address& address, int backlog) {
   const std::string action = "listen on " + address.text();
-  bind_id(*listener_, address, action.c_str(), CallKind::listens);
-  if (listener_->verbs != nullptr) calls_.prepare(*listener_->verbs);
-  verbs::require(rdma_listen(listener_.get(), backlog), action.c_str(),
-                 {"rdma_listen", CallKind::listens});
+  for (int tries = 1;; ++tries) {
+    listener_ = create_id(events_.channel(), calls_.settings().port_space);
+    calls_.set_options(*listener_);  // requests inherit them
+    bind_id(*listener_, address, action.c_str(), CallKind::listens);
+    if (listener_->verbs != nullptr) calls_.prepare(*listener_->verbs);
+    const int returned = rdma_listen(listener_.get(), backlog);
+    if (returned != 0 && address.port() == 0 && tries < kPortTries &&
+        is_tcp_port_taken(*listener_, errno))
+      continue;
+    return verbs::require(returned, action.c_str(), {"rdma_listen", CallKind::listens});
+  }
 }
 
 RdmaAcceptor::~RdmaAcceptor() {
@@ -42,6 +52,7 @@ bool RdmaAcceptor::counting_failure(Work work) {
 [[gnu::flatten]] bool RdmaAcceptor::handle_event(MaxWait max_wait) {
   if (!events_.next(max_wait, event_)) return false;
   if (event_.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+    if (is_by_gid_) event_.drop_private_bytes(kGidRequestPadding);
     take_request(event_);
   } else if (const auto slot = event_.slot()) {
     react(connections_[*slot], event_);
@@ -74,8 +85,11 @@ void RdmaAcceptor::take_request(const Event& request) {
 }
 
 void RdmaAcceptor::accept(Connection& connection, const Event& request) {
-  if (recorder_.traces(connection.serial))
-    recorder_.note_client_port(connection.serial, ntohs(rdma_get_dst_port(request.id)));
+  if (recorder_.traces(connection.serial)) {
+    recorder_.note_client_port(connection.serial, is_by_gid_
+                                                      ? trace_name_of(request.param.conn)
+                                                      : ntohs(rdma_get_dst_port(request.id)));
+  }
   calls_.supplier().heard(connection.slot, request);
   calls_.create_qp(connection);
   calls_.initialise_qp(connection);
@@ -90,6 +104,7 @@ void RdmaAcceptor::accept(Connection& connection, const Event& request) {
                                          [&] { return rdma_accept(request.id, &parameters); });
   recorder_.record(Step::request_to_accept, connection.serial, request.stamp,
                    connection.step_start);
+  calls_.supplier().connected(connection.slot);
   if (calls_.is_datagram()) {
     connection.state = State::disconnected;
     ++counts_.established;

@@ -23,6 +23,7 @@ class RdmaAcceptor : public Acceptor {
   void migrate() { events_.migrate(*listener_, connections_); }
 
  private:
+  void listen(const host::Address& address, int backlog);
   bool handle_event(MaxWait max_wait) override;
   void take_request(const Event& request);
   void accept(Connection& connection, const Event& request);
@@ -32,6 +33,7 @@ class RdmaAcceptor : public Acceptor {
   template <typename Work>
   bool counting_failure(Work work);
 
+  bool is_by_gid_;
   EventReader events_;
   Id listener_;
   TimedCalls calls_;

@@ -1,5 +1,7 @@
 #include "cm/rdma_dialer.h"
 
+#include <cstring>
+
 #include "base/finally.h"
 #include "cm/faults.h"
 
@@ -9,8 +11,8 @@ RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destina
                        size_t capacity, const LinkSettings& settings, QpSupplier& supplier,
                        const Stop& stop)
     : Dialer(capacity, settings.timeout, true, stop),
-      source_(source.with_port(0)),
-      destinations_{destination},
+      source_(source.with_port(0).in_port_space(settings.port_space)),
+      destinations_{destination.in_port_space(settings.port_space)},
       events_(stop),
       anchor_(create_id(events_.channel(), settings.port_space)),
       calls_(settings, supplier, capacity, recorder(), stop),
@@ -23,6 +25,12 @@ RdmaDialer::RdmaDialer(const host::Address& source, const host::Address& destina
 
 RdmaDialer::~RdmaDialer() {
   for (Connection& connection : connections_) calls_.discard(connection);
+}
+
+void RdmaDialer::spread_over(std::vector<host::Address> destinations) {
+  destinations_ = std::move(destinations);
+  for (host::Address& address : destinations_)
+    address = address.in_port_space(calls_.settings().port_space);
 }
 
 void RdmaDialer::create(size_t slot) {
@@ -45,11 +53,46 @@ int RdmaDialer::resolve(const Connection& connection) const {
 
 void RdmaDialer::request(Connection& connection) {
   rdma_conn_param parameters = calls_.parameters(connection, calls_.settings().read_depth);
-  if (recorder().traces(connection.serial)) {
-    recorder().note_client_port(connection.serial, ntohs(rdma_get_src_port(connection.id.get())));
+  if (source_.is_gid() && parameters.private_data_len > 0) {
+    std::memcpy(&padded_private_data_[kGidRequestPadding], parameters.private_data,
+                parameters.private_data_len);
+    parameters.private_data = padded_private_data_.data();
+    parameters.private_data_len += kGidRequestPadding;
   }
   begin_step(connection.slot, Step::cm_connect, "rdma_connect",
-             [&] { return rdma_connect(connection.id.get(), &parameters); });
+             [&] { return connect(connection, parameters); });
+  if (recorder().traces(connection.serial)) {
+    recorder().note_client_port(connection.serial,
+                                source_.is_gid() ? trace_name_of(parameters)
+                                                 : ntohs(rdma_get_src_port(connection.id.get())));
+  }
+}
+
+int RdmaDialer::connect(Connection& connection, rdma_conn_param& parameters) {
+  for (int tries = 1; rdma_connect(connection.id.get(), &parameters) != 0; ++tries) {
+    if (tries == kPortTries || !is_tcp_port_taken(*connection.id, errno)) return -1;
+    move_to_another_port(connection);
+    count_retry();
+  }
+  return 0;
+}
+
+// An id without a channel waits for its own events, each for at most the timeout that it is given.
+void RdmaDialer::move_to_another_port(Connection& connection) {
+  constexpr const char* kAction = "move a connection to a free TCP port";
+  const auto milliseconds = static_cast<int>(calls_.settings().resolve_timeout / 1ms);
+  rdma_cm_id* made = nullptr;
+  verbs::require(
+      rdma_create_id(nullptr, &made, context_for(connection.slot), calls_.settings().port_space),
+      kAction, "rdma_create_id");
+  Id id(made);
+  calls_.set_options(*id);
+  verbs::require(
+      rdma_resolve_addr(made, source_.get(), rdma_get_peer_addr(connection.id.get()), milliseconds),
+      kAction, "rdma_resolve_addr");
+  verbs::require(rdma_resolve_route(made, milliseconds), kAction, "rdma_resolve_route");
+  verbs::require(rdma_migrate_id(made, &events_.channel()), kAction, "rdma_migrate_id");
+  connection.id = std::move(id);
 }
 
 // Flattened, as are both sides' handle_event: a step is a few dozen instructions around its call.
@@ -112,7 +155,10 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
     case Action::ignore: break;
     case Action::retry_step: retry(connection, event); break;
     case Action::finish_step:
-      if (next == State::established) calls_.supplier().heard(slot, event);
+      if (next == State::established) {
+        calls_.supplier().heard(slot, event);
+        calls_.supplier().connected(slot);
+      }
       finish_step(slot, event.stamp);
       break;
     case Action::finish_handshake:
@@ -121,6 +167,7 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
                       std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
       finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish",
                                         [&] { return rdma_establish(connection.id.get()); }));
+      calls_.supplier().connected(slot);
       break;
     case Action::answer_disconnect:
       rdma_disconnect(connection.id.get());

@@ -14,9 +14,7 @@ class RdmaDialer : public Dialer {
 
   size_t phases() const override { return 7; }
   /// In place of the one destination: the slots take turns among these.
-  void spread_over(std::vector<host::Address> destinations) {
-    destinations_ = std::move(destinations);
-  }
+  void spread_over(std::vector<host::Address> destinations);
   /// Moves every id to a new event channel.
   void migrate() { events_.migrate(*anchor_, connections_); }
 
@@ -30,6 +28,8 @@ class RdmaDialer : public Dialer {
 
   void create(size_t slot);
   void request(Connection& connection);
+  int connect(Connection& connection, rdma_conn_param& parameters);
+  [[gnu::cold, gnu::noinline]] void move_to_another_port(Connection& connection);
   int resolve(const Connection& connection) const;
   void react(Connection& connection, const Event& event);
   void retry(Connection& connection, const Event& event);
@@ -41,6 +41,7 @@ class RdmaDialer : public Dialer {
   TimedCalls calls_;
   std::vector<Connection> connections_;
   Event event_;
+  std::array<char, UINT8_MAX> padded_private_data_{};
 };
 
 }  // namespace rdmascope::cm

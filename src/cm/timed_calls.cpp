@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "verbs/port.h"
+#include "verbs/soft_iwarp.h"
 
 namespace rdmascope::cm {
 namespace {
@@ -36,6 +37,11 @@ void start_datagram_qp(ibv_qp& qp) {
       "leave --gid-index out, or set the version with cma_roce_mode");
 }
 
+[[noreturn, gnu::noinline]] void refuse_without_qp() {
+  throw unsupported_error("iWARP cannot connect without a QP",
+                          "its connection manager moves the QP itself", "use real QPs");
+}
+
 }  // namespace
 
 TimedCalls::TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_t capacity,
@@ -48,6 +54,7 @@ TimedCalls::TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_
 
 void TimedCalls::prepare(ibv_context& device) {
   if (settings_.qp != QpMode::real || prepared_ == &device) return;
+  if (!offset_cover_) offset_cover_ = verbs::cover_bad_queue_offset(device);
   supplier_.prepare(device);
   prepared_ = &device;
 }
@@ -72,6 +79,8 @@ void TimedCalls::mimic(Step step, const Connection& connection) {
 }
 
 void TimedCalls::create_qp(Connection& connection) {
+  // A made-up number might there name another program's QP.
+  if (settings_.qp != QpMode::real && is_iwarp(*connection.id->verbs)) refuse_without_qp();
   mimic(Step::create_qp, connection);
   if (settings_.qp == QpMode::real) {
     prepare(*connection.id->verbs);

@@ -54,6 +54,7 @@ class TimedCalls {
   const Stop& stop_;
   QpNumbers numbers_;
   ibv_context* prepared_ = nullptr;
+  verbs::Cq offset_cover_;
 };
 
 }  // namespace rdmascope::cm

@@ -22,12 +22,20 @@ void await_completion(CompletionQueues& completions, std::string_view work, Dura
   if (found[0].status != IBV_WC_SUCCESS) throw Error(completion_fault(found[0], work));
 }
 
-void send_and_wait(Sender& sender, CompletionQueues& completions, Duration timeout,
-                   const Stop& stop) {
+void post_one(Sender& sender) {
   sender.begin(1, 0);
   sender.post_batch(1);
+}
+
+void await_one(Sender& sender, CompletionQueues& completions, Duration timeout, const Stop& stop) {
   await_completion(completions, traits_of(sender.operation()).noun, timeout, stop);
   sender.window().complete(1);
+}
+
+void send_and_wait(Sender& sender, CompletionQueues& completions, Duration timeout,
+                   const Stop& stop) {
+  post_one(sender);
+  await_one(sender, completions, timeout, stop);
 }
 
 }  // namespace rdmascope::datapath

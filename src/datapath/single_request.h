@@ -11,6 +11,10 @@ namespace rdmascope::datapath {
 void await_completion(CompletionQueues& completions, std::string_view work, Duration timeout,
                       const Stop& stop);
 
+/// The two halves of send_and_wait, for requests of one QP that are to follow each other at once.
+void post_one(Sender& sender);
+void await_one(Sender& sender, CompletionQueues& completions, Duration timeout, const Stop& stop);
+
 /// Posts one request, and returns once it has completed. `sender` has a depth of 1.
 void send_and_wait(Sender& sender, CompletionQueues& completions, Duration timeout,
                    const Stop& stop);

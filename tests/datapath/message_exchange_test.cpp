@@ -22,7 +22,10 @@ TEST(MessageExchange, FailsOnlyTheConnectionWhoseMessageIsDamaged) {
   for (size_t slot = 0; slot < kConnections; ++slot) {
     const std::array qps{ends[0].create(slot, id), ends[1].create(slot, id)};
     FakeDevice::join(qps[0], qps[1]);
-    for (size_t end = 0; end < 2; ++end) ends[end].initialised(slot, *qps.at(end));
+    for (size_t end = 0; end < 2; ++end) {
+      ends[end].initialised(slot, *qps.at(end));
+      ends[end].connected(slot);
+    }
   }
   const FakeDevice::Qp* second_of_client = &device.qps[2];
   device.fate_of = [&](const FakeDevice::Qp& qp, uint64_t number) {

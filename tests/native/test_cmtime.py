@@ -53,6 +53,6 @@ def test_a_taken_port_is_named():
     (("cmtime", "node7"), 2, "with -s"),
     (("ucmatose", "-P", "udp"), 2, "tcp or ib"),
     (("cmatose", "-f", "ip", "-s", "node7"), 2, "not a numeric address"),
-    (("ucmatose", "-f", "gid"), 3, "IP addresses only")])
+    (("ucmatose", "-f", "gid", "-s", "192.0.2.1"), 2, "is not a GID")])
 def test_flags_that_cannot_work_are_refused(arguments, status, words):
     assert words in run(*arguments).expect(status).stderr

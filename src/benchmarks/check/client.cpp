@@ -50,8 +50,7 @@ class CheckClient : CheckEnd {
   void hear_server() {
     const Json heard = session_.channel().receive("exchanged", session_.stop());
     passed_on_server_ = datapath::read_numbers(heard.at("passed"), options_.connections);
-    received_by_server_ = heard.at("messages").get<uint64_t>();
-    corrupt_on_server_ = heard.at("corrupt").get<uint64_t>();
+    on_server_ = {heard.at("messages").get<uint64_t>(), heard.at("corrupt").get<uint64_t>()};
   }
 
   void hang_up() {
@@ -72,6 +71,13 @@ class CheckClient : CheckEnd {
     session_.channel().send("hung up");
   }
 
+  uint64_t failed_so_far() const {
+    uint64_t failed = 0;
+    for (const cm::RdmaDialer& dialer : dialers_) failed += dialer.failed();
+    for (const MessageExchange& exchange : exchanges_) failed += exchange.failed();
+    return failed;
+  }
+
   void report() {
     for (cm::RdmaDialer& dialer : dialers_) {
       for (const Fault& fault : dialer.recorder().faults()) session_.add_error(fault);
@@ -79,9 +85,13 @@ class CheckClient : CheckEnd {
     report_exchanges();
     const auto completed = static_cast<uint64_t>(std::ranges::count(passed_, 1));
     session_.result().set(kCompleted, completed);
-    session_.result().set(kFailed, options_.connections - completed);
-    session_.result().set(kMessages, verified().checked() + received_by_server_);
-    session_.result().set(kCorrupt, verified().corrupt() + corrupt_on_server_);
+    session_.result().set(kFailed, session_.stop().interrupt().is_raised()
+                                       ? failed_so_far()
+                                       : options_.connections - completed);
+    // Half a count is none, but damage that this end has seen is certain.
+    if (on_server_) session_.result().set(kMessages, verified().checked() + on_server_->received);
+    const uint64_t corrupt = verified().corrupt() + (on_server_ ? on_server_->corrupt : 0);
+    if (on_server_ || corrupt > 0) session_.result().set(kCorrupt, corrupt);
     if (completed < options_.connections && session_.result().status == result::Status::ok) {
       session_.result().status = result::Status::failed;  // the server says why
     }
@@ -90,17 +100,26 @@ class CheckClient : CheckEnd {
   std::deque<cm::RdmaDialer> dialers_;
   std::vector<char> passed_;  // not of bools, since the shards write it at once
   std::vector<uint64_t> passed_on_server_;
-  uint64_t received_by_server_ = 0;
-  uint64_t corrupt_on_server_ = 0;
+  struct ServerCounts {
+    uint64_t received;
+    uint64_t corrupt;
+  };
+  std::optional<ServerCounts> on_server_;
 };
 
 }  // namespace
 
 void run_check(Session& session) {
-  session.result().set(kCompleted, 0);
-  session.result().set(kFailed, session.options<CheckOptions>().connections);
-  session.result().set(kMessages, 0);
-  session.result().set(kCorrupt, 0);
+  result::Result& result = session.result();
+  const Finally if_never_started([&] {
+    if (result.has(kCompleted)) return;
+    result.set(kCompleted, 0);
+    result.set(kFailed, session.stop().interrupt().is_raised()
+                            ? 0
+                            : session.options<CheckOptions>().connections);
+    result.set(kMessages, 0);
+    result.set(kCorrupt, 0);
+  });
   CheckClient(session).run();
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include "base/units.h"
 #include "run/common_options.h"
 
@@ -10,6 +12,9 @@ enum class Join { cm, manual, pool };
 
 /// The first message is the number of its trial.
 using TrialNumber = uint64_t;
+
+/// For the READ that follows it on iWARP, whose answer arrives as a WRITE does.
+constexpr unsigned kReadBackAccess = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 
 struct Options {
   std::optional<Process> process;

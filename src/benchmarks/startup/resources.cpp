@@ -3,14 +3,25 @@
 #include <climits>
 #include <cstring>
 
+#include "datapath/protocol.h"
 #include "datapath/receive_queue.h"
 #include "verbs/device.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::benchmarks::startup {
 
-Resources::Resources(uint64_t bytes, uint32_t queue_depth, const Stop& stop)
-    : stop_(stop), queue_depth_(queue_depth), buffer_(bytes, {}) {
+namespace {
+
+// In private data, most significant bytes first.
+struct MemoryOnWire {
+  uint64_t address;
+  uint64_t key;
+};
+
+}  // namespace
+
+Resources::Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop)
+    : stop_(stop), queue_depth_(queue_depth), reads_back_(is_iwarp), buffer_(bytes, {}) {
   buffer_.prepare(stop);
 }
 
@@ -24,18 +35,19 @@ void Resources::acquire(const std::string& device, Stopwatch& stopwatch) {
                                           "open the device", calls::kOpenDevice);
   });
   stopwatch.time("alloc_pd", [&] { pd_ = verbs::allocate_pd(*context_); });
-  stopwatch.time("reg_mr", [&] { region_ = buffer_.register_on(*pd_, IBV_ACCESS_LOCAL_WRITE); });
+  const unsigned access = IBV_ACCESS_LOCAL_WRITE | (reads_back_ ? kReadBackAccess : 0);
+  stopwatch.time("reg_mr", [&] { region_ = buffer_.register_on(*pd_, access); });
   stopwatch.time("create_cq", [&] {
-    completions_.emplace(
-        *context_, INT_MAX,
-        datapath::CompletionQueues::Demand{.entries_per_qp = 2 * uint64_t{queue_depth_}});
+    completions_.emplace(*context_, INT_MAX,
+                         datapath::CompletionQueues::Demand{
+                             .entries_per_qp = uint64_t{send_depth()} + queue_depth_});
   });
 }
 
 verbs::Qp Resources::create_qp() const {
   return verbs::create_qp(
       *pd_,
-      {.cq = &completions_->for_qp(0), .send_depth = queue_depth_, .receive_depth = queue_depth_});
+      {.cq = &completions_->for_qp(0), .send_depth = send_depth(), .receive_depth = queue_depth_});
 }
 
 void Resources::initialised(size_t /*slot*/, ibv_qp& qp) {
@@ -43,10 +55,37 @@ void Resources::initialised(size_t /*slot*/, ibv_qp& qp) {
   datapath::ReceiveQueue(qp_, nullptr, {.bytes = sizeof(TrialNumber), .slots = slots()}).post_all();
 }
 
+std::string_view Resources::private_data(size_t /*slot*/) {
+  if (!reads_back_) return {};
+  const MemoryOnWire own{htobe64(slots().address(0)), htobe64(region_->rkey)};
+  return own_memory_.assign(reinterpret_cast<const char*>(&own), sizeof own);
+}
+
+void Resources::heard(size_t /*slot*/, const cm::Event& event) {
+  if (!reads_back_) return;
+  MemoryOnWire peer{};
+  if (event.private_data().size() < sizeof peer)
+    throw datapath::protocol_error("it did not say where its memory is");
+  std::memcpy(&peer, event.private_data().data(), sizeof peer);
+  peer_memory_ = {.address = be64toh(peer.address),
+                  .key = static_cast<uint32_t>(be64toh(peer.key))};
+}
+
 void Resources::prepare_send(TrialNumber number) {
   number = htobe64(number);
   std::memcpy(buffer_.data(), &number, sizeof number);
   sender_.emplace(*qp_, datapath::Sender::Shape{.size = sizeof number}, slots());
+  if (!reads_back_) return;
+  reader_.emplace(
+      *qp_, datapath::Sender::Shape{.operation = datapath::Operation::read, .size = sizeof number},
+      slots(), peer_memory_);
+}
+
+void Resources::send(Duration timeout) {
+  post_one(*sender_);
+  if (reader_) post_one(*reader_);
+  await_one(*sender_, *completions_, timeout, stop_);
+  if (reader_) await_one(*reader_, *completions_, timeout, stop_);
 }
 
 TrialNumber Resources::receive(Duration timeout) {

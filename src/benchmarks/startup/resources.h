@@ -12,7 +12,7 @@ namespace rdmascope::benchmarks::startup {
 class Resources : public cm::QpSupplier {
  public:
   /// Touches no device yet. The memory is resident, as a program's would be.
-  Resources(uint64_t bytes, uint32_t queue_depth, const Stop& stop);
+  Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop);
 
   /// Lists and opens the device, and makes the PD, the MR and the CQ: an item each.
   void acquire(const std::string& device, Stopwatch& stopwatch);
@@ -24,17 +24,24 @@ class Resources : public cm::QpSupplier {
   /// Posts the receive for the first message, or for an answer that a program would expect.
   void initialised(size_t slot, ibv_qp& qp) override;
 
+  /// On iWARP each end tells the other where its memory is.
+  std::string_view private_data(size_t slot) override;
+  void heard(size_t slot, const cm::Event& event) override;
+
   /// For the QP that was initialised last. A program would have built its request beforehand.
   void prepare_send(TrialNumber number);
-  /// Returns once the peer's device has acknowledged it.
-  void send(Duration timeout) { send_and_wait(*sender_, *completions_, timeout, stop_); }
+  /// Returns once it has landed at the peer.
+  void send(Duration timeout);
   TrialNumber receive(Duration timeout);
 
  private:
+  uint32_t send_depth() const { return std::max(queue_depth_, reads_back_ ? 2U : 1U); }
   datapath::Slots slots() const { return {buffer_.data(), 0, region_->lkey}; }
 
   const Stop& stop_;
   uint32_t queue_depth_;
+  /// An iWARP SEND may complete once TCP has taken it, so a READ follows, which cannot overtake it.
+  bool reads_back_;
   memory::Buffer buffer_;
   verbs::DeviceList devices_;
   verbs::Context context_;
@@ -43,6 +50,9 @@ class Resources : public cm::QpSupplier {
   std::optional<datapath::CompletionQueues> completions_;
   ibv_qp* qp_ = nullptr;
   std::optional<datapath::Sender> sender_;
+  std::optional<datapath::Sender> reader_;
+  std::string own_memory_;
+  datapath::Destination peer_memory_;
 };
 
 }  // namespace rdmascope::benchmarks::startup

@@ -71,7 +71,8 @@ void run_server(Session& session) {
   const auto options = session.options<Options>();
   const TrialSetup setup(TrialSetup::agree(session));
   host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
-    Resources resources(sizeof(TrialNumber), options.queue_depth, session.stop());
+    Resources resources(sizeof(TrialNumber), options.queue_depth, setup.endpoint().port.is_iwarp,
+                        session.stop());
     Stopwatch unread;
     resources.acquire(setup.endpoint().port.device, unread);
     (setup.join() == Join::cm ? serve_through_cm : serve_without_cm)(session, setup, resources);

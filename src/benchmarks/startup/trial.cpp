@@ -11,7 +11,8 @@ struct Trial {
   const TrialSetup& setup;
   TrialNumber number;
   const Stop& stop;
-  Resources resources{setup.options().size, setup.options().queue_depth, stop};
+  Resources resources{setup.options().size, setup.options().queue_depth,
+                      setup.endpoint().port.is_iwarp, stop};
   Stopwatch stopwatch;
 
   void begin() {

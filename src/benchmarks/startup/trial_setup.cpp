@@ -48,6 +48,7 @@ Json TrialSetup::agree(Session& session) {
 cm::LinkSettings TrialSetup::link() const {
   cm::LinkSettings link{.path = options_.path,
                         .required_gid_index = options_.common.port.gid_index,
+                        .remote_access = endpoint_.port.is_iwarp ? kReadBackAccess : 0,
                         .timeout = options_.common.timeout};
   link.path.mtu = mtu_bytes();
   return link;

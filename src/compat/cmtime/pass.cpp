@@ -157,8 +157,8 @@ void await_connections(const PassSettings& pass, cm::Acceptor& acceptor) {
       fmt::format("only {} of {} connections came", counts.established, pass.connections),
       client_is_done);
   if (counts.requested == 0) {
-    fault.cause = "the other end has failed or stopped, or its RoCE packets do not arrive";
-    fault.remedy = "read the other end's output, and let UDP port 4791 through";
+    fault.cause = "the other end has failed or stopped, or its RDMA packets do not arrive";
+    fault.remedy = "read the other end's output; rdmascope doctor PEER finds where packets stop";
   }
   throw Error(fault);
 }

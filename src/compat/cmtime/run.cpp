@@ -38,7 +38,12 @@ class PassRunner {
     if (start.status != result::Status::ok) {
       document_.results.push_back(std::move(start));
     } else if (measure_pass(first) && channel_ && settings_.peers == 2) {
-      measure_pass(cm::QpMode::none);
+      if (is_on_iwarp()) {
+        document_.results.back().warn(
+            "the pass without QPs is left out, since iWARP cannot connect without them");
+      } else {
+        measure_pass(cm::QpMode::none);
+      }
     }
   }
 
@@ -46,6 +51,12 @@ class PassRunner {
   bool listens() const { return settings_.side == Side::server; }
   bool has_channel() const { return settings_.wire != Wire::of_2013 && !settings_.over_tcp; }
   bool is_told_count() const { return has_channel() || settings_.over_tcp; }
+
+  // A listener on every address knows its device only from the connections that came.
+  bool is_on_iwarp() const {
+    return listens() ? qps_.has_been_on_iwarp()
+                     : verbs::find_endpoint({.bind = local_.value().host()}).port.is_iwarp;
+  }
 
   result::Result measure(cm::QpMode qp, uint64_t each, const std::function<void(Session&)>& work) {
     constexpr std::array kWires{"2013", "2024", "mesh"};
@@ -151,13 +162,25 @@ class PassRunner {
                                     : resolve(settings_.bind, family);
   }
 
+  // Soft-iWARP's listener takes the TCP port itself. There the two take turns: the RDMA one is
+  // needed only once the channel is made.
+  Descriptor listen_for_channel() {
+    while (true) {
+      try {
+        return settings_.bind.empty() ? control::listen_everywhere(settings_.port)
+                                      : control::listen_on(resolve(settings_.bind));
+      } catch (const Error& error) {
+        if (error.fault().error_number != EADDRINUSE || !acceptor_) throw;
+        acceptor_.reset();
+      }
+    }
+  }
+
   void await_client() {
     listen({1, settings_.link});
-    const Descriptor listener = settings_.bind.empty()
-                                    ? control::listen_everywhere(settings_.port)
-                                    : control::listen_on(resolve(settings_.bind));
+    const Descriptor listener = listen_for_channel();
     channel_ = SyncChannel::gather(listener, 1, true, timeout_, stop_, [&] {
-      if (!acceptor_->await(0ns)) return;
+      if (!acceptor_ || !acceptor_->await(0ns)) return;
       throw Error({.message = "a client connects without a TCP channel",
                    .cause = "it is the cmtime of rdma-core 51 or older",
                    .remedy = "start this end with --wire 2013"});

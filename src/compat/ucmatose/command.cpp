@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compat/commands.h"
+#include "compat/ucmatose/gids.h"
 #include "compat/ucmatose/run.h"
 
 namespace rdmascope::compat {
@@ -26,7 +27,7 @@ struct Flags : Settings {
         .range(0, 31)
         .letter('a');
     table.flag("migrate", migrate, "move to a new event channel before disconnecting").letter('m');
-    table.text("format", "name|ip|ipv6", format, "what -s and -b are").letter('f');
+    table.text("format", "name|ip|ipv6|gid", format, "what -s and -b are").letter('f');
     table.text("port-space", "tcp|ib", port_space, "rdma_cm's port space").letter('P');
     describe_timeout_and_json(table);
   }
@@ -35,15 +36,15 @@ struct Flags : Settings {
 void check_format(const Flags& flags) {
   const std::string format = lower_case(flags.format);
   if (format == "name") return;
-  if (format == "gid") {
-    throw unsupported_error("-f gid is not supported", "rdmascope gives rdma_cm IP addresses only",
-                            "use the port's IP address; without IPoIB, try latency --join manual");
-  }
-  if (!format.starts_with("ip"))
-    throw usage_error("-f cannot be '" + flags.format + "'", "give name, ip or ipv6");
+  if (!flags.by_gid && !format.starts_with("ip"))
+    throw usage_error("-f cannot be '" + flags.format + "'", "give name, ip, ipv6 or gid");
   for (const std::string& address : {flags.server, flags.bind}) {
-    if (!address.empty() && !host::Address::parse(address))
+    if (address.empty()) continue;
+    if (flags.by_gid) {
+      parse_gid(address);
+    } else if (!host::Address::parse(address)) {
       throw usage_error("'" + address + "' is not a numeric address", "give one, or leave -f out");
+    }
   }
 }
 
@@ -56,7 +57,9 @@ rdma_port_space parse_port_space(const std::string& text) {
 
 int run(const Invocation& invocation) {
   auto flags = options::from_settings<Flags>(invocation.settings);
+  flags.by_gid = lower_case(flags.format) == "gid";
   check_format(flags);
+
   if (flags.size == 0) flags.messages = 0;
   flags.link.port_space = parse_port_space(flags.port_space);
   flags.link.timeout = flags.timeout;

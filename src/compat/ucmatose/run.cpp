@@ -6,6 +6,7 @@
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
 #include "cm/rdma_dialer.h"
+#include "compat/ucmatose/gids.h"
 #include "datapath/loops/message_exchange.h"
 
 namespace rdmascope::compat::ucmatose {
@@ -16,10 +17,10 @@ constexpr size_t kRequestsInFlight = 64;
 constexpr Duration kLastCompletions = 1s;
 constexpr std::string_view kAllCounts = "-c, -C or -S";
 
-void set_counts(result::Result& result, const Settings& settings, uint64_t completed,
-                uint64_t messages, uint64_t corrupt) {
+void set_counts(result::Result& result, uint64_t completed, uint64_t failed, uint64_t messages,
+                uint64_t corrupt) {
   result.set(kCompleted, completed);
-  result.set(kFailed, settings.connections - completed);
+  result.set(kFailed, failed);
   result.set(kMessages, messages);
   result.set(benchmarks::check::kCorrupt, corrupt);
 }
@@ -167,7 +168,10 @@ class Exchanger {
     if (start_ != 0) result.elapsed_ns = Clock::now() - start_;
     // Both ways, as `check` counts them. This end's own count once a connection has sent them all.
     const uint64_t messages = exchange_.received() + exchanged * settings_.messages;
-    set_counts(result, settings_, std::min(exchanged, ended_), messages,
+    const uint64_t completed = std::min(exchanged, ended_);
+    const bool is_interrupted = session_.stop().interrupt().is_raised();
+    set_counts(result, completed,
+               is_interrupted ? exchange_.failed() : settings_.connections - completed, messages,
                exchange_.verifier().corrupt());
   }
 
@@ -177,6 +181,19 @@ class Exchanger {
   uint64_t start_ = 0;
   uint64_t ended_ = 0;
 };
+
+// A server's destination is where it listens.
+Route route_of(const Settings& settings, Session& session) {
+  if (session.side() == Side::client) {
+    const host::HostAndPort server{settings.server, settings.port};
+    return settings.by_gid ? route_to_gid(server, settings.bind)
+                           : route_to(server, settings.bind, settings.timeout, session.stop());
+  }
+  const host::Address own =
+      settings.by_gid ? listening_gid(settings.bind)
+                      : listening_address(settings.bind, settings.timeout, session.stop());
+  return {own, own.with_port(settings.port)};
+}
 
 }  // namespace
 
@@ -191,17 +208,11 @@ void run_end(const Settings& settings, const Interrupt& interrupt, result::Docum
                                        {"wire", "ucmatose"},
                                        {"role", name_of(side)},
                                        {"timeout_ns", nanoseconds(timeout)}}};
-  set_counts(result, settings, 0, 0, 0);
+  set_counts(result, 0, settings.connections, 0, 0);
   result.parameters.update(options::to_json(settings.link.path));
   std::optional<Route> route;
-  result = measure_alone(std::move(result), side, interrupt, {}, document, [&](Session& session) {
-    if (side == Side::client) {
-      route = route_to({settings.server, settings.port}, settings.bind, timeout, session.stop());
-    } else {
-      const host::Address own = listening_address(settings.bind, timeout, session.stop());
-      route = Route{own, own.with_port(settings.port)};
-    }
-  });
+  result = measure_alone(std::move(result), side, interrupt, {}, document,
+                         [&](Session& session) { route = route_of(settings, session); });
   const auto exchange = [&](Session& session) {
     Exchanger end(session, settings);
     side == Side::client ? end.connect_to(*route) : end.listen_on(route->destination);

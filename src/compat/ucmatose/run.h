@@ -12,6 +12,8 @@ struct Settings : SharedFlags {
   uint32_t messages = 10;
   uint32_t size = 100;
   bool migrate = false;
+  /// `server` and `bind` are GIDs.
+  bool by_gid = false;
   cm::LinkSettings link;
 };
 

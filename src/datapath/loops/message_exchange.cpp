@@ -69,6 +69,7 @@ int MessageExchange::destroy(size_t slot, ibv_qp& qp) {
   const int returned = ibv_destroy_qp(&qp);
   if (returned != 0) return returned;
   connections_[slot].qp = nullptr;
+  connections_[slot].is_connected = false;
   end(connections_[slot]);
   return 0;
 }
@@ -105,8 +106,9 @@ void MessageExchange::heard(size_t slot, const cm::Event& event) {
 }
 
 void MessageExchange::keep_only(std::string_view is_up) {
-  for (Connection& connection : connections_)
-    connection.is_left_out = is_up.at(connection.index) != '1';
+  for (Connection& connection : connections_) {
+    if (is_up.at(connection.index) != '1') connection.is_connected = false;
+  }
 }
 
 void MessageExchange::run(bool sends_first, Duration timeout,
@@ -114,9 +116,7 @@ void MessageExchange::run(bool sends_first, Duration timeout,
   sends_first_ = sends_first;
   for (size_t slot = 0; slot < connections_.size(); ++slot) {
     Connection& connection = connections_[slot];
-    if (connection.is_left_out || connection.qp == nullptr ||
-        !verbs::is_ready_to_send(*connection.qp))
-      continue;
+    if (!connection.is_connected) continue;
     stop_.check();
     connection.is_running = true;
     ++running_;
@@ -152,6 +152,7 @@ void MessageExchange::take(const ibv_wc& completion) {
     Fault fault = completion_fault(completion, id.is_receive() ? "a receive" : "a SEND");
     fault.step = "exchange";
     failures_.add_error(std::move(fault));
+    connection.has_failed = true;
     end(connection);
     return;
   }
@@ -172,14 +173,22 @@ void MessageExchange::receive(Connection& connection, size_t slot, const ibv_wc&
       verifier_.check_length(completion.byte_len, shape_.size, message) &&
       (!shape_.verifies ||
        verifier_.check({slots_of(*incoming_, slot).at(place), shape_.size}, message));
-  if (!is_intact) connection.is_damaged = true;
+  if (!is_intact) connection.has_failed = true;
   if (connection.received + receive_depth_ <= shape_.messages) connection.receives->repost(place);
+}
+
+// A SEND that finds no receive ends an iWARP connection. Each end posts a receive again before it
+// sends, so what has come from the peer shows how many it has.
+uint64_t MessageExchange::sendable(const Connection& connection) const {
+  if (!sends_first_) return std::min(shape_.messages, connection.received);
+  // The original ucmatose posts them all beforehand, and answers only after the last message.
+  if (!shape_.verifies) return shape_.messages;
+  return std::min(shape_.messages, connection.received + receive_depth_);
 }
 
 void MessageExchange::send_more(Connection& connection) {
   Sender& sender = *connection.sender;
-  const uint64_t due =
-      std::min(shape_.messages, sends_first_ ? shape_.messages : connection.received);
+  const uint64_t due = sendable(connection);
   for (; connection.posted < due && sender.window().room() > 0; ++connection.posted) {
     const uint64_t place = connection.posted % window_;
     if (shape_.verifies) {
@@ -199,10 +208,14 @@ void MessageExchange::end(Connection& connection) {
   if (std::exchange(connection.is_running, false)) --running_;
 }
 
+uint64_t MessageExchange::failed() const {
+  return static_cast<uint64_t>(std::ranges::count(connections_, true, &Connection::has_failed));
+}
+
 std::vector<bool> MessageExchange::passed() const {
   std::vector<bool> passed(connections_.size());
   for (const Connection& connection : connections_) {
-    if (connection.is_done && !connection.is_damaged) passed[connection.index] = true;
+    if (connection.is_done && !connection.has_failed) passed[connection.index] = true;
   }
   return passed;
 }

@@ -13,7 +13,7 @@
 namespace rdmascope::datapath {
 
 /// Gives one shard's connections their RC QPs, and has each exchange SENDs with its peer: one end
-/// sends them all, and the other answers each. It needs no control channel.
+/// sends first, and the other answers each message. It needs no control channel.
 class MessageExchange : public cm::QpSupplier {
  public:
   struct Shape {
@@ -43,6 +43,8 @@ class MessageExchange : public cm::QpSupplier {
 
   /// By the active side's slot: whether all its messages were sent, received and intact.
   std::vector<bool> passed() const;
+  /// Connections that have had a failed completion or a damaged message.
+  uint64_t failed() const;
   uint64_t received() const { return received_; }
   const Verifier& verifier() const { return verifier_; }
   /// The first failed completion of each connection, counted with their like.
@@ -54,6 +56,7 @@ class MessageExchange : public cm::QpSupplier {
   ibv_qp* create(size_t slot, rdma_cm_id& id) override;
   int destroy(size_t slot, ibv_qp& qp) override;
   void initialised(size_t slot, ibv_qp& qp) override;
+  void connected(size_t slot) override { connections_[slot].is_connected = true; }
   std::string_view private_data(size_t slot) override;
   void heard(size_t slot, const cm::Event& event) override;
 
@@ -66,15 +69,16 @@ class MessageExchange : public cm::QpSupplier {
     uint64_t posted = 0;
 
     uint64_t received = 0;
-    bool is_left_out = false;
+    bool is_connected = false;
     bool is_running = false;
     bool is_done = false;
-    bool is_damaged = false;
+    bool has_failed = false;
   };
 
   Slots slots_of(const Region& region, size_t slot) const;
   void take(const ibv_wc& completion);
   void receive(Connection& connection, size_t slot, const ibv_wc& completion);
+  uint64_t sendable(const Connection& connection) const;
   void send_more(Connection& connection);
   void end(Connection& connection);
 
