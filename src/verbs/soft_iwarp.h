@@ -10,7 +10,7 @@ namespace rdmascope::verbs {
 /// made. It is null on any other device, or if it cannot be made.
 inline Cq cover_bad_queue_offset(ibv_context& context) {
   constexpr uint32_t kSoftIwarpVendor = 0x626d74;
-  constexpr int kEntriesInAMebibyte = 16'384;
+  constexpr int kEntriesInAMebibyte = 32'768;
   ibv_device_attr device{};
   if (context.device->transport_type != IBV_TRANSPORT_IWARP ||
       ibv_query_device(&context, &device) != 0 || device.vendor_id != kSoftIwarpVendor) {
