@@ -73,6 +73,10 @@ host::Address listening_address(const std::string& bind, Duration timeout, const
   const auto address = bind.empty() ? host::Address::any(family) : address_of(bind, timeout, stop);
   const bool is_any = address.is_any() || address.is_loopback();
   const verbs::Endpoint endpoint = verbs::find_endpoint({.bind = is_any ? "" : address.host()});
+  // An iWARP listener of one family refuses the other's requests.
+  if (bind.empty() && endpoint.port.is_iwarp) {
+    return host::Address::any(endpoint.cm_address().family());
+  }
   return address.is_loopback() ? endpoint.cm_address() : address;
 }
 
