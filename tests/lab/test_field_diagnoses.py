@@ -128,6 +128,7 @@ def set_offload(interface, command, is_on):
                     struct.pack("16sP16x", interface.encode(), ctypes.addressof(value)))
 
 
+@pytest.mark.newest  # Deleting these devices and links crashes Linux 6.1.
 @pytest.mark.parametrize("link", ["near0", pytest.param("upper0", marks=FULL)])
 def test_ethtools_counters_are_those_of_the_interface_under_the_port(network, link):
     network.change(f"""ip link add near0 type veth peer name far0
@@ -135,14 +136,15 @@ def test_ethtools_counters_are_those_of_the_interface_under_the_port(network, li
         for link in near0 far0 upper0; do
           ip link set $link addrgenmode none; ip link set $link arp off multicast off up
         done
-        ip address add 198.51.100.1/24 dev {link}; rdma link add rxe9 type rxe netdev {link}""")
+        ip address add 198.51.100.1/24 dev {link}
+        rdma link add near_host1 type rxe netdev {link}""")
     # Only then does a veth count what it receives in its own counters.
     set_offload("near0", 0x2c, True)  # ETHTOOL_SGRO
     set_offload("far0", 0x1f, False)  # ETHTOOL_STSO
-    port = Path("/sys/class/infiniband/rxe9/ports/1")
+    port = Path("/sys/class/infiniband/near_host1/ports/1")
     wait_until(lambda: "ffff:c633" in (port / "gids/1").read_text(), "the GID")
 
-    client = start("latency", "--device", "rxe9", "--duration", "1m", "--wait", "event")
+    client = start("latency", "--device", "near_host1", "--duration", "1m", "--wait", "event")
     wait_until(lambda: int((port / "hw_counters/rcvd_pkts").read_text()), "traffic")
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as far:
         for _ in range(25):

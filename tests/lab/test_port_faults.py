@@ -92,12 +92,13 @@ def test_the_end_that_lost_its_device_is_named(network, name, host, side):
 
 
 @FULL
+@pytest.mark.newest
 def test_neither_a_new_name_nor_another_devices_removal_ends_a_run(network):
-    network.change("ip link add net1 up type dummy; rdma link add rxe9 type rxe netdev net1")
+    network.change("ip link add net1 up type dummy; rdma link add other0 type rxe netdev net1")
     before = packets_of(1)
     client = start("latency", "--device", "rxe0", "--duration", "4s", "--wait", "event")
     wait_until(lambda: packets_of(1) > before + 40, "traffic")
-    shell("rdma link delete rxe9; rdma dev set rxe0 name renamed0")
+    shell("rdma link delete other0; rdma dev set rxe0 name renamed0")
     assert client.running
     client.wait().expect(0)
 
