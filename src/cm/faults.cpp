@@ -17,8 +17,8 @@ Fault meaning_of_rejection(int reason) {
     fault.cause = "nothing listens on that RDMA address and port";
     fault.remedy = "see that the server still runs, on that port";
   } else if (reason < 0) {  // iWARP's is an errno
-    fault.cause = "the peer's end of the TCP connection under it was closed";
-    fault.remedy = "read that end's error; it may have reached a limit";
+    fault.cause = "the application at the other end refused it, or its listen backlog was full";
+    fault.remedy = "read that end's error; if it has none, raise --backlog or lower --window";
   } else if (reason == 10) {
     fault.cause = "a stale connection: another one has the same QP number";
     fault.remedy = "use real QPs, or give each process on the device its own made-up numbers";

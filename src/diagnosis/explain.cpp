@@ -4,6 +4,8 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/units.h"
 #include "host/cgroup.h"
 #include "host/facts.h"
@@ -39,6 +41,12 @@ Advice out_of_memory(const Fault& fault) {
         fmt::format("this process may lock only {} (memlock, RLIMIT_MEMLOCK)", format_size(*limit)),
         "ulimit -l unlimited; for a service LimitMEMLOCK=infinity; for a container --ulimit "
         "memlock=-1"};
+  }
+  if (locks_given_pages(fault.call_kind) && limit && std::filesystem::exists("/sys/module/siw")) {
+    return {fmt::format("on Soft-iWARP even root may lock only {} (memlock, RLIMIT_MEMLOCK); on "
+                        "another device, no memory is left",
+                        format_size(*limit)),
+            "ulimit -l unlimited; if it still fails, ask for fewer or smaller objects"};
   }
   return {"the host or the device has no memory left for it",
           "ask for fewer or smaller objects; rdmascope devices shows the device's limits"};

@@ -16,6 +16,13 @@ Check check_locked_memory() {
   const auto limit = host::locked_memory_limit();
   if (!limit) return Check::passed("memlock", "locked memory is unlimited");
   if (host::has_capability(CAP_IPC_LOCK)) {
+    if (std::filesystem::exists("/sys/module/siw")) {
+      return Check::passed(
+          "memlock",
+          fmt::format("CAP_IPC_LOCK lifts the limit of {}, unless the device is Soft-iWARP",
+                      format_size(*limit)),
+          "ulimit -l unlimited");
+    }
     return Check::passed("memlock", "CAP_IPC_LOCK lifts the limit on locked memory");
   }
   const std::string finding = fmt::format("only {} may be locked", format_size(*limit));

@@ -22,15 +22,21 @@ clockid_t cpu_clock_of(const std::string& thread) {
   return static_cast<clockid_t>(~std::stoul(thread) << 3 | 6);
 }
 
+struct DriverCall {
+  std::string name;
+  /// Some of rdma_cm's wait for the peer: Soft-iWARP's connect, and the end of a half-made id.
+  bool may_await_peer = false;
+};
+
 // Nothing for the program's own waits, which have deadlines, or for a reader that is slow.
-std::optional<std::string> driver_call_of(const std::string& thread) {
+std::optional<DriverCall> driver_call_of(const std::string& thread) {
   const std::vector<std::string> words = split(read_line(kOwnThreads / thread / "syscall"), ' ');
   switch (parse_count(words.front()).value_or(UINT64_MAX)) {
-    case SYS_ioctl: return "ioctl";
-    case SYS_close: return "close";
-    case SYS_mmap: return "mmap";
-    case SYS_munmap: return "munmap";
-    case SYS_clock_nanosleep: return "nanosleep";
+    case SYS_ioctl: return DriverCall{"ioctl"};
+    case SYS_close: return DriverCall{"close"};
+    case SYS_mmap: return DriverCall{"mmap"};
+    case SYS_munmap: return DriverCall{"munmap"};
+    case SYS_clock_nanosleep: return DriverCall{"nanosleep"};
     case SYS_write: break;
     default: return {};
   }
@@ -38,20 +44,26 @@ std::optional<std::string> driver_call_of(const std::string& thread) {
   const std::filesystem::path file = std::filesystem::read_symlink(
       fmt::format("/proc/self/fd/{}", std::stoul(words.at(1), nullptr, 16)), unreadable);
   if (file.parent_path() != "/dev/infiniband") return {};
-  return "write to " + file.filename().string();
+  return DriverCall{"write to " + file.filename().string(), file.filename() == "rdma_cm"};
 }
 
-Fault stuck_fault(const std::string& thread, std::string call, Duration slept) {
+Fault stuck_fault(const std::string& thread, DriverCall call, Duration slept) {
   const std::string place = read_line(kOwnThreads / thread / "wchan");
-  return {.message = "a call to the device did not finish",
-          .call = std::move(call),
-          .status = place.size() > 1 ? "asleep in " + place : "asleep",
-          .error_number = ETIMEDOUT,
-          .cause = fmt::format("it has not moved for {}: the driver or the firmware is stuck",
-                               format_time(nanoseconds(slept))),
-          .remedy = "read dmesg on that host; for a slow device raise --timeout",
-          .step = kDeviceStep,
-          .is_fatal = true};
+  return {
+      .message = "a call to the device did not finish",
+      .call = std::move(call.name),
+      .status = place.size() > 1 ? "asleep in " + place : "asleep",
+      .error_number = ETIMEDOUT,
+      .cause = fmt::format(
+          "it has not moved for {}: {}", format_time(nanoseconds(slept)),
+          call.may_await_peer
+              ? "rdma_cm waits for a peer whose packets do not arrive, or else the driver is stuck"
+              : "the driver or the firmware is stuck"),
+      .remedy = call.may_await_peer ? "see ip link on both hosts, and for Soft-iWARP sudo nft list "
+                                      "ruleset; if those are sound, read dmesg on that host"
+                                    : "read dmesg on that host; for a slow device raise --timeout",
+      .step = kDeviceStep,
+      .is_fatal = true};
 }
 
 /// How long each thread has gone without running. It counts looks, not time, so that a process

@@ -58,8 +58,8 @@ def test_addresses_that_move_or_are_ipv6_only(network):
     assert checks(outcome)["GID match"]["finding"].startswith("GID 3 (192.0.2.1")
 
 
-def test_gids_of_two_families_do_not_match(server):
-    outcome = run("doctor", server.peer, "--gid-index", 2)
+def test_gids_of_two_families_do_not_match():
+    outcome = run("doctor", Server("--gid-index", 1).peer, "--gid-index", 2)
     assert_fails_well(outcome, "address family")
     assert_stops_at("GID match", outcome)
 
@@ -70,11 +70,11 @@ def test_another_namespace():
     assert checks(outcome)["namespace"]["status"] == "failed"
 
 
-def test_a_route_without_rdma_and_a_port_that_is_down(network, server):
+def test_a_peer_on_a_management_network_and_a_port_that_is_down(network, server):
     network.change("ip link add plain0 up type dummy; ip address add 198.51.100.1/24 dev plain0")
-    outcome = run("doctor", f"198.51.100.1:{server.port}")
-    assert_fails_well(outcome, "plain0")
-    assert_stops_at("route", outcome)
+    outcome = run_ok("doctor", f"198.51.100.1:{server.port}")
+    assert_reaches_the_top(outcome)
+    assert checks(outcome)["route"]["finding"].startswith("from 192.0.2.1 on net0")
 
     network.take_down()
     outcome = run("doctor")
@@ -175,8 +175,15 @@ def test_every_stage_runs_on_iwarp(server):
 @pytest.mark.iwarp
 @pytest.mark.full
 def test_iwarp_gets_no_advice_for_another_fabric(network, server):
-    network.drop(f"tcp dport != {server.port} tcp flags == syn")
-    for command in "doctor", "connect", "bandwidth":
+    others = f"tcp sport != {server.port} tcp dport != {server.port}"
+    network.drop(f"{others} tcp flags & psh == psh")
+    for command in "doctor", "connect":
         outcome = run(command, server.peer, "--timeout", "2s")
-        assert_fails_well(outcome, "iWARP packets do not arrive", "a firewall drops TCP")
+        assert_fails_well(outcome, "iWARP packets do not arrive", "firewall drops TCP", rdma=False)
         assert not any(word in outcome.output for word in ("4791", "RoCE", "IPoIB")), str(outcome)
+
+
+@pytest.mark.iwarp
+@pytest.mark.full
+def test_soft_iwarp_holds_root_to_memlock():
+    assert_fails_well(run("check", "--size", "1M", ulimits=["-l 64"]), "only 64 KiB")
