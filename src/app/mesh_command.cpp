@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "app/command_list.h"
+#include "app/mesh_expectations.h"
 #include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/options.h"
 #include "control/socket.h"
@@ -30,6 +31,7 @@ struct MeshCommandOptions : RepeatOptions {
   std::optional<uint16_t> port;
   std::string token_file;
   std::string device;
+  std::string expect;
 
   void describe(options::Table& table) {
     std::string names = mesh::flow_benchmark_names();
@@ -42,6 +44,10 @@ struct MeshCommandOptions : RepeatOptions {
     table.text("token-file", "FILE", token_file, "the secret that all members share");
     table.text("device", "LIST", device, "use only these devices or ports; by default all")
         .names_device();
+    table
+        .text("expect", "EXPR", expect,
+              "exit with 1 unless every flow meets this, such as 'link_fraction > 90%'")
+        .repeatable();
   }
 };
 
@@ -55,6 +61,7 @@ struct MeshRequest {
   std::vector<Json> points;
   Json local_parameters = Json::object();
   mesh::RootSettings root;
+  std::vector<mesh::FlowBound> bounds;
 };
 
 options::Description own_mesh_options() {
@@ -132,6 +139,7 @@ MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt
   const verbs::DeviceFilter trial(command.device);
   const Benchmark& benchmark = mesh::flow_benchmark_named(command.benchmark);
   request.benchmark = &benchmark;
+  request.bounds = read_flow_bounds(command.expect, benchmark);
   request.points =
       make_job(benchmark, benchmark_settings(benchmark, settings, !command.hosts.empty())).points;
   const Json first = request.points.front();
@@ -170,15 +178,17 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
   document.hosts = membership.hosts();
   mesh::Coordinator coordinator(membership, request.mesh, progress, invocation.interrupt);
   const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
-    Outcome outcome{.result = coordinator.measure(*request.benchmark, point)};
+    Outcome outcome{.result = coordinator.measure(*request.benchmark, point, request.bounds)};
     outcome.ends_job = !coordinator.can_go_on();
     return outcome;
   };
   repeat_points(request.points, request.command.repeat, measure, collect_into(document));
   progress_line.reset();
+  const int exit_code = check_flow_bounds(
+      document, exit_code_of(document.results, invocation.interrupt), invocation.interrupt);
   // Before the ranks are told to leave: a launcher may end the job as soon as one has left.
   report::publish(document, request.output);
-  return exit_code_of(document.results, invocation.interrupt);
+  return exit_code;
 }
 
 int lead_servers(const MeshRequest& request, const Invocation& invocation) {

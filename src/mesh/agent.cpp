@@ -8,6 +8,7 @@
 #include "diagnosis/explain.h"
 #include "host/facts.h"
 #include "mesh/flow_benchmarks.h"
+#include "mesh/flow_bounds.h"
 #include "mesh/flow_group.h"
 #include "mesh/flow_report.h"
 #include "mesh/mesh_options.h"
@@ -74,6 +75,7 @@ class Agent {
     parameters_ = options::replace_local(benchmark_->describe(), order.at("parameters"),
                                          settings_.server.local_parameters);
     validate(*benchmark_, parameters_);
+    asked_for_ = figures_from_wire(order.value("figures", Json::array()));
     counters_before_ = read_counters();
   }
 
@@ -155,7 +157,7 @@ class Agent {
     for (const result::Result& result : results) {
       add_concurrent(total, result, *benchmark_->declared);
       if (result.status == result::Status::ok) total.parameters = result.parameters;
-      flows.push_back(FlowReport::of(result, *benchmark_->declared).to_wire());
+      flows.push_back(FlowReport::of(result, *benchmark_->declared, asked_for_).to_wire());
     }
     root_.send("report", {{"flows", std::move(flows)}, {"total", result::to_json(total)}});
   }
@@ -166,6 +168,7 @@ class Agent {
   std::vector<Offer> offers_;
   const Benchmark* benchmark_ = nullptr;
   Json parameters_;
+  std::vector<result::Figure> asked_for_;
   std::map<std::string, host::Counters> counters_before_;
 };
 

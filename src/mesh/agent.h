@@ -7,7 +7,7 @@
 // What the root says to a member's agent, and what that answers:
 //
 //     mesh {devices, needs_device}           offer {host, boot_id, offers | fault}
-//     point {benchmark, parameters}
+//     point {benchmark, parameters, figures}
 //       round {flows}                        ready, once all are set up
 //       go                                   started
 //       collect                              report {flows, total}, once all have ended

@@ -49,8 +49,9 @@ bool Coordinator::can_go_on() const {
   return !stop_.requested() && std::ranges::count_if(membership_.endpoints, takes_part) >= 2;
 }
 
-result::Result Coordinator::measure(const Benchmark& benchmark, const Json& parameters) {
-  ResultBuilder builder(membership_, benchmark, options_, parameters);
+result::Result Coordinator::measure(const Benchmark& benchmark, const Json& parameters,
+                                    const std::vector<FlowBound>& bounds) {
+  ResultBuilder builder(membership_, benchmark, options_, parameters, bounds);
   const auto endpoints = static_cast<uint32_t>(membership_.endpoints.size());
   std::optional<Fault> failure;
   try {
@@ -60,7 +61,10 @@ result::Result Coordinator::measure(const Benchmark& benchmark, const Json& para
         endpoints < 2 ? 0 : std::min(schedule.rounds(), options_.rounds.value_or(UINT32_MAX));
     progress_.begin("mesh rounds", rounds);
     for (Member& member : membership_.members) {
-      tell(member, "point", {{"benchmark", benchmark.name}, {"parameters", parameters}});
+      tell(member, "point",
+           {{"benchmark", benchmark.name},
+            {"parameters", parameters},
+            {"figures", figures_to_wire(bounds)}});
     }
     for (uint32_t round = 0; round < rounds; ++round, progress_.advance()) {
       notice_losses();

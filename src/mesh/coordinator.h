@@ -14,7 +14,8 @@ class Coordinator {
   ~Coordinator();
 
   /// It does not throw: what went wrong is in the result. `parameters` holds no local option.
-  result::Result measure(const Benchmark& benchmark, const Json& parameters);
+  result::Result measure(const Benchmark& benchmark, const Json& parameters,
+                         const std::vector<FlowBound>& bounds);
   /// Whether two endpoints are left, and no signal has come.
   bool can_go_on() const;
 

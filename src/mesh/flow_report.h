@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "base/fault_json.h"
 #include "benchmarks/bandwidth/metrics.h"
@@ -16,10 +17,14 @@ struct FlowReport {
   /// What it is judged by, if that is not the figure.
   std::optional<double> judged_figure;
   std::optional<Fault> fault;
+  /// Of the figures that the root asked for, in order. A member of an older release sends none.
+  std::vector<std::optional<double>> asked;
 
-  static FlowReport of(const result::Result& result, const result::Declaration& declared) {
+  static FlowReport of(const result::Result& result, const result::Declaration& declared,
+                       const std::vector<result::Figure>& asked_for = {}) {
     FlowReport report{.figure = flow_figure(declared).in(result)};
     if (result.status != result::Status::ok) report.fault = result.errors.at(0);
+    for (const result::Figure& figure : asked_for) report.asked.push_back(figure.in(result));
     // However slow one direction is, the sum of both never falls below half.
     const auto outward = result.find(benchmarks::bandwidth::kClientBytesPerSecond);
     const auto inward = result.find(benchmarks::bandwidth::kServerBytesPerSecond);
@@ -36,6 +41,8 @@ struct FlowReport {
     };
     FlowReport report{positive("figure"), positive("judged_figure")};
     if (entry.contains("fault")) report.fault = fault_from_json(entry["fault"]);
+    for (const Json& value : entry.value("asked", Json::array()))
+      report.asked.push_back(value.is_null() ? std::nullopt : std::optional(value.get<double>()));
     return report;
   }
 
@@ -44,6 +51,7 @@ struct FlowReport {
     if (figure) entry["figure"] = *figure;
     if (judged_figure) entry["judged_figure"] = *judged_figure;
     if (fault) entry["fault"] = fault_to_wire(*fault);
+    for (const auto& value : asked) entry["asked"].push_back(value ? Json(*value) : Json());
     return entry;
   }
 

@@ -14,7 +14,8 @@
 namespace rdmascope::mesh {
 
 ResultBuilder::ResultBuilder(const Membership& membership, const Benchmark& benchmark,
-                             const MeshOptions& options, const Json& parameters)
+                             const MeshOptions& options, const Json& parameters,
+                             const std::vector<FlowBound>& bounds)
     : membership_(membership),
       declared_(*benchmark.declared),
       description_(benchmark.describe()),
@@ -23,6 +24,7 @@ ResultBuilder::ResultBuilder(const Membership& membership, const Benchmark& benc
       total_{.benchmark = std::string(kResultName), .parameters = {{"benchmark", benchmark.name}}} {
   total_.parameters.update(options::to_json(options));
   total_.parameters.update(parameters);
+  for (const FlowBound& bound : bounds) tallies_.emplace_back(bound);
 }
 
 void ResultBuilder::add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short) {
@@ -52,6 +54,8 @@ void ResultBuilder::add_first_run(Flow flow, const FlowReport& report, bool cut_
   }
   if (report.fault && cut_short) return;
   if (report.fault) add_fault(flow, *report.fault);
+  for (size_t index = 0; index < tallies_.size() && !report.fault; ++index)
+    tallies_[index].add(flow, index < report.asked.size() ? report.asked[index] : std::nullopt);
   broken_.note(flow, report.fault.has_value());
   observations_.push_back({flow, report.fault.has_value(),
                            report.cost(higher_is_better_).value_or(0), report.figure.value_or(0)});
@@ -169,6 +173,8 @@ Json ResultBuilder::describe_matrix() {
 result::Result ResultBuilder::conclude() {
   total_.details["endpoints"] = describe_endpoints();
   total_.details["matrix"] = describe_matrix();
+  for (const BoundTally& tally : tallies_)
+    total_.details["expectations"].push_back(tally.to_json());
   add_findings();
   rates_.publish(total_);
   total_.set(kEndpoints, membership_.endpoints.size());

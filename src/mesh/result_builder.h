@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mesh/broken_endpoints.h"
+#include "mesh/flow_bounds.h"
 #include "mesh/flow_report.h"
 #include "mesh/membership.h"
 #include "mesh/mesh_options.h"
@@ -14,7 +15,8 @@ namespace rdmascope::mesh {
 class ResultBuilder {
  public:
   ResultBuilder(const Membership& membership, const Benchmark& benchmark,
-                const MeshOptions& options, const Json& parameters);
+                const MeshOptions& options, const Json& parameters,
+                const std::vector<FlowBound>& bounds);
 
   /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
   /// Throws if it is malformed.
@@ -54,6 +56,7 @@ class ResultBuilder {
   result::Result total_;
   result::Result round_;
   std::vector<Observation> observations_;
+  std::vector<BoundTally> tallies_;
   std::vector<std::pair<Flow, Fault>> faults_;  // the first of each kind
   uint64_t rounds_ = 0;
   uint64_t skipped_ = 0;

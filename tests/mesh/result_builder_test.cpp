@@ -42,7 +42,7 @@ struct PlayedMesh {
   using ResultOf = std::function<result::Result(Flow)>;
 
   explicit PlayedMesh(const Json& parameters = Json::object())
-      : builder(membership, bandwidth::kBenchmark, options, parameters) {}
+      : builder(membership, bandwidth::kBenchmark, options, parameters, {}) {}
 
   void run_round(const std::vector<Flow>& flows, const ResultOf& result_of,
                  bool cut_short = false) {

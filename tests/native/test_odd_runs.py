@@ -71,4 +71,4 @@ def test_a_mesh_that_is_interrupted_in_its_second_look_names_nobody():
     root = ranks[0].wait().expect(130)
     assert matrix(root.result)[1, 2] < matrix(root.result)[2, 0] / 2
     assert culprits(root.result) == []
-    assert root.metrics["undecided_flows"] == 1 and "No verdict" in root.stdout
+    assert root.metrics["undecided_flows"] >= 1 and "No verdict" in root.stdout

@@ -1,0 +1,40 @@
+"""mesh --expect, over the TCP transport."""
+
+import pytest
+
+from support.mesh import matrix, start_ranks
+from support.tool import run
+
+TCP = ("--transport", "tcp", "--connections", 5, "--pattern", "ring")
+
+
+def run_expecting(*bounds):
+    arguments = [word for bound in bounds for word in ("--expect", bound)]
+    return start_ranks(3, *TCP, *arguments)[0].wait()
+
+
+def test_a_bound_holds_for_each_flow_and_not_for_their_total():
+    root = run_expecting("completed == 5", "server.accept.count == 5", "p50 < 1m",
+                         "elapsed_ns > 1ns").expect(0)
+    assert root.metrics["completed"] == 15
+    assert root.document["tool"]["plan"]["verdict"] == "pass" and "PASS" in root.stdout
+    assert [one["flows"] for one in root.result["details"]["expectations"]] == [3] * 4
+
+
+def test_a_bound_that_is_missed_fails_and_names_the_worst_flow():
+    root = run_expecting("completed == 5", "connections_per_second > 1000000000/s").expect(1)
+    assert [check["outcome"] for check in root.document["tool"]["plan"]["checks"]] == ["pass",
+                                                                                       "fail"]
+    (client, server), figure = min(matrix(root.result).items(), key=lambda cell: cell[1])
+    assert root.result["details"]["expectations"][1]["worst"] == [client, server, figure]
+    assert f"#{client}, server" in root.stdout and "unmet in 3 of 3 flows" in root.stdout
+
+
+def test_a_figure_that_the_flows_lack_meets_no_bound():
+    assert "3 of 3 flows gave no create_qp" in run_expecting("create_qp.p50 < 1m").expect(1).stdout
+
+
+@pytest.mark.parametrize("bound, complaint", [("fast", "not an expectation"),
+                                              ("link_fraction > 90%", "connect has no figure")])
+def test_a_wrong_bound_is_refused_before_anything_runs(bound, complaint):
+    assert complaint in run("mesh", "--expect", bound, prefix=["env", "-i"]).expect(2).stderr
