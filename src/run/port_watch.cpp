@@ -47,6 +47,21 @@ std::string as_evidence(const host::Counters& moved) {
   return listed.empty() ? "" : fmt::format("; counters that moved: {}", fmt::join(listed, ", "));
 }
 
+// connect's server reports its faults round by round, and so may end without one of its own.
+void blame_servers_link(result::Result& result) {
+  const auto moved = result.counters.find("server");
+  if (moved == result.counters.end() || !moved->is_object()) return;
+  host::Counters counters;
+  for (const auto& counter : moved->items()) counters[counter.key()] = 1;
+  if (!diagnosis::shows_link_down(counters)) return;
+  for (Fault& fault : result.errors) {
+    if (fault.symptom != Symptom::no_answer && fault.symptom != Symptom::unresolved) continue;
+    fault.cause = "the server's link went down during the run";
+    fault.remedy = "see rdma link show and dmesg there; check its cable and its switch's port";
+    fault.symptom = Symptom::link_down;
+  }
+}
+
 }  // namespace
 
 PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& stop)
@@ -117,6 +132,7 @@ void reconcile_errors(result::Result& result) {
     for (Fault& fault : result.errors) fault = diagnosis::fit_to_broken_path(std::move(fault));
   }
   diagnosis::attribute_effects(result);
+  blame_servers_link(result);
 }
 
 }  // namespace rdmascope

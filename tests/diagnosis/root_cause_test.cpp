@@ -52,6 +52,16 @@ TEST(RootCause, ThePeersOutageExplainsThisEndsSilence) {
   EXPECT_NE(result.errors.at(1).cause, outage.cause);
 }
 
+TEST(RootCause, TheCountersOfAServerThatDidNotFailShowItsOutage) {
+  for (const std::string counter : {"carrier_down_count", "sent_pkts"}) {
+    result::Result result = failed_with({cm::silence_fault(cm::Step::cm_connect, 1s, true)});
+    result.counters["server"][counter] = 1;
+    reconcile_errors(result);
+    EXPECT_EQ(result.errors.at(0).symptom,
+              counter == "sent_pkts" ? Symptom::no_answer : Symptom::link_down);
+  }
+}
+
 TEST(RootCause, OnlyTrafficThatPassedRulesOutTheSetUp) {
   for (const uint64_t messages : {0, 5}) {
     result::Result result = failed_with({datapath::silence_fault("completion", 1s)});

@@ -162,6 +162,6 @@ def test_loss_on_the_path_is_counted_and_warned_about(network):
     network.drop("udp dport 4791 numgen inc mod 40 == 20", host=2)
     result = run_ok("bandwidth", server.peer, "--size", "16K", "--iterations", 20, "--warmup", 0,
                     "--wait", "event").result
-    count = result["counters"]["server"]["out_of_seq_request"]
-    assert any(f"server's port met packets out of sequence (out_of_seq_request +{count:,})" in one
+    count = result["counters"]["client"]["rcvd_seq_err"]
+    assert any(f"client's port met packets out of sequence (rcvd_seq_err +{count:,})" in one
                for one in result["warnings"])

@@ -49,7 +49,9 @@ def start_measuring(name, *more):
 
 
 def assert_names_only(outcome, symptom):
-    assert {error.get("symptom") for error in outcome.result["errors"]} == {symptom}, str(outcome)
+    met = [error for error in outcome.result["errors"]
+           if error["message"] != "did not start a connection"]
+    assert {error.get("symptom") for error in met} == {symptom}, str(outcome)
     assert not re.search(WRONG_SUSPECTS, outcome.output), str(outcome)
 
 
@@ -119,7 +121,7 @@ def start_over_management(network, name, *more):
 
 @pytest.mark.newest
 @pytest.mark.parametrize("host", [2, pytest.param(1, marks=FULL)])
-@pytest.mark.parametrize("name", cases("latency", but="resource"))
+@pytest.mark.parametrize("name", cases("latency", but=("resource", "connect")))
 def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
     client = start_over_management(network, name)
     shell(f"ip -n switch link set port{host} down")
@@ -127,6 +129,16 @@ def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
     outcome = client.wait()
     assert_fails_well(outcome, rf"link of rxe{host - 1}:1 \(net0\) on host{host} went down",
                       returncode=1, rdma=False)
+    assert_names_only(outcome, "link_down")
+
+
+@FULL
+@pytest.mark.newest
+def test_connect_names_the_servers_link(network):
+    client = start_over_management(network, "connect")
+    shell("ip -n switch link set port2 down")
+    outcome = client.wait().expect(1)
+    assert "the server's link went down" in outcome.stderr
     assert_names_only(outcome, "link_down")
 
 
