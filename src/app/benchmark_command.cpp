@@ -5,6 +5,7 @@
 
 #include "app/command_list.h"
 #include "app/plan/verdict.h"
+#include "app/port_use.h"
 #include "base/text.h"
 #include "doctor/doctor.h"
 #include "report/progress_line.h"
@@ -50,10 +51,12 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
   const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.check();
 
-  Runner runner(invocation, report::sink_for(output), served_locally);
+  const PortUse use = port_use_of(job, peers, PortUse::best);
+  Runner runner(invocation, report::sink_for(output), served_locally,
+                use == PortUse::best ? BenchmarkList() : BenchmarkList{job.benchmark});
   {
     const report::ProgressLine progress_line(runner.progress(), output);
-    runner.run(job, peers, run.options);
+    runner.run(job, peers, run.options, use);
   }
   result::Document& document = runner.document();
   if (amend) amend(document.results.front());

@@ -39,6 +39,9 @@ The command line or an input file is wrong.
 3
 This host or device cannot do what was asked.
 .TP
+125
+compare \-\-strict could not settle it.
+.TP
 130, 143
 Interrupted; the results so far were written.
 .SH SEE ALSO

@@ -5,6 +5,7 @@
 #include "app/command_list.h"
 #include "app/plan/built_in.h"
 #include "app/plan/verdict.h"
+#include "app/port_use.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
 #include "host/files.h"
@@ -64,10 +65,22 @@ plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::Outpu
   for (const plan::Run& run : plan.runs) {
     const size_t first = results.size();
     for (const Job& job : run.jobs)
-      can_go_on = can_go_on && runner.run(job, run.peers, run.options);
+      can_go_on = can_go_on && runner.run(job, run.peers, run.options,
+                                          port_use_of(job, run.peers, PortUse::in_turn));
     checks.add(run, std::span(results).subspan(first));
   }
   return checks;
+}
+
+BenchmarkList benchmarks_on_several_ports(const plan::Plan& plan) {
+  BenchmarkList list;
+  for (const plan::Run& run : plan.runs) {
+    for (const Job& job : run.jobs) {
+      if (port_use_of(job, run.peers, PortUse::in_turn) != PortUse::best)
+        result::add_once(list, job.benchmark);
+    }
+  }
+  return list;
 }
 
 // Also under --quiet: the verdict may not mean what its reader thinks.
@@ -94,6 +107,7 @@ int run_plan(const Invocation& invocation) {
   const plan::Plan plan = load_plan(invocation);
   output.check(invocation.operands);
   warn_of_doubtful_bounds(plan);
+  const BenchmarkList on_several_ports = benchmarks_on_several_ports(plan);
   if (options.check) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
@@ -101,7 +115,7 @@ int run_plan(const Invocation& invocation) {
   const bool serves_itself = std::ranges::any_of(
       plan.runs, [](const plan::Run& run) { return run.has_two_ends() && run.peers.empty(); });
   Runner runner(invocation, report::sink_for(output),
-                serves_itself ? benchmarks::all() : BenchmarkList());
+                serves_itself ? benchmarks::all() : BenchmarkList(), on_several_ports);
   const plan::Checks checks = run_all(plan, runner, output, invocation.interrupt);
   runner.document().tool["plan"] = checks.to_json(plan.name);
   // What was skipped is no error, unless it decides the verdict.

@@ -24,8 +24,10 @@ inline std::string render_limits(const Json& limits) {
 inline std::string render_port(const Json& port, const Style& style) {
   std::string text =
       style.bold(fmt::format("{}:{}", printable(port.value("name", "")), port.value("port", 0)));
-  text += fmt::format("  {}, {}, {:g} Gb/s, MTU {} B, firmware {}", port.value("state", ""),
-                      port.value("link_layer", ""), port.value("link_bits_per_second", 0.0) / 1e9,
+  const double line_rate = port.value("link_bits_per_second", 0.0);
+  text += fmt::format("  {}, {}, {}, MTU {} B, firmware {}", port.value("state", ""),
+                      port.value("link_layer", ""),
+                      line_rate > 0 ? fmt::format("{:g} Gb/s", line_rate / 1e9) : "unknown rate",
                       port.value("mtu_bytes", 0), printable(port.value("firmware", "")));
   if (port.value("lid", 0) != 0) text += fmt::format(", LID {}", port.value("lid", 0));
   if (port.contains("numa_node")) text += fmt::format(", NUMA node {}", port.value("numa_node", 0));

@@ -19,6 +19,7 @@ class ProgressLine {
     if (output.quiet) return;
     std::FILE* stream = output.shows_tables() ? stdout : stderr;
     progress.listen([=](const Json& notice) {
+      if (!notice.contains("text")) return;
       clear();
       std::fputs(printable_lines(notice.value("text", "") + '\n').c_str(), stream);
       std::fflush(stream);

@@ -31,8 +31,11 @@ struct KnownSchemas {
     Schema& unknown = alone[""] = {&nothing, &nothing};
     for (const Benchmark* benchmark : all) {
       Schema& schema = alone[std::string(benchmark->name)];
-      // Every benchmark has these two, and neither says what was measured.
-      schema = {benchmark->declared, benchmark->declared, {}, {"timeout_ns", "mtu"}};
+      // Many benchmarks have these, and none says what was measured.
+      schema = {benchmark->declared,
+                benchmark->declared,
+                {},
+                {"timeout_ns", "mtu", "peer_device", "relaxed_ordering", "no_relaxed_ordering"}};
       for (const std::string_view key : benchmark->declared->probed) schema.incidental.emplace(key);
       add_options(schema, benchmark->describe());
       if (benchmark->declared == &benchmarks::check::kDeclared) schema.passed_count = &kCompleted;

@@ -33,6 +33,14 @@ std::string render_hosts(const Json& hosts) {
                                   host.value("name", ""), host.value("kernel", ""),
                                   describe_device(host.value("device", Json::object()))),
                       2);
+    if (const auto others = host.value("other_ports", std::vector<std::string>());
+        !others.empty()) {
+      const bool is_server = host.value("role", "") == name_of(Side::server);
+      text +=
+          "  " + paragraph(fmt::format("it also has {}; choose with {}", fmt::join(others, ", "),
+                                       is_server ? "--peer-device" : "--device"),
+                           4);
+    }
   }
   if (hosts.size() > kMostShown) text += fmt::format("and {} more\n", hosts.size() - kMostShown);
   return text;

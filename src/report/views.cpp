@@ -15,6 +15,7 @@
 #include "doctor/metrics.h"
 #include "mesh/metrics.h"
 #include "report/schemas.h"
+#include "result/ports.h"
 
 namespace rdmascope::report {
 namespace {
@@ -44,8 +45,14 @@ View view_of(const Result& result) {
       {&benchmarks::startup::kDeclared, render_startup},
       {&mesh::kDeclared, render_mesh},
       {&doctor::kDeclared, render_doctor}};
+  if (result::has_ports(result)) return render_ports;
   const auto found = kViews.find(schema_of(result).declared);
   return found == kViews.end() ? render_plain : found->second;
+}
+
+// Empty for a benchmark whose table has a column for the device.
+std::string device_heading(const Result& result) {
+  return view_of(result) == render_startup ? parameter_text(result, "device") : "";
 }
 
 }  // namespace
@@ -63,9 +70,16 @@ std::string render_tables(Results results, const Style& style) {
   std::string text;
   for (auto first = results.begin(); first != results.end();) {
     const auto last = std::find_if(first, results.end(), [&](const auto& result) {
-      return result.benchmark != first->benchmark;
+      return result.benchmark != first->benchmark || view_of(result) != view_of(*first) ||
+             device_heading(result) != device_heading(*first);
     });
     if (!text.empty()) text += '\n';
+    const auto is_beside_others = [&](const Result& other) {
+      return other.benchmark == first->benchmark && device_heading(other) != device_heading(*first);
+    };
+    if ((last != results.end() && is_beside_others(*last)) ||
+        (first != results.begin() && is_beside_others(*std::prev(first))))
+      text += style.bold(printable("on " + device_heading(*first))) + '\n';
     text += view_of(*first)({first, last}, style);
     first = last;
   }

@@ -21,6 +21,9 @@ std::string render_mesh(Results results, const Style& style);
 /// A line for each check. A failure's cause and remedy are among the result's errors.
 std::string render_doctor(Results results, const Style& style);
 
+/// For results of several ports at once: a row for each port and for the total, then the culprits.
+std::string render_ports(Results results, const Style& style);
+
 /// A row for each step, under `heading`.
 std::string render_steps(const Result& result, std::string heading, const Style& style);
 

@@ -125,10 +125,8 @@ PointComparison compare_point(const Point& old_point, const Point& new_point, Sc
   compare_figures(old_point, new_point, schema_of(example), choice, point);
   if (point.new_repetitions == 0) return point;
 
-  for (const Difference& difference :
-       differences_between(example.parameters, new_point.example().parameters)) {
-    point.notes.push_back(difference.text());
-  }
+  std::ranges::move(parameter_notes(example.parameters, new_point.example().parameters),
+                    std::back_inserter(point.notes));
 
   return point;
 }

@@ -26,6 +26,9 @@ struct Difference {
 /// Between two objects, at any depth.
 std::vector<Difference> differences_between(const Json& old_object, const Json& new_object);
 
+/// A line for each parameter in which two results of one point differ.
+std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameters);
+
 /// Between two results' `hosts`, paired by role and order, but for what is measured anew each run.
 std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts);
 

@@ -57,6 +57,28 @@ std::vector<Difference> differences_between(const Json& old_object, const Json& 
   return found;
 }
 
+std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameters) {
+  // A file that does not name it is from before it was the default.
+  const auto take_ordering = [](Json& parameters) {
+    const bool is_relaxed = parameters.value("relaxed_ordering", Json()) == true;
+    parameters.erase("relaxed_ordering");
+    parameters.erase("no_relaxed_ordering");
+    return is_relaxed;
+  };
+  const bool was_relaxed = take_ordering(old_parameters);
+  const bool is_relaxed = take_ordering(new_parameters);
+  std::vector<std::string> notes;
+  if (was_relaxed != is_relaxed) {
+    notes.push_back(
+        Difference{"relaxed_ordering", was_relaxed, is_relaxed}.text() +
+        "; on hardware, relaxed ordering alone can change the figures. To match, measure " +
+        (is_relaxed ? "NEW with" : "NEW without") + " --no-relaxed-ordering");
+  }
+  for (const Difference& difference : differences_between(old_parameters, new_parameters))
+    notes.push_back(difference.text());
+  return notes;
+}
+
 std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts) {
   return differences_between(by_role(old_hosts), by_role(new_hosts));
 }

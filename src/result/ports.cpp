@@ -14,12 +14,14 @@ Json to_json(const PortResult& port) {
 
 std::vector<PortResult> ports_in(const Result& whole) {
   std::vector<PortResult> ports;
-  for (const Json& entry : whole.details.value("ports", Json::array())) {
+  if (!has_ports(whole)) return ports;
+  for (const Json& entry : whole.details["ports"]) {
     PortResult port{entry.at("device"), entry.value("peer_device", ""),
                     entry.value("link_bits_per_second", 0.0), result_from_json(entry)};
     port.result.benchmark = whole.benchmark;
     port.result.repetition = whole.repetition;
     port.result.parameters = whole.parameters;
+    port.result.parameters.erase("ports");
     port.result.parameters["port"] = port.device;
     ports.push_back(std::move(port));
   }

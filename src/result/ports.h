@@ -16,8 +16,12 @@ struct PortResult {
 
 Json to_json(const PortResult& port);
 
-inline bool has_ports(const Result& result) { return result.details.contains("ports"); }
-/// None for a result of one port. Each has the parameters of the whole, and its name as `port`.
+/// False where the list came to one port, since the result is then that port's own.
+inline bool has_ports(const Result& result) {
+  return result.details.contains("ports") && result.details["ports"].size() > 1;
+}
+/// None for a result of one port. Each has the parameters of the whole, but its name as `port`
+/// in place of their number.
 std::vector<PortResult> ports_in(const Result& whole);
 /// Each result, followed by those of its ports.
 std::vector<Result> with_ports(std::span<const Result> results);

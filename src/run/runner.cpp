@@ -1,27 +1,8 @@
 #include "run/runner.h"
 
-#include <algorithm>
-
-#include "diagnosis/explain.h"
-#include "host/facts.h"
+#include "run/port_process.h"
 
 namespace rdmascope {
-namespace {
-
-Outcome never_started(const Benchmark& benchmark, const Json& point, Fault fault) {
-  Outcome outcome{.result = {.benchmark = std::string(benchmark.name), .parameters = point}};
-  fault.side = "client";
-  outcome.result.add_error(diagnosis::explain(control_fault(std::move(fault))));
-  outcome.hosts.push_back(host::facts_as("client"));
-  return outcome;
-}
-
-// Each later point would wait out the same timeout.
-bool ends_job(const Fault& fault) {
-  return fault.kind == FaultKind::interrupted || fault.is_fatal || fault.is_own_timeout();
-}
-
-}  // namespace
 
 bool repeat_points(const std::vector<Json>& points, uint32_t repetitions,
                    const MeasurePoint& measure, const PointSink& sink) {
@@ -47,53 +28,40 @@ bool repeat_points(const std::vector<Json>& points, uint32_t repetitions,
 }
 
 Runner::Runner(const Invocation& invocation, DocumentSink if_stuck,
-               const BenchmarkList& served_locally)
+               const BenchmarkList& served_locally, const BenchmarkList& on_several_ports)
     : interrupt_(invocation.interrupt),
       if_stuck_(std::move(if_stuck)),
       document_(result::start_document(invocation.command_line)) {
   Clock::calibrate();
+  if (!on_several_ports.empty()) forks_.emplace(port_process_work(on_several_ports), interrupt_);
   if (!served_locally.empty()) local_server_.emplace(served_locally);
 }
 
-Outcome Runner::measure(const Benchmark& benchmark, const Json& point, uint64_t repetition,
-                        Servers& servers) {
-  std::vector<control::Channel*> channels;
-  try {
-    const Stop stop(interrupt_);
-    stop.check();
-    const Duration timeout = timeout_of(point);
-    for (size_t index = 0; index < servers.names.size(); ++index) {
-      if (index == servers.channels.size()) {
-        progress_.begin("waiting for " + servers.names[index].text());
-        servers.channels.push_back(
-            control::open_channel(servers.names[index], servers.token, timeout, stop));
-      }
-      channels.push_back(servers.channels[index].get());
-    }
-    if (channels.empty() && benchmark.peers != PeerCount::none && local_server_) {
-      channels.push_back(&local_server_->channel_for(point, timeout, stop));
-    }
-    progress_.begin(std::string(benchmark.name));
-    const host::Watchdog watchdog = publish_if_stuck(
-        timeout, interrupt_,
-        {.benchmark = std::string(benchmark.name), .parameters = point, .repetition = repetition},
-        document_, if_stuck_);
-    return run_as_client(benchmark, point, channels, {interrupt_, progress_});
-  } catch (const std::exception&) {
-    return never_started(benchmark, point, current_fault());
-  }
+host::Watchdog Runner::watch_over(const Job& job, const Json& point, uint64_t repetition) {
+  return publish_if_stuck(timeout_of(point), interrupt_,
+                          {.benchmark = std::string(job.benchmark->name),
+                           .parameters = point,
+                           .repetition = repetition},
+                          document_, if_stuck_);
 }
 
-bool Runner::run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options) {
-  Servers servers{.token = control::read_token(options.token_file, interrupt_)};
-  for (const std::string& peer : peers)
-    servers.names.push_back(host::parse_peer(peer, options.port));
-  const auto measure_point = [&](const Json& point, uint64_t repetition) {
-    Outcome outcome = measure(*job.benchmark, point, repetition, servers);
-    outcome.ends_job = std::ranges::any_of(outcome.result.errors, ends_job);
-    return outcome;
+bool Runner::run_on_one_port(const Job& job, Servers& servers, uint32_t repetitions,
+                             const PointSink& sink) {
+  const auto measure = [&](const Json& point, uint64_t repetition) {
+    const host::Watchdog watchdog = watch_over(job, point, repetition);
+    return servers.measure(*job.benchmark, point, {interrupt_, progress_});
   };
-  return repeat_points(job.points, options.repeat, measure_point, collect_into(document_));
+  return repeat_points(job.points, repetitions, measure, sink);
+}
+
+bool Runner::run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options,
+                 PortUse use) {
+  control::Token token = control::read_token(options.token_file, interrupt_);
+  std::vector<host::HostAndPort> names;
+  for (const std::string& peer : peers) names.push_back(host::parse_peer(peer, options.port));
+  Servers servers(std::move(names), std::move(token), local_server_ ? &*local_server_ : nullptr);
+  if (use != PortUse::best) return run_on_ports(job, servers, options.repeat, use);
+  return run_on_one_port(job, servers, options.repeat, collect_into(document_));
 }
 
 }  // namespace rdmascope

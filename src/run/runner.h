@@ -1,9 +1,10 @@
 #pragma once
 
 #include "control/socket.h"
+#include "host/fork_server.h"
 #include "options/command.h"
-#include "run/local_server.h"
 #include "run/result_sink.h"
+#include "run/servers.h"
 
 namespace rdmascope {
 
@@ -37,34 +38,40 @@ using MeasurePoint = std::function<Outcome(const Json& point, uint64_t repetitio
 bool repeat_points(const std::vector<Json>& points, uint32_t repetitions,
                    const MeasurePoint& measure, const PointSink& sink);
 
+/// What a job makes of a --device that allows several ports.
+enum class PortUse { best, at_once, in_turn };
+
+struct PortAssignments;
+
 /// Runs jobs against their servers, and collects the results into one document.
 class Runner {
  public:
   /// With `served_locally`, it forks the server for jobs without peers: so make it before opening
-  /// a device or starting a thread. `if_stuck` gets the results if a call never returns.
+  /// a device or starting a thread. `if_stuck` gets the results if a call never returns. A job
+  /// that uses more than the best port must be of one of `on_several_ports`.
   Runner(const Invocation& invocation, DocumentSink if_stuck,
-         const BenchmarkList& served_locally = {});
+         const BenchmarkList& served_locally = {}, const BenchmarkList& on_several_ports = {});
 
   /// Goes through all points, then repeats. It goes on after a point that fails, but not after a
   /// signal, a lost server or a silence. It gives false then. Throws only for a malformed peer or
-  /// token file.
-  bool run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options);
+  /// token file. On several ports, only those that met such a failure are given up.
+  bool run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options,
+           PortUse use = PortUse::best);
 
   result::Document& document() { return document_; }
   Progress& progress() { return progress_; }
 
  private:
-  struct Servers {
-    std::vector<host::HostAndPort> names;
-    control::Token token;
-    std::vector<std::unique_ptr<control::Channel>> channels;
-  };
-
-  Outcome measure(const Benchmark& benchmark, const Json& point, uint64_t repetition,
-                  Servers& servers);
+  host::Watchdog watch_over(const Job& job, const Json& point, uint64_t repetition);
+  bool run_on_one_port(const Job& job, Servers& servers, uint32_t repetitions,
+                       const PointSink& sink);
+  bool run_on_ports(const Job& job, Servers& servers, uint32_t repetitions, PortUse use);
+  bool run_in_turn(const Job& job, const Servers& servers, uint32_t repetitions,
+                   const PortAssignments& assignments, const PointSink& sink);
 
   const Interrupt& interrupt_;
   DocumentSink if_stuck_;
+  std::optional<host::ForkServer> forks_;
   std::optional<LocalServer> local_server_;
   result::Document document_;
   Progress progress_;

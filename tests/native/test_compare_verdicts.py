@@ -132,3 +132,29 @@ def test_junit_has_a_case_for_each_figure_and_each_point_not_measured(scratch):
 def test_an_input_is_never_overwritten():
     path = write(repeated(STEADY))
     assert "overwrite" in run("compare", path, path, "--json", path).expect(2).stderr
+
+
+@pytest.mark.parametrize("old, new, is_noted", [
+    ({}, {"relaxed_ordering": True}, True),
+    ({"relaxed_ordering": False}, {"relaxed_ordering": True}, True),
+    ({"relaxed_ordering": True}, {"relaxed_ordering": False, "no_relaxed_ordering": True}, True),
+    ({}, {"relaxed_ordering": False, "no_relaxed_ordering": True}, False)])
+def test_a_difference_in_relaxed_ordering_is_noted_and_still_compared(old, new, is_noted):
+    outcome = compare(*(repeated(STEADY, benchmark="latency", parameters={"size": 8, **side})
+                        for side in (old, new))).expect(0)
+    assert set(verdicts(outcome).values()) == {"same"}
+    assert ("relaxed ordering" in outcome.stdout) == is_noted == bool(outcome.document["notes"])
+
+
+def test_one_port_that_fell_is_found_though_the_total_hides_it():
+    def on_ports(*rates):
+        def measured(rate, **more):
+            return result(benchmark="bandwidth", metrics={"bytes_per_second": rate}, **more)
+
+        ports = [measured(rate, device=f"mlx5_{index}:1") for index, rate in enumerate(rates)]
+        return [measured(sum(rates), details={"ports": ports}, repetition=index)
+                for index in range(3)]
+
+    outcome = compare(on_ports(*[50e9] * 8), on_ports(*[50e9] * 7, 40e9)).expect(1)
+    assert [entry["parameters"].get("port") for entry in outcome.document["comparisons"]
+            if entry["verdict"] != "same"] == ["mlx5_7:1"]

@@ -39,8 +39,8 @@ def test_two_results_open_with_their_ratios():
     def trips(*times):
         return write(repeated(times, "round_trip", benchmark="latency"))
 
-    assert re.search(r"REGRESSION.*round_trip p50 1.00 µs 3.00 µs 3.000",
-                     opening_of(trips(1000, 1000, 1000), trips(3000, 3000, 3000)), re.DOTALL)
+    assert re.match(r"REGRESSION.*round_trip p50 1.00 µs 3.00 µs 3.000",
+                    opening_of(trips(1000, 1000, 1000), trips(3000, 3000, 3000)), re.DOTALL)
     assert "16.0 times as slow" in opening_of(trips(1000), trips(16_000))
 
 

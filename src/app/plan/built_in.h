@@ -11,6 +11,7 @@ format = 1
 name = "built-in suite"
 
 [defaults]
+device = "all"
 optional = true
 
 [[run]]

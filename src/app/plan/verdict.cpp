@@ -18,10 +18,15 @@ struct CheckResult {
   Json more = Json::object();
 };
 
-CheckResult whether_it_ran(const Run& run, std::span<const Result> results) {
+CheckResult whether_it_ran(const Run& run, std::span<const Result> whole) {
   size_t wanted = 0;
   for (const Job& job : run.jobs) wanted += job.points.size() * run.options.repeat;
+  const bool is_cut_short = whole.size() < wanted;
+  // Each port counts, and so does a failure that belongs to none of them.
+  std::vector<Result> results = result::by_port(whole);
+  wanted = std::max(wanted, whole.size()) + results.size() - whole.size();
   const auto measured = std::ranges::count(results, Status::ok, &Result::status);
+  std::ranges::copy_if(whole, std::back_inserter(results), result::has_ports);
   CheckResult check{PlanOutcome::pass, {{"measured", measured}, {"wanted", wanted}}};
   const bool may_skip = run.is_optional || run.jobs.front().is_survey;
   const auto blame = [&](Status status, PlanOutcome outcome) {
@@ -34,7 +39,7 @@ CheckResult whether_it_ran(const Run& run, std::span<const Result> results) {
   const PlanOutcome if_skipped = measured > 0 ? PlanOutcome::pass : PlanOutcome::skipped;
   // From the mildest to the gravest.
   blame(Status::unsupported, may_skip ? if_skipped : PlanOutcome::unsupported);
-  if (results.size() < wanted) check.outcome = PlanOutcome::not_run;
+  if (is_cut_short) check.outcome = PlanOutcome::not_run;
   blame(Status::interrupted, PlanOutcome::not_run);
   blame(Status::failed, PlanOutcome::fail);
   return check;
@@ -77,7 +82,8 @@ CheckResult whether_it_holds(const Expectation& expectation, std::span<const Res
 }  // namespace
 
 void Checks::add(const Run& run, std::span<const Result> results) {
-  const bool measured = std::ranges::count(results, Status::ok, &Result::status) > 0;
+  const std::vector<Result> by_port = result::by_port(results);
+  const bool measured = std::ranges::count(by_port, Status::ok, &Result::status) > 0;
   measured_any_ |= measured;
   wanted_two_ends_ |= run.has_two_ends();
   measured_two_ends_ |= run.has_two_ends() && measured;
@@ -88,7 +94,7 @@ void Checks::add(const Run& run, std::span<const Result> results) {
   };
   record("runs", whether_it_ran(run, results));
   for (const Expectation& expectation : run.expectations) {
-    record(expectation.text(), whether_it_holds(expectation, result::by_port(results)));
+    record(expectation.text(), whether_it_holds(expectation, by_port));
   }
 }
 

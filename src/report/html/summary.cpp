@@ -88,26 +88,28 @@ std::string render_run_verdict(const NamedRun& run) {
       findings_in(run.document).render());
 }
 
-// Empty for two runs that have no figure in common.
-std::string render_ratios(const NamedRun& old_run, const NamedRun& new_run) {
-  const result::Comparison comparison =
-      result::compare({&old_run.document, 1}, {&new_run.document, 1}, {.schema_of = schema_of});
-  if (comparison.figure_count() == 0) return "";
+std::string render_comparison_verdict_of(const result::Comparison& comparison,
+                                         std::span<const NamedRun> runs) {
   const result::Conclusion conclusion = comparison.conclusion();
   return render_verdict(
-             conclusion == result::Conclusion::pass,
-             fmt::format("{}: {} (new) against {} (old)",
-                         in_capitals(std::string(name_of(conclusion))), new_run.name, old_run.name),
-             view_to_html(render_comparison_verdict(comparison, kDelimited))) +
-         view_to_html(render_compared_points(comparison, /*shows_all=*/false, kDelimited));
+      conclusion == result::Conclusion::pass,
+      fmt::format("{}: {} (new) against {} (old)", in_capitals(std::string(name_of(conclusion))),
+                  runs[1].name, runs[0].name),
+      view_to_html(render_comparison_verdict(comparison, kDelimited)));
 }
 
 }  // namespace
 
 std::string render_summary(std::span<const NamedRun> runs) {
-  std::string text;
-  for (const NamedRun& run : runs) text += render_run_verdict(run);
-  return runs.size() == 2 ? text + render_ratios(runs[0], runs[1]) : text;
+  std::string verdicts;
+  for (const NamedRun& run : runs) verdicts += render_run_verdict(run);
+  if (runs.size() != 2) return verdicts;
+  const result::Comparison comparison =
+      result::compare({&runs[0].document, 1}, {&runs[1].document, 1}, {.schema_of = schema_of});
+  if (comparison.figure_count() == 0) return verdicts;
+  // First, since two runs that passed must not hide a regression between them.
+  return render_comparison_verdict_of(comparison, runs) + verdicts +
+         view_to_html(render_compared_points(comparison, /*shows_all=*/false, kDelimited));
 }
 
 }  // namespace rdmascope::report::html

@@ -3,6 +3,7 @@
 
 #include "benchmarks/bandwidth/metrics.h"
 #include "report/html/charts.h"
+#include "result/ports.h"
 
 namespace rdmascope::report::html {
 namespace {
@@ -90,8 +91,11 @@ std::string draw_series_over_time(const Subject& subject) {
   LineChart chart{"Bandwidth through the run", axis_for(Unit::nanoseconds, false, "time"),
                   axis_for(Unit::bytes_per_second, false)};
   for (const RunPoint& point : subject.points) {
-    chart.series.push_back(
-        {subject.names.parameters(point.example()), point.run, rates_through(point.example())});
+    const std::string name = subject.names.parameters(point.example());
+    chart.series.push_back({name, point.run, rates_through(point.example())});
+    for (const result::PortResult& port : result::ports_in(point.example()))
+      chart.series.push_back(
+          {join_names({name, port.device}), point.run, rates_through(port.result)});
   }
   return draw(chart, subject.run_names);
 }
