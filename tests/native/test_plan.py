@@ -158,7 +158,7 @@ def test_an_interruption_keeps_the_results_so_far(server):
 
 def test_a_plan_can_expect_every_metric_and_step_of_a_result():
     result = run_ok("run", plan_file(TCP_RUN + "connections = 3\nrate = 100\n")).result
-    expect = [f"{name} >= 0" for name in result["metrics"]]
+    expect = [f"{name} >= 0{'ns' * ('_ns' in name)}" for name in result["metrics"]]
     expect += [f"{step['side']}.{step['name']}.count >= 0" for step in result["steps"]]
     assert len(expect) > 10
     run_ok("run", plan_file(f"{TCP_RUN}expect = {expect}\n"), "--check")
