@@ -76,6 +76,7 @@ def test_2013_in_both_directions(bind):
 @pytest.mark.peers
 @pytest.mark.parametrize("flags, modes", [((), ["real", "none"]), (("-m", 50), ["mimic", "none"]),
                                           (("-S",), ["none"])])
+@pytest.mark.not_on_iwarp("the packaged cmtime needs one TCP port twice")
 def test_2024_in_both_directions(peer, flags, modes):
     assert_both_directions(peer("rdma-core-53") / "bin/cmtime", modes, *flags,
                            client_flags=("-s", ADDRESS))
@@ -83,6 +84,7 @@ def test_2024_in_both_directions(peer, flags, modes):
 
 @pytest.mark.peers
 @pytest.mark.parametrize("flags, modes", [((), ["real", "none"]), (("-m", 50), ["mimic", "none"])])
+@pytest.mark.not_on_iwarp("iWARP connects only real queue pairs")
 def test_mesh_in_both_directions(peer, flags, modes):
     assert_both_directions(peer("rdma-core-65") / "bin/cmtime", modes, *MESH, *flags,
                            server_flags=("-L",))
@@ -107,6 +109,7 @@ def test_mesh_of_two_listeners_and_two_connectors(peer, root):
             assert_made_all(outcome, ["real"], 10)
 
 
+@pytest.mark.not_on_iwarp("iWARP connects only real queue pairs")
 def test_the_table_shows_a_planted_delay_in_its_row_and_unit():
     port = free_port()
     device = Device(delay("ibv_create_qp", 0.3, nth=3))
@@ -134,6 +137,7 @@ def test_both_ends_name_a_different_count(count):
 @pytest.mark.peers
 @pytest.mark.parametrize("we_serve, count", [
     (False, COUNT - 5), pytest.param(True, COUNT - 5, marks=pytest.mark.full), (True, COUNT + 5)])
+@pytest.mark.not_on_iwarp("the packaged cmtime needs one TCP port twice")
 def test_a_packaged_end_with_a_different_count_is_named(peer, we_serve, count):
     packaged = peer("rdma-core-53") / "bin/cmtime"
     to_server = ("-s", ADDRESS, "-c", count)
@@ -144,6 +148,7 @@ def test_a_packaged_end_with_a_different_count_is_named(peer, we_serve, count):
     assert_fails_well(mine.wait(), "another count", rdma=False)
 
 
+@pytest.mark.not_on_iwarp("Soft-iWARP and the TCP channel share their ports")
 def test_the_2013_wire_is_suggested_to_either_end():
     _, client = run_pair("cmtime", None, client_flags=("-s", ADDRESS, "--timeout", "1s"),
                          wait=wait_for_rdma_listener)
@@ -154,6 +159,7 @@ def test_the_2013_wire_is_suggested_to_either_end():
 
 @pytest.mark.full
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.not_on_iwarp("iWARP connects only real queue pairs")
 def test_a_server_that_is_lost_midway(number):
     server, client = run_pair(None, None, *QUICK, server_flags=("-m", 200_000),
                               client_flags=("-s", ADDRESS))

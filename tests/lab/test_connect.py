@@ -8,6 +8,7 @@ import pytest
 
 from support.device import Device, delay, fail, reject, replace_event
 from support.failure import assert_nothing_left, rdma_objects
+from support.paths import ON_IWARP
 from support.process import shell, wait_until
 from support.tool import Server, run, run_ok, start
 
@@ -27,6 +28,7 @@ def expected_counts(connections, without=()):
 
 
 @pytest.mark.two_cpus
+@pytest.mark.not_on_iwarp("iWARP has other steps, and no GIDs or counters")
 def test_a_thousand_connections(server):
     outcome = run_ok("connect", server.peer)
     assert len(STEPS["client"]) == 17
@@ -61,6 +63,7 @@ def test_a_mimicked_qp_takes_its_delay():
     assert all(outcome.step(name, side)["min_ns"] >= 5e6 for name in QP_STEPS for side in STEPS)
 
 
+@pytest.mark.not_on_iwarp("iWARP chooses no GID")
 def test_ipv6_names_and_a_named_port(server):
     for arguments, gid in (([server.peer6], 2), ([f"host1:{server.port}"], None),
                            (["--bind", "2001:db8::1"], 2), (["--gid-index", 2], 2),
@@ -84,6 +87,7 @@ def test_two_runs_without_qps_do_not_clash(server):
     assert [client.wait().expect(0).metrics["completed"] for client in clients] == [50, 50]
 
 
+@pytest.mark.not_on_iwarp("iWARP chooses no GID")
 def test_devices_lists_the_gids():
     [port] = run_ok("devices").document["devices"]
     assert (port["name"], port["state"], port["mtu_bytes"]) == ("rxe0", "active", 4096)
@@ -97,7 +101,8 @@ def test_a_rejected_connection_is_counted_and_the_rest_go_on():
     assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (9, 1)
     assert (outcome.step("cm_connect")["count"], outcome.step("cm_connect")["failed"]) == (9, 1)
     assert (outcome.step("full_connect")["count"], outcome.step("create_qp")["count"]) == (9, 10)
-    assert any("status 28" in error["status"] for error in outcome.result["errors"])
+    reason = "reset by peer" if ON_IWARP else "status 28"
+    assert any(reason in error["status"] for error in outcome.result["errors"])
 
 
 def test_an_address_that_fails_is_counted():

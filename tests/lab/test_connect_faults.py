@@ -7,6 +7,7 @@ import pytest
 
 from support.device import Device, fail, inject_event, send_signal, swallow
 from support.failure import assert_fails_well, rdma_objects
+from support.network import DEVICE
 from support.process import Process, wait_until
 from support.tool import Server, run, run_ok, start
 
@@ -20,6 +21,7 @@ def start_endless(*arguments, **options):
     return client
 
 
+@pytest.mark.not_on_iwarp("iWARP chooses no GID")
 def test_ipv6_only_and_a_gid_that_has_moved(network):
     network.change_addresses("del 192.0.2.1/24")
     assert run_ok(*FEW).document["hosts"][0]["device"]["address"] == "2001:db8::1"
@@ -33,11 +35,11 @@ def test_another_namespace():
 
 def test_a_port_that_is_down(network):
     network.take_down()
-    assert_fails_well(run(*FEW), "rxe0:1 is down", "ip link set net0 up")
+    assert_fails_well(run(*FEW), f"{DEVICE}:1 is down", "ip link set net0 up")
 
 
 def test_a_device_that_is_not_there():
-    assert_fails_well(run(*FEW, "--device", "mlx5_9"), "mlx5_9", "rxe0", returncode=3)
+    assert_fails_well(run(*FEW, "--device", "mlx5_9"), "mlx5_9", DEVICE, returncode=3)
 
 
 @pytest.mark.newest
@@ -149,7 +151,7 @@ def test_a_link_that_flaps_is_not_taken_for_the_highest_rate():
 
 @pytest.mark.parametrize("change", [
     pytest.param("ip link set net0 down", marks=pytest.mark.newest),  # It can wedge Linux 6.1.
-    "rdma link delete rxe0"])
+    f"rdma link delete {DEVICE}"])
 def test_the_link_or_the_device_goes_mid_run(network, change):
     client = start_endless()
     network.change("true")
@@ -166,7 +168,7 @@ def test_ctrl_c_keeps_the_results_so_far():
     client.signal(signal.SIGINT, descendants=True)
     outcome = client.wait()
     assert_fails_well(outcome, returncode=130)
-    assert outcome.seconds_since_fault < 2 and outcome.step("establish")["count"] > 0
+    assert outcome.seconds_since_fault < 2 and outcome.step("cm_connect")["count"] > 0
 
 
 def test_a_killed_client_leaves_nothing_on_the_server(server):

@@ -27,6 +27,7 @@ def items_of(result):
     return {item["name"]: item["mean_ns"] for item in result["details"]["waterfall"]}
 
 
+@pytest.mark.not_on_iwarp("iWARP joins only through rdma_cm")
 def test_every_way_is_itemised_and_adds_up():
     # A slow call makes the total long enough that a busy host cannot open a gap of 2% in it.
     device = Device(delay("ibv_post_send", 0.3, onwards=True), modes=["strict"])
@@ -59,6 +60,7 @@ def test_a_held_call_moves_its_item_alone(process, join, fault, item):
     assert item or find_step(result, "fill_pool")["mean_ns"] > 1e9
 
 
+@pytest.mark.not_on_iwarp("iWARP joins only through rdma_cm")
 def test_over_ipv6_to_a_server(server):
     outcome = run_ok("startup", server.peer6, "--process", "warm", "--iterations", 3)
     assert [(entry["parameters"]["gid_index"], entry["metrics"]["completed"])

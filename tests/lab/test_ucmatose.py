@@ -7,6 +7,7 @@ import pytest
 from support.failure import assert_fails_well, assert_nothing_left
 from support.network import ADDRESS, ADDRESS6
 from support.old_tools import ours, wait_for_rdma_listener
+from support.paths import ON_IWARP
 from support.process import Process
 from support.tool import free_port
 
@@ -48,7 +49,7 @@ def test_cmatose_over_ipv6_with_the_client_first():
     port = free_port()
     client = ours("cmatose", "-p", port, "-c", 3, "-s", ADDRESS6)
     client.wait_for_output("connecting")
-    server = ours("cmatose", "-p", port, "-c", 3)
+    server = ours("cmatose", "-p", port, "-c", 3, *(("-b", ADDRESS6) if ON_IWARP else ()))
     for end in client, server:
         assert end.wait().expect(0).metrics["completed"] == 3
 

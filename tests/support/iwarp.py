@@ -8,7 +8,7 @@ LACKS = {
     "--qp-type": dict.fromkeys(("uc", "ud", "srd"), "iWARP has only RC queue pairs"),
     "--op": {"fetch-add": "Soft-iWARP has no atomics", "cmp-swap": "Soft-iWARP has no atomics",
              "write-imm": "Soft-iWARP has no immediates"},
-    "--join": {"manual": "iWARP joins only through rdma_cm"},
+    "--join": dict.fromkeys(("manual", "pool"), "iWARP joins only through rdma_cm"),
     "--qp": dict.fromkeys(("none", "mimic"), "iWARP connects only real queue pairs"),
 }
 

@@ -87,7 +87,7 @@ void MessageExchange::initialised(size_t slot, ibv_qp& qp) {
                ReceiveQueue::Shape{.qp_index = static_cast<uint32_t>(slot),
                                    .depth = receive_depth_,
                                    // Soft-iWARP refuses a receive without a range.
- .bytes = std::max(shape_.size, 1U),
+                                   .bytes = std::max(shape_.size, 1U),
                                    .slots = slots_of(*incoming_, slot),
                                    .keeps_data = shape_.verifies})
       .post_all();

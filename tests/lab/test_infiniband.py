@@ -1,0 +1,118 @@
+"""Two hosts with eight InfiniBand ports without IPoIB, which meet over a management RoCE port."""
+
+import json
+
+import pytest
+
+from support.failure import assert_fails_well
+from support.old_tools import ours, wait_for_rdma_listener
+from support.process import Process, run_command
+from support.tool import Server, free_port, run, run_ok, wait_for_listener
+
+pytestmark = pytest.mark.newest
+
+FULL = pytest.mark.full
+FEW = ("--size", "4K", "--iterations", 20, "--verify", "--wait", "event")
+COMMANDS = {
+    "bandwidth": ("bandwidth", *FEW),
+    "latency": ("latency", *FEW),
+    "datagrams": ("latency", *FEW, "--qp-type", "ud"),
+    "through_cm": ("bandwidth", *FEW, "--join", "cm", "--qps", 3),
+    "check": ("check", "--connections", 3),
+    "connect": ("connect", "--connections", 3, "--private-data", 56),
+    "startup": ("startup", "--iterations", 1, "--process", "fresh"),
+}
+
+
+def run_between(device, *arguments):
+    outcome = run_ok(*arguments, Server(host=2, env=device.env).peer, env=device.env)
+    assert {result["status"] for result in outcome.results} == {"ok"}
+    device.assert_clean()
+    return outcome
+
+
+def ports_used(outcome):
+    return [(host["device"]["name"], host["device"]["link_layer"])
+            for host in outcome.document["hosts"]]
+
+
+def only_in_the_full_run_but(*names):
+    return [pytest.param(name, marks=[] if name in names else [FULL]) for name in COMMANDS]
+
+
+@pytest.mark.parametrize("command", only_in_the_full_run_but("connect"))
+def test_the_management_port_is_passed_over(infiniband, command):
+    outcome = run_between(infiniband.device(), *COMMANDS[command])
+    assert ports_used(outcome) == [("mlx5_0", "InfiniBand")] * 2
+
+
+@pytest.mark.parametrize("command", only_in_the_full_run_but("bandwidth", "check"))
+def test_a_partition_is_matched_by_value_and_a_required_grh_is_given(infiniband, command):
+    """The default partition is of no use, since both ends are only limited members of it."""
+    for port in infiniband.ports:
+        port.keys = [0x7fff, 0x8001, 0x8002, 0] if port.host == 1 else [0x7fff, 0, 0, 0x0002]
+        port.requires_grh = port.host == 2
+    outcome = run_between(infiniband.device(), *COMMANDS[command], "--device", "mlx5_5")
+    assert ports_used(outcome) == [("mlx5_5", "InfiniBand")] * 2
+
+
+@FULL
+@pytest.mark.parametrize("command", ["bandwidth", "connect"])
+def test_dead_slow_and_differently_cabled_ports(infiniband, command):
+    infiniband.port(host=1, rail=0).state = "DOWN"
+    infiniband.port(host=2, rail=1).lanes = 1
+    infiniband.port(host=2, rail=2).name = "mlx5_7"
+    infiniband.port(host=2, rail=7).name = "mlx5_2"
+    for rail in range(3, 8):
+        infiniband.port(host=2, rail=rail).state = "INIT"
+    outcome = run_between(infiniband.device(), *COMMANDS[command])
+    assert [name for name, _ in ports_used(outcome)] == ["mlx5_2", "mlx5_7"]
+
+
+@FULL
+@pytest.mark.parametrize("command", ["bandwidth", "connect"])
+def test_ports_on_different_rails_fail_without_advice_for_roce(infiniband, command):
+    device = infiniband.device()
+    outcome = run(*COMMANDS[command], Server(host=2, env=device.env).peer, "--device", "mlx5_0",
+                  "--peer-device", "mlx5_1", "--timeout", "2s", env=device.env)
+    assert_fails_well(outcome, rdma=False)
+    assert "4791" not in outcome.output and "RoCE" not in outcome.output
+
+
+@FULL
+def test_a_trace_pairs_the_two_ends_of_each_connection(infiniband, scratch):
+    run_between(infiniband.device(), *COMMANDS["connect"], "--trace", scratch / "trace.json")
+    events = json.loads((scratch / "trace.json").read_text())["traceEvents"]
+    accepts = [event for event in events if event["name"] == "accept"]
+    assert {event["args"]["connection"] for event in accepts} == {0, 1, 2}
+
+
+@FULL
+@pytest.mark.parametrize("we_serve", [True, False])
+@pytest.mark.parametrize("rail, space", [(0, "tcp"), (3, "ib")])
+def test_ucmatose_by_gid_with_the_original(infiniband, we_serve, rail, space):
+    device = infiniband.device()
+    client_gid, server_gid = (infiniband.port(host, rail).gid for host in (1, 2))
+    common = ("ucmatose", "-f", "gid", "-P", space, "-p", free_port(), "-c", 2)
+    server = (ours if we_serve else Process)(*common, "-b", server_gid, host=2, env=device.env)
+    wait_for_rdma_listener(server, common[6], host=2)
+    client = (Process if we_serve else ours)(*common, "-s", server_gid,
+                                             *(("-b", client_gid) if rail else ()), env=device.env)
+    served, dialled = server.wait().expect(0), client.wait().expect(0)
+    assert (served if we_serve else dialled).metrics["messages"] == 40
+    assert not device.violations()
+
+
+@FULL
+def test_ucmatose_lists_the_gids_when_given_another(infiniband):
+    outcome = ours("ucmatose", "-f", "gid", "-b", "fe80::9", env=infiniband.device().env).wait()
+    assert_fails_well(outcome, f"{infiniband.port(1, 7).gid} .mlx5_7:1", returncode=3, rdma=False)
+
+
+@FULL
+@pytest.mark.parametrize("server_device, returncode", [("mlx5_4", 0), ("mlx5_5", 1)])
+def test_the_played_rails_hold_for_a_packaged_program(infiniband, server_device, returncode):
+    env = infiniband.device(modes=[]).env
+    common = ("ibv_rc_pingpong", "-e", "-n", 3, "-p", port := free_port())
+    wait_for_listener(Process(*common, "-d", server_device, host=2, env=env), port)
+    run_command(*common, "-d", "mlx5_4", "host2", env=env).expect(returncode)
