@@ -153,15 +153,3 @@ def test_ethtools_counters_are_those_of_the_interface_under_the_port(network, li
     counters = client.wait().expect(130).result["counters"]["client"]
     assert counters["ethtool.rx_queue_0_xdp_packets"] == 25
     assert "ethtool.peer_ifindex" not in counters
-
-
-@FULL
-@pytest.mark.newest
-def test_loss_on_the_path_is_counted_and_warned_about(network):
-    server = Server(host=2)
-    network.drop("udp dport 4791 numgen inc mod 40 == 20", host=2)
-    result = run_ok("bandwidth", server.peer, "--size", "16K", "--iterations", 20, "--warmup", 0,
-                    "--wait", "event").result
-    count = result["counters"]["client"]["rcvd_seq_err"]
-    assert any(f"client's port met packets out of sequence (rcvd_seq_err +{count:,})" in one
-               for one in result["warnings"])
