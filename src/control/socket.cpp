@@ -28,6 +28,8 @@ int try_connect(const host::Address& address, Deadline deadline, const Stop& sto
                 Descriptor& connected) {
   Descriptor attempt(socket(address.family(), kStream, 0));
   if (!attempt) return errno;
+  // rdma_cm picks Soft-iWARP's TCP ports blindly, and this one must not be in its way.
+  set_option(attempt, SOL_SOCKET, SO_REUSEADDR, 1);
   if (connect(attempt.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS)
     return errno;
   if (!stop.wait_for(attempt.get(), deadline, POLLOUT)) return ETIMEDOUT;

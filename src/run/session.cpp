@@ -30,7 +30,12 @@ void check_path(const verbs::PathOptions& path, const verbs::Port& port, result:
   if (port.is_roce() && path.sl > 7) {
     result.warn("RoCE has eight priorities, and an adapter drops the rest of --sl; give 0 to 7");
   }
-  if (path.pkey_index >= port.attributes.pkey_tbl_len) {
+  if (port.is_iwarp && (path.sl || path.mtu || path.pkey_index || path.ack_timeout || path.retry_count)) {
+    result.warn(
+        "iWARP runs over TCP, so --sl, --mtu, --pkey-index, --ack-timeout and --retry-count change "
+        "nothing on the wire");
+  }
+  if (!port.is_iwarp && path.pkey_index >= port.attributes.pkey_tbl_len) {
     throw unsupported_error(
         fmt::format("{} has no --pkey-index {}", port.name(), path.pkey_index.value_or(0)),
         "it has " + format_count(port.attributes.pkey_tbl_len, "partition key"),
