@@ -35,9 +35,9 @@ Fault no_candidate_fault(const PortSearch& search) {
 
 Fault no_answer_fault(const std::string& tried) {
   return {.message = "no RDMA port of this host reaches one of the server's; tried " + tried,
-          .error_number = ETIMEDOUT,
           .cause = "TCP reaches the server, but RDMA packets get no answer",
           .remedy = "run rdmascope doctor with the same PEER",
+          .is_fatal = true,
           .symptom = Symptom::no_answer};
 }
 

@@ -30,7 +30,8 @@ void check_path(const verbs::PathOptions& path, const verbs::Port& port, result:
   if (port.is_roce() && path.sl > 7) {
     result.warn("RoCE has eight priorities, and an adapter drops the rest of --sl; give 0 to 7");
   }
-  if (port.is_iwarp && (path.sl || path.mtu || path.pkey_index || path.ack_timeout || path.retry_count)) {
+  if (port.is_iwarp &&
+      (path.sl || path.mtu || path.pkey_index || path.ack_timeout || path.retry_count)) {
     result.warn(
         "iWARP runs over TCP, so --sl, --mtu, --pkey-index, --ack-timeout and --retry-count change "
         "nothing on the wire");

@@ -40,7 +40,7 @@ def leave_net0_to_management(network):
 
 
 def ports_used(outcome):
-    parameters = outcome.result["parameters"]
+    parameters = outcome.results[-1]["parameters"]
     names = [host["device"]["name"] for host in outcome.document["hosts"]]
     assert [parameters["device"], parameters["peer_device"]] == [f"{name}:1" for name in names]
     return names
