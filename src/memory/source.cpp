@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "host/memory.h"
+#include "host/sysfs.h"
 
 namespace rdmascope::memory {
 
@@ -22,7 +23,12 @@ const Source& Options::source() const {
 
 uint64_t Options::page_bytes() const {
   if (huge_pages.value_or(HugePages::none) == HugePages::none) return host::page_size();
-  return huge_pages == HugePages::one_gib ? kGiB : 2 * kMiB;
+  if (huge_pages != HugePages::transparent)
+    return huge_pages == HugePages::one_gib ? kGiB : 2 * kMiB;
+  // On arm64 with pages of 64 KiB it is 512 MiB.
+  static const uint64_t kTransparent =
+      host::read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size").value_or(2 * kMiB);
+  return kTransparent;
 }
 
 void require_host_memory(uint64_t bytes, const Options& /*options*/) {

@@ -12,6 +12,8 @@ struct QpShape {
   uint32_t send_depth = 1;
   uint32_t receive_depth = 1;
   uint32_t inline_bytes = 0;
+  /// For IBV_QPT_DRIVER, which stands for EFA's SRD: its IBV_QP_EX_WITH_* flags.
+  uint64_t operations = 0;
 };
 
 Qp create_qp(ibv_pd& pd, const QpShape& shape);
