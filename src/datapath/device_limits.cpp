@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "verbs/efa.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
@@ -37,6 +38,20 @@ void require_transport(const Transport& wanted, bool Transport::*runs_here,
                   fmt::format("use --qp-type {}", fmt::join(usable, " or ")));
 }
 
+void require_efa_operation(const Workload& work, const verbs::Device& device,
+                           const verbs::Port& port) {
+  if (work.asked.join == Join::cm) {
+    throw unsupported_error(port.device + " cannot be joined through rdma_cm",
+                            "EFA has no connection manager", "leave --join out");
+  }
+  if (work.op == Operation::send) return;
+  const verbs::EfaAbilities efa = verbs::query_efa(device.context());
+  require_feature(work.fetches() ? efa.reads : efa.writes, port,
+                  work.fetches() ? "READs" : "WRITEs",
+                  "use --op send; WRITEs need rdma-core 46 and a kernel after 6.1");
+  require_within("--size", work.size, "max_rdma_size", efa.largest_read_or_write);
+}
+
 void require_odp_operations(const Workload& work, Side side, const verbs::Device& device) {
   if (work.asked.registration.odp == verbs::Odp::off) return;
   const ibv_odp_caps caps = verbs::require_odp(device.context(), work.asked.registration);
@@ -48,11 +63,15 @@ void require_odp_operations(const Workload& work, Side side, const verbs::Device
 
 }  // namespace
 
-Duration silence_limit(Duration timeout, bool is_software_device, double bytes) {
+Duration slow_transfer_time(bool is_software_device, double bytes) {
   using Seconds = std::chrono::duration<double>;
   const double slowest_bytes_per_second = is_software_device ? 4e6 : 1e8;
   const Seconds transfer = std::min<Seconds>(Seconds(bytes / slowest_bytes_per_second), 24h);
-  return std::max(timeout, std::chrono::duration_cast<Duration>(transfer));
+  return std::chrono::duration_cast<Duration>(transfer);
+}
+
+Duration silence_limit(Duration timeout, bool is_software_device, double bytes) {
+  return std::max(timeout, slow_transfer_time(is_software_device, bytes));
 }
 
 void require_within(std::string_view option, uint64_t asked, std::string_view limit,
@@ -74,17 +93,28 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   const ibv_device_attr& limits = device.limits();
   require_feature(!work.is_atomic() || limits.atomic_cap != IBV_ATOMIC_NONE, port, "atomics",
                   "choose another --op");
-  require_feature(!work.fetches() || limits.max_qp_rd_atom > 0, port, "READs",
+  require_feature(!work.fetches() || limits.max_qp_rd_atom > 0 || port.is_efa(), port, "READs",
                   "choose another --op");
   require_feature(!work.asked.srq || limits.max_srq > 0, port, "shared receive queues",
                   "leave --srq out");
-  if (port.is_iwarp) require_transport(work.transport, &Transport::runs_on_iwarp, port);
-  if (port.is_efa()) require_transport(work.transport, &Transport::runs_on_efa, port);
-  const uint32_t sends = work.posts(side) ? work.depth : 1;
+  require_transport(work.transport,
+                    port.is_iwarp   ? &Transport::runs_on_iwarp
+                    : port.is_efa() ? &Transport::runs_on_efa
+                                    : &Transport::runs_on_infiniband,
+                    port);
+  if (port.is_efa()) require_efa_operation(work, device, port);
+  // No query tells which iWARP devices have immediates. Soft-iWARP has none.
+  require_feature(!(port.is_iwarp && port.is_software() && work.has_immediate()), port,
+                  "immediates", "use --op write or send");
+  const uint32_t sends = work.send_slots(side);
   const uint32_t receives = work.receives(side) ? work.receive_depth : 0;
-  require_within("--size", work.size, "max_msg_sz", port.attributes.max_msg_sz);
+  if (!port.is_efa() || work.op == Operation::send) {
+    require_within("--size", work.size, "max_msg_sz", port.attributes.max_msg_sz);
+  }
   require_within("--qps", work.qps, "max_qp", static_cast<uint64_t>(limits.max_qp));
-  require_within("--depth", sends, "max_qp_wr", static_cast<uint64_t>(limits.max_qp_wr));
+  const uint32_t spare = work.has_flow_control && work.posts(side) ? 1 : 0;
+  require_within("--depth", sends - spare, "max_qp_wr",
+                 static_cast<uint64_t>(limits.max_qp_wr) - spare);
   require_within("--receive-depth", receives, "max_qp_wr", static_cast<uint64_t>(limits.max_qp_wr));
   require_within(receives > 0 ? "--depth plus --receive-depth" : "--depth", sends + receives,
                  "max_cqe", static_cast<uint64_t>(limits.max_cqe));
@@ -93,11 +123,17 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
 
 uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd) {
   if (work.inline_bytes == 0 || !work.posts(side)) return 0;
+  // EFA takes only a SEND inline.
+  if (work.transport.needs_builder && work.op != Operation::send) {
+    require_within("--inline", work.asked.inline_bytes.value_or(0), "bytes inline in a WRITE", 0);
+    return 0;
+  }
   const verbs::Cq cq = verbs::create_cq(*pd.context, 1);
   const uint32_t limit = verbs::inline_limit(pd, {.type = work.transport.qp_type,
                                                   .cq = cq.get(),
                                                   .send_depth = work.depth,
-                                                  .inline_bytes = work.inline_bytes});
+                                                  .inline_bytes = work.inline_bytes,
+                                                  .operations = work.built_operations()});
   if (work.asked.inline_bytes) require_within("--inline", work.inline_bytes, "bytes inline", limit);
   return limit == work.inline_bytes ? limit : 0;
 }

@@ -13,7 +13,9 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
 /// The inline size for this end's QPs. Throws if --inline asks for more than the device has.
 uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd);
 
-/// --timeout, or the time that `bytes` take on a very slow link of this kind, if that is longer.
+/// The time that `bytes` take on a very slow link of this kind.
+Duration slow_transfer_time(bool is_software_device, double bytes);
+/// --timeout, or that time if it is longer.
 Duration silence_limit(Duration timeout, bool is_software_device, double bytes);
 
 /// Throws an unsupported error if `option` asks for more than `most`, the device's `limit`.

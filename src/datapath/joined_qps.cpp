@@ -19,6 +19,7 @@ JoinedQps::JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameter
     work.signal_every_send();
     work.write_into(parameters);
   }
+  if (end_.endpoint().port.is_iwarp) work.use_flow_control();
   device_.emplace(end_.endpoint().port.device);
   pd_ = verbs::allocate_pd(device_->context());
 }
@@ -39,6 +40,7 @@ void JoinedQps::join(const host::Placement& placement) {
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
   }
+  if (work_.has_flow_control) exchange_counts();
   for (control::Channel* channel : end_.channels) channel->barrier("joined", end_.stop);
 }
 
@@ -95,6 +97,27 @@ void JoinedQps::exchange_qps() {
   }
 }
 
+void JoinedQps::exchange_counts() {
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    std::vector<uint64_t> addresses;
+    std::vector<uint64_t> keys;
+    for (size_t index = 0; index < work_.qps; ++index) {
+      const Destination own = group(index % work_.threads).count_of(qp(peer, index));
+      addresses.push_back(own.address);
+      keys.push_back(own.key);
+    }
+    end_.channels[peer]->send("counts", {{"addresses", addresses}, {"keys", keys}});
+    const Json heard = end_.channels[peer]->receive("counts", end_.stop);
+    addresses = read_numbers(heard.at("addresses"), work_.qps);
+    keys = read_numbers(heard.at("keys"), work_.qps);
+    for (size_t index = 0; index < work_.qps; ++index) {
+      group(index % work_.threads)
+          .start_flow_control(qp(peer, index), {.address = addresses[index],
+                                                .key = static_cast<uint32_t>(keys[index])});
+    }
+  }
+}
+
 unsigned JoinedQps::remote_access() const {
   return work_.is_target(end_.side) ? work_.remote_access() : 0;
 }
@@ -115,7 +138,7 @@ void JoinedQps::join_through_cm(size_t peer) {
   cm::LinkSettings settings = link_settings(end_, work_.asked.path);
   settings.port_space = work_.transport.port_space;
   settings.path.mtu = link.ports.mtu_bytes(work_.asked.path);
-  settings.remote_access = remote_access();
+  settings.remote_access = remote_access() | (work_.has_flow_control ? IBV_ACCESS_REMOTE_READ : 0);
   settings.read_depth =
       std::min(link.ports.own_address().read_depth, link.ports.remote_address().read_depth);
   std::vector<ibv_qp*> qps;

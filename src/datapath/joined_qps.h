@@ -40,6 +40,7 @@ class JoinedQps {
 
   void make_groups(const host::Placement& placement);
   void exchange_qps();
+  void exchange_counts();
   void join_without_cm(size_t peer);
   void join_through_cm(size_t peer);
   void aim_qps(size_t peer, uint32_t qkey);

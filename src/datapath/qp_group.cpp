@@ -20,32 +20,37 @@ QpGroup::QpGroup(const Setting& setting, size_t thread)
   if (work.asked.srq) {
     shared = std::min({std::exchange(own_receives, 0) * qp_count_,
                        static_cast<uint64_t>(limits.max_srq_wr),
-                       std::min(most_entries / 2, most_entries - work.depth)});
+                       std::min(most_entries / 2, most_entries - send_slots())});
   }
   make_regions();
-  completions_.emplace(
-      *setting.pd.context, most_entries,
-      CompletionQueues::Demand{
-          .qps = qp_count_,
-          .entries_per_qp = (work.posts(setting.side) ? work.depth : 1) + own_receives,
-          .shared_entries = shared,
-          .sleeps = work.asked.wait == Wait::event});
+  completions_.emplace(*setting.pd.context, most_entries,
+                       CompletionQueues::Demand{.qps = qp_count_,
+                                                .entries_per_qp = send_slots() + own_receives,
+                                                .shared_entries = shared,
+                                                .sleeps = work.asked.wait == Wait::event});
   if (shared > 0) srq_ = verbs::create_srq(setting.pd, static_cast<uint32_t>(shared));
   make_qps(thread, static_cast<uint32_t>(shared));
   if (work.receives(setting.side)) make_receive_queues(static_cast<uint32_t>(shared));
 }
 
+uint32_t QpGroup::send_slots() const { return setting_.work.send_slots(setting_.side); }
+
 void QpGroup::make_regions() {
   const Workload& work = setting_.work;
   const auto make = [&](std::optional<Region>& region, unsigned access) {
     region.emplace(setting_.pd, work.buffer_bytes(qp_count_), IBV_ACCESS_LOCAL_WRITE | access,
-                   setting_.stop, work.asked.memory, work.asked.registration);
+                   setting_.stop, work.asked.memory, work.registration);
   };
   // On iWARP the answer to a READ is a WRITE.
   const bool is_iwarp = setting_.pd.context->device->transport_type == IBV_TRANSPORT_IWARP;
   if (work.posts(setting_.side))
     make(own_, is_iwarp && work.fetches() ? IBV_ACCESS_REMOTE_WRITE : 0);
   if (work.is_target(setting_.side)) make(target_, work.remote_access());
+  if (work.has_flow_control) {
+    counts_.emplace(setting_.pd, qp_count_ * FlowControl::kBytes,
+                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+                    setting_.stop);
+  }
 }
 
 void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
@@ -69,9 +74,10 @@ void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
         setting_.pd, {.type = work.transport.qp_type,
                       .cq = &completions_->for_qp(position),
                       .srq = srq_.get(),
-                      .send_depth = posts ? work.depth : 1,
+                      .send_depth = send_slots(),
                       .receive_depth = work.receives(setting_.side) ? work.receive_depth : 1,
-                      .inline_bytes = posts ? setting_.inline_bytes : 0});
+                      .inline_bytes = posts ? setting_.inline_bytes : 0,
+                      .operations = work.built_operations()});
     if (shared_depth > 0 && qp_count_ > 1) by_number_.emplace_back(qp.handle->qp_num, &qp);
   }
   std::ranges::sort(by_number_);
@@ -82,7 +88,8 @@ void QpGroup::make_receive_queues(uint32_t shared_depth) {
   const bool takes_data = work.op == Operation::send;
   ReceiveQueue::Shape shape{.depth = srq_ ? shared_depth : work.receive_depth,
                             .bytes = takes_data ? work.size + work.transport.receive_header : 0,
-                            .keeps_data = takes_data && work.asked.verify};
+                            .keeps_data = takes_data && work.asked.verify,
+                            .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1};
   receive_queues_.reserve(qp_count_);
   for (QpState& qp : qps_) {
     if (!srq_ || receive_queues_.empty()) {
@@ -118,8 +125,27 @@ void QpGroup::aim(QpState& qp, const Destination& destination) {
                                   .signal_every = work.signal_every,
                                   .slots = work.slots,
                                   .is_slotted = work.is_slotted(),
-                                  .is_numbered = work.is_numbered()},
+                                  .is_numbered = work.is_numbered(),
+                                  .is_built = work.transport.needs_builder},
                     qp.own, destination);
+}
+
+Slots QpGroup::words_of(const QpState& qp) const {
+  return counts_->slots(static_cast<uint64_t>(&qp - qps_.data()) * FlowControl::kBytes, 0);
+}
+
+Destination QpGroup::count_of(const QpState& qp) const {
+  return {.address = words_of(qp).address(0), .key = counts_->remote_key()};
+}
+
+void QpGroup::start_flow_control(QpState& qp, const Destination& peers_count) {
+  qp.flow.emplace(*qp.handle, static_cast<uint32_t>(&qp - qps_.data()), words_of(qp), peers_count);
+  if (qp.receives != nullptr && qp.receives->assured() == 0) {
+    throw unsupported_error("the shared receive queue has no receive for each QP",
+                            "the device's max_srq_wr is below --qps",
+                            "lower --qps, or leave --srq out");
+  }
+  qp.flow->grant(qp.receives != nullptr ? qp.receives->assured() : 0);
 }
 
 QpState& QpGroup::qp_numbered(uint32_t qp_number) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/completion_queues.h"
+#include "datapath/flow_control.h"
 #include "datapath/receive_queue.h"
 #include "datapath/region.h"
 #include "datapath/sender.h"
@@ -30,6 +31,13 @@ struct alignas(64) QpState {
   Slots own;
   Slots target;
   verbs::Qp handle;
+  std::optional<FlowControl> flow;
+
+  /// Over all passes. These two are for a QP that has a sender.
+  uint64_t posted() const { return next_own + completed + sender->window().in_flight(); }
+  bool awaits_completion() const {
+    return sender->window().awaits_completion() || (flow && flow->is_reading());
+  }
 };
 
 /// All that one thread uses of the device. Make it on that thread, which places its memory.
@@ -57,6 +65,9 @@ class QpGroup {
   /// Call these for each QP, once its QP is joined.
   void start_receiving(QpState& qp);
   void aim(QpState& qp, const Destination& destination);
+  /// With flow control: where the peer finds a QP's count, and where the QP finds the peer's.
+  Destination count_of(const QpState& qp) const;
+  void start_flow_control(QpState& qp, const Destination& peers_count);
 
   /// The QP of a receive that succeeded.
   QpState& receiver_of(const ibv_wc& completion) {
@@ -70,12 +81,15 @@ class QpGroup {
   void make_regions();
   void make_qps(size_t thread, uint32_t shared_depth);
   void make_receive_queues(uint32_t shared_depth);
+  Slots words_of(const QpState& qp) const;
+  uint32_t send_slots() const;
   QpState& qp_numbered(uint32_t qp_number);
 
   Setting setting_;
   size_t qp_count_;
   std::optional<Region> own_;
   std::optional<Region> target_;
+  std::optional<Region> counts_;
   std::optional<CompletionQueues> completions_;
   verbs::Srq srq_;
   std::vector<ReceiveQueue> receive_queues_;

@@ -6,8 +6,17 @@
 
 namespace rdmascope::datapath {
 
+namespace {
+
+uint32_t refill_batch(const ReceiveQueue::Shape& shape) {
+  if (shape.keeps_data || shape.depth <= shape.sharers) return 1;
+  return std::clamp(std::min(shape.depth / 8, shape.depth - shape.sharers), 1U, 32U);
+}
+
+}  // namespace
+
 ReceiveQueue::ReceiveQueue(ibv_qp* qp, ibv_srq* srq, const Shape& shape)
-    : until_refill_(shape.keeps_data ? 1 : std::clamp(shape.depth / 8, 1U, 32U)),
+    : until_refill_(refill_batch(shape)),
       qp_(qp),
       srq_(srq),
       shape_(shape),

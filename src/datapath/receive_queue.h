@@ -17,12 +17,18 @@ class ReceiveQueue {
     Slots slots;
     /// Each receive has a slot of its own. Otherwise all land in the first.
     bool keeps_data = false;
+    /// The QPs that take from it.
+    uint32_t sharers = 1;
   };
 
   /// Give it either a QP or an SRQ.
   ReceiveQueue(ibv_qp* qp, ibv_srq* srq, const Shape& shape);
 
   void post_all();
+  /// The receives that each of its QPs can count on, though some wait to be posted as a batch.
+  uint32_t assured() const {
+    return (shape_.depth + 1 - static_cast<uint32_t>(chain_.size())) / shape_.sharers;
+  }
   /// Posts one again, at once.
   void repost(uint32_t slot);
   /// Posts them again a batch at a time. Not for a queue that keeps its data.

@@ -16,11 +16,14 @@ class SendWindow {
       : room_(depth), depth_(depth), every_(signal_every) {}
 
   void begin(uint64_t messages) { remaining_ = messages; }
-  /// Leaves one more message to send, if those before it would never complete without.
-  void cut_short() { remaining_ = unsignalled_ > 0 ? 1 : 0; }
+  /// Leaves at most `last` to send, but one if those before it would never complete without.
+  void cut_short(uint64_t last = 0) {
+    remaining_ = std::max<uint64_t>(std::min(last, remaining_), unsignalled_ > 0 ? 1 : 0);
+  }
 
   uint64_t remaining() const { return remaining_; }
   uint32_t room() const { return room_; }
+  uint32_t in_flight() const { return depth_ - room_; }
   bool awaits_completion() const { return depth_ - room_ > unsignalled_; }
   bool is_done() const { return remaining_ == 0 && room_ == depth_; }
 

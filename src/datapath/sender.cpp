@@ -9,6 +9,7 @@ namespace rdmascope::datapath {
 Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to)
     : window_(shape.depth, shape.signal_every),
       qp_(&qp),
+      post_(shape.is_built ? post_through_builder : qp.context->ops.post_send),
       batch_(shape.batch),
       qp_index_(shape.qp_index),
       flags_(shape.is_inline ? IBV_SEND_INLINE : 0),
@@ -22,6 +23,7 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
       ranges_(shape.batch) {
   const ibv_wr_opcode with_immediate =
       operation_ == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
+  if (shape.is_built) qp.qp_context = &to_;
   end_ = chain_.data() + chain_.size();
   for (size_t index = 0; index < chain_.size(); ++index) {
     ibv_send_wr& request = chain_[index];
@@ -52,7 +54,7 @@ void Sender::fill_irregularly() {
 
 void Sender::aim(ibv_send_wr& request, uint64_t slot) const {
   request.sg_list->addr = own_.address(slot);
-  if (to_.ah != nullptr) {
+  if (to_.ah != nullptr && operation_ == Operation::send) {
     request.wr.ud = {to_.ah, to_.qp_number, to_.qkey};
   } else if (operation_ == Operation::fetch_add) {
     request.wr.atomic = {to_.address, 1, 0, to_.key};
@@ -71,8 +73,37 @@ void Sender::vary(ibv_send_wr* first) {
   }
 }
 
-void Sender::throw_refusal(int returned) {
+int Sender::post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** /*refused*/) {
+  const auto& to = *static_cast<const Destination*>(qp->qp_context);
+  ibv_qp_ex* const builder = ibv_qp_to_qp_ex(qp);
+  ibv_wr_start(builder);
+  for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
+    builder->wr_id = request->wr_id;
+    builder->wr_flags = request->send_flags & IBV_SEND_SIGNALED;
+    const auto& [address, key] = request->wr.rdma;
+    switch (request->opcode) {
+      case IBV_WR_SEND: ibv_wr_send(builder); break;
+      case IBV_WR_SEND_WITH_IMM: ibv_wr_send_imm(builder, request->imm_data); break;
+      case IBV_WR_RDMA_WRITE: ibv_wr_rdma_write(builder, key, address); break;
+      case IBV_WR_RDMA_READ: ibv_wr_rdma_read(builder, key, address); break;
+      default: ibv_wr_rdma_write_imm(builder, key, address, request->imm_data); break;
+    }
+    const ibv_sge& range = *request->sg_list;
+    if ((request->send_flags & IBV_SEND_INLINE) != 0) {
+      ibv_wr_set_inline_data(builder, reinterpret_cast<void*>(range.addr), range.length);
+    } else {
+      ibv_wr_set_sge(builder, range.lkey, range.addr, range.length);
+    }
+    ibv_wr_set_ud_addr(builder, to.ah, to.qp_number, to.qkey);
+  }
+  return ibv_wr_complete(builder);
+}
+
+void Sender::throw_refusal(int returned) const {
   const int error_number = error_number_of(returned);
+  if (post_ == post_through_builder) {
+    throw call_error("could not post a work request", "ibv_wr_complete", error_number);
+  }
   throw call_error("could not post a work request", "ibv_post_send", error_number);
 }
 

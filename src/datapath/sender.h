@@ -38,6 +38,8 @@ class Sender {
     bool is_slotted = false;
     /// Each message has its number as its immediate.
     bool is_numbered = false;
+    /// It posts through ibv_wr_*, and so must stay where it is.
+    bool is_built = false;
   };
 
   Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to = {});
@@ -94,7 +96,7 @@ class Sender {
   }
   void post(ibv_send_wr* first) {
     ibv_send_wr* refused;  // NOLINT(*-init-variables): only ever written
-    if (const int returned = ibv_post_send(qp_, first, &refused)) [[unlikely]] {
+    if (const int returned = post_(qp_, first, &refused)) [[unlikely]] {
       throw_refusal(returned);
     }
   }
@@ -111,10 +113,13 @@ class Sender {
   }
   void vary(ibv_send_wr* first);
   void aim(ibv_send_wr& request, uint64_t slot) const;
-  [[noreturn]] static void throw_refusal(int returned);
+  static int post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused);
+  [[noreturn]] void throw_refusal(int returned) const;
 
   SendWindow window_;
   ibv_qp* qp_;
+  /// The provider's function, which is all that ibv_post_send calls, or post_through_builder.
+  decltype(&ibv_post_send) post_;
   ibv_send_wr* end_;
   ibv_send_wr* first_signalled_ = nullptr;
   uint32_t batch_;

@@ -15,11 +15,17 @@ struct Transport {
   bool is_reliable = false;
   /// If not, each request names its destination by an address handle.
   bool is_connected = true;
+  /// If not, messages may arrive and complete in any order.
+  bool is_ordered = true;
+  /// It is driven through ibv_wr_*, since a work request has no room for all that it must name.
+  bool needs_builder = false;
   unsigned operations = 0;
   /// A message cannot be above the MTU.
   bool is_one_packet = false;
   /// The bytes that the device puts before the data of a receive.
   uint32_t receive_header = 0;
+  /// On InfiniBand and RoCE.
+  bool runs_on_infiniband = true;
   bool runs_on_iwarp = false;
   bool runs_on_efa = false;
   rdma_port_space port_space = RDMA_PS_TCP;
@@ -65,6 +71,19 @@ inline constexpr auto kTransports = std::to_array<Transport>({
      .init_mask = IBV_QP_QKEY,
      .odp_operations =
          [](const ibv_odp_caps& caps) { return caps.per_transport_caps.ud_odp_caps; }},
+    {.name = "srd",
+     .label = "SRD",
+     .qp_type = IBV_QPT_DRIVER,
+     .is_reliable = true,
+     .is_connected = false,
+     .is_ordered = false,
+     .needs_builder = true,
+     .operations = set_of(Operation::send, Operation::write, Operation::write_imm, Operation::read),
+     .runs_on_infiniband = false,
+     .runs_on_efa = true,
+     .init_mask = IBV_QP_QKEY,
+     .rts_mask = IBV_QP_RNR_RETRY,
+     .odp_operations = [](const ibv_odp_caps& /*caps*/) { return 0U; }},
 });
 
 /// A place in kTransports, as an option holds it.

@@ -27,7 +27,9 @@ Operation default_operation(const WorkloadOptions& options, Mode mode, const Tra
 uint64_t default_size(const Workload& work) {
   if (work.is_atomic() || work.mode == Mode::ping_pong) return 8;
   if (work.mode == Mode::stream) return 4 * kKiB;
-  return work.transport.is_one_packet ? kKiB : 64 * kKiB;
+  if (work.transport.is_one_packet) return kKiB;
+  // A datagram's SEND has a limit of its own, which is about 8 KiB on EFA.
+  return work.op == Operation::send && !work.transport.is_connected ? 4 * kKiB : 64 * kKiB;
 }
 
 // How many messages fit in `bytes`, within bounds.
@@ -46,6 +48,9 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
   size = static_cast<uint32_t>(options.size.value_or(default_size(*this)));
   qps = std::max(options.qps, threads);
   refuse_bad_mix(*this);
+  registration = asked.registration;
+  // A marker proves nothing of the bytes before it if the device may reorder them.
+  registration.relaxed_ordering |= !asked.no_relaxed_ordering && !uses_marker();
   settle_amount();
   settle_queues();
   settle_slots();
@@ -128,6 +133,13 @@ bool Workload::spins(Side side) const {
   return asked.wait == Wait::poll && (posts(side) || receives(side) || uses_marker());
 }
 
+uint64_t Workload::built_operations() const {
+  if (!transport.needs_builder) return 0;
+  if (op == Operation::read) return IBV_QP_EX_WITH_RDMA_READ;
+  if (op == Operation::send) return IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+  return IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+}
+
 uint64_t Workload::server_bytes() const {
   // A receive costs a queue entry and a completion; a send, those and its work request.
   const uint64_t queue_bytes = 256 * uint64_t{depth} + 128 * uint64_t{receive_depth};
@@ -144,7 +156,8 @@ void Workload::write_into(Json& parameters) const {
                      {"qps", qps},
                      {"depth", depth},
                      {"batch", batch},
-                     {"signal_every", signal_every}});
+                     {"signal_every", signal_every},
+                     {"relaxed_ordering", registration.relaxed_ordering}});
   if (iterations == 0) parameters["duration_ns"] = nanoseconds(duration);
   if (uses_receives()) parameters["receive_depth"] = receive_depth;
 }

@@ -32,6 +32,9 @@ struct Workload {
   /// The places for messages in each QP's buffers, and the bytes from one to the next.
   uint32_t slots = 1;
   uint64_t stride = 0;
+  verbs::RegistrationOptions registration;
+  /// Each QP has a FlowControl.
+  bool has_flow_control = false;
 
   /// Where a value in force is not the one asked for, and why.
   std::vector<std::string> adjustments;
@@ -42,13 +45,17 @@ struct Workload {
   /// The answer comes from the peer's device, into the initiator's memory.
   bool fetches() const { return op == Operation::read || is_atomic(); }
   bool uses_marker() const { return mode != Mode::bandwidth && op == Operation::write; }
-  /// Messages carry their number as an immediate, so that a loss can be told from damage.
+  /// Messages carry their number as an immediate, so that a loss or a change of order can be told
+  /// from damage.
   bool is_numbered() const {
-    return may_lose_messages() && !uses_marker() && (asked.verify || mode == Mode::ping_pong);
+    if (uses_marker() || !uses_receives()) return false;
+    if (may_lose_messages()) return asked.verify || mode == Mode::ping_pong;
+    return asked.verify && !transport.is_ordered && mode == Mode::bandwidth;
   }
   /// Whether messages carry an immediate, which a receive then delivers.
   bool has_immediate() const { return op == Operation::send ? is_numbered() : uses_receives(); }
   bool uses_receives() const;
+  bool needs_credits() const { return has_flow_control && uses_receives(); }
   /// Each message of a pass has a slot of its own, so a pass holds at most `slots` for each QP.
   bool is_slotted() const {
     return mode == Mode::stream || (asked.verify && (mode == Mode::bandwidth || fetches()));
@@ -62,6 +69,11 @@ struct Workload {
   bool is_target(Side side) const { return posts(other(side)); }
   bool receives(Side side) const { return is_target(side) && uses_receives(); }
   bool spins(Side side) const;
+  uint32_t send_slots(Side side) const {
+    return posts(side) ? depth + (has_flow_control ? 1 : 0) : 1;
+  }
+  /// The IBV_QP_EX_WITH_* flags of a QP that is driven through ibv_wr_*, or else 0.
+  uint64_t built_operations() const;
 
   /// What the peer may do to a target's memory: IBV_ACCESS_REMOTE_*.
   unsigned remote_access() const { return traits_of(op).remote_access; }
@@ -75,6 +87,8 @@ struct Workload {
 
   /// For a device that takes no unsignalled send. The peer need not know.
   void signal_every_send();
+  /// For iWARP. A ping-pong and a READ need none, since their answers do the same.
+  void use_flow_control() { has_flow_control = mode != Mode::ping_pong && !fetches(); }
 
  private:
   void settle_amount();

@@ -34,6 +34,8 @@ void refuse_bad_marker(const Workload& work) {
     refuse_if(work.op != Operation::write, "--stream sends WRITEs", "leave --op out");
     refuse_if(!work.transport.is_reliable,
               "--stream waits for every message in turn, so none may be lost", "use --qp-type rc");
+    refuse_if(!work.transport.is_ordered,
+              "--stream waits for every message in turn, so none may overtake", "use --qp-type rc");
   }
   if (!work.uses_marker()) return;
   refuse_if(work.size == 0, "a WRITE of 0 B has no room for the marker that its receiver awaits",
@@ -59,9 +61,12 @@ void refuse_idle_options(const Workload& work) {
             fmt::format("--op {} takes no receives, so --{} means nothing", traits_of(work.op).name,
                         asked.srq ? "srq" : "receive-depth"),
             "use --op send or write-imm");
-  refuse_if(!work.transport.is_reliable && (asked.path.ack_timeout || asked.path.retry_count),
-            "only RC sends a packet again, so --ack-timeout and --retry-count mean nothing",
-            "leave them out, or use --qp-type rc");
+  refuse_if(asked.no_relaxed_ordering && asked.registration.relaxed_ordering,
+            "--relaxed-ordering and --no-relaxed-ordering contradict each other",
+            "give only one of them");
+  refuse_if((work.transport.rts_mask & IBV_QP_TIMEOUT) == 0 &&
+                (asked.path.ack_timeout || asked.path.retry_count),
+            "only RC has --ack-timeout and --retry-count", "leave them out, or use --qp-type rc");
 }
 
 }  // namespace

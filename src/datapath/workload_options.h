@@ -34,6 +34,7 @@ struct WorkloadOptions {
 
   memory::Options memory;
   verbs::RegistrationOptions registration;
+  bool no_relaxed_ordering = false;
   verbs::PathOptions path;
 };
 

@@ -26,6 +26,8 @@ struct RateColumn {
 std::string render_rates(Results results, const Style& style) {
   const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
   std::vector<RateColumn> columns{{"bandwidth", bandwidth::kBytesPerSecond, gigabits_text},
+                                  {"from client", bandwidth::kClientBytesPerSecond, gigabits_text},
+                                  {"from server", bandwidth::kServerBytesPerSecond, gigabits_text},
                                   {"messages/s", bandwidth::kMessagesPerSecond, format_number},
                                   {"of link", bandwidth::kLinkFraction, percent_text},
                                   {"lost", bandwidth::kLostFraction, percent_text},
@@ -104,11 +106,9 @@ std::string render_particulars(const Result& result) {
   std::string text =
       fmt::format("\n{} messages, {}, in {}\n", count_text(result, kMessages),
                   format_size(static_cast<uint64_t>(bytes)), format_time(result.elapsed_ns));
-  const auto outward = result.find(bandwidth::kClientBytesPerSecond);
-  const auto inward = result.find(bandwidth::kServerBytesPerSecond);
-  if (outward && inward) {
-    text += fmt::format("{} from the client, {} from the server\n", gigabits_text(*outward),
-                        gigabits_text(*inward));
+  if (const auto ceiling = result.find(bandwidth::kPayloadCeiling)) {
+    text += fmt::format("after headers, the link carries at most {} each way\n",
+                        gigabits_text(*ceiling / 8));
   }
   return text + render_shares(result.details.value("qp_messages", Json::array())) +
          render_series(result.details.value("series", Json::object()));

@@ -62,7 +62,9 @@ std::string render_one_latency(const Result& result, const Style& style) {
     text += fmt::format(", {} lost", count_text(result, traffic::kLost));
   }
   if (const auto half = result.find(latency::kOneWayEstimateNs)) {
-    text += fmt::format("; one-way estimate {} (half the median)", format_time(*half));
+    const bool is_paced = result.find_step(latency::kPostToReply.name) != nullptr;
+    text += fmt::format("; one-way estimate {} (half the median{})", format_time(*half),
+                        is_paced ? " post to reply" : "");
   }
   return text + '\n';
 }

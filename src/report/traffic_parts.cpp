@@ -92,6 +92,7 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
   if (shared("srq") == "true") parts.emplace_back("SRQ");
   if (shared("wait") == "event") parts.emplace_back("events");
   if (shared("join") == "cm") parts.emplace_back("rdma_cm");
+  if (shared("no_relaxed_ordering") == "true") parts.emplace_back("no relaxed ordering");
   if (shared("verify") == "true") parts.emplace_back("verified");
   return style.bold(
              wrap(printable(fmt::format("{}: {}", first.benchmark, fmt::join(parts, ", "))), 2)) +

@@ -57,6 +57,11 @@ void Options::describe_shared(options::Table& table) {
   table.flag("srq", srq, "receive through one shared queue for each thread");
   memory.describe(table);
   registration.describe(table);
+  // It has no value unless it is given, since an older server would refuse it.
+  options::Option& strict =
+      table.flag("no-relaxed-ordering", no_relaxed_ordering,
+                 "keep the device's writes to memory in order; by default they are relaxed");
+  if (!no_relaxed_ordering) strict.value = nullptr;
   path.describe(table);
   common.describe(table);
 }

@@ -24,6 +24,9 @@ void PassRunner::run(const MakeWorker& make_worker) {
   warn_about_workload(session_, work_, joined_);
   const WorkerPlacement chosen = place_workers(session_, work_, joined_.peer_is_pinned());
   placement_ = chosen.placement;
+  if (chosen.method == datapath::Waiter::Method::spin && work_.spins(session_.side())) {
+    spinners_usage_.resize(work_.threads);
+  }
   const bool is_software = session_.endpoint().port.is_software();
   host::run_threads(work_.threads, placement_, session_.stop(), [&](size_t thread) {
     workers_[thread] =
@@ -43,6 +46,10 @@ void PassRunner::lead() {
   PassSequence passes(work_);
   bool has_begun = false;
   session_.progress().begin("warming up");
+  // On iWARP the client must be the first to send.
+  if (work_.has_flow_control) {
+    for (const auto& worker : workers_) worker->read_back();
+  }
   while (const std::optional<Pass> pass = passes.next()) {
     if (pass->condition != Condition::warm_up && !std::exchange(has_begun, true)) {
       session_.await_start();
@@ -53,41 +60,73 @@ void PassRunner::lead() {
     passes.measured(measure(*pass));
   }
   for (const Peer& peer : session_.peers()) peer.channel->send("pass");
+  if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0) {
+    session_.add_error(nothing_due_fault(work_));
+  }
 }
 
 void PassRunner::follow() {
   while (true) {
     const Json heard = session_.channel().receive("pass", session_.stop());
-    if (!heard.contains("messages")) return;
-    measure(pass_from_json(heard, work_));
+    if (heard.contains("clock")) {
+      session_.channel().send("clock", {{"now", Clock::now()}});
+    } else if (heard.contains("messages")) {
+      measure(pass_from_json(heard, work_));
+    } else {
+      return;
+    }
   }
 }
 
 uint64_t PassRunner::measure(const Pass& pass) {
   Totals& totals = totals_.at(static_cast<size_t>(pass.condition));
-  uint64_t window = 0;
+  const bool times_arrivals = work_.mode == datapath::Mode::bandwidth &&
+                              work_.may_lose_messages() && pass.condition != Condition::warm_up;
+  PassCounts own(work_.qps);
+  uint64_t peers_window = 0;
+  const auto window = [&] { return std::max(own.window_ns(work_), peers_window); };
+  const Finally keep([&] {
+    totals.own.add(own);
+    totals.elapsed_ns += window();
+  });
   totals.is_complete = false;
   {
-    const Finally keep([&] {
-      const PassCounts own = count_pass();
-      totals.own.add(own);
-      totals.elapsed_ns += window = own.window_ns(work_);
-    });
+    const Finally count([&] { own = count_pass(); });
     run_threads(pass);
   }
   for (const Peer& peer : session_.peers()) {
     if (session_.side() == Side::server) {
-      peer.channel->send("tally", count_pass().to_json());
+      peer.channel->send("tally", own.to_json());
       continue;
     }
-    const PassCounts heard =
+    PassCounts heard =
         PassCounts::from_json(peer.channel->receive("tally", session_.stop()), work_.qps);
+    if (times_arrivals && heard.first_post) {
+      const datapath::ClockOffset offset = compare_clocks();
+      time_arrivals(own, heard, offset);
+      totals.uncertainty_ns += offset.uncertainty_ns();
+    } else if (times_arrivals) {
+      session_.result().warn(
+          "the server's release starts its clock at the first arrival, so a short run reads too "
+          "high; upgrade rdmascope there");
+    }
     totals.peers.add(heard);
-    const uint64_t longer = std::max(window, heard.window_ns(work_));
-    totals.elapsed_ns += longer - std::exchange(window, longer);
+    peers_window = std::max(peers_window, heard.window_ns(work_));
   }
   totals.is_complete = true;
-  return window;
+  return window();
+}
+
+// The quickest of a few exchanges gives the tightest bounds.
+datapath::ClockOffset PassRunner::compare_clocks() const {
+  datapath::ClockOffset offset;
+  for (int exchange = 0; exchange < 4; ++exchange) {
+    const uint64_t asked = Clock::now();
+    session_.channel().send("pass", {{"clock", true}});
+    const Json heard = session_.channel().receive("clock", session_.stop());
+    offset.narrow(asked, heard.at("now").get<uint64_t>(), Clock::now());
+  }
+  return offset;
 }
 
 // Beside the workers runs a thread for the control channel, and one for any churn.
@@ -98,7 +137,7 @@ void PassRunner::run_threads(const Pass& pass) {
   PassState state(pass, work_.qps, work_.threads + (churn_sends ? 1 : 0), [this] { tell_sent(); });
   host::Rendezvous gate(threads, session_.stop());
   std::atomic<size_t> running = 0;
-  cpu_times_.assign(work_.threads + 1, {});
+  usage_.assign(work_.threads + 1, {});
   host::run_threads(threads, placement_, session_.stop(), [&](size_t thread) {
     Worker* worker = thread < work_.threads ? workers_[thread].get() : nullptr;
     const bool listens = thread == threads - 1;
@@ -106,11 +145,13 @@ void PassRunner::run_threads(const Pass& pass) {
     gate.arrive_and_wait();
     listens ? start_together(gate, running) : gate.arrive_and_wait();
     if (worker != nullptr || listens) {
-      const Duration cpu_before = cpu_time();
-      const uint64_t start = Clock::now();
+      const host::ThreadUsage before = host::ThreadUsage::now();
       const Finally count([&] {
-        cpu_times_[listens ? work_.threads : thread] = {nanoseconds(cpu_time() - cpu_before),
-                                                        Clock::now() - start};
+        const host::ThreadUsage used = host::ThreadUsage::now() - before;
+        usage_[listens ? work_.threads : thread] = used;
+        if (thread < spinners_usage_.size() && pass.condition == Condition::quiet) {
+          spinners_usage_[thread] += used;
+        }
       });
       ++running;
       if (worker != nullptr) worker->run(state);
@@ -167,9 +208,11 @@ PassCounts PassRunner::count_pass() const {
   }
   counts.sending_ns = sending.length();
   counts.receiving_ns = receiving.length();
-  for (const CpuTime& time : cpu_times_) {
-    counts.cpu_ns += time.used_ns;
-    counts.cpu_span_ns = std::max(counts.cpu_span_ns, time.span_ns);
+  counts.first_post = sending.end != 0 ? sending.start : 0;
+  counts.last_arrival = receiving.end;
+  for (const host::ThreadUsage& used : usage_) {
+    counts.cpu_ns += used.cpu_ns;
+    counts.cpu_span_ns = std::max(counts.cpu_span_ns, used.wall_ns);
   }
   return counts;
 }
@@ -177,6 +220,7 @@ PassCounts PassRunner::count_pass() const {
 void PassRunner::report() {
   session_.result().elapsed_ns = totals(Condition::quiet).elapsed_ns;
   if (churn_) churn_->report(totals(Condition::churn).elapsed_ns);
+  warn_about_cpu_share(session_, spinners_usage_);
   if (!work_.asked.verify) return;
   datapath::Verifier all;
   for (const auto& worker : workers_) all.merge(worker->verifier());

@@ -2,6 +2,7 @@
 
 #include "datapath/loops/pass_counts.h"
 #include "datapath/loops/worker.h"
+#include "host/thread_usage.h"
 #include "traffic/churn.h"
 #include "traffic/pass_sequence.h"
 
@@ -10,6 +11,7 @@
 //     client: pass {...}            both: barrier; the traffic
 //     an end that leads: sent {...}
 //     server: tally {...}
+//     after unreliable traffic, a few times: client: pass {clock}; server: clock {...}
 //
 // and at the end, client: pass {}.
 namespace rdmascope::traffic {
@@ -43,15 +45,11 @@ class PassRunner {
   const datapath::JoinedQps& joined() const { return joined_; }
 
  private:
-  struct CpuTime {
-    uint64_t used_ns = 0;
-    uint64_t span_ns = 0;
-  };
-
   void lead();
   void follow();
   /// Gives the pass's measured window.
   uint64_t measure(const Pass& pass);
+  datapath::ClockOffset compare_clocks() const;
   void run_threads(const Pass& pass);
   void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
   PassCounts count_pass() const;
@@ -67,7 +65,9 @@ class PassRunner {
   std::vector<Totals> totals_;
   host::Placement placement_;
   /// Of the last pass, for each worker and then for the thread that listens.
-  std::vector<CpuTime> cpu_times_;
+  std::vector<host::ThreadUsage> usage_;
+  /// Of the quiet passes, for each worker that spins on a CPU which should be its own.
+  std::vector<host::ThreadUsage> spinners_usage_;
 };
 
 }  // namespace rdmascope::traffic

@@ -11,7 +11,7 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   result::Result& result = session.result();
   const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
   if (is_marked_target && work.size > 1 &&
-      (work.asked.registration.relaxed_ordering ||
+      (work.registration.relaxed_ordering ||
        ibv_query_qp_data_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
     result.warn(
         "nothing promises that a WRITE's bytes land in order here, so its marker may be seen "
@@ -39,9 +39,25 @@ void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t 
   const double reachable = per_second(sent + uint64_t{work.threads} * work.batch, elapsed_ns);
   if (reachable >= 0.9 * static_cast<double>(*work.asked.rate)) return;
   session.result().warn(
-      fmt::format("the run could not keep --rate {}: it sent {} messages a second, each later than "
-                  "the last; lower the rate",
+      fmt::format("the run could not keep --rate {}: it sent {} messages a second; lower the rate",
                   format_count(*work.asked.rate), format_number(per_second(sent, elapsed_ns))));
+}
+
+void warn_about_cpu_share(Session& session, const std::vector<host::ThreadUsage>& threads) {
+  if (threads.empty()) return;
+  const auto warning =
+      host::shared_cpu_warning(std::ranges::min(threads, {}, &host::ThreadUsage::cpu_share),
+                               fmt::format("a polling thread of the {}", session.side_name()));
+  if (warning) session.result().warn(*warning);
+}
+
+Fault nothing_due_fault(const datapath::Workload& work) {
+  const std::string duration = "--duration " + format_duration(work.duration);
+  return {.message = "nothing was measured",
+          .cause = work.asked.rate ? fmt::format("at --rate {} no message falls due within {}",
+                                                 *work.asked.rate, duration)
+                                   : duration + " was over before the first message",
+          .remedy = "give a longer --duration, or --iterations"};
 }
 
 }  // namespace rdmascope::traffic

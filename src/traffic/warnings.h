@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/joined_qps.h"
+#include "host/thread_usage.h"
 #include "run/session.h"
 
 namespace rdmascope::traffic {
@@ -12,5 +13,11 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
 /// Warns if a paced run fell short of --rate, having `sent` so many to each peer.
 void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
                      uint64_t elapsed_ns);
+
+/// Warns if one of these polling threads had to share its CPU.
+void warn_about_cpu_share(Session& session, const std::vector<host::ThreadUsage>& threads);
+
+/// For a run that ended without having sent a message.
+Fault nothing_due_fault(const datapath::Workload& work);
 
 }  // namespace rdmascope::traffic

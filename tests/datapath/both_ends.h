@@ -19,12 +19,15 @@ class BothEnds {
  public:
   /// The default timeout is one that no busy machine reaches.
   BothEnds(const WorkloadOptions& options, Mode mode, Duration timeout = 2min)
-      : work(options, mode, 1) {
+      : BothEnds(Workload(options, mode, 1), timeout) {}
+
+  explicit BothEnds(Workload workload, Duration timeout = 2min) : work(std::move(workload)) {
+    device.waits_for_receives = !work.has_flow_control;
     for (const Side side : {Side::client, Side::server}) {
       QpGroup& group = groups_.emplace_back(
           QpGroup::Setting{work, side, 1, device.limits, device.pd, work.inline_bytes, stop}, 0);
       const Worker::Setting setting{group, Waiter::Method::yield, timeout, false, [](uint64_t) {}};
-      if (mode == Mode::bandwidth) {
+      if (work.mode == Mode::bandwidth) {
         workers_.push_back(std::make_unique<BandwidthWorker>(setting));
       } else {
         workers_.push_back(make_latency_worker(setting));
@@ -38,6 +41,9 @@ class BothEnds {
         groups_[end].start_receiving(own);
         groups_[end].aim(own, {.address = groups_[1 - end].qps()[index].target.address(0),
                                .ah = work.transport.is_connected ? nullptr : &address_handle_});
+        if (!work.has_flow_control) continue;
+        groups_[end].start_flow_control(own,
+                                        groups_[1 - end].count_of(groups_[1 - end].qps()[index]));
       }
     }
   }
@@ -55,6 +61,18 @@ class BothEnds {
     }
     host::run_threads(2, {}, stop, [&](size_t end) { workers_[end]->run(states[end]); });
     for (size_t end = 0; end < 2; ++end) workers_[end]->conclude(states[end]);
+  }
+
+  /// One end's part of a pass, on this thread. An end that receives is told what the other sent.
+  void run_alone(Side side, const Pass& pass) {
+    Worker& worker = *workers_[static_cast<size_t>(side)];
+    worker.prepare(pass);
+    PassState state(pass, work.qps, 1, [] {});
+    std::vector<uint64_t> sent;
+    for (const QpState& qp : qps(other(side))) sent.push_back(qp.completed);
+    state.peer_sent(sent);
+    worker.run(state);
+    worker.conclude(state);
   }
 
   Fault fault_of(const Pass& pass) {
@@ -109,7 +127,10 @@ class BothEnds {
 /// A transport, an operation that it has, and queues of any shape, with verification.
 inline WorkloadOptions any_verified_workload() {
   WorkloadOptions options{.verify = true};
-  const size_t transport = *rc::gen::inRange<size_t>(0, kTransports.size());
+  // The fake has no ibv_wr_*.
+  const size_t transport =
+      *rc::gen::suchThat(rc::gen::inRange<size_t>(0, kTransports.size()),
+                         [](size_t index) { return !kTransports.at(index).needs_builder; });
   options.qp_type = static_cast<TransportIndex>(transport);
   options.op = *rc::gen::suchThat(
       rc::gen::resize(100,

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
+#include "datapath/work_id.h"
 
 namespace rdmascope::datapath {
 namespace {
@@ -40,13 +41,19 @@ void land(uint64_t to, uint64_t from, uint32_t bytes, Fate fate) {
 
 void complete(ibv_cq* cq, const FakeDevice::Cq::Entry& entry) {
   auto& entries = static_cast<FakeDevice::Cq*>(cq)->entries;
-  entries.push_back(entry);
+  entries.insert(
+      std::ranges::upper_bound(entries, entry.ready_at, {}, &FakeDevice::Cq::Entry::ready_at),
+      entry);
   EXPECT_LE(std::ssize(entries), cq->cqe) << "a CQ overran";
 }
 
 void act_on_memory(const FakeDevice::Request& request) {
   const ibv_send_wr& work = request.work;
-  if (work.opcode == IBV_WR_RDMA_READ) {
+  if ((work.send_flags & IBV_SEND_SIGNALED) != 0 && WorkId{work.wr_id}.is_read_back()) {
+    // Another thread keeps this word up to date.
+    *reinterpret_cast<uint64_t*>(request.range.addr) =
+        __atomic_load_n(reinterpret_cast<uint64_t*>(work.wr.rdma.remote_addr), __ATOMIC_ACQUIRE);
+  } else if (work.opcode == IBV_WR_RDMA_READ) {
     land(request.range.addr, work.wr.rdma.remote_addr, request.range.length, request.fate);
   } else if (work.opcode == IBV_WR_RDMA_WRITE || work.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     land(work.wr.rdma.remote_addr, request.range.addr, request.range.length, request.fate);
@@ -70,7 +77,10 @@ bool deliver(FakeDevice::Qp& from, const FakeDevice::Request& request) {
   const bool takes_receive = is_send || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
   auto& receives =
       to.srq != nullptr ? static_cast<FakeDevice::Srq*>(to.srq)->receives : to.receives;
-  if (takes_receive && receives.empty()) return false;
+  if (takes_receive && receives.empty()) {
+    EXPECT_TRUE(FakeDevice::of(to.context).waits_for_receives) << "a message found no receive";
+    return false;
+  }
   ++from.delivered;
   if (!is_send) act_on_memory(request);
   if (!takes_receive) return true;
@@ -84,7 +94,7 @@ bool deliver(FakeDevice::Qp& from, const FakeDevice::Request& request) {
   ibv_wc arrival{
       .wr_id = receive.id, .byte_len = header + request.range.length, .qp_num = to.qp_num};
   if (opcode != IBV_WR_SEND) arrival.imm_data = request.work.imm_data;
-  complete(to.recv_cq, {arrival});
+  complete(to.recv_cq, {.completion = arrival, .ready_at = request.timing.arrives_at});
   return true;
 }
 
@@ -102,8 +112,10 @@ void carry_out(FakeDevice::Qp& qp) {
       return;
     }
     if (status != IBV_WC_SUCCESS || (request.work.send_flags & IBV_SEND_SIGNALED) != 0) {
-      complete(qp.send_cq,
-               {{.wr_id = request.work.wr_id, .status = status}, &qp.freed, request.number});
+      complete(qp.send_cq, {{.wr_id = request.work.wr_id, .status = status},
+                            &qp.freed,
+                            request.number,
+                            request.timing.completes_at});
     }
   }
 }
@@ -159,9 +171,10 @@ int FakeDevice::post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** /*refu
   for (; request != nullptr; request = request->next) {
     const Fate fate = device.fate_of(own, own.posted + 1);
     if (fate == Fate::refused || own.posted - own.freed == own.capacity.max_send_wr) return ENOMEM;
-    own.waiting.push_back({*request, *request->sg_list, ++own.posted, fate});
+    own.waiting.push_back({*request, *request->sg_list, ++own.posted, fate,
+                           device.clock != nullptr ? device.timing_of(own, *request) : Timing()});
     ++own.post_lengths.back();
-    own.post_times.push_back(Clock::now());
+    own.post_times.push_back(device.clock != nullptr ? device.clock->time() : Clock::now());
     if ((request->send_flags & IBV_SEND_SIGNALED) != 0) own.signalled.push_back(own.posted);
   }
   carry_out(own);
@@ -180,10 +193,13 @@ int FakeDevice::post_receives(std::deque<Receive>& queue, const ibv_recv_wr* req
 }
 
 int FakeDevice::poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
-  const std::lock_guard lock(of(cq->context).mutex_);
+  FakeDevice& device = of(cq->context);
+  const std::lock_guard lock(device.mutex_);
+  const uint64_t now = device.clock != nullptr ? device.clock->time() : 0;
   auto& entries = static_cast<Cq*>(cq)->entries;
   int polled = 0;
-  for (; polled < most && !entries.empty(); entries.pop_front()) {
+  for (; polled < most && !entries.empty() && entries.front().ready_at <= now;
+       entries.pop_front()) {
     completions[polled++] = entries.front().completion;
     if (entries.front().freed != nullptr) *entries.front().freed = entries.front().through;
   }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/fake_clock.h"
 #include "memory/source.h"
 
 namespace rdmascope::datapath {
@@ -23,6 +24,7 @@ class FakeDevice {
       ibv_wc completion;
       uint64_t* freed;
       uint64_t through;
+      uint64_t ready_at = 0;
     };
     std::deque<Entry> entries;
   };
@@ -33,11 +35,17 @@ class FakeDevice {
   struct Srq : ibv_srq {
     std::deque<Receive> receives;
   };
+  /// When a request arrives and when it completes, by a simulated clock.
+  struct Timing {
+    uint64_t arrives_at = 0;
+    uint64_t completes_at = 0;
+  };
   struct Request {
     ibv_send_wr work;
     ibv_sge range;
     uint64_t number;  // from 1
     Fate fate;
+    Timing timing;
   };
   struct Qp : ibv_qp {
     Qp* peer = nullptr;
@@ -64,6 +72,11 @@ class FakeDevice {
   std::function<Fate(const Qp&, uint64_t)> fate_of = [](const Qp&, uint64_t) {
     return Fate::delivered;
   };
+  /// With a clock, a completion cannot be polled before the time that this gives it.
+  const SimulatedClock* clock = nullptr;
+  std::function<Timing(const Qp&, const ibv_send_wr&)> timing_of;
+  /// As on iWARP: a message that finds no receive fails.
+  bool waits_for_receives = true;
   ibv_device_attr limits{.max_qp_wr = 1 << 14, .max_cqe = 1 << 16, .max_srq_wr = 1 << 14};
   ibv_pd pd{};
   /// Deques, since their elements must stay where they are.

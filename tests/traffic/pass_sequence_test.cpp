@@ -96,7 +96,7 @@ TEST(Workload, MemoryDoesNotGrowWithTheIterations) {
 RC_GTEST_PROP(Series, KeepsEveryCountInItsInterval, ()) {
   const auto times = *rc::gen::container<std::vector<uint64_t>>(rc::gen::inRange<uint64_t>(0, 999));
   std::array halves{Series(10, 8), Series(10, 8)};
-  for (const uint64_t time : times) halves.at(time < 100 ? 0 : 1).add(time, 1);
+  for (const uint64_t time : times) halves.at(time < 100 ? 0 : 1).add(time, time, 1);
   halves[0].merge(halves[1]);
   const Json described = halves[0].describe(1000);
   std::vector<uint64_t> expected(7);

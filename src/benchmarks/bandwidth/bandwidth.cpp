@@ -5,6 +5,7 @@
 #include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth/warnings.h"
 #include "datapath/completion_fault.h"
 #include "datapath/loops/bandwidth_worker.h"
 #include "traffic/pass_runner.h"
@@ -14,6 +15,7 @@ namespace rdmascope::benchmarks::bandwidth {
 namespace {
 
 using datapath::Condition;
+using datapath::Direction;
 using datapath::Series;
 using datapath::sum_of;
 using datapath::Totals;
@@ -58,8 +60,8 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
   result::Result& result = session.result();
   result.set(kSent, sent);
   result.set(traffic::kLost, sent - arrived);
-  if (sent == arrived) return;
   result.set(kLostFraction, static_cast<double>(sent - arrived) / static_cast<double>(sent));
+  if (sent == arrived) return;
   if (arrived == 0) {
     Fault fault = datapath::silence_fault("message", Duration(session.result().elapsed_ns));
     fault.message = "none of the messages arrived";
@@ -69,6 +71,16 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
         "messages were lost, and only those that arrived count: nothing holds a UC or UD sender "
         "back; use --rate, or raise --receive-depth");
   }
+}
+
+void report_link(Session& session, double bytes_per_second) {
+  const double line_rate = session.endpoint().port.bits_per_second();
+  if (line_rate == 0) return;
+  session.result().set(kLinkFraction, 8 * bytes_per_second / line_rate);
+  const double ceiling = session.endpoint().payload_ceiling(session.result().parameters.at("mtu"));
+  if (ceiling > 0) session.result().set(kPayloadCeiling, ceiling);
+  warn_about_line_rate(session.result(), 8 * bytes_per_second, line_rate,
+                       session.peers().front().shares_kernel);
 }
 
 void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
@@ -83,43 +95,65 @@ void report_churn(result::Result& result, const Workload& work, const Totals& ch
   result.set(kChurnRateRatio, rate / quiet);
 }
 
-void report_as_client(Session& session, const Workload& work, const PassRunner& runner) {
-  const Totals& totals = runner.totals(Condition::quiet);
-  // Only the server knows what arrived in a pass that was cut off, so it reports that itself.
-  if (totals.elapsed_ns == 0 || (work.may_lose_messages() && !totals.is_complete)) return;
-  std::vector<uint64_t> by_qp = delivered(work, totals.own, totals.peers);
-  const std::vector<uint64_t> back = delivered(work, totals.peers, totals.own);
-  const uint64_t outward = sum_of(by_qp);
-  const uint64_t inward = sum_of(back);
-  result::Result& result = session.result();
-  report_rates(result, work, outward + inward, totals.elapsed_ns);
-
-  const auto byte_rate = [&](uint64_t messages) {
-    return per_second(messages, totals.elapsed_ns) * work.size;
-  };
-  if (work.asked.bidirectional) {
-    result.set(kClientBytesPerSecond, byte_rate(outward));
-    result.set(kServerBytesPerSecond, byte_rate(inward));
-  }
-  if (const double link = session.endpoint().port.bits_per_second(); link > 0) {
-    result.set(kLinkFraction, 8 * byte_rate(std::max(outward, inward)) / link);
-  }
-  report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
-  report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
-  const uint64_t sent = sum_of(totals.own.completed);
-  if (work.may_lose_messages()) {
-    report_loss(session, sent + sum_of(totals.peers.completed), outward + inward);
-  }
-  traffic::warn_about_pace(session, work, sent, totals.elapsed_ns);
-  report_churn(result, work, runner.totals(Condition::churn));
-  for (size_t index = 0; index < by_qp.size(); ++index) by_qp[index] += back[index];
-  session.result().details["qp_messages"] = by_qp;
+double byte_rate(const Workload& work, const Direction& direction) {
+  return per_second(direction.messages, direction.window_ns) * work.size;
 }
 
-void report_as_server(Session& session, const Workload& work, const PassRunner& runner) {
+void report_direction(result::Result& result, const Workload& work, Side source,
+                      const Direction& direction) {
+  if (direction.window_ns == 0) return;
+  result.set(source == Side::client ? kClientBytesPerSecond : kServerBytesPerSecond,
+             byte_rate(work, direction));
+}
+
+// After a pass that was cut off, each end has only its own counts: its completions on a reliable
+// transport, and otherwise its arrivals. The server's figures then fill in for the client's.
+void report_own_counts(Session& session, const Workload& work, const Totals& totals) {
+  const bool is_source = work.transport.is_reliable;
+  const Side source = is_source ? session.side() : other(session.side());
+  const Direction known = is_source
+                              ? Direction{sum_of(totals.own.completed), totals.own.sending_ns}
+                              : Direction{sum_of(totals.own.arrived), totals.own.receiving_ns};
+  if (work.asked.bidirectional) {
+    report_direction(session.result(), work, source, known);
+  } else if (known.window_ns > 0) {
+    report_rates(session.result(), work, known.messages, known.window_ns);
+  }
+}
+
+void report_as_client(Session& session, const Workload& work, const PassRunner& runner) {
   const Totals& totals = runner.totals(Condition::quiet);
-  if (!work.may_lose_messages() || work.asked.bidirectional || totals.elapsed_ns == 0) return;
-  report_rates(session.result(), work, sum_of(totals.own.arrived), totals.elapsed_ns);
+  result::Result& result = session.result();
+  const uint64_t sent = sum_of(totals.own.completed);
+  if (sent > 0) warn_about_window(result, work, totals);
+  if (!totals.is_complete && (work.may_lose_messages() || work.asked.bidirectional)) {
+    report_own_counts(session, work, totals);
+    return;
+  }
+  if (sent == 0) return;
+  const Direction outward = direction_of(work, totals.own, totals.peers);
+  const Direction inward = direction_of(work, totals.peers, totals.own);
+  report_rates(result, work, outward.messages + inward.messages, totals.elapsed_ns);
+  if (work.asked.bidirectional) {
+    report_direction(result, work, Side::client, outward);
+    report_direction(result, work, Side::server, inward);
+  }
+  report_link(session, std::max(byte_rate(work, outward), byte_rate(work, inward)));
+  report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
+  report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
+  if (work.may_lose_messages()) {
+    report_loss(session, sent + sum_of(totals.peers.completed), outward.messages + inward.messages);
+  }
+  traffic::warn_about_pace(session, work, sent, totals.own.sending_ns);
+  if (work.asked.bidirectional) {
+    traffic::warn_about_pace(session, work, sum_of(totals.peers.completed),
+                             totals.peers.sending_ns);
+  }
+  report_churn(result, work, runner.totals(Condition::churn));
+  std::vector<uint64_t> by_qp = delivered(work, totals.own, totals.peers);
+  const std::vector<uint64_t> back = delivered(work, totals.peers, totals.own);
+  for (size_t index = 0; index < by_qp.size(); ++index) by_qp[index] += back[index];
+  result.details["qp_messages"] = by_qp;
 }
 
 Series series_of(const Workload& work, const PassRunner& runner) {
@@ -136,10 +170,12 @@ void run_bandwidth(Session& session) {
   const bool is_client = session.side() == Side::client;
   std::optional<Series> whole;
   const Finally keep([&] {
-    is_client ? report_as_client(session, work, runner) : report_as_server(session, work, runner);
+    is_client ? report_as_client(session, work, runner)
+              : report_own_counts(session, work, runner.totals(Condition::quiet));
     if (!is_client || !session.result().has(kMessages)) return;
     session.result().details["series"] =
-        whole.value_or(series_of(work, runner)).describe(session.result().elapsed_ns);
+        whole.value_or(series_of(work, runner))
+            .describe(session.result().elapsed_ns, fewest_in_an_interval(work));
   });
   runner.run([](const datapath::Worker::Setting& setting) {
     return std::make_unique<datapath::BandwidthWorker>(setting);

@@ -15,6 +15,7 @@ inline constexpr Metric kClientBytesPerSecond{"client_bytes_per_second", Unit::b
 inline constexpr Metric kServerBytesPerSecond{"server_bytes_per_second", Unit::bytes_per_second,
                                               Better::more};
 inline constexpr Metric kLinkFraction{"link_fraction", Unit::fraction};
+inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit::bits_per_second};
 inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction};
 inline constexpr Metric kServerCpuFraction{"server_cpu_fraction", Unit::fraction};
 inline constexpr Metric kClientCpuNs{"client_cpu_ns", Unit::nanoseconds};
@@ -36,6 +37,7 @@ inline const result::Declaration kDeclared{.metrics = {&kMessages,
                                                        &kClientBytesPerSecond,
                                                        &kServerBytesPerSecond,
                                                        &kLinkFraction,
+                                                       &kPayloadCeiling,
                                                        &kClientCpuFraction,
                                                        &kServerCpuFraction,
                                                        &kClientCpuNs,

@@ -4,6 +4,7 @@
 
 #include "base/finally.h"
 #include "base/units.h"
+#include "benchmarks/latency/backlog.h"
 #include "benchmarks/latency/metrics.h"
 #include "datapath/loops/latency_worker.h"
 #include "host/facts.h"
@@ -47,7 +48,8 @@ Json summary_of(const stats::Distribution& samples, const std::string& peer) {
           {"max_ns", samples.max}};
 }
 
-void report_steps(Session& session, const PassRunner& runner, Condition condition) {
+datapath::Timings timings_of(const Session& session, const PassRunner& runner,
+                             Condition condition) {
   datapath::Timings all{.round_trips = std::vector<stats::Recorder>(session.peers().size())};
   for (const datapath::LatencyWorker* worker : runner.workers<datapath::LatencyWorker>()) {
     const datapath::Timings& timings = worker->timings(condition);
@@ -57,11 +59,20 @@ void report_steps(Session& session, const PassRunner& runner, Condition conditio
     all.post.merge(timings.post);
     all.post_to_completion.merge(timings.post_to_completion);
     all.arrival_gap.merge(timings.arrival_gap);
+    all.post_to_reply.merge(timings.post_to_reply);
+    all.backlog.merge(timings.backlog);
+    all.lost_wait_ns += timings.lost_wait_ns;
   }
+  return all;
+}
+
+void report_steps(Session& session, const PassRunner& runner, Condition condition,
+                  const datapath::Timings& all) {
   stats::Recorder round_trips;
   for (const stats::Recorder& recorder : all.round_trips) round_trips.merge(recorder);
   const std::string prefix = condition == Condition::churn ? "churned_" : "";
   session.add_step(prefix + "round_trip", round_trips);
+  if (condition == Condition::quiet) session.add_step(kPostToReply.name, all.post_to_reply);
   session.add_step(prefix + "post", all.post);
   session.add_step(prefix + "post_to_completion", all.post_to_completion);
   session.add_step(prefix + "arrival_gap", all.arrival_gap);
@@ -96,18 +107,22 @@ void report_ratios(Session& session, const std::string& name) {
 }
 
 void report_messages(Session& session, const datapath::Workload& work,
-                     const datapath::Totals& totals) {
+                     const datapath::Totals& totals, const datapath::Timings& timings) {
   result::Result& result = session.result();
   const result::Step* trips = result.find_step("round_trip");
   const uint64_t messages =
       trips != nullptr ? trips->samples.count : datapath::sum_of(totals.own.completed);
-  const double rate = per_second(messages, totals.elapsed_ns);
   result.set(kMessages, messages);
-  result.set(kMessagesPerSecond, rate);
-  traffic::warn_about_pace(session, work, messages / session.peers().size(), totals.elapsed_ns);
+  if (messages > 0) result.set(kMessagesPerSecond, per_second(messages, totals.elapsed_ns));
+  if (work.mode == Mode::stream) {
+    traffic::warn_about_pace(session, work, messages / session.peers().size(), totals.elapsed_ns);
+  }
   if (trips == nullptr) return;
+  report_backlog(result, work.asked.rate, timings.backlog, *trips);
+  // A paced round trip includes the wait for its turn, which is no part of the path.
+  const result::Step* on_path = work.asked.rate ? result.find_step(kPostToReply.name) : trips;
   if (!work.fetches() && messages > 0) {
-    result.set(kOneWayEstimateNs, static_cast<double>(trips->samples.percentile(50)) / 2);
+    result.set(kOneWayEstimateNs, static_cast<double>(on_path->samples.percentile(50)) / 2);
   }
   if (messages > 0 && messages < 1000) {
     result.warn(
@@ -116,6 +131,11 @@ void report_messages(Session& session, const datapath::Workload& work,
   }
   if (!work.may_lose_messages()) return;
   result.set(traffic::kLost, trips->failed);
+  if (timings.lost_wait_ns > 0) {
+    result.warn(fmt::format(
+        "waiting for lost messages took {}, which is in no sample but lowers messages_per_second",
+        format_time(timings.lost_wait_ns)));
+  }
   if (trips->failed > 0 && totals.is_complete) {
     session.add_error({.message = "a message or its reply was lost",
                        .cause = "the path drops packets, and UC and UD send nothing again",
@@ -126,13 +146,14 @@ void report_messages(Session& session, const datapath::Workload& work,
 }
 
 void report_latency(Session& session, const traffic::Config& work, const PassRunner& runner) {
-  report_steps(session, runner, Condition::quiet);
+  const datapath::Timings quiet = timings_of(session, runner, Condition::quiet);
+  report_steps(session, runner, Condition::quiet, quiet);
   if (work.churn) {
-    report_steps(session, runner, Condition::churn);
+    report_steps(session, runner, Condition::churn, timings_of(session, runner, Condition::churn));
     report_ratios(session, work.mode == Mode::stream ? "post" : "round_trip");
   }
   if (session.side() == Side::client)
-    report_messages(session, work, runner.totals(Condition::quiet));
+    report_messages(session, work, runner.totals(Condition::quiet), quiet);
 }
 
 void report_cycle_rate(Session& session) {

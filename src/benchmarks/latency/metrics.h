@@ -6,6 +6,7 @@ namespace rdmascope::benchmarks::latency {
 
 inline constexpr Metric kMessagesPerSecond{"messages_per_second", Unit::per_second, Better::more};
 inline constexpr Metric kOneWayEstimateNs{"one_way_estimate_ns", Unit::nanoseconds};
+inline constexpr Metric kUnsent{"unsent", Unit::count, Better::neither, Merge::sum};
 inline constexpr Metric kClientCyclesPerSecond{"client_cycles_per_second", Unit::per_second};
 inline constexpr Metric kServerCyclesPerSecond{"server_cycles_per_second", Unit::per_second};
 inline constexpr Metric kChurnMeanRatio{"churn_mean_ratio", Unit::ratio};
@@ -13,6 +14,7 @@ inline constexpr Metric kChurnP50Ratio{"churn_p50_ratio", Unit::ratio};
 inline constexpr Metric kChurnP99Ratio{"churn_p99_ratio", Unit::ratio};
 
 inline constexpr DeclaredStep kRoundTrip{"round_trip"};
+inline constexpr DeclaredStep kPostToReply{"post_to_reply"};
 inline constexpr DeclaredStep kPost{"post"};
 inline constexpr DeclaredStep kPostToCompletion{"post_to_completion"};
 inline constexpr DeclaredStep kArrivalGap{"arrival_gap"};
@@ -24,12 +26,12 @@ inline constexpr DeclaredStep kChurnedPostToCompletion{"churned_post_to_completi
 inline constexpr DeclaredStep kChurnedArrivalGap{"churned_arrival_gap", "arrival gap, under churn"};
 
 inline const result::Declaration kDeclared{
-    .metrics = {&kMessages, &kMessagesPerSecond, &kOneWayEstimateNs, &traffic::kLost,
+    .metrics = {&kMessages, &kMessagesPerSecond, &kOneWayEstimateNs, &kUnsent, &traffic::kLost,
                 &traffic::kClientVerified, &traffic::kClientCorrupt, &traffic::kServerVerified,
                 &traffic::kServerCorrupt, &kClientCyclesPerSecond, &kServerCyclesPerSecond,
                 &traffic::kChurnPerSecond, &kChurnMeanRatio, &kChurnP50Ratio, &kChurnP99Ratio},
-    .client_steps = {kRoundTrip, kPost, kPostToCompletion, traffic::kChurnStep, kChurnedRoundTrip,
-                     kChurnedPost, kChurnedPostToCompletion},
+    .client_steps = {kRoundTrip, kPostToReply, kPost, kPostToCompletion, traffic::kChurnStep,
+                     kChurnedRoundTrip, kChurnedPost, kChurnedPostToCompletion},
     .server_steps = {kArrivalGap, kChurnedArrivalGap, kPost, kPostToCompletion, kChurnedPost,
                      kChurnedPostToCompletion},
     .principal_step = kRoundTrip.name,

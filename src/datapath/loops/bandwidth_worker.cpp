@@ -13,6 +13,12 @@ Series blank_series(const Workload& work) {
   return {kShortestFitted, 64};
 }
 
+uint64_t fewest_in_an_interval(const Workload& work) {
+  if (work.asked.interval) return 0;
+  // QPs that share a link tend to complete together.
+  return work.qps == 1 ? 20 : 10 * uint64_t{work.qps} * work.signal_every;
+}
+
 void BandwidthWorker::run(PassState& state) {
   state_ = &state;
   is_receiving_ = work_.receives(side_);
@@ -23,15 +29,18 @@ void BandwidthWorker::run(PassState& state) {
       qps_, [](const QpState& qp) { return qp.sender && !qp.sender->window().is_done(); }));
   if (leads && busy_qps_ == 0) finish_sending();
 
-  const Finally keep([&] { close_interval(); });
+  const Finally keep([&] { add_to_series(); });
   const uint64_t start = Clock::now();
   if (busy_qps_ > 0) sending_ = {start, start};
+  // The first message is on its way for some time before it arrives.
+  receiving_.start = counted_until_ = start;
   origin_ = start - state.pass().earlier_ns;
-  deadline_ = leads ? deadline_of(state.pass(), start) : UINT64_MAX;
-  pace_ = leads ? pace_from(start) : Pace();
-  last_check_ = start;
-  next_check_ = 0;
-  if (pace_) {
+  deadline_ = busy_qps_ > 0 ? deadline_of(state.pass(), start) : UINT64_MAX;
+  resume_pace(state.pass(), start);
+  next_check_ = next_boundary_ = 0;
+  is_paced_ = leads && pace_;
+  is_gated_ = is_paced_ || work_.needs_credits();
+  if (is_gated_) {
     loop<true>();
     return;
   }
@@ -43,13 +52,13 @@ void BandwidthWorker::run(PassState& state) {
   loop<false>();
 }
 
-template <bool kPaced>
+template <bool kGated>
 void BandwidthWorker::loop() {
   CompletionQueues& queues = group_.completions();
   const Stop& stop = stop_;
   while (busy_qps_ > 0 || is_receiving_) {
     const auto found = queues.poll(completions_);
-    if (!kPaced && found.empty()) {
+    if (!kGated && found.empty()) {
       idle();
       continue;
     }
@@ -57,9 +66,9 @@ void BandwidthWorker::loop() {
     if (now >= next_check_) [[unlikely]] {
       check_time(now);
     }
-    if (!found.empty()) take_all<kPaced>(found, now);
-    if constexpr (kPaced) {
-      post_due(now);
+    if (!found.empty()) take_all<kGated>(found, now);
+    if constexpr (kGated) {
+      if (busy_qps_ > 0) post_due(now);
       if (found.empty()) idle();
     }
     stop.check();
@@ -67,7 +76,7 @@ void BandwidthWorker::loop() {
 }
 
 // A send queue is filled again as soon as a completion makes room, so no QP is ever searched for.
-template <bool kPaced>
+template <bool kGated>
 void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
   uint64_t completed = 0;
   uint64_t arrived = 0;
@@ -83,21 +92,25 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
       qp.completed += id.freed();
       completed += id.freed();
       sending_.end = now;
-      if (sender.window().remaining() > 0) {
-        if (!kPaced) sender.fill();
-      } else if (sender.window().is_done() && --busy_qps_ == 0) {
-        finish_sending();
+      if (!kGated && sender.window().remaining() > 0) {
+        sender.fill();
+        continue;
       }
-    } else if (QpState& qp = group_.receiver_of(completion); checks) {
-      take_checked(qp, completion);
-      ++arrived;
+      if (id.is_read_back()) qp.flow->take_answer();
+      if (sender.window().is_done()) finish_qp(qp);
     } else {
-      ++qp.arrived;
+      QpState& qp = group_.receiver_of(completion);
+      if (checks) {
+        take_checked(qp, completion);
+      } else {
+        ++qp.arrived;
+        qp.receives->consumed();
+      }
       ++arrived;
-      qp.receives->consumed();
+      if (kGated && qp.flow) qp.flow->grant(1);
     }
   }
-  if (arrived > 0) receiving_.cover({now, now});
+  if (arrived > 0) receiving_.end = now;
 }
 
 void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
@@ -115,43 +128,70 @@ void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
 
 void BandwidthWorker::post_due(uint64_t now) {
   for (size_t passed = 0; passed < qps_.size();) {
-    Sender& sender = *qps_[turn_].sender;
-    const uint32_t count = sender.window().next_batch(work_.batch);
-    if (count > 0 && pace_.due(count) > now) return;
+    QpState& qp = qps_[turn_];
+    uint32_t count = qp.sender->window().next_batch(work_.batch);
+    if (count > 0 && is_paced_ && pace_.due(count) > now) return;
+    if (count > 0 && work_.needs_credits()) count = within_credit(qp, count, now);
     if (++turn_ == qps_.size()) turn_ = 0;
     passed = count > 0 ? 0 : passed + 1;
     if (count == 0) continue;
-    sender.post_batch(count);
+    qp.sender->post_batch(count);
     pace_.take(count);
   }
 }
 
+uint32_t BandwidthWorker::within_credit(QpState& qp, uint32_t wanted, uint64_t now) const {
+  const uint32_t count = qp.flow->spend(wanted, qp.posted(), now);
+  // A peer's device answers even when its program has stopped taking messages.
+  if (count == 0 && qp.flow->starved_for(now) > silence_limit_) throw_silence("credit");
+  return count;
+}
+
+// The first messages after a boundary may have taken several intervals, or ended a stall. So they
+// go into the series by themselves.
 void BandwidthWorker::check_time(uint64_t now) {
   constexpr uint64_t kLongestGap = 50'000'000;
-  close_interval();
-  // An end that only receives has been waiting since before the traffic began.
-  if (next_check_ == 0 && !work_.leads(side_)) origin_ = now - state_->pass().earlier_ns;
+  if (add_to_series()) next_check_ = next_boundary_;
+  if (now < next_boundary_) return;
   if (now >= deadline_) cut_short();
   if (is_receiving_ && has_received_all(0ns)) is_receiving_ = false;
-  last_check_ = now;
-  next_check_ =
+  next_check_ = 0;
+  next_boundary_ =
       std::min({origin_ + series_.end_of_interval(now - origin_), now + kLongestGap, deadline_});
 }
 
-void BandwidthWorker::close_interval() {
-  if (state_->pass().condition == Condition::quiet) series_.add(last_check_ - origin_, uncounted_);
+// False if there was nothing to add.
+bool BandwidthWorker::add_to_series() {
+  if (uncounted_ == 0) return false;
+  const uint64_t last = work_.transport.is_reliable ? sending_.end : receiving_.end;
+  const uint64_t from = std::exchange(counted_until_, std::max(last, counted_until_));
+  if (state_->pass().condition == Condition::quiet) {
+    series_.add(from - origin_, counted_until_ - origin_, uncounted_);
+  }
   progress_(std::exchange(uncounted_, 0));
+  return true;
 }
 
 void BandwidthWorker::cut_short() {
-  if (busy_qps_ > 0) sending_.end = deadline_;
-  deadline_ = UINT64_MAX;
+  // What is due by the end goes out, even where it makes no whole batch.
+  if (is_paced_) post_due(deadline_);
+  const uint64_t last_batch =
+      is_paced_ ? std::min<uint64_t>(pace_.due_by(deadline_), work_.batch) : 0;
+  is_paced_ = false;
+  sending_.end = std::exchange(deadline_, UINT64_MAX);
   for (QpState& qp : qps_) {
-    if (qp.sender->window().is_done()) continue;
-    if (qp.sender->window().remaining() > 0) qp.sender->window().cut_short();
-    qp.sender->fill();
-    if (qp.sender->window().is_done() && --busy_qps_ == 0) finish_sending();
+    SendWindow& window = qp.sender->window();
+    if (window.remaining() == 0) continue;
+    window.cut_short(&qp == &qps_[turn_] ? last_batch : 0);
+    if (!is_gated_) qp.sender->fill();
+    if (window.is_done()) finish_qp(qp);
   }
+}
+
+// All its messages have completed.
+void BandwidthWorker::finish_qp(QpState& qp) {
+  if (qp.flow && !qp.flow->confirm(qp.posted())) return;
+  if (--busy_qps_ == 0) finish_sending();
 }
 
 void BandwidthWorker::finish_sending() {
@@ -160,24 +200,30 @@ void BandwidthWorker::finish_sending() {
 }
 
 void BandwidthWorker::idle() {
-  const bool is_paced = pace_ && busy_qps_ > 0;
+  const bool is_paced = is_paced_ && busy_qps_ > 0;
   const uint32_t next = is_paced ? qps_[turn_].sender->window().next_batch(work_.batch) : 0;
   const Duration silence =
       waiter_.idle(next > 0 ? std::min(pace_.due(next), deadline_) : UINT64_MAX);
   if (silence == 0ns) return;
   if (is_receiving_ && has_received_all(silence)) is_receiving_ = false;
   if (busy_qps_ == 0) return;
-  const auto awaits = [](const QpState& qp) { return qp.sender->window().awaits_completion(); };
-  if (is_paced && std::ranges::none_of(qps_, awaits)) {
+  if (is_paced && std::ranges::none_of(qps_, &QpState::awaits_completion)) {
     waiter_.progressed();
   } else if (silence > silence_limit_) {
     throw_silence("completion");
   }
 }
 
+// How long a message may trail the word that it was sent, before it counts as lost. On a slow link
+// the messages queue up, and come as far apart as those before them.
+Duration BandwidthWorker::longest_delay() const {
+  uint64_t arrived = 0;
+  for (const QpState& qp : qps_) arrived += qp.arrived;
+  const Duration round(receiving_.length() / std::max<uint64_t>(arrived, 1) * qps_.size());
+  return std::min(silence_limit_, 250ms + 4 * (arrived > 0 ? round : transfer_time_));
+}
+
 bool BandwidthWorker::has_received_all(Duration silence) {
-  // How long a message may trail the word that it was sent, before it counts as lost.
-  const Duration longest_delay = silence_limit_ - timeout_ + 250ms;
   const bool peer_has_finished = state_->peer_has_finished();
   if (std::ranges::all_of(
           qps_, [&](const QpState& qp) { return qp.arrived >= state_->expected(qp.index); })) {
@@ -191,9 +237,9 @@ bool BandwidthWorker::has_received_all(Duration silence) {
     if (peer_has_finished && silence > silence_limit_) throw_silence("message");
     return false;
   }
-  if (peer_has_finished) return silence > longest_delay;
+  if (peer_has_finished) return silence > longest_delay();
   // Nothing tells an unreliable sender that its messages vanish, so the receiver must.
-  const Duration gap(pace_from(0).due(work_.batch));
+  const Duration gap(pace_.gap_ns() * work_.batch);
   const bool more_must_come = state_->pass().duration > 0ns || receiving_.end == 0;
   if (more_must_come && silence > silence_limit_ + gap) throw_silence("message");
   return false;

@@ -8,6 +8,9 @@ namespace rdmascope::datapath {
 /// An empty series, the same on every thread and on both ends.
 Series blank_series(const Workload& work);
 
+/// What a series that is fitted to the run should hold in each interval.
+uint64_t fewest_in_an_interval(const Workload& work);
+
 /// The loop of `bandwidth`: it keeps the send queues full, and the receive queues.
 class BandwidthWorker : public Worker {
  public:
@@ -19,31 +22,37 @@ class BandwidthWorker : public Worker {
   const Series& series() const { return series_; }
 
  private:
-  template <bool kPaced>
+  /// A gated loop posts only what the pace and the peer's credit allow.
+  template <bool kGated>
   void loop();
-  template <bool kPaced>
+  template <bool kGated>
   void take_all(std::span<const ibv_wc> found, uint64_t now);
   void take_checked(QpState& qp, const ibv_wc& completion);
   void post_due(uint64_t now);
+  uint32_t within_credit(QpState& qp, uint32_t wanted, uint64_t now) const;
   void check_time(uint64_t now);
-  void close_interval();
+  bool add_to_series();
   void cut_short();
+  void finish_qp(QpState& qp);
   void finish_sending();
   void idle();
   bool has_received_all(Duration silence);
+  Duration longest_delay() const;
 
   PassState* state_ = nullptr;
   size_t busy_qps_ = 0;
   bool is_receiving_ = false;
   bool heard_peer_ = false;
-  /// Messages that count and are not yet in the series.
+  bool is_paced_ = false;
+  bool is_gated_ = false;
+  /// Messages that count and are not yet in the series, which has those up to `counted_until_`.
   uint64_t uncounted_ = 0;
+  uint64_t counted_until_ = 0;
   uint64_t next_check_ = 0;
-  uint64_t last_check_ = 0;
+  uint64_t next_boundary_ = 0;
   uint64_t deadline_ = 0;
   /// The Clock's reading at the series' time 0.
   uint64_t origin_ = 0;
-  Pace pace_;
   size_t turn_ = 0;
   Series series_;
 };

@@ -8,9 +8,14 @@ namespace rdmascope::datapath {
 /// One thread's samples under one condition.
 struct Timings {
   std::vector<stats::Recorder> round_trips;  // for each peer
+  /// In a paced run, where a round trip counts from when it was due: the same without that wait.
+  stats::Recorder post_to_reply;
   stats::Recorder post;
   stats::Recorder post_to_completion;
   stats::Recorder arrival_gap;
+  Backlog backlog;
+  /// The waits for messages that were lost, which are in no sample.
+  uint64_t lost_wait_ns = 0;
 };
 
 /// A worker of `latency`, which times messages one by one.

@@ -1,5 +1,6 @@
 #include <endian.h>
 
+#include "base/finally.h"
 #include "datapath/loops/latency_worker.h"
 
 namespace rdmascope::datapath {
@@ -18,7 +19,10 @@ class PingWorker : public LatencyWorker {
     const uint64_t start = Clock::now();
     sending_ = {start, start};
     deadline_ = deadline_of(pass, start);
-    pace_ = pace_from(start);
+    give_up_at_ = UINT64_MAX;
+    resume_pace(pass, start);
+    bool is_cut_off = true;
+    const Finally keep([&] { note_backlog(pass, is_cut_off); });
     for (bool has_more = true; std::exchange(has_more, false);) {
       for (QpState& qp : qps_) {
         if (qp.completed == pass.share(qp.index, work_.qps) || !wait_until_due()) continue;
@@ -26,6 +30,7 @@ class PingWorker : public LatencyWorker {
         time_round_trip(qp);
       }
     }
+    is_cut_off = false;
     state.finish_sending();
   }
 
@@ -42,15 +47,46 @@ class PingWorker : public LatencyWorker {
   // False if the pass is over first.
   bool wait_until_due() {
     stop_.check();
-    if (!pace_ || sending_.end >= deadline_) return sending_.end < deadline_;
+    if (!pace_) return sending_.end < deadline_;
     const uint64_t wake_at = std::min(pace_.due(), deadline_);
     while (Clock::now() < wake_at) {
       waiter_.progressed();
       waiter_.idle(wake_at);
     }
-    if (wake_at < deadline_) return true;
-    sending_.end = deadline_;
+    if (pace_.due() <= deadline_) return sending_.end < deadline_ || may_work_off_backlog();
+    sending_.end = std::max(sending_.end, deadline_);
     return false;
+  }
+
+  // What fell due in time is sent even after the end, or a late stall would be in one sample only.
+  // This is time enough after any stall, and it ends a run whose rate is out of reach.
+  bool may_work_off_backlog() {
+    const uint64_t time = nanoseconds(std::min(work_.duration, timeout_));
+    give_up_at_ = std::min(give_up_at_, sending_.end + time);
+    return sending_.end < give_up_at_;
+  }
+
+  // When the message that was posted at `start` fell due.
+  uint64_t take_due(uint64_t start) {
+    const uint64_t due = std::min(pace_.due(), start);
+    pace_.take();
+    Backlog& backlog = timings_->backlog;
+    if (due < sending_.end) ++backlog.queued;
+    backlog.last_wait_ns = start - due;
+    backlog.longest_wait_ns = std::max(backlog.longest_wait_ns, start - due);
+    return due;
+  }
+
+  void note_backlog(const Pass& pass, bool is_cut_off) {
+    const uint64_t now = Clock::now();
+    Backlog& backlog = timings_->backlog;
+    backlog.unsent = pace_.due_by(std::min(now, deadline_));
+    if (pass.duration == 0ns) {
+      uint64_t left = 0;
+      for (const QpState& qp : qps_) left += pass.share(qp.index, work_.qps) - qp.completed;
+      backlog.unsent = std::min(backlog.unsent, left);
+    }
+    if (is_cut_off) backlog.overdue_ns = now - std::min(now, pace_ ? pace_.due() : sending_.end);
   }
 
   void time_round_trip(QpState& qp) {
@@ -68,20 +104,23 @@ class PingWorker : public LatencyWorker {
     }
     sender.unstage();
 
-    const uint64_t due = pace_ ? std::min(pace_.due(), start) : start;
-    pace_.take();
+    const uint64_t due = pace_ ? take_due(start) : start;
     ++qp.completed;
     count_progress();
     timings_->post.record(start, posted);
     if (trip.completed != 0) timings_->post_to_completion.record(start, trip.completed);
     if (is_answered) {
       timings_->round_trips[qp.peer].record(due, trip.answered);
+      if (pace_) timings_->post_to_reply.record(start, trip.answered);
       sending_.end = trip.answered;
       unanswered_ = 0ns;
       check_reply(qp, trip);
     } else {
       timings_->round_trips[qp.peer].fail();
       sending_.end = Clock::now();
+      // The wait was this program's choice, so the next messages are not late by it.
+      pace_.postpone(sending_.end - start);
+      timings_->lost_wait_ns += sending_.end - start;
     }
   }
 
@@ -118,7 +157,7 @@ class PingWorker : public LatencyWorker {
     }
   }
 
-  Duration loss_limit() const { return std::min(silence_limit_, silence_limit_ - timeout_ + 1s); }
+  Duration loss_limit() const { return std::min(silence_limit_, 1s + transfer_time_); }
 
   bool take_completions(QpState& qp, RoundTrip& trip) {
     const auto found = poll();
@@ -157,7 +196,7 @@ class PingWorker : public LatencyWorker {
 
   Timings* timings_ = nullptr;
   uint64_t deadline_ = 0;
-  Pace pace_;
+  uint64_t give_up_at_ = 0;
   /// How long the messages lost since the last answer were waited for.
   Duration unanswered_{};
 };

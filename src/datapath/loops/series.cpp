@@ -2,13 +2,21 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "base/clock.h"
 
 namespace rdmascope::datapath {
 
-void Series::add(uint64_t time, uint64_t count) {
+void Series::add(uint64_t from, uint64_t to, uint64_t count) {
   if (count == 0) return;
-  while (time / interval_ >= counts_.size()) coarsen();
-  counts_[time / interval_] += count;
+  while (to / interval_ >= counts_.size()) coarsen();
+  uint64_t placed = 0;
+  for (uint64_t end = end_of_interval(from); end < to; end += interval_) {
+    const auto by_then = static_cast<uint64_t>(Uint128{count} * (end - from) / (to - from));
+    counts_[end / interval_ - 1] += by_then - std::exchange(placed, by_then);
+  }
+  counts_[to / interval_] += count - placed;
 }
 
 void Series::coarsen() {
@@ -22,7 +30,9 @@ void Series::coarsen() {
 
 void Series::add_all(uint64_t interval, const std::vector<uint64_t>& counts) {
   while (interval_ <= interval / 2) coarsen();
-  for (size_t index = 0; index < counts.size(); ++index) add(index * interval, counts[index]);
+  for (size_t index = 0; index < counts.size(); ++index) {
+    add(index * interval, index * interval, counts[index]);
+  }
 }
 
 void Series::merge(const Series& other) { add_all(other.interval_, other.counts_); }
@@ -32,9 +42,12 @@ void Series::merge(const Json& described) {
           described.at("messages").get<std::vector<uint64_t>>());
 }
 
-Json Series::describe(uint64_t elapsed_ns) const {
+Json Series::describe(uint64_t elapsed_ns, uint64_t fewest) const {
   Series whole = *this;
-  while (elapsed_ns / whole.interval_ >= counts_.size()) whole.coarsen();
+  const uint64_t total = std::accumulate(counts_.begin(), counts_.end(), uint64_t{0});
+  const uint64_t most =
+      std::clamp<uint64_t>(fewest > 0 ? total / fewest : UINT64_MAX, 1, counts_.size());
+  while (elapsed_ns / whole.interval_ >= most) whole.coarsen();
   std::vector<uint64_t>& counts = whole.counts_;
   const auto last =
       static_cast<ptrdiff_t>((std::max<uint64_t>(elapsed_ns, 1) - 1) / whole.interval_);

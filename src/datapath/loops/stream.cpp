@@ -13,7 +13,7 @@ class StreamSender : public LatencyWorker {
     const uint64_t start = Clock::now();
     sending_ = {start, start};
     deadline_ = deadline_of(state.pass(), start);
-    pace_ = pace_from(start);
+    resume_pace(state.pass(), start);
     // Every QP sends its Nth message before any sends the next, as the receivers expect.
     for (uint64_t slot = 0; slot < work_.slots; ++slot) {
       for (QpState& qp : qps_) {
@@ -26,6 +26,10 @@ class StreamSender : public LatencyWorker {
     for (const QpState& qp : qps_) {
       while (!qp.sender->window().is_done()) await_completions();
     }
+    if (work_.has_flow_control) {
+      read_back();
+      sending_.end = Clock::now();
+    }
     state.finish_sending();
   }
 
@@ -37,8 +41,7 @@ class StreamSender : public LatencyWorker {
       if (!take_completions()) waiter_.idle();
     }
     waiter_.progressed();
-    pace_.take();
-    if (due == deadline_) cut_short();
+    pace_.due() > deadline_ ? cut_short() : pace_.take();
   }
 
   void send(QpState& qp, uint64_t slot) {
@@ -87,7 +90,6 @@ class StreamSender : public LatencyWorker {
 
   Timings* timings_ = nullptr;
   uint64_t deadline_ = 0;  // 0 once it has passed
-  Pace pace_;
   std::vector<uint64_t> posted_at_;
 };
 

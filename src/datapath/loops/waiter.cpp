@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <utility>
+
 namespace rdmascope::datapath {
 
 Duration Waiter::look(uint64_t wake_at) {
@@ -23,7 +25,10 @@ Duration Waiter::look(uint64_t wake_at) {
     const uint64_t wait = std::min(wake_at - now - kTimerSlack, nanoseconds(kLongestSleep));
     completions_.sleep(Deadline::after(Duration(wait)), stop_);
   }
-  return Duration(now > silent_since_ ? now - silent_since_ + 1 : 1);
+  // Only up to the last look is it known that nothing came: this thread may have been stopped
+  // since.
+  const uint64_t polled_after = std::exchange(last_look_, now);
+  return Duration(polled_after > silent_since_ ? polled_after - silent_since_ + 1 : 1);
 }
 
 }  // namespace rdmascope::datapath

@@ -35,6 +35,7 @@ class Waiter {
   Duration look(uint64_t wake_at);
 
   uint64_t silent_since_ = 0;
+  uint64_t last_look_ = 0;
   uint32_t spins_per_look_;
   uint32_t until_look_;
   Method method_;

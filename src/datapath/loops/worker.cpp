@@ -8,8 +8,15 @@ namespace {
 
 // What may have to pass before any one completion comes.
 double bytes_per_completion(const Workload& work) {
-  return work.mode == Mode::ping_pong ? 2.0 * work.threads * work.size
-                                      : 1.0 * work.signal_every * work.qps * work.size;
+  if (work.mode == Mode::ping_pong) return 2.0 * work.threads * work.size;
+  return 1.0 * (work.has_flow_control ? work.depth : work.signal_every) * work.qps * work.size;
+}
+
+// The threads take turns, so that together they keep the rate from the first message on.
+Pace pace_of(const Workload& work, std::span<const QpState> qps) {
+  const double share = static_cast<double>(qps.size()) / work.qps;
+  const double lead = 1 - (qps.front().index + 1.0) / work.threads;
+  return {share * static_cast<double>(work.asked.rate.value_or(0)), 0, lead};
 }
 
 }  // namespace
@@ -23,13 +30,26 @@ Worker::Worker(const Setting& setting)
       waiter_(group_.completions(), stop_, setting.method),
       progress_(setting.progress),
       timeout_(setting.timeout),
-      silence_limit_(
-          silence_limit(timeout_, setting.is_software_device, bytes_per_completion(work_))),
-      verifier_(work_.asked.memory.source(), work_.asked.verify ? work_.size : 0) {}
+      transfer_time_(slow_transfer_time(setting.is_software_device, bytes_per_completion(work_))),
+      silence_limit_(std::max(timeout_, transfer_time_)),
+      verifier_(work_.asked.memory.source(), work_.asked.verify ? work_.size : 0),
+      paces_{Pace(), pace_of(work_, qps_), pace_of(work_, qps_)} {}
+
+void Worker::read_back() {
+  waiter_.progressed();
+  for (QpState& qp : qps_) qp.flow->read_back(qp.posted());
+  for (size_t awaited = qps_.size(); awaited > 0;) {
+    const auto found = poll();
+    for (const ibv_wc& completion : found)
+      qps_[WorkId{completion.wr_id}.qp_index()].flow->take_answer();
+    awaited -= found.size();
+    found.empty() ? await("completion") : waiter_.progressed();
+  }
+}
 
 void Worker::prepare(const Pass& pass) {
   sending_ = receiving_ = {};
-  rate_ = pass.condition == Condition::warm_up ? 0 : work_.asked.rate.value_or(0);
+  pace_ = paces_.at(static_cast<size_t>(pass.condition));
   waiter_.progressed();
   for (QpState& qp : qps_) {
     const uint64_t share = pass.share(qp.index, work_.qps);
@@ -58,6 +78,7 @@ void Worker::fill_slots(const QpState& qp, uint64_t count) {
 }
 
 void Worker::conclude(const PassState& state) {
+  paces_.at(static_cast<size_t>(state.pass().condition)) = pace_;
   const bool checks = work_.asked.verify && work_.is_slotted();
   for (QpState& qp : qps_) {
     if (checks && work_.posts(side_) && work_.fetches()) check_own_slots(qp);
@@ -114,10 +135,6 @@ void Worker::check_received(const QpState& qp, const ibv_wc& completion, uint64_
 
 void Worker::throw_silence(const char* awaited) const {
   throw Error(silence_fault(awaited, silence_limit_));
-}
-
-Pace Worker::pace_from(uint64_t start) const {
-  return {static_cast<double>(rate_ * qps_.size()) / work_.qps, start};
 }
 
 }  // namespace rdmascope::datapath

@@ -46,6 +46,9 @@ class alignas(64) Worker {
   /// Once both ends have finished sending: checks the slots that no completion announced.
   void conclude(const PassState& state);
 
+  /// With flow control: reads back on every QP, and returns once all that was posted has landed.
+  void read_back();
+
   /// Of the last pass, even one that failed.
   const Window& sending() const { return sending_; }
   const Window& receiving() const { return receiving_; }
@@ -71,8 +74,8 @@ class alignas(64) Worker {
   }
   [[noreturn]] void throw_silence(const char* awaited) const;
 
-  /// This thread's share of --rate, from `start`. A warm-up is not paced.
-  Pace pace_from(uint64_t start) const;
+  /// Starts `pace_`, or takes it up where the last pass of this condition left it.
+  void resume_pace(const Pass& pass, uint64_t start) { pace_.move_start(start - pass.earlier_ns); }
   /// When a pass that began at `start` must stop sending.
   static uint64_t deadline_of(const Pass& pass, uint64_t start) {
     return pass.duration > 0ns ? start + nanoseconds(pass.duration) : UINT64_MAX;
@@ -100,8 +103,12 @@ class alignas(64) Worker {
   Waiter waiter_;
   const std::function<void(uint64_t)> progress_;
   const Duration timeout_;
-  /// --timeout, or longer where a slow link needs that for the bytes behind one completion.
-  Duration silence_limit_;
+  /// What a slow link needs for the bytes behind one completion.
+  const Duration transfer_time_;
+  /// --timeout, or that if it is longer.
+  const Duration silence_limit_;
+  /// This thread's share of --rate. A warm-up is not paced.
+  Pace pace_;
   Verifier verifier_;
   Window sending_;
   Window receiving_;
@@ -112,7 +119,7 @@ class alignas(64) Worker {
   void check_own_slots(const QpState& qp);
   void check_target_slots(const QpState& qp, uint64_t count);
 
-  uint64_t rate_ = 0;
+  std::array<Pace, kConditions> paces_;
 };
 
 }  // namespace rdmascope::datapath
