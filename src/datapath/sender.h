@@ -85,6 +85,7 @@ class Sender {
       const uint32_t through = window_.before_signal() + 1;
       if (through > left) {
         window_.post_unsignalled(left);
+        end_[-1].send_flags = flags_;  // A regular chain keeps it signalled.
         break;
       }
       next += through;
