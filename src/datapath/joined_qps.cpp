@@ -2,6 +2,7 @@
 
 #include "datapath/device_limits.h"
 #include "datapath/protocol.h"
+#include "verbs/soft_iwarp.h"
 
 namespace rdmascope::datapath {
 
@@ -49,6 +50,7 @@ void JoinedQps::hang_up() {
 }
 
 void JoinedQps::make_groups(const host::Placement& placement) {
+  const verbs::Cq cover = verbs::cover_bad_queue_offset(device_->context());
   const Side side = end_.side;
   const uint32_t inline_bytes = settle_inline(work_, side, *pd_);
   parameters_["inline"] = inline_bytes;

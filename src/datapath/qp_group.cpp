@@ -86,10 +86,12 @@ void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
 void QpGroup::make_receive_queues(uint32_t shared_depth) {
   const Workload& work = setting_.work;
   const bool takes_data = work.op == Operation::send;
-  ReceiveQueue::Shape shape{.depth = srq_ ? shared_depth : work.receive_depth,
-                            .bytes = takes_data ? work.size + work.transport.receive_header : 0,
-                            .keeps_data = takes_data && work.asked.verify,
-                            .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1};
+  // Soft-iWARP refuses a receive without a range, so an empty SEND gets room for a byte.
+  ReceiveQueue::Shape shape{
+      .depth = srq_ ? shared_depth : work.receive_depth,
+      .bytes = takes_data ? std::max(work.size + work.transport.receive_header, 1U) : 0,
+      .keeps_data = takes_data && work.asked.verify,
+      .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1};
   receive_queues_.reserve(qp_count_);
   for (QpState& qp : qps_) {
     if (!srq_ || receive_queues_.empty()) {

@@ -59,6 +59,8 @@ void PassRunner::lead() {
     for (const Peer& peer : session_.peers()) peer.channel->send("pass", to_json(*pass));
     passes.measured(measure(*pass));
   }
+  // A total over several ports needs to know when each one's window ended.
+  session_.progress().announce({{"window_end_ns", Clock::now()}});
   for (const Peer& peer : session_.peers()) peer.channel->send("pass");
   if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0) {
     session_.add_error(nothing_due_fault(work_));

@@ -41,15 +41,6 @@ uint32_t inline_limit(ibv_pd& pd, QpShape shape) {
   return taken;
 }
 
-bool is_ready_to_send(ibv_qp& qp) {
-  if (qp.state == IBV_QPS_RTS) return true;
-  ibv_qp_attr attributes{};
-  ibv_qp_init_attr unused{};
-  require(ibv_query_qp(&qp, &attributes, IBV_QP_STATE, &unused), "read a queue pair's state",
-          "ibv_query_qp");
-  return attributes.qp_state == IBV_QPS_RTS;
-}
-
 Srq create_srq(ibv_pd& pd, uint32_t depth) {
   ibv_srq_init_attr attributes{.attr = {.max_wr = depth, .max_sge = 1}};
   return own<Srq>(ibv_create_srq(&pd, &attributes), "create a shared receive queue",

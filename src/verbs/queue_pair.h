@@ -24,9 +24,6 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape);
 /// limit, so it makes and destroys a few. Throws if none can be made at all.
 uint32_t inline_limit(ibv_pd& pd, QpShape shape);
 
-/// On iWARP the kernel moves a QP to RTS by itself, and the library's `state` stays behind.
-bool is_ready_to_send(ibv_qp& qp);
-
 Srq create_srq(ibv_pd& pd, uint32_t depth);
 
 }  // namespace rdmascope::verbs

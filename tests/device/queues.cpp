@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "context.h"
+#include "efa.h"
 #include "extended.h"
 #include "infiniband.h"
 #include "instant.h"
@@ -51,7 +52,7 @@ ibv_qp* create_qp(Attributes& attr, std::optional<uint64_t> send_ops, Create cre
   int refusal = 0;
   if (send_ops && settings().no_wr_api) refusal = EOPNOTSUPP;
   if (settings().strict && asked.max_inline_data > settings().max_inline) refusal = EINVAL;
-  if (settings().efa && attr.qp_type != IBV_QPT_UD) refusal = EOPNOTSUPP;
+  if (settings().efa && attr.qp_type != IBV_QPT_UD && !efa::is_making_srd()) refusal = EOPNOTSUPP;
   if (raw && !may_use_raw_packets()) refusal = EPERM;
   if (refusal != 0) {
     errno = refusal;
@@ -156,6 +157,7 @@ INTERPOSE ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
 
 INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
   return intercept(__func__, [&] {
+    if (qp->qp_type == IBV_QPT_DRIVER) return efa::modify_srd(*qp, *attr, mask);
     if (settings().stand_ins && qp->qp_type == IBV_QPT_RAW_PACKET) {
       return modify_raw_qp(*qp, *attr, mask);
     }
