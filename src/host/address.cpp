@@ -139,7 +139,9 @@ Address Address::with_port(uint16_t port) const {
 
 Address Address::on_interface(const std::string& interface) const {
   Address copy = *this;
-  if (is_link_local()) copy.address_.sin6_scope_id = if_nametoindex(interface.c_str());
+  // Asked for a name that it does not know, the kernel runs modprobe.
+  if (is_link_local() && !interface.empty())
+    copy.address_.sin6_scope_id = if_nametoindex(interface.c_str());
   return copy;
 }
 

@@ -38,6 +38,9 @@ std::vector<Gid> gids_in(const std::filesystem::path& directory, const Port& por
       const bool is_v2 = host::read_line(directory / "gid_attrs/types" / name) == "RoCE v2";
       gid.type = is_v2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
       gid.interface = host::read_line(directory / "gid_attrs/ndevs" / name);
+      // It is another namespace's, and asking the kernel for it would run modprobe.
+      if (access(host::interface_directory(gid.interface).c_str(), F_OK) != 0)
+        gid.interface.clear();
     }
     table.push_back(std::move(gid));
     end = index + 1 + kLongestGap;

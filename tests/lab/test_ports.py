@@ -157,6 +157,17 @@ def test_a_client_cannot_aim_the_server_at_a_third_host(claims_to_probe):
     wire.close()
 
 
+@HOSTS
+@FULL
+def test_a_mesh_on_infiniband_without_ipoib(infiniband):
+    env = infiniband.device().env
+    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW)
+    start(*mesh, "--rank", 1, host=2, json=False, env=env)
+    result = run_ok(*mesh, "--rank", 0, env=env).result
+    assert [one["device"] for one in result["details"]["endpoints"]] == ["mlx5_0:1"] * 2
+    assert (result["metrics"]["flows"], result["metrics"]["failed_flows"]) == (2, 0)
+
+
 def add_two_devices(network):
     for number in 8, 9:
         network.change(f"""ip link add net{number} mtu 4200 up type dummy
@@ -164,6 +175,8 @@ def add_two_devices(network):
             rdma link add rxe{number} type rxe netdev net{number}""")
 
 
+@HOSTS
+@FULL
 def test_device_lists(network):
     add_two_devices(network)
     server = Server("--device", "^rxe0", "--bind", "127.0.0.1")
@@ -175,6 +188,7 @@ def test_device_lists(network):
                       returncode=3)
 
 
+@HOSTS
 @FULL
 def test_a_mesh_takes_the_same_lists(network):
     add_two_devices(network)
@@ -184,6 +198,7 @@ def test_a_mesh_takes_the_same_lists(network):
     assert "no RDMA device rxe88" in start_ranks(2, *check, "rxe0,rxe88")[0].wait().expect(3).stderr
 
 
+@HOSTS
 @FULL
 def test_only_the_chosen_device_is_opened(network):
     add_two_devices(network)

@@ -155,7 +155,7 @@ TEST(PortChoice, PairsEveryRailAndNamesTheDeadPort) {
   Hosts hosts;
   add_gpu_nodes(hosts, 5);
   hosts.cables.plug(hosts.client_ports[3], 99);
-  hosts.parameters["timeout_ns"] = nanoseconds(3s);
+  hosts.parameters["timeout_ns"] = nanoseconds(2s);
   auto served = hosts.serve();
   const PortPairs listed =
       pair_ports_with(hosts.to_server, hosts.client, hosts.parameters, hosts.stop);
