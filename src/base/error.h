@@ -84,8 +84,11 @@ Fault control_fault(Fault fault);
 /// Whether one of them is a wait of this process that ran out.
 bool has_timeout(const std::vector<Fault>& faults);
 
-/// The errno of a verbs call, which returns it, or -1 with errno set, depending on the provider.
-inline int error_number_of(int returned) { return returned > 0 ? returned : errno; }
+/// The errno of a verbs call, which returns it, its negative, or -1 with errno set, depending on
+/// the provider.
+inline int error_number_of(int returned) {
+  return returned > 0 ? returned : returned < -1 ? -returned : errno;
+}
 
 /// The fault behind the exception being handled. Call it only inside a catch block.
 Fault current_fault();
