@@ -90,7 +90,9 @@ def test_a_connection_that_times_out_is_counted_and_the_rest_go_on():
 
 @pytest.mark.parametrize("call, number", [
     ("rdma_listen", signal.SIGKILL), ("rdma_accept", signal.SIGKILL),
-    ("rdma_accept", signal.SIGSTOP), ("rdma_disconnect", signal.SIGSTOP),
+    pytest.param("rdma_accept", signal.SIGSTOP, marks=pytest.mark.not_on_iwarp(
+        "Soft-iWARP cannot destroy a QP whose request is unanswered, so the run ends late")),
+    ("rdma_disconnect", signal.SIGSTOP),
     pytest.param("rdma_listen", signal.SIGSTOP, marks=pytest.mark.full),
     pytest.param("ibv_destroy_qp", signal.SIGKILL, marks=pytest.mark.full),
     pytest.param("ibv_destroy_qp", signal.SIGSTOP, marks=pytest.mark.full),

@@ -106,6 +106,7 @@ class Exchanger {
     for (const Deadline deadline = Deadline::after(settings_.timeout);;) {
       dialer.emplace(route.source, route.destination, settings_.connections, settings_.link,
                      exchange_, session_.stop());
+      exchange_.discard_completions();
       start_ = Clock::now();
       dial_range(*dialer, 0, 1);
       if (!found_no_listener(dialer->recorder()) || deadline.expired()) break;

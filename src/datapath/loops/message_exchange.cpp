@@ -112,6 +112,11 @@ void MessageExchange::keep_only(std::string_view is_up) {
   }
 }
 
+void MessageExchange::discard_completions() {
+  std::array<ibv_wc, 32> completions{};
+  while (completions_ && !completions_->poll(completions).empty()) continue;
+}
+
 void MessageExchange::run(bool sends_first, Duration timeout,
                           const std::function<void()>& while_idle) {
   sends_first_ = sends_first;

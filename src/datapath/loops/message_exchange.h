@@ -37,6 +37,9 @@ class MessageExchange : public cm::QpSupplier {
   /// the slot of each that it has.
   void keep_only(std::string_view is_up);
 
+  /// Before dialling anew: iWARP flushes the receives of a connection that was refused.
+  void discard_completions();
+
   /// Runs every connection that is up until it is done or has failed, sleeping on completion
   /// events. It calls `while_idle` at least every 100 ms of silence, and throws after `timeout`.
   void run(bool sends_first, Duration timeout, const std::function<void()>& while_idle = {});
