@@ -58,6 +58,7 @@ std::vector<report::NamedRun> read_named_runs(const std::vector<std::string>& pa
   std::map<std::string, size_t> uses;
   for (const std::string& path : paths) ++uses[stem(path)];
   std::vector<report::NamedRun> runs;
+  runs.reserve(paths.size());
   for (const std::string& path : paths) {
     runs.push_back({uses[stem(path)] == 1 ? stem(path) : path, result::read_document(path)});
   }

@@ -69,6 +69,7 @@ Advice address_trouble(const Fault& fault) {
 std::optional<Advice> cgroup_limit() {
   std::vector<std::string> findings;
   const std::vector<host::RdmaLimit> limits = host::rdma_limits();
+  findings.reserve(limits.size());
   for (const host::RdmaLimit& limit : limits) findings.push_back(limit.finding());
   if (limits.empty()) return {};
   return Advice{fmt::format("{}", fmt::join(findings, "; ")),

@@ -42,6 +42,7 @@ Check check_cgroup() {
   const std::vector<host::RdmaLimit> limits = host::rdma_limits();
   if (limits.empty()) return Check::passed("cgroup", "no rdma.max in sight limits this process");
   std::vector<std::string> findings;
+  findings.reserve(limits.size());
   for (const host::RdmaLimit& limit : limits) findings.push_back(limit.finding());
   return Check::warned("cgroup", fmt::format("{}", fmt::join(findings, "; ")),
                        limits.front().remedy());

@@ -72,7 +72,7 @@ std::string role_in_bad_flows(const Culprit& culprit, Direction direction,
   if (culprit.way == Culprit::Way::both) return "";
   if (culprit.kind == Culprit::Kind::link) return fmt::format(", with {} as the client,", first);
   const bool is_client = culprit.way == Culprit::Way::from;
-  const std::string role = is_client ? " as a client" : " as a server";
+  std::string role = is_client ? " as a client" : " as a server";
   if (direction == Direction::both_ways) return role;
   const bool sends = is_client == (direction == Direction::to_server);
   return fmt::format("{}, in which it {} the data,", role, sends ? "sends" : "receives");
@@ -121,7 +121,7 @@ Finding describe_culprit(const Membership& membership, const Culprit& culprit,
   Finding finding{
       culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
   if (is_link) finding.names.push_back(name(culprit.second));
-  const std::string role = role_in_bad_flows(culprit, direction, finding.names.front());
+  std::string role = role_in_bad_flows(culprit, direction, finding.names.front());
   finding.is_one_way = is_one_way_link(culprit, direction);
   if (finding.is_one_way && direction == Direction::to_client) std::ranges::reverse(finding.names);
   finding.fault = {

@@ -22,6 +22,7 @@ std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::str
     const std::vector<std::string> names = verbs::device_names();
     const verbs::DeviceFilter filter(devices);
     std::vector<verbs::DeviceFilter::PortName> known;
+    known.reserve(ports.size());
     for (const verbs::Port& port : ports) known.push_back({port.device, port.number});
     unmatched = filter.unmatched(known, names);
     std::erase_if(ports, [&](const verbs::Port& port) {

@@ -43,7 +43,7 @@ PortAssignments assign_ports(const Benchmark& benchmark, const Json& point, Serv
   for (const auto& [device, peer_device] : found.pairs)
     assignments.ports.push_back({device, peer_device});
   for (const auto& [device, reason] : found.unpaired) {
-    const std::string text = device + " was not measured: " + reason;
+    const std::string text = fmt::format("{} was not measured: {}", device, reason);
     (names_each_port(list) ? assignments.errors : assignments.warnings).push_back(text);
   }
   // mlx5_2 before mlx5_10.

@@ -58,6 +58,7 @@ bool Runner::run(const Job& job, const std::vector<std::string>& peers, const Ru
                  PortUse use) {
   control::Token token = control::read_token(options.token_file, interrupt_);
   std::vector<host::HostAndPort> names;
+  names.reserve(peers.size());
   for (const std::string& peer : peers) names.push_back(host::parse_peer(peer, options.port));
   Servers servers(std::move(names), std::move(token), local_server_ ? &*local_server_ : nullptr);
   if (use != PortUse::best) return run_on_ports(job, servers, options.repeat, use);

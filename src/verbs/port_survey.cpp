@@ -95,6 +95,7 @@ void keep_allowed(std::vector<Port>& ports, const std::vector<std::string>& devi
   const DeviceFilter filter(list, option);
   if (devices.empty() && !list.empty()) throw no_device_error();
   std::vector<DeviceFilter::PortName> names;
+  names.reserve(ports.size());
   for (const Port& port : ports) names.push_back({port.device, port.number});
   const std::string here = fmt::format("this host has {}", fmt::join(devices, ", "));
   if (const auto unknown = filter.unmatched(names, devices); !unknown.empty()) {

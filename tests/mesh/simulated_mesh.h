@@ -27,9 +27,9 @@ inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& 
     const auto [low, high] = std::minmax(culprit.first, culprit.second);
     return problem + "link " + std::to_string(low) + "-" + std::to_string(high);
   }
-  const std::string text = problem + (culprit.kind == Culprit::Kind::host
-                                          ? "host " + std::to_string(host_of[culprit.first])
-                                          : "endpoint " + std::to_string(culprit.first));
+  std::string text = problem + (culprit.kind == Culprit::Kind::host
+                                    ? "host " + std::to_string(host_of[culprit.first])
+                                    : "endpoint " + std::to_string(culprit.first));
   if (culprit.way == Culprit::Way::both) return text;
   return text + (culprit.way == Culprit::Way::from ? " as client" : " as server");
 }

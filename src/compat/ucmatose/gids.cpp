@@ -28,6 +28,7 @@ std::vector<OwnGid> active_gids() {
 
 std::string list_of(const std::vector<OwnGid>& gids) {
   std::vector<std::string> texts;
+  texts.reserve(gids.size());
   for (const auto& [port, gid] : gids) {
     texts.push_back(fmt::format("{} ({})", verbs::Gid{.value = gid}.address().host(), port));
   }
