@@ -1,5 +1,7 @@
 #include "run/port_assignments.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "run/port_pairs.h"
