@@ -27,8 +27,8 @@ class FigureChoice {
   std::set<std::string> offered_;
 };
 
-constexpr std::array kComparableStatistics{Statistic::min, Statistic::p50,  Statistic::p90,
-                                           Statistic::p99, Statistic::p999, Statistic::max,
-                                           Statistic::mean};
+inline constexpr std::array kComparableStatistics{Statistic::min, Statistic::p50,  Statistic::p90,
+                                                  Statistic::p99, Statistic::p999, Statistic::max,
+                                                  Statistic::mean};
 
 }  // namespace rdmascope::result
