@@ -109,7 +109,7 @@ void report_direction(result::Result& result, const Workload& work, Side source,
 // After a pass that was cut off, each end has only its own counts: its completions on a reliable
 // transport, and otherwise its arrivals. The server's figures then fill in for the client's.
 void report_own_counts(Session& session, const Workload& work, const Totals& totals) {
-  const bool is_source = work.transport.is_reliable;
+  const bool is_source = !work.may_lose_messages();
   const Side source = is_source ? session.side() : other(session.side());
   const Direction known = is_source
                               ? Direction{sum_of(totals.own.completed), totals.own.sending_ns}
