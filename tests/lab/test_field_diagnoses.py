@@ -38,7 +38,9 @@ def limited():
 
     yield wrapper
     clean_up()
-    shell(f"{mount} rmdir job/step job", prefix=["unshare", "--mount"])
+    # The groups stay: after one with a limit is removed, 6.1 crashes when the device is deleted.
+    shell(f"{mount} echo rxe0 hca_handle=max hca_object=max >job/rdma.max",
+          prefix=["unshare", "--mount"])
 
 
 @pytest.mark.parametrize("command, limit, words", [
