@@ -7,7 +7,7 @@ import pytest
 from support.failure import assert_fails_well
 from support.old_tools import ours, wait_for_rdma_listener
 from support.process import Process, run_command
-from support.tool import Server, free_port, run, run_ok, wait_for_listener
+from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
 
 pytestmark = pytest.mark.newest
 
@@ -116,3 +116,13 @@ def test_the_played_rails_hold_for_a_packaged_program(infiniband, server_device,
     common = ("ibv_rc_pingpong", "-e", "-n", 3, "-p", port := free_port())
     wait_for_listener(Process(*common, "-d", server_device, host=2, env=env), port)
     run_command(*common, "-d", "mlx5_4", "host2", env=env).expect(returncode)
+
+
+@FULL
+def test_a_mesh_needs_no_ipoib(infiniband):
+    env = infiniband.device().env
+    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW)
+    start(*mesh, "--rank", 1, host=2, json=False, env=env)
+    result = run_ok(*mesh, "--rank", 0, env=env).result
+    assert [one["device"] for one in result["details"]["endpoints"]] == ["mlx5_0:1"] * 2
+    assert (result["metrics"]["flows"], result["metrics"]["failed_flows"]) == (2, 0)

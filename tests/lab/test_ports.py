@@ -157,17 +157,6 @@ def test_a_client_cannot_aim_the_server_at_a_third_host(claims_to_probe):
     wire.close()
 
 
-@HOSTS
-@FULL
-def test_a_mesh_on_infiniband_without_ipoib(infiniband):
-    env = infiniband.device().env
-    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW)
-    start(*mesh, "--rank", 1, host=2, json=False, env=env)
-    result = run_ok(*mesh, "--rank", 0, env=env).result
-    assert [one["device"] for one in result["details"]["endpoints"]] == ["mlx5_0:1"] * 2
-    assert (result["metrics"]["flows"], result["metrics"]["failed_flows"]) == (2, 0)
-
-
 def add_two_devices(network):
     for number in 8, 9:
         network.change(f"""ip link add net{number} mtu 4200 up type dummy

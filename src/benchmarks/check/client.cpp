@@ -88,8 +88,15 @@ class CheckClient : CheckEnd {
     session_.result().set(kFailed, session_.stop().interrupt().is_raised()
                                        ? failed_so_far()
                                        : options_.connections - completed);
-    // Half a count is none, but damage that this end has seen is certain.
-    if (on_server_) session_.result().set(kMessages, verified().checked() + on_server_->received);
+    if (on_server_ || verified().checked() > 0) {
+      session_.result().set(kMessages,
+                            verified().checked() + (on_server_ ? on_server_->received : 0));
+    }
+    if (!on_server_ && verified().checked() > 0) {
+      session_.result().warn(
+          "the server never reported, so only the client's messages are counted");
+    }
+    // That this end saw no damage says nothing of the other.
     const uint64_t corrupt = verified().corrupt() + (on_server_ ? on_server_->corrupt : 0);
     if (on_server_ || corrupt > 0) session_.result().set(kCorrupt, corrupt);
     if (completed < options_.connections && session_.result().status == result::Status::ok) {
