@@ -175,7 +175,8 @@ def test_every_stage_runs_on_iwarp(server):
 @pytest.mark.iwarp
 @pytest.mark.full
 def test_iwarp_gets_no_advice_for_another_fabric(network, server):
-    others = f"tcp sport != {server.port} tcp dport != {server.port}"
+    # As sets, since nft would merge two plain inequalities into one.
+    others = " ".join(f"tcp {end} != {{ 1, {server.port} }}" for end in ("sport", "dport"))
     network.drop(f"{others} tcp flags & psh == psh")
     for command in "doctor", "connect":
         outcome = run(command, server.peer, "--timeout", "2s")

@@ -7,6 +7,7 @@ import pytest
 
 from support.device import Device, delay, fail, fail_completion, flip, send_signal, swallow
 from support.failure import assert_fails_well
+from support.paths import ON_IWARP
 from support.tool import run, run_ok
 
 FULL = pytest.mark.full
@@ -27,7 +28,9 @@ FULL = pytest.mark.full
     pytest.param("latency --stream", "client", 777, marks=FULL),
 ])
 def test_a_flipped_byte_is_caught_with_its_place(command, role, offset):
-    device = Device(flip(nth=6, offset=offset, role=role))
+    # On iWARP a READ of the peer's credit comes first, unless every message has an answer.
+    has_answers = "read" in command or command.startswith("latency --op")
+    device = Device(flip(nth=7 if ON_IWARP and not has_answers else 6, offset=offset, role=role))
     outcome = run(*command.split(), "--size", 1000, "--iterations", 10, "--warmup", 0, "--verify",
                   env=device.env)
     assert_fails_well(outcome, f"message 5 on QP 0 is corrupt: the byte at offset {offset} is",
@@ -43,6 +46,7 @@ def test_a_wrong_final_value_is_caught(op):
     assert_fails_well(outcome, r"final value on QP 0 is \d+, not 10", returncode=1)
 
 
+@pytest.mark.not_on_iwarp("Soft-iWARP has no counters")
 def test_a_failed_completion_names_its_cause_and_keeps_the_count():
     device = Device(fail_completion(status=10, nth=3, role="client"), modes=["strict"])
     outcome = run("bandwidth", "--size", 8, "--iterations", 100, "--warmup", 0, "--batch", 4,
@@ -104,8 +108,8 @@ def test_a_paced_run_counts_a_stall_against_all_that_were_due():
 
 
 def test_more_inline_than_the_device_has_names_the_limit():
-    outcome = run("bandwidth", "--inline", 200, env=Device(modes=["strict"], max_inline=93).env)
-    assert_fails_well(outcome, "--inline", r"limit is 93\b", returncode=3)
+    outcome = run("bandwidth", "--inline", 200, env=Device(modes=["strict"], max_inline=43).env)
+    assert_fails_well(outcome, "--inline", r"limit is 43\b", returncode=3)
 
 
 def test_a_queue_deeper_than_the_device_has_names_the_option():

@@ -6,6 +6,8 @@ import signal
 import pytest
 
 from support.failure import assert_fails_well, rdma_objects
+from support.network import DEVICE
+from support.paths import ON_IWARP
 from support.process import shell, wait_until
 from support.tool import Server, free_port, run, run_ok, start
 
@@ -21,11 +23,14 @@ def gid_of(outcome, role="client"):
 def start_traffic(*arguments):
     """Starts a long run, and waits until its QPs exist."""
     client = start(*arguments, "--duration", "1m", "--timeout", "2s", "--wait", "event")
-    wait_until(lambda: "RTS" in shell("rdma resource show qp | grep 'type RC' || true"),
+    # Soft-iWARP does not tell a QP's state.
+    objects, state = ("cm_id", "state CONNECT") if ON_IWARP else ("qp", "type RC .*state RTS")
+    wait_until(lambda: shell(f"rdma resource show {objects} | grep '{state}' || true"),
                "the run to start")
     return client
 
 
+@pytest.mark.not_on_iwarp("an iWARP GID holds no address")
 def test_the_gid_follows_the_peers_address(server):
     for peer, address in ((server.peer, server.address), (server.peer6, server.address6)):
         outcome = run_ok("latency", peer, *BRIEF)
@@ -38,6 +43,7 @@ def test_the_gid_follows_the_peers_address(server):
 @pytest.mark.parametrize("changes", [
     ["del 192.0.2.1/24"], ["del 192.0.2.1/24", "add 2001:db8::77/64", "add 192.0.2.1/24"],
 ], ids=["ipv6-only", "moved"])
+@pytest.mark.not_on_iwarp("an iWARP GID holds no address")
 def test_ipv6_only_and_a_gid_that_moved(network, changes, command):
     network.change_addresses(*changes)
     assert gid_of(run_ok(*command))["index"] > 1
@@ -66,7 +72,7 @@ def test_a_device_in_another_namespace():
 @FULL
 def test_a_port_that_is_down(network):
     network.take_down()
-    assert_fails_well(run("check"), "rxe0:1 is down")
+    assert_fails_well(run("check"), f"{DEVICE}:1 is down")
 
 
 @pytest.mark.parametrize("limited", ["client", "server"])
