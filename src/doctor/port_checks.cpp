@@ -23,8 +23,9 @@ std::optional<Fault> refusal_of(const Ports& ports, const verbs::PortOptions& op
 
 std::string describe_port(const verbs::Port& port) {
   const Json facts = port.describe();
-  return fmt::format("{} is active: {}, {} Gb/s, MTU {} B", port.name(),
-                     facts.value("link_layer", ""), format_number(port.bits_per_second() / 1e9),
+  const double rate = port.bits_per_second();
+  return fmt::format("{} is active: {}, {}, MTU {} B", port.name(), facts.value("link_layer", ""),
+                     rate > 0 ? format_number(rate / 1e9) + " Gb/s" : "rate unknown",
                      port.mtu_bytes());
 }
 

@@ -31,7 +31,8 @@ def run_pair(we_serve, server_flags, client_flags, address=ADDRESS):
 @pytest.mark.parametrize("flags, connections, messages", [
     ((), 1, 10),
     (("-c", 5, "-C", 40, "-S", 5000, "-m"), 5, 40),
-    pytest.param(("-c", 100, "-C", 0), 100, 0, marks=FULL),
+    pytest.param(("-c", 100, "-C", 0), 100, 0, marks=[
+        FULL, pytest.mark.not_on_iwarp("the packaged tool makes only 36 connections there")]),
     pytest.param(("-S", 0, "-m"), 1, 0, marks=FULL),
     pytest.param(("-t", "0x20", "-a", 16, "-f", "ip", "-P", "ib", "-b", ADDRESS), 1, 10,
                  marks=FULL)])
