@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
+#include "base/json_shape.h"
 
 namespace rdmascope::control {
 namespace {
@@ -32,29 +32,15 @@ size_t body_length(std::string_view header) {
   return length;
 }
 
-// Before the parser allocates anything. Its own hook for this takes quadratic time on arrays.
 void check_shape(std::string_view text, const MessageLimits& limits) {
-  std::vector<uint32_t> keys_by_level;
-  bool in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (letter == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (letter == '\\') ++at;
-    } else if (letter == '{' || letter == '[') {
-      keys_by_level.push_back(0);
-      if (keys_by_level.size() <= limits.depth) continue;
+  switch (excess_in_json(text, limits.depth, limits.keys)) {
+    case JsonExcess::none: return;
+    case JsonExcess::depth:
       throw bad_frame(fmt::format("it nests deeper than the limit of {}", limits.depth),
                       "use the same version on both ends, or raise serve's --max-nesting");
-    } else if (keys_by_level.empty()) {
-      continue;
-    } else if (letter == '}' || letter == ']') {
-      keys_by_level.pop_back();
-    } else if (letter == ':' && ++keys_by_level.back() > limits.keys) {
+    case JsonExcess::keys:
       throw bad_frame(fmt::format("an object in it has over {} keys", format_count(limits.keys)),
                       kSameVersion);
-    }
   }
 }
 
