@@ -15,7 +15,7 @@ bool is_routable(const verbs::Endpoint& endpoint) {
 
 std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::string& devices,
                                const std::optional<host::Address>& control) {
-  std::vector<verbs::Port> ports = verbs::all_ports(options.device);
+  std::vector<verbs::Port> ports = verbs::survey_ports(options.device);
   // Hosts may differ, so a name that this one lacks is for the root to judge.
   std::vector<std::string> unmatched;
   if (!devices.empty() && !ports.empty()) {
@@ -37,6 +37,11 @@ std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::str
   const verbs::PortOptions within{.gid_index = options.gid_index, .bind = options.bind};
   const int family = control ? control->family() : AF_INET;
   const verbs::Endpoint best = verbs::choose_endpoint(ports, within, {}, family);
+  const auto open = [&](const verbs::Port& port, const std::optional<host::Address>& source) {
+    verbs::PortOptions that_port = within;
+    that_port.device = port.name();
+    return offer_from(verbs::find_endpoint(that_port, source, family).describe());
+  };
   std::vector<Offer> offers;
   for (const verbs::Port& port : ports) {
     try {
@@ -46,12 +51,12 @@ std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::str
       // beside InfiniBand without IPoIB, a port with an address is the management network's.
       if (is_routable(best) ? is_routable(endpoint)
                             : port.name() == best.port.name() || verbs::names_several(devices))
-        offers.push_back(offer_from(endpoint.describe()));
+        offers.push_back(open(port, source));
     } catch (const Error&) {
       continue;  // It is down, or another namespace's, or not the one that the options name.
     }
   }
-  if (offers.empty()) offers.push_back(offer_from(best.describe()));
+  if (offers.empty()) offers.push_back(open(best.port, {}));
   if (!unmatched.empty()) offers.front().facts["unmatched_names"] = unmatched;
   return offers;
 }

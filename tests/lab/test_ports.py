@@ -194,3 +194,15 @@ def test_only_the_chosen_device_is_opened(network):
     device = Device(modes=["trace"])
     run_ok("bandwidth", *FEW, env=device.env)
     assert [device.calls(role)["ibv_query_port"] for role in ("client", "server")] == [1, 1]
+
+
+@HOSTS
+@FULL
+def test_a_mesh_opens_only_the_devices_that_it_is_given(network):
+    add_two_devices(network)
+    for name, status in ("absent0", 3), ("rxe0", 0):
+        device = Device(modes=["trace"])
+        ranks = start_ranks(2, "--benchmark", "check", "--device", name, env=device.env)
+        ranks[0].wait().expect(status)
+        calls = {record.text for record in device.records("call")}
+        assert ("ibv_open_device" in calls) == (status == 0)
