@@ -36,6 +36,13 @@ def test_a_client_may_start_first_and_a_smaller_count_is_named():
     client.wait().expect(0)
 
 
+def test_a_server_that_starts_amid_a_pass_gets_its_whole_count():
+    common = ("-S", "-p", free_port(), "-c", 500)
+    client = ours("cmtime", *common, "-n", 2, "-s", LOCAL)
+    assert ours("cmtime", *common).wait().expect(0).metrics["completed"] == 500
+    assert client.wait().expect(0).metrics["completed"] == 500
+
+
 def test_a_taken_port_is_named():
     with socket.create_server((LOCAL, 0)) as taken:
         outcome = ours("cmtime", "-S", "-b", LOCAL, "-p", taken.getsockname()[1]).wait()

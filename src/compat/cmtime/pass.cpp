@@ -27,7 +27,10 @@ class DialingPass {
       cm::Dialer& dialer = *shards_[shard].dialer;
       cm::dial_phased(dialer, {.before_phase = [&](size_t phase) {
                         together.arrive_and_wait();
-                        if (phase + 1 < dialer.phases() || settings_.wire != Wire::mesh) return;
+                        if (phase + 1 < dialer.phases()) return;
+                        if (settings_.over_tcp && pass_.channel == nullptr)
+                          dial_first_alone(shard, together);
+                        if (settings_.wire != Wire::mesh) return;
                         if (shard == 0 && pass_.channel != nullptr)
                           pass_.channel->wait_at(Barrier::prepared, pass_.timeout_for_busy_peer());
                         together.arrive_and_wait();
@@ -74,6 +77,22 @@ class DialingPass {
 
   void on_each_shard(const std::function<void(size_t)>& work) {
     host::run_threads(shards_.size(), session_.placement(), session_.stop(), work);
+  }
+
+  // A server that starts to listen amid a pass would get only a part of its count.
+  void dial_first_alone(size_t shard, host::Rendezvous& together) {
+    cm::Dialer& dialer = *shards_[shard].dialer;
+    if (shard == 0 && dialer.state(0) == cm::SlotState::ready) {
+      dialer.advance(0);
+      while (dialer.pending() > 0) dialer.await();
+      if (found_no_listener(dialer.recorder())) refusal_ = dialer.recorder().faults().back();
+    }
+    together.arrive_and_wait();
+    for (size_t slot = 0; refusal_ && slot < dialer.capacity(); ++slot) {
+      if (dialer.state(slot) != cm::SlotState::ready) continue;
+      dialer.release(slot);
+      dialer.abandon(1, *refusal_);
+    }
   }
 
   void set_up(size_t shard, const host::Address& source, std::vector<host::Address> listeners) {
@@ -129,6 +148,7 @@ class DialingPass {
   const Settings& settings_;
   const PassSettings& pass_;
   std::deque<DialerShard> shards_;
+  std::optional<Fault> refusal_;
 };
 
 // The TCP channel is looked at only after this long without an event, which keeps it off the clock.
