@@ -38,6 +38,8 @@ class Dialer {
   void release(size_t slot);
 
   bool has_given_up() const { return give_up_rule_.has_given_up(); }
+  /// The path has been silent for all of the timeout already, so the next silence is a short one.
+  void note_silence() { give_up_rule_.note_silence(Clock::now()); }
   void abandon(uint64_t connections, Fault why) {
     recorder_.add_unstarted(connections, std::move(why));
   }

@@ -58,6 +58,8 @@ class CheckClient : CheckEnd {
     on_each_shard([&](size_t shard) {
       cm::RdmaDialer& dialer = dialers_[shard];
       if (options_.migrate) dialer.migrate();
+      if (std::ranges::count(exchanges_[shard].faults(), Symptom::no_answer, &Fault::symptom) > 0)
+        dialer.note_silence();
       cm::disconnect_all(dialer);
       const std::vector<bool> exchanged = exchanges_[shard].passed();
       const size_t first = options_.shape_of(shard, Side::client).first_index;
