@@ -3,6 +3,7 @@
 import pytest
 
 from support.device import Device
+from support.paths import ON_IWARP
 from support.tool import Server, run, run_ok
 
 OPERATIONS = [("rc", op) for op in ("send", "write", "write-imm", "read", "fetch-add", "cmp-swap")]
@@ -176,7 +177,7 @@ def test_queues_beyond_one_cq_get_more():
     outcome = run_ok("bandwidth", "--size", 128, "--qps", 9, "--depth", 4096, "--iterations", 90,
                      "--wait", "event", env=device.env)
     assert outcome.metrics["messages"] == 90
-    assert device.calls()["ibv_create_cq"] == 2
+    assert device.calls()["ibv_create_cq"] == (3 if ON_IWARP else 2)  # iWARP adds one of its own.
     device.assert_clean()
 
 
