@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "base/deadline.h"
+
 namespace rdmascope::host {
 namespace {
 
