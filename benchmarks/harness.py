@@ -121,7 +121,8 @@ def medians(samples: Mapping[str, Sequence[float]]) -> dict[str, float]:
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> list[str]:
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float],
+                 decimals: int = 2) -> list[str]:
     """Two cells: the median of the pairs' ratios, and the sign test's 95% interval for it.
 
     With fewer than 9 pairs that is their whole range.
@@ -130,8 +131,8 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
     count, left_out = len(ratios), 0
     while sum(math.comb(count, k) for k in range(left_out + 2)) <= 0.025 * 2 ** count:
         left_out += 1
-    return [f"**{statistics.median(ratios):.2f}**",
-            f"{ratios[left_out]:.2f} to {ratios[-1 - left_out]:.2f}"]
+    return [f"**{statistics.median(ratios):.{decimals}f}**",
+            f"{ratios[left_out]:.{decimals}f} to {ratios[-1 - left_out]:.{decimals}f}"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

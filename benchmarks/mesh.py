@@ -1,25 +1,21 @@
-"""What coordinating a mesh costs its root, as the ranks grow. Runs on the host, over TCP."""
+"""What coordinating a mesh costs its root, as the members grow. Runs on the host, over TCP."""
 
 import json
+import multiprocessing
 import os
+import resource
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 import harness
+import simulated_members
 
-RANKS = (64, 256, 1024)
-FAR_RANKS = 10_000
-FEW_ROUNDS = 1
-MANY_ROUNDS = 9
-
-
-@dataclass
-class Cost:
-    cpu_seconds: float
-    peak_bytes: int
+FLOWS = ("--transport", "tcp", "--connections", 10)
+MESH = (harness.RDMASCOPE, "mesh", *FLOWS, "--pattern", "ring", "--timeout", "120s",
+        "--slow-factor", 1000000, "--quiet")
 
 
 def free_port() -> int:
@@ -28,47 +24,55 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def coordinate(ranks: int, rounds: int) -> Cost:
-    command = [str(word) for word in (
-        harness.RDMASCOPE, "mesh", "--transport", "tcp", "--connections", 10, "--rounds", rounds,
-        "--timeout", "120s", "--slow-factor", 1000000, "--quiet",
-        "--root", f"127.0.0.1:{free_port()}", "--ranks", ranks)]
+def lead(members: int, *arguments: object) -> list[float]:
+    """The seconds, CPU seconds and peak MiB of a root, whose every flow must work."""
+    with tempfile.TemporaryDirectory() as directory:
+        began = time.monotonic()
+        subprocess.run([str(word) for word in (
+            "/usr/bin/time", "-o", f"{directory}/cost", "-f", "%U %S %M", *MESH, *arguments,
+            "--json", f"{directory}/result.json")], check=True, timeout=600)
+        seconds = time.monotonic() - began
+        with open(f"{directory}/result.json") as result, open(f"{directory}/cost") as cost:
+            assert json.load(result)["results"][0]["metrics"]["completed"] == 10 * members
+            user, system, peak_kib = map(float, cost.read().split())
+    return [seconds, user + system, peak_kib / 1024]
+
+
+def real_ranks(ranks: int) -> list[object]:
+    job = ("--root", f"127.0.0.1:{free_port()}", "--ranks", ranks)
     with ExitStack() as stack:
-        directory = stack.enter_context(tempfile.TemporaryDirectory())
-        root = stack.enter_context(
-            harness.background(*command, "--rank", 0, "--json", f"{directory}/result.json"))
         for rank in range(1, ranks):
-            stack.enter_context(harness.background(*command, "--rank", rank))
-        _, status, usage = os.wait4(root.pid, 0)
-        if status != 0:
-            raise subprocess.CalledProcessError(status, command)
-        with open(f"{directory}/result.json") as file:
-            assert json.load(file)["results"][0]["metrics"]["flows"] == ranks // 2 * rounds
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+            stack.enter_context(harness.background(*MESH, *job, "--rank", rank))
+        cost = lead(ranks, *job, "--rank", 0)
+    return [f"{ranks:,} real ranks", *cost]
 
 
-def row(ranks: int) -> list[float]:
-    few, many = coordinate(ranks, FEW_ROUNDS), coordinate(ranks, MANY_ROUNDS)
-    more_flows = ranks // 2 * (MANY_ROUNDS - FEW_ROUNDS)
-    return [ranks, few.cpu_seconds,
-            (many.cpu_seconds - few.cpu_seconds) / more_flows * 1e3, many.peak_bytes / 2**20]
-
-
-def extrapolated(smaller: list[float], larger: list[float]) -> list[object]:
-    """Along the line through two rows."""
-    reach = (FAR_RANKS - larger[0]) / (larger[0] - smaller[0])
-    cpu, memory = (larger[at] + reach * (larger[at] - smaller[at]) for at in (1, 3))
-    return [f"{FAR_RANKS:,}, extrapolated", cpu, larger[2], memory]
+def simulated_servers(servers: int) -> list[object]:
+    port = free_port()
+    with harness.background(harness.RDMASCOPE, "serve", "--bind", "127.0.0.1", "--port", port,
+                            "--allow-mesh", "127.0.0.1"):
+        harness.wait_for_listener(port)
+        answers = simulated_members.record(port, {"transport": "tcp", "connections": 10})
+    listener = simulated_members.listen()
+    members = multiprocessing.Process(target=simulated_members.serve, args=(listener, answers))
+    members.start()
+    try:
+        return [f"{servers:,} simulated servers",
+                *lead(servers, "--hosts", f"127.0.[1-{servers // 100}].[1-100]",
+                      "--port", listener.getsockname()[1])]
+    finally:
+        members.kill()
 
 
 if __name__ == "__main__":
-    rows = [row(ranks) for ranks in RANKS]
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    rows = [real_ranks(256), real_ranks(2048), simulated_servers(1000), simulated_servers(10_000)]
     print(harness.section(
         "The root of a mesh",
-        f"""`mesh --transport tcp --connections 10` in disjoint pairs, with every rank on one host
-        of {os.cpu_count()} CPUs, for {FEW_ROUNDS} round and for {MANY_ROUNDS}.  CPU time and
-        memory are those of rank 0's process, which also runs its own flows. The cost of a flow is
-        the difference between the two runs.""",
-        harness.table(["ranks", "one round, root's CPU s",
-                       "each further flow, root's CPU ms", "root's peak MiB"],
-                      [*rows, extrapolated(*rows[-2:])])))
+        f"""One round of `mesh --pattern ring --transport tcp --connections 10`, with every member
+        on one host of {os.cpu_count()} CPUs. The figures are for the root's whole life, from
+        finding its members to writing the result. A simulated server has a TCP connection of its
+        own, and replays the answers of a real one. The targets at 10,000
+        are 5 s of CPU time and 150 MiB.""",
+        harness.table(["members", "seconds", "root's CPU s", "root's peak MiB"], rows)))

@@ -27,6 +27,8 @@ endif()
 
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES packaging/mesh.sbatch packaging/mesh-job.yaml
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install(FILES packaging/rdmascope.service DESTINATION lib/systemd/system)
 install(PROGRAMS scripts/check-hardware DESTINATION ${CMAKE_INSTALL_DATADIR}/rdmascope)
 

@@ -50,6 +50,8 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
   const plan::Run run = run_of(job, peers, invocation.settings);
   const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.check();
+  if (peers.empty() && invocation.settings.contains("launch"))
+    throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
 
   const PortUse use = port_use_of(job, peers, PortUse::best);
   Runner runner(invocation, report::sink_for(output), served_locally,
@@ -99,7 +101,8 @@ Command benchmark_command(const Benchmark& benchmark) {
   const bool has_peers = benchmark.peers != PeerCount::none;
   options::Description description =
       benchmark.describe() +
-      (has_peers ? options::describe<RunOptions>() : options::describe<RepeatOptions>()) +
+      (has_peers ? options::describe<RunOptions>() + options::describe<LaunchOptions>()
+                 : options::describe<RepeatOptions>()) +
       options::describe<ExpectOptions>() + options::describe<report::OutputOptions>();
   options::Option operand{.refers_to = options::Refers::host};
   if (!benchmark.operand.empty()) {

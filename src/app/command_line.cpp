@@ -49,7 +49,12 @@ void check_operands(const Command& command, const Words& operands) {
   }
 }
 
-// Nothing if the user asked for help.
+std::string help_for(Command command, const options::Settings& settings) {
+  if (command.options_for_help) command.options = command.options_for_help(settings);
+  return command_help(command);
+}
+
+// Nothing if the user asked for help, which it then prints.
 std::optional<Invocation> parse(const Command& command, Words arguments,
                                 const Interrupt& interrupt) {
   Invocation invocation{.interrupt = interrupt};
@@ -72,6 +77,7 @@ std::optional<Invocation> parse(const Command& command, Words arguments,
     std::ranges::reverse(arguments);
     parser.parse(arguments);
   } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", help_for(command, invocation.settings));
     return {};
   } catch (const CLI::ParseError& error) {
     throw usage_error(error.what(), "see rdmascope " + command.name + " --help");
@@ -94,10 +100,7 @@ std::optional<Invocation> parse(const Command& command, Words arguments,
 int run(const Command& command, const Words& words, ptrdiff_t first_argument,
         const Interrupt& interrupt) {
   auto invocation = parse(command, Words(words.begin() + first_argument, words.end()), interrupt);
-  if (!invocation) {
-    fmt::print("{}", command_help(command));
-    return 0;
-  }
+  if (!invocation) return 0;
   invocation->command_line = words;
   return command.run(*invocation);
 }
@@ -131,7 +134,7 @@ int run_command_line(const Words& words, const Interrupt& interrupt) {
     return 0;
   }
   if (words[1] == "--help" || words[1] == "-h" || words[1] == "help") {
-    fmt::print("{}", words.size() > 2 ? command_help(command_named(words[2])) : program_help());
+    fmt::print("{}", words.size() > 2 ? help_for(command_named(words[2]), {}) : program_help());
     return 0;
   }
   return run(command_named(words[1]), words, 2, interrupt);

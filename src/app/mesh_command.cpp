@@ -5,20 +5,15 @@
 
 #include "app/command_list.h"
 #include "app/mesh_expectations.h"
-#include "benchmarks/connect/connect.h"
-#include "benchmarks/connect/options.h"
+#include "app/mesh_job.h"
 #include "control/socket.h"
 #include "host/process.h"
 #include "mesh/agent.h"
-#include "mesh/coordinator.h"
 #include "mesh/flow_benchmarks.h"
-#include "mesh/host_list.h"
 #include "mesh/registration.h"
 #include "report/output.h"
 #include "report/progress_line.h"
 #include "run/exit_code.h"
-#include "run/runner.h"
-#include "verbs/device_filter.h"
 
 namespace rdmascope::app {
 namespace {
@@ -27,6 +22,7 @@ namespace {
 struct MeshCommandOptions : RepeatOptions {
   std::string benchmark = "connect";
   std::string hosts;
+  LaunchOptions launch;
   mesh::GivenPlace place;
   std::optional<uint16_t> port;
   std::string token_file;
@@ -35,8 +31,12 @@ struct MeshCommandOptions : RepeatOptions {
 
   void describe(options::Table& table) {
     std::string names = mesh::flow_benchmark_names();
-    table.text("benchmark", "NAME", benchmark, names.replace(names.rfind(','), 1, " or"));
-    table.text("hosts", "FILE", hosts, "drive the servers on these hosts, in place of a launcher");
+    table.text("benchmark", "NAME", benchmark,
+               names.replace(names.rfind(','), 1, " or") + "; --help then lists its options");
+    table.text("hosts", "FILE", hosts,
+               "drive the servers on these hosts, in place of mpirun or srun: a file, or a list "
+               "such as node[01-16]");
+    launch.describe(table);
     place.describe(table);
     table.count("port", port, "the servers' port (7480), or under a launcher the root's (7481)")
         .at_least(1);
@@ -54,14 +54,8 @@ struct MeshCommandOptions : RepeatOptions {
 /// The mesh's command line, read and checked.
 struct MeshRequest {
   MeshCommandOptions command;
-  mesh::MeshOptions mesh;
   report::OutputOptions output;
-  const Benchmark* benchmark = nullptr;
-  /// Without the options that are local to a host, which stand apart.
-  std::vector<Json> points;
-  Json local_parameters = Json::object();
-  mesh::RootSettings root;
-  std::vector<mesh::FlowBound> bounds;
+  MeshJob job;
 };
 
 options::Description own_mesh_options() {
@@ -69,25 +63,13 @@ options::Description own_mesh_options() {
          options::describe<report::OutputOptions>();
 }
 
-/// Those that every benchmark has for its host. A rank takes them from its own command line; a
-/// server has its own. The root chooses each flow's peer device.
-options::Description rank_options() {
-  options::Description local = options::describe<CommonOptions>();
-  std::erase_if(local, [](const options::Option& option) {
-    return !option.is_local || option.name == "peer-device";
-  });
-  return local;
-}
-
-bool needs_device(const Benchmark& benchmark, const Json& point) {
-  namespace connect = benchmarks::connect;
-  return &benchmark != &connect::kBenchmark ||
-         options::from_json<connect::Options>(point).transport != connect::Transport::tcp;
-}
-
 /// Those of the settings that are the benchmark's.
 options::Settings benchmark_settings(const Benchmark& benchmark, const options::Settings& settings,
-                                     bool has_host_file) {
+                                     const MeshCommandOptions& command) {
+  const bool has_host_file = !command.hosts.empty();
+  const bool launches = !command.launch.launch.empty();
+  if (launches && !has_host_file)
+    throw usage_error("--launch needs --hosts", "give both, or neither");
   const options::Description own = own_mesh_options();
   const options::Description offered = benchmark.describe();
   options::Settings kept;
@@ -100,7 +82,9 @@ options::Settings benchmark_settings(const Benchmark& benchmark, const options::
       throw usage_error(fmt::format("--benchmark {} has no option --{}", benchmark.name, name),
                         fmt::format("see rdmascope {} --help", benchmark.name));
     }
-    if (has_host_file && options::find(rank_options(), name) != nullptr) {
+    if (launches && name == "bind")
+      throw usage_error("--bind does not go with --launch", "choose ports with --device");
+    if (has_host_file && !launches && options::find(rank_options(), name) != nullptr) {
       throw usage_error("--" + name + " does not go with --hosts",
                         "give it to each rdmascope serve");
     }
@@ -109,11 +93,11 @@ options::Settings benchmark_settings(const Benchmark& benchmark, const options::
   return kept;
 }
 
-/// Its own, and those of all the benchmarks that it can run.
-options::Description describe_mesh_options() {
+/// Its own, and those of these benchmarks.
+options::Description describe_mesh_options(const BenchmarkList& benchmarks) {
   options::Description all = own_mesh_options();
   const size_t own = all.size();
-  for (const Benchmark* benchmark : mesh::flow_benchmarks()) {
+  for (const Benchmark* benchmark : benchmarks) {
     for (options::Option option : benchmark->describe()) {
       if (option.is_local && options::find(rank_options(), option.name) == nullptr) continue;
       const auto known = std::ranges::find(all, option.name, &options::Option::name);
@@ -128,44 +112,28 @@ options::Description describe_mesh_options() {
   return all;
 }
 
+options::Description options_of_chosen_benchmark(const options::Settings& settings) {
+  const auto chosen = settings.find("benchmark");
+  const std::string name =
+      chosen == settings.end() ? MeshCommandOptions().benchmark : chosen->second;
+  return describe_mesh_options({&mesh::flow_benchmark_named(name)});
+}
+
 MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt& interrupt) {
-  MeshRequest request{.command = options::from_settings<MeshCommandOptions>(settings),
-                      .mesh = options::from_settings<mesh::MeshOptions>(settings),
-                      .output = options::from_settings<report::OutputOptions>(settings)};
-  const MeshCommandOptions& command = request.command;
-  if (request.mesh.slow_factor <= 1) {
-    throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
-  }
-  const verbs::DeviceFilter trial(command.device);
+  const auto command = options::from_settings<MeshCommandOptions>(settings);
   const Benchmark& benchmark = mesh::flow_benchmark_named(command.benchmark);
-  request.benchmark = &benchmark;
-  request.bounds = read_flow_bounds(command.expect, benchmark);
-  request.points =
-      make_job(benchmark, benchmark_settings(benchmark, settings, !command.hosts.empty())).points;
-  const Json first = request.points.front();
-  for (const options::Option& option : rank_options()) {
-    if (first.contains(option.key())) request.local_parameters[option.key()] = first[option.key()];
-  }
-  const bool uses_devices = needs_device(benchmark, first);
-  const options::Description description = benchmark.describe();
-  for (Json& point : request.points) {
-    if (needs_device(benchmark, point) != uses_devices) {
-      throw usage_error("a mesh takes one --transport", "run it once for each");
-    }
-    point = options::replace_local(description, std::move(point));
-  }
-  request.root = {.token = control::read_token(command.token_file, interrupt),
-                  .timeout = timeout_of(first),
-                  .devices = command.device,
-                  .needs_device = uses_devices};
-  if (!uses_devices && !command.device.empty()) {
-    throw usage_error("--device does not go with --transport tcp", "leave one of them out");
-  }
-  return request;
+  MeshJob job(make_job(benchmark, benchmark_settings(benchmark, settings, command)), settings,
+              command.device);
+  job.repeat = command.repeat;
+  job.bounds = read_flow_bounds(command.expect, benchmark);
+  job.root.token = control::read_token(command.token_file, interrupt);
+  return {command, options::from_settings<report::OutputOptions>(settings), std::move(job)};
 }
 
 /// Beside that of `serve`, which may be running on the root's host.
 constexpr uint16_t kMeshRootPort = control::kDefaultPort + 1;
+/// A miss of the root's name may be cached for 30 s, and an image may still be on its way.
+constexpr Duration kTimeForPodsToStart = 2min;
 
 using FindMembers = std::function<std::vector<mesh::Member>(Progress&)>;
 
@@ -174,15 +142,8 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
   result::Document document = result::start_document(invocation.command_line);
   Progress progress;
   std::optional<report::ProgressLine> progress_line(std::in_place, progress, request.output);
-  mesh::Membership membership(find_members(progress));
-  document.hosts = membership.hosts();
-  mesh::Coordinator coordinator(membership, request.mesh, progress, invocation.interrupt);
-  const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
-    Outcome outcome{.result = coordinator.measure(*request.benchmark, point, request.bounds)};
-    outcome.ends_job = !coordinator.can_go_on();
-    return outcome;
-  };
-  repeat_points(request.points, request.command.repeat, measure, collect_into(document));
+  MeshLead lead(request.job, find_members(progress), progress, invocation.interrupt);
+  lead.run_into(document);
   progress_line.reset();
   const int exit_code = check_flow_bounds(
       document, exit_code_of(document.results, invocation.interrupt), invocation.interrupt);
@@ -192,11 +153,12 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
 }
 
 int lead_servers(const MeshRequest& request, const Invocation& invocation) {
-  const auto servers = mesh::read_host_file(request.command.hosts,
-                                            request.command.port.value_or(control::kDefaultPort));
+  const MeshCommandOptions& command = request.command;
+  MeshServers servers(mesh::read_hosts(command.hosts, command.port.value_or(control::kDefaultPort)),
+                      command.launch);
   request.output.check();
   return lead_mesh(request, invocation, [&](Progress& progress) {
-    return mesh::connect_to_servers(servers, request.root, progress, invocation.interrupt);
+    return servers.call(request.job, progress, invocation.interrupt);
   });
 }
 
@@ -206,7 +168,7 @@ mesh::Place find_own_place(const MeshRequest& request, const Interrupt& interrup
     return value == nullptr ? "" : value;
   };
   const auto pmix = [&] {
-    return mesh::ask_pmix(Deadline::after(request.root.timeout), Stop(interrupt));
+    return mesh::ask_pmix(Deadline::after(request.job.root.timeout), Stop(interrupt));
   };
   return mesh::find_place(request.command.place, {variable, pmix});
 }
@@ -215,12 +177,15 @@ int join_launched_job(const MeshRequest& request, const Invocation& invocation) 
   const mesh::Place place = find_own_place(request, invocation.interrupt);
   const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
                                                   request.command.port.value_or(kMeshRootPort));
-  const mesh::AgentSettings settings{.server = {.local_parameters = request.local_parameters},
-                                     .token = request.root.token,
+  const mesh::AgentSettings settings{.server = {.local_parameters = request.job.local_parameters},
+                                     .token = request.job.root.token,
                                      .allowed = mesh::AllowList("any", invocation.interrupt)};
-  const Duration timeout = request.root.timeout;
+  mesh::RootSettings members = request.job.root;
+  members.start_timeout = request.command.launch.start_timeout.value_or(
+      std::max(members.timeout, place.may_start_late ? kTimeForPodsToStart : 0s));
   if (place.rank != 0) {
-    mesh::run_rank(place, root, timeout, settings, invocation.interrupt);
+    mesh::run_rank(place, {root, members.start_timeout, members.timeout}, settings,
+                   invocation.interrupt);
     return 0;  // The verdict is the root's.
   }
 
@@ -231,11 +196,13 @@ int join_launched_job(const MeshRequest& request, const Invocation& invocation) 
                                  : control::listen_everywhere(root.port, SOMAXCONN);
   host::Child own_rank([&] {
     listener.reset();
-    mesh::run_rank(place, {is_local ? root.host : "127.0.0.1", root.port}, timeout, settings,
-                   host::ignore_interruptions());
+    mesh::run_rank(
+        place,
+        {{is_local ? root.host : "127.0.0.1", root.port}, members.start_timeout, members.timeout},
+        settings, host::ignore_interruptions());
     return 0;
   });
-  mesh::RankRegistry registry(std::move(listener), place.ranks, request.root, invocation.interrupt);
+  mesh::RankRegistry registry(std::move(listener), place.ranks, members, invocation.interrupt);
   const int exit_code = lead_mesh(
       request, invocation, [&](Progress& progress) { return registry.await_ranks(progress); });
   own_rank.wait(Deadline::after(500ms));
@@ -254,9 +221,12 @@ int run_mesh(const Invocation& invocation) {
 Command mesh_command() {
   return {.name = "mesh",
           .summary = "many hosts at once, under mpirun or srun or from a host list",
-          .example = "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern pairs",
-          .options = describe_mesh_options(),
-          .run = run_mesh};
+          .example =
+              "rdmascope mesh --hosts 'node[01-16]' --launch ssh --benchmark bandwidth\n"
+              "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern screen",
+          .options = describe_mesh_options(mesh::flow_benchmarks()),
+          .run = run_mesh,
+          .options_for_help = options_of_chosen_benchmark};
 }
 
 }  // namespace rdmascope::app

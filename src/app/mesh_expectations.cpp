@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "app/plan/expectation.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "mesh/metrics.h"
@@ -19,7 +18,8 @@ PlanOutcome outcome_of_tally(const Json& tally, const result::Result& result) {
   return result.status == result::Status::ok ? PlanOutcome::pass : PlanOutcome::not_run;
 }
 
-/// `point` tells the result from the others of its sweep.
+}  // namespace
+
 Json check_of_tally(const Json& tally, const result::Result& result, const std::string& point) {
   Json check{{"run", mesh::kResultName},
              {"check", tally.at("expect")},
@@ -39,14 +39,18 @@ Json check_of_tally(const Json& tally, const result::Result& result, const std::
          unmet == 0 ? "" : fmt::format("unmet in {} of {}", format_count(unmet), flows)});
   }
   if (const uint64_t unknown = tally.at("without_figure"); unknown > 0) {
-    check["reason"] = fmt::format(
-        "{} of {} gave no {}: these options give none, or their clients are of an older release",
-        format_count(unknown), flows, tally.value("figure", ""));
+    check["reason"] = fmt::format("{} of {} gave no {}: these options give none",
+                                  format_count(unknown), flows, tally.value("figure", ""));
   }
   return check;
 }
 
-}  // namespace
+mesh::FlowBound flow_bound_of(const plan::Expectation& expected) {
+  return {
+      expected.text(), expected.figure(),
+      [expected](double value) { return !expected.is_senseless() && expected.is_met_by(value); },
+      [expected](double one, double other) { return expected.worse_of(one, other); }};
+}
 
 std::vector<mesh::FlowBound> read_flow_bounds(const std::string& lines,
                                               const Benchmark& benchmark) {
@@ -56,10 +60,7 @@ std::vector<mesh::FlowBound> read_flow_bounds(const std::string& lines,
     const plan::Expectation expected(text, benchmark);
     if (!expected.doubt().empty())
       throw usage_error("--expect needs a unit in '" + text + "'", expected.doubt());
-    bounds.push_back(
-        {expected.text(), expected.figure(),
-         [expected](double value) { return expected.is_met_by(value); },
-         [expected](double one, double other) { return expected.worse_of(one, other); }});
+    bounds.push_back(flow_bound_of(expected));
   }
   return bounds;
 }

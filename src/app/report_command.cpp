@@ -9,6 +9,7 @@
 #include "report/formats.h"
 #include "report/output.h"
 #include "report/plan_view.h"
+#include "report/views.h"
 #include "result/format.h"
 
 namespace rdmascope::app {
@@ -75,6 +76,7 @@ std::string render_for_terminal(Runs runs, bool with_histograms) {
     if (with_histograms) text += report::render_histograms(document.results, style);
     text += '\n' + report::render_hosts(document.hosts);
     text += report::render_problems(document.results, style);
+    text += report::render_mesh_verdicts(document.results, style);
     if (const std::string plan = report::render_plan(document, style); !plan.empty())
       text += '\n' + plan;
   }

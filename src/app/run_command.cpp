@@ -17,12 +17,16 @@ namespace {
 
 struct PlanOptions {
   std::string peer;
+  std::string hosts;
+  LaunchOptions launch;
   std::string junit;
   bool check = false;
   bool show = false;
 
   void describe(options::Table& table) {
     table.text("peer", "PEER", peer, "the server for every run; by default one on this host");
+    table.text("hosts", "FILE", hosts, "the hosts of every mesh in the plan: a file, or a list");
+    launch.describe(table);
     table.text("junit", "FILE", junit, "write the checks as JUnit XML; - is standard output");
     table.flag("check", check, "check the plan, and run nothing");
     table.flag("show", show, "print the built-in plan, to start your own from");
@@ -43,7 +47,8 @@ plan::Plan load_plan(const Invocation& invocation) {
   options::from_json<CommonOptions>(values).port.validate();
   options::Settings overrides = invocation.settings;
   std::erase_if(overrides, [known = plan_overrides()](const auto& setting) {
-    return setting.first != "peer" && options::find(known, setting.first) == nullptr;
+    return setting.first != "peer" && setting.first != "hosts" &&
+           options::find(known, setting.first) == nullptr;
   });
   if (invocation.operands.empty()) {
     return plan::parse_plan(plan::kBuiltInPlan, "the built-in plan", overrides,
@@ -55,8 +60,24 @@ plan::Plan load_plan(const Invocation& invocation) {
       invocation.interrupt);
 }
 
-plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::OutputOptions& output,
-                     const Interrupt& interrupt) {
+void run_meshes(const plan::Run& run, MeshServers& servers, Runner& runner,
+                const Interrupt& interrupt) {
+  for (const MeshJob& job : run.mesh_jobs) {
+    try {
+      MeshLead(job, servers.call(job, runner.progress(), interrupt), runner.progress(), interrupt)
+          .run_into(runner.document());
+    } catch (const Error& error) {
+      collect_into(runner.document())(
+          never_started(*job.benchmark, job.points.front(), error.fault()));
+    }
+    if (interrupt.is_raised()) return;
+  }
+}
+
+plan::Checks run_all(const plan::Plan& plan, Runner& runner, const LaunchOptions& launch,
+                     const report::OutputOptions& output, const Interrupt& interrupt) {
+  // By what tells them apart, so that the runs of a plan share them.
+  std::map<std::string, MeshServers> mesh_servers;
   const report::ProgressLine progress_line(runner.progress(), output);
   const std::vector<result::Result>& results = runner.document().results;
   plan::Checks checks(interrupt);
@@ -64,9 +85,16 @@ plan::Checks run_all(const plan::Plan& plan, Runner& runner, const report::Outpu
   bool can_go_on = true;
   for (const plan::Run& run : plan.runs) {
     const size_t first = results.size();
-    for (const Job& job : run.jobs)
-      can_go_on = can_go_on && runner.run(job, run.peers, run.options,
-                                          port_use_of(job, run.peers, PortUse::in_turn));
+    if (!run.is_mesh()) {
+      for (const Job& job : run.jobs)
+        can_go_on = can_go_on && runner.run(job, run.peers, run.options,
+                                            port_use_of(job, run.peers, PortUse::in_turn));
+    } else if (!interrupt.is_raised()) {
+      const std::string key = fmt::format("{} {} {}", run.host_list, run.options.port,
+                                          run.mesh_jobs.front().local_parameters.dump());
+      run_meshes(run, mesh_servers.try_emplace(key, run.hosts, launch).first->second, runner,
+                 interrupt);
+    }
     checks.add(run, std::span(results).subspan(first));
   }
   return checks;
@@ -76,7 +104,7 @@ BenchmarkList benchmarks_on_several_ports(const plan::Plan& plan) {
   BenchmarkList list;
   for (const plan::Run& run : plan.runs) {
     for (const Job& job : run.jobs) {
-      if (port_use_of(job, run.peers, PortUse::in_turn) != PortUse::best)
+      if (!run.is_mesh() && port_use_of(job, run.peers, PortUse::in_turn) != PortUse::best)
         result::add_once(list, job.benchmark);
     }
   }
@@ -105,6 +133,9 @@ int run_plan(const Invocation& invocation) {
     return 0;
   }
   const plan::Plan plan = load_plan(invocation);
+  if (!options.hosts.empty() && std::ranges::none_of(plan.runs, &plan::Run::is_mesh))
+    throw usage_error("--hosts was given, and the plan holds no mesh",
+                      "give a run a pattern, such as pattern = \"pairs\"");
   output.check(invocation.operands);
   warn_of_doubtful_bounds(plan);
   const BenchmarkList on_several_ports = benchmarks_on_several_ports(plan);
@@ -112,11 +143,12 @@ int run_plan(const Invocation& invocation) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
   }
-  const bool serves_itself = std::ranges::any_of(
-      plan.runs, [](const plan::Run& run) { return run.has_two_ends() && run.peers.empty(); });
+  const bool serves_itself = std::ranges::any_of(plan.runs, [](const plan::Run& run) {
+    return run.has_two_ends() && !run.is_mesh() && run.peers.empty();
+  });
   Runner runner(invocation, report::sink_for(output),
                 serves_itself ? benchmarks::all() : BenchmarkList(), on_several_ports);
-  const plan::Checks checks = run_all(plan, runner, output, invocation.interrupt);
+  const plan::Checks checks = run_all(plan, runner, options.launch, output, invocation.interrupt);
   runner.document().tool["plan"] = checks.to_json(plan.name);
   // What was skipped is no error, unless it decides the verdict.
   report::publish(runner.document(), output, checks.verdict() != report::PlanOutcome::unsupported);

@@ -11,7 +11,8 @@
 #include "mesh/agent.h"
 #include "report/text.h"
 #include "run/exit_code.h"
-#include "serve/server.h"
+#include "serve/launched.h"
+#include "verbs/handles.h"
 
 namespace rdmascope::app {
 namespace {
@@ -23,6 +24,7 @@ struct ServeOptions {
   Duration timeout = 10s;
   bool once = false;
   bool quiet = false;
+  bool launched = false;
   std::string token_file;
   std::string allow_mesh;
   serve::Limits limits;
@@ -39,6 +41,7 @@ struct ServeOptions {
     table.text("allow-mesh", "LIST", allow_mesh,
                "the subnets and hosts that a mesh may have this server reach, or any");
     limits.describe(table);
+    table.flag("launched", launched, "take orders from standard input; --launch starts it so");
   }
 };
 
@@ -91,11 +94,23 @@ void announce(const ServeOptions& options, const mesh::AllowList& allowed, uint1
     log_served("warning: every user can read the token; chmod 600 " + options.token_file);
 }
 
+serve::Handler mesh_handler(const control::Token& token, const mesh::AllowList& allowed) {
+  return [=](control::Channel& root, const Json& request, const ServerSettings& settings,
+             serve::Handover& handover, const Interrupt& interrupt) {
+    const auto open_flow_source = [&](uint64_t key, uint32_t /*place*/) {
+      handover.take_clients_with(key);
+      return mesh::FlowSource{
+          0, [&](Deadline deadline, const Stop& stop) { return handover.next(deadline, stop); }};
+    };
+    mesh::serve_root(root, request, {settings, token, allowed, open_flow_source}, interrupt);
+  };
+}
+
 serve::Config server_config(const ServeOptions& options, const mesh::AllowList& allowed,
-                            const Interrupt& interrupt) {
+                            control::Token token) {
   options.rdma.validate();
   serve::Config config{.limits = options.limits,
-                       .token = control::read_token(options.token_file, interrupt),
+                       .token = std::move(token),
                        .timeout = options.timeout,
                        .once = options.once,
                        .local_parameters = options::to_json(options.rdma),
@@ -106,20 +121,34 @@ serve::Config server_config(const ServeOptions& options, const mesh::AllowList& 
   if (!options.quiet) config.log = log_served;
   config.benchmarks.push_back(&doctor::kBenchmark);
   config.may_reach = [allowed](const host::Address& address) { return allowed.allows(address); };
-  config.handlers["mesh"] = [allowed, token = config.token](control::Channel& root,
-                                                            const Json& request,
-                                                            const ServerSettings& settings,
-                                                            const Interrupt& session_interrupt) {
-    mesh::serve_root(root, request, {settings, token, allowed}, session_interrupt);
-  };
+  config.handlers["mesh"] = mesh_handler(config.token, allowed);
   return config;
+}
+
+// Its one client has logged in to start it, so no guard or limit of time has a purpose.
+int run_launched(ServeOptions options, const Interrupt& interrupt) {
+  const Stop stop(interrupt);
+  const serve::LaunchOrders orders = serve::read_launch_orders(options.timeout, stop);
+  options.quiet = true;
+  options.rdma = options::from_json<verbs::PortOptions>(orders.local_parameters);
+  options.cpus = orders.local_parameters.value("cpus", "");
+  options.limits.time = options.limits.idle = 24h * 365;
+  options.limits.connections = options.limits.threads = UINT32_MAX;
+  options.limits.allows_implicit_odp = true;
+  serve::serve_while_wanted(
+      orders, server_config(options, mesh::AllowList("any", interrupt), orders.token), stop);
+  return 0;
 }
 
 int run_serve(const Invocation& invocation) {
   const auto options = options::from_settings<ServeOptions>(invocation.settings);
+  if (options.launched) return run_launched(options, invocation.interrupt);
   const mesh::AllowList allowed(options.allow_mesh, invocation.interrupt);
-  const serve::Config config = server_config(options, allowed, invocation.interrupt);
+  const serve::Config config = server_config(
+      options, allowed, control::read_token(options.token_file, invocation.interrupt));
   Clock::calibrate();
+  // Loads the providers once, and not in the session of each mesh. It opens no device.
+  if (!allowed.empty()) const verbs::DeviceList loaded(ibv_get_device_list(nullptr));
   const auto bound = host::Address::parse(options.rdma.bind);
   Descriptor listener = bound ? control::listen_on(bound->with_port(options.port), SOMAXCONN)
                               : control::listen_everywhere(options.port, SOMAXCONN);

@@ -38,6 +38,7 @@ class Deadline {
     return changed;
   }
 
+  Duration wait() const { return wait_; }
   bool expired() const { return std::chrono::steady_clock::now() >= moment_; }
   Duration remaining() const {
     return std::max<Duration>(moment_ - std::chrono::steady_clock::now(), 0ns);

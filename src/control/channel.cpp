@@ -22,57 +22,63 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Notice, {{Notice::none, nullptr},
 
 Notice notice_in(const Json& message) { return message.at("type").get<Notice>(); }
 
-bool wait_once(int descriptor, short events, Duration longest, int other = -1) {
-  std::array<pollfd, 2> watched{{{descriptor, events, 0}, {other, POLLIN, 0}}};
+bool wait_once(int descriptor, short events, Duration longest) {
+  pollfd watched{descriptor, events, 0};
   const timespec wait = to_timespec(longest);
-  return ppoll(watched.data(), watched.size(), &wait, nullptr) > 0 && watched[0].revents != 0;
+  return ppoll(&watched, 1, &wait, nullptr) > 0;
 }
 
 }  // namespace
 
 Channel::Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits,
-                 const Interrupt& interrupt)
+                 const Interrupt& interrupt, std::shared_ptr<ChannelReader> reader)
     : socket_(std::move(socket)),
       peer_name_(std::move(peer_name)),
       interrupt_(interrupt),
       peer_address_(host::Address::remote_end(socket_.get())),
       timeout_(timeout),
       most_unread_bytes_(limits.bytes * kMostUnreadAtFullSize),
-      decoder_(limits),
-      reader_([this](const std::stop_token& closing) { read_and_send_heartbeats(closing); }) {}
-
-Channel::~Channel() {
-  reader_.request_stop();
-  raise_event(wake_reader_.get());
+      reader_(reader ? std::move(reader) : std::make_shared<ChannelReader>()),
+      arrived_(reader_->arrival_event()),
+      decoder_(limits) {
+  reader_->add(*this);
 }
 
-void Channel::read_and_send_heartbeats(const std::stop_token& closing) {
-  Deadline silence = Deadline::after(timeout_);
-  Deadline heartbeat = silence;
+bool Channel::read(Wakes wakes) {
+  const std::lock_guard lock(reading_);
+  if (failure()) return false;
   try {
-    while (!closing.stop_requested()) {
-      const Duration timeout = timeout_;
-      heartbeat = heartbeat.with_wait(std::min<Duration>(timeout / 4, 2s));
-      const Duration pause = std::min(
-          {silence.with_wait(timeout).remaining(), heartbeat.remaining(), enforce_time_limit()});
-      if (wait_once(socket_.get(), POLLIN, pause, wake_reader_.get())) {
-        if (read_available()) silence.renew();
-      } else if (silence.with_wait(timeout_).expired()) {
-        if (const auto fault = outage()) throw Error(*fault);
-        throw Error(
-            lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
-                             format_duration(timeout_)),
-                 "check the peer's process and the link; on an overloaded host raise --timeout"));
-      } else {
-        clear_event(wake_reader_.get());
-      }
-      if (heartbeat.expired()) {
-        send_heartbeat();
-        heartbeat.renew();
-      }
-    }
+    read_available(wakes);
+    return true;
   } catch (const std::exception&) {
     fail(current_fault());
+    return false;
+  }
+}
+
+std::optional<Duration> Channel::keep_time() {
+  const std::lock_guard lock(reading_);
+  if (failure()) return {};
+  try {
+    silence_ = silence_.with_wait(timeout_);
+    // This process may have been the one that was stopped.
+    if (silence_.expired() && !read_available(Wakes::receiver)) {
+      if (const auto fault = outage()) throw Error(*fault);
+      throw Error(
+          lost(fmt::format("it has been silent for {}: it is stopped, or the link to it is down",
+                           format_duration(timeout_)),
+               "check the peer's process and the link; on an overloaded host raise --timeout"));
+    }
+    // A little early will do, so that the heartbeats of many channels come to fall together.
+    heartbeat_ = heartbeat_.with_wait(heartbeat_period());
+    if (heartbeat_.remaining() < heartbeat_period() / 4) {
+      send_heartbeat();
+      heartbeat_.renew();
+    }
+    return std::min({silence_.remaining(), heartbeat_.remaining(), enforce_time_limit()});
+  } catch (const std::exception&) {
+    fail(current_fault());
+    return {};
   }
 }
 
@@ -85,22 +91,23 @@ Duration Channel::enforce_time_limit() {
   return Duration::max();
 }
 
-bool Channel::read_available() {
-  std::array<char, 16 * kKiB> bytes{};
+bool Channel::read_available(Wakes wakes) {
+  std::array<char, 16 * kKiB> bytes;  // NOLINT(*-member-init): only what recv fills is read
   const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
   if (count <= 0)
     throw Error(lost("it closed the control connection: it ended, crashed or was killed"));
+  silence_.renew();
   decoder_.feed({bytes.data(), static_cast<size_t>(count)});
   size_t before = decoder_.pending().size();
   while (auto message = decoder_.next()) {
     const size_t after = decoder_.pending().size();
-    deliver(std::move(*message), std::exchange(before, after) - after);
+    deliver(std::move(*message), std::exchange(before, after) - after, wakes);
   }
   return true;
 }
 
-void Channel::deliver(Json message, size_t bytes) {
+void Channel::deliver(Json message, size_t bytes, Wakes wakes) {
   const Notice notice = notice_in(message);
   if (notice == Notice::refusal) {
     Fault reason = fault_from_wire(message.at("reason"));
@@ -114,7 +121,9 @@ void Channel::deliver(Json message, size_t bytes) {
     throw Error(lost("it sends messages that nobody asked for"));
   unread_bytes_ += bytes;
   inbox_.push_back({std::move(message), bytes});
-  raise_event(arrived_.get());
+  if (!std::exchange(is_awaited_, false) || wakes == Wakes::nobody) return;
+  has_raised_arrival_ = true;
+  raise_event(arrived_->get());
 }
 
 void Channel::send_heartbeat() {
@@ -123,10 +132,10 @@ void Channel::send_heartbeat() {
   if (lock && wait_once(socket_.get(), POLLOUT, 0ns)) write_all(heartbeat_frame());
 }
 
-void Channel::write_all(std::string_view bytes) {
+void Channel::write_all(std::string_view bytes, int flags) {
   Deadline deadline = Deadline::after(timeout_);
   while (!bytes.empty()) {
-    const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
     if (sent > 0) {
       bytes.remove_prefix(static_cast<size_t>(sent));
       deadline.renew();
@@ -142,18 +151,22 @@ void Channel::write_all(std::string_view bytes) {
   }
 }
 
-void Channel::send(std::string_view type, Json body) {
+void Channel::send(std::string_view type, const Json& body) {
   if (const auto reason = failure()) throw Error(*reason);
-  body["type"] = type;
   const std::lock_guard lock(sending_);
-  write_all(encode_frame(body));
+  write_all(encode_frame(type, body));
 }
 
-void Channel::send_quietly(std::string_view type, Json body) {
-  body["type"] = type;
+void Channel::send_ahead(std::string_view type, const Json& body) {
+  if (const auto reason = failure()) throw Error(*reason);
+  const std::lock_guard lock(sending_);
+  write_all(encode_frame(type, body), MSG_MORE);
+}
+
+void Channel::send_quietly(std::string_view type, const Json& body) {
   const std::lock_guard lock(sending_);
   try {
-    write_all(encode_frame(body));
+    write_all(encode_frame(type, body));
   } catch (const Error&) {
     return;  // It is this channel's failure() now.
   }
@@ -167,7 +180,10 @@ std::optional<Json> Channel::take() {
   const std::lock_guard lock(mutex_);
   if (inbox_.empty()) {
     if (failure_) throw Error(*failure_);
-    clear_event(arrived_.get());
+    is_awaited_ = true;
+    if (std::exchange(has_raised_arrival_, false) ||
+        reader_->use_ == ChannelReader::Use::one_receiver)
+      clear_event(arrived_->get());
     return {};
   }
   std::optional<Json> message(std::in_place, std::move(inbox_.front().message));
@@ -176,26 +192,41 @@ std::optional<Json> Channel::take() {
   return message;
 }
 
+bool Channel::await_arrival(Deadline deadline, const Stop* stop) {
+  const bool reads = reader_->use_ == ChannelReader::Use::receivers_read;
+  std::array<pollfd, 4> watched{
+      {{reads ? socket_.get() : -1, POLLIN, 0}, {arrived_->get(), POLLIN, 0}, {-1}, {-1}}};
+  if (stop != nullptr) {
+    stop->check();
+    std::ranges::copy(stop->stop_events(), &watched[2]);
+  }
+  const timespec wait = to_timespec(deadline.remaining());
+  const int ready = ppoll(watched.data(), watched.size(), &wait, nullptr);
+  if (watched[0].revents != 0) read(Wakes::nobody);
+  return ready != 0;
+}
+
 std::optional<Json> Channel::receive_until(Deadline deadline, const Stop& stop) {
   do {
     if (auto message = take()) return message;
-  } while (stop.wait_for(arrived_.get(), deadline));
-  return {};
+  } while (await_arrival(deadline, &stop) && !deadline.expired());
+  return take();
 }
 
 std::optional<Json> Channel::receive_regardless(Deadline deadline) {
   while (true) {
     if (auto message = take()) return message;
     if (deadline.expired()) return {};
-    wait_once(arrived_.get(), POLLIN, deadline.remaining());
+    await_arrival(deadline, nullptr);
   }
 }
 
 std::optional<Json> Channel::skip_to(std::string_view type, Deadline deadline) {
-  do {
-    if (auto message = receive_regardless(deadline); message && message->at("type") == type)
-      return message;
-  } while (!deadline.expired());
+  // What has come by the deadline counts, and the inbox has a limit.
+  for (size_t late = 0; late < kMostUnread; late += deadline.expired() ? 1 : 0) {
+    auto message = receive_regardless(deadline);
+    if (!message || message->at("type") == type) return message;
+  }
   return {};
 }
 
@@ -203,7 +234,7 @@ Json Channel::receive(std::string_view type, const Stop& stop) {
   while (true) {
     if (auto message = try_receive(type)) return std::move(*message);
     // The reader's own deadline ends this, once the heartbeats stop.
-    stop.wait_for(arrived_.get(), Deadline::after(timeout_));
+    await_arrival(Deadline::after(timeout_), &stop);
   }
 }
 
@@ -234,16 +265,18 @@ void Channel::watch(Stop* stop) {
 }
 
 void Channel::stop_run_at(Deadline deadline, Fault reason) {
-  const std::lock_guard lock(mutex_);
-  time_limit_ = {deadline, std::move(reason)};
-  raise_event(wake_reader_.get());
+  {
+    const std::lock_guard lock(mutex_);
+    time_limit_ = {deadline, std::move(reason)};
+  }
+  reader_->look_within(deadline.remaining());
 }
 
 void Channel::fail(Fault reason) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(reason);
   stop_watcher(*failure_);
-  raise_event(arrived_.get());
+  raise_event(arrived_->get());
 }
 
 // The kernel of a process that is stopped, or stuck, still acknowledges.

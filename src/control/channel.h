@@ -1,25 +1,27 @@
 #pragma once
 
 #include <deque>
-#include <thread>
 
+#include "control/channel_reader.h"
 #include "control/frame.h"
 #include "host/address.h"
 
 namespace rdmascope::control {
 
-/// Messages to and from one peer. A thread of its own reads them and sends heartbeats, so a peer
+/// Messages to and from one peer. Its reader's thread reads them and sends heartbeats, so a peer
 /// that is busy is waited for, and one that is silent for the timeout is given up.
 /// Any thread may send; one at a time may receive.
 class Channel {
  public:
-  /// `peer_name` goes into errors: "the server at node7:7480".
+  /// `peer_name` goes into errors: "the server at node7:7480". Without `reader` it has its own.
   Channel(Descriptor socket, std::string peer_name, Duration timeout, MessageLimits limits,
-          const Interrupt& interrupt);
-  ~Channel();
+          const Interrupt& interrupt, std::shared_ptr<ChannelReader> reader = {});
+  ~Channel() { reader_->remove(*this); }
 
   /// `body` is an object, or null. Throws if the channel is broken.
-  void send(std::string_view type, Json body = {});
+  void send(std::string_view type, const Json& body = {});
+  /// The same for a message that another follows at once, so that both go in one packet.
+  void send_ahead(std::string_view type, const Json& body = {});
   /// The next message, which must be of this type. Waits while the peer lives, and throws when it
   /// does not, or `stop` is requested.
   Json receive(std::string_view type, const Stop& stop);
@@ -52,7 +54,7 @@ class Channel {
   Duration timeout() const { return timeout_; }
   void set_timeout(Duration timeout) {
     timeout_ = timeout;
-    raise_event(wake_reader_.get());
+    reader_->look_within(0ns);
   }
   /// Why the channel is broken, if it is.
   std::optional<Fault> failure() const {
@@ -69,6 +71,8 @@ class Channel {
   std::optional<host::Address> peer_address() const { return peer_address_; }
 
  private:
+  friend class ChannelReader;
+
   struct Unread {
     Json message;
     size_t bytes = 0;
@@ -78,13 +82,22 @@ class Channel {
     Fault reason;
   };
 
-  void read_and_send_heartbeats(const std::stop_token& closing);
+  enum class Wakes { nobody, receiver };
+
+  // The first gives false, and the second nothing, once it is broken.
+  bool read(Wakes wakes);
+  /// Does what is due, and gives the time until more is.
+  std::optional<Duration> keep_time();
+
+  Duration heartbeat_period() const { return std::min<Duration>(timeout() / 4, 2s); }
   Duration enforce_time_limit();
-  bool read_available();
-  void deliver(Json message, size_t bytes);
+  bool read_available(Wakes wakes);
+  void deliver(Json message, size_t bytes, Wakes wakes);
+  /// False if the deadline passed first. Without `stop` it heeds none.
+  bool await_arrival(Deadline deadline, const Stop* stop);
   void send_heartbeat();
-  void write_all(std::string_view bytes);
-  void send_quietly(std::string_view type, Json body);
+  void write_all(std::string_view bytes, int flags = 0);
+  void send_quietly(std::string_view type, const Json& body);
   std::optional<Json> take();
   void fail(Fault reason);
   void stop_watcher(const Fault& reason) {
@@ -100,19 +113,23 @@ class Channel {
   std::optional<host::Address> peer_address_;
   std::atomic<Duration> timeout_;
   uint64_t most_unread_bytes_;
-  FrameDecoder decoder_;
-  Descriptor arrived_ = make_event();
-  Descriptor wake_reader_ = make_event();
+  std::shared_ptr<ChannelReader> reader_;
+  std::shared_ptr<const Descriptor> arrived_;
   std::mutex sending_;
 
-  mutable std::mutex mutex_;  // guards the five below
+  std::mutex reading_;  // guards the three below
+  FrameDecoder decoder_;
+  Deadline silence_ = Deadline::after(timeout_);
+  Deadline heartbeat_ = silence_;
+
+  mutable std::mutex mutex_;  // guards those below
   std::deque<Unread> inbox_;
   uint64_t unread_bytes_ = 0;
+  bool is_awaited_ = false;
+  bool has_raised_arrival_ = false;
   std::optional<TimeLimit> time_limit_;
   std::optional<Fault> failure_;
   Stop* watcher_ = nullptr;
-
-  std::jthread reader_;  // the last, so that it ends before the rest
 };
 
 }  // namespace rdmascope::control

@@ -59,6 +59,15 @@ std::string encode_frame(const Json& message) {
   return frame_header(body.size()) + body;
 }
 
+// The type goes in as text, which spares the body a copy.
+std::string encode_frame(std::string_view type, const Json& body) {
+  const std::string members =
+      body.empty() ? "}"
+                   : ',' + body.dump(-1, ' ', false, Json::error_handler_t::replace).substr(1);
+  const std::string text = fmt::format(R"({{"type":"{}"{})", type, members);
+  return frame_header(text.size()) + text;
+}
+
 std::string heartbeat_frame() { return frame_header(0); }
 
 void FrameDecoder::feed(std::string_view bytes) {
@@ -73,6 +82,9 @@ size_t FrameDecoder::missing() const {
 
 std::optional<Json> FrameDecoder::next() {
   while (true) {
+    // An idle channel must not hold on to the room of its largest message.
+    if (consumed_ == pending_.size())
+      pending_.erase(0, std::exchange(consumed_, 0)).shrink_to_fit();
     const std::string_view bytes = pending();
     if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
       throw bad_frame("it is not in rdmascope's protocol",

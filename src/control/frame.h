@@ -26,6 +26,8 @@ struct MessageLimits {
 constexpr MessageLimits kResultLimits{.bytes = kGiB, .depth = 32, .keys = 65'536};
 
 std::string encode_frame(const Json& message);
+/// `body` is an object without a type, or null.
+std::string encode_frame(std::string_view type, const Json& body);
 std::string heartbeat_frame();
 
 /// Turns a stream of bytes, cut anywhere, into messages.

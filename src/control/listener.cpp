@@ -120,7 +120,7 @@ std::optional<AcceptedClient> Listener::read_handshake(Position connection) {
       return {};
     }
     AcceptedClient client{std::move(connection->socket), connection->name,
-                          connection->handshake.timeout()};
+                          connection->handshake.timeout(), connection->handshake.member_key()};
     pending_.erase(connection);
     return client;
   }

@@ -15,6 +15,7 @@ struct AcceptedClient {
   Descriptor socket;
   std::string name;  // its address and port
   Duration timeout{};
+  uint64_t member_key = 0;
 };
 
 /// Tells a client why it is refused, without waiting for it, and hangs up.

@@ -27,6 +27,8 @@ std::optional<Json> ServerHandshake::answer(const Json& message) {
     const uint64_t wanted =
         field_of(message, "hello", "timeout_ns", Json::value_t::number_unsigned);
     timeout_ = Duration(std::clamp(wanted, nanoseconds(10ms), nanoseconds(24h)));
+    if (message.contains("member"))
+      member_key_ = field_of(message, "hello", "member", Json::value_t::number_unsigned);
     if (token_->secret.empty()) return {};
     challenge_ = make_challenge();
     return std::optional<Json>(std::in_place,

@@ -8,7 +8,7 @@
 
 // The handshake:
 //
-//     client: hello {timeout_ns}
+//     client: hello {timeout_ns, member}
 //     server: challenge {challenge}      these two only if the server has a token
 //     client: proof {proof}
 //     server: welcome                    or, at any point: refusal {reason}
@@ -24,11 +24,14 @@ class ServerHandshake {
   std::optional<Json> answer(const Json& message);
   /// The longest silence that the client wants either end to bear.
   Duration timeout() const { return timeout_; }
+  /// The member of a mesh that the client asks for; 0 for the server itself.
+  uint64_t member_key() const { return member_key_; }
 
  private:
   const Token* token_;
   std::string challenge_;
   Duration timeout_{};
+  uint64_t member_key_ = 0;
 };
 
 }  // namespace rdmascope::control

@@ -6,18 +6,22 @@
 namespace rdmascope::control {
 
 constexpr uint16_t kDefaultPort = 7480;
+/// Whatever listens beside the port that a user gave keeps within this many, that one included.
+constexpr uint16_t kPortRange = 16;
 
 /// Listens on `address`; on the IPv6 wildcard, for IPv4 too. Port 0 takes any free one.
 Descriptor listen_on(const host::Address& address, int backlog = 128);
 /// Listens on all of this host's addresses.
 Descriptor listen_everywhere(uint16_t port, int backlog = 128);
+/// Likewise, on the first of `ports` that is not taken.
+Descriptor listen_on_first_free(std::span<const uint16_t> ports, int backlog);
 uint16_t port_of(const Descriptor& listener);
 /// The next waiting connection; an empty descriptor if there is none.
 Descriptor accept_from(const Descriptor& listener);
 
-/// Connects to any of the peer's addresses, trying again until `timeout` runs out, so that a
-/// client may start before its server.
-Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop);
+/// A socket that becomes writable once it is connected or has failed. Empty, with errno set, if it
+/// fails at once.
+Descriptor start_connecting(const host::Address& address);
 
 /// Two connected sockets, for a server on this host that nothing else can reach.
 std::pair<Descriptor, Descriptor> socket_pair();

@@ -21,8 +21,12 @@ JoinedQps::JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameter
     work.write_into(parameters);
   }
   if (end_.endpoint().port.is_iwarp) work.use_flow_control();
-  device_.emplace(end_.endpoint().port.device);
-  pd_ = verbs::allocate_pd(device_->context());
+  device_ = end_.kept_device ? end_.kept_device
+                             : std::make_shared<OpenDevice>(end_.endpoint().port.device);
+}
+
+JoinedQps::~JoinedQps() {
+  if (has_hung_up_ && !shape_.is_null()) device_->leave(end_.side, shape_, std::move(groups_));
 }
 
 void JoinedQps::join(const host::Placement& placement) {
@@ -35,8 +39,8 @@ void JoinedQps::join(const host::Placement& placement) {
   uint32_t mtu = UINT32_MAX;
   for (const Link& link : links_) mtu = std::min(mtu, link.ports.mtu_bytes(work_.asked.path));
   parameters_["mtu"] = mtu;
-  require_abilities(work_, end_.side, *device_, port, mtu);
-  make_groups(placement);
+  require_abilities(work_, end_.side, device(), port, mtu);
+  make_groups(placement, how);
   exchange_qps();
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
@@ -45,27 +49,48 @@ void JoinedQps::join(const host::Placement& placement) {
   for (control::Channel* channel : end_.channels) channel->barrier("joined", end_.stop);
 }
 
-void JoinedQps::hang_up() {
+void JoinedQps::hang_up(Duration round_trip) {
+  groups_.in_flight = Deadline::after(round_trip);
   for (const auto& link : cm_connections_) link->hang_up();
+  has_hung_up_ = true;
 }
 
-void JoinedQps::make_groups(const host::Placement& placement) {
-  const verbs::Cq cover = verbs::cover_bad_queue_offset(device_->context());
+// An earlier run must leave no trace: no late packet, no posted receive and no valid pattern.
+bool JoinedQps::can_reuse_groups(Join how) const {
+  return end_.kept_device && how == Join::manual && work_.transport.is_reliable &&
+         work_.transport.is_connected && !work_.asked.srq && !work_.asked.verify;
+}
+
+void JoinedQps::make_groups(const host::Placement& placement, Join how) {
+  const verbs::Cq cover = verbs::cover_bad_queue_offset(device().context());
   const Side side = end_.side;
-  const uint32_t inline_bytes = settle_inline(work_, side, *pd_);
-  parameters_["inline"] = inline_bytes;
-  const uint64_t most_qps = host::share_of(work_.qps, 0, work_.threads) * links_.size();
-  const uint64_t buffers = (work_.posts(side) ? 1 : 0) + (work_.is_target(side) ? 1 : 0);
-  memory::require_memory(work_.buffer_bytes(most_qps), buffers * work_.threads, work_.asked.memory);
+  if (can_reuse_groups(how)) {
+    shape_ = parameters_;
+    for (const char* differs_by_flow : {"peer_device", "cpus", "mtu"})
+      shape_.erase(differs_by_flow);
+    groups_ = device_->take(side, shape_);
+  }
+  if (groups_.by_thread.empty()) {
+    groups_.inline_bytes = settle_inline(work_, side, pd());
+    const uint64_t most_qps = host::share_of(work_.qps, 0, work_.threads) * links_.size();
+    const uint64_t buffers = (work_.posts(side) ? 1 : 0) + (work_.is_target(side) ? 1 : 0);
+    memory::require_memory(work_.buffer_bytes(most_qps), buffers * work_.threads,
+                           work_.asked.memory);
+  }
+  parameters_["inline"] = groups_.inline_bytes;
   if (side == Side::client) {
     for (control::Channel* channel : end_.channels) channel->send("fit");
   }
 
-  const QpGroup::Setting setting{work_, side,         links_.size(), device_->limits(),
-                                 *pd_,  inline_bytes, end_.stop};
-  groups_.resize(work_.threads);
+  const QpGroup::Setting setting{
+      work_, side, links_.size(), device().limits(), pd(), groups_.inline_bytes, end_.stop};
+  groups_.by_thread.resize(work_.threads);
   host::run_threads(work_.threads, placement, end_.stop, [&](size_t thread) {
-    groups_[thread] = std::make_unique<QpGroup>(setting, thread);
+    if (std::unique_ptr<QpGroup>& group = groups_.by_thread[thread]) {
+      group->reset(setting);
+    } else {
+      group = std::make_unique<QpGroup>(setting, thread);
+    }
   });
 }
 
@@ -131,7 +156,7 @@ void JoinedQps::join_without_cm(size_t peer) {
     route.join(*qp(peer, index).handle, links_[peer].destinations[index].qp_number,
                remote_access());
   }
-  if (!work_.transport.is_connected) links_[peer].ah = route.create_ah(*pd_);
+  if (!work_.transport.is_connected) links_[peer].ah = route.create_ah(pd());
   aim_qps(peer, kDatagramKey);
 }
 
@@ -146,7 +171,7 @@ void JoinedQps::join_through_cm(size_t peer) {
   std::vector<ibv_qp*> qps;
   for (size_t index = 0; index < work_.qps; ++index) qps.push_back(qp(peer, index).handle.get());
   cm_connections_.push_back(std::make_unique<CmConnections>(end_, peer, std::move(qps), settings));
-  if (!work_.transport.is_connected) link.ah = route_to(peer).create_ah(*pd_);
+  if (!work_.transport.is_connected) link.ah = route_to(peer).create_ah(pd());
   aim_qps(peer, RDMA_UDP_QKEY);
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "datapath/cm_connections.h"
-#include "datapath/qp_group.h"
+#include "datapath/open_device.h"
 #include "host/threads.h"
 
 namespace rdmascope::datapath {
@@ -14,17 +14,19 @@ class JoinedQps {
   /// Opens the device, learns the peers' ports, and fits the workload to the device. The values in
   /// force go into `parameters` as they are settled.
   JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameters);
+  ~JoinedQps();
 
   /// Makes the groups and joins their QPs. Receives are posted on both ends when it returns.
   void join(const host::Placement& placement);
 
   /// Ends the connections that rdma_cm made, in good order. Both ends call it.
-  void hang_up();
+  /// `round_trip` is at least what a packet and its answer take.
+  void hang_up(Duration round_trip);
 
   const RunEnd& end() const { return end_; }
-  const verbs::Device& device() const { return *device_; }
-  ibv_pd& pd() const { return *pd_; }
-  QpGroup& group(size_t thread) const { return *groups_.at(thread); }
+  const verbs::Device& device() const { return device_->device(); }
+  ibv_pd& pd() const { return device_->pd(); }
+  QpGroup& group(size_t thread) const { return *groups_.by_thread.at(thread); }
   QpState& qp(size_t peer, size_t index) const;
   /// On a server: which of its client's peers it is.
   uint32_t place_among_peers() const { return place_; }
@@ -38,7 +40,8 @@ class JoinedQps {
     verbs::Ah ah;
   };
 
-  void make_groups(const host::Placement& placement);
+  void make_groups(const host::Placement& placement, Join how);
+  bool can_reuse_groups(Join how) const;
   void exchange_qps();
   void exchange_counts();
   void join_without_cm(size_t peer);
@@ -54,10 +57,11 @@ class JoinedQps {
   Json& parameters_;
   uint32_t place_ = 0;
   bool peer_is_pinned_ = false;
-  std::optional<verbs::Device> device_;
-  verbs::Pd pd_;
+  bool has_hung_up_ = false;
+  Json shape_;  // null unless a later run may have the groups
+  std::shared_ptr<OpenDevice> device_;
   std::vector<Link> links_;
-  std::vector<std::unique_ptr<QpGroup>> groups_;
+  QpGroups groups_;
   std::vector<std::unique_ptr<CmConnections>> cm_connections_;
 };
 

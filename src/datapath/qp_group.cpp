@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 
 #include "datapath/completion_fault.h"
 #include "host/threads.h"
@@ -31,6 +32,31 @@ QpGroup::QpGroup(const Setting& setting, size_t thread)
   if (shared > 0) srq_ = verbs::create_srq(setting.pd, static_cast<uint32_t>(shared));
   make_qps(thread, static_cast<uint32_t>(shared));
   if (work.receives(setting.side)) make_receive_queues(static_cast<uint32_t>(shared));
+}
+
+void QpGroup::reset(const Setting& setting) {
+  std::construct_at(&setting_, setting);  // Its references cannot be assigned.
+  for (QpState& qp : qps_) {
+    ibv_qp_attr state{.qp_state = IBV_QPS_RESET};
+    verbs::require(ibv_modify_qp(qp.handle.get(), &state, IBV_QP_STATE), "reset a queue pair",
+                   "ibv_modify_qp");
+    qp.sender.reset();
+    qp.completed = qp.arrived = qp.next_own = qp.next_peers = qp.last_marker = 0;
+    clear_target(qp);
+  }
+  std::array<ibv_wc, 64> stale{};
+  while (!completions_->poll(stale).empty()) continue;
+  receive_queues_.clear();
+  if (setting.work.receives(setting.side)) make_receive_queues(0);
+}
+
+// Whatever --fill or an earlier run put there, a counter and a marker start at 0.
+void QpGroup::clear_target(const QpState& qp) const {
+  const Workload& work = setting_.work;
+  constexpr uint64_t kZero = 0;
+  if (target_ && work.is_atomic())
+    work.asked.memory.source().copy(qp.target.first, &kZero, sizeof kZero);
+  if (target_ && work.uses_marker()) qp.target.first[work.size - 1] = std::byte{0};
 }
 
 uint32_t QpGroup::send_slots() const { return setting_.work.send_slots(setting_.side); }
@@ -65,11 +91,7 @@ void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
     const uint64_t offset = work.shares_slots() ? 0 : position * work.slots * work.stride;
     if (own_) qp.own = own_->slots(offset, work.stride);
     if (target_) qp.target = target_->slots(offset, work.stride);
-    // Whatever --fill put there, a counter and a marker start at 0.
-    constexpr uint64_t kZero = 0;
-    if (target_ && work.is_atomic())
-      work.asked.memory.source().copy(qp.target.first, &kZero, sizeof kZero);
-    if (target_ && work.uses_marker()) qp.target.first[work.size - 1] = std::byte{0};
+    clear_target(qp);
     qp.handle = verbs::create_qp(
         setting_.pd, {.type = work.transport.qp_type,
                       .cq = &completions_->for_qp(position),

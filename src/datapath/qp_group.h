@@ -55,6 +55,8 @@ class QpGroup {
 
   /// It takes every QP whose index is `thread`, modulo the threads.
   QpGroup(const Setting& setting, size_t thread);
+  /// Makes it as new for a run of the same shape, without an SRQ.
+  void reset(const Setting& setting);
 
   const Setting& setting() const { return setting_; }
   std::span<QpState> qps() { return qps_; }
@@ -79,6 +81,7 @@ class QpGroup {
 
  private:
   void make_regions();
+  void clear_target(const QpState& qp) const;
   void make_qps(size_t thread, uint32_t shared_depth);
   void make_receive_queues(uint32_t shared_depth);
   Slots words_of(const QpState& qp) const;

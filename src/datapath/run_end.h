@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "base/side.h"
 #include "control/channel.h"
 #include "verbs/endpoint.h"
 
 namespace rdmascope::datapath {
+
+class OpenDevice;
 
 /// A port that a peer names as its own.
 struct Target {
@@ -30,6 +33,8 @@ struct RunEnd {
   std::function<void(const Target&)> require_reachable;
   /// Takes the IP address of the peer's port.
   std::function<void(const host::Address&)> note_peer;
+  /// Optional: the endpoint's device, if it stays open between runs.
+  std::shared_ptr<OpenDevice> kept_device;
 
   const verbs::Endpoint& endpoint() const { return choose_endpoint(AF_INET); }
 };

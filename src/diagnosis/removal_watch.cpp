@@ -13,13 +13,16 @@
 
 namespace rdmascope::diagnosis {
 
-RemovalWatch::RemovalWatch(std::string device, Stop& stop) : device_(std::move(device)) {
+RemovalWatch::RemovalWatch(std::string device) : device_(std::move(device)) {
   const auto directory = host::uverbs_directory_of(device_);
   struct stat status {};
   if (!directory || stat(directory->c_str(), &status) != 0) return;
   directory_ = *directory;
   inode_ = status.st_ino;
+}
 
+RemovalWatch::RemovalWatch(std::string device, Stop& stop) : RemovalWatch(std::move(device)) {
+  if (directory_.empty()) return;
   // The thread's start must not fall in a measurement.
   std::promise<void> has_started;
   const std::future<void> start = has_started.get_future();

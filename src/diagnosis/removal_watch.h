@@ -18,6 +18,8 @@ namespace rdmascope::diagnosis {
 class RemovalWatch {
  public:
   RemovalWatch(std::string device, Stop& stop);
+  /// Without the thread: it looks only when it is asked.
+  explicit RemovalWatch(std::string device);
 
   bool is_removed() const;
   /// Slower, but it knows from the removal's first moment, when rdma_cm may already have failed.

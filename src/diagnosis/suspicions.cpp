@@ -21,8 +21,8 @@ uint64_t total_of(const host::Counters& moved, std::initializer_list<std::string
 
 }  // namespace
 
-void warn_about_host(const Json& host, result::Result& result) {
-  if (const Json& device = host.at("device"); device.value("software", false)) {
+void warn_about_host(const Json& host, const Json& device, result::Result& result) {
+  if (device.value("software", false)) {
     result.warn(
         fmt::format("{} is a software device: these are the kernel's costs, not an adapter's",
                     device.value("name", "")));

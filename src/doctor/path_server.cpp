@@ -34,7 +34,7 @@ class PathServer {
         session_.stop().check();
         reply = {{"fault", fault_to_json(diagnosis::explain(error.fault()))}};
       }
-      session_.channel().send("answer", std::move(reply));
+      session_.channel().send("answer", reply);
     }
   }
 

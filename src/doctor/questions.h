@@ -20,7 +20,7 @@ enum class Question {
 /// Throws the server's fault.
 inline Json ask(Session& session, Question question, Json body = {}) {
   body["about"] = question;
-  session.channel().send("question", std::move(body));
+  session.channel().send("question", body);
   Json answer = session.channel().receive("answer", session.stop());
   if (!answer.contains("fault")) return answer;
   Fault fault = fault_from_json(answer["fault"]);

@@ -56,6 +56,10 @@ Pinning::Pinning(const CpuList& cpus) {
   sched_getaffinity(0, sizeof(cpu_set_t), &previous_.emplace());
   cpu_set_t wanted{};
   for (const unsigned cpu : cpus) CPU_SET(cpu, &wanted);
+  if (CPU_EQUAL(&wanted, &*previous_)) {
+    previous_.reset();
+    return;
+  }
   if (sched_setaffinity(0, sizeof wanted, &wanted) != 0) {
     throw usage_error(
         fmt::format("--cpus names CPU {}, which this process may not use", fmt::join(cpus, ",")),

@@ -29,7 +29,10 @@ std::string cpu_model() {
 
 std::string name() { return system_names().nodename; }
 
-std::string boot_id() { return read_line("/proc/sys/kernel/random/boot_id"); }
+std::string boot_id() {
+  static const std::string kId = read_line("/proc/sys/kernel/random/boot_id");
+  return kId;
+}
 
 std::string network_id() {
   std::error_code ignored;

@@ -3,46 +3,12 @@
 #include <sys/socket.h>
 
 #include <csignal>
-#include <cstring>
 #include <list>
 
-#include "base/units.h"
+#include "host/descriptor_passing.h"
 
 namespace rdmascope::host {
 namespace {
-
-/// A datagram that carries one descriptor.
-struct DescriptorMessage {
-  explicit DescriptorMessage(std::string& text) : data{text.data(), text.size()} {}
-
-  iovec data;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &data,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = control.size()};
-};
-
-std::pair<Descriptor, Descriptor> datagram_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw call_error("could not make a channel to a process", "socketpair");
-  }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-// Empty once the parent has hung up.
-Descriptor receive_order(const Descriptor& parent, std::string& order) {
-  order.resize(64 * kKiB);
-  DescriptorMessage message(order);
-  const ssize_t length = recvmsg(parent.get(), &message.header, MSG_CMSG_CLOEXEC);
-  const cmsghdr* carried = length > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr;
-  if (carried == nullptr) return {};
-  order.resize(static_cast<size_t>(length));
-  int socket = -1;
-  std::memcpy(&socket, CMSG_DATA(carried), sizeof socket);
-  return Descriptor(socket);
-}
 
 int fork_on_request(const Descriptor& parent, const ForkServer::Work& work,
                     const Interrupt& interrupt) {
@@ -58,7 +24,7 @@ int fork_on_request(const Descriptor& parent, const ForkServer::Work& work,
     }
     if (events[0].revents == 0) continue;
     std::string order;
-    Descriptor socket = receive_order(parent, order);
+    Descriptor socket = receive_descriptor(parent, order);
     if (!socket) break;
     children.remove_if([](Child& child) { return child.wait(Deadline::after(0s)).has_value(); });
     children.emplace_back([&] { return work(std::move(socket), order); });
@@ -85,16 +51,7 @@ ForkServer::~ForkServer() {
 }
 
 void ForkServer::start(const Descriptor& socket, std::string order) const {
-  DescriptorMessage message(order);
-  const int number = socket.get();
-  cmsghdr* carried = CMSG_FIRSTHDR(&message.header);
-  carried->cmsg_len = CMSG_LEN(sizeof number);
-  carried->cmsg_level = SOL_SOCKET;
-  carried->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(carried), &number, sizeof number);
-  if (sendmsg(ends_.first.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
-    throw call_error("could not start a process", "sendmsg");
-  }
+  send_descriptor(ends_.first, socket, std::move(order));
 }
 
 }  // namespace rdmascope::host

@@ -16,6 +16,8 @@ struct InterfaceAddress {
 std::vector<InterfaceAddress> interface_addresses();
 /// The interface that has this address; empty if none has.
 std::string interface_of(const Address& address);
+/// "192.0.2.0/24" for an address of this host; empty for any other.
+std::string subnet_of(const Address& address);
 /// The address that the routing table would send to `peer` from. Sends nothing.
 std::optional<Address> source_toward(const Address& peer);
 

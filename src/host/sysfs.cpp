@@ -1,18 +1,25 @@
 #include "host/sysfs.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <fstream>
 
+#include "base/handle.h"
 #include "base/text.h"
 
 namespace rdmascope::host {
 
+// Without a stream, whose set-up costs more than the read: a host's ports have hundreds of files.
 std::string read_line(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  std::string line;
-  std::getline(file, line);
-  return std::string(trim(line));
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 4096> page;  // NOLINT(*-member-init): only what is read counts
+  const ssize_t count = file ? read(file.get(), page.data(), page.size()) : 0;
+  const std::string_view text(page.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  return std::string(trim(text.substr(0, text.find('\n'))));
 }
 
 std::optional<uint64_t> read_number(const std::filesystem::path& path) {

@@ -45,12 +45,13 @@ void count_flow(const JudgedFlow& one, Culprit& culprit, std::vector<double>& sl
 /// Blames one suspect after another, and sets the flows that each explains aside.
 class CulpritSearch {
  public:
-  CulpritSearch(std::vector<JudgedFlow> judged, const std::vector<uint32_t>& host_of)
-      : open_(std::move(judged)), host_of_(host_of) {}
+  CulpritSearch(std::vector<JudgedFlow> judged, const Layout& layout)
+      : open_(std::move(judged)), host_of_(layout.host_of), rail_of_(layout.rail_of) {}
 
   std::vector<Culprit> conclude() {
     if (std::ranges::none_of(open_, &JudgedFlow::bad)) return {};
     if (std::ranges::all_of(open_, &JudgedFlow::bad)) return common_endpoint();
+    blame_rails();
     for (const Way way : {Way::both, Way::from, Way::to}) {
       for (const Kind kind : {Kind::host, Kind::endpoint}) {
         while (const auto suspect = likeliest_suspect(kind, way)) blame(kind, way, *suspect);
@@ -74,6 +75,37 @@ class CulpritSearch {
 
   uint32_t group_of(Kind kind, uint32_t endpoint) const {
     return kind == Kind::host ? host_of_[endpoint] : endpoint;
+  }
+
+  // Two good hosts among bad ones would have a good flow between them.
+  void blame_rails() {
+    constexpr double kRailBlameShare = 0.95;
+    constexpr size_t kFewestHostsOfARail = 3;  // two have only a link
+    std::map<uint32_t, std::pair<Tally, std::set<uint32_t>>> rails;
+    for (const auto& [flow, bad, slowdown] : open_) {
+      if (host_of_[flow.from] == host_of_[flow.to]) continue;
+      auto& [tally, hosts] = rails[rail_of_[flow.from]];
+      tally.add(bad);
+      if (hosts.size() < kFewestHostsOfARail)
+        hosts.insert({host_of_[flow.from], host_of_[flow.to]});
+    }
+    const auto is_bad = [&](const auto& rail) {
+      return rail.second.first.is_bad_in(kRailBlameShare);
+    };
+    if (std::ranges::all_of(rails, is_bad)) return;
+    for (const auto& rail : rails) {
+      if (!is_bad(rail) || rail.second.second.size() < kFewestHostsOfARail) continue;
+      Culprit culprit{.kind = Kind::rail};
+      std::vector<double> slowdowns;
+      std::erase_if(open_, [&](const JudgedFlow& one) {
+        if (rail_of_[one.flow.from] != rail.first) return false;
+        culprit.first = one.flow.from;
+        count_flow(one, culprit, slowdowns);
+        return true;
+      });
+      culprit.slowdown = stats::quantile_of(std::move(slowdowns), 0.5);
+      culprits_.push_back(culprit);
+    }
   }
 
   std::vector<Evidence> gather_evidence(Kind kind, Way way) const {
@@ -184,22 +216,22 @@ class CulpritSearch {
 
   std::vector<JudgedFlow> open_;
   const std::vector<uint32_t>& host_of_;
+  const std::vector<uint32_t>& rail_of_;
   std::vector<Culprit> culprits_;
 };
 
 }  // namespace
 
-std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged,
-                                   const std::vector<uint32_t>& host_of) {
-  return CulpritSearch(std::move(judged), host_of).conclude();
+std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged, const Layout& layout) {
+  return CulpritSearch(std::move(judged), layout).conclude();
 }
 
 std::vector<Culprit> find_broken(const std::vector<Observation>& observations,
-                                 const std::vector<uint32_t>& host_of) {
+                                 const Layout& layout) {
   std::vector<JudgedFlow> failures;
   failures.reserve(observations.size());
   for (const Observation& seen : observations) failures.push_back({seen.flow, seen.failed});
-  std::vector<Culprit> culprits = find_culprits(std::move(failures), host_of);
+  std::vector<Culprit> culprits = find_culprits(std::move(failures), layout);
   for (Culprit& culprit : culprits) culprit.broken = true;
   return culprits;
 }

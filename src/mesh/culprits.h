@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mesh/pattern.h"
+#include "mesh/layout.h"
 
 namespace rdmascope::mesh {
 
@@ -25,7 +25,7 @@ struct JudgedFlow {
 
 /// What best explains some bad flows.
 struct Culprit {
-  enum class Kind { host, endpoint, link };
+  enum class Kind { host, endpoint, link, rail };
   /// A host or endpoint is bad in `both` roles, or as the client (`from`) or server (`to`) only.
   /// A link is bad with `both` ends as the client, or only `from` its first.
   enum class Way { both, from, to };
@@ -33,7 +33,7 @@ struct Culprit {
   Kind kind = Kind::endpoint;
   Way way = Way::both;
   bool broken = false;  // or else slow
-  /// Endpoints. For a host, one of its own; `second` is the other end of a link.
+  /// Endpoints. For a host or a rail, one of its own; `second` is the other end of a link.
   uint32_t first = 0;
   uint32_t second = 0;
   /// A link that stands for several pairs of endpoints on the same two hosts.
@@ -46,13 +46,12 @@ struct Culprit {
   double slowdown = 0;
 };
 
-/// Explains the bad flows by as few hosts, endpoints and links as it can. `host_of` gives each
-/// endpoint's host as a number. Blame takes contrast: where every flow is bad, only a hub is named.
-std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged,
-                                   const std::vector<uint32_t>& host_of);
+/// Explains the bad flows by as few rails, hosts, endpoints and links as it can.
+/// Blame takes contrast: where every flow is bad, only a hub is named.
+std::vector<Culprit> find_culprits(std::vector<JudgedFlow> judged, const Layout& layout);
 
 /// The culprits of the flows that failed.
 std::vector<Culprit> find_broken(const std::vector<Observation>& observations,
-                                 const std::vector<uint32_t>& host_of);
+                                 const Layout& layout);
 
 }  // namespace rdmascope::mesh

@@ -4,41 +4,26 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <set>
 
 #include "base/units.h"
 #include "mesh/direction.h"
+#include "mesh/like_warnings.h"
+#include "mesh/rail_facts.h"
 
 namespace rdmascope::mesh {
 namespace {
 
-constexpr size_t kMostNamesInASentence = 16;
+/// More findings of one kind than this are announced as one.
+constexpr size_t kMostLikeFindings = 2;
 constexpr size_t kMostFindingsAnnounced = 10;
 
-enum class Problem { lost, broken, slow };
-
-/// A culprit in words.
-struct Finding {
-  Culprit::Kind kind = Culprit::Kind::host;
-  Problem problem = Problem::lost;
-  std::vector<std::string> names;
-  Fault fault;
-  /// A link that is bad only for data from the first name to the second.
-  bool is_one_way = false;
-};
-
 std::string_view word_for(Culprit::Kind kind) {
-  return std::array{"host", "endpoint", "link"}.at(static_cast<size_t>(kind));
+  return std::array{"host", "endpoint", "link", "rail"}.at(static_cast<size_t>(kind));
 }
 
 std::string_view word_for(Problem problem) {
-  return std::array{"lost", "broken", "slow"}.at(static_cast<size_t>(problem));
-}
-
-std::string list_names(const std::vector<std::string>& names) {
-  const size_t shown = std::min(names.size(), kMostNamesInASentence);
-  const std::string list = fmt::format("{}", fmt::join(std::span(names).first(shown), ", "));
-  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+  return std::array{"lost", "broken", "slow", "down", "miscabled"}.at(static_cast<size_t>(problem));
 }
 
 /// With what else a reader may know it by: "192.0.2.3 (node3)", "node3 (rank 2)".
@@ -85,30 +70,22 @@ std::string evidence_of(const Culprit& culprit, const std::string& role) {
   return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
 }
 
-/// The members that never took part, or stopped. Those with one reason stand together.
-std::vector<Finding> find_absences(const Membership& membership) {
-  std::vector<Finding> findings;
-  for (const Member& member : membership.members) {
-    if (!member.absence) continue;
-    const Fault& fault = *member.absence;
-    const auto like = std::ranges::find_if(findings, [&](const Finding& known) {
-      return known.fault.message == fault.message && known.fault.cause == fault.cause;
-    });
-    if (like == findings.end()) {
-      findings.push_back({Culprit::Kind::host, Problem::lost, {member.title()}, fault});
-    } else {
-      like->names.push_back(member.title());
-    }
-  }
-  for (Finding& finding : findings) {
-    finding.fault.message = list_names(finding.names) + ": " + finding.fault.message;
-    finding.fault.side.clear();
-    // Only where no host has a device is the mesh as a whole unsupported.
-    if (!membership.endpoints.empty() || finding.fault.kind != FaultKind::unsupported) {
-      finding.fault.kind = FaultKind::failed;
-    }
-  }
-  return findings;
+Finding describe_rail(const Membership& membership, const Rails& rails, const Culprit& culprit) {
+  const auto rail = std::ranges::find_if(rails.rails, [&](const std::vector<uint32_t>& endpoints) {
+    return std::ranges::binary_search(endpoints, culprit.first);
+  });
+  const std::string name = name_of_rail(membership, *rail);
+  const Problem problem = culprit.broken ? Problem::broken : Problem::slow;
+  return {culprit.kind,
+          problem,
+          {name},
+          {.message = fmt::format("the rail {} is {}: {}", name, word_for(problem),
+                                  evidence_of(culprit, "")),
+           .cause = "other rails did well, which points at its switches, or at a setting that its "
+                    "ports share",
+           .remedy = "compare its switches' counters, and its ports' MTU and flow control, with "
+                     "another rail's",
+           .host = membership.member_of(culprit.first).host}};
 }
 
 Finding describe_culprit(const Membership& membership, const Culprit& culprit,
@@ -137,14 +114,67 @@ Finding describe_culprit(const Membership& membership, const Culprit& culprit,
   return finding;
 }
 
+/// "5 endpoints are slow: a, b, c, d, e", with the first one's advice.
+Fault fault_of_many(std::span<const Finding* const> alike) {
+  std::vector<std::string> names;
+  for (const Finding* finding : alike)
+    names.push_back(fmt::format("{}", fmt::join(finding->names, " - ")));
+  const Finding& first = *alike.front();
+  Fault fault = first.fault;
+  fault.message =
+      fmt::format("{} are {}: {}. For one, {}", format_count(alike.size(), word_for(first.kind)),
+                  word_for(first.problem), list_names(names), first.fault.message);
+  return fault;
+}
+
+void announce_findings(const std::vector<Finding>& findings, result::Result& result) {
+  size_t announced = 0;
+  const auto announce = [&](const Finding& finding, Fault fault) {
+    // The first error is never left out, since it decides the status.
+    const bool is_error = finding.problem != Problem::slow;
+    if (++announced > kMostFindingsAnnounced && !(is_error && result.errors.empty())) return;
+    fault.step = "mesh";
+    if (fault.host.empty()) fault.host = finding.names.front();
+    if (is_error) return result.add_error(std::move(fault));
+    result.warn(fault.message + "; " + fault.remedy);
+  };
+  std::vector<std::vector<const Finding*>> groups;
+  for (const Finding& finding : findings) {
+    const auto like = std::ranges::find_if(groups, [&](const auto& group) {
+      return finding.problem != Problem::lost && group.front()->problem == finding.problem &&
+             group.front()->kind == finding.kind &&
+             group.front()->fault.cause == finding.fault.cause;
+    });
+    (like == groups.end() ? groups.emplace_back() : *like).push_back(&finding);
+  }
+  for (const std::vector<const Finding*>& alike : groups) {
+    if (alike.size() > kMostLikeFindings) {
+      announce(*alike.front(), fault_of_many(alike));
+    } else {
+      for (const Finding* finding : alike) announce(*finding, finding->fault);
+    }
+  }
+}
+
 }  // namespace
 
-void record_findings(const Membership& membership, const std::vector<Culprit>& culprits,
-                     result::Result& result) {
-  std::vector<Finding> findings = find_absences(membership);
+void record_findings(const Membership& membership, const Rails& rails,
+                     const std::vector<Culprit>& culprits, result::Result& result) {
+  std::vector<Finding> findings = find_faults_of_the_setup(membership, rails, result);
+  std::set<std::vector<std::string>> slow_by_line_rate;
+  for (const Finding& finding : findings) {
+    if (finding.problem == Problem::slow) slow_by_line_rate.insert(finding.names);
+  }
   const Direction direction = direction_of(result.parameters);
-  for (const Culprit& culprit : culprits)
-    findings.push_back(describe_culprit(membership, culprit, direction));
+  for (const Culprit& culprit : culprits) {
+    Finding finding = culprit.kind == Culprit::Kind::rail
+                          ? describe_rail(membership, rails, culprit)
+                          : describe_culprit(membership, culprit, direction);
+    if (culprit.broken || !slow_by_line_rate.contains(finding.names))
+      findings.push_back(std::move(finding));
+  }
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& one) { return one.problem != Problem::slow; });
   Json& listed = result.details["culprits"] = Json::array();
   for (const Finding& finding : findings) {
     listed.push_back({{"kind", word_for(finding.kind)},
@@ -152,16 +182,8 @@ void record_findings(const Membership& membership, const std::vector<Culprit>& c
                       {"names", finding.names},
                       {"text", finding.fault.headline()}});
     if (finding.kind == Culprit::Kind::link) listed.back()["one_way"] = finding.is_one_way;
-    if (listed.size() > kMostFindingsAnnounced) continue;
-    Fault fault = finding.fault;
-    fault.step = "mesh";
-    if (fault.host.empty()) fault.host = finding.names.front();
-    if (finding.problem != Problem::slow) {
-      result.add_error(std::move(fault));
-    } else {
-      result.warn(fault.message + "; " + fault.remedy);
-    }
   }
+  announce_findings(findings, result);
 }
 
 }  // namespace rdmascope::mesh

@@ -1,42 +1,36 @@
 #pragma once
 
-#include <fmt/format.h>
-
-#include <csignal>
 #include <thread>
 
-#include "diagnosis/explain.h"
-#include "mesh/agent.h"
-#include "mesh/offer.h"
+#include "mesh/flow_context.h"
 
 namespace rdmascope::mesh {
 
 /// A flow, as its client sees it.
 struct FlowOrder {
   Json parameters;
-  host::Address server;
-  /// The port that the server must turn out to use; empty over TCP.
-  std::string server_device;
+  /// Where its server listens, the management network first.
+  std::vector<host::Address> addresses;
+  uint64_t member_key = 0;
+  bool needs_proof = false;
+  /// Over TCP the first is null, and the others mean nothing.
+  const KeptPort* own = nullptr;
+  datapath::PortOffer peer;
+  uint32_t peers_offer = 0;
+  bool is_inside_a_host = false;
 };
 
 /// One member's flows of one round, each on a thread. They set up at once, and then wait for
 /// start(). To end them early, it raises `interrupt`.
 class FlowGroup {
  public:
-  FlowGroup(const Benchmark& benchmark, std::vector<FlowOrder> orders,
-            const AgentSettings& settings, Interrupt& interrupt)
-      : benchmark_(benchmark),
-        orders_(std::move(orders)),
-        settings_(settings),
-        interrupt_(interrupt),
-        results_(orders_.size()) {
-    for (size_t index = 0; index < orders_.size(); ++index) {
-      threads_.emplace_back([this, index](const std::stop_token& joined) { run(index, joined); });
-    }
-  }
+  FlowGroup(const Benchmark& benchmark, std::vector<FlowOrder> orders, const FlowContext& context,
+            Interrupt& interrupt);
 
   /// Until each flow waits for start(), or has failed.
   void await_ready(const Stop& stop) { await(ready_, stop); }
+  /// For the root, once they are ready.
+  Json failures_of_set_up() const;
   void start() { raise_event(started_.get()); }
   void await_finished(const Stop& stop) { await(finished_, stop); }
   /// In the order of the orders. Interrupts the flows that still run.
@@ -46,71 +40,20 @@ class FlowGroup {
   }
 
  private:
-  void run(size_t index, const std::stop_token& joined) {
-    bool was_ready = false;
-    try {
-      // Joining a flow that still runs ends them all.
-      const std::stop_callback end_flows(joined, [this] { interrupt_.raise(SIGTERM); });
-      const Stop stop(interrupt_);
-      results_[index] = measure(orders_[index], [&] {
-        was_ready = true;
-        increment(ready_);
-        // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
-        while (!stop.wait_for(started_.get(), Deadline::after(1min))) continue;
-      });
-    } catch (const std::exception&) {
-      Fault fault = current_fault();
-      fault.side = "client";
-      if (fault.step.empty()) fault = control_fault(fault);
-      results_[index].add_error(diagnosis::explain(std::move(fault)));
-    }
-    if (!was_ready) increment(ready_);
-    increment(finished_);
-  }
-
-  result::Result measure(const FlowOrder& order, std::function<void()> start_barrier) const {
-    if (!settings_.allowed.allows(order.server)) {
-      throw Error({.message = "this server may not reach " + order.server.host(),
-                   .cause = "its operator says that " + settings_.allowed.describe(),
-                   .remedy = "add that host to: rdmascope serve --allow-mesh LIST"});
-    }
-    const auto server =
-        control::open_channel({order.server.host(), order.server.port()}, settings_.token,
-                              timeout_of(order.parameters), Stop(interrupt_));
-    Progress unseen;
-    Outcome outcome = run_as_client(benchmark_, order.parameters, {server.get()},
-                                    {interrupt_, unseen, std::move(start_barrier)});
-    check_server_device(order, outcome);
-    return std::move(outcome.result);
-  }
-
-  /// A figure must never stand under the wrong port's name.
-  static void check_server_device(const FlowOrder& order, Outcome& outcome) {
-    const std::string used =
-        offer_from(outcome.hosts.back().value("device", Json::object())).device;
-    if (outcome.result.status != result::Status::ok || used == order.server_device) return;
-    throw Error({.message = fmt::format("the server used {}, not {}", used, order.server_device),
-                 .cause = "it tells its ports apart by their IP addresses, and that one has none",
-                 .remedy = "start it with: rdmascope serve --device " + order.server_device});
-  }
-
-  void increment(std::atomic<size_t>& count) {
-    ++count;
-    raise_event(counted_.get());
-  }
-
-  void await(const std::atomic<size_t>& count, const Stop& stop) {
-    // Each flow has deadlines of its own.
-    for (clear_event(counted_.get()); count < orders_.size(); clear_event(counted_.get())) {
-      stop.wait_for(counted_.get(), Deadline::after(1min));
-    }
-  }
+  void run(size_t index, const std::stop_token& joined);
+  Descriptor dial_server(const FlowOrder& order, Duration timeout, const Stop& stop) const;
+  result::Result measure(const FlowOrder& order, const Stop& stop,
+                         std::function<void()> start_barrier) const;
+  void increment(std::atomic<size_t>& count);
+  void await(const std::atomic<size_t>& count, const Stop& stop);
 
   const Benchmark& benchmark_;
   const std::vector<FlowOrder> orders_;
-  const AgentSettings& settings_;
+  const FlowContext& context_;
   Interrupt& interrupt_;
   std::vector<result::Result> results_;
+  /// Each is written by its flow alone, before that counts as ready.
+  std::vector<std::optional<Fault>> set_up_faults_;
   Descriptor started_ = make_event();
   Descriptor counted_ = make_event();
   std::atomic<size_t> ready_ = 0;

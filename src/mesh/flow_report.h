@@ -17,7 +17,7 @@ struct FlowReport {
   /// What it is judged by, if that is not the figure.
   std::optional<double> judged_figure;
   std::optional<Fault> fault;
-  /// Of the figures that the root asked for, in order. A member of an older release sends none.
+  /// Of the figures that the root asked for, in order.
   std::vector<std::optional<double>> asked;
 
   static FlowReport of(const result::Result& result, const result::Declaration& declared,
@@ -34,13 +34,12 @@ struct FlowReport {
 
   /// Throws if it is malformed.
   static FlowReport from_wire(const Json& entry) {
-    // A member of an older release sends 0 for a figure that it lacks.
     const auto positive = [&](const char* key) {
       const double value = entry.value(key, 0.0);
       return value > 0 ? std::optional(value) : std::nullopt;
     };
     FlowReport report{positive("figure"), positive("judged_figure")};
-    if (entry.contains("fault")) report.fault = fault_from_json(entry["fault"]);
+    if (entry.contains("fault")) report.fault = fault_from_wire(entry["fault"]);
     for (const Json& value : entry.value("asked", Json::array()))
       report.asked.push_back(value.is_null() ? std::nullopt : std::optional(value.get<double>()));
     return report;

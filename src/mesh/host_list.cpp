@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <fstream>
 #include <set>
 
@@ -74,7 +75,7 @@ std::vector<std::string> expand_name(std::string_view name) {
   return names;
 }
 
-/// The pieces between commas and white space that stand outside brackets.
+/// The pieces between commas, white space and PBS's plus signs that stand outside brackets.
 std::vector<std::string_view> words_in(std::string_view text) {
   std::vector<std::string_view> words;
   size_t start = 0;
@@ -82,7 +83,7 @@ std::vector<std::string_view> words_in(std::string_view text) {
   for (size_t at = 0; at <= text.size(); ++at) {
     const bool at_end = at == text.size();
     if (!at_end && (text[at] == '[' || text[at] == ']')) in_brackets = text[at] == '[';
-    if (at_end || (!in_brackets && std::string_view(", \t\r").find(text[at]) != text.npos)) {
+    if (at_end || (!in_brackets && std::string_view(",+ \t\r").find(text[at]) != text.npos)) {
       if (at > start) words.push_back(text.substr(start, at - start));
       start = at + 1;
     }
@@ -90,18 +91,57 @@ std::vector<std::string_view> words_in(std::string_view text) {
   return words;
 }
 
-std::vector<host::HostAndPort> hosts_on_line(std::string_view line, uint16_t default_port) {
-  std::vector<host::HostAndPort> hosts;
-  for (std::string_view word : words_in(line.substr(0, line.find('#')))) {
-    if (word.find('=') != word.npos) continue;
-    if (const size_t user = word.find('@'); user != word.npos) word.remove_prefix(user + 1);
+/// Without what schedulers add to it: "4*node7", "node7/0*4", "node7:ppn=4". Empty for a word that
+/// names no host: "slots=4", or LSF's "4" and "0-3".
+std::string_view host_in(std::string_view word) {
+  if (const size_t sign = word.find('='); sign != word.npos) {
+    const size_t colon = word.rfind(':', sign);
+    word = word.substr(0, colon == word.npos ? 0 : colon);
+  }
+  const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  if (digits > 0 && word.substr(digits).starts_with('*')) word.remove_prefix(digits + 1);
+  const size_t slash = word.find('/');
+  const bool may_be_a_subnet = word.find_first_not_of("0123456789./") == word.npos;
+  if (slash != word.npos && !may_be_a_subnet &&
+      word.find_first_not_of("0123456789*-", slash + 1) == word.npos)
+    word = word.substr(0, slash);
+  return word.find_first_not_of("0123456789-") == word.npos ? "" : word;
+}
+
+std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_port) {
+  constexpr uint16_t kLowestUsualPort = 1024;
+  std::vector<ListedHost> hosts;
+  for (const std::string_view whole : words_in(line.substr(0, line.find('#')))) {
+    std::string_view word = host_in(whole);
+    if (word.empty()) continue;
     if (printable(word) != word) throw bad_hosts(word, "holds a control character");
+    const size_t after_user = word.find('@') + 1;
+    const std::string user(word.substr(0, std::max<size_t>(after_user, 1) - 1));
+    word.remove_prefix(after_user);
     for (const std::string& name : expand_name(word)) {
-      hosts.push_back(host::parse_peer(name, default_port));
+      ListedHost& entry =
+          hosts.emplace_back(ListedHost{{host::parse_peer(name, default_port), user}});
+      if (entry.address.port != default_port && entry.address.port < kLowestUsualPort)
+        entry.port_if_slots = default_port;
     }
     check_host_count(hosts.size(), word);
   }
   return hosts;
+}
+
+std::string text_of_host_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  char block[4096];
+  while (text.size() <= kLargestHostFile && file.read(block, sizeof block).gcount() > 0) {
+    text.append(block, static_cast<size_t>(file.gcount()));
+  }
+  if (!file.eof()) {
+    const std::string why = file ? "it is too large" : std::generic_category().message(errno);
+    throw usage_error(fmt::format("could not read the host file {}: {}", path, why),
+                      "name a text file with one host on each line, or list hosts: node[01-16]");
+  }
+  return text;
 }
 
 }  // namespace
@@ -115,22 +155,22 @@ std::vector<std::string> expand_hosts(std::string_view list) {
   return names;
 }
 
-std::vector<host::HostAndPort> parse_host_file(std::string_view text, std::string_view file_name,
-                                               uint16_t default_port) {
+std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view file_name,
+                                        uint16_t default_port) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
 
-  std::vector<host::HostAndPort> hosts;
+  std::vector<ListedHost> hosts;
   std::set<std::string> seen;
   size_t line_number = 0;
   size_t mentions = 0;
   for (const std::string& line : split(text, '\n')) {
     ++line_number;
     try {
-      for (host::HostAndPort& entry : hosts_on_line(line, default_port)) {
+      for (ListedHost& entry : hosts_on_line(line, default_port)) {
         // Schedulers list a host once for each slot, so repeats may far outnumber hosts.
         check_host_count(std::max(hosts.size() + 1, ++mentions / 20), line);
-        if (seen.insert(lower_case(entry.text())).second) hosts.push_back(std::move(entry));
+        if (seen.insert(lower_case(entry.address.text())).second) hosts.push_back(std::move(entry));
       }
     } catch (const Error& error) {
       Fault fault = error.fault();
@@ -144,19 +184,14 @@ std::vector<host::HostAndPort> parse_host_file(std::string_view text, std::strin
   return hosts;
 }
 
-std::vector<host::HostAndPort> read_host_file(const std::string& path, uint16_t default_port) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  char block[4096];
-  while (text.size() <= kLargestHostFile && file.read(block, sizeof block).gcount() > 0) {
-    text.append(block, static_cast<size_t>(file.gcount()));
-  }
-  if (!file.eof()) {
-    const std::string why = file ? "it is too large" : std::generic_category().message(errno);
-    throw usage_error(fmt::format("could not read the host file {}: {}", path, why),
-                      "name a text file with one host on each line");
-  }
-  return parse_host_file(text, path, default_port);
+std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port) {
+  std::error_code ignored;
+  // One word alone would be no mesh, so it is a file's name with a mistake in it.
+  const bool is_list = !std::filesystem::exists(file_or_list, ignored) &&
+                       file_or_list.find('/') == std::string::npos &&
+                       file_or_list.find_first_of(",[ \n") != std::string::npos;
+  return is_list ? parse_host_file(file_or_list, "--hosts", default_port)
+                 : parse_host_file(text_of_host_file(file_or_list), file_or_list, default_port);
 }
 
 }  // namespace rdmascope::mesh

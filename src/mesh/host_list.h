@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/address.h"
+#include "run/launch.h"
 
 namespace rdmascope::mesh {
 
@@ -14,11 +14,17 @@ constexpr size_t kMostHosts = 100'000;
 /// around an IPv6 address stay. Throws a usage error.
 std::vector<std::string> expand_hosts(std::string_view list);
 
+struct ListedHost : LaunchTarget {
+  /// For "node7:64", which MPICH reads as 64 slots: the port to try if nothing answers on that one.
+  std::optional<uint16_t> port_if_slots;
+};
+
 /// The hosts of a host file, in order and each once. It may hold comments, blank lines, CRLF, a
-/// byte-order mark, ports, ranges and attributes such as `slots=8`, which are passed over. Throws a
-/// usage error that names the line of `file_name`.
-std::vector<host::HostAndPort> parse_host_file(std::string_view text, std::string_view file_name,
-                                               uint16_t default_port);
-std::vector<host::HostAndPort> read_host_file(const std::string& path, uint16_t default_port);
+/// byte-order mark, users, ports and ranges. The counts of slots that Open MPI, PBS and LSF write
+/// are passed over. Throws a usage error that names the line of `file_name`.
+std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view file_name,
+                                        uint16_t default_port);
+/// What --hosts gives: a file, or else a list of two hosts or more.
+std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port);
 
 }  // namespace rdmascope::mesh

@@ -1,7 +1,6 @@
 #include "mesh/later_looks.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 namespace rdmascope::mesh {
@@ -13,7 +12,7 @@ constexpr size_t kMostControls = 16;
 
 class LaterLooks {
  public:
-  LaterLooks(const PatternRounds& schedule, uint32_t rounds, const SpeedJudge& judge,
+  LaterLooks(const RailRounds& schedule, uint32_t rounds, const SpeedJudge& judge,
              const RunAgain& run)
       : schedule_(schedule), rounds_(rounds), judge_(judge), run_(run) {}
 
@@ -34,10 +33,10 @@ class LaterLooks {
 
   void run_controls(size_t wanted) {
     for (size_t done = 0; done < wanted && find_suspects();) {
-      std::array<bool, 2> has_suspect{};
-      for (const Flow flow : suspects_) has_suspect[judge_.is_inside_a_host(flow) ? 1 : 0] = true;
+      std::set<uint32_t> standards;
+      for (const Flow flow : suspects_) standards.insert(judge_.standard_of(flow));
       const auto is_wanted = [&](Flow flow) {
-        return has_suspect[judge_.is_inside_a_host(flow) ? 1 : 0] && judge_.is_control(flow);
+        return standards.contains(judge_.standard_of(flow)) && judge_.is_control(flow);
       };
       size_t found = 0;
       for (uint32_t tried = 0; found == 0 && tried < rounds_; ++tried)
@@ -60,7 +59,7 @@ class LaterLooks {
     return wanted;
   }
 
-  const PatternRounds& schedule_;
+  const RailRounds& schedule_;
   uint32_t rounds_;
   const SpeedJudge& judge_;
   const RunAgain& run_;
@@ -70,7 +69,7 @@ class LaterLooks {
 
 }  // namespace
 
-void take_later_looks(const PatternRounds& schedule, uint32_t rounds, const SpeedJudge& judge,
+void take_later_looks(const RailRounds& schedule, uint32_t rounds, const SpeedJudge& judge,
                       const RunAgain& run) {
   LaterLooks(schedule, rounds, judge, run).take();
 }

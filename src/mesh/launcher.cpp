@@ -15,10 +15,13 @@ struct Launcher {
   const char* rank;
   const char* ranks;
   const char* local_ranks;
+  /// A variable that must be set too.
+  const char* mark = nullptr;
 };
 
 // Inner launchers come first: mpirun inside a Slurm job leaves Slurm's variables set.
 constexpr std::array kLaunchers = {
+    Launcher{"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
     Launcher{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
              "OMPI_COMM_WORLD_LOCAL_SIZE"},
     Launcher{"PMI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
@@ -34,6 +37,7 @@ Launcher detect_launcher(const GivenPlace& given, const LauncherSources& sources
   if (given.rank) return first_with_rank;
   for (const Launcher& launcher : kLaunchers) {
     if (sources.variable(launcher.rank).empty()) continue;
+    if (launcher.mark != nullptr && sources.variable(launcher.mark).empty()) continue;
     if (!sources.variable(launcher.ranks).empty()) return launcher;
     if (*first_with_rank.rank == '\0') first_with_rank = launcher;
   }
@@ -95,7 +99,10 @@ Place find_place(const GivenPlace& given, const LauncherSources& sources) {
 
   const bool all_here = *ranks == 1 || number_in_variable(sources, launcher.local_ranks) == ranks;
   Place place{launcher.name, *rank, *ranks, given.root};
-  if (place.root.empty()) place.root = all_here ? "127.0.0.1" : pmix().first_host;
+  place.may_start_late = !sources.variable("KUBERNETES_SERVICE_HOST").empty();
+  if (place.root.empty() && all_here) place.root = "127.0.0.1";
+  // An outer launcher's first task need not be the one in which torchrun has put rank 0.
+  if (place.root.empty() && launcher.mark == nullptr) place.root = pmix().first_host;
   if (place.root.empty()) place.root = root_in_variables(sources);
   if (place.root.empty() && place.rank != 0) {
     throw usage_error("the launcher does not say where rank 0 runs", "give --root HOST");

@@ -25,6 +25,8 @@ struct Place {
   uint32_t rank = 0;
   uint32_t ranks = 0;
   std::string root;  // HOST[:PORT]; may be empty on rank 0
+  /// Pods start when they are scheduled and have their image, not together.
+  bool may_start_late = false;
 };
 
 /// What the command line says, which comes before the launcher.

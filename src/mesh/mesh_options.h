@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mesh/pattern.h"
-#include "options/table.h"
+#include "options/settings.h"
 
 namespace rdmascope::mesh {
 
@@ -15,13 +15,19 @@ struct MeshOptions {
   double slow_factor = 2;
 
   void describe(options::Table& table) {
-    table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs"},
+    table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs", "screen"},
                  "who runs against whom");
     table.count("at-once", at_once, "the most flows that leave or enter an endpoint in one round")
         .range(1, kMostAtOnce);
     table.count("rounds", rounds, "stop after this many rounds, to sample a large cluster")
         .at_least(1);
-    table.number("slow-factor", slow_factor, "how much worse than a good flow counts as slow");
+    table.number("slow-factor", slow_factor,
+                 "how much worse than a good flow counts as slow; 1.5 in a screen");
+  }
+
+  /// A screen sees few flows of each port, and one at half speed must not get by on a lucky one.
+  void take_defaults_of_pattern(const options::Settings& given) {
+    if (pattern == Pattern::screen && !given.contains("slow-factor")) slow_factor = 1.5;
   }
 };
 

@@ -1,88 +1,91 @@
 #include "mesh/offer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace rdmascope::mesh {
 namespace {
 
-bool is_routable(const verbs::Endpoint& endpoint) {
-  return endpoint.address && !endpoint.address->is_link_local();
+std::vector<std::string> keep_named(std::vector<verbs::Port>& ports, const std::string& devices) {
+  if (devices.empty() || ports.empty()) return {};
+  const std::vector<std::string> names = verbs::device_names();
+  const verbs::DeviceFilter filter(devices);
+  std::vector<verbs::DeviceFilter::PortName> known;
+  known.reserve(ports.size());
+  for (const verbs::Port& port : ports) known.push_back({port.device, port.number});
+  std::erase_if(ports, [&](const verbs::Port& port) {
+    return !filter.allows({port.device, port.number}, names);
+  });
+  if (ports.empty()) {
+    throw unsupported_error("there is no RDMA port " + devices,
+                            "--device leaves none of this host's", "see rdmascope devices there");
+  }
+  return filter.unmatched(known, names);
+}
+
+std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {
+  const bool is_ethernet = fabric == verbs::Fabric::roce || fabric == verbs::Fabric::iwarp;
+  return is_ethernet && address && !address->is_link_local() ? host::subnet_of(*address) : "";
+}
+
+std::vector<DownPort> down_ports_among(const std::vector<verbs::Port>& ports) {
+  std::vector<DownPort> down;
+  for (const verbs::Port& port : ports) {
+    const bool is_ethernet = port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    // Without its interface, it is another namespace's.
+    if (port.is_active() || (is_ethernet && port.interface.empty())) continue;
+    DownPort& entry = down.emplace_back(DownPort{port.name()});
+    for (const host::InterfaceAddress& own : port.addresses) {
+      if (entry.subnet.empty()) entry.subnet = rail_subnet(port.fabric(), own.address);
+    }
+  }
+  return down;
 }
 
 }  // namespace
 
-std::vector<Offer> find_offers(const verbs::PortOptions& options, const std::string& devices,
-                               const std::optional<host::Address>& control) {
+Survey survey_offers(const verbs::PortOptions& options, const std::string& devices,
+                     const std::optional<host::Address>& control) {
   std::vector<verbs::Port> ports = verbs::survey_ports(options.device);
-  // Hosts may differ, so a name that this one lacks is for the root to judge.
-  std::vector<std::string> unmatched;
-  if (!devices.empty() && !ports.empty()) {
-    const std::vector<std::string> names = verbs::device_names();
-    const verbs::DeviceFilter filter(devices);
-    std::vector<verbs::DeviceFilter::PortName> known;
-    known.reserve(ports.size());
-    for (const verbs::Port& port : ports) known.push_back({port.device, port.number});
-    unmatched = filter.unmatched(known, names);
-    std::erase_if(ports, [&](const verbs::Port& port) {
-      return !filter.allows({port.device, port.number}, names);
-    });
-    if (ports.empty()) {
-      throw unsupported_error("there is no RDMA port " + devices,
-                              "--device leaves none of this host's", "see rdmascope devices there");
-    }
+  Survey survey{.unmatched_names = keep_named(ports, devices)};
+  for (datapath::PortOffer& port : datapath::offers_from(ports, options, control)) {
+    std::string subnet = rail_subnet(port.fabric, port.address);
+    survey.offers.push_back(
+        {std::move(port), std::move(subnet), static_cast<uint32_t>(survey.offers.size())});
   }
-
-  const verbs::PortOptions within{.gid_index = options.gid_index, .bind = options.bind};
-  const int family = control ? control->family() : AF_INET;
-  const verbs::Endpoint best = verbs::choose_endpoint(ports, within, {}, family);
-  const auto open = [&](const verbs::Port& port, const std::optional<host::Address>& source) {
-    verbs::PortOptions that_port = within;
-    that_port.device = port.name();
-    return offer_from(verbs::find_endpoint(that_port, source, family).describe());
-  };
-  std::vector<Offer> offers;
-  for (const verbs::Port& port : ports) {
-    try {
-      const auto source = control && port.has_address(*control) ? control : std::nullopt;
-      const verbs::Endpoint endpoint = verbs::choose_endpoint({port}, within, source, family);
-      // Without addresses nothing says which ports share a fabric, unless the user names them. And
-      // beside InfiniBand without IPoIB, a port with an address is the management network's.
-      if (is_routable(best) ? is_routable(endpoint)
-                            : port.name() == best.port.name() || verbs::names_several(devices))
-        offers.push_back(open(port, source));
-    } catch (const Error&) {
-      continue;  // It is down, or another namespace's, or not the one that the options name.
-    }
-  }
-  if (offers.empty()) offers.push_back(open(best.port, {}));
-  if (!unmatched.empty()) offers.front().facts["unmatched_names"] = unmatched;
-  return offers;
+  survey.down = down_ports_among(ports);
+  return survey;
 }
 
-void require_names_matched(std::span<const std::vector<Offer>* const> offers_by_member) {
-  std::optional<std::vector<std::string>> nowhere;
-  for (const std::vector<Offer>* offers : offers_by_member) {
-    if (offers->empty()) continue;
-    const auto here = offers->front().facts.value("unmatched_names", std::vector<std::string>());
-    if (!nowhere) nowhere = here;
-    std::erase_if(*nowhere, [&](const auto& name) { return std::ranges::count(here, name) == 0; });
-  }
-  if (!nowhere || nowhere->empty()) return;
-  throw unsupported_error(fmt::format("there is no RDMA device {}", fmt::join(*nowhere, ", ")),
-                          "--device names it, and no host of the mesh has it",
-                          "correct the name; rdmascope devices lists a host's");
+Json port_to_wire(const datapath::PortOffer& port) {
+  return datapath::offers_to_json({port}).front();
 }
 
-Offer offer_from(const Json& facts) {
-  if (facts.empty()) return {};
-  const auto address = host::Address::parse(facts.value("address", ""));
-  return {
-      .device = fmt::format("{}:{}", facts.at("name").get<std::string>(), facts.value("port", 1)),
-      .address = address && !address->is_link_local() ? address->host() : "",
-      .link_layer = facts.value("link_layer", ""),
-      .facts = facts};
+datapath::PortOffer port_from_wire(const Json& sent) {
+  return datapath::offers_from_json(Json::array({sent})).front();
+}
+
+Json Survey::to_wire() const {
+  Json sent{{"offers", Json::array()}, {"down", Json::array()}, {"unmatched", unmatched_names}};
+  for (const Offer& offer : offers) {
+    Json& entry = sent["offers"].emplace_back(Json::object());
+    if (!offer.device().empty())
+      entry = {{"port", port_to_wire(offer.port)}, {"subnet", offer.subnet}};
+  }
+  for (const DownPort& port : down)
+    sent["down"].push_back({{"device", port.device}, {"subnet", port.subnet}});
+  return sent;
+}
+
+Survey Survey::from_wire(const Json& sent) {
+  Survey survey{.unmatched_names = sent.at("unmatched")};
+  for (const Json& entry : sent.at("offers")) {
+    survey.offers.push_back(
+        {entry.empty() ? datapath::PortOffer() : port_from_wire(entry.at("port")),
+         entry.value("subnet", ""), static_cast<uint32_t>(survey.offers.size())});
+  }
+  for (const Json& entry : sent.at("down"))
+    survey.down.push_back({entry.at("device"), entry.at("subnet")});
+  return survey;
 }
 
 }  // namespace rdmascope::mesh

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace rdmascope::mesh {
 
-enum class Pattern { all_to_all, incast, fan_out, ring, pairs };
+enum class Pattern { all_to_all, incast, fan_out, ring, pairs, screen };
 
 /// One run of the benchmark, from the endpoint that is its client to the one that serves it.
 struct Flow {
@@ -31,8 +32,6 @@ class PatternRounds {
     if (pattern_ == Pattern::pairs) return 2 * tournament_rounds();
     return (endpoints_ - 2) / at_once_ + 1;
   }
-
-  bool flows_share_ends() const { return pattern_ != Pattern::pairs; }
 
   std::vector<Flow> round(uint32_t number) const {
     if (pattern_ == Pattern::pairs) return disjoint_pairs(number);
@@ -77,6 +76,41 @@ class PatternRounds {
 
   Pattern pattern_;
   uint32_t endpoints_;
+  uint32_t at_once_;
+};
+
+/// The same pattern within each rail, with all rails at once.
+class RailRounds {
+ public:
+  /// Each rail lists two endpoints or more. The pattern is not the screen, which has no fixed plan.
+  RailRounds(Pattern pattern, std::vector<std::vector<uint32_t>> rails, uint32_t at_once)
+      : pattern_(pattern), rails_(std::move(rails)), at_once_(at_once) {}
+
+  uint32_t rounds() const {
+    uint32_t most = 0;
+    for (const auto& rail : rails_) most = std::max(most, within(rail).rounds());
+    return most;
+  }
+
+  bool flows_share_ends() const { return pattern_ != Pattern::pairs; }
+
+  std::vector<Flow> round(uint32_t number) const {
+    std::vector<Flow> flows;
+    for (const auto& rail : rails_) {
+      if (number >= within(rail).rounds()) continue;
+      for (const auto [from, to] : within(rail).round(number))
+        flows.push_back({rail[from], rail[to]});
+    }
+    return flows;
+  }
+
+ private:
+  PatternRounds within(std::span<const uint32_t> rail) const {
+    return {pattern_, static_cast<uint32_t>(rail.size()), at_once_};
+  }
+
+  Pattern pattern_;
+  std::vector<std::vector<uint32_t>> rails_;
   uint32_t at_once_;
 };
 

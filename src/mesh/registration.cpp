@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "diagnosis/explain.h"
 #include "host/limits.h"
-#include "host/threads.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -14,42 +12,15 @@ namespace {
 constexpr size_t kMostStrayConnections = 256;
 constexpr Duration kPendingPollInterval = 5ms;
 
-void check_open_files(size_t members) {
-  constexpr uint64_t kFilesEach = 4;
-  constexpr uint64_t kFilesBeside = 32;
-  if (const uint64_t need = kFilesEach * members + kFilesBeside; need > host::open_file_limit()) {
+}  // namespace
+
+void check_open_files(size_t members, uint64_t files_each) {
+  constexpr uint64_t kFilesBeside = 64;
+  if (const uint64_t need = files_each * members + kFilesBeside; need > host::open_file_limit()) {
     throw call_error(fmt::format("the root needs {} for {}", format_count(need, "open file"),
                                  format_count(members, "member")),
                      "getrlimit", EMFILE);
   }
-}
-
-}  // namespace
-
-std::vector<Member> connect_to_servers(const std::vector<host::HostAndPort>& servers,
-                                       const RootSettings& settings, Progress& progress,
-                                       const Interrupt& interrupt) {
-  check_open_files(servers.size());
-  progress.begin("calling the servers", servers.size());
-  std::vector<Member> members(servers.size());
-  Stop stop(interrupt);
-  host::run_threads(servers.size(), {}, stop, [&](size_t index) {
-    Member& member = members[index];
-    member.host = servers[index].host;
-    member.port = servers[index].port;
-    try {
-      member.channel =
-          control::open_channel(servers[index], settings.token, settings.timeout, stop);
-      member.ask_for_offers(settings);
-      member.read_offers(member.channel->receive("offer", stop));
-    } catch (const std::exception&) {
-      member.absence = diagnosis::explain(current_fault());
-      // A name that is unknown costs one host, not the run.
-      if (member.absence->kind == FaultKind::usage) member.absence->kind = FaultKind::failed;
-    }
-    progress.advance();
-  });
-  return members;
 }
 
 RankRegistry::RankRegistry(Descriptor socket, uint32_t ranks, RootSettings settings,
@@ -60,7 +31,7 @@ RankRegistry::RankRegistry(Descriptor socket, uint32_t ranks, RootSettings setti
                 ranks + kMostStrayConnections),
       stop_(interrupt),
       members_(ranks) {
-  check_open_files(ranks);
+  check_open_files(ranks, 1);
 }
 
 // Returns earlier while a rank is pending. It waits for no single one, so none holds the others up.
@@ -81,9 +52,9 @@ void RankRegistry::serve_until(Deadline deadline) {
 }
 
 void RankRegistry::accept(control::AcceptedClient client) {
-  auto channel =
-      std::make_unique<control::Channel>(std::move(client.socket), "its control connection",
-                                         client.timeout, control::kResultLimits, stop_.interrupt());
+  auto channel = std::make_unique<control::Channel>(
+      std::move(client.socket), "its control connection", client.timeout, control::kResultLimits,
+      stop_.interrupt(), reader_);
   channel->send("welcome");
   pending_.push_back({.channel = std::move(channel)});
 }
@@ -111,7 +82,6 @@ bool RankRegistry::advance(Member& member) {
 // Gives whether it is in time, and has been asked for its offers.
 bool RankRegistry::identify(Member& member, const Json& hello) {
   const uint32_t rank = member.rank.emplace(hello.at("rank").get<uint32_t>());
-  member.port = hello.at("port");
   if (hello.at("ranks") != ranks_ || rank >= ranks_ || is_taken(rank)) {
     throw Error({.message = fmt::format("the root has no place for rank {}", rank),
                  .cause = fmt::format("that rank is taken, or its job is not of {} ranks", ranks_),
@@ -127,7 +97,7 @@ bool RankRegistry::identify(Member& member, const Json& hello) {
 
 std::vector<Member> RankRegistry::await_ranks(Progress& progress) {
   progress.begin("waiting for the ranks", ranks_);
-  Deadline deadline = Deadline::after(settings_.timeout);
+  Deadline deadline = Deadline::after(settings_.start_timeout);
   while (registered_ < ranks_ && !deadline.expired() && !stop_.requested()) {
     const uint32_t before = registered_;
     serve_until(deadline);
@@ -143,7 +113,7 @@ std::vector<Member> RankRegistry::await_ranks(Progress& progress) {
               .cause = "it did not start, has another token, or could not reach the root in time",
               .remedy =
                   "read the launcher's output; give --root as the other hosts reach rank 0, and "
-                  "raise --timeout if ranks start slowly"};
+                  "raise --start-timeout if ranks start slowly"};
   }
   late_thread_ = std::jthread([this] {
     while (!stop_.requested()) serve_until(Deadline::after(1h));

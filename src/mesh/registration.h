@@ -4,15 +4,13 @@
 #include <thread>
 
 #include "control/listener.h"
-#include "mesh/membership.h"
+#include "mesh/member.h"
 #include "run/progress.h"
 
 namespace rdmascope::mesh {
 
-/// Connects to all the servers at once. One that does not answer becomes a member with an absence.
-std::vector<Member> connect_to_servers(const std::vector<host::HostAndPort>& servers,
-                                       const RootSettings& settings, Progress& progress,
-                                       const Interrupt& interrupt);
+/// Throws if the root may not open a connection to that many.
+void check_open_files(size_t members, uint64_t files_each);
 
 /// Where the ranks of a launched job register with the root. It keeps listening, so that a rank
 /// that comes too late is told to leave quietly: were it to fail, the launcher would end the job.
@@ -36,6 +34,8 @@ class RankRegistry {
   const RootSettings settings_;
   control::Listener listener_;
   Stop stop_;
+  std::shared_ptr<control::ChannelReader> reader_ =
+      std::make_shared<control::ChannelReader>(control::ChannelReader::Use::one_receiver);
   std::list<Member> pending_;  // past the handshake, and yet to give their rank or their offers
   std::vector<Member> members_;
   uint32_t registered_ = 0;

@@ -3,8 +3,10 @@
 #include "mesh/broken_endpoints.h"
 #include "mesh/flow_bounds.h"
 #include "mesh/flow_report.h"
+#include "mesh/like_warnings.h"
 #include "mesh/membership.h"
 #include "mesh/mesh_options.h"
+#include "mesh/rails.h"
 #include "mesh/speed_judge.h"
 #include "mesh/total_rates.h"
 #include "run/benchmark.h"
@@ -14,13 +16,15 @@ namespace rdmascope::mesh {
 /// Builds the one result of a point from the members' reports, as they come.
 class ResultBuilder {
  public:
-  ResultBuilder(const Membership& membership, const Benchmark& benchmark,
+  ResultBuilder(const Membership& membership, const Rails& rails, const Benchmark& benchmark,
                 const MeshOptions& options, const Json& parameters,
                 const std::vector<FlowBound>& bounds);
 
   /// A member's report on `flows`. Flows that were `cut_short` give samples but no verdict.
-  /// Throws if it is malformed.
-  void add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short);
+  /// Gives those that failed. Throws if it is malformed.
+  std::vector<Flow> add_report(const std::vector<Flow>& flows, const Json& report, bool cut_short);
+  /// A flow that failed in its set-up, or that probes have shown would fail.
+  void add_unstarted(Flow flow, Fault fault);
   /// Flows whose client was lost before it could report.
   void add_unreported(const std::vector<Flow>& flows);
   /// The round was cut short, and a member's report did not come in time.
@@ -35,6 +39,9 @@ class ResultBuilder {
   /// samples stay those of the first runs.
   const SpeedJudge& begin_later_looks();
 
+  const Layout& layout() const { return layout_; }
+  std::span<const Observation> observations() const { return observations_; }
+
   result::Result conclude();
 
  private:
@@ -43,9 +50,12 @@ class ResultBuilder {
   void add_later_look(Flow flow, const FlowReport& report, bool cut_short);
   Json describe_matrix();
   void add_findings();
+  void add_warnings_of_members();
   Json describe_endpoints() const;
 
   const Membership& membership_;
+  const Rails& rails_;
+  const Layout layout_;
   const result::Declaration& declared_;
   const options::Description description_;
   const bool higher_is_better_;
@@ -58,6 +68,7 @@ class ResultBuilder {
   std::vector<Observation> observations_;
   std::vector<BoundTally> tallies_;
   std::vector<std::pair<Flow, Fault>> faults_;  // the first of each kind
+  LikeWarnings port_warnings_;
   uint64_t rounds_ = 0;
   uint64_t skipped_ = 0;
   uint64_t reruns_ = 0;

@@ -10,8 +10,6 @@
 namespace rdmascope::mesh {
 namespace {
 
-/// The chance that is allowed for noise alone to get anybody named.
-constexpr double kChanceOfFalseBlame = 0.01;
 constexpr double kNoCost = std::numeric_limits<double>::infinity();
 
 /// Slow hosts spoil most flows: two of four spoil five sixths. But a sound endpoint's best flow is
@@ -40,20 +38,27 @@ double cost_of_a_good_flow(const std::vector<Observation>& flows, size_t endpoin
 
 }  // namespace
 
-SpeedJudge::SpeedJudge(const std::vector<Observation>& first_runs,
-                       const std::vector<uint32_t>& host_of, double slow_factor)
-    : host_of_(host_of), slow_factor_(slow_factor) {
-  for (size_t path = 0; path < paths_.size(); ++path) {
-    std::vector<Observation> flows;
-    for (const Observation& seen : first_runs) {
-      if (!seen.failed && seen.cost > 0 && path_of(seen.flow) == path) flows.push_back(seen);
-    }
-    const double good_cost = cost_of_a_good_flow(flows, host_of.size(), slow_factor);
-    paths_[path].good_cost = good_cost;
-    for (const Observation& seen : flows) {
-      records_.push_back({seen.flow, seen.cost / good_cost});
-      first_suspects_ += is_slow(records_.back()) ? 1 : 0;
-    }
+std::map<uint32_t, double> good_costs(std::span<const Observation> runs, const Layout& layout,
+                                      double slow_factor) {
+  std::map<uint32_t, std::vector<Observation>> by_standard;
+  for (const Observation& seen : runs) {
+    if (!seen.failed && seen.cost > 0) by_standard[layout.standard_of(seen.flow)].push_back(seen);
+  }
+  std::map<uint32_t, double> costs;
+  for (const auto& [standard, flows] : by_standard)
+    costs[standard] = cost_of_a_good_flow(flows, layout.endpoints(), slow_factor);
+  return costs;
+}
+
+SpeedJudge::SpeedJudge(const std::vector<Observation>& first_runs, Layout layout,
+                       double slow_factor)
+    : layout_(std::move(layout)), slow_factor_(slow_factor) {
+  for (const auto& [standard, cost] : good_costs(first_runs, layout_, slow_factor))
+    standards_[standard].good_cost = cost;
+  for (const Observation& seen : first_runs) {
+    if (seen.failed || seen.cost <= 0) continue;
+    records_.push_back({seen.flow, seen.cost / standards_[standard_of(seen.flow)].good_cost});
+    first_suspects_ += is_slow(records_.back()) ? 1 : 0;
   }
   std::ranges::sort(records_, {}, &Record::flow);
 }
@@ -80,14 +85,14 @@ void SpeedJudge::add_look(Flow flow, std::optional<double> cost) {
     record.can_run = false;
     return;
   }
-  Path& path = paths_[path_of(flow)];
-  const double slowdown = *cost / path.good_cost;
+  Standard& standard = standards_[standard_of(flow)];
+  const double slowdown = *cost / standard.good_cost;
   if (is_slow(record)) {
     record.slowdown = std::min(record.slowdown, slowdown);
     ++record.later_looks;
   } else {
     // A few looks miss the worst noise, so the step from the flow's own level counts twice.
-    path.noise.push_back(slowdown * std::max(1.0, slowdown / std::max(1.0, record.slowdown)));
+    standard.noise.push_back(slowdown * std::max(1.0, slowdown / std::max(1.0, record.slowdown)));
   }
 }
 
@@ -95,19 +100,19 @@ void SpeedJudge::add_look(Flow flow, std::optional<double> cost) {
 bool SpeedJudge::is_beyond_noise(const Culprit& culprit) const {
   const bool is_link = culprit.kind == Culprit::Kind::link;
   // Each that could have been the one is a chance for noise.
-  const size_t rivals = is_link ? first_suspects_ : std::min(first_suspects_, host_of_.size());
+  const size_t rivals = is_link ? first_suspects_ : std::min(first_suspects_, layout_.endpoints());
   double log_chance = std::log(static_cast<double>(rivals));
   if (!is_link) log_chance += stats::log_of_choices(culprit.flows, culprit.bad_flows.size());
-  for (size_t path = 0; path < paths_.size(); ++path) {
+  for (const auto& [number, standard] : standards_) {
     size_t looks = 0;
     double mildest = kNoCost;
     for (const Flow flow : culprit.bad_flows) {
-      if (path_of(flow) != path) continue;
+      if (standard_of(flow) != number) continue;
       const Record& record = records_[index_of(flow)];
       looks += record.later_looks;
       mildest = std::min(mildest, record.slowdown);
     }
-    log_chance += stats::log_chance_of_all_reaching(looks, mildest, paths_[path].noise);
+    log_chance += stats::log_chance_of_all_reaching(looks, mildest, standard.noise);
   }
   return log_chance < std::log(kChanceOfFalseBlame);
 }
@@ -119,7 +124,7 @@ SpeedVerdict SpeedJudge::verdict() const {
     judged.push_back({record.flow, is_slow(record), record.slowdown});
   const auto still_slow = static_cast<size_t>(std::ranges::count_if(judged, &JudgedFlow::bad));
   SpeedVerdict verdict{.cleared = first_suspects_ - still_slow};
-  for (Culprit& culprit : find_culprits(std::move(judged), host_of_)) {
+  for (Culprit& culprit : find_culprits(std::move(judged), layout_)) {
     if (is_beyond_noise(culprit)) {
       verdict.culprits.push_back(std::move(culprit));
       continue;

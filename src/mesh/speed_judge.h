@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -24,16 +24,19 @@ struct SpeedVerdict {
   std::set<Flow> suspects;
 };
 
+/// The chance that is allowed for noise alone to get anybody named.
+constexpr double kChanceOfFalseBlame = 0.01;
+
+/// By Layout::standard_of, the cost of a good flow.
+std::map<uint32_t, double> good_costs(std::span<const Observation> runs, const Layout& layout,
+                                      double slow_factor);
+
 /// Decides who is slow. A flow's first run can only raise a suspicion. The evidence comes from
 /// later looks: those at a suspect's flows must be slower than chance allows, given the later
 /// looks at flows that had done well, the controls.
-///
-/// Flows inside a host are held only against their like, since they never touch the fabric.
 class SpeedJudge {
  public:
-  /// `host_of` must outlive it.
-  SpeedJudge(const std::vector<Observation>& first_runs, const std::vector<uint32_t>& host_of,
-             double slow_factor);
+  SpeedJudge(const std::vector<Observation>& first_runs, Layout layout, double slow_factor);
 
   /// Without a cost the flow gave no figure, and is not to be run again.
   void add_look(Flow flow, std::optional<double> cost);
@@ -43,7 +46,7 @@ class SpeedJudge {
   bool can_run(Flow flow) const;
   /// It can run, and has done well.
   bool is_control(Flow flow) const;
-  bool is_inside_a_host(Flow flow) const { return host_of_[flow.from] == host_of_[flow.to]; }
+  uint32_t standard_of(Flow flow) const { return layout_.standard_of(flow); }
 
  private:
   struct Record {
@@ -53,8 +56,8 @@ class SpeedJudge {
     bool can_run = true;
   };
 
-  /// What is known of the flows between hosts, or of those inside one.
-  struct Path {
+  /// What is known of the flows of one standard.
+  struct Standard {
     double good_cost = 0;
     /// For each look at a control, the slowdown that such noise could pass for.
     std::vector<double> noise;
@@ -62,14 +65,13 @@ class SpeedJudge {
 
   /// The size of `records_` if it has none.
   size_t index_of(Flow flow) const;
-  size_t path_of(Flow flow) const { return is_inside_a_host(flow) ? 1 : 0; }
   bool is_slow(const Record& record) const { return record.slowdown >= slow_factor_; }
   bool is_beyond_noise(const Culprit& culprit) const;
 
-  const std::vector<uint32_t>& host_of_;
+  Layout layout_;
   double slow_factor_;
   std::vector<Record> records_;  // sorted by flow
-  std::array<Path, 2> paths_;
+  std::map<uint32_t, Standard> standards_;
   size_t first_suspects_ = 0;
 };
 

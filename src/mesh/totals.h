@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cctype>
 
+#include "mesh/like_warnings.h"
 #include "result/result.h"
 
 namespace rdmascope::mesh {
@@ -10,10 +10,6 @@ namespace rdmascope::mesh {
 /// Adds a warning unless one that differs only in its numbers is there, or there are many already.
 inline void warn_once(result::Result& total, const std::string& warning) {
   constexpr size_t kMostWarnings = 20;
-  const auto without_numbers = [](std::string text) {
-    std::erase_if(text, [](unsigned char one) { return std::isdigit(one) != 0 || one == ','; });
-    return text;
-  };
   if (std::ranges::count(total.warnings, without_numbers(warning), without_numbers) > 0) return;
   if (total.warnings.size() < kMostWarnings) total.warnings.push_back(warning);
 }

@@ -29,6 +29,8 @@ struct Command {
   bool is_stand_in = false;
   /// What the operands are, for the completions.
   options::Option operand{.refers_to = options::Refers::file};
+  /// For a command whose options and defaults depend on what else was given with --help.
+  std::function<options::Description(const options::Settings&)> options_for_help;
 };
 
 }  // namespace rdmascope

@@ -8,6 +8,8 @@ namespace rdmascope::options {
 
 Option& Table::append(Type type, std::string name, std::string value_name, std::string help,
                       std::vector<std::string> choices) {
+  constexpr size_t kUsualOptions = 64;
+  options_.reserve(kUsualOptions);
   if (type == Type::choice) value_name = fmt::format("{}", fmt::join(choices, "|"));
   const Refers refers_to = value_name == "FILE" ? Refers::file : Refers::nothing;
   return options_.emplace_back(Option{.name = std::move(name),

@@ -127,7 +127,8 @@ Json to_json(Options values) {
 
 template <typename Options>
 Options from_json(const Json& parameters) {
-  check(describe<Options>(), parameters);
+  static const Description kDescription = describe<Options>();
+  check(kDescription, parameters);
   Options values;
   Table table(&parameters);
   values.describe(table);

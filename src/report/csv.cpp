@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/formats.h"
+#include "report/views.h"
 #include "result/format.h"
 #include "result/ports.h"
 
@@ -25,12 +26,16 @@ std::string csv_cell(const Json& value) {
   return quoted + '"';
 }
 
+Json cells_of_point(const Result& result) {
+  Json cells{{"benchmark", result.benchmark}, {"repetition", result.repetition}};
+  for (const auto& [key, value] : result.parameters.items()) cells["parameters." + key] = value;
+  return cells;
+}
+
 std::vector<Json> csv_rows(const Result& result) {
-  Json shared{{"benchmark", result.benchmark},
-              {"repetition", result.repetition},
-              {"status", name_of(result.status)},
-              {"elapsed_ns", result.elapsed_ns}};
-  for (const auto& [key, value] : result.parameters.items()) shared["parameters." + key] = value;
+  Json shared = cells_of_point(result);
+  shared["status"] = name_of(result.status);
+  shared["elapsed_ns"] = result.elapsed_ns;
   for (const auto& [key, value] : result.metrics.items()) shared["metrics." + key] = value;
   std::vector<Json> rows(std::max<size_t>(result.steps.size(), 1), shared);
   for (size_t index = 0; index < result.steps.size(); ++index) {
@@ -41,6 +46,38 @@ std::vector<Json> csv_rows(const Result& result) {
     rows[index].update(step);
   }
   return rows;
+}
+
+constexpr std::array kFlowColumns{"flow.client", "flow.server", "flow.rail", "flow.figure",
+                                  "flow.value"};
+
+/// A row for each flow of a mesh. There may be millions, so what they share is made once.
+std::string flow_lines(const Result& result, const std::vector<std::string>& columns,
+                       const std::string& ending) {
+  const MeshMatrix matrix(result.details);
+  if (matrix.cells.empty()) return "";
+  Json row = cells_of_point(result);
+  row["step"] = "flow";
+  const auto start_of_line = [&](Status status) {
+    row["status"] = name_of(status);
+    std::string line;
+    for (const std::string& column : columns) line += csv_cell(row.value(column, Json())) + ',';
+    return line;
+  };
+  const std::string worked = start_of_line(Status::ok);
+  const std::string failed = start_of_line(Status::failed);
+  std::vector<std::string> rail_of(matrix.names.size());
+  for (const MeshMatrix::Rail& rail : matrix.rails) {
+    for (const size_t endpoint : rail.endpoints) rail_of[endpoint] = rail.name;
+  }
+  std::string text;
+  for (const auto& [from, to, value] : matrix.cells) {
+    text +=
+        fmt::format("{}{},{},{},{},{},{}\n", value ? worked : failed, csv_cell(matrix.names[from]),
+                    csv_cell(matrix.names[to]), csv_cell(rail_of[from]), csv_cell(matrix.figure),
+                    value ? csv_cell(*value) : "", ending);
+  }
+  return text;
 }
 
 constexpr std::array kHostColumns{"host", "kernel", "server_host", "server_kernel"};
@@ -67,10 +104,15 @@ std::string render_csv(std::span<const NamedRun> runs) {
                                    "p99_ns",    "p999_ns",    "max_ns"};
   std::set<std::string> known(columns.begin(), columns.end());
   std::vector<std::vector<Json>> rows(runs.size());
+  std::vector<std::vector<Result>> meshes(runs.size());
+  bool has_flows = false;
   for (size_t run = 0; run < runs.size(); ++run) {
     for (Result& result : result::with_ports(runs[run].document.results)) {
       if (runs.size() > 1) result.parameters["run"] = runs[run].name;
       std::ranges::move(csv_rows(result), std::back_inserter(rows[run]));
+      if (!result.details.contains("matrix")) continue;
+      meshes[run].push_back(std::move(result));
+      has_flows = true;
     }
     for (const Json& row : rows[run]) {
       for (const auto& cell : row.items()) {
@@ -80,13 +122,16 @@ std::string render_csv(std::span<const NamedRun> runs) {
   }
   std::string text;
   for (const std::string& column : columns) text += csv_cell(column) + ',';
+  if (has_flows) text += fmt::format("{},", fmt::join(kFlowColumns, ","));
   text += fmt::format("{}\n", fmt::join(kHostColumns, ","));
   for (size_t run = 0; run < runs.size(); ++run) {
     const std::string hosts = host_cells(runs[run].document.hosts);
     for (const Json& row : rows[run]) {
       for (const std::string& column : columns) text += csv_cell(row.value(column, Json())) + ',';
-      text += hosts + '\n';
+      text += std::string(has_flows ? kFlowColumns.size() : 0, ',') + hosts + '\n';
     }
+    // The document's first host is no end of these rows.
+    for (const Result& result : meshes[run]) text += flow_lines(result, columns, ",,,");
   }
   return text;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/plan_view.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
@@ -78,6 +79,7 @@ std::string render_markdown(std::span<const NamedRun> runs) {
     text += markdown_blocks(render_plan(document, kDelimited));
     text += markdown_blocks(render_tables(document.results, kDelimited));
     text += markdown_blocks(render_problems(document.results, kDelimited));
+    text += markdown_blocks(render_mesh_verdicts(document.results, kDelimited));
   }
   return text;
 }

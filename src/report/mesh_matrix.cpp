@@ -17,6 +17,7 @@ namespace rdmascope::report {
 namespace {
 
 constexpr size_t kWidestMatrix = 10;
+constexpr size_t kMostRailsShown = 8;
 constexpr size_t kMeshRowsShown = 10;
 
 std::string caption_of(const std::string& figure) {
@@ -31,39 +32,33 @@ std::string caption_of(const std::string& figure) {
 class MatrixTable : ShownMatrix {
  public:
   explicit MatrixTable(const Result& result) : ShownMatrix(result) {
-    double largest = 0;
-    for (const auto& [from, to, value] : cells) {
-      values_[{from, to}] = value;
-      largest = std::max(largest, value.value_or(0));
-    }
-    if (unit == Unit::bytes_per_second) {
-      caption_ = largest >= 125e6 ? "Gb/s" : "Mb/s";
-      scale_ = largest >= 125e6 ? 8e-9 : 8e-6;
-    } else if (unit == Unit::nanoseconds) {
-      caption_ += largest >= 1e7 ? " in ms" : " in µs";
-      scale_ = largest >= 1e7 ? 1e-6 : 1e-3;
-    }
+    for (const auto& [from, to, value] : cells) values_[{from, to}] = value;
   }
 
   std::string render(const Style& style) const {
     if (values_.empty()) return "";
-    return '\n' + (names.size() <= kWidestMatrix ? by_pair(style) : worst_endpoints(style));
+    const auto is_small = [](const Rail& rail) { return rail.endpoints.size() <= kWidestMatrix; };
+    if (rails.size() > kMostRailsShown || !std::ranges::all_of(rails, is_small))
+      return '\n' + worst_endpoints(style);
+    std::string text;
+    for (const Rail& rail : rails) text += '\n' + by_pair(rail, style);
+    return text;
   }
 
  private:
-  std::string by_pair(const Style& style) const {
+  std::string by_pair(const Rail& rail, const Style& style) const {
     TextTable::Row headings{fmt::format("{} \\ {}", from_role, to_role)};
-    for (size_t to = 0; to < names.size(); ++to) headings.push_back(fmt::format("[{}]", to));
+    for (const size_t to : rail.endpoints) headings.push_back(fmt::format("[{}]", to));
     TextTable table(headings);
-    for (size_t from = 0; from < names.size(); ++from) {
+    for (const size_t from : rail.endpoints) {
       TextTable::Row row{fmt::format("[{}] {}", from, names[from])};
-      for (size_t to = 0; to < names.size(); ++to) {
+      for (const size_t to : rail.endpoints) {
         const auto cell = values_.find({from, to});
         row.push_back(cell == values_.end() ? "-" : text_of(cell->second));
       }
       table.add(row);
     }
-    return caption_ + ", by pair\n" + table.render(style);
+    return printable(title_of(rail)) + '\n' + table.render(style);
   }
 
   std::string worst_endpoints(const Style& style) const {
@@ -114,24 +109,40 @@ class MatrixTable : ShownMatrix {
                  format_count(flows.failed), text_of(flows.at(0)), text_of(flows.at(1)),
                  text_of(flows.at(2)), mean_of(flows.by_role[0]), mean_of(flows.by_role[1])});
     }
-    return caption_ + " of the worst endpoints; --json has every pair\n" + table.render(style);
-  }
-
-  std::string text_of(const std::optional<double>& value) const {
-    return value ? format_number(*value * scale_) : "failed";
+    return caption + " of the worst endpoints; --json has every pair\n" + table.render(style);
   }
 
   std::map<std::pair<size_t, size_t>, std::optional<double>> values_;
-  std::string caption_ = caption_of(figure);
-  double scale_ = 1;
 };
+
+std::vector<MeshMatrix::Rail> rails_in(const Json& details, const std::vector<std::string>& hosts) {
+  std::vector<MeshMatrix::Rail> rails;
+  for (const Json& rail : details.value("rails", Json::array()))
+    rails.push_back({rail.value("name", "")});
+  const bool names_rails = !rails.empty();
+  if (!names_rails) rails.emplace_back();
+  std::map<std::string, size_t> first_of_host;
+  for (size_t index = 0; index < hosts.size(); ++index) {
+    first_of_host.emplace(hosts[index], index);
+    const size_t rail = names_rails ? details["endpoints"][index].value("rail", SIZE_MAX) : 0;
+    if (rail < rails.size()) rails[rail].endpoints.push_back(index);
+  }
+  std::erase_if(rails, [](const MeshMatrix::Rail& rail) { return rail.endpoints.empty(); });
+  for (MeshMatrix::Rail& rail : rails)
+    std::ranges::stable_sort(rail.endpoints, {},
+                             [&](size_t one) { return first_of_host[hosts[one]]; });
+  return rails;
+}
 
 }  // namespace
 
 MeshMatrix::MeshMatrix(const Json& details) {
   if (!details.contains("matrix")) return;
-  for (const Json& endpoint : details.value("endpoints", Json::array()))
+  for (const Json& endpoint : details.value("endpoints", Json::array())) {
     names.push_back(endpoint.value("name", ""));
+    hosts.push_back(endpoint.value("host", ""));
+  }
+  rails = rails_in(details, hosts);
   const Json& matrix = details["matrix"];
   figure = matrix.value("figure", "");
   unit = unit_of(figure);
@@ -144,13 +155,31 @@ MeshMatrix::MeshMatrix(const Json& details) {
   }
 }
 
-ShownMatrix::ShownMatrix(const Result& result) : MeshMatrix(result.details) {
+ShownMatrix::ShownMatrix(const Result& result)
+    : MeshMatrix(result.details), caption(caption_of(figure)) {
+  double largest = 0;
+  for (const Cell& cell : cells) largest = std::max(largest, cell.value.value_or(0));
+  if (unit == Unit::bytes_per_second) {
+    caption = largest >= 125e6 ? "Gb/s" : "Mb/s";
+    scale = largest >= 125e6 ? 8e-9 : 8e-6;
+  } else if (unit == Unit::nanoseconds) {
+    caption += largest >= 1e7 ? " in ms" : " in µs";
+    scale = largest >= 1e7 ? 1e-6 : 1e-3;
+  }
   const mesh::Direction direction = mesh::direction_of(result.parameters);
   if (direction == mesh::Direction::both_ways) return;
   from_role = "sender";
   to_role = "receiver";
   if (direction == mesh::Direction::to_server) return;
   for (Cell& cell : cells) std::swap(cell.from, cell.to);
+}
+
+std::string ShownMatrix::text_of(const std::optional<double>& value) const {
+  return value ? format_number(*value * scale) : "failed";
+}
+
+std::string ShownMatrix::title_of(const Rail& rail) const {
+  return caption + ", by pair" + (rails.size() > 1 ? ", on the rail " + rail.name : "");
 }
 
 std::string render_matrix(const Result& result, const Style& style) {

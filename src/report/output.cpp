@@ -11,6 +11,7 @@
 #include "report/formats.h"
 #include "report/plan_view.h"
 #include "report/progress_line.h"
+#include "report/views.h"
 #include "result/format.h"
 #include "run/exit_code.h"
 
@@ -100,6 +101,10 @@ void publish(const result::Document& document, const OutputOptions& output, bool
 
 void publish_files(const result::Document& document, const OutputOptions& output, bool is_survey) {
   print_problems(document, output, is_survey);
+  if (output.shows_tables()) {
+    std::fputs(render_mesh_verdicts(document.results, style_for(STDOUT_FILENO)).c_str(), stdout);
+    std::fflush(stdout);
+  }
   print_checks(document, output);
   write_files({{output.json, [&] { return result::to_text(result::to_json(document)); }},
                {output.csv,

@@ -49,8 +49,8 @@ void print_fault(const Fault& fault);
 
 /// Prints the tables on standard output, then does as publish_files.
 void publish(const result::Document& document, const OutputOptions& output, bool is_survey = false);
-/// Prints warnings and errors on standard error, then any checks of a plan, and writes the files.
-/// A survey's unsupported points are its findings, not errors.
+/// Prints warnings and errors on standard error, then a mesh's verdict and a plan's checks, and
+/// writes the files. A survey's unsupported points are its findings, not errors.
 void publish_files(const result::Document& document, const OutputOptions& output,
                    bool is_survey = false);
 

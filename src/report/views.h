@@ -16,8 +16,10 @@ std::string render_bandwidth(Results results, const Style& style);
 std::string render_check(Results results, const Style& style);
 /// The ways side by side, and the slowest one's waterfall.
 std::string render_startup(Results results, const Style& style);
-/// For each result: its totals, the merged steps, the matrix by pair and the culprits.
+/// For each result: its totals, the merged steps, and the matrix by pair.
 std::string render_mesh(Results results, const Style& style);
+/// What the output of a mesh ends with: its verdict and its culprits. Empty for other results.
+std::string render_mesh_verdicts(Results results, const Style& style);
 /// A line for each check. A failure's cause and remedy are among the result's errors.
 std::string render_doctor(Results results, const Style& style);
 
@@ -75,7 +77,16 @@ struct MeshMatrix {
   /// Without cells for any other result.
   explicit MeshMatrix(const Json& details);
 
+  struct Rail {
+    std::string name;
+    /// Those of one host stand together.
+    std::vector<size_t> endpoints;
+  };
+
   std::vector<std::string> names;  // of the endpoints
+  std::vector<std::string> hosts;  // likewise
+  /// One for all endpoints, if the result names none.
+  std::vector<Rail> rails;
   std::string figure;
   Unit unit = Unit::count;
   bool higher_is_better = false;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 
@@ -22,8 +23,10 @@ const Benchmark& benchmark_named(std::string_view name, const BenchmarkList& amo
 
 void validate(const Benchmark& benchmark, const Json& parameters) {
   const options::Description description = benchmark.describe();
+  std::set<std::string> known;
+  for (const options::Option& option : description) known.insert(option.key());
   for (const auto& [key, value] : parameters.get_ref<const Json::object_t&>()) {
-    if (std::ranges::count(description, key, &options::Option::key) == 0) {
+    if (!known.contains(key)) {
       throw usage_error(fmt::format("{} has no option '{:.40}'", benchmark.name, key),
                         control::kSameVersion);
     }

@@ -4,12 +4,16 @@
 
 namespace rdmascope {
 
+class KeptPort;
+
 /// What two ends have agreed on about their ports, as one of them sees it.
 struct ChosenPorts {
   /// Without `own` and `fault`, each end chooses alone, as with a release that cannot agree.
   std::optional<datapath::PortOffer> own;
   std::optional<datapath::PortOffer> peer;
   std::optional<uint16_t> partition;
+  /// Set if `own` is open already.
+  const KeptPort* kept = nullptr;
   /// The peer's port has shown a secret over RDMA, and read one.
   bool is_proven = false;
   /// No probe passed, so the two are only the likeliest pair.

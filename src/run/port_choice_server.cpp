@@ -149,7 +149,7 @@ ChosenPorts answer_port_choice(const Peer& client, const PortSource& source,
   const Json grounds = Json::array({request, reply});
   const bool is_known = findings != nullptr && findings->grounds == grounds;
   if (is_known) reply["choice"] = findings->choice;
-  channel.send("ports", std::move(reply));
+  channel.send("ports", reply);
 
   ProbeAnswerer answerer(own, theirs, source.open_socket);
   const Json choice = is_known ? findings->choice : await_choice(channel, answerer, stop);

@@ -88,7 +88,7 @@ void serve_port_pairs(control::Channel& client, const Json& request, const Serve
   Stop stop(interrupt);
   client.watch(&stop);
   const Finally unwatch([&] { client.watch(nullptr); });
-  const host::Watchdog watchdog = refuse_if_stuck(client, client.timeout(), interrupt, "server");
+  const auto watchdog = refuse_if_stuck(client, client.timeout(), interrupt, "server");
   const ChosenPorts chosen =
       answer_port_choice({.channel = &client, .may_reach = settings.may_reach},
                          port_source(client, Side::server, parameters, stop), nullptr, stop);

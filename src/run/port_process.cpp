@@ -22,7 +22,7 @@ Json measure_for_parent(control::Channel& parent, const Benchmark& benchmark, co
     parent.receive("start", Stop(interrupt));
     start = Clock::now();
   };
-  const host::Watchdog watchdog = refuse_if_stuck(parent, timeout_of(point), interrupt, "client");
+  const auto watchdog = refuse_if_stuck(parent, timeout_of(point), interrupt, "client");
   const Outcome outcome = servers.measure(benchmark, point, {interrupt, progress, barrier});
   return {{"result", result::to_json(outcome.result)},
           {"hosts", outcome.hosts},

@@ -132,7 +132,7 @@ void PortSearch::probe(std::span<const size_t> places, Duration longest,
 
 void PortSearch::conclude(Json choice, std::optional<size_t> place) {
   if (place) choice["answer"] = probes_[*place].answer;
-  server_.send("choice", std::move(choice));
+  server_.send("choice", choice);
 }
 
 }  // namespace rdmascope

@@ -67,13 +67,25 @@ void blame_servers_link(result::Result& result) {
 PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& stop)
     : endpoint_(endpoint),
       interface_(ethernet_interface_of(endpoint.port)),
-      removal_(endpoint.port.device, stop),
-      counters_before_(read_counters()) {}
+      baseline_{std::make_shared<diagnosis::RemovalWatch>(endpoint.port.device, stop),
+                std::make_shared<host::Counters>(read_counters_of(endpoint.port))} {}
 
-host::Counters PortWatch::read_counters() const {
-  host::Counters counters = host::read_port_counters(endpoint_.port.device, endpoint_.port.number);
-  if (!interface_.empty()) counters.merge(host::read_interface_counters(interface_));
+PortWatch::PortWatch(const verbs::Endpoint& endpoint, Baseline shared)
+    : endpoint_(endpoint),
+      interface_(ethernet_interface_of(endpoint.port)),
+      baseline_(std::move(shared)),
+      shares_baseline_(true) {}
+
+host::Counters read_counters_of(const verbs::Port& port) {
+  host::Counters counters = host::read_port_counters(port.device, port.number);
+  if (const std::string interface = ethernet_interface_of(port); !interface.empty())
+    counters.merge(host::read_interface_counters(interface));
   return counters;
+}
+
+void await_fresh_counters(const verbs::Port& port) {
+  std::this_thread::sleep_for(
+      std::min(host::counter_lifespan(port.device, port.number), kLongestCounterWait));
 }
 
 Fault PortWatch::diagnose(Fault fault) const {
@@ -85,14 +97,15 @@ Fault PortWatch::diagnose(Fault fault) const {
 void PortWatch::report(std::string_view side, result::Result& result) const {
   const verbs::Port& port = endpoint_.port;
   const bool has_failed = result.status != result::Status::ok;
-  if (has_failed ? removal_.is_being_removed() : removal_.is_removed()) {
+  const diagnosis::RemovalWatch& removal = *baseline_.removal;
+  if (has_failed ? removal.is_being_removed() : removal.is_removed()) {
     // First, since it names the device, which an event of rdma_cm does not.
-    result.errors.insert(result.errors.begin(), on_side(removal_.fault(), side));
+    result.errors.insert(result.errors.begin(), on_side(removal.fault(), side));
     return diagnosis::attribute_effects(result);
   }
-  std::this_thread::sleep_for(
-      std::min(host::counter_lifespan(port.device, port.number), kLongestCounterWait));
-  const host::Counters moved = host::moved(counters_before_, read_counters());
+  if (shares_baseline_ && !has_failed) return;
+  await_fresh_counters(port);
+  const host::Counters moved = host::moved(*baseline_.counters, read_counters_of(port));
   diagnosis::report_counters(moved, side, result);
   if (result.status != result::Status::failed) return;
   revise_errors(moved, side, result);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -15,8 +16,16 @@ namespace rdmascope {
 /// outage of its link does not, since the traffic may outlast it: that is looked for afterwards.
 class PortWatch {
  public:
+  /// The port as it was when the watch began.
+  struct Baseline {
+    std::shared_ptr<const diagnosis::RemovalWatch> removal;
+    std::shared_ptr<const host::Counters> counters;
+  };
+
   /// Both must outlive it.
   PortWatch(const verbs::Endpoint& endpoint, Stop& stop);
+  /// For one of many runs, whose counters another reports: it reads them only after a failure.
+  PortWatch(const verbs::Endpoint& endpoint, Baseline shared);
 
   /// The address of the other end's port, once it is known.
   void note_peer(const host::Address& address) { peer_ = address; }
@@ -27,7 +36,6 @@ class PortWatch {
   void report(std::string_view side, result::Result& result) const;
 
  private:
-  host::Counters read_counters() const;
   void revise_errors(const host::Counters& moved, std::string_view side,
                      result::Result& result) const;
   void report_outage(const host::Counters& moved, std::string_view side,
@@ -36,9 +44,14 @@ class PortWatch {
   const verbs::Endpoint& endpoint_;
   std::string interface_;  // the Ethernet one under the port, if there is one
   std::optional<host::Address> peer_;
-  diagnosis::RemovalWatch removal_;
-  host::Counters counters_before_;
+  Baseline baseline_;
+  bool shares_baseline_ = false;
 };
+
+/// The port's own, and those of the Ethernet interface under it.
+host::Counters read_counters_of(const verbs::Port& port);
+/// Waits until a reading of the counters holds all that has happened.
+void await_fresh_counters(const verbs::Port& port);
 
 /// Once both ends' errors are in the result: lets what one end knows explain the other's.
 void reconcile_errors(result::Result& result);

@@ -48,13 +48,14 @@ Fault stopped_server_fault(Fault interruption) {
   return interruption;
 }
 
-host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
-                               const Interrupt& interrupt, std::string side) {
-  return {timeout, interrupt, [&channel, side = std::move(side)](Fault fault) {
-            fault.side = side;
-            channel.refuse(diagnosis::explain(std::move(fault)));
-            return 1;
-          }};
+std::unique_ptr<host::Watchdog> refuse_if_stuck(control::Channel& channel, Duration timeout,
+                                                const Interrupt& interrupt, std::string side) {
+  return std::make_unique<host::Watchdog>(timeout, interrupt,
+                                          [&channel, side = std::move(side)](Fault fault) {
+                                            fault.side = side;
+                                            channel.refuse(diagnosis::explain(std::move(fault)));
+                                            return 1;
+                                          });
 }
 
 }  // namespace rdmascope

@@ -26,8 +26,8 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
 
 /// Heartbeats show only that a process lives, not that its calls return. So one that works for
 /// another keeps this, which tells that other of a call that is stuck, and ends the process.
-host::Watchdog refuse_if_stuck(control::Channel& channel, Duration timeout,
-                               const Interrupt& interrupt, std::string side);
+std::unique_ptr<host::Watchdog> refuse_if_stuck(control::Channel& channel, Duration timeout,
+                                                const Interrupt& interrupt, std::string side);
 
 /// A server's interruption as its client reports it: a failure, since the signal was not its own.
 Fault stopped_server_fault(Fault interruption);
@@ -45,6 +45,8 @@ struct ServerSettings {
   BenchmarkList benchmarks;
   /// Optional: what this client's probes have shown, kept so that a sweep makes them once.
   ProbeFindings* findings = nullptr;
+  /// As in RunContext.
+  const ChosenPorts* flow_ports = nullptr;
 };
 
 struct ServedRun {

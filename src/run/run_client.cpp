@@ -72,13 +72,13 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
 }
 
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
-                   const Stop& stop) {
+                   bool chooses_ports, const Stop& stop) {
   for (Peer& peer : peers) {
     peer.channel->send("run",
                        {{"benchmark", benchmark.name},
                         {"parameters", options::replace_local(benchmark.describe(), parameters)},
                         {"revision", benchmark.revision},
-                        {"chooses_ports", needs_port(benchmark, parameters)},
+                        {"chooses_ports", chooses_ports},
                         {"boot_id", host::boot_id()}});
   }
   for (Peer& peer : peers) {
@@ -98,15 +98,17 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   peers.reserve(servers.size());
   for (control::Channel* server : servers) peers.push_back({server});
   std::exception_ptr refusal;
+  const bool is_flow = context.flow_ports != nullptr;
   try {
-    start_servers(benchmark, parameters, peers, Stop(context.interrupt));
+    start_servers(benchmark, parameters, peers, !is_flow && needs_port(benchmark, parameters),
+                  Stop(context.interrupt));
   } catch (const std::exception&) {
     refusal = std::current_exception();
   }
   Session session(Side::client, outcome.result, peers, std::move(context));
   try {
     if (refusal) std::rethrow_exception(refusal);
-    agree_on_ports(benchmark, session);
+    if (!is_flow) agree_on_ports(benchmark, session);
     benchmark.run(session);
   } catch (const std::exception&) {
     give_up(session);

@@ -17,7 +17,8 @@ inline datapath::RunEnd end_of(Session& session) {
       },
       .require_reachable =
           [&](const datapath::Target& target) { session.require_reachable(target); },
-      .note_peer = [&](const host::Address& address) { session.note_peer(address); }};
+      .note_peer = [&](const host::Address& address) { session.note_peer(address); },
+      .kept_device = session.kept_device()};
   for (const Peer& peer : session.peers()) end.channels.push_back(peer.channel);
   return end;
 }

@@ -46,19 +46,21 @@ ServedRun run_as_server(control::Channel& client, const Json& request,
     const bool chooses_ports = request.value("chooses_ports", false);
     Progress unseen;
     Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}},
-                    {interrupt, unseen});
-    const host::Watchdog watchdog =
-        refuse_if_stuck(client, session.common().timeout, interrupt, "server");
+                    {interrupt, unseen, {}, settings.flow_ports});
+    // A mesh's member has one watchdog for all its flows.
+    const bool is_flow = settings.flow_ports != nullptr;
+    const auto watchdog =
+        is_flow ? nullptr : refuse_if_stuck(client, session.common().timeout, interrupt, "server");
     try {
       client.send("accepted", {{"shares_kernel", shares_kernel},
                                {"revision", benchmark.revision},
                                {"chooses_ports", chooses_ports}});
-      if (chooses_ports) answer_about_ports(benchmark, session, settings.findings);
+      if (chooses_ports && !is_flow) answer_about_ports(benchmark, session, settings.findings);
       benchmark.serve(session);
     } catch (const std::exception&) {
       give_up(session);
     }
-    done["host"] = session.conclude();
+    if (Json facts = session.conclude(); !is_flow) done["host"] = std::move(facts);
   } catch (const std::exception&) {
     Fault refusal = control_fault(diagnosis::explain(current_fault()));
     refusal.side = "server";
@@ -70,7 +72,7 @@ ServedRun run_as_server(control::Channel& client, const Json& request,
     done["result"] = result::to_json(result);
     Json& errors = done["result"]["errors"] = Json::array();
     for (const Fault& fault : result.errors) errors.push_back(fault_to_wire(fault));
-    client.send("done", std::move(done));
+    client.send("done", done);
     // The client may still be collecting from other servers; its heartbeats bound this.
     if (const auto verdict = await_done(client, 24h, interrupt)) note_verdict(*verdict, served);
   } catch (const std::exception&) {

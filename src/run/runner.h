@@ -1,8 +1,11 @@
 #pragma once
 
+#include <map>
+
 #include "control/socket.h"
 #include "host/fork_server.h"
 #include "options/command.h"
+#include "run/launch.h"
 #include "run/result_sink.h"
 #include "run/servers.h"
 
@@ -62,6 +65,8 @@ class Runner {
   Progress& progress() { return progress_; }
 
  private:
+  /// Throws if one of them has not started.
+  Servers launch_servers(const std::vector<std::string>& peers, uint16_t port, Duration timeout);
   host::Watchdog watch_over(const Job& job, const Json& point, uint64_t repetition);
   bool run_on_one_port(const Job& job, Servers& servers, uint32_t repetitions,
                        const PointSink& sink);
@@ -73,6 +78,9 @@ class Runner {
   DocumentSink if_stuck_;
   std::optional<host::ForkServer> forks_;
   std::optional<LocalServer> local_server_;
+  LaunchOptions launch_;
+  /// By their peers, so that the runs of a plan share them.
+  std::map<std::vector<std::string>, LaunchedServers> launched_;
   result::Document document_;
   Progress progress_;
 };

@@ -9,6 +9,7 @@
 #include "diagnosis/explain.h"
 #include "diagnosis/suspicions.h"
 #include "host/facts.h"
+#include "run/kept_port.h"
 #include "run/port_choice.h"
 
 namespace rdmascope {
@@ -53,7 +54,8 @@ Session::Session(Side side, result::Result& result, std::vector<Peer> peers, Run
       peers_(std::move(peers)),
       context_(std::move(context)),
       stop_(context_.interrupt),
-      chosen_(std::make_unique<ChosenPorts>()) {
+      chosen_(std::make_unique<ChosenPorts>(context_.flow_ports != nullptr ? *context_.flow_ports
+                                                                           : ChosenPorts())) {
   for (const Peer& peer : peers_) peer.channel->watch(&stop_);
 }
 
@@ -70,19 +72,32 @@ const verbs::Endpoint& Session::endpoint(int family) {
   return *endpoint_;  // NOLINT(bugprone-unchecked-optional-access): opened above
 }
 
+verbs::Endpoint Session::chosen_endpoint(int family) const {
+  const auto& own = chosen_->own;
+  if (!own) {
+    const auto route_source = peers_.empty() ? std::nullopt : channel().local_address();
+    return verbs::find_endpoint(common_.port, route_source, family);
+  }
+  if (chosen_->kept == nullptr)
+    return own->endpoint_on(verbs::Device(own->device()), chosen_->partition);
+  verbs::Endpoint endpoint = chosen_->kept->endpoint();
+  if (!own->address) endpoint.address.reset();
+  if (chosen_->partition)
+    endpoint.partition_index = endpoint.port.index_of_partition(*chosen_->partition);
+  return endpoint;
+}
+
 void Session::open_endpoint(int family) {
   const auto path = options<verbs::PathOptions>();
-  const auto& own = chosen_->own;
-  const auto route_source = peers_.empty() ? std::nullopt : channel().local_address();
-  verbs::Endpoint& opened =
-      endpoint_.emplace(own ? own->endpoint_on(verbs::Device(own->device()), chosen_->partition)
-                            : verbs::find_endpoint(common_.port, route_source, family));
+  const KeptPort* kept = chosen_->kept;
+  verbs::Endpoint& opened = endpoint_.emplace(chosen_endpoint(family));
   if (!opened.partition_index && path.pkey_index < opened.port.partition_keys.size())
     opened.partition_index = path.pkey_index;
-  device_facts_ = opened.describe();
+  if (kept == nullptr) device_facts_ = opened.describe();
   result_.parameters["device"] = opened.port.name();
   result_.parameters["gid_index"] = opened.gid.index;
-  PortWatch& watch = watch_.emplace(opened, stop_);
+  PortWatch& watch =
+      kept != nullptr ? watch_.emplace(opened, kept->baseline()) : watch_.emplace(opened, stop_);
   if (const auto& peer = chosen_->peer) {
     if (peer->address) watch.note_peer(peer->address->on_interface(opened.gid.interface));
     if (side_ == Side::client && peers_.size() == 1) result_.parameters["peer_device"] = peer->port;
@@ -115,7 +130,12 @@ void Session::require_reachable(const datapath::Target& target) {
                              is_infiniband ? "any" : "and that network's subnet")});
 }
 
+std::shared_ptr<datapath::OpenDevice> Session::kept_device() const {
+  return chosen_->kept != nullptr ? chosen_->kept->device() : nullptr;
+}
+
 host::Placement Session::placement() const {
+  if (chosen_->kept != nullptr) return {common_.pinned_cpus(), chosen_->kept->placement().near};
   return {common_.pinned_cpus(),
           endpoint_ ? host::cpus_near(endpoint_->port.device) : host::CpuList()};
 }
@@ -128,10 +148,14 @@ void Session::add_error(Fault fault) {
 }
 
 Json Session::conclude() {
+  if (context_.flow_ports != nullptr) {
+    if (watch_) watch_->report(side_name(), result_);
+    return {};
+  }
   Json facts = host::facts_as(side_name());
   facts["device"] = device_facts_;
   if (endpoint_ && !chosen_->others.empty()) facts["other_ports"] = chosen_->others;
-  diagnosis::warn_about_host(facts, result_);
+  diagnosis::warn_about_host(facts, device_facts_, result_);
   if (watch_) watch_->report(side_name(), result_);
 
   const auto [pinned, near] = placement();

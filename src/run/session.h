@@ -24,15 +24,17 @@ struct Peer {
   bool chooses_ports = false;  // the first release cannot
 };
 
+struct ChosenPorts;
+
 /// What a run is given by whoever starts it.
 struct RunContext {
   const Interrupt& interrupt;
   Progress& progress;
   /// Optional: returns when the run may measure, so that a mesh's flows do so together.
   std::function<void()> start_barrier;
+  /// Set for a flow of a mesh: its ports, or over TCP none. Its member reports on the host.
+  const ChosenPorts* flow_ports = nullptr;
 };
-
-struct ChosenPorts;
 
 /// One end of one run: all that a benchmark is given.
 class Session {
@@ -75,6 +77,8 @@ class Session {
   void require_reachable(const datapath::Target& target);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;
+  /// Null unless the port stays open between runs.
+  std::shared_ptr<datapath::OpenDevice> kept_device() const;
   /// None until there is an endpoint.
   PortWatch* watch() { return watch_ ? &*watch_ : nullptr; }
 
@@ -85,9 +89,11 @@ class Session {
   void add_error(Fault fault);
 
   /// Adds the counters and the warnings about this host to the result, and gives its facts.
+  /// A flow of a mesh gives null.
   Json conclude();
 
  private:
+  verbs::Endpoint chosen_endpoint(int family) const;
   void open_endpoint(int family);
 
   Side side_;

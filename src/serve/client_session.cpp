@@ -14,9 +14,10 @@ namespace {
 class ClientSession {
  public:
   ClientSession(control::AcceptedClient client, const Config& config, const UsageTable& usage_table,
-                Usage& usage, const Interrupt& interrupt)
+                Usage& usage, Handover& handover, const Interrupt& interrupt)
       : config_(config),
         usage_(usage),
+        handover_(handover),
         name_(client.name),
         client_(std::move(client.socket), "the client at " + name_, client.timeout,
                 config.limits.for_messages(), interrupt),
@@ -73,7 +74,7 @@ class ClientSession {
     if (is_run) {
       log_result(run_as_server(client_, request, settings_, stop_.interrupt()));
     } else {
-      handler->second(client_, request, settings_, stop_.interrupt());
+      handler->second(client_, request, settings_, handover_, stop_.interrupt());
       config_.log(fmt::format("{}: {} ended", name_, type));
     }
     is_busy_ = false;
@@ -123,6 +124,7 @@ class ClientSession {
 
   const Config& config_;
   Usage& usage_;
+  Handover& handover_;
   std::string name_;
   control::Channel client_;
   ProbeFindings findings_;
@@ -135,11 +137,11 @@ class ClientSession {
 }  // namespace
 
 bool serve_client(control::AcceptedClient client, const Config& config,
-                  const UsageTable& usage_table, Usage& usage) {
+                  const UsageTable& usage_table, Usage& usage, Handover handover) {
   const Interrupt& interrupt = host::catch_interruptions();
   // Should memory run out after all, the kernel ends this process before any other.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-  return ClientSession(std::move(client), config, usage_table, usage, interrupt).serve();
+  return ClientSession(std::move(client), config, usage_table, usage, handover, interrupt).serve();
 }
 
 }  // namespace rdmascope::serve

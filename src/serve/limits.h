@@ -58,6 +58,8 @@ struct Usage {
   /// When the server takes the session for stuck, and kills it.
   SharedDeadline overdue;
   std::atomic<bool> has_asked = false;
+  /// As a member of a mesh, what its flows' clients ask for; otherwise 0.
+  std::atomic<uint64_t> member_key = 0;
 
   void release() { memory = connections = threads = 0; }
 };

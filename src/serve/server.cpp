@@ -42,9 +42,8 @@ class Server {
 
   bool run() {
     while (!is_closed_ || !sessions_.empty()) {
-      const Duration pause = sessions_.empty() ? 1h : queue_.empty() ? 50ms : 5ms;
-      if (auto client = listener_.next(Deadline::after(pause), stop_))
-        queue_.push_back({std::move(*client), Deadline::after(kWaitForFreeSession)});
+      const Duration pause = sessions_.empty() ? 1h : queue_.empty() ? 100ms : 5ms;
+      if (auto client = listener_.next(Deadline::after(pause), stop_)) take(std::move(*client));
       sessions_.remove_if([this](SessionProcess& session) { return has_ended(session); });
       start_sessions();
     }
@@ -57,14 +56,34 @@ class Server {
     Deadline deadline;
   };
   struct SessionProcess {
-    SessionProcess(std::string client, Usage& its_usage, const std::function<int()>& work)
-        : name(std::move(client)), usage(its_usage), process(work) {}
+    SessionProcess(std::string client, Usage& its_usage, Descriptor pair_end,
+                   const std::function<int()>& work)
+        : name(std::move(client)), usage(its_usage), handover(std::move(pair_end)), process(work) {}
 
     std::string name;
     Usage& usage;
+    Descriptor handover;
     host::Child process;
     bool was_overdue = false;
   };
+
+  void take(control::AcceptedClient client) {
+    if (client.member_key == 0) {
+      queue_.push_back({std::move(client), Deadline::after(kWaitForFreeSession)});
+      return;
+    }
+    try {
+      const auto member = std::ranges::find_if(sessions_, [&](const SessionProcess& session) {
+        return session.usage.member_key == client.member_key;
+      });
+      if (member != sessions_.end()) return hand_over(member->handover, client);
+      throw Error(control_fault({.message = "the server has left this mesh",
+                                 .cause = "its session has ended, or the server was started anew",
+                                 .remedy = "read its output, and run the mesh again"}));
+    } catch (const Error& error) {
+      control::refuse_client(std::move(client.socket), diagnosis::explain(error.fault()));
+    }
+  }
 
   void start_sessions() {
     while (!queue_.empty()) {
@@ -100,10 +119,15 @@ class Server {
     Usage& usage = *free_entries_.back();
     usage.has_asked = false;
     usage.overdue.set(Deadline::after(config_.limits.idle + config_.timeout));
-    sessions_.emplace_back(client.name, usage, [&] {
+    usage.member_key = 0;
+    auto pair = host::datagram_pair();
+    sessions_.emplace_back(client.name, usage, std::move(pair.first), [&] {
       listener_.close();
       queue_.clear();
-      return serve_client(std::move(client), config_, usage_table_, usage) ? 0 : 1;
+      for (SessionProcess& other : sessions_) other.handover.reset();
+      Handover handover(std::move(pair.second), usage);
+      return serve_client(std::move(client), config_, usage_table_, usage, std::move(handover)) ? 0
+                                                                                                : 1;
     });
     free_entries_.pop_back();
   }

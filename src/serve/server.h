@@ -5,14 +5,14 @@
 #include "benchmarks/list.h"
 #include "control/listener.h"
 #include "run/run.h"
-#include "serve/limits.h"
+#include "serve/handover.h"
 
 namespace rdmascope::serve {
 
 /// Serves a request that is not a run, in the session's process and under the same time limit.
 /// The session ends with it. It throws to refuse, and the client is told why.
 using Handler = std::function<void(control::Channel& client, const Json& request,
-                                   const ServerSettings&, const Interrupt&)>;
+                                   const ServerSettings&, Handover&, const Interrupt&)>;
 
 struct Config {
   Limits limits;
@@ -40,6 +40,6 @@ bool serve(Descriptor listener, const Config& config, const Interrupt& interrupt
 /// All that a session's process does: it ends the handshake and serves the requests until the
 /// client leaves. Gives whether they all went well.
 bool serve_client(control::AcceptedClient client, const Config& config,
-                  const UsageTable& usage_table, Usage& usage);
+                  const UsageTable& usage_table, Usage& usage, Handover handover);
 
 }  // namespace rdmascope::serve

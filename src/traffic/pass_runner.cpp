@@ -36,7 +36,7 @@ void PassRunner::run(const MakeWorker& make_worker) {
   const Finally keep([&] { report(); });
   try {
     session_.side() == Side::client ? lead() : follow();
-    joined_.hang_up();
+    joined_.hang_up(shortest_pass_);
   } catch (const Error& error) {
     throw Error(with_evidence(error.fault(), session_, joined_.device().context()));
   }
@@ -56,7 +56,7 @@ void PassRunner::lead() {
       session_.progress().begin("messages",
                                 work_.iterations * session_.peers().size() * (work_.churn ? 2 : 1));
     }
-    for (const Peer& peer : session_.peers()) peer.channel->send("pass", to_json(*pass));
+    for (const Peer& peer : session_.peers()) peer.channel->send_ahead("pass", to_json(*pass));
     passes.measured(measure(*pass));
   }
   // A total over several ports needs to know when each one's window ended.
@@ -94,7 +94,9 @@ uint64_t PassRunner::measure(const Pass& pass) {
   totals.is_complete = false;
   {
     const Finally count([&] { own = count_pass(); });
+    const auto began = std::chrono::steady_clock::now();
     run_threads(pass);
+    shortest_pass_ = std::min<Duration>(shortest_pass_, std::chrono::steady_clock::now() - began);
   }
   for (const Peer& peer : session_.peers()) {
     if (session_.side() == Side::server) {
@@ -131,10 +133,11 @@ datapath::ClockOffset PassRunner::compare_clocks() const {
   return offset;
 }
 
-// Beside the workers runs a thread for the control channel, and one for any churn.
+// Beside the workers runs a thread for any churn, and one that hears what the other end has sent.
 void PassRunner::run_threads(const Pass& pass) {
   const bool churns = churn_ && pass.condition == Condition::churn;
-  const size_t threads = work_.threads + (churns ? 2 : 1);
+  const bool hears = work_.leads(other(session_.side()));
+  const size_t threads = work_.threads + (churns ? 1 : 0) + (hears ? 1 : 0);
   const bool churn_sends = churns && session_.side() == Side::client;
   PassState state(pass, work_.qps, work_.threads + (churn_sends ? 1 : 0), [this] { tell_sent(); });
   host::Rendezvous gate(threads, session_.stop());
@@ -142,10 +145,10 @@ void PassRunner::run_threads(const Pass& pass) {
   usage_.assign(work_.threads + 1, {});
   host::run_threads(threads, placement_, session_.stop(), [&](size_t thread) {
     Worker* worker = thread < work_.threads ? workers_[thread].get() : nullptr;
-    const bool listens = thread == threads - 1;
+    const bool listens = hears && thread == threads - 1;
     if (worker != nullptr) worker->prepare(pass);
     gate.arrive_and_wait();
-    listens ? start_together(gate, running) : gate.arrive_and_wait();
+    (hears ? listens : thread == 0) ? start_together(gate, running) : gate.arrive_and_wait();
     if (worker != nullptr || listens) {
       const host::ThreadUsage before = host::ThreadUsage::now();
       const Finally count([&] {
@@ -157,7 +160,7 @@ void PassRunner::run_threads(const Pass& pass) {
       });
       ++running;
       if (worker != nullptr) worker->run(state);
-      if (listens && work_.leads(other(session_.side()))) hear_sent(state);
+      if (listens) hear_sent(state);
     } else {
       churn_->run(state);
     }

@@ -68,6 +68,8 @@ class PassRunner {
   std::vector<host::ThreadUsage> usage_;
   /// Of the quiet passes, for each worker that spins on a CPU which should be its own.
   std::vector<host::ThreadUsage> spinners_usage_;
+  /// Each has a round trip in it.
+  Duration shortest_pass_ = 1min;
 };
 
 }  // namespace rdmascope::traffic

@@ -54,6 +54,7 @@ Driver Port::driver() const {
 }
 
 bool Port::is_software() const {
+  if (driver() == Driver::rxe) return true;
   const std::filesystem::path directory = host::device_directory(device);
   std::error_code ignored;
   // Soft-RoCE names its interface in `parent`. Soft-iWARP has no bus under it.

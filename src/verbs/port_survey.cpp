@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "host/sysfs.h"
 #include "verbs/device_filter.h"
@@ -27,11 +28,12 @@ uint8_t link_layer_in(const std::filesystem::path& directory) {
 
 std::vector<Gid> gids_in(const std::filesystem::path& directory, const Port& port) {
   std::vector<Gid> table;
+  const std::string gids = directory / "gids/";
   for (uint32_t index = 0, end = kLongestGap; index < end; ++index) {
     const std::string name = std::to_string(index);
     Gid gid{.index = index};
     // An unused entry is all zeros, or a prefix alone. iWARP's is a hardware address and zeros.
-    if (inet_pton(AF_INET6, host::read_line(directory / "gids" / name).c_str(), &gid.value) != 1 ||
+    if (inet_pton(AF_INET6, host::read_line(gids + name).c_str(), &gid.value) != 1 ||
         (port.is_iwarp ? index > 0 : gid.value.global.interface_id == 0))
       continue;
     if (port.is_roce()) {
@@ -59,9 +61,9 @@ std::vector<uint16_t> partition_keys_in(const std::filesystem::path& directory) 
   return keys;
 }
 
-std::vector<Port> ports_in_sysfs(ibv_device& device) {
+std::vector<Port> ports_in_sysfs(ibv_device& device,
+                                 std::span<const host::InterfaceAddress> locals) {
   const std::string name = ibv_get_device_name(&device);
-  const auto locals = host::interface_addresses();
   std::vector<Port> ports;
   // Opening it says why a container may see a device and yet not use it.
   if (access((std::string("/dev/infiniband/") + device.dev_name).c_str(), R_OK | W_OK) != 0)
@@ -114,8 +116,8 @@ void keep_allowed(std::vector<Port>& ports, const std::vector<std::string>& devi
     throw unsupported_error(option + " " + list + " leaves no RDMA port", here, "exclude fewer");
 }
 
-std::vector<Port> read_ports(std::vector<Port> (*read)(ibv_device&), const std::string& list,
-                             const std::string& option) {
+std::vector<Port> read_ports(const std::function<std::vector<Port>(ibv_device&)>& read,
+                             const std::string& list, const std::string& option) {
   const DeviceFilter filter(list, option);
   const DeviceList listed = list_devices();
   std::vector<std::string> devices;
@@ -144,7 +146,9 @@ std::vector<Port> all_ports(const std::string& list) {
 }
 
 std::vector<Port> survey_ports(const std::string& list, const std::string& option) {
-  std::vector<Port> ports = read_ports(ports_in_sysfs, list, option);
+  const auto locals = host::interface_addresses();
+  std::vector<Port> ports =
+      read_ports([&](ibv_device& device) { return ports_in_sysfs(device, locals); }, list, option);
   // An open device's table may have what lies beyond a long gap.
   if (!ports.empty() &&
       std::ranges::all_of(ports, [](const Port& port) { return port.gids.empty(); }))

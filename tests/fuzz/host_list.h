@@ -15,7 +15,8 @@ inline void exercise(std::string_view bytes) {
     const auto hosts = parse_host_file(bytes, "hosts", 7480);
     require(hosts.size() <= kMostHosts, "a file is bounded");
     std::set<std::string> seen;
-    for (const host::HostAndPort& entry : hosts) {
+    for (const ListedHost& listed : hosts) {
+      const host::HostAndPort& entry = listed.address;
       require(!entry.host.empty() && entry.port != 0, "a host has a name and a port");
       require(seen.insert(entry.text()).second, "each host comes once");
     }

@@ -121,8 +121,10 @@ def test_the_played_rails_hold_for_a_packaged_program(infiniband, server_device,
 @FULL
 def test_a_mesh_needs_no_ipoib(infiniband):
     env = infiniband.device().env
-    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW)
+    mesh = ("mesh", "--ranks", 2, "--root", f"host1:{free_port()}", "--benchmark", "latency", *FEW,
+            "--rounds", 1, "--slow-factor", 1000)
     start(*mesh, "--rank", 1, host=2, json=False, env=env)
     result = run_ok(*mesh, "--rank", 0, env=env).result
-    assert [one["device"] for one in result["details"]["endpoints"]] == ["mlx5_0:1"] * 2
-    assert (result["metrics"]["flows"], result["metrics"]["failed_flows"]) == (2, 0)
+    devices = [one["device"] for one in result["details"]["endpoints"]]
+    assert devices == [f"mlx5_{port}:1" for port in range(8)] * 2
+    assert result["metrics"]["flows"] >= 8 and result["metrics"]["failed_flows"] == 0

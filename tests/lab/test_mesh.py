@@ -164,3 +164,11 @@ def test_repetitions_that_only_fail_come_to_an_end():
     device.assert_fired()
     assert {result["status"] for result in root.results} == {"failed"}
     assert "the link is down" in root.output
+
+
+@pytest.mark.iwarp
+@pytest.mark.full
+def test_a_mesh_on_iwarp():
+    ranks = start_ranks(2, "--benchmark", "bandwidth", "--iterations", 20, "--wait", "event")
+    root = ranks[0].wait().expect(0)
+    assert [figure > 0 for figure in matrix(root.result).values()] == [True, True]

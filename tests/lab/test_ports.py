@@ -8,7 +8,8 @@ import pytest
 from support.device import Device
 from support.failure import assert_fails_well
 from support.mesh import start_ranks
-from support.process import shell, wait_until
+from support.process import shell
+from support.rails import leave_net0_to_management, plug
 from support.tool import Server, free_port, run, run_ok, start
 from support.wire import Wire
 
@@ -19,24 +20,6 @@ TWO_ENDED = [("bandwidth", *FEW), ("latency", *FEW, "--qp-type", "ud"),
 FULL = pytest.mark.full
 HOSTS = pytest.mark.newest
 PORT, PROBE = 2, 5  # doctor's questions
-
-
-def plug(network, host, rail, address=None, switch=None):
-    """Gives the host the port railN_hostI, on a switch that leads nowhere else."""
-    switch, link = f"switch{switch or rail}", f"rail{rail}"
-    shell(f"""ip -n switch link add {switch} up type bridge mcast_snooping 0 2>/dev/null || true
-        ip -n switch link add {link}-{host} mtu 4200 master {switch} up type veth \
-            peer name {link} mtu 4200 netns host{host}""")
-    network.change(f"""echo 0 >/proc/sys/net/ipv6/conf/{link}/accept_dad
-        ip link set {link} up
-        {f"ip address add {address} dev {link}" if address else ""}
-        rdma link add {link}_host{host} type rxe netdev {link}""", host=host)
-    wait_until(lambda: "fe80" in shell(f"ip address show {link} -tentative", host=host), "a link")
-
-
-def leave_net0_to_management(network):
-    for host in 1, 2:
-        network.change(f"rdma link delete rxe{host - 1}", host=host)
 
 
 def ports_used(outcome):

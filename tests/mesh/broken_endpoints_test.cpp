@@ -36,7 +36,7 @@ TEST(BrokenEndpoints, ABrokenHostCostsAFewRoundsAndIsStillNamed) {
   const auto touches_it = [](Flow flow) { return flow.from == 17 || flow.to == 17; };
   const Simulation simulation = simulate_pairs(64, touches_it);
   EXPECT_LE(simulation.failing_rounds, 4U);
-  const auto culprits = find_broken(simulation.observations, one_endpoint_each(64));
+  const auto culprits = find_broken(simulation.observations, Layout(one_endpoint_each(64)));
   ASSERT_EQ(culprits.size(), 1U);
   EXPECT_EQ(culprits[0].first, 17U);
   EXPECT_NE(culprits[0].kind, Culprit::Kind::link);

@@ -12,7 +12,8 @@ using HostNames = std::vector<std::string>;
 
 HostNames hosts_in(std::string_view file) {
   HostNames names;
-  for (const auto& entry : parse_host_file(file, "hosts", 7480)) names.push_back(entry.text());
+  for (const auto& entry : parse_host_file(file, "hosts", 7480))
+    names.push_back(entry.address.text());
   return names;
 }
 
@@ -38,6 +39,22 @@ TEST(HostList, ReadsFilesAsPeopleKeepThem) {
                "me@c[01-02]:7001\n2001:db8::1\n[2001:db8::2]:7002\n192.0.2.[1-2]"),
       (HostNames{"a:7480", "b:7000", "c01:7001", "c02:7001", "[2001:db8::1]:7480",
                  "[2001:db8::2]:7002", "192.0.2.1:7480", "192.0.2.2:7480"}));
+}
+
+TEST(HostList, PassesOverTheSchedulersCountsOfSlots) {
+  for (const char* file : {"a 4 b 4", "a 0,1,2-3\nb 0-3", "4*a 16*b", "a/0*4+b/0*4", "a/0+a/1+b/0",
+                           "a np=4\nb np=4", "a:ppn=4+b:ppn=4", "a\na\nb\nb"}) {
+    EXPECT_EQ(hosts_in(file), (HostNames{"a:7480", "b:7480"})) << file;
+  }
+}
+
+TEST(HostList, ASmallNumberMayBeAPortOrSlots) {
+  const auto hosts = parse_host_file("admin@a:512\nb:7000\nc", "hosts", 7480);
+  EXPECT_EQ(hosts[0].address.port, 512);
+  EXPECT_EQ(hosts[0].port_if_slots, 7480);
+  EXPECT_EQ(hosts[0].user, "admin");
+  EXPECT_FALSE(hosts[1].port_if_slots);
+  EXPECT_FALSE(hosts[2].port_if_slots);
 }
 
 TEST(HostList, NamesTheLineThatIsWrong) {

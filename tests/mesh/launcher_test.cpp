@@ -48,6 +48,15 @@ TEST(Launcher, MpirunInsideASlurmJobComesFirst) {
   EXPECT_EQ(place_under(both, {1, 2, "given"}), "1 of 2 at given");
 }
 
+TEST(Launcher, TorchrunInsideASlurmJobComesFirst) {
+  Variables both{{"SLURM_PROCID", "1"}, {"SLURM_NTASKS", "2"}, {"SLURM_STEP_NODELIST", "n[1-2]"},
+                 {"PMIX_RANK", "1"},    {"RANK", "13"},        {"WORLD_SIZE", "16"},
+                 {"MASTER_ADDR", "m"}};
+  EXPECT_EQ(place_under(both), "1 of 2 at m");
+  both["TORCHELASTIC_RUN_ID"] = "none";
+  EXPECT_EQ(place_under(both, {}, {"n1"}), "13 of 16 at m");
+}
+
 TEST(Launcher, SaysWhatIsMissing) {
   EXPECT_NE(place_under({}).find("--hosts"), std::string::npos);
   EXPECT_EQ(place_under({{"JOB_COMPLETION_INDEX", "2"}}), "give --ranks N");

@@ -7,6 +7,7 @@
 #include "mesh/direction.h"
 #include "mesh/later_looks.h"
 #include "mesh/metrics.h"
+#include "mesh/total_wire.h"
 #include "report/views.h"
 #include "result/format.h"
 
@@ -32,7 +33,7 @@ Membership four_hosts() {
     Member& member = members[index];
     member.machine = member.host = "host" + std::to_string(index + 1);
     member.facts = {{"name", member.host}};
-    member.offers.emplace_back().address = "192.0.2." + std::to_string(index + 1);
+    member.survey.offers.emplace_back();
   }
   return Membership(std::move(members));
 }
@@ -42,7 +43,7 @@ struct PlayedMesh {
   using ResultOf = std::function<result::Result(Flow)>;
 
   explicit PlayedMesh(const Json& parameters = Json::object())
-      : builder(membership, bandwidth::kBenchmark, options, parameters, {}) {}
+      : builder(membership, rails, bandwidth::kBenchmark, options, parameters, {}) {}
 
   void run_round(const std::vector<Flow>& flows, const ResultOf& result_of,
                  bool cut_short = false) {
@@ -50,7 +51,9 @@ struct PlayedMesh {
       const result::Result result = result_of(flow);
       const Json entry = FlowReport::of(result, bandwidth::kDeclared).to_wire();
       builder.add_report(
-          {flow}, {{"flows", Json::array({entry})}, {"total", result::to_json(result)}}, cut_short);
+          {flow},
+          {{"flows", Json::array({entry})}, {"total", total_to_wire(result, Json::object())}},
+          cut_short);
     }
     builder.end_round(1us);
   }
@@ -70,14 +73,17 @@ struct PlayedMesh {
 
   Membership membership = four_hosts();
   MeshOptions options;
-  PatternRounds schedule{Pattern::pairs, 4, 1};
+  Rails rails{.rails = {{0, 1, 2, 3}}, .island_of = {0, 0, 0, 0}};
+  RailRounds schedule{Pattern::pairs, rails.rails, 1};
   ResultBuilder builder;
 };
 
 /// host4 is the client, and host2 the server.
 result::Result with_one_slow_flow(Flow flow) { return flow_at(flow == Flow{3, 1} ? 1e6 : 1e7); }
 
-std::string view_of(const result::Result& result) { return report::render_mesh({&result, 1}, {}); }
+std::string view_of(const result::Result& result) {
+  return report::render_mesh({&result, 1}, {}) + report::render_mesh_verdicts({&result, 1}, {});
+}
 
 TEST(MeshDirection, OnlyDataThatMovesOneWayHasOne) {
   const auto of = [](const char* parameters) { return direction_of(Json::parse(parameters)); };
@@ -90,6 +96,18 @@ TEST(MeshDirection, OnlyDataThatMovesOneWayHasOne) {
   EXPECT_EQ(of(R"({"benchmark": "bandwidth", "op": "cmp-swap"})"), Direction::both_ways);
   EXPECT_EQ(of(R"({"benchmark": "latency", "op": "write"})"), Direction::both_ways);
   EXPECT_EQ(of(R"({"benchmark": "connect"})"), Direction::both_ways);
+}
+
+TEST(MeshResult, AMembersStepsReachTheRootUnchanged) {
+  stats::Recorder recorder;
+  for (const uint64_t sample : {7UL, 7UL, 900UL, 1'000'000UL}) recorder.record(0, sample);
+  result::Result total{.parameters = {{"size", 8}, {"mtu", 4096}}};
+  total.add_step("make", Side::server, recorder);
+  total.steps[0].failed = 3;
+  const result::Result read =
+      total_from_wire(Json::parse(total_to_wire(total, {{"size", 8}}).dump()));
+  EXPECT_EQ(result::to_json(read.steps.at(0)), result::to_json(total.steps[0]));
+  EXPECT_EQ(read.parameters, Json({{"mtu", 4096}}));
 }
 
 TEST(MeshResult, BlameAndTheTableFollowTheData) {

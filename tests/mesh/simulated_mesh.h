@@ -20,9 +20,27 @@ inline std::vector<uint32_t> one_endpoint_each(uint32_t hosts) {
   return host_of;
 }
 
+/// Endpoint e is port e % rails of host e / rails, on the rail of that number.
+inline Layout hosts_with_rails(uint32_t hosts, uint32_t rails) {
+  Layout layout(one_endpoint_each(hosts * rails));
+  for (uint32_t endpoint = 0; endpoint < hosts * rails; ++endpoint) {
+    layout.host_of[endpoint] = endpoint / rails;
+    layout.rail_of[endpoint] = endpoint % rails;
+  }
+  return layout;
+}
+
+inline std::vector<std::vector<uint32_t>> rails_of(const Layout& layout) {
+  std::vector<std::vector<uint32_t>> rails(std::ranges::max(layout.rail_of) + 1);
+  for (uint32_t endpoint = 0; endpoint < layout.endpoints(); ++endpoint)
+    rails[layout.rail_of[endpoint]].push_back(endpoint);
+  return rails;
+}
+
 /// "slow host 3", "slow host 3 as client", "broken link 1-2"
 inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& host_of) {
   const std::string problem = culprit.broken ? "broken " : "slow ";
+  if (culprit.kind == Culprit::Kind::rail) return problem + "rail";
   if (culprit.kind == Culprit::Kind::link) {
     const auto [low, high] = std::minmax(culprit.first, culprit.second);
     return problem + "link " + std::to_string(low) + "-" + std::to_string(high);
@@ -36,8 +54,11 @@ inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& 
 
 /// A whole mesh with its later looks, at a slow factor of 2.
 struct SimulatedMesh {
-  SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of) {
-    const PatternRounds schedule(pattern, static_cast<uint32_t>(host_of.size()), 16);
+  SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of)
+      : SimulatedMesh(pattern, Layout(host_of), cost_of) {}
+  SimulatedMesh(Pattern pattern, const Layout& layout, const CostOf& cost_of) {
+    const RailRounds schedule(pattern, rails_of(layout), 16);
+    const std::vector<uint32_t>& host_of = layout.host_of;
     std::vector<Observation> seen;
     for (uint32_t round = 0; round < schedule.rounds(); ++round) {
       for (const Flow flow : schedule.round(round)) {
@@ -45,13 +66,13 @@ struct SimulatedMesh {
         seen.push_back({flow, cost == 0, cost});
       }
     }
-    SpeedJudge judge(seen, host_of, 2);
+    SpeedJudge judge(seen, layout, 2);
     take_later_looks(schedule, schedule.rounds(), judge, [&](const std::vector<Flow>& flows) {
       ++later_rounds;
       for (const Flow flow : flows) judge.add_look(flow, cost_of(flow));
     });
     verdict = judge.verdict();
-    for (const Culprit& one : find_broken(seen, host_of)) blamed.push_back(text_of(one, host_of));
+    for (const Culprit& one : find_broken(seen, layout)) blamed.push_back(text_of(one, host_of));
     for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, host_of));
     std::ranges::sort(blamed);
   }

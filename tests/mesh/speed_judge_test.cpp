@@ -141,6 +141,29 @@ TEST(SpeedJudge, FastPairsMakeNobodyElseSlow) {
   EXPECT_EQ(with_fast([](Flow flow) { return flow.from / 4 == flow.to / 4; }).later_rounds, 0U);
 }
 
+TEST(SpeedJudge, ARailAPortAndAHostAreToldApart) {
+  const Layout layout = hosts_with_rails(6, 4);
+  const auto with_slow = [&](const std::function<bool(uint32_t)>& is_slow) {
+    Chance chance(1);
+    return SimulatedMesh(Pattern::pairs, layout,
+                         [&](Flow flow) {
+                           return (is_slow(flow.from) || is_slow(flow.to) ? 3 : 1) *
+                                  chance.jitter(0.05);
+                         })
+        .blamed;
+  };
+  EXPECT_EQ(with_slow([](uint32_t endpoint) { return endpoint % 4 == 2; }), Blamed{"slow rail"});
+  EXPECT_EQ(with_slow([](uint32_t endpoint) { return endpoint == 9; }), Blamed{"slow endpoint 9"});
+  EXPECT_EQ(with_slow([](uint32_t endpoint) { return endpoint / 4 == 2; }), Blamed{"slow host 2"});
+}
+
+TEST(SpeedJudge, ARailThatIsBuiltSlowerIsNotSlow) {
+  Layout layout = hosts_with_rails(6, 2);
+  layout.speed_class_of = layout.rail_of;
+  const SimulatedMesh mesh(Pattern::pairs, layout, [](Flow flow) { return flow.from % 2 * 3 + 1; });
+  EXPECT_EQ(mesh.later_rounds, 0U);
+}
+
 TEST(SpeedJudge, ASlowHostOfManyCostsOneMorePassAndOneRound) {
   const SimulatedMesh mesh(Pattern::pairs, one_endpoint_each(32),
                            [](Flow flow) { return flow.from == 7 || flow.to == 7 ? 3 : 1; });

@@ -23,6 +23,7 @@ def test_every_figure_is_read_back(path):
             step.pop("histogram", None)
             expected.append({**shared, "step": step.pop("name"), **step})
     rows = list(csv.DictReader(run_ok("report", path, "--csv", "-").stdout.splitlines()))
+    rows = [row for row in rows if not row.get("flow.client")]
     assert len(rows) == len(expected) > 10
     for row, figures in zip(rows, expected):
         assert {key: row[key] if isinstance(value, str) else json.loads(row[key])

@@ -1,5 +1,9 @@
 """mesh over the TCP transport, on this host's loopback."""
 
+import csv
+import json
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -9,9 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from support.failure import assert_fails_well, assert_nothing_left
-from support.mesh import culprits, host_file, matrix, start_ranks
+from support.mesh import culprits, endpoint_names, host_file, matrix, start_ranks, wait_for_flow
 from support.outcome import find_step
-from support.paths import RDMASCOPE
+from support.paths import CHECKOUT, RDMASCOPE
 from support.process import run_command, wait_until
 from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
 from support.wire import Wire
@@ -20,11 +24,6 @@ TCP = ("--transport", "tcp", "--connections", 5)
 # Long enough to plant a fault in.
 PACED = ("--transport", "tcp", "--rate", 50, "--duration", "500ms", "--timeout", "2s")
 LOOPBACK = ("--bind", "127.0.0.1", "--allow-mesh", "127.0.0.1")
-
-
-def wait_for_flow(rank):
-    """Until a rank, beside its server, has a process for a flow."""
-    wait_until(lambda: len(rank.children()) >= 2, "a flow")
 
 
 @pytest.mark.parametrize("pattern, rounds, pairs", [
@@ -203,6 +202,50 @@ def test_a_server_that_is_not_there_is_named():
     assert outcome.metrics["completed"] == 2 * 5
 
 
+def test_a_count_of_slots_is_no_port():
+    port = free_port()
+    for address in "127.0.0.2", "127.0.0.3":
+        Server("--bind", address, "--allow-mesh", "127.0.0.0/8", port=port)
+    path = host_file("127.0.0.2:3", "127.0.0.3:3", "127.0.0.4:3")
+    outcome = run("mesh", "--hosts", path, "--port", port, *TCP, "--timeout", "1s")
+    assert_fails_well(outcome, r"127.0.0.4:3: could not", r"count\s+of\s+slots", returncode=1)
+    assert outcome.metrics["completed"] == 2 * 5
+
+
+def test_ranks_may_start_long_before_the_root_under_kubernetes():
+    port, env = free_port(), {"KUBERNETES_SERVICE_HOST": "unused"}
+    early = start_ranks(2, *TCP, "--timeout", "2s", missing=[0], port=port, env=env)[1]
+    time.sleep(3)
+    start_ranks(2, *TCP, missing=[1], port=port)[0].wait().expect(0)
+    early.wait().expect(0)
+
+
+def test_the_output_ends_with_the_verdict_and_the_csv_has_each_flow(scratch):
+    root = start_ranks(4, *TCP, "--timeout", "1s", "--csv", scratch / "flows.csv", missing=[2],
+                       prefix=["sh", "-c", 'exec "$@" 2>&1', "sh"])[0].wait().expect(1)
+    assert root.stdout.splitlines()[-2:] == ["Verdict: the mesh failed. 1 culprit:",
+                                             "  rank 2: never arrived"]
+    with open(scratch / "flows.csv") as file:
+        rows = [row for row in csv.DictReader(file) if row["step"] == "flow"]
+    names = endpoint_names(root.result)
+    assert {(names.index(row["flow.client"]), names.index(row["flow.server"])):
+            float(row["flow.value"]) for row in rows} == matrix(root.result)
+
+
+def test_the_help_shows_the_chosen_benchmarks_defaults():
+    for benchmark in "latency", "bandwidth":
+        own, of_mesh = (re.search(r"--size SIZE[^(]*\(default\s+([^;]*)", run_ok(*words).stdout)[1]
+                        for words in ([benchmark, "--help"],
+                                      ["mesh", "--help", "--benchmark", benchmark]))
+        assert own == of_mesh
+
+
+def test_a_screen_gives_each_rank_both_roles():
+    root = start_ranks(6, *TCP, "--pattern", "screen", "--slow-factor", 1000)[0].wait().expect(0)
+    assert (root.metrics["rounds"], root.metrics["flows"]) == (2, 6)
+    assert [sorted(ends) for ends in zip(*matrix(root.result))] == [list(range(6))] * 2
+
+
 def test_servers_outlive_the_root():
     servers = [Server(*LOOPBACK) for _ in range(2)]
     root = start("mesh", "--hosts", host_file(*(one.peer for one in servers)), *PACED,
@@ -227,7 +270,7 @@ def test_a_server_reaches_only_the_allowed_hosts():
     assert_fails_well(outcome, "may not reach 127.0.0.1", "--allow-mesh")
     assert matrix(outcome.result)[0, 1] is None
     assert matrix(outcome.result)[1, 0] > 0
-    assert "connect ok" not in target.stop().stdout
+    assert outcome.metrics["completed"] == 5
 
 
 def test_a_servers_limits_hold_for_the_flows_that_it_starts():
@@ -255,6 +298,8 @@ def test_a_token_guards_the_whole_mesh(scratch):
     (["--transport", "tcp,rdma"], "--transport"),
     (["--slow-factor", "1"], "--slow-factor"),
     (["--hosts", "/nonexistent"], "/nonexistent"),
+    (["--hosts", "hosts.txt"], "could not read the host file"),
+    (["--launch", "ssh"], "--hosts"),
     (["--hosts", "/"], "host file"),
     (["--hosts", "/dev/null", "--cpus", "0"], "--cpus"),
     (["--hosts", "/dev/null", "--root", "a"], "--root"),
@@ -264,3 +309,11 @@ def test_a_token_guards_the_whole_mesh(scratch):
 ])
 def test_a_wrong_command_line_is_named(arguments, named):
     assert named in run("mesh", *arguments, prefix=["env", "-i"]).expect(2).stderr
+
+
+def test_the_examples_give_options_that_exist():
+    job = re.search(r"command: (\[.*?\])", (CHECKOUT / "packaging/mesh-job.yaml").read_text(), re.S)
+    batch = (CHECKOUT / "packaging/mesh.sbatch").read_text().replace("\\\n", "")
+    for words in json.loads(job[1])[1:], shlex.split(batch.partition(" rdmascope ")[2]):
+        # It looks for a launcher only once it has read them all.
+        assert "found no launcher" in run(*words, prefix=["env", "-i"]).expect(2).stderr

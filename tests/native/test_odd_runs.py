@@ -8,7 +8,7 @@ import time
 import pytest
 
 from support.failure import assert_fails_well
-from support.mesh import culprits, matrix, start_ranks
+from support.mesh import culprits, flow_threads, matrix, start_ranks, wait_for_flow
 from support.process import Process, wait_until
 from support.tool import run, run_ok
 
@@ -60,13 +60,13 @@ def test_the_intervals_hold_every_object_and_no_made_up_time():
 def test_a_mesh_that_is_interrupted_in_its_second_look_names_nobody():
     ranks = start_ranks(3, "--transport", "tcp", "--rate", 20, "--connections", 20,
                         "--pattern", "ring")
-    wait_until(lambda: len(ranks[1].children()) >= 2, "a flow")
-    first = set(ranks[1].children())
+    wait_for_flow(ranks[1])
     time.sleep(0.5)
+    first = flow_threads(ranks[1])
     ranks[1].signal(signal.SIGSTOP)
     time.sleep(3)
     ranks[1].signal(signal.SIGCONT)
-    wait_until(lambda: set(ranks[1].children()) - first, "the second look")
+    wait_until(lambda: flow_threads(ranks[1]) - first, "the second look")
     ranks[0].signal(signal.SIGINT)
     root = ranks[0].wait().expect(130)
     assert matrix(root.result)[1, 2] < matrix(root.result)[2, 0] / 2

@@ -48,7 +48,7 @@ def test_the_page_has_every_kind_of_chart():
     assert set(charts_of(RESULT, MESH)) >= {
         "Time to the first byte, join cm", "Distribution of round_trip",
         "bytes_per_second against size", "create p50 against population",
-        "Bandwidth through the run", "connections_per_second by pair, mesh"}
+        "Bandwidth through the run", "connections/s, by pair, mesh"}
 
 
 def test_runs_are_overlaid_at_their_values():
@@ -94,6 +94,21 @@ def test_the_heat_map_shows_the_slow_and_the_broken_pair(hosts, cells):
     assert len(shades) == cells
     assert {title: shade for title, shade in shades.items() if shade != "cell h0"} == {
         "h0 to h2: 9.00 µs": "cell h5", "h2 to h0: failed": "cell broken"}
+
+
+@pytest.mark.parametrize("rails", [8, 1])
+def test_the_heat_map_of_512_endpoints_names_every_row(rails):
+    hosts = [f"gpu-rack{host // 8:02}-node{host:03}.cluster.example" for host in range(64)]
+    endpoints = [{"name": f"{host}/mlx5_{port}:1", "host": host, "rail": port % rails}
+                 for port in range(8) for host in hosts]
+    details = {"endpoints": endpoints, "rails": [{"name": f"r{rail}"} for rail in range(rails)],
+               "matrix": {"figure": "bytes_per_second", "higher_is_better": True, "cells": [
+                   [one, one // 64 * 64 + (one + 1) % 64, 48e9] for one in range(512)]}}
+    charts = charts_of(write([result([], "mesh", details=details)]))
+    assert len(charts) == rails and all(title.startswith("Gb/s, by pair") for title in charts)
+    first = next(iter(charts.values()))
+    labels = [text.text for text in first.iterfind("svg/text")][2:]
+    assert labels == [host + "/mlx5_0:1" * (rails > 1) for host in hosts]
 
 
 def test_text_stays_text(scratch):

@@ -1,6 +1,9 @@
 """Starting a mesh, and reading its result."""
 
-from .process import scratch_directory
+from contextlib import suppress
+from pathlib import Path
+
+from .process import scratch_directory, wait_until
 from .tool import free_port, start
 
 
@@ -34,3 +37,17 @@ def culprits(result, *problems):
     return [(culprit["problem"], culprit["kind"], *culprit["names"])
             for culprit in result["details"]["culprits"]
             if culprit["problem"] in problems or not problems]
+
+
+def flow_threads(member):
+    """The ids of the threads that are an end of a flow, in the process or its descendants."""
+    found = set()
+    for pid in (member.pid, *member.children()):
+        with suppress(OSError):
+            found |= {thread.name for thread in Path(f"/proc/{pid}/task").iterdir()
+                      if (thread / "comm").read_text() == "mesh flow\n"}
+    return found
+
+
+def wait_for_flow(member):
+    wait_until(lambda: flow_threads(member), "a flow")

@@ -18,7 +18,8 @@ TCP_LISTEN = "0A"
 
 # Nothing else listens in the guest, and the kernel never hands out ports this low.
 _guest_ports = itertools.count(20000, 20)
-_HOST_PORTS = range(20000, 32000)
+# A mesh takes the 16 ports that start at the one that it is given.
+_HOST_PORTS = range(20000, 32000, 16)
 _claims = deque()
 
 
@@ -64,7 +65,7 @@ def _claim(port):
         claim.close()
         return False
     _claims.append(claim)
-    if len(_claims) > 100:  # More than any one test takes.
+    if len(_claims) > 40:  # More than any one test takes.
         _claims.popleft().close()
     return True
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "app/mesh_expectations.h"
 #include "app/plan/entries.h"
 #include "base/text.h"
 #include "benchmarks/list.h"
+#include "mesh/flow_benchmarks.h"
 
 namespace rdmascope::app::plan {
 namespace {
@@ -34,6 +36,20 @@ options::Description keys_of_any_run() {
   return options::describe<RunKeys>() + options::describe<RunOptions>();
 }
 
+// What a run takes beside those if it is a mesh.
+struct MeshKeys : mesh::MeshOptions {
+  std::string hosts;
+
+  void describe(options::Table& table) {
+    table.text("hosts", "LIST", hosts, "a host file, or the hosts");
+    mesh::MeshOptions::describe(table);
+  }
+};
+
+bool is_mesh(const Section& run) {
+  return run.find("hosts") != nullptr || run.find("pattern") != nullptr;
+}
+
 void require_key(const Entry& entry, std::vector<std::string> known, const std::string& owner) {
   std::ranges::sort(known);
   known.erase(std::unique(known.begin(), known.end()), known.end());
@@ -47,7 +63,8 @@ std::vector<std::string> alternatives(const Entry& entry, const options::Option&
     on_line(value.line, [&] { option.parse_points(value.text); });
     texts.push_back(value.text);
   }
-  if (!option.sweeps && entry.key != "cpus" && entry.key != "peer") return texts;
+  if (!option.sweeps && entry.key != "cpus" && entry.key != "peer" && entry.key != "hosts")
+    return texts;
   return {fmt::format("{}", fmt::join(texts, ","))};
 }
 
@@ -107,10 +124,37 @@ std::vector<Entry> entries_in_force(Section section, const Section& defaults) {
   return section.entries;
 }
 
+void read_mesh(const Section& section, const std::vector<options::Settings>& combinations,
+               Run& run) {
+  mesh::flow_benchmark_named(std::string(run.jobs.front().benchmark->name));
+  if (const Entry* peer = section.find("peer")) {
+    throw LineError(peer->line, usage_error("a mesh has no peer", "list its hosts in hosts"));
+  }
+  run.peers.clear();
+  for (size_t index = 0; index < run.jobs.size(); ++index) {
+    const auto keys = options::from_settings<MeshKeys>(combinations[index]);
+    const Json& point = run.jobs[index].points.front();
+    // "all" is what a mesh does anyway, and a plan may say it for its other runs.
+    const std::string devices = point.value("device", "");
+    MeshJob& job = run.mesh_jobs.emplace_back(run.jobs[index], combinations[index],
+                                              devices == "all" ? "" : devices);
+    job.repeat = run.options.repeat;
+    job.local_parameters.erase("bind");
+    for (const Expectation& expectation : run.expectations)
+      job.bounds.push_back(flow_bound_of(expectation));
+    run.host_list = keys.hosts;
+  }
+  if (run.host_list.empty())
+    throw usage_error("this mesh has no hosts", "add hosts = \"node[01-16]\", or give --hosts");
+  run.hosts = mesh::read_hosts(run.host_list, run.options.port);
+}
+
 Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides,
              const Interrupt& interrupt) {
   const Benchmark& benchmark = benchmark_of(section);
-  const options::Description description = keys_of_any_run() + benchmark.describe();
+  const options::Description description =
+      keys_of_any_run() + benchmark.describe() +
+      (is_mesh(section) ? options::describe<MeshKeys>() : options::Description());
   std::vector<std::string> keys = options::names_in(description);
   keys.emplace_back("expect");
   for (const Entry& entry : section.entries) require_key(entry, keys, std::string(benchmark.name));
@@ -127,12 +171,14 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
   run.is_optional = own.optional;
   run.options = options::from_settings<RunOptions>(combinations.front());
   run.peers = peers_of(own.peer, benchmark, run.options.port);
-  control::read_token(run.options.token_file, interrupt);
+  const control::Token token = control::read_token(run.options.token_file, interrupt);
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
       on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark); });
     }
   }
+  if (is_mesh(section)) read_mesh(section, combinations, run);
+  for (MeshJob& job : run.mesh_jobs) job.root.token = token;
   return run;
 }
 
@@ -146,6 +192,8 @@ void check_defaults(const Sections& sections) {
   for (const Benchmark* benchmark : used) {
     std::ranges::copy(options::names_in(benchmark->describe()), std::back_inserter(keys));
   }
+  if (std::ranges::any_of(sections.runs, is_mesh))
+    std::ranges::copy(options::names_in(options::describe<MeshKeys>()), std::back_inserter(keys));
   for (const Entry& entry : sections.defaults.entries) require_key(entry, keys, "[defaults]");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "app/mesh_job.h"
 #include "app/plan/expectation.h"
-#include "run/runner.h"
 
 // A plan file, as docs/plans.md describes it.
 namespace rdmascope::app::plan {
@@ -15,7 +15,12 @@ struct Run {
   std::vector<Expectation> expectations;
   /// What the device lacks is skipped, and no failure.
   bool is_optional = false;
+  /// For a mesh: its hosts as they were written and as read, and a job for each of `jobs`.
+  std::string host_list;
+  std::vector<mesh::ListedHost> hosts;
+  std::vector<MeshJob> mesh_jobs;
 
+  bool is_mesh() const { return !mesh_jobs.empty(); }
   bool has_two_ends() const { return jobs.front().benchmark->peers != PeerCount::none; }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/mesh_expectations.h"
 #include "report/naming.h"
 #include "result/ports.h"
 #include "run/exit_code.h"
@@ -93,6 +94,17 @@ void Checks::add(const Run& run, std::span<const Result> results) {
     outcomes_.insert(check.outcome);
   };
   record("runs", whether_it_ran(run, results));
+  if (run.is_mesh() && !results.empty()) {
+    const report::PointNames names(results);
+    for (const Result& result : results) {
+      for (const Json& tally : result.details.value("expectations", Json::array())) {
+        Json check = check_of_tally(tally, result, names.parameters(result));
+        check["run"] = run.name;
+        record(check["check"], {report::outcome_named(check["outcome"]), check});
+      }
+    }
+    return;
+  }
   for (const Expectation& expectation : run.expectations) {
     record(expectation.text(), whether_it_holds(expectation, by_port));
   }

@@ -186,7 +186,7 @@ void run_bandwidth(Session& session) {
     series.merge(session.channel().receive("series", session.stop()));
     whole = series;
   } else {
-    session.channel().send("series", series.describe(session.result().elapsed_ns));
+    session.channel().send_ahead("series", series.describe(session.result().elapsed_ns));
   }
 }
 

@@ -68,8 +68,8 @@ int run_fresh_process() {
                           stop.interrupt());
   const Json order = parent.receive("trial", stop);
   parent.set_timeout(Duration(order.at("timeout_ns").get<int64_t>()));
-  const host::Watchdog watchdog = refuse_if_stuck(
-      parent, timeout_of(order.at("setup").at("parameters")), stop.interrupt(), "client");
+  const auto watchdog = refuse_if_stuck(parent, timeout_of(order.at("setup").at("parameters")),
+                                        stop.interrupt(), "client");
   const auto exchange = [&](uint32_t qp_number) {
     parent.send("report", {{"qp_number", qp_number}});
     const Json answer = parent.receive("answer", stop);
@@ -83,7 +83,7 @@ int run_fresh_process() {
     const Fault fault = current_fault();
     report = {{"fault", fault_to_wire(fault)}};
   }
-  parent.send("report", std::move(report));
+  parent.send("report", report);
   return 0;
 }
 

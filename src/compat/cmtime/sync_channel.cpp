@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "control/dial.h"
 #include "control/socket.h"
 
 namespace rdmascope::compat::cmtime {

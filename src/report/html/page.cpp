@@ -40,9 +40,10 @@ std::string_view caveat_for(const Subject& subject) {
 
 std::string render_run_tables(const std::vector<Result>& results) {
   const bool has_failure = std::ranges::count(results, Status::failed, &Result::status) > 0;
-  return fmt::format("{}<div class='problems{}'>{}</div>\n",
-                     view_to_html(render_tables(results, kDelimited)), has_failure ? " failed" : "",
-                     view_to_html(render_problems(results, kDelimited)));
+  return fmt::format(
+      "{}<div class='problems{}'>{}</div>\n",
+      view_to_html(render_tables(results, kDelimited) + render_mesh_verdicts(results, kDelimited)),
+      has_failure ? " failed" : "", view_to_html(render_problems(results, kDelimited)));
 }
 
 std::string render_section(const Subject& subject) {

@@ -43,6 +43,7 @@ th, td { padding: 2px 10px; text-align: right; white-space: pre; border-bottom: 
 .text { text-align: left; }
 .strong { font-weight: 600; }
 .charts { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); }
+.across { grid-column: 1 / -1; }
 figure { margin: 0; padding: 12px; border-radius: 8px; background: var(--card); break-inside: avoid; }
 figcaption { margin-bottom: 6px; font-weight: 600; font-size: 14px; overflow-wrap: anywhere; }
 figure > svg { display: block; width: 100%; }

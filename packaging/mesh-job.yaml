@@ -1,0 +1,44 @@
+# Accepts 8 nodes of a Kubernetes cluster. Set the image, the name of your RDMA resource, and the
+# three 8s. The log of the pod with index 0 ends with the verdict, and the Job fails if it does.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rdmascope-mesh
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    job-name: rdmascope-mesh
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: rdmascope-mesh
+spec:
+  completionMode: Indexed
+  completions: 8
+  parallelism: 8
+  backoffLimit: 0
+  activeDeadlineSeconds: 1800
+  template:
+    spec:
+      subdomain: rdmascope-mesh
+      restartPolicy: Never
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  job-name: rdmascope-mesh
+      containers:
+        - name: rdmascope
+          image: registry.example.com/rdmascope
+          command: ["rdmascope", "mesh", "--ranks", "8", "--root", "rdmascope-mesh-0.rdmascope-mesh",
+                    "--benchmark", "bandwidth", "--pattern", "screen", "--duration", "2s"]
+          securityContext:
+            capabilities:
+              add: ["IPC_LOCK"]
+          resources:
+            limits:
+              rdma/hca: 1

@@ -1,0 +1,93 @@
+#include "control/dial.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "control/socket.h"
+
+namespace rdmascope::control {
+namespace {
+
+// With no server on a port of the ephemeral range, TCP can connect a socket to itself.
+bool reached_itself(const Descriptor& socket) {
+  const auto local = host::Address::local_end(socket.get());
+  const auto remote = host::Address::remote_end(socket.get());
+  return local && remote && local->text() == remote->text();
+}
+
+Error no_server(const host::HostAndPort& peer, Duration timeout, int error_number) {
+  Fault fault = call_fault(fmt::format("could not reach a server at {} within {}", peer.text(),
+                                       format_duration(timeout)),
+                           {"connect", CallKind::connects}, error_number);
+  if (error_number == ECONNREFUSED) {
+    fault.cause = "nothing listens on that port";
+    fault.remedy = fmt::format("start it there: rdmascope serve --port {}", peer.port);
+  } else if (error_number != EMFILE) {
+    fault.cause = "the host is down, there is no route to it, or a firewall drops the port";
+    fault.remedy = fmt::format("check the address, and that TCP port {} is open", peer.port);
+  }
+  return Error(control_fault(fault));
+}
+
+}  // namespace
+
+Dial::Dial(host::HostAndPort name, std::vector<host::Address> addresses, Deadline deadline,
+           Tries tries)
+    : name_(std::move(name)),
+      addresses_(std::move(addresses)),
+      deadline_(deadline),
+      tries_(tries) {}
+
+// The errno, or 0 if it is connected; nothing while it is under way.
+std::optional<int> Dial::outcome_of_attempt() const {
+  pollfd writable{attempt_.get(), POLLOUT, 0};
+  if (poll(&writable, 1, 0) <= 0)
+    return next_move_.expired() ? std::optional(ETIMEDOUT) : std::nullopt;
+  int outcome = 0;
+  socklen_t size = sizeof outcome;
+  getsockopt(attempt_.get(), SOL_SOCKET, SO_ERROR, &outcome, &size);
+  return outcome == 0 && reached_itself(attempt_) ? ECONNREFUSED : outcome;
+}
+
+void Dial::note_failure(int error_number) {
+  attempt_.reset();
+  if (error_number != ETIMEDOUT && reason_ != ECONNREFUSED) reason_ = error_number;
+  next_move_ = Deadline::after(0s);
+  if (++next_address_ < addresses_.size()) return;
+  if (tries_ == Tries::once || deadline_.expired())
+    throw no_server(name_, deadline_.wait(), reason_);
+  next_address_ = 0;
+  next_move_ = Deadline::after(std::min(pause_, deadline_.remaining()));
+  pause_ = std::min<Duration>(pause_ * 2, 200ms);
+}
+
+Descriptor Dial::advance() {
+  while (attempt_ || next_move_.expired()) {
+    if (!attempt_) {
+      // One silent address must not use up the others' time.
+      next_move_ = Deadline::after(deadline_.remaining() /
+                                   (std::ssize(addresses_) - static_cast<int64_t>(next_address_)));
+      attempt_ = start_connecting(addresses_[next_address_]);
+    }
+    const std::optional<int> outcome = attempt_ ? outcome_of_attempt() : errno;
+    if (!outcome) break;
+    if (*outcome == 0) return std::move(attempt_);
+    note_failure(*outcome);
+  }
+  return {};
+}
+
+Descriptor Dial::wait(const Stop& stop) {
+  while (true) {
+    stop.check();
+    if (Descriptor connected = advance()) return connected;
+    stop.wait_for(attempt_.get(), next_move_, POLLOUT);
+  }
+}
+
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop) {
+  const Deadline deadline = Deadline::after(timeout);
+  return Dial(peer, host::resolve(peer, deadline, stop), deadline).wait(stop);
+}
+
+}  // namespace rdmascope::control

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "host/address.h"
+
+namespace rdmascope::control {
+
+/// A connection in the making, to any of a peer's addresses. Only wait() waits, so one thread can
+/// drive thousands.
+class Dial {
+ public:
+  /// A server may be started after its client, so the addresses are tried again and again.
+  enum class Tries { until_deadline, once };
+
+  /// `name` is for the error.
+  Dial(host::HostAndPort name, std::vector<host::Address> addresses, Deadline deadline,
+       Tries tries = Tries::until_deadline);
+
+  /// The socket once it is connected, and until then an empty one. Throws when it gives up.
+  Descriptor advance();
+  /// Advances until it is connected.
+  Descriptor wait(const Stop& stop);
+
+ private:
+  std::optional<int> outcome_of_attempt() const;
+  void note_failure(int error_number);
+
+  host::HostAndPort name_;
+  std::vector<host::Address> addresses_;
+  Deadline deadline_;
+  Tries tries_;
+  Descriptor attempt_;
+  /// The end of the attempt, or of the pause before the next.
+  Deadline next_move_ = Deadline::after(0s);
+  Duration pause_ = 10ms;
+  size_t next_address_ = 0;
+  int reason_ = ETIMEDOUT;
+};
+
+/// Looks the peer up and connects to it, all within `timeout`.
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop);
+
+}  // namespace rdmascope::control

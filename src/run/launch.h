@@ -1,0 +1,90 @@
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "control/token.h"
+#include "host/address.h"
+#include "host/process.h"
+#include "options/table.h"
+
+// Servers that a command starts for itself. The launcher runs `rdmascope serve --launched` there,
+// and passes on its standard streams:
+//
+//     in:   {token, port, local_parameters, silence_ns} on one line, then an empty line now and
+//     then out:  rdmascope-listens PORT
+//
+// The server leaves when its input ends or falls silent, so it cannot outlive the command.
+namespace rdmascope {
+
+constexpr std::string_view kListensMarker = "rdmascope-listens ";
+
+/// They are never read from a plan, since a file must not make the program run commands.
+struct LaunchOptions {
+  std::string launch;
+  std::string remote_program;
+  std::optional<Duration> start_timeout;
+
+  void describe(options::Table& table) {
+    table.text("launch", "COMMAND", launch,
+               "start the servers with this, such as ssh, and end them afterwards");
+    table.text("remote-program", "PATH", remote_program,
+               "what --launch runs there; by default this program's own path");
+    table
+        .duration("start-timeout", start_timeout,
+                  "the longest wait for another host's process to start; by default --timeout")
+        .range(nanoseconds(10ms), nanoseconds(24h));
+  }
+};
+
+struct LaunchTarget {
+  /// Its port is the first that the server tries.
+  host::HostAndPort address;
+  std::string user;
+};
+
+/// Reads "[USER@]HOST[:PORT]". Throws a usage error.
+LaunchTarget parse_launch_target(std::string_view text, uint16_t default_port);
+
+class LaunchedServers {
+ public:
+  struct Start {
+    /// With the port that it has taken.
+    host::HostAndPort address;
+    std::optional<Fault> failure;
+  };
+
+  /// Returns once each has started or failed. Throws a usage error for a name that could be more
+  /// than a name, before it starts any, and throws when it is interrupted.
+  LaunchedServers(const LaunchOptions& options, const std::vector<LaunchTarget>& targets,
+                  const Json& local_parameters, Duration timeout, const Interrupt& interrupt);
+  ~LaunchedServers();
+
+  /// In the order of the targets.
+  const std::vector<Start>& starts() const { return starts_; }
+  const control::Token& token() const { return token_; }
+
+ private:
+  struct Launcher {
+    Launcher(size_t its_target, const std::vector<std::string>& words, Duration start_timeout);
+
+    size_t target;
+    Deadline deadline;
+    std::pair<Descriptor, Descriptor> streams;  // this process's end, and the launcher's
+    host::Child process;
+    /// The end of what it has printed.
+    std::string output;
+  };
+
+  bool has_answered(Launcher& launcher, const std::string& command);
+  void keep_alive();
+
+  control::Token token_{control::make_challenge()};
+  std::vector<Start> starts_;
+  std::list<Launcher> running_;
+  Deadline next_heartbeat_ = Deadline::after(0s);
+  Descriptor ending_ = make_event();
+  std::jthread heartbeats_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,206 @@
+#include "mesh/rails.h"
+
+#include <gmock/gmock.h>
+
+#include "mesh/member_ports.h"
+#include "mesh/offer_choice.h"
+#include "mesh/simulated_cluster.h"
+
+namespace rdmascope::mesh {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+TEST(Rails, SoundRailsWithSubnetsCostNoWait) {
+  SimulatedCluster cluster(1250, 8, true);
+  const Rails rails = cluster.discover();
+  EXPECT_THAT(rails.rails, AllOf(SizeIs(8), Each(SizeIs(1250))));
+  EXPECT_TRUE(rails.is_sound());
+  EXPECT_THAT(cluster.findings, IsEmpty());
+  EXPECT_THAT(cluster.result.warnings, IsEmpty());
+  EXPECT_EQ(cluster.waited, 0s);
+}
+
+TEST(Rails, WithoutSubnetsTheyCostOneShortWait) {
+  SimulatedCluster cluster(64, 8, false);
+  EXPECT_THAT(cluster.discover().rails, AllOf(SizeIs(8), Each(SizeIs(64))));
+  EXPECT_THAT(cluster.findings, IsEmpty());
+  EXPECT_EQ(cluster.waited, 300ms);
+}
+
+TEST(Rails, OneFabricIsOneRail) {
+  SimulatedCluster cluster(5, 8, false);
+  for (auto& ports : cluster.hosts) {
+    for (auto& port : ports) port.plugged_into = "fat tree";
+  }
+  EXPECT_THAT(cluster.discover().rails, ElementsAre(SizeIs(40)));
+}
+
+TEST(Rails, ARoutedRailMayHaveASubnetForEachLeafOrPort) {
+  for (const uint32_t hosts_of_a_subnet : {1U, 4U}) {
+    SimulatedCluster cluster(256, 8, true);
+    cluster.is_routed = true;
+    for (uint32_t host = 0; host < 256; ++host) {
+      for (auto& port : cluster.hosts[host])
+        port.subnet += std::to_string(host / hosts_of_a_subnet);
+    }
+    EXPECT_THAT(cluster.discover().rails, AllOf(SizeIs(8), Each(SizeIs(256))));
+    EXPECT_THAT(cluster.findings, IsEmpty());
+  }
+}
+
+TEST(Rails, EachCableOfASwitchlessRingIsOne) {
+  for (const bool has_subnets : {false, true}) {
+    for (const uint32_t hosts : {3U, 4U, 5U}) {
+      SimulatedCluster cluster(hosts, 2, false);
+      for (uint32_t host = 0; host < hosts; ++host) {
+        // The second port of each host leads to the first of the next.
+        for (auto* port :
+             {&cluster.hosts[host].back(), &cluster.hosts[(host + 1) % hosts].front()}) {
+          port->plugged_into = "cable " + std::to_string(host);
+          if (has_subnets) port->subnet = port->plugged_into;
+        }
+      }
+      const Rails rails = cluster.discover();
+      EXPECT_THAT(rails.rails, AllOf(SizeIs(hosts), Each(SizeIs(2))));
+      EXPECT_TRUE(rails.is_sound());
+      EXPECT_THAT(cluster.findings, IsEmpty());
+    }
+  }
+}
+
+TEST(Rails, SwappedCablesNameTheirHostsAlone) {
+  for (const bool has_subnets : {false, true}) {
+    SimulatedCluster cluster(16, 8, has_subnets);
+    for (const uint32_t host : {3U, 4U})
+      std::swap(cluster.hosts[host][1].plugged_into, cluster.hosts[host][6].plugged_into);
+    const Rails rails = cluster.discover();
+    EXPECT_THAT(cluster.findings,
+                ElementsAre(AllOf(HasSubstr("node3 is miscabled"),
+                                  testing::ContainsRegex(
+                                      "its mlx5_1 reaches node[0-9]+/mlx5_6 and not node0/mlx5_1")),
+                            HasSubstr("node4 is miscabled")));
+    EXPECT_TRUE(rails.is_sound());
+  }
+}
+
+TEST(Rails, ADeadPortStaysOnItsRailAndIsCutOff) {
+  for (const bool has_subnets : {false, true}) {
+    SimulatedCluster cluster(16, 2, has_subnets);
+    for (const uint32_t host : {0U, 5U, 6U, 11U, 12U}) cluster.hosts[host][1].plugged_into = "";
+    const Rails rails = cluster.discover();
+    EXPECT_THAT(rails.rails, AllOf(SizeIs(2), Each(SizeIs(16))));
+    EXPECT_TRUE(rails.is_cut({11, 3}) && rails.is_cut({1, 11}));
+    EXPECT_FALSE(rails.is_cut({3, 15}) || rails.is_cut({3, 31}) || rails.is_cut({10, 0}));
+    EXPECT_THAT(cluster.findings, IsEmpty());
+  }
+}
+
+TEST(Rails, ADeadFabricTakesThreeRoundsWhateverItsSize) {
+  SimulatedCluster cluster(2000, 1, false);
+  for (auto& ports : cluster.hosts) ports[0].plugged_into = "";
+  const Rails rails = cluster.discover();
+  EXPECT_THAT(rails.rails, ElementsAre(SizeIs(2000)));
+  EXPECT_TRUE(rails.is_cut({7, 1999}));
+  EXPECT_EQ(cluster.probe_rounds, 3U);
+}
+
+TEST(Rails, HalvesThatAreSoundInThemselvesAreNoSoundCluster) {
+  SimulatedCluster cluster(4, 1, false);
+  for (const uint32_t host : {2U, 3U}) cluster.hosts[host][0].plugged_into = "another leaf";
+  cluster.discover();
+  EXPECT_THAT(cluster.findings, ElementsAre(HasSubstr("no rail joins node2, node3 to node0")));
+}
+
+TEST(Rails, APortOfItsOwnIsOnlyWarnedOf) {
+  SimulatedCluster cluster(4, 2, true);
+  cluster.hosts[2].push_back({"storage", "another switch", "192.0.2.0/24"});
+  EXPECT_THAT(cluster.discover().rails, SizeIs(2));
+  EXPECT_THAT(cluster.findings, IsEmpty());
+  EXPECT_THAT(cluster.result.warnings, ElementsAre(HasSubstr("node2/storage")));
+}
+
+TEST(Rails, PortsThatAreDownSlowerOrMissingAreNamed) {
+  SimulatedCluster cluster(6, 4, false);
+  for (uint32_t host = 0; host < 6; ++host) cluster.down[host] = {{"never_cabled"}};
+  cluster.hosts[1].pop_back();
+  cluster.down[1].push_back({"mlx5_3"});
+  cluster.hosts[2][0].line_rate = 100e9;
+  cluster.hosts[4].pop_back();
+  cluster.discover();
+  EXPECT_THAT(
+      cluster.findings,
+      ElementsAre(
+          HasSubstr("node1/mlx5_3 is down"),
+          HasSubstr(
+              "node2/mlx5_0 is slow: its link runs at 100 Gb/s, and others of its rail at 400")));
+  EXPECT_THAT(cluster.result.warnings, ElementsAre(HasSubstr("4 ports, but not node4;")));
+}
+
+TEST(Rails, ARecheckFindsAllThatHaveDiedSince) {
+  SimulatedCluster cluster(12, 1, true);
+  Rails rails = cluster.discover();
+  for (const uint32_t host : {4U, 9U}) cluster.hosts[host][0].plugged_into = "";
+  cluster.recheck(rails, {{4, 7}});
+  EXPECT_TRUE(rails.is_cut({0, 4}) && rails.is_cut({9, 1}));
+  EXPECT_FALSE(rails.is_cut({7, 0}) || rails.is_cut({3, 5}));
+}
+
+Offer offer_at(const std::string& device, const std::string& address, double line_rate) {
+  const auto parsed = host::Address::parse(address);
+  const bool has_subnet = parsed && !parsed->is_link_local();
+  return {{.port = device, .line_rate = line_rate, .address = parsed},
+          has_subnet ? address.substr(0, address.size() - 1) : ""};
+}
+
+/// Three hosts that reach the root from 192.0.2.N, but the first, which is the root's own.
+std::vector<std::string> chosen_on_first_host(
+    const std::function<std::vector<Offer>(std::string)>& offers_of, bool are_named = false) {
+  std::vector<Member> members(3);
+  for (size_t host = 0; host < 3; ++host) {
+    const std::string number = members[host].machine = std::to_string(host + 1);
+    members[host].control_address =
+        host::Address::parse(host == 0 ? "127.0.0.1" : "192.0.2." + number);
+    members[host].survey.offers = offers_of(number);
+  }
+  choose_offers(members, are_named);
+  std::vector<std::string> chosen;
+  for (const Offer& offer : members[0].survey.offers)
+    chosen.push_back(offer.device() + " " + offer.address());
+  return chosen;
+}
+
+TEST(OfferChoice, AManagementPortStaysOutBesideFasterOnes) {
+  const auto beside = [](double rail_rate) {
+    return [=](const std::string& host) {
+      return std::vector{offer_at("rail", "198.51.100." + host, rail_rate),
+                         offer_at("idle", "fe80::" + host, 1e9),
+                         offer_at("management", "192.0.2." + host, 25e9)};
+    };
+  };
+  EXPECT_THAT(chosen_on_first_host(beside(400e9)), ElementsAre("rail 198.51.100.1"));
+  EXPECT_THAT(chosen_on_first_host(beside(25e9)), SizeIs(2));
+  EXPECT_THAT(chosen_on_first_host(beside(400e9), true), SizeIs(3));
+}
+
+TEST(OfferChoice, APortTakesTheAddressThatTheOthersGoWith) {
+  EXPECT_THAT(chosen_on_first_host([](const std::string& host) {
+                return std::vector{offer_at("port", "fe80::" + host, 1),
+                                   offer_at("port", "10.0." + host + ".1", 1),
+                                   offer_at("port", "198.51.100." + host, 1)};
+              }),
+              ElementsAre("port 198.51.100.1"));
+}
+
+TEST(MemberPorts, TooFewCpusAreWarnedOf) {
+  EXPECT_THAT(too_few_cpus_warning(1, 8), HasSubstr("srun --cpus-per-task 8"));
+  EXPECT_EQ(too_few_cpus_warning(8, 8), "");
+}
+
+}  // namespace
+}  // namespace rdmascope::mesh

@@ -1,0 +1,145 @@
+"""--launch, with a launcher that runs each host's command on this one."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.failure import assert_fails_well
+from support.mesh import culprits, host_file
+from support.process import wait_until
+from support.tool import free_port, run, run_ok, start
+
+TCP = ("--transport", "tcp", "--connections", 5)
+HOSTS = "127.0.0.[1-3]"
+
+
+class Launcher:
+    """Like ssh, it greets, and what it starts does not die with it."""
+
+    def __init__(self, directory, before=""):
+        self.log = directory / "launched"
+        path = directory / "launcher"
+        path.write_text(f"""#!/bin/sh
+            printf 'Welcome to %s' "$1"
+            {before}
+            exec 3<&0
+            sh -c "$2" <&3 &
+            echo "$! $1" >>{self.log}
+            wait
+            """)
+        path.chmod(0o755)
+        self.options = ("--launch", path, "--port", free_port(), "--start-timeout", "30s")
+
+    def launched(self):
+        """{process id: host}"""
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return dict(line.split() for line in lines)
+
+    def running(self):
+        def lives(pid):
+            try:
+                return b"--launched" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            except OSError:
+                return False
+
+        return [pid for pid in self.launched() if lives(pid)]
+
+    def assert_nothing_left(self):
+        wait_until(lambda: not self.running(), "the servers' end", 10)
+
+
+@pytest.fixture
+def launcher(scratch):
+    return Launcher(scratch)
+
+
+def test_a_mesh_starts_and_ends_its_servers(launcher):
+    outcome = run_ok("mesh", "--hosts", HOSTS, *launcher.options, *TCP)
+    assert outcome.metrics["completed"] == 6 * 5
+    assert len(launcher.launched()) == 3
+    launcher.assert_nothing_left()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_servers_need_the_token_and_end_with_the_root(launcher, number):
+    root = start("mesh", "--hosts", HOSTS, *launcher.options, "--transport", "tcp", "--rate", 20,
+                 "--duration", "100s")
+    wait_until(lambda: len(launcher.running()) == 3, "the servers")
+    stranger = run("connect", f"127.0.0.1:{launcher.options[3]}", *TCP)
+    assert_fails_well(stranger, "token")
+    for pid in launcher.running():
+        assert Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[1:] == [
+            b"serve", b"--launched", b""]
+    root.signal(number)
+    root.wait()
+    launcher.assert_nothing_left()
+
+
+@pytest.mark.parametrize("name", ["-oProxyCommand=x,a,-F", "a;b", "a$(b)", "a`b`", "-a@b", "a'b"])
+def test_a_name_is_never_more_than_a_name(launcher, name):
+    outcome = run("mesh", "--hosts", host_file("127.0.0.1", name), *launcher.options, *TCP)
+    assert "--launch cannot take" in outcome.expect(2).stderr
+    assert launcher.launched() == {}
+
+
+def test_hosts_that_do_not_start_are_one_error_and_the_rest_go_on(scratch):
+    launcher = Launcher(scratch, 'case $1 in *.[345]) echo "$1: Permission denied"; exit 255; esac')
+    outcome = run("mesh", "--hosts", "127.0.0.[1-5]", *launcher.options, *TCP)
+    assert_fails_well(outcome, "exited with 255", "Permission denied", returncode=1)
+    assert outcome.stderr.count("error:") == 1
+    assert [len(culprit) for culprit in culprits(outcome.result, "lost")] == [2 + 3]
+    assert outcome.metrics["completed"] == 2 * 5
+
+
+def test_a_launcher_that_hangs_is_given_up(scratch):
+    launcher = Launcher(scratch, "exec sleep 100")
+    outcome = run("connect", "127.0.0.1", *launcher.options[:4], *TCP, "--timeout", "1s")
+    assert_fails_well(outcome, "no server came up within 1s", "--start-timeout", returncode=1)
+
+
+def test_a_command_of_two_ends_starts_its_server(launcher):
+    assert run_ok("connect", "me@127.0.0.1", *launcher.options, *TCP).metrics["completed"] == 5
+    assert list(launcher.launched().values()) == ["me@127.0.0.1"]
+    launcher.assert_nothing_left()
+
+
+PLAN = """
+[defaults]
+transport = "tcp"
+connections = 5
+
+[[run]]
+benchmark = "connect"
+peer = "127.0.0.9"
+
+[[run]]
+name = "cluster"
+benchmark = "connect"
+hosts = ["127.0.0.1", "127.0.0.2"]
+pattern = ["pairs", "ring"]
+expect = "completed == {}"
+"""
+
+
+@pytest.mark.parametrize("bound, returncode", [(5, 0), (10, 1)])
+def test_a_plan_holds_each_flow_of_a_mesh_to_its_bounds(launcher, scratch, bound, returncode):
+    (scratch / "plan.toml").write_text(PLAN.format(bound))
+    outcome = run("run", scratch / "plan.toml", *launcher.options, "--hosts", HOSTS)
+    assert [(result["benchmark"], result["metrics"]["completed"])
+            for result in outcome.expect(returncode).results] == [("connect", 5), ("mesh", 30),
+                                                                  ("mesh", 15)]
+    assert ("unmet in 6 of 6 flows" in json.dumps(outcome.document["tool"])) == bool(returncode)
+    assert len(launcher.launched()) == 1 + 3
+    launcher.assert_nothing_left()
+
+
+@pytest.mark.parametrize("lines, named", [
+    ('benchmark = "connect"\npattern = "ring"', "no hosts"),
+    ('benchmark = "connect"\nhosts = "a,b"\npeer = "c"', "line 4: a mesh has no peer"),
+    ('benchmark = "resource"\nkind = "pd"\nhosts = "a,b"', "resource"),
+    ('benchmark = "connect"\nhosts = "a,b"\nlaunch = "touch x"', "no key 'launch'")])
+def test_a_wrong_mesh_in_a_plan_is_named(scratch, lines, named):
+    (scratch / "plan.toml").write_text("[[run]]\n" + lines)
+    assert named in run("run", scratch / "plan.toml", "--check").expect(2).stderr
