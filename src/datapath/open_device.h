@@ -3,8 +3,11 @@
 #include <array>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "datapath/qp_group.h"
+#include "verbs/device.h"
 
 namespace rdmascope::datapath {
 
