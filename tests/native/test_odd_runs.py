@@ -66,7 +66,8 @@ def test_a_mesh_that_is_interrupted_in_its_second_look_names_nobody():
     ranks[1].signal(signal.SIGSTOP)
     time.sleep(3)
     ranks[1].signal(signal.SIGCONT)
-    wait_until(lambda: flow_threads(ranks[1]) - first, "the second look")
+    # A new thread alone is no sign, since a flow's helpers inherit its name.
+    wait_until(lambda: (now := flow_threads(ranks[1])) and not now & first, "the second look")
     ranks[0].signal(signal.SIGINT)
     root = ranks[0].wait().expect(130)
     assert matrix(root.result)[1, 2] < matrix(root.result)[2, 0] / 2
