@@ -24,8 +24,9 @@ function(rdmascope_unit_of source result)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
   if(NOT RDMASCOPE_LINT)
-    # A unit for each top folder, and one for each folder inside the largest three.
-    string(REGEX MATCH "^src/(benchmarks|report|app)/[^/]+|^[^/]+(/[^/]+)?" unit "${folder}")
+    # A unit for each top folder, for each folder inside the largest three, and for perftest's.
+    string(REGEX MATCH "^src/(benchmarks|report|app)/[^/]+|^src/compat/perftest|^[^/]+(/[^/]+)?"
+      unit "${folder}")
   elseif(folder MATCHES
       "^tests|^src/(base|options|stats|host|verbs|control|result|diagnosis|cm|report|app)(/|$)")
     # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.

@@ -5,7 +5,8 @@ set(stand_in_directory ${CMAKE_INSTALL_LIBEXECDIR}/rdmascope)
 file(RELATIVE_PATH installed_program
   ${CMAKE_INSTALL_FULL_LIBEXECDIR}/rdmascope ${CMAKE_INSTALL_FULL_BINDIR}/rdmascope)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec ${PROJECT_BINARY_DIR}/links)
-foreach(name cmtime ucmatose cmatose rdma_resource_lat)
+foreach(name cmtime ucmatose cmatose rdma_resource_lat ib_write_bw ib_read_bw ib_send_bw
+    ib_atomic_bw ib_write_lat ib_read_lat ib_send_lat ib_atomic_lat)
   file(CREATE_LINK ../rdmascope ${PROJECT_BINARY_DIR}/libexec/${name} SYMBOLIC)
   file(CREATE_LINK ${installed_program} ${PROJECT_BINARY_DIR}/links/${name} SYMBOLIC)
 endforeach()

@@ -54,10 +54,8 @@ std::string help_for(Command command, const options::Settings& settings) {
   return command_help(command);
 }
 
-// Nothing if the user asked for help, which it then prints.
-std::optional<Invocation> parse(const Command& command, Words arguments,
-                                const Interrupt& interrupt) {
-  Invocation invocation{.interrupt = interrupt};
+// False if the user asked for help.
+bool read_arguments(const Command& command, Words arguments, Invocation& invocation) {
   CLI::App parser;
   parser.allow_extras();
   for (const options::Option& option : command.options) {
@@ -77,8 +75,7 @@ std::optional<Invocation> parse(const Command& command, Words arguments,
     std::ranges::reverse(arguments);
     parser.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", help_for(command, invocation.settings));
-    return {};
+    return false;
   } catch (const CLI::ParseError& error) {
     throw usage_error(error.what(), "see rdmascope " + command.name + " --help");
   }
@@ -93,16 +90,19 @@ std::optional<Invocation> parse(const Command& command, Words arguments,
     if (text.starts_with("--"))
       throw usage_error("--" + name + " needs a value", "give one before " + text);
   }
-  check_operands(command, invocation.operands);
-  return invocation;
+  return true;
 }
 
 int run(const Command& command, const Words& words, ptrdiff_t first_argument,
         const Interrupt& interrupt) {
-  auto invocation = parse(command, Words(words.begin() + first_argument, words.end()), interrupt);
-  if (!invocation) return 0;
-  invocation->command_line = words;
-  return command.run(*invocation);
+  Invocation invocation{.command_line = words, .interrupt = interrupt};
+  const auto read = command.read_arguments ? command.read_arguments : read_arguments;
+  if (!read(command, Words(words.begin() + first_argument, words.end()), invocation)) {
+    fmt::print("{}", help_for(command, invocation.settings));
+    return 0;
+  }
+  check_operands(command, invocation.operands);
+  return command.run(invocation);
 }
 
 }  // namespace
@@ -115,6 +115,7 @@ const std::vector<Command>& all_commands() {
                            compare_command(), report_command(), manual_command(),
                            compat::cmtime_command(), compat::ucmatose_command("ucmatose"),
                            compat::ucmatose_command("cmatose"), compat::resource_lat_command()});
+    std::ranges::move(compat::perftest_commands(), std::back_inserter(all));
     return all;
   }();
   return kAll;

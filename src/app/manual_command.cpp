@@ -68,22 +68,30 @@ std::string roff_line(std::string_view text) {
   return line + '\n';
 }
 
-std::string man_section(const Command& command) {
-  std::string text =
-      ".SS " + roff_line(usage_line(command)) + roff_line(command.summary) + ".PP\n.RS\n.EX\n";
-  for (const std::string& line : split(command.example, '\n')) text += roff_line(line);
-  text += ".EE\n.RE\n";
+std::string man_options(const Command& command) {
+  std::string text;
   for (const options::Option& option : command.options) {
     text += ".TP\n.B " + roff_line(option_synopsis(option)) + roff_line(option_explanation(option));
   }
   return text;
 }
 
+// Siblings share their options, which the first of them lists.
+std::string man_section(const Command& command, const Command& first_of_its_kind) {
+  std::string text =
+      ".SS " + roff_line(usage_line(command)) + roff_line(command.summary) + ".PP\n.RS\n.EX\n";
+  for (const std::string& line : split(command.example, '\n')) text += roff_line(line);
+  text += ".EE\n.RE\n";
+  if (&command == &first_of_its_kind) return text + man_options(command);
+  return text + ".PP\n" + roff_line("Its options are those of " + first_of_its_kind.name + ".");
+}
+
 std::string man_page(const std::vector<Command>& commands) {
   std::string text =
       fmt::format(".TH RDMASCOPE 1 \"\" \"rdmascope {}\"\n.ad l\n.SH NAME\nrdmascope \\- {}\n{}",
                   kVersion, kTagline, kManIntroduction);
-  for (const Command& command : commands) text += man_section(command);
+  for (const Command& command : commands)
+    text += man_section(command, *std::ranges::find(commands, man_options(command), man_options));
   return text += kManExitStatus;
 }
 

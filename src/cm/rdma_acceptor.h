@@ -17,6 +17,8 @@ class RdmaAcceptor : public Acceptor {
   uint16_t port() const override { return ntohs(rdma_get_src_port(listener_.get())); }
   void expire_requests() override;
   void release_all() override;
+  /// Frees the port for another listener. The connections stay.
+  void stop_listening() { listener_.reset(); }
   /// Disconnects every established connection from this side; await() then sees them end.
   void disconnect_all();
   /// Moves every id to a new event channel.

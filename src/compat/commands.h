@@ -9,5 +9,7 @@ Command cmtime_command();
 /// The tool goes by two names, ucmatose and cmatose.
 Command ucmatose_command(std::string name);
 Command resource_lat_command();
+/// ib_write_bw and its seven siblings.
+std::vector<Command> perftest_commands();
 
 }  // namespace rdmascope::compat

@@ -81,11 +81,10 @@ host::Address listening_address(const std::string& bind, Duration timeout, const
 }
 
 Route route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
-               const Stop& stop) {
-  verbs::PortOptions port;
-  int family = AF_INET;
+               const Stop& stop, const std::string& device, int family) {
+  verbs::PortOptions port{.device = device};
   if (!bind.empty()) {
-    const host::Address bound = address_of(bind, timeout, stop);
+    const host::Address bound = address_of(bind, timeout, stop, family);
     if (!bound.is_loopback()) port.bind = bound.host();
     family = bound.family();
   }

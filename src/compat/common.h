@@ -49,10 +49,10 @@ struct Route {
   host::Address destination;
 };
 
-/// How a client reaches `server` by RDMA, from `bind` if that is given. A loopback server stands
-/// for this host's own port. Throws with the reason if no RDMA port leads there.
+/// How a client reaches `server` by RDMA, from `bind` and `device` if they are given. A loopback
+/// server stands for this host's own port. Throws with the reason if no RDMA port leads there.
 Route route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
-               const Stop& stop);
+               const Stop& stop, const std::string& device = "", int family = AF_INET);
 
 /// Whether a connection was refused because its server does not listen yet.
 bool found_no_listener(const cm::StepRecorder& recorder);

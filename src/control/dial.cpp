@@ -67,7 +67,7 @@ Descriptor Dial::advance() {
       // One silent address must not use up the others' time.
       next_move_ = Deadline::after(deadline_.remaining() /
                                    (std::ssize(addresses_) - static_cast<int64_t>(next_address_)));
-      attempt_ = start_connecting(addresses_[next_address_]);
+      attempt_ = start_connecting(addresses_[next_address_], source_);
     }
     const std::optional<int> outcome = attempt_ ? outcome_of_attempt() : errno;
     if (!outcome) break;

@@ -15,6 +15,8 @@ class Dial {
   Dial(host::HostAndPort name, std::vector<host::Address> addresses, Deadline deadline,
        Tries tries = Tries::until_deadline);
 
+  /// Connects from this address of the host.
+  void bind_to(const host::Address& source) { source_ = source; }
   /// The socket once it is connected, and until then an empty one. Throws when it gives up.
   Descriptor advance();
   /// Advances until it is connected.
@@ -26,6 +28,7 @@ class Dial {
 
   host::HostAndPort name_;
   std::vector<host::Address> addresses_;
+  std::optional<host::Address> source_;
   Deadline deadline_;
   Tries tries_;
   Descriptor attempt_;

@@ -15,13 +15,15 @@ void set_option(const Descriptor& socket, int level, int name, int value) {
 
 }  // namespace
 
-Descriptor start_connecting(const host::Address& address) {
+Descriptor start_connecting(const host::Address& address,
+                            const std::optional<host::Address>& source) {
   Descriptor attempt(socket(address.family(), kStream, 0));
   if (!attempt) return {};
   // rdma_cm picks Soft-iWARP's TCP ports blindly, and this one must not be in its way.
   set_option(attempt, SOL_SOCKET, SO_REUSEADDR, 1);
   set_option(attempt, IPPROTO_TCP, TCP_NODELAY, 1);
-  if (connect(attempt.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS)
+  if ((!source || bind(attempt.get(), source->get(), source->size()) == 0) &&
+      (connect(attempt.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS))
     return attempt;
   const int reason = errno;
   attempt.reset();

@@ -21,7 +21,8 @@ Descriptor accept_from(const Descriptor& listener);
 
 /// A socket that becomes writable once it is connected or has failed. Empty, with errno set, if it
 /// fails at once.
-Descriptor start_connecting(const host::Address& address);
+Descriptor start_connecting(const host::Address& address,
+                            const std::optional<host::Address>& source = {});
 
 /// Two connected sockets, for a server on this host that nothing else can reach.
 std::pair<Descriptor, Descriptor> socket_pair();

@@ -53,6 +53,11 @@ Meaning meaning_of(ibv_wc_status status) {
   }
 }
 
+int error_number_for(ibv_wc_status status) {
+  if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR) return EREMOTEIO;
+  return status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0;
+}
+
 }  // namespace
 
 Fault completion_fault(const ibv_wc& completion, std::string_view work) {
@@ -64,7 +69,7 @@ Fault completion_fault(const ibv_wc& completion, std::string_view work) {
           .call = calls::kPollCq.name,
           .call_kind = calls::kPollCq.kind,
           .status = std::move(status),
-          .error_number = completion.status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0,
+          .error_number = error_number_for(completion.status),
           .cause = meaning.cause,
           .remedy = meaning.remedy,
           .symptom = meaning.symptom};

@@ -17,6 +17,19 @@ uint64_t* word_at(std::byte* place) { return reinterpret_cast<uint64_t*>(place);
 
 }  // namespace
 
+void post_beside_window(ibv_qp& qp, uint32_t qp_index, ibv_wr_opcode opcode, ibv_sge range,
+                        const Destination& to) {
+  ibv_send_wr request{.wr_id = WorkId::for_send(qp_index, 0),
+                      .sg_list = &range,
+                      .num_sge = 1,
+                      .opcode = opcode,
+                      .send_flags = IBV_SEND_SIGNALED};
+  request.wr.rdma = {to.address, to.key};
+  ibv_send_wr* refused = nullptr;
+  verbs::require(ibv_post_send(&qp, &request, &refused),
+                 opcode == IBV_WR_RDMA_READ ? "post a READ" : "post a WRITE", "ibv_post_send");
+}
+
 FlowControl::FlowControl(ibv_qp& qp, uint32_t qp_index, const Slots& words,
                          const Destination& peers_count)
     : qp_(&qp), qp_index_(qp_index), words_(words), peers_count_(peers_count) {}
@@ -43,15 +56,9 @@ bool FlowControl::confirm(uint64_t posted) {
 }
 
 void FlowControl::read_back(uint64_t posted) {
-  ibv_sge range{words_.address(0) + kAnswerOffset, sizeof(uint64_t), words_.key};
-  ibv_send_wr request{.wr_id = WorkId::for_send(qp_index_, 0),
-                      .sg_list = &range,
-                      .num_sge = 1,
-                      .opcode = IBV_WR_RDMA_READ,
-                      .send_flags = IBV_SEND_SIGNALED};
-  request.wr.rdma = {peers_count_.address, peers_count_.key};
-  ibv_send_wr* refused = nullptr;
-  verbs::require(ibv_post_send(qp_, &request, &refused), "post a READ", "ibv_post_send");
+  post_beside_window(*qp_, qp_index_, IBV_WR_RDMA_READ,
+                     {words_.address(0) + kAnswerOffset, sizeof(uint64_t), words_.key},
+                     peers_count_);
   is_reading_ = true;
   posted_before_read_ = posted;
 }

@@ -5,6 +5,10 @@
 
 namespace rdmascope::datapath {
 
+/// Posts a signalled READ or WRITE into the slot that a QP with flow control has to spare.
+void post_beside_window(ibv_qp& qp, uint32_t qp_index, ibv_wr_opcode opcode, ibv_sge range,
+                        const Destination& to);
+
 /// What a QP needs on iWARP, where a SEND that finds no receive ends the connection and a
 /// completion may mean no more than that TCP has the data. Each end keeps a count of the messages
 /// that it can take. A READ of the peer's count brings credit, and proves that all before it has

@@ -88,7 +88,7 @@ void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
     QpState& qp = qps_[position];
     qp.peer = static_cast<uint32_t>(position % setting_.peers);
     qp.index = static_cast<uint32_t>(thread + position / setting_.peers * work.threads);
-    const uint64_t offset = work.shares_slots() ? 0 : position * work.slots * work.stride;
+    const uint64_t offset = work.shares_slots() ? 0 : position * work.qp_bytes();
     if (own_) qp.own = own_->slots(offset, work.stride);
     if (target_) qp.target = target_->slots(offset, work.stride);
     clear_target(qp);
@@ -113,7 +113,8 @@ void QpGroup::make_receive_queues(uint32_t shared_depth) {
       .depth = srq_ ? shared_depth : work.receive_depth,
       .bytes = takes_data ? std::max(work.size + work.transport.receive_header, 1U) : 0,
       .keeps_data = takes_data && work.asked.verify,
-      .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1};
+      .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1,
+      .batch = work.receive_batch};
   receive_queues_.reserve(qp_count_);
   for (QpState& qp : qps_) {
     if (!srq_ || receive_queues_.empty()) {
@@ -138,6 +139,7 @@ void QpGroup::start_receiving(QpState& qp) {
 void QpGroup::aim(QpState& qp, const Destination& destination) {
   const Workload& work = setting_.work;
   if (!work.posts(setting_.side)) return;
+  qp.own.stride = work.stride;
   qp.sender.emplace(*qp.handle,
                     Sender::Shape{.qp_index = static_cast<uint32_t>(&qp - qps_.data()),
                                   .operation = work.op,
@@ -148,6 +150,7 @@ void QpGroup::aim(QpState& qp, const Destination& destination) {
                                   .batch = work.batch,
                                   .signal_every = work.signal_every,
                                   .slots = work.slots,
+                                  .walks = work.walked_bytes > 0,
                                   .is_slotted = work.is_slotted(),
                                   .is_numbered = work.is_numbered(),
                                   .is_built = work.transport.needs_builder},

@@ -69,6 +69,7 @@ class QpGroup {
   void aim(QpState& qp, const Destination& destination);
   /// With flow control: where the peer finds a QP's count, and where the QP finds the peer's.
   Destination count_of(const QpState& qp) const;
+  Slots words_of(const QpState& qp) const;
   void start_flow_control(QpState& qp, const Destination& peers_count);
 
   /// The QP of a receive that succeeded.
@@ -84,7 +85,6 @@ class QpGroup {
   void clear_target(const QpState& qp) const;
   void make_qps(size_t thread, uint32_t shared_depth);
   void make_receive_queues(uint32_t shared_depth);
-  Slots words_of(const QpState& qp) const;
   uint32_t send_slots() const;
   QpState& qp_numbered(uint32_t qp_number);
 

@@ -10,6 +10,7 @@ namespace {
 
 uint32_t refill_batch(const ReceiveQueue::Shape& shape) {
   if (shape.keeps_data || shape.depth <= shape.sharers) return 1;
+  if (shape.batch) return std::min(*shape.batch, shape.depth);
   return std::clamp(std::min(shape.depth / 8, shape.depth - shape.sharers), 1U, 32U);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "datapath/slots.h"
@@ -19,6 +20,8 @@ class ReceiveQueue {
     bool keeps_data = false;
     /// The QPs that take from it.
     uint32_t sharers = 1;
+    /// The receives in one post; by default fitted to the depth.
+    std::optional<uint32_t> batch;
   };
 
   /// Give it either a QP or an SRQ.

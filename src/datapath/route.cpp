@@ -118,10 +118,10 @@ void Route::join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access) 
   to_ready_to_send(qp);
 }
 
-void Route::to_init(ibv_qp& qp, unsigned remote_access) const {
+void Route::to_init(ibv_qp& qp, unsigned remote_access, uint32_t qkey) const {
   modify_qp(qp,
             {.qp_state = IBV_QPS_INIT,
-             .qkey = kDatagramKey,
+             .qkey = qkey,
              .qp_access_flags = remote_access,
              .pkey_index = partition_index_,
              .port_num = address_.port_num},

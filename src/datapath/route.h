@@ -51,7 +51,7 @@ class Route {
   /// The three steps below. `remote_access` is what the peer may do: IBV_ACCESS_REMOTE_WRITE...
   void join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access = 0) const;
   /// After this one, receives can be posted.
-  void to_init(ibv_qp& qp, unsigned remote_access = 0) const;
+  void to_init(ibv_qp& qp, unsigned remote_access = 0, uint32_t qkey = kDatagramKey) const;
   void to_ready_to_receive(ibv_qp& qp, uint32_t remote_qp_number) const;
   void to_ready_to_send(ibv_qp& qp) const;
 

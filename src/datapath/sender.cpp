@@ -17,26 +17,28 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
       is_regular_(!varies_ && shape.batch == shape.signal_every),
       operation_(shape.operation),
       is_slotted_(shape.is_slotted),
+      walks_(shape.walks),
       own_(own),
       to_(to),
-      chain_(shape.batch),
-      ranges_(shape.batch) {
+      chain_(shape.walks && shape.batch == 1 ? shape.slots : shape.batch),
+      ranges_(chain_.size()) {
   const ibv_wr_opcode with_immediate =
       operation_ == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
   if (shape.is_built) qp.qp_context = &to_;
-  end_ = chain_.data() + chain_.size();
+  turn_ = chain_.data();
+  end_ = turn_ + chain_.size();
   for (size_t index = 0; index < chain_.size(); ++index) {
     ibv_send_wr& request = chain_[index];
     ranges_[index] = {.length = shape.size, .lkey = own.key};
     request.wr_id = WorkId::for_send(qp_index_, 0);
-    request.next = &request + 1 == end_ ? nullptr : &request + 1;
+    request.next = (index + 1) % batch_ == 0 ? nullptr : &request + 1;
     request.sg_list = &ranges_[index];
     request.num_sge = shape.size > 0 ? 1 : 0;  // hardware reads a length of 0 as 2 GiB
     request.opcode = shape.has_immediate ? with_immediate : traits_of(operation_).opcode;
     request.send_flags = flags_;
     aim(request, index % shape.slots);
+    if (is_regular_ && request.next == nullptr) signal_whole_batch(request);
   }
-  if (is_regular_) signal_whole_batch();
 }
 
 void Sender::fill_irregularly() {
@@ -54,15 +56,17 @@ void Sender::fill_irregularly() {
 
 void Sender::aim(ibv_send_wr& request, uint64_t slot) const {
   request.sg_list->addr = own_.address(slot);
+  const uint64_t place = to_.address + slot * own_.stride;
+  const uint64_t word = walks_ ? place : to_.address;
   if (to_.ah != nullptr && operation_ == Operation::send) {
     request.wr.ud = {to_.ah, to_.qp_number, to_.qkey};
   } else if (operation_ == Operation::fetch_add) {
-    request.wr.atomic = {to_.address, 1, 0, to_.key};
+    request.wr.atomic = {word, 1, 0, to_.key};
   } else if (operation_ == Operation::cmp_swap) {
     // Every swap succeeds: a verified one counts up, and any other swaps 0 for 0.
-    request.wr.atomic = {to_.address, number_, varies_ ? number_ + 1 : 0, to_.key};
+    request.wr.atomic = {word, number_, varies_ ? number_ + 1 : 0, to_.key};
   } else {
-    request.wr.rdma = {to_.address + slot * own_.stride, to_.key};
+    request.wr.rdma = {place, to_.key};
   }
 }
 

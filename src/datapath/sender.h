@@ -34,6 +34,8 @@ class Sender {
     uint32_t signal_every = 1;
     /// The requests of a batch take this many slots in turn.
     uint32_t slots = 1;
+    /// So do requests that are posted singly, by fill_singly(), and the words of atomics.
+    bool walks = false;
     /// Each message of a pass takes the next slot.
     bool is_slotted = false;
     /// Each message has its number as its immediate.
@@ -67,6 +69,36 @@ class Sender {
       }
     }
     fill_irregularly();
+  }
+  /// For a batch of one: posts up to `most` while there is room, and gives their number.
+  template <typename BeforePost>
+  uint32_t fill_singly(uint32_t most, BeforePost before_post) {
+    const uint32_t count = window_.next_batch(std::min(most, window_.room()));
+    ibv_send_wr* next = turn_;
+    const auto post_some = [&, end = end_](uint32_t requests) {
+      for (; requests > 0; --requests) {
+        before_post();
+        post(next);
+        if (++next == end) next = chain_.data();
+      }
+    };
+    if (is_regular_) {
+      window_.post_through_signal(count);
+      post_some(count);
+    }
+    for (uint32_t left = is_regular_ ? 0 : count; left > 0; --left) {
+      const uint32_t plain = std::min(window_.before_signal(), left);
+      window_.post_unsignalled(plain);
+      post_some(plain);
+      if ((left -= plain) == 0) break;
+      ibv_send_wr& signalled = *next;
+      signalled.wr_id = WorkId::for_send(qp_index_, window_.post_through_signal(1));
+      signalled.send_flags = flags_ | IBV_SEND_SIGNALED;
+      post_some(1);
+      signalled.send_flags = flags_;
+    }
+    turn_ = next;
+    return count;
   }
   /// `count` comes from the window's next_batch().
   void post_batch(uint32_t count) {
@@ -103,14 +135,14 @@ class Sender {
   }
   void unstage() {
     for (ibv_send_wr* next = first_signalled_; next != end_; ++next) next->send_flags = flags_;
-    if (is_regular_) signal_whole_batch();
+    if (is_regular_) signal_whole_batch(end_[-1]);
   }
 
  private:
   void fill_irregularly();
-  void signal_whole_batch() {
-    end_[-1].wr_id = WorkId::for_send(qp_index_, batch_);
-    end_[-1].send_flags = flags_ | IBV_SEND_SIGNALED;
+  void signal_whole_batch(ibv_send_wr& last) const {
+    last.wr_id = WorkId::for_send(qp_index_, batch_);
+    last.send_flags = flags_ | IBV_SEND_SIGNALED;
   }
   void vary(ibv_send_wr* first);
   void aim(ibv_send_wr& request, uint64_t slot) const;
@@ -123,6 +155,7 @@ class Sender {
   decltype(&ibv_post_send) post_;
   ibv_send_wr* end_;
   ibv_send_wr* first_signalled_ = nullptr;
+  ibv_send_wr* turn_;
   uint32_t batch_;
   uint32_t qp_index_;
   unsigned flags_;
@@ -134,6 +167,7 @@ class Sender {
   uint64_t first_number_ = 0;
   Operation operation_;
   bool is_slotted_;
+  bool walks_;
   Slots own_;
   Destination to_;
   std::vector<ibv_send_wr> chain_;

@@ -19,8 +19,8 @@ struct WorkId {
   uint32_t qp_index() const { return static_cast<uint32_t>((value & ~kReceive) >> 32); }
   /// The send queue's slots that this completion frees.
   uint32_t freed() const { return static_cast<uint32_t>(value); }
-  /// Of a send: it is the READ of a FlowControl, whose slot is its own.
-  bool is_read_back() const { return freed() == 0; }
+  /// Of a send: it is the request of a flow control, whose slot is its own.
+  bool is_beside_window() const { return freed() == 0; }
   /// Where a receive's data is.
   uint32_t slot() const { return static_cast<uint32_t>(value); }
 

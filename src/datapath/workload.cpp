@@ -106,6 +106,11 @@ void Workload::signal_every_send() {
   signal_every = settle("signal-every", asked.signal_every, 1, 1, "this device signals every send");
 }
 
+void Workload::resize(uint32_t message_bytes) {
+  size = message_bytes;
+  settle_slots();
+}
+
 void Workload::settle_slots() {
   const uint64_t bytes = std::max<uint64_t>(size, 1) + transport.receive_header;
   stride = (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
@@ -116,18 +121,21 @@ void Workload::settle_slots() {
     receive_depth = asked.receive_depth.value_or(slots);
   } else if (mode == Mode::bandwidth) {
     // Successive small messages go to different cache lines, which a device writes faster.
-    slots = static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, batch));
+    const bool walks_singly = walked_bytes > 0 && batch == 1;
+    slots = static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, walks_singly ? UINT32_MAX : batch));
   }
   if (asked.verify && op == Operation::send) slots = std::max(slots, receive_depth);
 }
 
 bool Workload::uses_receives() const {
   // Nothing but an immediate tells the target of a UC WRITE that it has arrived.
-  if (op == Operation::write) return may_lose_messages() && !uses_marker();
+  if (op == Operation::write) return may_lose_messages() && !uses_marker() && !asked.is_plain;
   return !fetches();
 }
 
-bool Workload::shares_slots() const { return size > 4 * kKiB && !asked.verify && !uses_marker(); }
+bool Workload::shares_slots() const {
+  return size > 4 * kKiB && !asked.verify && !uses_marker() && walked_bytes == 0;
+}
 
 bool Workload::spins(Side side) const {
   return asked.wait == Wait::poll && (posts(side) || receives(side) || uses_marker());

@@ -32,6 +32,10 @@ struct Workload {
   /// The places for messages in each QP's buffers, and the bytes from one to the next.
   uint32_t slots = 1;
   uint64_t stride = 0;
+  /// Above 0, each QP has at least so many bytes to itself, and small messages walk through them.
+  uint64_t walked_bytes = 0;
+  /// The receives in one post; by default fitted to their queue.
+  std::optional<uint32_t> receive_batch;
   verbs::RegistrationOptions registration;
   /// Each QP has a FlowControl.
   bool has_flow_control = false;
@@ -48,7 +52,7 @@ struct Workload {
   /// Messages carry their number as an immediate, so that a loss or a change of order can be told
   /// from damage.
   bool is_numbered() const {
-    if (uses_marker() || !uses_receives()) return false;
+    if (uses_marker() || !uses_receives() || asked.is_plain) return false;
     if (may_lose_messages()) return asked.verify || mode == Mode::ping_pong;
     return asked.verify && !transport.is_ordered && mode == Mode::bandwidth;
   }
@@ -77,9 +81,10 @@ struct Workload {
 
   /// What the peer may do to a target's memory: IBV_ACCESS_REMOTE_*.
   unsigned remote_access() const { return traits_of(op).remote_access; }
+  uint64_t qp_bytes() const { return std::max(stride * slots, walked_bytes); }
   /// The bytes of each of the buffers of a thread with that many QPs.
   uint64_t buffer_bytes(uint64_t thread_qps) const {
-    return stride * slots * (shares_slots() ? 1 : thread_qps);
+    return qp_bytes() * (shares_slots() ? 1 : thread_qps);
   }
   /// The memory that it takes of its server.
   uint64_t server_bytes() const;
@@ -89,6 +94,9 @@ struct Workload {
   void signal_every_send();
   /// For iWARP. A ping-pong and a READ need none, since their answers do the same.
   void use_flow_control() { has_flow_control = mode != Mode::ping_pong && !fetches(); }
+  /// For messages of another size in the same buffers, which `walked_bytes` must hold. Aim the QPs
+  /// anew after it.
+  void resize(uint32_t message_bytes);
 
  private:
   void settle_amount();

@@ -20,6 +20,8 @@ struct WorkloadOptions {
   bool verify = false;
   bool bidirectional = false;
   std::optional<Duration> interval;
+  /// The peer may be another program, so no message gains an immediate that tells of a loss.
+  bool is_plain = false;
 
   TransportIndex qp_type{};
   uint32_t qps = 1;

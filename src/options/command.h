@@ -31,6 +31,9 @@ struct Command {
   options::Option operand{.refers_to = options::Refers::file};
   /// For a command whose options and defaults depend on what else was given with --help.
   std::function<options::Description(const options::Settings&)> options_for_help;
+  /// For an old tool with a syntax of its own: fills in the settings and the operands from the
+  /// arguments. False if they ask for the help.
+  std::function<bool(const Command&, std::vector<std::string>, Invocation&)> read_arguments;
 };
 
 }  // namespace rdmascope

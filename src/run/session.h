@@ -66,6 +66,8 @@ class Session {
 
   /// What the ends have agreed on, before the benchmark starts.
   void use_ports(ChosenPorts chosen);
+  /// In place of the options' own, before there is an endpoint.
+  void use_port(verbs::PortOptions port) { common_.port = std::move(port); }
   /// This end's port, GID and address. The first call opens the port, notes it in the result and
   /// starts watching it, or throws why there is none. If the ends have agreed on no ports, it
   /// chooses one, with a preference for `family`.

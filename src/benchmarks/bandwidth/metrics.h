@@ -14,6 +14,8 @@ inline constexpr Metric kClientBytesPerSecond{"client_bytes_per_second", Unit::b
                                               Better::more};
 inline constexpr Metric kServerBytesPerSecond{"server_bytes_per_second", Unit::bytes_per_second,
                                               Better::more};
+/// Only perftest's stand-ins give it.
+inline constexpr Metric kPeakBytesPerSecond{"peak_bytes_per_second", Unit::bytes_per_second};
 inline constexpr Metric kLinkFraction{"link_fraction", Unit::fraction};
 inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit::bits_per_second};
 inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction};
@@ -36,6 +38,7 @@ inline const result::Declaration kDeclared{.metrics = {&kMessages,
                                                        &kBitsPerSecond,
                                                        &kClientBytesPerSecond,
                                                        &kServerBytesPerSecond,
+                                                       &kPeakBytesPerSecond,
                                                        &kLinkFraction,
                                                        &kPayloadCeiling,
                                                        &kClientCpuFraction,

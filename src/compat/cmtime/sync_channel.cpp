@@ -3,19 +3,13 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "compat/callers.h"
 #include "control/dial.h"
-#include "control/socket.h"
 
 namespace rdmascope::compat::cmtime {
 namespace {
 
 constexpr Duration kWaitSlice = 20ms;
-constexpr size_t kMostSilent = 64;
-
-bool shows(const Descriptor& socket, short events) {
-  pollfd watched{socket.get(), events, 0};
-  return poll(&watched, 1, 0) > 0;
-}
 
 // What each barrier waits for, and why a peer might never get there.
 std::pair<const char*, const char*> meaning_of(Barrier barrier) {
@@ -27,19 +21,6 @@ std::pair<const char*, const char*> meaning_of(Barrier barrier) {
       return {"finish connecting", "it was started with another count (-c), or it is stopped"};
     default: return {"finish disconnecting", "disconnect messages are lost, or it is stopped"};
   }
-}
-
-// Moves those that have spoken, and drops those that have hung up.
-void move_speakers(std::vector<Descriptor>& silent, std::vector<Descriptor>& spoken,
-                   size_t wanted) {
-  std::erase_if(silent, [&](Descriptor& socket) {
-    char first = 0;
-    const ssize_t count = recv(socket.get(), &first, 1, MSG_PEEK);
-    if (count < 0) return errno != EAGAIN;
-    // Either wire starts with a zero or an address family, and text does not.
-    if (count > 0 && first < ' ' && spoken.size() < wanted) spoken.push_back(std::move(socket));
-    return true;
-  });
 }
 
 std::string peer_at(const Descriptor& socket) {
@@ -104,16 +85,13 @@ struct PeerWait {
 SyncChannel SyncChannel::gather(const Descriptor& listener, size_t leaves, bool is_server,
                                 Duration timeout, const Stop& stop,
                                 const WhileWaiting& while_waiting) {
-  std::vector<Descriptor> silent;
+  // Either wire starts with a zero or an address family, and text does not.
+  Callers callers(listener, leaves, [](char first) { return first < ' '; });
   std::vector<Descriptor> spoken;
   Deadline deadline = Deadline::after(timeout);
   while (spoken.size() < leaves) {
-    if (stop.wait_for(listener.get(), Deadline::after(silent.empty() ? kWaitSlice : 2ms))) {
-      if (Descriptor socket = control::accept_from(listener)) silent.push_back(std::move(socket));
-    }
-    if (silent.size() > leaves + kMostSilent) silent.erase(silent.begin());
     const size_t before = spoken.size();
-    move_speakers(silent, spoken, leaves);
+    callers.take_speakers(spoken, stop);
     if (while_waiting) while_waiting();
     if (spoken.size() > before || (is_server && spoken.empty())) deadline.renew();
     if (!deadline.expired()) continue;

@@ -96,7 +96,7 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
         sender.fill();
         continue;
       }
-      if (id.is_read_back()) qp.flow->take_answer();
+      if (id.is_beside_window()) qp.flow->take_answer();
       if (sender.window().is_done()) finish_qp(qp);
     } else {
       QpState& qp = group_.receiver_of(completion);

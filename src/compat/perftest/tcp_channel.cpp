@@ -1,0 +1,92 @@
+#include <fmt/format.h>
+
+#include "compat/callers.h"
+#include "compat/perftest/channel.h"
+#include "control/dial.h"
+#include "control/socket.h"
+
+namespace rdmascope::compat::perftest {
+namespace {
+
+class TcpChannel : public Channel {
+ public:
+  TcpChannel(Descriptor socket, const Stop& stop) : socket_(std::move(socket)), stop_(stop) {}
+
+  // The ends take turns with items of about a hundred bytes, for which there is always room.
+  bool write(std::string_view item) override {
+    return send(socket_.get(), item.data(), item.size(), MSG_NOSIGNAL) == std::ssize(item);
+  }
+  std::optional<std::string> read(size_t bytes) override {
+    if (!stop_.wait_for(socket_.get(), Deadline::after(50ms))) return {};
+    std::string more(bytes - partial_.size(), '\0');
+    const ssize_t count = recv(socket_.get(), more.data(), more.size(), 0);
+    partial_.append(more, 0, static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    if (partial_.size() < bytes) return {};
+    return std::exchange(partial_, {});
+  }
+  bool is_closed() override { return shows(socket_, POLLRDHUP) && !has_input(); }
+  bool has_input() override {
+    char first = 0;
+    return recv(socket_.get(), &first, 1, MSG_PEEK) > 0;
+  }
+
+ private:
+  Descriptor socket_;
+  const Stop& stop_;
+  std::string partial_;
+};
+
+Descriptor dial_server(const Test& test, const std::optional<host::Address>& bound,
+                       const Stop& stop) {
+  const host::HostAndPort server{test.server, test.port};
+  const Deadline deadline = Deadline::after(test.timeout);
+  std::vector<host::Address> addresses = host::resolve(server, deadline, stop);
+  const int family = bound ? bound->family() : test.prefers_ipv6_address ? AF_INET6 : AF_INET;
+  std::ranges::stable_sort(addresses, {}, [&](const auto& one) { return one.family() != family; });
+  control::Dial dial(server, std::move(addresses), deadline);
+  if (bound) dial.bind_to(*bound);
+  try {
+    return dial.wait(stop);
+  } catch (const Error& error) {
+    Fault fault = error.fault();
+    if (fault.error_number == ECONNREFUSED) throw no_server_error(test, std::move(fault));
+    if (fault.error_number != EADDRNOTAVAIL || !bound) throw;
+    fault.cause = "--bind_source_ip " + test.bind + " is not an address of this host";
+    fault.remedy = "see them with: ip address";
+    throw Error(fault);
+  }
+}
+
+}  // namespace
+
+Error no_server_error(const Test& test, Fault fault) {
+  const bool by_cm = test.meets_by_cm();
+  fault.cause = fmt::format(
+      "nothing listens on that port {}: the server is not running, has another "
+      "-p, or was started {} -R",
+      by_cm ? "through rdma_cm" : "over TCP", by_cm ? "without" : "with");
+  fault.remedy =
+      fmt::format("start {} there with the same options, but without HOST", test.program.name);
+  fault.symptom = Symptom::none;
+  return Error(std::move(fault));
+}
+
+std::unique_ptr<Channel> open_tcp_channel(const Test& test, const Stop& stop,
+                                          const std::function<void()>& on_listening) {
+  std::optional<host::Address> bound;
+  if (!test.bind.empty())
+    bound =
+        address_of(test.bind, test.timeout, stop, test.prefers_ipv6_address ? AF_INET6 : AF_INET);
+  if (!test.server.empty())
+    return std::make_unique<TcpChannel>(dial_server(test, bound, stop), stop);
+
+  const Descriptor listener = bound ? control::listen_on(bound->with_port(test.port))
+                                    : control::listen_everywhere(test.port);
+  on_listening();
+  Callers callers(listener, 1, [](char first) { return first >= '0' && first <= '9'; });
+  std::vector<Descriptor> spoken;
+  while (spoken.empty()) callers.take_speakers(spoken, stop);
+  return std::make_unique<TcpChannel>(std::move(spoken.front()), stop);
+}
+
+}  // namespace rdmascope::compat::perftest
