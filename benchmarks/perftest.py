@@ -8,8 +8,8 @@ import harness
 _ports = itertools.count(18600)
 
 
-def row(program: str, *options: object, env: Mapping[str, str] | None = None) -> list[float]:
-    """The numbers in the client's one row of results."""
+def row(program: object, *options: object, env: Mapping[str, str] | None = None) -> list[float]:
+    """The numbers in the client's one row of results. A bare name is Debian 12's program."""
     port = next(_ports)
     command = [program, "-d", "rxe0", "-x", 1, "-F", "-p", port, *options]
     with harness.background(*command, env=env):

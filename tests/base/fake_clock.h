@@ -21,6 +21,9 @@ class SimulatedClock {
   uint64_t time() const { return time_; }
   void set(uint64_t time) { time_ = time; }
   void advance(Duration by) { time_ += nanoseconds(by); }
+  /// What a FakeDevice adds for each poll, for a loop that spins without reading the clock.
+  void set_poll_time(Duration time) { poll_time_ = time; }
+  void note_poll() { advance(poll_time_); }
   /// The first reading at or after `time` leaps by `length`, as if the process had been stopped.
   void stall(uint64_t time, Duration length) {
     stall_at_ = time;
@@ -30,6 +33,7 @@ class SimulatedClock {
 
  private:
   Duration tick_;
+  Duration poll_time_{};
   uint64_t time_ = kStart;
   uint64_t stall_at_ = UINT64_MAX;
   Duration stall_length_{};

@@ -92,7 +92,8 @@ class BothEnds {
     };
   }
 
-  std::span<QpState> qps(Side side) { return groups_[static_cast<size_t>(side)].qps(); }
+  QpGroup& group(Side side) { return groups_[static_cast<size_t>(side)]; }
+  std::span<QpState> qps(Side side) { return group(side).qps(); }
   const FakeDevice::Qp& sends(size_t index = 0) {
     return FakeDevice::of(qps(Side::client)[index].handle.get());
   }

@@ -49,7 +49,7 @@ void complete(ibv_cq* cq, const FakeDevice::Cq::Entry& entry) {
 
 void act_on_memory(const FakeDevice::Request& request) {
   const ibv_send_wr& work = request.work;
-  if ((work.send_flags & IBV_SEND_SIGNALED) != 0 && WorkId{work.wr_id}.is_read_back()) {
+  if ((work.send_flags & IBV_SEND_SIGNALED) != 0 && WorkId{work.wr_id}.is_beside_window()) {
     // Another thread keeps this word up to date.
     *reinterpret_cast<uint64_t*>(request.range.addr) =
         __atomic_load_n(reinterpret_cast<uint64_t*>(work.wr.rdma.remote_addr), __ATOMIC_ACQUIRE);
@@ -195,6 +195,7 @@ int FakeDevice::post_receives(std::deque<Receive>& queue, const ibv_recv_wr* req
 int FakeDevice::poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
   FakeDevice& device = of(cq->context);
   const std::lock_guard lock(device.mutex_);
+  if (device.clock != nullptr) device.clock->note_poll();
   const uint64_t now = device.clock != nullptr ? device.clock->time() : 0;
   auto& entries = static_cast<Cq*>(cq)->entries;
   int polled = 0;

@@ -73,7 +73,7 @@ class FakeDevice {
     return Fate::delivered;
   };
   /// With a clock, a completion cannot be polled before the time that this gives it.
-  const SimulatedClock* clock = nullptr;
+  SimulatedClock* clock = nullptr;
   std::function<Timing(const Qp&, const ibv_send_wr&)> timing_of;
   /// As on iWARP: a message that finds no receive fails.
   bool waits_for_receives = true;

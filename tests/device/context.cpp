@@ -113,7 +113,7 @@ ibv_context* adopt(ibv_context* context) {
   if (context->ops.dealloc_mw) context->ops.dealloc_mw = dealloc_mw;
   intercept_queue_creation(entry_points);
   if (settings().stand_ins) install_stand_ins(entry_points);
-  if (settings().instant) {
+  if (settings().instant && (!settings().spares_cm || Call::made_by_program())) {
     instant::install(context->ops);
   } else {
     work::install(context->ops);

@@ -184,6 +184,8 @@ void install(ibv_context_ops& ops) {
   }
 }
 
+bool is_on(const ibv_context& context) { return context.ops.poll_cq == poll_cq; }
+
 void add_cq(ibv_cq& cq, ibv_cq_ex* extended) {
   auto* ring = attached<Ring>(&cq) = new Ring;
   ring->slots.resize(std::bit_ceil(static_cast<size_t>(cq.cqe) + 1));

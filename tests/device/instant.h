@@ -7,6 +7,7 @@
 namespace rdmascope::test_device::instant {
 
 void install(ibv_context_ops& ops);
+bool is_on(const ibv_context& context);
 
 /// `extended` is the same object, if it was created in the extended form, or null.
 void add_cq(ibv_cq& cq, ibv_cq_ex* extended);

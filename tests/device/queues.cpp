@@ -23,7 +23,7 @@ ibv_cq* adopt_cq(ibv_cq* cq, int entries, bool is_extended) {
   if (settings().strict) cq->cqe = entries;
   ledger::add(cq, {"cq", {cq->context, cq->channel}, cq->handle});
   auto* extended_cq = is_extended ? reinterpret_cast<ibv_cq_ex*>(cq) : nullptr;
-  if (settings().instant) {
+  if (instant::is_on(*cq->context)) {
     instant::add_cq(*cq, extended_cq);
   } else {
     work::add_cq(*cq);
@@ -66,7 +66,7 @@ ibv_qp* create_qp(Attributes& attr, std::optional<uint64_t> send_ops, Create cre
   if (settings().strict) attr.cap = asked;
   ledger::add(qp, {"qp", {qp->context, qp->pd, qp->send_cq, qp->recv_cq, qp->srq}, qp->handle});
   auto* extended_qp = send_ops ? reinterpret_cast<ibv_qp_ex*>(qp) : nullptr;
-  if (settings().instant) {
+  if (instant::is_on(*qp->context)) {
     instant::add_qp(*qp, extended_qp, attr.sq_sig_all != 0);
   } else {
     work::add_qp(*qp, attr.cap, attr.sq_sig_all != 0, send_ops.value_or(0));
@@ -114,7 +114,7 @@ INTERPOSE ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* user_da
 INTERPOSE int ibv_destroy_cq(ibv_cq* cq) {
   return intercept(__func__, [&] {
     return ledger::destroy(cq, "cq", [&] {
-      settings().instant ? instant::remove_cq(*cq) : work::remove_cq(*cq);
+      instant::is_on(*cq->context) ? instant::remove_cq(*cq) : work::remove_cq(*cq);
       return REAL(ibv_destroy_cq)(cq);
     });
   });
@@ -135,7 +135,7 @@ INTERPOSE ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) {
     if (srq == nullptr) return nullptr;
     if (settings().strict) attr->attr = asked;
     ledger::add(srq, {"srq", {pd->context, pd}, srq->handle});
-    settings().instant ? instant::add_srq(*srq) : work::add_srq(*srq, attr->attr.max_wr);
+    instant::is_on(*srq->context) ? instant::add_srq(*srq) : work::add_srq(*srq, attr->attr.max_wr);
     return srq;
   });
 }
@@ -143,7 +143,7 @@ INTERPOSE ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) {
 INTERPOSE int ibv_destroy_srq(ibv_srq* srq) {
   return intercept(__func__, [&] {
     return ledger::destroy(srq, "srq", [&] {
-      settings().instant ? instant::remove_srq(*srq) : work::remove_srq(*srq);
+      instant::is_on(*srq->context) ? instant::remove_srq(*srq) : work::remove_srq(*srq);
       return REAL(ibv_destroy_srq)(srq);
     });
   });
@@ -165,7 +165,7 @@ INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
     ibv_qp_attr underneath = *attr;
     if (const int error = infiniband::translate(*qp, underneath, mask)) return error;
     const int error = REAL(ibv_modify_qp)(qp, &underneath, mask);
-    if (error == 0 && !settings().instant) work::note_modified(*qp, *attr, mask);
+    if (error == 0 && !instant::is_on(*qp->context)) work::note_modified(*qp, *attr, mask);
     if (settings().trace && (mask & IBV_QP_AV)) record("path", "sl %d", attr->ah_attr.sl);
     return error;
   });
@@ -174,7 +174,8 @@ INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
 INTERPOSE int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init_attr) {
   return intercept(__func__, [&] {
     const int error = REAL(ibv_query_qp)(qp, attr, mask, init_attr);
-    if (error == 0 && !settings().instant) attr->cap = init_attr->cap = work::capacity(*qp);
+    if (error == 0 && !instant::is_on(*qp->context))
+      attr->cap = init_attr->cap = work::capacity(*qp);
     return error;
   });
 }
@@ -186,7 +187,7 @@ INTERPOSE int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode opcode, uint3
 INTERPOSE int ibv_destroy_qp(ibv_qp* qp) {
   return intercept(__func__, [&] {
     return ledger::destroy(qp, "qp", [&] {
-      if (!settings().instant) work::remove_qp(*qp);
+      if (!instant::is_on(*qp->context)) work::remove_qp(*qp);
       infiniband::forget(*qp);
       return REAL(ibv_destroy_qp)(qp);
     });

@@ -22,6 +22,7 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"paging", &Settings::paging},
     {"instant", &Settings::instant},
     {"instant-receives", &Settings::instant_receives},
+    {"spare-cm", &Settings::spares_cm},
     {"no-wr", &Settings::no_wr_api},
     {"no-cq-ex", &Settings::no_extended_cq},
     {"in-order", &Settings::data_in_order},

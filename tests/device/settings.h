@@ -22,6 +22,7 @@ struct Settings {
   bool paging = false;
   bool instant = false;
   bool instant_receives = false;
+  bool spares_cm = false;
   bool no_wr_api = false;
   bool no_extended_cq = false;
   bool data_in_order = false;

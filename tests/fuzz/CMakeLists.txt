@@ -31,5 +31,6 @@ endfunction()
 
 add_fuzzer(control base/fault_json.cpp control/frame.cpp control/server_handshake.cpp control/token.cpp)
 add_fuzzer(old_wire compat/cmtime/wire.cpp)
+add_fuzzer(perftest_wire compat/perftest/wire.cpp compat/perftest/agreement.cpp)
 add_fuzzer(options options/option.cpp options/table.cpp)
 add_fuzzer(host_list mesh/host_list.cpp)

@@ -9,6 +9,7 @@
 #include "fuzz/host_list.h"
 #include "fuzz/old_wire.h"
 #include "fuzz/options.h"
+#include "fuzz/perftest_wire.h"
 
 namespace rdmascope::fuzz {
 namespace {
@@ -61,6 +62,10 @@ TEST(Parsers, DamagedPeerTablesAreReadOrRefused) {
   };
   expect_promises_kept({listener("192.0.2.1") + encode_record({}) + listener("2001:db8::1")},
                        old_wire::exercise);
+}
+
+TEST(Parsers, DamagedItemsOfPerftestAreReadOrRefused) {
+  expect_promises_kept(seeds_of("perftest_wire"), perftest_wire::exercise);
 }
 
 TEST(Parsers, MessagesSurviveFramingWhateverTheirStringsHold) {

@@ -88,10 +88,10 @@ class BandwidthRuns {
           "messages were lost, and a sender's row counts them all the same: nothing holds a UC or "
           "UD sender back; raise -r, or use --rate_limit");
     }
-    if (measured.elapsed_ns == 0) {
-      throw Error({.message = "every message came in one poll, which gives no rate",
-                   .cause = "a receiver's time runs from its first message to its last",
-                   .remedy = "raise -n"});
+    if (measured.came_at_once) {
+      result_.warn(
+          "all messages of a size came in one poll, so their time runs from the start of the run "
+          "and their row is too low; raise -n");
     }
     return {.size = size,
             .messages = measured.messages,

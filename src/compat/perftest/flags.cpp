@@ -79,7 +79,7 @@ void Flags::describe_queues(options::Table& table) {
       .letter('o');
   table.flag("events", uses_events, "sleep until a completion comes").letter('e');
   table.flag("use-srq", uses_srq, "SEND: receive through a shared queue");
-  table.flag("use_old_post_send", uses_old_post_send, "post through ibv_post_send, as always");
+  table.flag("use_old_post_send", uses_old_post_send, "accepted; it always posts that way");
   table.size("mtu", path.mtu, "path MTU; by default the smaller of the two ends'")
       .range(256, 4096)
       .letter('m');

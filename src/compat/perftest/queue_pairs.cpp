@@ -92,16 +92,17 @@ std::vector<Key> QueuePairs::keys() {
   std::vector<Key> keys;
   datapath::QpGroup& group = *group_;
   for (const QpState& qp : group.qps()) {
-    const datapath::Destination place =
-        work_.has_flow_control
-            ? group.count_of(qp)
-            : datapath::Destination{.address = qp.target.address(0), .key = group.remote_key()};
+    // An end that lends no memory names its own, to which that key gives no access.
+    datapath::Destination place{.address = qp.own.address(0), .key = qp.own.key};
+    if (group.remote_key() != 0)
+      place = {.address = qp.target.address(0), .key = group.remote_key()};
+    if (work_.has_flow_control) place = group.count_of(qp);
     keys.push_back({.lid = own_.lid,
                     .read_depth = setup_.read_depth,
                     .qp_number = qp.handle->qp_num,
                     .psn = own_.first_psn,
                     .remote_key = place.key,
-                    .address = place.key == 0 ? 0 : place.address,
+                    .address = place.address,
                     .has_gid = setup_.gid_index.has_value()});
     if (setup_.gid_index) std::ranges::copy(own_.gid.raw, keys.back().gid.begin());
   }

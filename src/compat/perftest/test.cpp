@@ -24,6 +24,8 @@ Test::Test(const Program& its_program, const Flags& flags)
       op(operation_of(program, flags)),
       side(server.empty() == is_reversed ? Side::client : Side::server) {
   refuse_misplaced_flags(*this);
+  // A marker proves nothing of the bytes before it if the device may reorder them.
+  if (is_latency() && program.op == Operation::write) is_strictly_ordered = true;
   settle_amount();
   settle_queues();
   settle_path();

@@ -37,7 +37,8 @@ void BandwidthLoop::prepare(const Run& run) {
 Throughput BandwidthLoop::measure(const Run& run) {
   prepare(run);
   // A server that receives starts with its client's first message.
-  if (side_ == Side::client || !work_.receives(side_)) start(Clock::now());
+  const uint64_t ready = Clock::now();
+  if (side_ == Side::client || !work_.receives(side_)) start(ready);
   while (!is_done()) {
     const auto found = poll();
     if (!found.empty()) take(found, Clock::now());
@@ -51,9 +52,11 @@ Throughput BandwidthLoop::measure(const Run& run) {
     timeline_.polls.resize(static_cast<size_t>(next_poll_ - timeline_.polls.data()));
   for (uint64_t& time : timeline_.posts) time = Clock::to_nanoseconds(time);
   const bool leads = work_.leads(side_);
+  const uint64_t end = leads ? last_completion_ : last_arrival_;
   return {.messages = leads ? completed_ : arrived_,
-          .elapsed_ns = (leads ? last_completion_ : last_arrival_) - start_,
+          .elapsed_ns = end - (end == start_ ? ready : start_),
           .lost = to_arrive_ - std::min(to_arrive_, arrived_),
+          .came_at_once = end == start_,
           .timeline = std::move(timeline_)};
 }
 

@@ -24,6 +24,8 @@ struct Throughput {
   uint64_t elapsed_ns = 0;
   /// Of an unreliable run that is not timed: those that never arrived.
   uint64_t lost = 0;
+  /// A receiver saw no time between its first message and its last, and so counts from its start.
+  bool came_at_once = false;
   /// Empty unless the run keeps one.
   Timeline timeline;
 };
