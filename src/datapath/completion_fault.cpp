@@ -54,7 +54,9 @@ Meaning meaning_of(ibv_wc_status status) {
 }
 
 int error_number_for(ibv_wc_status status) {
-  if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR) return EREMOTEIO;
+  if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR ||
+      status == IBV_WC_REM_OP_ERR)
+    return EREMOTEIO;
   return status == IBV_WC_RETRY_EXC_ERR ? ETIMEDOUT : 0;
 }
 

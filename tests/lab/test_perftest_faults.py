@@ -145,8 +145,9 @@ def test_a_failed_size_has_no_row_and_those_before_it_are_kept(fault):
 
 @FULL
 @pytest.mark.two_cpus
-def test_a_receiver_counts_the_datagrams_that_arrive_and_says_that_others_did_not(network):
-    network.drop("udp dport 4791 numgen inc mod 10 == 0")
-    server, _ = run_pair("ib_send_bw", "-c UD -n 200 -s 64 --rate_limit 500 --rate_units p")
+def test_a_receiver_counts_the_datagrams_that_arrive_and_says_that_others_did_not():
+    device = Device(swallow("recv_completion", nth=181))
+    server, _ = run_pair("ib_send_bw", "-c UD -n 200 -s 64", env=device.env)
     assert (rows_of(server)[0][1], server.metrics["lost"]) == (180, 20)
     assert "messages were lost" in server.stderr
+    device.assert_fired()

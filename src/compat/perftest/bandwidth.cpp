@@ -41,6 +41,9 @@ class BandwidthRuns {
     meeting_.begin_size(size);
     if (test_.warms_up && !test_.uses_receives() && !test_.is_endless)
       loop_.measure({{test_.post_list > 1 ? test_.post_list : test_.send_depth}});
+    sent_before_barrier_ = false;
+    if (test_.is_bidirectional)
+      peer_.before_next_answer([this] { sent_before_barrier_ = meeting_.qps().has_had_packets(); });
     if (test_.uses_receives() || (test_.is_bidirectional && !test_.is_endless))
       peer_.barrier("get ready to run");
     const BandwidthLoop::Run run{
@@ -127,6 +130,12 @@ class BandwidthRuns {
            .cause = "it was started with another -s or -a",
            .remedy = "start both ends with the same options"});
     }
+    // A client without -b takes the same steps, but has run before the barrier.
+    if (sent_before_barrier_ && !peer_.is_stand_in() && !meeting_.qps().has_had_packets()) {
+      throw Error({.message = "the two directions ran one after the other",
+                   .cause = "the other end was started without -b",
+                   .remedy = "start both ends with the same options"});
+    }
     if (!peer_.is_stand_in() && peer_.unit_bytes() != test_.unit_bytes())
       result_.warn("only one end has --report_gbits, so perftest's sum at the other end is wrong");
     const bool is_client = test_.side == Side::client;
@@ -159,6 +168,7 @@ class BandwidthRuns {
   Peer& peer_;
   BandwidthLoop loop_;
   Report own_;
+  bool sent_before_barrier_ = false;
   double best_bytes_per_second_ = 0;
   double best_messages_per_second_ = 0;
 };

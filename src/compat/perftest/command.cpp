@@ -37,7 +37,7 @@ Fault in_the_light_of(const Peer& peer, const Test& test, Fault fault) {
     fault.cause +=
         fmt::format("; most often the other end is not {}, or has a smaller -s", test.program.name);
     fault.remedy = "start the same program with the same options at both ends";
-  } else if (fault.symptom != Symptom::none && peer.has_left()) {
+  } else if ((fault.symptom != Symptom::none || fault.is_own_timeout()) && peer.has_left()) {
     fault.symptom = Symptom::none;
     fault.cause = "the other end has left: it failed, or was stopped";
     fault.remedy = "read its output";

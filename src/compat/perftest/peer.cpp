@@ -53,6 +53,7 @@ auto Peer::exchange(std::string_view item, const char* step, Read read) {
   const bool writes_first = !test_.server.empty();
   if (writes_first && !channel_->write(item)) throw left_error(step);
   auto heard = read();
+  if (const auto action = std::exchange(before_answer_, nullptr); action && !writes_first) action();
   if (!writes_first && !channel_->write(item)) throw left_error(step);
   return heard;
 }

@@ -27,6 +27,8 @@ class Peer {
   /// Where perftest exchanges the first QP's key only to wait for its peer. `step` is what the peer
   /// must do to get there: "finish its run".
   void barrier(const char* step, const Allowance& allowance = {});
+  /// The listener calls `action` once, while its peer waits for the next answer.
+  void before_next_answer(std::function<void()> action) { before_answer_ = std::move(action); }
   /// Gives the peer's row, or with `is_one_way` on a client nothing of use.
   Report exchange_reports(const Report& own, const Allowance& allowance, bool is_one_way);
 
@@ -51,6 +53,7 @@ class Peer {
 
   const Test& test_;
   std::unique_ptr<Channel> channel_;
+  std::function<void()> before_answer_;
   Version version_;
   std::optional<Terms> terms_;
   uint32_t page_bytes_ = 0;

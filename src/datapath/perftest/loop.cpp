@@ -69,7 +69,19 @@ void Loop::require_traffic(Duration silence, const char* awaited, bool is_peers)
                  .cause = "it was started with another -n, -D or -a, or it has failed",
                  .remedy = "start both ends with the same options, and read its output"});
   }
-  if (silence > silence_limit_) throw Error(silence_fault(awaited, silence_limit_));
+  if (silence <= silence_limit_) return;
+  Fault fault = silence_fault(awaited, silence_limit_);
+  // Without a heartbeat, nothing shows that the peer's program is still at work.
+  if (is_peers || work_.uses_receives()) {
+    fault.symptom = Symptom::none;
+    fault.cause =
+        "the other end is stopped, or has finished because it has another -n or -D; or else "
+        "packets are lost on the way";
+    fault.remedy =
+        "read its output, and start both ends with the same options; test the path with rdmascope "
+        "doctor";
+  }
+  throw Error(fault);
 }
 
 uint64_t Loop::counted_in_window() const {
