@@ -7,7 +7,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs librdmacm)
-pkg_check_modules(SYSTEM REQUIRED IMPORTED_TARGET libcap libnl-3.0)
+pkg_check_modules(SYSTEM REQUIRED IMPORTED_TARGET libcap libnl-3.0 hwloc>=2.1)
 
 add_library(rdmascope-dependencies INTERFACE)
 target_link_libraries(rdmascope-dependencies INTERFACE

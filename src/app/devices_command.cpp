@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "host/facts.h"
 #include "host/files.h"
+#include "host/pcie.h"
 #include "host/watchdog.h"
+#include "memory/gpu_survey.h"
 #include "report/devices_view.h"
 #include "report/output.h"
 #include "result/format.h"
@@ -25,13 +27,40 @@ struct DevicesOptions {
   }
 };
 
-Json describe_ports(const std::string& only) {
+Json describe_gpus(const memory::GpuSurvey& survey) {
+  Json gpus = Json::array();
+  for (const memory::Gpu* gpu : survey.gpus) gpus.push_back(gpu->describe());
+  for (const auto& gpu : survey.unseen) gpus.push_back({{"address", gpu.address}});
+  return gpus;
+}
+
+void add_place_on_bus(const std::string& device, const memory::GpuSurvey& survey, Json& entry) {
+  const host::PciTree& tree = host::PciTree::of_this_host();
+  const std::string address = tree.address_of(device);
+  if (!address.empty()) entry["pci_address"] = address;
+  if (const auto links = host::links_above(address); !links.empty()) {
+    entry["pcie"] = {{"mode", links.front().current.text()},
+                     {"best_mode", links.front().best.text()},
+                     {"ceiling_bits_per_second",
+                      host::narrowest_of(links).value_or(links.front()).current.ceiling()}};
+  }
+  if (const memory::Gpu* nearest = survey.nearest_to(device))
+    entry["nearest_gpu"] = nearest->label();
+  for (const Json& gpu : describe_gpus(survey)) {
+    const std::string its_address = gpu.at("address");
+    entry["gpu_distances"][gpu.value("memory", its_address)] =
+        name_of(tree.distance(address, its_address));
+  }
+}
+
+Json describe_ports(const std::string& only, const memory::GpuSurvey& survey) {
   const verbs::DeviceAndPort named = verbs::parse_device(only);
   Json ports = Json::array();
   for (const verbs::Port& port :
        only.empty() ? verbs::all_ports() : ports_of(verbs::Device(named.device))) {
     if (port.number != named.port.value_or(port.number)) continue;
     Json& entry = ports.emplace_back(port.describe());
+    add_place_on_bus(port.device, survey, entry);
     entry["gids"] = Json::array();
     for (const verbs::Gid& gid : port.gids) entry["gids"].push_back(describe(gid));
   }
@@ -52,9 +81,12 @@ int list_devices(const Invocation& invocation) {
   });
   Json facts = host::facts();
   facts.erase("device");
-  const Json listing{
-      {"format", result::kFormat}, {"host", facts}, {"devices", describe_ports(options.device)}};
-  if (options.json != "-" && !listing["devices"].empty())
+  const memory::GpuSurvey survey;
+  const Json listing{{"format", result::kFormat},
+                     {"host", facts},
+                     {"devices", describe_ports(options.device, survey)},
+                     {"gpus", describe_gpus(survey)}};
+  if (options.json != "-" && !(listing["devices"].empty() && listing["gpus"].empty()))
     std::fputs(report::render_devices(listing, report::style_for(STDOUT_FILENO)).c_str(), stdout);
   if (!options.json.empty()) host::write_file(options.json, result::to_text(listing));
   if (listing["devices"].empty()) throw verbs::no_device_error();
@@ -65,7 +97,7 @@ int list_devices(const Invocation& invocation) {
 
 Command devices_command() {
   return {.name = "devices",
-          .summary = "devices, ports, GIDs and limits",
+          .summary = "devices, ports, GIDs and limits, and the GPUs near them",
           .example = "rdmascope devices --json -",
           .options = options::describe<DevicesOptions>(),
           .run = list_devices};

@@ -8,6 +8,7 @@ namespace rdmascope::datapath {
 
 JoinedQps::JoinedQps(RunEnd end, Workload& work, bool is_pinned, Json& parameters)
     : end_(std::move(end)), work_(work), parameters_(parameters), links_(end_.channels.size()) {
+  work.take_side(end_.side);
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     const auto more = [&](const verbs::Endpoint& /*own*/) {
       return Json{{"place", peer}, {"is_pinned", is_pinned}};
@@ -29,7 +30,7 @@ JoinedQps::~JoinedQps() {
   if (has_hung_up_ && !shape_.is_null()) device_->leave(end_.side, shape_, std::move(groups_));
 }
 
-void JoinedQps::join(const host::Placement& placement) {
+void JoinedQps::join(const host::Placement& placement, const Json& pcie_limit) {
   const verbs::Port& port = end_.endpoint().port;
   const Join how = work_.asked.join.value_or(port.is_iwarp ? Join::cm : Join::manual);
   parameters_["join"] = how == Join::cm ? "cm" : "manual";
@@ -41,7 +42,7 @@ void JoinedQps::join(const host::Placement& placement) {
   parameters_["mtu"] = mtu;
   require_abilities(work_, end_.side, device(), port, mtu);
   make_groups(placement, how);
-  exchange_qps();
+  exchange_qps(pcie_limit);
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
   }
@@ -99,7 +100,7 @@ QpState& JoinedQps::qp(size_t peer, size_t index) const {
 }
 
 // The message keeps the name under which released versions know it.
-void JoinedQps::exchange_qps() {
+void JoinedQps::exchange_qps(const Json& pcie_limit) {
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     std::vector<uint64_t> numbers;
     std::vector<uint64_t> addresses;
@@ -109,11 +110,14 @@ void JoinedQps::exchange_qps() {
       keys.push_back(group(index % work_.threads).remote_key());
       addresses.push_back(remote_access() == 0 ? 0 : qp(peer, index).target.address(0));
     }
-    end_.channels[peer]->send("lanes",
-                              {{"numbers", numbers}, {"addresses", addresses}, {"keys", keys}});
+    end_.channels[peer]->send("lanes", {{"numbers", numbers},
+                                        {"addresses", addresses},
+                                        {"keys", keys},
+                                        {"pcie_limit", pcie_limit}});
   }
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     const Json heard = end_.channels[peer]->receive("lanes", end_.stop);
+    peers_pcie_limit_ = heard.value("pcie_limit", Json());
     const auto numbers = read_numbers(heard.at("numbers"), work_.qps);
     const auto addresses = read_numbers(heard.at("addresses"), work_.qps);
     const auto keys = read_numbers(heard.at("keys"), work_.qps);

@@ -17,7 +17,9 @@ class JoinedQps {
   ~JoinedQps();
 
   /// Makes the groups and joins their QPs. Receives are posted on both ends when it returns.
-  void join(const host::Placement& placement);
+  /// The peers hear `pcie_limit`, if it is not null.
+  void join(const host::Placement& placement, const Json& pcie_limit);
+  const Json& peers_pcie_limit() const { return peers_pcie_limit_; }
 
   /// Ends the connections that rdma_cm made, in good order. Both ends call it.
   /// `round_trip` is at least what a packet and its answer take.
@@ -42,7 +44,7 @@ class JoinedQps {
 
   void make_groups(const host::Placement& placement, Join how);
   bool can_reuse_groups(Join how) const;
-  void exchange_qps();
+  void exchange_qps(const Json& pcie_limit);
   void exchange_counts();
   void join_without_cm(size_t peer);
   void join_through_cm(size_t peer);
@@ -58,6 +60,7 @@ class JoinedQps {
   uint32_t place_ = 0;
   bool peer_is_pinned_ = false;
   bool has_hung_up_ = false;
+  Json peers_pcie_limit_;
   Json shape_;  // null unless a later run may have the groups
   std::shared_ptr<OpenDevice> device_;
   std::vector<Link> links_;

@@ -65,12 +65,13 @@ std::optional<Difference> compare_pattern(std::span<const std::byte> bytes,
 
 void Verifier::fill(std::span<std::byte> bytes, const MessageId& message) {
   fill_pattern(staging_.empty() ? bytes : staging_, message);
-  if (!staging_.empty()) source_->copy(bytes.data(), staging_.data(), bytes.size());
+  if (!staging_.empty())
+    memory_->copy(memory::Direction::into_buffer, bytes.data(), staging_.data(), bytes.size());
 }
 
 std::span<const std::byte> Verifier::readable(std::span<const std::byte> bytes) {
   if (staging_.empty()) return bytes;
-  source_->copy(staging_.data(), bytes.data(), bytes.size());
+  memory_->copy(memory::Direction::out_of_buffer, staging_.data(), bytes.data(), bytes.size());
   return {staging_.data(), bytes.size()};
 }
 

@@ -39,9 +39,9 @@ class Verifier {
  public:
   /// `noun` is what the errors call a MessageId's `qp`.
   explicit Verifier(std::string_view noun = "QP") : noun_(noun) {}
-  /// For messages of up to `size` bytes in memory from `source`.
-  Verifier(const memory::Source& source, size_t size)
-      : noun_("QP"), source_(&source), staging_(source.cpu_may_touch ? 0 : size) {}
+  /// For messages of up to `size` bytes in such memory. It must outlive the Verifier.
+  Verifier(const memory::Options& memory, size_t size)
+      : noun_("QP"), memory_(&memory), staging_(memory.source().cpu_may_touch ? 0 : size) {}
 
   void fill(std::span<std::byte> bytes, const MessageId& message);
 
@@ -68,7 +68,7 @@ class Verifier {
   void count_damage(const MessageId& message, const std::string& what);
 
   std::string_view noun_;
-  const memory::Source* source_ = nullptr;
+  const memory::Options* memory_ = nullptr;
   /// Empty unless the CPU may not touch the messages themselves.
   std::vector<std::byte> staging_;
   uint64_t checked_ = 0;

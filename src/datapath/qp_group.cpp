@@ -7,6 +7,7 @@
 
 #include "datapath/completion_fault.h"
 #include "host/threads.h"
+#include "memory/scatter.h"
 
 namespace rdmascope::datapath {
 
@@ -55,7 +56,7 @@ void QpGroup::clear_target(const QpState& qp) const {
   const Workload& work = setting_.work;
   constexpr uint64_t kZero = 0;
   if (target_ && work.is_atomic())
-    work.asked.memory.source().copy(qp.target.first, &kZero, sizeof kZero);
+    work.asked.memory.copy(memory::Direction::into_buffer, qp.target.first, &kZero, sizeof kZero);
   if (target_ && work.uses_marker()) qp.target.first[work.size - 1] = std::byte{0};
 }
 
@@ -82,6 +83,7 @@ void QpGroup::make_regions() {
 void QpGroup::make_qps(size_t thread, uint32_t shared_depth) {
   const Workload& work = setting_.work;
   const bool posts = work.posts(setting_.side);
+  const memory::NoScatterToCqe no_scatter(work.asked.memory);
   qps_.resize(qp_count_);
   for (size_t position = 0; position < qp_count_; ++position) {
     setting_.stop.check();

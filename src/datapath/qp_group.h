@@ -24,6 +24,9 @@ struct alignas(64) QpState {
   /// In a ping-pong of WRITEs. Clearing the marker itself would contend with the device.
   uint8_t last_marker = 0;
 
+  /// Its receives that wait to be checked, and so are not posted.
+  uint32_t unchecked = 0;
+
   uint32_t peer = 0;
   /// Among the QPs to that peer; the same on both ends.
   uint32_t index = 0;

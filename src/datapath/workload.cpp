@@ -47,6 +47,11 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
       threads(thread_count) {
   size = static_cast<uint32_t>(options.size.value_or(default_size(*this)));
   qps = std::max(options.qps, threads);
+  if (asked.peer_memory.empty()) asked.peer_memory = memory::Place::parse(asked.memory.place).kind;
+  untouchable_ = {
+      !asked.memory.source().cpu_may_touch,
+      memory::Place::parse(asked.peer_memory, "--peer-memory").is_gpu() ||
+          (asked.memory.given_source != nullptr && !asked.memory.source().cpu_may_touch)};
   refuse_bad_mix(*this);
   registration = asked.registration;
   // A marker proves nothing of the bytes before it if the device may reorder them.
@@ -97,6 +102,15 @@ void Workload::settle_queues() {
                               "a full send queue must hold a signalled request");
 
   receive_depth = asked.receive_depth.value_or(is_ping_pong ? 2 : std::max(512U, depth));
+  settle_inline();
+}
+
+void Workload::take_side(Side side) {
+  if (side == Side::server) asked.memory.place = asked.peer_memory;
+  settle_inline();
+}
+
+void Workload::settle_inline() {
   const bool is_small = size <= (mode == Mode::bandwidth ? 64U : 256U);
   inline_bytes = asked.inline_bytes.value_or(
       is_small && !fetches() && asked.memory.source().cpu_may_touch ? size : 0);
@@ -166,6 +180,14 @@ void Workload::write_into(Json& parameters) const {
                      {"batch", batch},
                      {"signal_every", signal_every},
                      {"relaxed_ordering", registration.relaxed_ordering}});
+  // A run in host memory is the same point as in a release that knew no other.
+  for (const char* key : {"memory", "peer_memory", "gpu_registration"}) {
+    if (!has_untouchable_end()) parameters.erase(key);
+  }
+  if (has_untouchable_end()) {
+    parameters.emplace("memory", "host");
+    parameters["peer_memory"] = asked.peer_memory;
+  }
   if (iterations == 0) parameters["duration_ns"] = nanoseconds(duration);
   if (uses_receives()) parameters["receive_depth"] = receive_depth;
 }

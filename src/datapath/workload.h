@@ -62,8 +62,16 @@ struct Workload {
   bool needs_credits() const { return has_flow_control && uses_receives(); }
   /// Each message of a pass has a slot of its own, so a pass holds at most `slots` for each QP.
   bool is_slotted() const {
-    return mode == Mode::stream || (asked.verify && (mode == Mode::bandwidth || fetches()));
+    return mode == Mode::stream || (asked.verify && (mode == Mode::bandwidth || fetches())) ||
+           checks_later();
   }
+  /// The CPU may not touch that end's memory. It is known before take_side().
+  bool is_untouchable(Side side) const { return untouchable_[static_cast<size_t>(side)]; }
+  bool has_untouchable_end() const {
+    return is_untouchable(Side::client) || is_untouchable(Side::server);
+  }
+  /// A copy from a GPU takes longer than a message, so both ends check once the pass is over.
+  bool checks_later() const { return asked.verify && has_untouchable_end(); }
   /// A thread's QPs use the same memory, since it is large and nobody reads it.
   bool shares_slots() const;
 
@@ -90,6 +98,8 @@ struct Workload {
   uint64_t server_bytes() const;
   void write_into(Json& parameters) const;
 
+  /// From now on `asked.memory` is this end's. Until then it is the client's.
+  void take_side(Side side);
   /// For a device that takes no unsignalled send. The peer need not know.
   void signal_every_send();
   /// For iWARP. A ping-pong and a READ need none, since their answers do the same.
@@ -104,6 +114,9 @@ struct Workload {
   void settle_queues();
   uint32_t settle(const char* name, std::optional<uint32_t> wanted, uint64_t preferred,
                   uint32_t most, std::string_view why);
+  void settle_inline();
+
+  std::array<bool, 2> untouchable_{};
 };
 
 /// Throws a usage error for a mix that RDMA forbids, or in which an option would mean nothing.

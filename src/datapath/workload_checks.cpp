@@ -46,11 +46,16 @@ void refuse_bad_marker(const Workload& work) {
 }
 
 void refuse_untouchable_memory(const Workload& work) {
-  if (work.asked.memory.source().cpu_may_touch) return;
-  refuse_if(work.uses_marker(), "the CPU cannot poll a WRITE's marker in this memory",
-            "use --op write-imm");
-  refuse_if(work.asked.inline_bytes > 0U, "the CPU cannot copy from this memory to send inline",
-            "leave --inline out");
+  work.asked.memory.refuse_idle(
+      !work.is_untouchable(Side::client) || !work.is_untouchable(Side::server),
+      work.has_untouchable_end(), work.asked.registration);
+  for (const Side side : {Side::client, Side::server}) {
+    if (!work.is_untouchable(side)) continue;
+    refuse_if(work.uses_marker(), "the CPU cannot write or poll a WRITE's marker in GPU memory",
+              work.mode == Mode::stream ? "leave --stream out" : "use --op write-imm");
+    refuse_if(work.asked.inline_bytes > 0U && work.posts(side),
+              "the CPU cannot copy from GPU memory to send inline", "leave --inline out");
+  }
 }
 
 void refuse_idle_options(const Workload& work) {

@@ -35,6 +35,8 @@ struct WorkloadOptions {
   bool srq = false;
 
   memory::Options memory;
+  /// The server's Place; without one, the client's kind.
+  std::string peer_memory;
   verbs::RegistrationOptions registration;
   bool no_relaxed_ordering = false;
   verbs::PathOptions path;

@@ -8,7 +8,8 @@ namespace rdmascope::doctor {
 NLOHMANN_JSON_SERIALIZE_ENUM(Verdict, {{Verdict::failed, "failed"},
                                        {Verdict::ok, "ok"},
                                        {Verdict::warning, "warning"},
-                                       {Verdict::skipped, "skipped"}})
+                                       {Verdict::skipped, "skipped"},
+                                       {Verdict::unknown, "unknown"}})
 
 Check Check::failed(std::string name, Fault fault) {
   return {std::move(name), Verdict::failed, diagnosis::explain(std::move(fault))};

@@ -7,7 +7,7 @@
 
 namespace rdmascope::doctor {
 
-enum class Verdict { ok, warning, failed, skipped };
+enum class Verdict { ok, warning, failed, skipped, unknown };
 
 /// One thing that was looked at. Whatever the verdict, the fault's message says what was found.
 struct Check {
@@ -28,6 +28,13 @@ struct Check {
 
   static Check skipped(std::string name, std::string why) {
     return {std::move(name), Verdict::skipped, {.message = std::move(why)}};
+  }
+
+  /// It could not be looked at, so it is neither sound nor broken.
+  static Check unknown(std::string name, std::string why, std::string remedy = "") {
+    return {std::move(name),
+            Verdict::unknown,
+            {.message = std::move(why), .remedy = std::move(remedy)}};
   }
 
   /// With the diagnosis that a benchmark would give.

@@ -92,7 +92,9 @@ Checks check_devices(const verbs::PortOptions& options) {
     if (checks.emplace_back(check(needs_cm)).verdict == Verdict::failed) return checks;
   }
   try {
-    check_ports(verbs::all_ports(options.device), options, checks);
+    const std::vector<verbs::Port> ports = verbs::all_ports(options.device);
+    check_ports(ports, options, checks);
+    check_pcie(ports, checks);
   } catch (const Error& error) {
     checks.push_back(Check::failed("port", error.fault()));
   }

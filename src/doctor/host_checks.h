@@ -12,6 +12,9 @@ Checks check_devices(const verbs::PortOptions& options);
 /// The part of that which needs the devices open.
 void check_ports(const std::vector<verbs::Port>& ports, const verbs::PortOptions& options,
                  Checks& checks);
+/// PCIe links, and on a host with GPUs all that GPUDirect rests on. What is wrong is a warning,
+/// since host memory may work all the same.
+void check_pcie(const std::vector<verbs::Port>& ports, Checks& checks);
 /// Locked memory, the rdma cgroup, open files, huge pages and the CPU governor.
 Checks check_limits();
 

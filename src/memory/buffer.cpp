@@ -45,19 +45,21 @@ Buffer::Buffer(uint64_t bytes, const Options& options) : options_(options), size
   const auto address = reinterpret_cast<uintptr_t>(allocation_.get());
   std::byte* first_page = allocation_.get() + (round_up_to(address, options.alignment()) - address);
   data_ = first_page + start_offset(options);
+  if (options.is_on_gpu()) return;
   if (options.huge_pages == HugePages::none) madvise(first_page, footprint, MADV_NOHUGEPAGE);
   if (options.huge_pages == HugePages::transparent) madvise(first_page, footprint, MADV_HUGEPAGE);
 }
 
 void Buffer::prepare(const Stop& stop) const {
-  if (!options_.source().cpu_may_touch) return;
+  // A GPU's memory comes with whatever was in it.
+  if (options_.is_on_gpu() && !options_.pattern) options_.source().fill(bytes(), 0, options_);
   prefault(stop);
   fill(stop);
   lock();
 }
 
 void Buffer::prefault(const Stop& stop) const {
-  if (options_.prefault == Prefault::none) return;
+  if (!has_page_faults()) return;
   const uint64_t stride =
       options_.uses_reserved_pages() ? options_.page_bytes() : host::page_size();
   const uint64_t offset = start_offset(options_);
@@ -76,14 +78,29 @@ void Buffer::prefault(const Stop& stop) const {
 void Buffer::fill(const Stop& stop) const {
   if (!options_.pattern) return;
   for_each_piece(bytes(), stop, [&](std::span<std::byte> piece) {
-    std::memset(piece.data(), *options_.pattern, piece.size());
+    options_.source().fill(piece, *options_.pattern, options_);
   });
 }
 
 void Buffer::lock() const {
-  if (options_.lock && mlock(data_, size_) != 0) {
+  if (options_.lock && !options_.is_on_gpu() && mlock(data_, size_) != 0) {
     const int error_number = errno;
     throw call_error("could not lock " + format_size(size_), calls::kMlock, error_number);
+  }
+}
+
+DmaBuf Buffer::export_dmabuf() const {
+  const auto export_bytes = options_.source().export_dmabuf;
+  return export_bytes == nullptr ? DmaBuf() : export_bytes(bytes(), options_);
+}
+
+verbs::Mr Buffer::register_on(ibv_pd& pd, unsigned access, const verbs::RegistrationOptions& how,
+                              const DmaBuf& exported) const {
+  try {
+    return verbs::register_memory(pd, bytes(), access, how, exported);
+  } catch (const Error& error) {
+    if (options_.gpu == nullptr) throw;
+    throw Error(gpu_registration_fault(*options_.gpu, error.fault()));
   }
 }
 

@@ -28,10 +28,18 @@ class Buffer {
   void fill(const Stop& stop) const;
   void lock() const;
 
+  bool has_page_faults() const {
+    return options_.prefault != Prefault::none && options_.source().cpu_may_touch;
+  }
+
+  /// Without a descriptor, unless the memory is to be registered as a dma-buf.
+  DmaBuf export_dmabuf() const;
   verbs::Mr register_on(ibv_pd& pd, unsigned access,
                         const verbs::RegistrationOptions& how = {}) const {
-    return options_.source().register_memory(pd, bytes(), access, how);
+    return register_on(pd, access, how, export_dmabuf());
   }
+  verbs::Mr register_on(ibv_pd& pd, unsigned access, const verbs::RegistrationOptions& how,
+                        const DmaBuf& exported) const;
 
  private:
   Options options_;

@@ -11,9 +11,27 @@
 namespace rdmascope::memory {
 
 void Options::validate() const {
+  Place::parse(place);
   if (align && !std::has_single_bit(*align)) {
     throw usage_error(fmt::format("--align cannot be {}", *align), "give a power of two");
   }
+}
+
+void Options::refuse_idle(bool has_host_memory, bool has_gpu_memory,
+                          const verbs::RegistrationOptions& how) const {
+  if (!has_gpu_memory &&
+      gpu_registration.value_or(GpuRegistration::automatic) != GpuRegistration::automatic)
+    throw usage_error("--gpu-registration is for GPU memory", "add --memory cuda, or leave it out");
+  if (has_gpu_memory && how.odp != verbs::Odp::off)
+    throw usage_error("GPU memory is never paged on demand", "leave --odp out");
+  if (!has_host_memory && (huge_pages || mmap || lock || prefault != Prefault::write)) {
+    throw usage_error("--huge-pages, --mmap, --prefault and --lock are for host memory",
+                      "leave them out");
+  }
+}
+
+void Options::copy(Direction direction, void* to, const void* from, size_t bytes) const {
+  source().copy(direction, to, from, bytes, *this);
 }
 
 const Source& Options::source() const {
@@ -22,6 +40,7 @@ const Source& Options::source() const {
 }
 
 uint64_t Options::page_bytes() const {
+  if (is_on_gpu()) return 64 * kKiB;
   if (huge_pages.value_or(HugePages::none) == HugePages::none) return host::page_size();
   if (huge_pages != HugePages::transparent)
     return huge_pages == HugePages::one_gib ? kGiB : 2 * kMiB;

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
 
 #include "base/units.h"
+#include "memory/gpu.h"
+#include "memory/place.h"
 #include "options/table.h"
 #include "verbs/memory_region.h"
 
@@ -13,6 +16,7 @@ struct Source;
 
 enum class HugePages { none, two_mib, one_gib, transparent };
 enum class Prefault { write, read, none };
+enum class GpuRegistration { automatic, dmabuf, peermem };
 
 /// Where a buffer's memory comes from, and what is done to it before it is registered.
 struct Options {
@@ -22,10 +26,25 @@ struct Options {
   Prefault prefault = Prefault::write;
   std::optional<uint8_t> pattern;
   bool lock = false;
+  /// As a Place reads it.
+  std::string place;
+  /// For a GPU's memory, use_gpu() settles these two before the first Buffer is made.
+  std::optional<GpuRegistration> gpu_registration;
+  const Gpu* gpu = nullptr;
   /// In place of the one that the options above choose.
   const Source* given_source = nullptr;
 
+  void describe_place(options::Table& table) {
+    table
+        .text(
+            "memory", "SOURCE", place,
+            "host (the default), or a GPU's: cuda or rocm for the one nearest the port, or cuda:N")
+        .sweep();
+    table.choice("gpu-registration", gpu_registration, {"auto", "dmabuf", "peermem"},
+                 "how GPU memory is registered; by default as a dma-buf, else as peer memory");
+  }
   void describe(options::Table& table) {
+    describe_place(table);
     table.choice("huge-pages", huge_pages, {"none", "2M", "1G", "transparent"},
                  "the memory's pages; by default as the system gives them");
     table.size("align", align, "the memory's alignment; by default a page").range(1, kGiB);
@@ -37,8 +56,14 @@ struct Options {
   }
   /// Throws a usage error.
   void validate() const;
+  /// Likewise for options that mean nothing to the kinds of memory that a run has, at either end.
+  void refuse_idle(bool has_host_memory, bool has_gpu_memory,
+                   const verbs::RegistrationOptions& how) const;
 
+  bool is_on_gpu() const { return !place.empty() && place != "host"; }
   const Source& source() const;
+  /// Into such memory, or out of it.
+  void copy(Direction direction, void* to, const void* from, size_t bytes) const;
   uint64_t page_bytes() const;
   uint64_t alignment() const { return std::max(align.value_or(1), page_bytes()); }
   bool uses_reserved_pages() const {
@@ -47,7 +72,7 @@ struct Options {
 };
 
 struct Release {
-  void (*release)(void* start, size_t length) = nullptr;
+  std::function<void(void* start, size_t length)> release;
   size_t length = 0;
   void operator()(std::byte* start) const { release(start, length); }
 };
@@ -62,21 +87,27 @@ struct Source {
   bool (*is_chosen)(const Options& options);
   /// What an error names when `allocate` gives null.
   Call call;
-  /// Zeroed, and not yet resident.
+  /// Zeroed and not yet resident, if the CPU may touch it.
   Allocation (*allocate)(uint64_t bytes, const Options& options);
   void (*require_room)(uint64_t bytes, const Options& options) = require_host_memory;
-  decltype(&verbs::register_memory) register_memory = verbs::register_memory;
   /// If not, messages are filled and checked through `copy`, and none is inline or has a marker.
   bool cpu_may_touch = true;
-  /// Into this memory, or out of it.
-  void (*copy)(void* to, const void* from, size_t bytes) =
-      [](void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); };
+  void (*copy)(Direction direction, void* to, const void* from, size_t bytes,
+               const Options& options) = [](Direction, void* to, const void* from, size_t bytes,
+                                            const Options&) { std::memcpy(to, from, bytes); };
+  void (*fill)(std::span<std::byte> bytes, uint8_t value, const Options& options) =
+      [](std::span<std::byte> bytes, uint8_t value, const Options&) {
+        std::memset(bytes.data(), value, bytes.size());
+      };
+  /// Optional. Without a descriptor, the memory is registered by its address.
+  DmaBuf (*export_dmabuf)(std::span<std::byte> bytes, const Options& options) = nullptr;
 };
 
+extern const Source kGpuMemory;
 extern const Source kReservedHugePages;
 extern const Source kAnonymousMapping;
 extern const Source kHeap;
 /// The first that the options choose is taken.
-inline constexpr std::array kSources{&kReservedHugePages, &kAnonymousMapping, &kHeap};
+inline constexpr std::array kSources{&kGpuMemory, &kReservedHugePages, &kAnonymousMapping, &kHeap};
 
 }  // namespace rdmascope::memory

@@ -72,12 +72,14 @@ Json total_to_wire(const result::Result& total, const Json& ordered) {
     if (ordered.value(key, Json()) != value) sent["parameters"][key] = value;
   }
   for (const result::Step& step : total.steps) sent["steps"].push_back(step_to_wire(step));
+  if (total.details.contains("gpus")) sent["gpus"] = total.details["gpus"];
   return sent;
 }
 
 result::Result total_from_wire(const Json& sent) {
   result::Result total{.elapsed_ns = sent.at("elapsed_ns"), .warnings = sent.at("warnings")};
   total.parameters.update(sent.at("parameters"));
+  if (sent.contains("gpus")) total.details["gpus"] = sent["gpus"];
   total.metrics.update(sent.at("metrics"));
   for (const Json& step : sent.at("steps")) total.steps.push_back(step_from_wire(step));
   return total;

@@ -25,6 +25,8 @@ inline void add_consecutive(result::Result& total, const result::Result& part,
       total.add(*metric, part.count(*metric));
   }
   for (const std::string& warning : part.warnings) warn_once(total, warning);
+  for (const Json& gpu : result::gpus_in(part))
+    total.details["gpus"][gpu.value("host", "") + "/" + gpu.value("port", "")] = gpu;
 }
 
 /// Adds one that overlapped with them, so that spans and the elapsed time are the longest.

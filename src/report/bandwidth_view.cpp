@@ -110,6 +110,8 @@ std::string render_particulars(const Result& result) {
     text += fmt::format("after headers, the link carries at most {} each way\n",
                         gigabits_text(*ceiling / 8));
   }
+  const double pcie = result.find(bandwidth::kPcieCeiling).value_or(0);
+  if (pcie > 0) text += fmt::format("PCIe carries about {} each way\n", gigabits_text(pcie / 8));
   return text + render_shares(result.details.value("qp_messages", Json::array())) +
          render_series(result.details.value("series", Json::object()));
 }

@@ -88,6 +88,8 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
     add("batch", "batch ", "");
     add("signal_every", "signal every ", "");
   }
+  if (!shared("memory").empty() && !shared("peer_memory").empty())
+    parts.push_back(shared("memory") + " memory to " + shared("peer_memory"));
   if (shared("inline") != "0 B") add("inline", "inline ", "");
   if (shared("srq") == "true") parts.emplace_back("SRQ");
   if (shared("wait") == "event") parts.emplace_back("events");

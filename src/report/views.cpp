@@ -50,6 +50,26 @@ View view_of(const Result& result) {
   return found == kViews.end() ? render_plain : found->second;
 }
 
+std::string render_gpus(Results results, const Style& style) {
+  constexpr size_t kMostListed = 64;
+  constexpr std::array kKeys{"host",    "port",   "memory",       "name",
+                             "address", "driver", "registration", "distance"};
+  std::vector<TextTable::Row> rows;
+  for (const Result& result : result::with_ports(results)) {
+    for (const Json& gpu : result::gpus_in(result)) {
+      TextTable::Row row;
+      for (const char* key : kKeys) row.push_back(printable(gpu.value(key, "-")));
+      if (rows.size() <= kMostListed) result::add_once(rows, std::move(row));
+    }
+  }
+  if (rows.empty()) return "";
+  if (rows.size() > kMostListed) return "\nThe JSON result lists the GPUs.\n";
+  TextTable table({"host", "port", "GPU", "name", "address", "driver", "registration", "distance"},
+                  kKeys.size());
+  for (TextTable::Row& row : rows) table.add(std::move(row));
+  return '\n' + table.render(style);
+}
+
 // Empty for a benchmark whose table has a column for the device.
 std::string device_heading(const Result& result) {
   return view_of(result) == render_startup ? parameter_text(result, "device") : "";
@@ -80,7 +100,7 @@ std::string render_tables(Results results, const Style& style) {
     if ((last != results.end() && is_beside_others(*last)) ||
         (first != results.begin() && is_beside_others(*std::prev(first))))
       text += style.bold(printable("on " + device_heading(*first))) + '\n';
-    text += view_of(*first)({first, last}, style);
+    text += view_of(*first)({first, last}, style) + render_gpus({first, last}, style);
     first = last;
   }
   return text;

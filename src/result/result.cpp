@@ -65,6 +65,16 @@ void Result::add_error(Fault fault) {
   status = status_after(errors);
 }
 
+std::vector<Json> gpus_in(const Result& result) {
+  std::vector<Json> gpus;
+  const auto add = [&](const Json& gpu) {
+    if (gpu.is_object() && std::ranges::all_of(gpu, &Json::is_string)) gpus.push_back(gpu);
+  };
+  for (const char* key : {"client_gpu", "server_gpu"}) add(result.details.value(key, Json()));
+  for (const Json& gpu : result.details.value("gpus", Json())) add(gpu);
+  return gpus;
+}
+
 void Document::record_host(const Json& host) {
   for (Json& known : hosts) {
     if (known["role"] != host.at("role") || known["name"] != host.at("name")) continue;

@@ -79,6 +79,9 @@ struct Result {
   void warn(std::string warning) { add_once(warnings, std::move(warning)); }
 };
 
+/// The GPUs whose memory it used: `details.client_gpu` and `server_gpu`, or a mesh's `gpus`.
+std::vector<Json> gpus_in(const Result& result);
+
 /// A result file.
 struct Document {
   Json tool = Json::object();

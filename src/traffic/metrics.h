@@ -13,12 +13,9 @@ inline constexpr Metric kChurnPerSecond{"churn_per_second", Unit::per_second, Be
 
 inline constexpr DeclaredStep kChurnStep{.name = "churn", .label = "one cycle of churn"};
 
-inline const std::vector<std::string_view> kProbed{"inline",
-                                                   "batch",
-                                                   "signal_every",
-                                                   "depth",
-                                                   "receive_depth",
-                                                   "relaxed_ordering",
-                                                   "no_relaxed_ordering"};
+inline const std::vector<std::string_view> kProbed{"inline",           "batch",
+                                                   "signal_every",     "depth",
+                                                   "receive_depth",    "gpu_registration",
+                                                   "relaxed_ordering", "no_relaxed_ordering"};
 
 }  // namespace rdmascope::traffic

@@ -56,6 +56,10 @@ void Options::describe_shared(options::Table& table) {
       .range(1, kDeepestQueue);
   table.flag("srq", srq, "receive through one shared queue for each thread");
   memory.describe(table);
+  table
+      .text("peer-memory", "SOURCE", peer_memory,
+            "the server's; by default of the same kind as --memory")
+      .sweep();
   registration.describe(table);
   // It has no value unless it is given, since an older server would refuse it.
   options::Option& strict =

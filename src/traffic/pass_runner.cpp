@@ -2,6 +2,7 @@
 
 #include "base/finally.h"
 #include "datapath/protocol.h"
+#include "run/gpu_use.h"
 #include "run/run_end.h"
 #include "traffic/evidence.h"
 #include "traffic/metrics.h"
@@ -19,7 +20,9 @@ PassRunner::PassRunner(Session& session, Config& work)
 
 void PassRunner::run(const MakeWorker& make_worker) {
   session_.progress().begin("making the buffers and queues");
-  joined_.join(session_.placement());
+  use_gpu(session_, work_.asked.memory);
+  pcie_limit_ = pcie_limit_of(session_, work_.asked.memory);
+  joined_.join(session_.placement(), pcie_limit_);
   churn_ = make_churn(session_, work_, joined_);
   warn_about_workload(session_, work_, joined_);
   const WorkerPlacement chosen = place_workers(session_, work_, joined_.peer_is_pinned());

@@ -43,6 +43,10 @@ class PassRunner {
     return made;
   }
   const datapath::JoinedQps& joined() const { return joined_; }
+  /// As pcie_limit_of() gives it at that end.
+  const Json& pcie_limit(Side side) const {
+    return side == session_.side() ? pcie_limit_ : joined_.peers_pcie_limit();
+  }
 
  private:
   void lead();
@@ -58,7 +62,8 @@ class PassRunner {
   void report();
 
   Session& session_;
-  const Config& work_;
+  Config& work_;
+  Json pcie_limit_;
   datapath::JoinedQps joined_;
   std::unique_ptr<Churn> churn_;
   std::vector<std::unique_ptr<Worker>> workers_;

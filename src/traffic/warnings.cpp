@@ -19,10 +19,16 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   }
   if (session.side() == Side::server) return;
   for (const std::string& adjustment : work.adjustments) result.warn(adjustment);
-  if (work.asked.verify && work.mode == datapath::Mode::ping_pong && !work.fetches()) {
+  if (work.asked.verify && work.mode == datapath::Mode::ping_pong && !work.fetches() &&
+      !work.checks_later()) {
     result.warn(
         "with --verify a round trip holds the server's checking and filling; leave it out for the "
         "latency alone");
+  }
+  if (work.checks_later() && work.uses_receives() && work.receive_depth < work.slots) {
+    result.warn(
+        "--receive-depth is below the messages of a pass, so --verify copies from the GPU on the "
+        "clock; leave one of them out");
   }
   if (work.asked.verify && work.mode == datapath::Mode::bandwidth && work.slots < work.depth &&
       (work.iterations == 0 || work.iterations > uint64_t{work.slots} * work.qps)) {

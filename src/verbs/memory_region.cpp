@@ -30,10 +30,12 @@ ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions& option
 }
 
 Registration::Registration(std::span<std::byte> memory, unsigned wanted_access,
-                           const RegistrationOptions& options)
+                           const RegistrationOptions& options, const DmaBuf& exported)
     : address(options.odp == Odp::implicit ? nullptr : memory.data()),
       length(options.odp == Odp::implicit ? SIZE_MAX : memory.size()),
-      access(wanted_access) {
+      access(wanted_access),
+      descriptor(exported.descriptor.get()),
+      offset(exported.offset) {
   if (options.odp != Odp::off) access |= IBV_ACCESS_ON_DEMAND;
   if (options.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
 }
@@ -51,11 +53,11 @@ void prefetch(ibv_mr& region, std::span<std::byte> memory) {
 }
 
 Mr register_memory(ibv_pd& pd, std::span<std::byte> memory, unsigned access,
-                   const RegistrationOptions& options) {
+                   const RegistrationOptions& options, const DmaBuf& exported) {
   require_odp(*pd.context, options);
   const std::string action = "register " + format_size(memory.size());
-  Mr region =
-      own<Mr>(Registration(memory, access, options).attempt(pd), action.c_str(), calls::kRegMr);
+  const Registration registration(memory, access, options, exported);
+  Mr region = own<Mr>(registration.attempt(pd), action.c_str(), registration.call());
   if (options.prefetch) prefetch(*region, memory);
   return region;
 }

@@ -29,17 +29,32 @@ struct RegistrationOptions {
 /// ask for any, it gives what the device offers.
 ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions& options);
 
-/// The arguments of ibv_reg_mr, for a caller that times that call alone.
+/// A dma-buf, and where in it the memory that was asked for starts.
+struct DmaBuf {
+  Descriptor descriptor;
+  uint64_t offset = 0;
+};
+
+constexpr const char* kRegisterDmaBuf = "ibv_reg_dmabuf_mr";
+
+/// The arguments of ibv_reg_mr or ibv_reg_dmabuf_mr, for a caller that times that call alone.
 struct Registration {
   Registration(std::span<std::byte> memory, unsigned wanted_access,
-               const RegistrationOptions& options);
+               const RegistrationOptions& options, const DmaBuf& exported = {});
 
   /// Null, with errno set, if it fails.
-  ibv_mr* attempt(ibv_pd& pd) const { return ibv_reg_mr(&pd, address, length, access); }
+  ibv_mr* attempt(ibv_pd& pd) const {
+    if (descriptor < 0) return ibv_reg_mr(&pd, address, length, access);
+    return ibv_reg_dmabuf_mr(&pd, offset, length, reinterpret_cast<uintptr_t>(address), descriptor,
+                             static_cast<int>(access));
+  }
+  Call call() const { return descriptor < 0 ? calls::kRegMr : Call(kRegisterDmaBuf); }
 
   void* address;
   size_t length;
   unsigned access;
+  int descriptor;
+  uint64_t offset;
 };
 
 /// Has the device fault `memory` in for writing, and waits until it has. Throws.
@@ -48,6 +63,6 @@ void prefetch(ibv_mr& region, std::span<std::byte> memory);
 /// Registers `memory`, which must not be empty, and prefetches it if asked to. Throws. An implicit
 /// region starts at address 0, so tell a peer `memory`'s address and not the region's.
 Mr register_memory(ibv_pd& pd, std::span<std::byte> memory, unsigned access,
-                   const RegistrationOptions& options = {});
+                   const RegistrationOptions& options = {}, const DmaBuf& exported = {});
 
 }  // namespace rdmascope::verbs

@@ -133,7 +133,7 @@ const memory::Source FakeDevice::kUntouchableMemory{
         },
     .cpu_may_touch = false,
     .copy =
-        [](void* to, const void* from, size_t bytes) {
+        [](memory::Direction, void* to, const void* from, size_t bytes, const memory::Options&) {
           std::memcpy(data_at(reinterpret_cast<uintptr_t>(to)),
                       data_at(reinterpret_cast<uintptr_t>(from)), bytes);
         }};

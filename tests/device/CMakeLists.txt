@@ -21,6 +21,11 @@ target_compile_options(rdmascope-test-device PRIVATE
   -O2 -fno-strict-aliasing -fno-sanitize=all -fno-stack-protector -ftls-model=initial-exec)
 target_link_options(rdmascope-test-device PRIVATE -fno-sanitize=all)
 target_link_libraries(rdmascope-test-device PRIVATE ${CMAKE_DL_LIBS})
+# With this directory in LD_LIBRARY_PATH, a program that opens one of these finds the test device.
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/fake-gpu)
+foreach(name libcuda.so.1 libamdhip64.so.6 libhsa-runtime64.so.1)
+  file(CREATE_LINK ../librdmascope-test-device.so ${CMAKE_BINARY_DIR}/fake-gpu/${name} SYMBOLIC)
+endforeach()
 
 add_executable(rdmascope-test-misuse misuse/main.cpp)
 set_target_properties(rdmascope-test-misuse PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

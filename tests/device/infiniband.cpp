@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "gpu.h"
 #include "intercept.h"
 #include "journal.h"
 
@@ -154,8 +155,8 @@ void prepare_send(const ibv_qp& qp, ibv_send_wr& request) {
 void note_receive(const ibv_qp& qp, const ibv_recv_wr& request) {
   if (qp.qp_type != IBV_QPT_UD || subnet::port_of(qp.context) == nullptr) return;
   const std::lock_guard lock(played_qps_mutex);
-  played_qps()[&qp].headers.push_back(
-      request.num_sge > 0 ? reinterpret_cast<uint8_t*>(request.sg_list->addr) : nullptr);
+  played_qps()[&qp].headers.push_back(request.num_sge > 0 ? gpu::reach(request.sg_list->addr)
+                                                          : nullptr);
 }
 
 void present(const ibv_qp& qp, ibv_wc& completion) {

@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "gpu.h"
 #include "infiniband.h"
 #include "journal.h"
 #include "ledger.h"
@@ -41,10 +42,21 @@ INTERPOSE ibv_mr* ibv_reg_mr(ibv_pd* pd, void* address, size_t length, int acces
 INTERPOSE ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uint64_t iova,
                                    unsigned access) {
   return intercept("ibv_reg_mr", [&] {
+    if (const auto pointer = reinterpret_cast<uintptr_t>(address); gpu::holds(pointer))
+      return ledger::created(gpu::register_peer_memory(*pd, pointer, length, access), describe_mr);
     if (settings().paging && (access & IBV_ACCESS_ON_DEMAND)) {
       return ledger::created(register_on_demand(*pd, address, length, access), describe_mr);
     }
     return ledger::created(REAL(ibv_reg_mr_iova2)(pd, address, length, iova, access), describe_mr);
+  });
+}
+
+INTERPOSE ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova,
+                                    int descriptor, int access) {
+  return intercept(__func__, [&] {
+    return ledger::created(
+        gpu::register_dmabuf(*pd, offset, length, iova, descriptor, static_cast<unsigned>(access)),
+        describe_mr);
   });
 }
 
@@ -64,6 +76,7 @@ INTERPOSE int ibv_dereg_mr(ibv_mr* mr) {
   return intercept(__func__, [&] {
     return ledger::destroy(mr, "mr", [&] {
       forget_region(*mr);
+      gpu::forget(*mr);
       return REAL(ibv_dereg_mr)(mr);
     });
   });

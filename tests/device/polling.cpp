@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "context.h"
+#include "gpu.h"
 #include "infiniband.h"
 #include "intercept.h"
 #include "work_state.h"
@@ -77,6 +78,7 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
   if (call.fails()) return -1;
   const int polled = provider().context.ops.poll_cq(cq, most, completions);
   if (polled <= 0) return polled;
+  gpu::has_unflushed_writes() = true;
   const std::lock_guard lock(state().mutex);
   int delivered = 0;
   for (int i = 0; i < polled; ++i) {

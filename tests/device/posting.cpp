@@ -5,6 +5,7 @@
 #include <span>
 
 #include "context.h"
+#include "gpu.h"
 #include "infiniband.h"
 #include "intercept.h"
 #include "journal.h"
@@ -26,7 +27,7 @@ uint64_t length_of(const ibv_send_wr& request) {
 uint8_t* byte_at(const ibv_send_wr& request, uint64_t offset) {
   const ibv_sge* range = request.sg_list;
   for (; offset >= range->length; ++range) offset -= range->length;
-  return reinterpret_cast<uint8_t*>(range->addr + offset);
+  return gpu::reach(range->addr + offset);
 }
 
 bool is_atomic(const ibv_send_wr& request) {
@@ -90,7 +91,7 @@ void corrupt(QpState& qp, ibv_send_wr& request, uint64_t offset) {
   } else {
     Forgery& forgery = qp.forgeries.emplace_back();
     for (const ibv_sge& range : ranges_of(request)) {
-      const auto* start = reinterpret_cast<const uint8_t*>(range.addr);
+      const uint8_t* start = gpu::reach(range.addr);
       forgery.bytes.insert(forgery.bytes.end(), start, start + range.length);
     }
     forgery.bytes[offset] ^= 0xff;
@@ -127,6 +128,8 @@ int admit_receive(QpState& qp, const ibv_recv_wr& request) {
   if (settings().strict && qp.receives_posted >= qp.capacity.max_recv_wr) {
     return violation(ENOMEM, "receive queue overflow: it has %u slots", qp.capacity.max_recv_wr);
   }
+  if (qp.scatters_to_cqe && request.num_sge > 0 && gpu::holds(request.sg_list->addr))
+    return violation(EFAULT, "a receive in GPU memory on a QP with scatter-to-CQE");
   infiniband::note_receive(*qp.qp, request);
   ++qp.receives_posted;
   owe_completion(qp.qp->recv_cq);

@@ -27,6 +27,10 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"no-cq-ex", &Settings::no_extended_cq},
     {"in-order", &Settings::data_in_order},
     {"efa", &Settings::efa},
+    {"dmabuf", &Settings::has_dmabuf},
+    {"peermem", &Settings::has_peer_memory},
+    {"rocm", &Settings::has_rocm},
+    {"old-gpus", &Settings::has_old_gpus},
 };
 
 Settings read_settings() {

@@ -27,6 +27,10 @@ struct Settings {
   bool no_extended_cq = false;
   bool data_in_order = false;
   bool efa = false;
+  bool has_dmabuf = false;
+  bool has_peer_memory = false;
+  bool has_rocm = false;
+  bool has_old_gpus = false;
   uint32_t max_inline = 96;
   int client_read_depth = 16;
   int server_read_depth = 16;

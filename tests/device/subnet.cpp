@@ -58,6 +58,12 @@ bool is_same_partition(uint16_t one, uint16_t other) {
       mount(tree.c_str(), "/sys/class/infiniband", nullptr, MS_BIND, nullptr) != 0) {
     reject_setting(tree + ", which root must mount");
   }
+  for (const std::string& root : words_of("TEST_DEVICE_SYSFS")) {
+    for (const std::string part : {"/bus/pci/devices", "/module"}) {
+      if (mount((root + part).c_str(), ("/sys" + part).c_str(), nullptr, MS_BIND, nullptr) != 0)
+        reject_setting(root + part);
+    }
+  }
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "work.h"
 
+#include <cstdlib>
+#include <string_view>
+
 #include "context.h"
 #include "intercept.h"
 #include "journal.h"
@@ -64,6 +67,9 @@ void add_qp(ibv_qp& qp, const ibv_qp_cap& capacity, bool signal_all, uint64_t se
   added.capacity = capacity;
   added.signal_all = signal_all;
   added.send_ops = send_ops;
+  const char* scatter = std::getenv("MLX5_SCATTER_TO_CQE");
+  added.scatters_to_cqe = scatter == nullptr || std::string_view(scatter) != "0";
+  if (settings().trace) record("scatter", "%s", added.scatters_to_cqe ? "on" : "off");
 }
 
 void stop_counting(QpState& qp) {

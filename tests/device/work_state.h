@@ -40,6 +40,8 @@ struct QpState {
   ibv_qp* qp = nullptr;
   ibv_qp_cap capacity{};
   bool signal_all = false;
+  /// As mlx5 decides when it makes a QP.
+  bool scatters_to_cqe = true;
   uint64_t send_ops = 0;
   int read_depth = 0;
   uint64_t sends_posted = 0;

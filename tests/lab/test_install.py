@@ -2,10 +2,12 @@
 
 import pytest
 
+from support.gpu import with_gpus
 from support.paths import BUILD, CHECKOUT
 from support.process import run_command, shell
 
-INSTALLED = ["bin/rdmascope", "libexec/rdmascope/cmtime", "libexec/rdmascope/ucmatose",
+INSTALLED = ["bin/rdmascope", "libexec/rdmascope/cmtime", "libexec/rdmascope/ib_write_bw",
+             "libexec/rdmascope/ucmatose",
              "libexec/rdmascope/cmatose", "libexec/rdmascope/rdma_resource_lat",
              "share/man/man1/rdmascope.1", "share/bash-completion/completions/rdmascope",
              "share/zsh/vendor-completions/_rdmascope", "lib/systemd/system/rdmascope.service",
@@ -67,3 +69,14 @@ def test_the_hardware_check_runs_beside_its_peers():
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 50, "--rounds", 1,
                         deadline=580).expect(0).stdout
     assert table.count("| passed |") == 14 and "| no " not in table
+
+
+@pytest.mark.full
+@pytest.mark.time_limit(600)
+@pytest.mark.two_cpus
+def test_the_hardware_check_has_rows_for_gpu_memory():
+    env = with_gpus().env | {"TEST_DEVICE_MODES": "dmabuf"}
+    table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 20, "--rounds", 1,
+                        "--settle", 0.5, "--gpu", "cuda", env=env, deadline=580).expect(0).stdout
+    assert table.count("| passed |") == 14 + 21 and table.count("between GPUs") == 2
+    assert "peermem | not on this host" in table and "Test GPU" in table

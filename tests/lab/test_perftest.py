@@ -14,8 +14,14 @@ from support.process import wait_until
 pytestmark = [pytest.mark.two_cpus, pytest.mark.peers]
 
 FULL = pytest.mark.full
-# The stand-in leaves this notice out.
+# The stand-in leaves out this notice, and the rule above one that goes to standard error.
 ADVICE = re.compile(r"^-{87}\nPost List requested.*\n", re.MULTILINE)
+INLINE_NOTICE = "Device not recognized to implement inline"
+
+
+def without_notices(outcome):
+    text = ADVICE.sub("", outcome.stdout)
+    return text.replace("-" * 87 + "\n", "", 1) if INLINE_NOTICE in outcome.stderr else text
 
 
 def assert_row_fits_result(outcome):
@@ -24,7 +30,7 @@ def assert_row_fits_result(outcome):
     assert (result["status"], result["parameters"]["size"]) == ("ok", row[0])
     if result["benchmark"] == "bandwidth":
         assert row[4] == pytest.approx(result["metrics"]["messages_per_second"] / 1e6, abs=1e-6)
-    elif len(row) == 4:
+    elif len(row) < 9:  # A timed test has no percentiles.
         assert row[3] == pytest.approx(result["metrics"]["messages_per_second"], rel=0.2)
     else:
         halves = 1 if result["parameters"]["op"] in ("read", "fetch-add", "cmp-swap") else 2
@@ -42,7 +48,7 @@ def assert_both_roles(release, program, flags):
         if rows_of(mine) and "--report-both" not in flags:
             assert_row_fits_result(mine)
         if release == DEBIAN_13:
-            assert layout_of(mine.stdout) == layout_of(ADVICE.sub("", theirs.stdout))
+            assert layout_of(mine.stdout) == layout_of(without_notices(theirs))
     assert rows_of(our_client) or rows_of(our_server)
     if program in BANDWIDTH and "-D" not in flags and (program != "ib_send_bw" or "-b" in flags):
         if "--write_with_imm" not in flags and "--report-both" not in flags:
@@ -128,7 +134,8 @@ def test_the_json_file_is_that_of_debian_13(program, flags, scratch):
                            client_flags=f"{flags} --out_json --out_json_file={path}")[1]
         settings, _, figures = path.read_text().partition('"results"')
         if "--output" in flags:
-            assert re.fullmatch(r"\d+\.\d{6}\n", outcome.stdout) and outcome.stdout[:-1] in figures
+            printed = without_notices(outcome)
+            assert re.fullmatch(r"\d+\.\d{6}\n", printed) and printed[:-1] in figures
         else:
             assert list(json.loads(path.read_text())["results"].values()) == rows_of(outcome)[0]
         return settings, re.sub(r": \d+", ": N", re.sub(r"\.\d+(?=,?\n)", ".F", figures))
@@ -140,7 +147,8 @@ def test_the_json_file_is_that_of_debian_13(program, flags, scratch):
 @pytest.mark.parametrize("program", ["ib_write_bw", pytest.param("ib_send_bw", marks=FULL)])
 def test_an_endless_run_prints_rows_until_it_is_stopped(program, server):
     flags = "--run_infinitely -D 1 -s 4096"
-    listening, client = start_pair(program, flags + " --timeout 1s" * (server == OURS), server=server)
+    listening, client = start_pair(program, flags + " --timeout 1s" * (server == OURS),
+                                   server=server)
     wait_until(lambda: len(rows_of(client)) >= 3, lambda: f"three rows in {client.output}")
     assert listening.running
     client.signal(signal.SIGINT)
@@ -149,7 +157,8 @@ def test_an_endless_run_prints_rows_until_it_is_stopped(program, server):
 
 
 def test_a_server_prints_its_client_s_row_in_its_own_unit():
-    server, client = run_pair("ib_write_bw", "--report_gbits", client=DEBIAN_12, client_flags="-n 20")
+    server, client = run_pair("ib_write_bw", "--report_gbits", client=DEBIAN_12,
+                              client_flags="-n 20")
     assert rows_of(server)[0][3] * 1e9 / 8 / 2**20 == pytest.approx(rows_of(client)[0][3], abs=0.7)
 
 

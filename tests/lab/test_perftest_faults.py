@@ -111,7 +111,8 @@ def struck(victim, program, flags, strike):
 @pytest.mark.parametrize("victim, program, flags", [
     ("client", "ib_write_bw", ""),
     *(pytest.param(victim, program, cm, marks=FULL) for victim in ("server", "client")
-      for program in ("ib_read_bw", "ib_send_bw", "ib_write_lat", "ib_send_lat") for cm in ("", "-R"))])
+      for program in ("ib_read_bw", "ib_send_bw", "ib_write_lat", "ib_send_lat")
+      for cm in ("", "-R"))])
 def test_an_end_that_is_killed_is_missed_and_leaves_no_row(victim, program, flags):
     outcome = struck(victim, program, flags, signal.SIGKILL)
     assert_fails_well(outcome, "other end (has )?(left|stopped)", returncode=1)

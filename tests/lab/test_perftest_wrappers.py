@@ -118,7 +118,8 @@ def test_superbench_takes_the_sixth_of_nine_numbers():
 def test_mooncake_names_the_host_first():
     def first_row(program):
         server = start_server(OURS, program, f"--ib-dev={DEVICE}")
-        client = start(OURS, program, ADDRESS, f"--ib-dev={DEVICE} -p {server.port}").wait().expect(0)
+        client = start(OURS, program, ADDRESS,
+                       f"--ib-dev={DEVICE} -p {server.port}").wait().expect(0)
         return client, first_line(client, r"^\s*\d+\s")
 
     client, line = first_row("ib_write_bw")

@@ -46,6 +46,8 @@ def test_flags_are_read_as_getopt_long_reads_them(words):
     ("ib_write_bw -c UD", "-c UD does not apply to ib_write_bw"),
     ("ib_write_bw --output=latency", "does not apply"),
     ("ib_write_bw --out_json --out_json_file /none/x.json", "--out_json_file"),
+    ("ib_write_bw --use_cuda_dmabuf", "needs --use_cuda"),
+    ("ib_write_lat --use_cuda=0", "--write_with_imm"),
     ("ib_write_lat -q 2", "-q does not apply to ib_write_lat"),
     ("ib_read_lat --report-histogrm -I 8", "-I does not apply"),
     ("ib_atomic_bw -s 16", "-s other than 8")])

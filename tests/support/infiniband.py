@@ -64,6 +64,7 @@ class Port:
     lanes: int = 4  # of 50 Gb/s; or 1
     requires_grh: bool = False
     delay_seconds: float = 0  # before each work request
+    pci_directory: object = None  # GpuServer sets it
     keys: list = field(default_factory=lambda: [DEFAULT_KEY, 0, 0, 0])
 
     @property
@@ -93,7 +94,7 @@ class Port:
             **{f"gids/{index}": gid.exploded for index, gid in enumerate(gids)},
             **{f"pkeys/{index}": f"{key:#06x}" for index, key in enumerate(self.keys)},
         }
-        return {"node_type": "1: CA", "node_guid": self.gid.exploded[20:], "device/numa_node": 0,
+        return {"node_type": "1: CA", "node_guid": self.gid.exploded[20:],
                 **{f"ports/1/{name}": text for name, text in of_port.items()}}
 
 
@@ -113,8 +114,13 @@ class Subnets:
         (root / "ports").write_text("".join(port.table_row() for port in self.ports))
         for port in self.ports:
             directory = root / f"host{port.host}" / port.name
-            for folder in ("ports/1/gids", "ports/1/pkeys", "device"):
+            for folder in ("ports/1/gids", "ports/1/pkeys"):
                 (directory / folder).mkdir(parents=True)
+            if port.pci_directory:
+                (directory / "device").symlink_to(port.pci_directory)
+            else:
+                (directory / "device").mkdir()
+                (directory / "device/numa_node").write_text("0\n")
             for name, text in port.sysfs_files().items():
                 with open(f"{directory}/{name}", "w") as file:
                     file.write(f"{text}\n")

@@ -83,6 +83,18 @@ void report_link(Session& session, double bytes_per_second) {
                        session.peers().front().shares_kernel);
 }
 
+void report_pcie(result::Result& result, const PassRunner& runner, double bits_per_second) {
+  for (const Side side : {Side::client, Side::server}) {
+    Json limit = runner.pcie_limit(side);
+    const double ceiling =
+        limit.is_object() ? result::number_in(limit, "bits_per_second").value_or(0) : 0;
+    if (ceiling <= 0) continue;
+    result.set(kPcieCeiling, std::min(ceiling, result.find(kPcieCeiling).value_or(ceiling)));
+    warn_about_pcie(result, bits_per_second, ceiling, side,
+                    limit["text"].is_string() ? limit["text"].get<std::string>() : "");
+  }
+}
+
 void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
   const double quiet = result.number(kMessagesPerSecond);
   const uint64_t messages = sum_of(delivered(work, churned.own, churned.peers)) +
@@ -139,6 +151,7 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
     report_direction(result, work, Side::server, inward);
   }
   report_link(session, std::max(byte_rate(work, outward), byte_rate(work, inward)));
+  report_pcie(result, runner, 8 * std::max(byte_rate(work, outward), byte_rate(work, inward)));
   report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
   report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
   if (work.may_lose_messages()) {

@@ -18,6 +18,7 @@ inline constexpr Metric kServerBytesPerSecond{"server_bytes_per_second", Unit::b
 inline constexpr Metric kPeakBytesPerSecond{"peak_bytes_per_second", Unit::bytes_per_second};
 inline constexpr Metric kLinkFraction{"link_fraction", Unit::fraction};
 inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit::bits_per_second};
+inline constexpr Metric kPcieCeiling{"pcie_ceiling_bits_per_second", Unit::bits_per_second};
 inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction};
 inline constexpr Metric kServerCpuFraction{"server_cpu_fraction", Unit::fraction};
 inline constexpr Metric kClientCpuNs{"client_cpu_ns", Unit::nanoseconds};
@@ -41,6 +42,7 @@ inline const result::Declaration kDeclared{.metrics = {&kMessages,
                                                        &kPeakBytesPerSecond,
                                                        &kLinkFraction,
                                                        &kPayloadCeiling,
+                                                       &kPcieCeiling,
                                                        &kClientCpuFraction,
                                                        &kServerCpuFraction,
                                                        &kClientCpuNs,

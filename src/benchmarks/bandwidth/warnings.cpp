@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
+#include "base/text.h"
 #include "base/units.h"
+#include "benchmarks/bandwidth/metrics.h"
 
 namespace rdmascope::benchmarks::bandwidth {
 
@@ -42,6 +46,17 @@ void warn_about_line_rate(result::Result& result, double measured, double line_r
                     "two hosts to measure that"
                   : "either the driver reports too low a rate, which ethtool or ibstat shows, or "
                     "the data did not all cross this link, which --verify shows"));
+}
+
+void warn_about_pcie(result::Result& result, double measured, double ceiling, Side side,
+                     const std::string& link) {
+  // The ceiling is an estimate: a smaller payload size lowers it, and a larger one raises it.
+  const bool is_near = measured >= 0.8 * ceiling && measured <= 1.15 * ceiling;
+  if (!is_near || ceiling >= result.find(kPayloadCeiling).value_or(INFINITY)) return;
+  result.warn(fmt::format(
+      "{} Gb/s is near the {} Gb/s that PCIe carries on the {}, so that may be the limit and not "
+      "the network: {:.200}; run rdmascope doctor there",
+      format_number(measured / 1e9), format_number(ceiling / 1e9), name_of(side), printable(link)));
 }
 
 }  // namespace rdmascope::benchmarks::bandwidth

@@ -31,12 +31,16 @@ inline const result::Declaration kDeclared{
                 &kLockNsPerGib, &kPrefetchNsPerGib, &kCleanupNsPerGib, &kEmptyCleanupNsPerGib},
     .client_steps = {kCreateStep,
                      kDestroyStep,
+                     {.name = "allocate"},
+                     {.name = "export"},
+                     {.name = "free"},
                      {.name = "page_fault", .time_per_gib = &kPageFaultNsPerGib},
                      {.name = "fill", .time_per_gib = &kFillNsPerGib},
                      {.name = "lock", .time_per_gib = &kLockNsPerGib},
                      {.name = "prefetch", .time_per_gib = &kPrefetchNsPerGib},
                      {.name = "cleanup", .time_per_gib = &kCleanupNsPerGib},
                      {.name = "empty_cleanup", .time_per_gib = &kEmptyCleanupNsPerGib}},
-    .principal_step = kCreateStep.name};
+    .principal_step = kCreateStep.name,
+    .probed = {"gpu_registration"}};
 
 }  // namespace rdmascope::benchmarks::resource

@@ -46,6 +46,12 @@ void Options::validate() const {
   memory.validate();
   registration.validate();
   const Kind& chosen = kind_of(*this);
+  if (chosen.is_memory) memory.refuse_idle(!memory.is_on_gpu(), memory.is_on_gpu(), registration);
+  if (chosen.is_memory && memory.is_on_gpu() &&
+      (chosen.changes_regions || destroy == Destroy::crash)) {
+    throw usage_error("GPU memory goes neither with rereg nor with --destroy crash",
+                      "measure it with: rdmascope resource mr");
+  }
   if (!chosen.needs_device && (seeks_ceiling() || destroy == Destroy::crash)) {
     throw usage_error("noop has no ceiling, and leaves nothing to clean up", "name a real kind");
   }

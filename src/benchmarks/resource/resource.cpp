@@ -8,6 +8,7 @@
 #include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"
 #include "host/limits.h"
+#include "run/gpu_use.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {
@@ -102,11 +103,12 @@ void warn_about_options(const Options& options, Session& session) {
   }
 }
 
-void measure_point(const Options& options, Session& session) {
+void measure_point(Options& options, Session& session) {
   const Kind& kind = kind_of(options);
   const verbs::Endpoint* endpoint = kind.needs_device ? &session.endpoint() : nullptr;
   if (options.destroy == Destroy::ioctl && !kind.raw_destroy) throw no_raw_destroy_error(kind);
   if (kind.is_memory) {
+    use_gpu(session, options.memory);
     require_region_memory(options,
                           options.seeks_ceiling() ? options.common.threads : options.count);
   }

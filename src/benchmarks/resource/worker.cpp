@@ -217,6 +217,11 @@ Fault Worker::refusal(int error_number) const {
   if (const std::string detail = pool_->refusal_detail(); !detail.empty()) {
     fault.status += ", " + detail;
   }
+  if (const memory::Gpu* gpu = options_.memory.gpu) {
+    if (options_.memory.gpu_registration == memory::GpuRegistration::dmabuf)
+      fault.call = verbs::kRegisterDmaBuf;
+    fault = memory::gpu_registration_fault(*gpu, std::move(fault));
+  }
   fault.step = "create";
   return fault;
 }

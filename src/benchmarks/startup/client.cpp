@@ -5,6 +5,7 @@
 #include "benchmarks/startup/metrics.h"
 #include "benchmarks/startup/startup.h"
 #include "memory/buffer.h"
+#include "run/gpu_use.h"
 #include "run/run_end.h"
 
 namespace rdmascope::benchmarks::startup {
@@ -62,8 +63,15 @@ void Waterfall::report(Session& session, bool is_complete) const {
   }
 }
 
-Json agree_with_server(Session& session, const Options& options) {
+Json agree_with_server(Session& session, Options& options) {
+  if (!options.memory.is_on_gpu()) memory::require_memory(options.size, 1, {});
   Json setup = TrialSetup::agree(session);
+  if (options.memory.is_on_gpu()) {
+    use_gpu(session, options.memory);
+    memory::require_memory(options.size, 1, options.memory);
+    setup["parameters"] = session.result().parameters;
+    setup["parameters"]["memory"] = options.memory.gpu->label();
+  }
   if (options.join == Join::cm) {
     const host::Address listener = hear_listener(end_of(session));
     setup.update({{"listener", listener.host()}, {"listener_port", listener.port()}});
@@ -76,8 +84,7 @@ Json agree_with_server(Session& session, const Options& options) {
 }  // namespace
 
 void run_client(Session& session) {
-  const auto options = session.options<Options>();
-  memory::require_memory(options.size, 1, {});
+  auto options = session.options<Options>();
   const Json description = agree_with_server(session, options);
   const TrialSetup setup(description);
   session.result().parameters["mtu"] = setup.mtu_bytes();

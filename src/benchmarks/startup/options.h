@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include "base/units.h"
+#include "memory/source.h"
 #include "run/common_options.h"
 
 namespace rdmascope::benchmarks::startup {
@@ -22,6 +23,7 @@ struct Options {
   uint32_t iterations = 10;
   uint64_t size = kMiB;
   uint32_t queue_depth = 128;
+  memory::Options memory;
   verbs::PathOptions path;
   CommonOptions common;
 
@@ -42,6 +44,7 @@ struct Options {
         .sweep();
     table.count("queue-depth", queue_depth, "send and receive requests that the QP holds")
         .range(1, 65'536);
+    memory.describe_place(table);
     path.describe(table);
     common.describe(table);
   }

@@ -20,8 +20,14 @@ struct MemoryOnWire {
 
 }  // namespace
 
-Resources::Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop)
-    : stop_(stop), queue_depth_(queue_depth), reads_back_(is_iwarp), buffer_(bytes, {}) {
+Resources::Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop,
+                     const memory::Options& memory)
+    : stop_(stop),
+      queue_depth_(queue_depth),
+      reads_back_(is_iwarp),
+      memory_(memory),
+      no_scatter_(memory),
+      buffer_(bytes, memory) {
   buffer_.prepare(stop);
 }
 
@@ -36,7 +42,13 @@ void Resources::acquire(const std::string& device, Stopwatch& stopwatch) {
   });
   stopwatch.time("alloc_pd", [&] { pd_ = verbs::allocate_pd(*context_); });
   const unsigned access = IBV_ACCESS_LOCAL_WRITE | (reads_back_ ? kReadBackAccess : 0);
-  stopwatch.time("reg_mr", [&] { region_ = buffer_.register_on(*pd_, access); });
+  verbs::DmaBuf exported;
+  if (memory_.gpu_registration == memory::GpuRegistration::dmabuf)
+    stopwatch.time("export_dmabuf", [&] { exported = buffer_.export_dmabuf(); });
+  stopwatch.time("reg_mr", [&] {
+    region_ = buffer_.register_on(*pd_, access, {}, exported);
+    exported.descriptor.reset();
+  });
   stopwatch.time("create_cq", [&] {
     completions_.emplace(*context_, INT_MAX,
                          datapath::CompletionQueues::Demand{
@@ -73,7 +85,7 @@ void Resources::heard(size_t /*slot*/, const cm::Event& event) {
 
 void Resources::prepare_send(TrialNumber number) {
   number = htobe64(number);
-  std::memcpy(buffer_.data(), &number, sizeof number);
+  memory_.copy(memory::Direction::into_buffer, buffer_.data(), &number, sizeof number);
   sender_.emplace(*qp_, datapath::Sender::Shape{.size = sizeof number}, slots());
   if (!reads_back_) return;
   reader_.emplace(

@@ -5,6 +5,7 @@
 #include "cm/link.h"
 #include "datapath/single_request.h"
 #include "memory/buffer.h"
+#include "memory/scatter.h"
 
 namespace rdmascope::benchmarks::startup {
 
@@ -12,7 +13,8 @@ namespace rdmascope::benchmarks::startup {
 class Resources : public cm::QpSupplier {
  public:
   /// Touches no device yet. The memory is resident, as a program's would be.
-  Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop);
+  Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop,
+            const memory::Options& memory = {});
 
   /// Lists and opens the device, and makes the PD, the MR and the CQ: an item each.
   void acquire(const std::string& device, Stopwatch& stopwatch);
@@ -42,6 +44,8 @@ class Resources : public cm::QpSupplier {
   uint32_t queue_depth_;
   /// An iWARP SEND may complete once TCP has taken it, so a READ follows, which cannot overtake it.
   bool reads_back_;
+  memory::Options memory_;
+  memory::NoScatterToCqe no_scatter_;
   memory::Buffer buffer_;
   verbs::DeviceList devices_;
   verbs::Context context_;

@@ -9,6 +9,8 @@ namespace {
 void validate_startup(const Json& parameters) {
   const auto options = options::from_json<Options>(parameters);
   options.path.validate();
+  options.memory.validate();
+  options.memory.refuse_idle(true, options.memory.is_on_gpu(), {});
   if (options.common.threads != 1) {
     throw usage_error("startup takes no --threads but 1",
                       "it times one thread's path; for several, see resource --threads");

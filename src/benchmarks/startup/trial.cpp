@@ -3,16 +3,26 @@
 #include "benchmarks/startup/resources.h"
 #include "cm/policies.h"
 #include "cm/rdma_dialer.h"
+#include "memory/gpu_choice.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
+
+// The client has settled which GPU, and how its memory is registered.
+memory::Options memory_of(const TrialSetup& setup) {
+  memory::Options memory = setup.options().memory;
+  if (memory.is_on_gpu())
+    memory.gpu =
+        &memory::choose_gpu(memory::Place::parse(memory.place), setup.endpoint().port.device);
+  return memory;
+}
 
 struct Trial {
   const TrialSetup& setup;
   TrialNumber number;
   const Stop& stop;
   Resources resources{setup.options().size, setup.options().queue_depth,
-                      setup.endpoint().port.is_iwarp, stop};
+                      setup.endpoint().port.is_iwarp, stop, memory_of(setup)};
   Stopwatch stopwatch;
 
   void begin() {

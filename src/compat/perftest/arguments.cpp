@@ -31,8 +31,7 @@ constexpr auto kRefused = std::to_array<RefusedFlags>({
     {"log_dci_streams= log_active_dci_streams= unsolicited_write use_ooo no_ddp congest_type= "
      "no_enhanced_reorder use-null-mr no_lock tph_mem= ph= cpu_id=",
      "it needs a vendor's own verbs"},
-    {"use_cuda= use_cuda_bus_id= use_cuda_dmabuf use_rocm= use_rocm_dmabuf "
-     "use_data_direct cuda_mem_type= use_cuda_pcie_mapping gpu_touch= use_neuron= "
+    {"use_data_direct cuda_mem_type= use_cuda_pcie_mapping gpu_touch= use_neuron= "
      "use_neuron_dmabuf use_hl= use_mlu= use_mlu_dmabuf use_opencl= use_musa= use_ib_dm_dmabuf "
      "mmap= mmap-offset= payload_file_path=",
      "that kind of memory is not supported"},

@@ -42,7 +42,7 @@ class BandwidthRuns {
     if (test_.warms_up && !test_.uses_receives() && !test_.is_endless)
       loop_.measure({{test_.post_list > 1 ? test_.post_list : test_.send_depth}});
     sent_before_barrier_ = false;
-    if (test_.is_bidirectional)
+    if (test_.is_bidirectional && !test_.warms_up && size == meeting_.sizes().front())
       peer_.before_next_answer([this] { sent_before_barrier_ = meeting_.qps().has_had_packets(); });
     if (test_.uses_receives() || (test_.is_bidirectional && !test_.is_endless))
       peer_.barrier("get ready to run");

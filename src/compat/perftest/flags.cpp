@@ -94,6 +94,13 @@ void Flags::describe_queues(options::Table& table) {
 }
 
 void Flags::describe_memory(options::Table& table) {
+  table.count("use_cuda", cuda_index, "the memory of this CUDA GPU");
+  table.text("use_cuda_bus_id", "ADDRESS", cuda_address, "the same, by its PCI address");
+  table.flag("use_cuda_dmabuf", needs_cuda_dmabuf,
+             "register it as a dma-buf, never as peer memory");
+  table.count("use_rocm", rocm_index, "the memory of this ROCm GPU");
+  table.flag("use_rocm_dmabuf", needs_rocm_dmabuf,
+             "register it as a dma-buf, never as peer memory");
   table.flag("use_hugepages", uses_huge_pages, "take the memory from huge pages of 2 MiB");
   table.flag("odp", uses_odp, "on-demand paging");
   table.flag("disable_pcie_relaxed", is_strictly_ordered, "register without relaxed ordering");

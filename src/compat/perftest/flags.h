@@ -59,6 +59,11 @@ struct Flags : SharedFlags {
   verbs::PathOptions path;
   std::optional<uint8_t> traffic_class;
 
+  std::optional<uint16_t> cuda_index;
+  std::string cuda_address;
+  std::optional<uint16_t> rocm_index;
+  bool needs_cuda_dmabuf = false;
+  bool needs_rocm_dmabuf = false;
   bool uses_huge_pages = false;
   bool uses_odp = false;
   bool is_strictly_ordered = false;

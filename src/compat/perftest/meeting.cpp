@@ -58,12 +58,18 @@ Meeting::Meeting(const Test& test, Session& session, result::Document& document)
   const uint32_t mtu = peer_->agree_mtu(std::min(port_mtu, test.path.mtu.value_or(port_mtu)));
   qps_.emplace(test, session, mtu, peer_->page_bytes());
   result.parameters.update({{"mtu", mtu}, {"inline", qps_->setup().inline_bytes}});
+  if (test.uses_gpu()) result.parameters["memory"] = test.memory.place;
   qps_->workload().write_into(result.parameters);
+  result.parameters.erase("peer_memory");  // The wire does not tell.
   join();
 }
 
 void Meeting::open_channel() {
-  const auto on_listening = [&] { print(waiting_banner()); };
+  // The banner goes with the server's part, which under --reversed is the end that dials.
+  const auto on_listening = [&] {
+    if (test_.side == Side::server) print(waiting_banner());
+  };
+  if (test_.is_reversed) on_listening();
   const int family = test_.prefers_ipv6_gid ? AF_INET6 : AF_INET;
   if (!test_.joins_by_cm) {
     session_.use_port({.device = port_of(test_), .gid_index = test_.gid_index});
@@ -124,7 +130,7 @@ void Meeting::begin_size(uint32_t size) {
     result.elapsed_ns = 0;
     result.metrics = Json::object();
     result.steps.clear();
-    result.details = {{"peer", result.details["peer"]}};
+    result.details.erase("round_trips_ns");
   }
   qps_->resize(size);
   result.parameters["size"] = size;

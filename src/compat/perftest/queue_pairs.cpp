@@ -2,6 +2,7 @@
 
 #include "datapath/device_limits.h"
 #include "datapath/single_request.h"
+#include "run/gpu_use.h"
 #include "verbs/soft_iwarp.h"
 
 namespace rdmascope::compat::perftest {
@@ -48,16 +49,24 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
     work_.receive_batch = 1;
   }
   datapath::require_abilities(work_, test.side, device_.device(), endpoint_.port, mtu_bytes);
+  use_gpu(session, work_.asked.memory);
+  setup_.gpu = work_.asked.memory.gpu;
   settle_inline();
   if (greets()) work_.resize(std::max(work_.size, kGreetingBytes));
   work_.walked_bytes = std::max<uint64_t>(work_.stride, page_bytes);
   const uint64_t buffers = (work_.posts(test.side) ? 1 : 0) + (work_.is_target(test.side) ? 1 : 0);
+  // perftest's has room for both directions. Scripts take the first line with the message's size
+  // for the row, so the size of a GPU's buffer, which is printed, must not be that.
+  if (setup_.gpu != nullptr && buffers == 1) work_.walked_bytes *= 2;
+  setup_.buffer_bytes = work_.buffer_bytes(work_.qps) * buffers;
   memory::require_memory(work_.buffer_bytes(work_.qps), buffers, work_.asked.memory);
   const verbs::Cq cover = verbs::cover_bad_queue_offset(context());
   group_.emplace(datapath::QpGroup::Setting{work_, test.side, 1, device_.device().limits(),
                                             device_.pd(), setup_.inline_bytes, session.stop()},
                  0);
   destinations_.resize(work_.qps);
+  const QpState& first = group_->qps().front();
+  setup_.buffer_address = (work_.posts(test.side) ? first.own : first.target).address(0);
 }
 
 void QueuePairs::settle_path() {
@@ -76,7 +85,8 @@ void QueuePairs::settle_inline() {
   setup_.inline_bytes = test_.inline_bytes.value_or(0);
   if (test_.inline_bytes) {
     datapath::settle_inline(work_, test_.side, device_.pd());
-  } else if (test_.is_latency() && !test_.fetches() && !endpoint_.port.is_software()) {
+  } else if (test_.is_latency() && !test_.fetches() && !endpoint_.port.is_software() &&
+             !test_.uses_gpu()) {
     const uint32_t usual = test_.op != Operation::send          ? 220
                            : test_.connection == Connection::ud ? 188
                                                                 : 236;

@@ -16,6 +16,9 @@ struct Setup {
   uint32_t mtu_bytes = 0;
   uint32_t inline_bytes = 0;
   uint8_t read_depth = 1;
+  const memory::Gpu* gpu = nullptr;
+  uint64_t buffer_bytes = 0;
+  uint64_t buffer_address = 0;
 };
 
 /// One end's device, memory and QPs, joined to those of a peer that is known only by its keys.

@@ -59,9 +59,19 @@ std::vector<Line> lines_of(const Test& test, const Setup& setup) {
           {"Max inline data", "Max_inline_data", setup.inline_bytes, !test.fetches(), false, "[B]"},
           {"Outstand reads", "Outstand_reads", setup.read_depth, test.fetches()},
           {"rdma_cm QPs\t ", "rdma_cm_QPs", on_or_off(test.joins_by_cm)},
-          {"", "Use_ROCm_memory", "OFF"},
+          {"", "cuda_device", setup.gpu != nullptr ? setup.gpu->index : 0, test.uses_cuda()},
+          {test.rocm_index ? "Use ROCm memory" : "", "Use_ROCm_memory",
+           on_or_off(test.rocm_index.has_value())},
           {"Data ex. method", "Data_ex_method", test.meets_by_cm() ? "rdma_cm" : "Ethernet"},
           {"", "TOS", test.path.tos.value_or(0), test.joins_by_cm && test.path.tos}};
+}
+
+// Of all that perftest says of a GPU, scripts look for the end of the second line.
+std::string gpu_text(const Setup& setup) {
+  if (setup.gpu == nullptr) return "";
+  return fmt::format("Using {}, {}, at {}\nallocated {} bytes of GPU buffer at {:#x}\n",
+                     setup.gpu->label(), setup.gpu->name, setup.gpu->address, setup.buffer_bytes,
+                     setup.buffer_address);
 }
 
 }  // namespace
@@ -78,7 +88,7 @@ std::string waiting_banner() {
 }
 
 std::string settings_text(const Test& test, const Setup& setup) {
-  std::string text = rule() + std::string(20, ' ') + title_of(test, " ");
+  std::string text = gpu_text(setup) + rule() + std::string(20, ' ') + title_of(test, " ");
   if (test.uses_events) text += fmt::format("\n Test with events. Using {}_comp0", setup.device);
   for (const Line& line : lines_of(test, setup)) {
     if (!line.is_shown || line.label.empty()) continue;

@@ -29,6 +29,7 @@ Test::Test(const Program& its_program, const Flags& flags)
   settle_amount();
   settle_queues();
   settle_path();
+  settle_memory();
   refuse_bad_amounts(*this);
 }
 
@@ -84,6 +85,15 @@ void Test::settle_path() {
   ignore(path.mtu, "-m");
 }
 
+void Test::settle_memory() {
+  if (uses_huge_pages) memory.huge_pages = memory::HugePages::two_mib;
+  if (cuda_index) memory.place = fmt::format("cuda:{}", *cuda_index);
+  if (!cuda_address.empty()) memory.place = "cuda:" + cuda_address;
+  if (rocm_index) memory.place = fmt::format("rocm:{}", *rocm_index);
+  if (needs_cuda_dmabuf || needs_rocm_dmabuf)
+    memory.gpu_registration = memory::GpuRegistration::dmabuf;
+}
+
 std::vector<uint32_t> Test::sizes(uint32_t mtu_bytes) const {
   const uint32_t largest = connection == Connection::ud ? mtu_bytes : kLargestOfAll;
   const uint32_t usual = is_atomic() ? 8 : is_latency() ? 2 : 65'536;
@@ -115,6 +125,7 @@ datapath::WorkloadOptions Test::workload(uint32_t mtu_bytes) const {
       .signal_every = signal_every,
       .inline_bytes = inline_bytes.value_or(0),
       .srq = uses_srq,
+      .memory = memory,
       .registration = {.odp = uses_odp ? verbs::Odp::explicit_range : verbs::Odp::off,
                        .relaxed_ordering = !is_strictly_ordered},
       .no_relaxed_ordering = is_strictly_ordered};
@@ -124,7 +135,6 @@ datapath::WorkloadOptions Test::workload(uint32_t mtu_bytes) const {
     options.iterations = amount.messages * qps;
   }
   if (uses_receives()) options.receive_depth = receive_depth;
-  if (uses_huge_pages) options.memory.huge_pages = memory::HugePages::two_mib;
   return options;
 }
 

@@ -21,6 +21,7 @@ struct Test : Flags {
   uint32_t receive_depth = 1;
   uint32_t signal_every = 1;
   bool finds_peak = false;
+  memory::Options memory;
   /// The flags that change nothing here, and other things that the user should know.
   std::vector<std::string> warnings;
 
@@ -28,6 +29,8 @@ struct Test : Flags {
   bool is_atomic() const { return program.op == Operation::fetch_add; }
   bool fetches() const { return op == Operation::read || is_atomic(); }
   bool uses_receives() const { return op == Operation::send || op == Operation::write_imm; }
+  bool uses_cuda() const { return cuda_index || !cuda_address.empty(); }
+  bool uses_gpu() const { return uses_cuda() || rocm_index; }
   bool meets_by_cm() const { return joins_by_cm || talks_by_cm; }
   /// Whether the server does more than lend its memory.
   bool needs_server() const {
@@ -51,6 +54,7 @@ struct Test : Flags {
   void settle_amount();
   void settle_queues();
   void settle_path();
+  void settle_memory();
 };
 
 /// The two halves of the constructor's checks: before the defaults are applied, and after.

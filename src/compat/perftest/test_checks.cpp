@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "compat/perftest/test.h"
+#include "host/pcie.h"
 
 namespace rdmascope::compat::perftest {
 namespace {
@@ -45,10 +46,30 @@ void refuse_other_programs_flags(const Test& test) {
   only(test.op != Operation::write || !test.is_latency(), {{test.uses_events, "-e"}});
 }
 
+void refuse_bad_memory(const Test& test) {
+  refuse_if(test.uses_cuda() && test.rocm_index, "--use_cuda does not go with --use_rocm");
+  refuse_if(test.needs_cuda_dmabuf && !test.uses_cuda(), "--use_cuda_dmabuf needs --use_cuda",
+            "name a GPU");
+  refuse_if(test.needs_rocm_dmabuf && !test.rocm_index, "--use_rocm_dmabuf needs --use_rocm",
+            "name a GPU");
+  refuse_if(!test.cuda_address.empty() && !host::parse_pci_address(test.cuda_address),
+            fmt::format("--use_cuda_bus_id cannot be '{:.60}'", test.cuda_address),
+            "give a PCI address such as 0000:17:00.0");
+  if (!test.uses_gpu()) return;
+  refuse_if(test.uses_huge_pages || test.uses_odp, "--use_hugepages and --odp are for host memory",
+            "leave them out");
+  refuse_if(test.inline_bytes > 0U, "the CPU cannot copy from GPU memory to send inline",
+            "leave -I out");
+  refuse_if(test.is_latency() && test.op == Operation::write,
+            "the CPU cannot poll a WRITE's marker in GPU memory",
+            "give --write_with_imm at both ends, or use ib_send_lat or ib_read_lat");
+}
+
 }  // namespace
 
 void refuse_misplaced_flags(const Test& test) {
   refuse_other_programs_flags(test);
+  refuse_bad_memory(test);
   refuse_if(test.all_sizes && (test.seconds || test.is_endless),
             "-a does not go with -D or --run_infinitely");
   refuse_if(test.is_endless && test.is_bidirectional && test.uses_receives(),

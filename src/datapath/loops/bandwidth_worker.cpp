@@ -105,9 +105,9 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
       } else {
         ++qp.arrived;
         qp.receives->consumed();
+        if (kGated && qp.flow) qp.flow->grant(1);
       }
       ++arrived;
-      if (kGated && qp.flow) qp.flow->grant(1);
     }
   }
   if (arrived > 0) receiving_.end = now;
@@ -119,11 +119,9 @@ void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
     slot = static_cast<uint32_t>(be32toh(completion.imm_data) - qp.next_peers);
   }
   // Any other is a straggler from an earlier pass, which has counted it as lost.
-  if (slot < work_.slots) {
-    check_received(qp, completion, qp.next_peers + slot, slot);
-    ++qp.arrived;
-  }
-  qp.receives->repost(WorkId{completion.wr_id}.slot());
+  if (slot >= work_.slots) return repost(qp, completion);
+  check_and_repost(qp, completion, qp.next_peers + slot, slot);
+  ++qp.arrived;
 }
 
 void BandwidthWorker::post_due(uint64_t now) {

@@ -76,16 +76,19 @@ class EchoWorker : public LatencyWorker {
     if (work_.is_numbered()) {
       number += static_cast<uint64_t>(static_cast<int32_t>(be32toh(completion.imm_data) - number));
     }
-    if (work_.asked.verify) check_received(qp, completion, number, 0);
+    const uint64_t slot = work_.checks_later() ? number - qp.next_peers : 0;
+    // A straggler from an earlier pass has no slot for its reply.
+    if (slot >= work_.slots) return repost(qp, completion);
     // With a single receive, the next message must find it posted again.
-    const bool reposts_first = work_.receive_depth == 1;
-    if (reposts_first) qp.receives->repost(WorkId{completion.wr_id}.slot());
+    const bool reposts_first = work_.receive_depth == 1 || work_.asked.verify;
+    if (reposts_first)
+      work_.asked.verify ? check_and_repost(qp, completion, number, slot) : repost(qp, completion);
     if (qp.sender->window().room() > 0) {
       reply(qp, number);
     } else if (delayed_replies_.size() < qps_.size()) {
       delayed_replies_.emplace_back(&qp, number);
     }
-    if (!reposts_first) qp.receives->repost(WorkId{completion.wr_id}.slot());
+    if (!reposts_first) repost(qp, completion);
   }
 
   void send_delayed_replies() {
@@ -98,7 +101,7 @@ class EchoWorker : public LatencyWorker {
 
   void reply(QpState& qp, uint64_t number) {
     const auto bytes = message_at(qp.own.first);
-    if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, number));
+    if (work_.asked.verify && !work_.checks_later()) verifier_.fill(bytes, own_message(qp, number));
     if (work_.uses_marker()) bytes.back() = std::byte{marker_of(number)};
     if (qp.sender->window().before_signal() == 0) ++signals_awaited_;
     qp.sender->set_next_number(number);

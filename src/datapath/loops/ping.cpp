@@ -126,7 +126,8 @@ class PingWorker : public LatencyWorker {
 
   void compose(const QpState& qp, const RoundTrip& trip) {
     const auto bytes = message_at(qp.own.first);
-    if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, trip.number));
+    if (work_.asked.verify && !work_.checks_later())
+      verifier_.fill(bytes, own_message(qp, trip.number));
     if constexpr (kAnswer == Answer::marker) bytes.back() = std::byte{marker_of(trip.number)};
   }
 
@@ -184,10 +185,11 @@ class PingWorker : public LatencyWorker {
            be32toh(completion.imm_data) == static_cast<uint32_t>(trip.number);
   }
 
-  void check_reply(const QpState& qp, const RoundTrip& trip) {
+  void check_reply(QpState& qp, const RoundTrip& trip) {
     if constexpr (kAnswer == Answer::receive) {
-      if (work_.asked.verify) check_received(qp, trip.reply, trip.number, 0);
-      qp.receives->repost(WorkId{trip.reply.wr_id}.slot());
+      const uint64_t slot = work_.checks_later() ? trip.number - qp.next_own : 0;
+      work_.asked.verify ? check_and_repost(qp, trip.reply, trip.number, slot)
+                         : repost(qp, trip.reply);
     } else if (kAnswer == Answer::marker && work_.asked.verify) {
       verifier_.check_marked(message_at(qp.target.first), trip.marker, marker_of(trip.number),
                              peers_message(qp, trip.number));

@@ -32,8 +32,10 @@ Worker::Worker(const Setting& setting)
       timeout_(setting.timeout),
       transfer_time_(slow_transfer_time(setting.is_software_device, bytes_per_completion(work_))),
       silence_limit_(std::max(timeout_, transfer_time_)),
-      verifier_(work_.asked.memory.source(), work_.asked.verify ? work_.size : 0),
-      paces_{Pace(), pace_of(work_, qps_), pace_of(work_, qps_)} {}
+      verifier_(work_.asked.memory, work_.asked.verify ? work_.size : 0),
+      paces_{Pace(), pace_of(work_, qps_), pace_of(work_, qps_)} {
+  if (work_.checks_later()) unchecked_.reserve(qps_.size() * work_.slots);
+}
 
 void Worker::read_back() {
   waiter_.progressed();
@@ -80,12 +82,15 @@ void Worker::fill_slots(const QpState& qp, uint64_t count) {
 void Worker::conclude(const PassState& state) {
   paces_.at(static_cast<size_t>(state.pass().condition)) = pace_;
   const bool checks = work_.asked.verify && work_.is_slotted();
+  check_unchecked();
   for (QpState& qp : qps_) {
     if (checks && work_.posts(side_) && work_.fetches()) check_own_slots(qp);
     qp.next_own += qp.completed;
     if (!work_.leads(other(side_))) continue;
     if (checks && !work_.uses_receives()) check_target_slots(qp, state.expected(qp.index));
     qp.next_peers += state.expected(qp.index);
+    // A reply bears the number of its question.
+    if (!work_.leads(side_)) qp.next_own = qp.next_peers;
   }
 }
 
@@ -131,6 +136,31 @@ void Worker::check_received(const QpState& qp, const ibv_wc& completion, uint64_
   if (work_.op != Operation::send || verifier_.check_length(length, work_.size, message)) {
     verifier_.check(received_data(qp, completion, slot), message);
   }
+}
+
+void Worker::repost(QpState& qp, const ibv_wc& completion) {
+  qp.receives->repost(WorkId{completion.wr_id}.slot());
+  if (qp.flow) qp.flow->grant(1);
+}
+
+void Worker::check_and_repost(QpState& qp, const ibv_wc& completion, uint64_t number,
+                              uint64_t slot) {
+  if (!work_.checks_later()) {
+    check_received(qp, completion, number, slot);
+    return repost(qp, completion);
+  }
+  unchecked_.push_back({&qp, completion, number, slot});
+  if (++qp.unchecked >= qp.receives->assured() && slot + 1 < work_.slots) check_unchecked();
+}
+
+void Worker::check_unchecked() {
+  for (const auto& [qp, completion, number, slot] : unchecked_) {
+    stop_.check();
+    check_received(*qp, completion, number, slot);
+    repost(*qp, completion);
+    qp->unchecked = 0;
+  }
+  unchecked_.clear();
 }
 
 void Worker::throw_silence(const char* awaited) const {

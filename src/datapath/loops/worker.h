@@ -85,6 +85,10 @@ class alignas(64) Worker {
   std::span<std::byte> received_data(const QpState& qp, const ibv_wc& completion,
                                      uint64_t slot) const;
   void check_received(const QpState& qp, const ibv_wc& completion, uint64_t number, uint64_t slot);
+  /// Checks a receive's message and posts it again. If the workload checks later, that waits for
+  /// the end of the pass, or until the QP has no other receive.
+  void check_and_repost(QpState& qp, const ibv_wc& completion, uint64_t number, uint64_t slot);
+  static void repost(QpState& qp, const ibv_wc& completion);
   MessageId own_message(const QpState& qp, uint64_t number) const {
     return {side_, qp.index, number};
   }
@@ -115,11 +119,20 @@ class alignas(64) Worker {
   std::array<ibv_wc, 32> completions_{};
 
  private:
+  struct Unchecked {
+    QpState* qp;
+    ibv_wc completion;
+    uint64_t number;
+    uint64_t slot;
+  };
+
+  void check_unchecked();
   void fill_slots(const QpState& qp, uint64_t count);
   void check_own_slots(const QpState& qp);
   void check_target_slots(const QpState& qp, uint64_t count);
 
   std::array<Pace, kConditions> paces_;
+  std::vector<Unchecked> unchecked_;
 };
 
 }  // namespace rdmascope::datapath

@@ -31,25 +31,41 @@ class RegionMemory {
         require_region_memory(options, options.common.threads + 1);
       }
       setup_.stop.check();
-      memory::Buffer buffer(options.size, memory);
-      if (memory.prefault != memory::Prefault::none) {
+      std::optional<memory::Buffer> made;
+      const auto allocate = [&] { made.emplace(options.size, memory); };
+      memory.is_on_gpu() ? setup_.time("allocate", allocate) : allocate();
+      memory::Buffer& buffer = *made;
+      if (buffer.has_page_faults()) {
         setup_.time("page_fault", [&] { buffer.prefault(setup_.stop); });
       }
       if (memory.pattern) setup_.time("fill", [&] { buffer.fill(setup_.stop); });
       if (memory.lock) setup_.time("lock", [&] { buffer.lock(); });
-      buffers_.push_back(std::move(buffer));
+      verbs::DmaBuf exported;
+      if (memory.gpu_registration == memory::GpuRegistration::dmabuf)
+        setup_.time("export", [&] { exported = buffer.export_dmabuf(); });
+      buffers_.push_back({std::move(buffer), std::move(exported)});
     }
   }
 
-  std::span<std::byte> of(size_t region) const {
-    return buffers_[is_dedicated_ ? region : 0].bytes();
+  std::span<std::byte> of(size_t region) const { return backing_of(region).buffer.bytes(); }
+  const verbs::DmaBuf& dmabuf_of(size_t region) const { return backing_of(region).exported; }
+  void release() {
+    while (setup_.options.memory.is_on_gpu() && !buffers_.empty())
+      setup_.time("free", [&] { buffers_.pop_back(); });
+    buffers_.clear();
   }
-  void release() { buffers_.clear(); }
 
  private:
+  struct Backing {
+    memory::Buffer buffer;
+    verbs::DmaBuf exported;
+  };
+
+  const Backing& backing_of(size_t region) const { return buffers_[is_dedicated_ ? region : 0]; }
+
   ThreadSetup setup_;
   bool is_dedicated_;
-  std::vector<memory::Buffer> buffers_;
+  std::vector<Backing> buffers_;
 };
 
 /// Regions of --size bytes, with local write access.
@@ -59,7 +75,8 @@ class MemoryRegions : public Factory {
 
   void prepare(uint64_t regions) { memory_.provide(regions); }
   void set_arguments(size_t index) {
-    next_ = {memory_.of(index), IBV_ACCESS_LOCAL_WRITE, setup().options.registration};
+    next_ = {memory_.of(index), IBV_ACCESS_LOCAL_WRITE, setup().options.registration,
+             memory_.dmabuf_of(index)};
   }
   ibv_mr* create() const { return next_.attempt(*setup().pd()); }
   static int destroy(ibv_mr* region) { return ibv_dereg_mr(region); }

@@ -1,0 +1,147 @@
+#include "host/pci_tree.h"
+
+#include <fmt/format.h>
+#include <hwloc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/handle.h"
+#include "host/pcie.h"
+#include "host/sysfs.h"
+
+namespace rdmascope::host {
+namespace {
+
+constexpr auto kDistances = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"PIX", "through one PCIe switch"},
+     {"PXB", "through several PCIe switches"},
+     {"PHB", "through the CPU"},
+     {"NODE", "through the CPU, between two host bridges"},
+     {"SYS", "through the CPUs, between two NUMA nodes"},
+     {"?", "the PCI tree does not show both"}});
+
+std::string address_in(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& device) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", device.domain, device.bus, device.dev,
+                     device.func);
+}
+
+std::string gpu_kind_of(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& device) {
+  const unsigned base_class = device.class_id >> 8;
+  if (base_class != 0x03 && base_class != 0x12) return "";  // a display, or an accelerator
+  return device.vendor_id == 0x10de ? "cuda" : device.vendor_id == 0x1002 ? "rocm" : "";
+}
+
+PciTree::Device place_of(hwloc_topology& topology, hwloc_obj* object) {
+  PciTree::Device device{.gpu_kind = gpu_kind_of(object->attr->pcidev)};
+  for (const hwloc_obj* above = object->parent; above->type == HWLOC_OBJ_BRIDGE;
+       above = above->parent) {
+    if (above->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI) {
+      device.bridges.insert(device.bridges.begin(), address_in(above->attr->bridge.upstream.pci));
+    } else {
+      device.host_bridge = above->logical_index + 1;
+    }
+  }
+  const hwloc_const_bitmap_t nodes = hwloc_get_non_io_ancestor_obj(&topology, object)->nodeset;
+  for (int node = hwloc_bitmap_first(nodes); node >= 0; node = hwloc_bitmap_next(nodes, node))
+    device.numa_nodes.push_back(static_cast<unsigned>(node));
+  return device;
+}
+
+PciTree read_tree() {
+  PciTree tree;
+  for (const std::string& name : list_directory(device_directory("")))
+    tree.rdma_devices[name] = pci_address_of(name);
+  hwloc_topology* made = nullptr;
+  if (hwloc_topology_init(&made) != 0) return tree;
+  const Handle<hwloc_topology, hwloc_topology_destroy> topology(made);
+  // These would start GPU runtimes, call X servers, or move this thread from CPU to CPU.
+  for (const char* component : {"cuda", "nvml", "rsmi", "opencl", "levelzero", "gl", "x86"})
+    hwloc_topology_set_components(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+  hwloc_topology_set_flags(made, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  hwloc_topology_set_io_types_filter(made, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  if (hwloc_topology_load(made) != 0) return tree;
+  for (hwloc_obj* object = nullptr; (object = hwloc_get_next_pcidev(made, object)) != nullptr;) {
+    const std::string address = address_in(object->attr->pcidev);
+    tree.devices[address] = place_of(*made, object);
+    for (const hwloc_obj* child = object->io_first_child; child != nullptr;
+         child = child->next_sibling) {
+      const auto known = tree.rdma_devices.find(child->name == nullptr ? "" : child->name);
+      if (known != tree.rdma_devices.end() && known->second.empty()) known->second = address;
+    }
+  }
+  return tree;
+}
+
+size_t shared_bridges(const PciTree::Device& one, const PciTree::Device& other) {
+  return static_cast<size_t>(std::ranges::mismatch(one.bridges, other.bridges).in1 -
+                             one.bridges.begin());
+}
+
+}  // namespace
+
+std::string_view name_of(Distance distance) {
+  return kDistances.at(static_cast<size_t>(distance)).first;
+}
+
+std::string_view meaning_of(Distance distance) {
+  return kDistances.at(static_cast<size_t>(distance)).second;
+}
+
+const PciTree& PciTree::of_this_host() {
+  static const PciTree kTree = read_tree();
+  return kTree;
+}
+
+Distance PciTree::distance(const std::string& one, const std::string& other) const {
+  if (!devices.contains(one) || !devices.contains(other)) return Distance::unknown;
+  const Device& first = devices.at(one);
+  const Device& second = devices.at(other);
+  // Under one switch each has only a downstream port of its own.
+  if (const size_t shared = shared_bridges(first, second); shared > 0) {
+    return std::max(first.bridges.size(), second.bridges.size()) <= shared + 1 ? Distance::pix
+                                                                               : Distance::pxb;
+  }
+  // A virtual machine may put every device straight on one bus, whatever the real tree is.
+  if (first.bridges.empty() && second.bridges.empty() && first.host_bridge == second.host_bridge)
+    return Distance::unknown;
+  if (first.host_bridge != 0 && first.host_bridge == second.host_bridge) return Distance::phb;
+  const bool shares_node =
+      std::ranges::find_first_of(first.numa_nodes, second.numa_nodes) != first.numa_nodes.end();
+  return shares_node ? Distance::node : Distance::sys;
+}
+
+std::vector<std::string> PciTree::bridges_between(const std::string& one,
+                                                  const std::string& other) const {
+  if (distance(one, other) > Distance::pxb) return {};
+  const auto shared = static_cast<ptrdiff_t>(shared_bridges(devices.at(one), devices.at(other)));
+  std::vector<std::string> between;
+  for (const std::string& end : {one, other}) {
+    const std::vector<std::string>& bridges = devices.at(end).bridges;
+    between.insert(between.end(), bridges.begin() + shared, bridges.end());
+  }
+  return between;
+}
+
+std::string PciTree::address_of(const std::string& rdma_device) const {
+  const auto found = rdma_devices.find(rdma_device);
+  return found == rdma_devices.end() ? "" : found->second;
+}
+
+size_t PciTree::nearest(const std::vector<std::string>& gpus,
+                        const std::string& rdma_device) const {
+  const auto nearest_to = [&](const std::string& port) {
+    std::map<Distance, std::vector<size_t>> by_distance;
+    for (size_t index = 0; index < gpus.size(); ++index)
+      by_distance[distance(port, gpus[index])].push_back(index);
+    return *by_distance.begin();
+  };
+  const auto own = std::pair(address_of(rdma_device), rdma_device);
+  const auto ties = nearest_to(own.first);
+  const auto earlier = std::ranges::count_if(rdma_devices, [&](const auto& other) {
+    return std::pair(other.second, other.first) < own && nearest_to(other.second) == ties;
+  });
+  return ties.second[static_cast<size_t>(earlier) % ties.second.size()];
+}
+
+}  // namespace rdmascope::host

@@ -1,0 +1,136 @@
+"""A made-up server of eight GPUs and eight ports, sound and broken."""
+
+import pytest
+
+from support.gpu import ACS_REDIRECTING, GpuServer
+from support.tool import run_ok
+
+FULL = pytest.mark.full
+TOPICS = {"PCIe link", "GPU", "GPUDirect", "GPU distance", "ACS", "IOMMU", "BAR1"}
+BRIEF = ("--size", "4K", "--iterations", 8, "--verify", "--wait", "event")
+
+
+def findings(device):
+    checks = [check for check in run_ok("doctor", env=device.env).result["details"]["checks"]
+              if check["name"] in TOPICS]
+    return checks, [check for check in checks if check["status"] != "ok"]
+
+
+def test_devices_shows_links_nodes_and_distances(infiniband):
+    server = GpuServer()
+    server.port(1).speed, server.port(1).lanes = 8, 8
+    outcome = run_ok("devices", env=server.device(infiniband).env)
+    ports = {port["name"]: port for port in outcome.document["devices"]}
+    assert [ports[f"mlx5_{index}"]["nearest_gpu"] for index in range(8)] == [
+        f"cuda:{index}" for index in range(8)]
+    assert list(ports["mlx5_0"]["gpu_distances"].values()) == [
+        "PIX", "PHB", "NODE", "NODE", *["SYS"] * 4]
+    assert (ports["mlx5_3"]["numa_node"], ports["mlx5_4"]["numa_node"]) == (0, 1)
+    assert ports["mlx5_0"]["pcie"]["ceiling_bits_per_second"] == pytest.approx(461e9, rel=0.001)
+    assert "PCIe Gen3 x8 at 0000:14:00.0 (it can do Gen5 x16): about 57.6 Gb/s" in outcome.stdout
+    assert ["cuda:7", server.gpu(7).address, "Test", "GPU"] in [
+        line.split()[:4] for line in outcome.stdout.splitlines()]
+
+
+@FULL
+def test_hwloc_finds_the_same_switches_in_sysfs(infiniband):
+    listing = run_ok("devices", env=GpuServer().device(infiniband, from_xml=False).env).document
+    port = next(port for port in listing["devices"] if port["name"] == "mlx5_2")
+    assert list(port["gpu_distances"].values())[1:4] == ["NODE", "PIX", "PHB"]
+
+
+@pytest.mark.parametrize("vendor, modes", [(0x10de, ["dmabuf"]),
+                                           pytest.param(0x1002, ["dmabuf", "rocm"], marks=FULL)])
+def test_a_sound_server_has_no_finding_even_while_its_gpus_idle(infiniband, vendor, modes):
+    server = GpuServer(vendor)
+    server.gpu(5).speed = 2.5
+    checks, problems = findings(server.device(infiniband, modes=modes))
+    assert ({check["name"] for check in checks}, problems) == (TOPICS, [])
+
+
+def change(target, **fields):
+    return lambda server: [setattr(target(server), name, value) for name, value in fields.items()]
+
+
+def slow_slot(server):
+    for function in server.bridge_above_port(2), server.port(2):
+        function.speed = function.best_speed = 8
+
+
+BROKEN = {
+    "acs": (change(lambda server: server.bridge_above_port(3), acs_control=ACS_REDIRECTING), {},
+            "ACS", "warning", "bridge 0000:52:01.0 sends traffic between mlx5_3 and cuda:3"),
+    "acs_unread": (change(lambda server: server, is_root=False), {}, "ACS", "unknown", "only root"),
+    "iommu": (change(lambda server: server.port(6), iommu="DMA-FQ"), {}, "IOMMU", "warning",
+              "addresses of mlx5_6,"),
+    "narrow_port": (change(lambda server: server.port(1), lanes=4), {}, "PCIe link", "warning",
+                    "0000:14:00.0 runs at Gen5 x4, where both its ends can do Gen5 x16: "
+                    "that carries about 115 Gb/s"),
+    "slow_switch": (change(lambda server: server.switch(0), speed=16), {}, "PCIe link", "warning",
+                    "0000:01:00.0 runs at Gen4 x16, where both its ends can do Gen5 x16: "
+                    "that carries about 230 Gb/s"),
+    "narrow_gpu": (change(lambda server: server.gpu(4), lanes=8), {}, "PCIe link", "warning",
+                   "for mlx5_4 and cuda:4, the PCIe link of 0000:83:00.0 runs at Gen5 x8"),
+    "slow_slot": (slow_slot, {}, "PCIe link", "warning",
+                  "Gen3 x16: that carries about 115 Gb/s, and the port has 200"),
+    "small_bar": (change(lambda server: server.gpu(2), bar_bytes=256 << 20), {}, "BAR1", "warning",
+                  "cuda:2 has a window of only 256 MiB"),
+    "missing_gpu": (lambda server: None, {"visible": range(7)}, "GPU distance", "warning",
+                    "nearest to mlx5_7 is cuda:6"),
+    "no_driver": (lambda server: None, {"visible": []}, "GPU", "warning",
+                  "a GPU is at 0000:03:00.0, but could not start CUDA"),
+    "no_registration": (lambda server: None, {"modes": []}, "GPUDirect", "warning",
+                        "no dma-buf (the driver of mlx5_")}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[] if case in ("acs", "narrow_port") else [FULL]) for case in BROKEN])
+def test_each_broken_server_gets_its_own_diagnosis(infiniband, case):
+    damage, settings, name, status, words = BROKEN[case]
+    damage(server := GpuServer())
+    problems = findings(server.device(infiniband, **settings))[1]
+    assert {(check["name"], check["status"]) for check in problems} == {(name, status)}
+    assert words in problems[0]["finding"] and problems[0]["remedy"]
+    assert len(problems) == 1 or case == "no_registration"
+
+
+@FULL
+def test_peer_memory_is_enough(infiniband):
+    server = GpuServer()
+    server.has_peer_memory = True
+    checks, problems = findings(server.device(infiniband, modes=["peermem"]))
+    assert not problems and any(check["finding"] == "the drivers offer peer memory"
+                                for check in checks)
+
+
+def test_each_port_of_a_node_takes_the_gpu_beside_it(infiniband):
+    device = GpuServer().device(infiniband, visible=range(7, -1, -1))
+    outcome = run_ok("bandwidth", "--device", "all", "--memory", "cuda", *BRIEF, env=device.env)
+    ports = [port for port in outcome.result["details"]["ports"] if "mlx5" in port["device"]]
+    assert [(port["device"], port["details"]["client_gpu"]["memory"],
+             port["details"]["server_gpu"]["distance"]) for port in ports] == [
+                 (f"mlx5_{index}:1", f"cuda:{7 - index}", "PIX") for index in range(8)]
+    assert "nearer" not in outcome.stderr
+    device.assert_clean()
+
+
+@FULL
+def test_a_far_pair_gets_a_warning(infiniband):
+    outcome = run_ok("bandwidth", "--device", "mlx5_0", "--memory", "cuda:6", *BRIEF,
+                     env=GpuServer().device(infiniband).env)
+    (warning,) = (warning for warning in outcome.result["warnings"] if "nearer" in warning)
+    assert "on the client" in warning and "(SYS)" in warning and "cuda:0 is nearer (PIX)" in warning
+
+
+@FULL
+@pytest.mark.parametrize("rate, is_near", [(8, False), (26, True)])
+def test_a_bandwidth_near_the_link_s_ceiling_says_so(infiniband, rate, is_near):
+    """No data moves, so the pace sets the figure: 26 messages of 8 MiB are 1.74 Gb/s."""
+    server = GpuServer()
+    server.port(0).speed, server.port(0).lanes = 2.5, 1
+    outcome = run_ok("bandwidth", "--device", "mlx5_0", "--size", "8M", "--rate", rate,
+                     env=server.device(infiniband, modes=["instant"]).env)
+    assert outcome.metrics["pcie_ceiling_bits_per_second"] == pytest.approx(1.83e9, rel=0.01)
+    assert sum("that PCIe carries" in warning
+               for warning in outcome.result["warnings"]) == 2 * is_near
