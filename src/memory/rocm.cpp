@@ -56,9 +56,9 @@ class Rocm final : public GpuDriver {
     enter(gpu);
     std::byte* start = nullptr;
     const auto code = hip_.call("hipMalloc", &start, size_t{bytes});
-    if (code != 0 && code != kOutOfMemory)
-      throw Error(fault("allocate GPU memory", "hipMalloc", code));
-    return code == 0 ? start : nullptr;
+    if (code == kOutOfMemory) return nullptr;
+    if (code != 0) throw Error(fault("allocate GPU memory", "hipMalloc", code));
+    return start;
   }
   void release(const Gpu& /*gpu*/, void* start) const noexcept override {
     hip_.call("hipFree", start);

@@ -101,7 +101,7 @@ TEST(PerftestLoops, ARoundTripRunsFromOnePostToTheNext) {
     LatencyLoop loop(client.setting());
     loop.measure({20}, 0ns);
     ASSERT_EQ(loop.post_times().size(), 20U);
-    EXPECT_NEAR((loop.post_times().back() - loop.post_times().front()) / 19, 10e6, 0.3e6);
+    EXPECT_NEAR(loop.post_times().back() - loop.post_times().front(), 19 * 10e6, 19 * 0.3e6);
     loop.measure({.duration = 4s, .margin = 1s}, 10ms);
     EXPECT_NEAR(loop.counted_in_window(), 100, 3);
   }

@@ -54,7 +54,7 @@ std::vector<std::string> compare_terms(const Terms& own, const Terms& peers, boo
                        .remedy = "start the same program with the same options at both ends"}));
   }
   for (std::string& difference : harmless)
-    difference = "the two ends' options differ, and the client's count: " + difference;
+    difference.insert(0, "the two ends' options differ, and the client's count: ");
   return harmless;
 }
 
