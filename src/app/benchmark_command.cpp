@@ -8,7 +8,7 @@
 #include "app/port_use.h"
 #include "base/text.h"
 #include "doctor/doctor.h"
-#include "report/progress_line.h"
+#include "report/live_output.h"
 #include "run/exit_code.h"
 #include "run/runner.h"
 
@@ -48,7 +48,8 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
             const BenchmarkList& served_locally,
             const std::function<void(result::Result&)>& amend = {}) {
   const plan::Run run = run_of(job, peers, invocation.settings);
-  const auto output = options::from_settings<report::OutputOptions>(invocation.settings);
+  auto output = options::from_settings<report::OutputOptions>(invocation.settings);
+  output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
   output.check();
   if (peers.empty() && invocation.settings.contains("launch"))
     throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
@@ -56,11 +57,11 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
   const PortUse use = port_use_of(job, peers, PortUse::best);
   Runner runner(invocation, report::sink_for(output), served_locally,
                 use == PortUse::best ? BenchmarkList() : BenchmarkList{job.benchmark});
-  {
-    const report::ProgressLine progress_line(runner.progress(), output);
-    runner.run(job, peers, run.options, use);
-  }
+  report::LiveOutput live(runner.progress(), output);
+  runner.after_each_point(live.saver());
+  runner.run(job, peers, run.options, use);
   result::Document& document = runner.document();
+  live.finish(document);
   if (amend) amend(document.results.front());
   int exit_code = exit_code_of(document.results, invocation.interrupt, job.is_survey);
   if (!run.expectations.empty()) {
@@ -76,6 +77,7 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
 int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
                   const Invocation& invocation) {
   options::Settings settings = invocation.settings;
+  if (settings.contains("live")) settings.emplace("interval", "1s");
   std::vector<std::string> peers = invocation.operands;
   if (operand.is_operand) {
     settings[operand.name] = fmt::format("{}", fmt::join(std::exchange(peers, {}), ","));
@@ -104,6 +106,8 @@ Command benchmark_command(const Benchmark& benchmark) {
       (has_peers ? options::describe<RunOptions>() + options::describe<LaunchOptions>()
                  : options::describe<RepeatOptions>()) +
       options::describe<ExpectOptions>() + options::describe<report::OutputOptions>();
+  if (options::find(description, "interval") != nullptr)
+    description = description + options::describe<report::LiveOption>();
   options::Option operand{.refers_to = options::Refers::host};
   if (!benchmark.operand.empty()) {
     const auto declared = std::ranges::find(description, benchmark.operand, &options::Option::name);

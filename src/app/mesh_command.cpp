@@ -11,8 +11,7 @@
 #include "mesh/agent.h"
 #include "mesh/flow_benchmarks.h"
 #include "mesh/registration.h"
-#include "report/output.h"
-#include "report/progress_line.h"
+#include "report/live_output.h"
 #include "run/exit_code.h"
 
 namespace rdmascope::app {
@@ -141,10 +140,10 @@ int lead_mesh(const MeshRequest& request, const Invocation& invocation,
               const FindMembers& find_members) {
   result::Document document = result::start_document(invocation.command_line);
   Progress progress;
-  std::optional<report::ProgressLine> progress_line(std::in_place, progress, request.output);
+  report::LiveOutput live(progress, request.output);
   MeshLead lead(request.job, find_members(progress), progress, invocation.interrupt);
-  lead.run_into(document);
-  progress_line.reset();
+  lead.run_into(document, live.saver());
+  live.finish(document);
   const int exit_code = check_flow_bounds(
       document, exit_code_of(document.results, invocation.interrupt), invocation.interrupt);
   // Before the ranks are told to leave: a launcher may end the job as soon as one has left.

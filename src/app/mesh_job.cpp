@@ -55,13 +55,13 @@ MeshJob::MeshJob(Job job, const options::Settings& settings, const std::string& 
           .needs_device = uses_devices};
 }
 
-void MeshLead::run_into(result::Document& document) {
+void MeshLead::run_into(result::Document& document, const DocumentSink& after_each_point) {
   const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
     Outcome outcome{.result = coordinator_.measure(*job_.benchmark, point, job_.bounds)};
     outcome.ends_job = !coordinator_.can_go_on();
     return outcome;
   };
-  repeat_points(job_.points, job_.repeat, measure, collect_into(document));
+  repeat_points(job_.points, job_.repeat, measure, collect_into(document, after_each_point));
   std::set<Json> known(document.hosts.begin(), document.hosts.end());
   for (Json& host : membership_.hosts()) {
     if (!known.contains(host)) document.hosts.push_back(std::move(host));

@@ -36,7 +36,7 @@ class MeshLead {
         coordinator_(membership_, job.options, progress, interrupt) {}
 
   /// Adds its results and its hosts.
-  void run_into(result::Document& document);
+  void run_into(result::Document& document, const DocumentSink& after_each_point);
 
  private:
   const MeshJob& job_;

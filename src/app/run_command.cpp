@@ -1,16 +1,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "app/command_list.h"
 #include "app/plan/built_in.h"
 #include "app/plan/verdict.h"
+#include "app/plan/workload_plans.h"
 #include "app/port_use.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
 #include "host/files.h"
+#include "report/live_output.h"
 #include "report/plan_view.h"
-#include "report/progress_line.h"
 
 namespace rdmascope::app {
 namespace {
@@ -29,7 +31,7 @@ struct PlanOptions {
     launch.describe(table);
     table.text("junit", "FILE", junit, "write the checks as JUnit XML; - is standard output");
     table.flag("check", check, "check the plan, and run nothing");
-    table.flag("show", show, "print the built-in plan, to start your own from");
+    table.flag("show", show, "print a built-in plan, to start your own from");
   }
 };
 
@@ -41,6 +43,25 @@ options::Description plan_overrides() {
   return description;
 }
 
+// Nothing if the command names a file, which wins over a built-in plan of its name.
+std::optional<std::string_view> built_in_plan(const std::vector<std::string>& operands) {
+  if (operands.empty()) return plan::kBuiltInPlan;
+  for (const auto& [name, text] : plan::kWorkloadPlans) {
+    std::error_code ignored;
+    const auto status = std::filesystem::status(name, ignored);
+    if (name == operands.front() && (!exists(status) || is_directory(status))) return text;
+  }
+  return {};
+}
+
+std::string text_of_plan(const std::vector<std::string>& operands) {
+  if (const auto text = built_in_plan(operands)) return std::string(*text);
+  return host::read_file(
+      operands.front(),
+      "name a plan file, or nccl, kv-cache, storage or rpc; for a server, use --peer " +
+          operands.front());
+}
+
 plan::Plan load_plan(const Invocation& invocation) {
   // A bad value here must not be blamed on a line of the plan.
   const Json values = options::expand(plan_overrides(), invocation.settings).front();
@@ -50,22 +71,18 @@ plan::Plan load_plan(const Invocation& invocation) {
     return setting.first != "peer" && setting.first != "hosts" &&
            options::find(known, setting.first) == nullptr;
   });
-  if (invocation.operands.empty()) {
-    return plan::parse_plan(plan::kBuiltInPlan, "the built-in plan", overrides,
-                            invocation.interrupt);
-  }
-  const std::string& path = invocation.operands.front();
-  return plan::parse_plan(
-      host::read_file(path, "name a plan file; for a server, use --peer " + path), path, overrides,
-      invocation.interrupt);
+  const std::vector<std::string>& operands = invocation.operands;
+  return plan::parse_plan(text_of_plan(operands),
+                          built_in_plan(operands) ? "the built-in plan" : operands.front(),
+                          overrides, invocation.interrupt);
 }
 
 void run_meshes(const plan::Run& run, MeshServers& servers, Runner& runner,
-                const Interrupt& interrupt) {
+                const DocumentSink& save, const Interrupt& interrupt) {
   for (const MeshJob& job : run.mesh_jobs) {
     try {
       MeshLead(job, servers.call(job, runner.progress(), interrupt), runner.progress(), interrupt)
-          .run_into(runner.document());
+          .run_into(runner.document(), save);
     } catch (const Error& error) {
       collect_into(runner.document())(
           never_started(*job.benchmark, job.points.front(), error.fault()));
@@ -78,7 +95,8 @@ plan::Checks run_all(const plan::Plan& plan, Runner& runner, const LaunchOptions
                      const report::OutputOptions& output, const Interrupt& interrupt) {
   // By what tells them apart, so that the runs of a plan share them.
   std::map<std::string, MeshServers> mesh_servers;
-  const report::ProgressLine progress_line(runner.progress(), output);
+  report::LiveOutput live(runner.progress(), output);
+  runner.after_each_point(live.saver());
   const std::vector<result::Result>& results = runner.document().results;
   plan::Checks checks(interrupt);
   // Once nothing more can be measured, each later job would wait out the same timeout.
@@ -93,10 +111,11 @@ plan::Checks run_all(const plan::Plan& plan, Runner& runner, const LaunchOptions
       const std::string key = fmt::format("{} {} {}", run.host_list, run.options.port,
                                           run.mesh_jobs.front().local_parameters.dump());
       run_meshes(run, mesh_servers.try_emplace(key, run.hosts, launch).first->second, runner,
-                 interrupt);
+                 live.saver(), interrupt);
     }
     checks.add(run, std::span(results).subspan(first));
   }
+  live.finish(runner.document());
   return checks;
 }
 
@@ -128,8 +147,9 @@ int run_plan(const Invocation& invocation) {
   const auto options = options::from_settings<PlanOptions>(invocation.settings);
   auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.junit = options.junit;
+  output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
   if (options.show) {
-    fmt::print("{}", plan::kBuiltInPlan);
+    fmt::print("{}", text_of_plan(invocation.operands));
     return 0;
   }
   const plan::Plan plan = load_plan(invocation);
@@ -159,11 +179,14 @@ int run_plan(const Invocation& invocation) {
 
 Command run_command() {
   return {.name = "run",
-          .summary = "is this node fit? A suite from a TOML file, or the built-in one",
-          .example = "rdmascope run\nrdmascope run acceptance.toml --peer node7 --json node3.json",
+          .summary = "is this node fit? A suite from a TOML file, or a built-in one",
+          .example =
+              "rdmascope run\nrdmascope run nccl --peer node7\nrdmascope run acceptance.toml "
+              "--peer node7 --json node3.json",
           .operands = "[PLAN]",
           .options = options::describe<PlanOptions>() + plan_overrides() +
-                     options::describe<report::OutputOptions>(),
+                     options::describe<report::OutputOptions>() +
+                     options::describe<report::LiveOption>(),
           .run = run_plan};
 }
 

@@ -1,5 +1,7 @@
 #include "base/clock.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -98,6 +100,14 @@ std::string_view Clock::source() { return uses_counter_ ? "cycle counter" : "CLO
 
 double Clock::ticks_per_second() {
   return std::ldexp(1e9, kScaleBits) / static_cast<double>(scale_);
+}
+
+std::string Clock::date_of(uint64_t time) {
+  const auto then = std::chrono::system_clock::now() - std::chrono::nanoseconds(now() - time);
+  const auto milliseconds =
+      std::chrono::floor<std::chrono::milliseconds>(then.time_since_epoch()).count();
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(milliseconds / 1000),
+                     milliseconds % 1000);
 }
 
 }  // namespace rdmascope

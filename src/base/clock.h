@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <string>
 #include <string_view>
 
 namespace rdmascope {
@@ -23,6 +24,9 @@ class Clock {
   static uint64_t to_nanoseconds(uint64_t ticks) {
     return static_cast<uint64_t>((Uint128{ticks} * scale_) >> kScaleBits);
   }
+
+  /// What the wall clock read at that reading of now(): "2026-01-31T23:59:59.250Z".
+  static std::string date_of(uint64_t time);
 
   static bool counts_cycles() { return uses_counter_; }
   static std::string_view source();

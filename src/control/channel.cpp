@@ -14,11 +14,12 @@ constexpr size_t kMostUnread = 65'536;
 constexpr uint64_t kMostUnreadAtFullSize = 4;
 constexpr Duration kSendWaitAfterSignal = 500ms;
 
-/// The two messages that the channel itself acts on.
-enum class Notice { none, abort, refusal };
+/// The messages that the channel itself acts on.
+enum class Notice { none, abort, refusal, interval };
 NLOHMANN_JSON_SERIALIZE_ENUM(Notice, {{Notice::none, nullptr},
                                       {Notice::abort, "abort"},
-                                      {Notice::refusal, "refusal"}})
+                                      {Notice::refusal, "refusal"},
+                                      {Notice::interval, "interval"}})
 
 Notice notice_in(const Json& message) { return message.at("type").get<Notice>(); }
 
@@ -116,6 +117,10 @@ void Channel::deliver(Json message, size_t bytes, Wakes wakes) {
     throw Error(reason);
   }
   const std::lock_guard lock(mutex_);
+  if (notice == Notice::interval) {
+    if (interval_listener_) interval_listener_(message);
+    return;
+  }
   if (notice == Notice::abort) stop_watcher({.kind = FaultKind::stopped_by_peer});
   if (inbox_.size() >= kMostUnread || unread_bytes_ > most_unread_bytes_)
     throw Error(lost("it sends messages that nobody asked for"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "control/channel_reader.h"
 #include "control/frame.h"
@@ -46,6 +47,14 @@ class Channel {
   /// From now on, `stop` is requested when the peer aborts its run or the channel breaks.
   /// Null ends that.
   void watch(Stop* stop);
+
+  /// An interval's figures go past the messages that are awaited in order. Sending never throws.
+  /// The listener runs on the thread that reads, and must not wait; without one they are dropped.
+  void send_interval(const Json& figures) { send_quietly("interval", figures); }
+  void on_interval(std::function<void(const Json&)> listener) {
+    const std::lock_guard lock(mutex_);
+    interval_listener_ = std::move(listener);
+  }
 
   /// At `deadline`, stops whatever run watches this channel, with `reason`. The channel stays
   /// whole, so that the run can still report. A later call replaces an earlier one.
@@ -130,6 +139,7 @@ class Channel {
   std::optional<TimeLimit> time_limit_;
   std::optional<Fault> failure_;
   Stop* watcher_ = nullptr;
+  std::function<void(const Json&)> interval_listener_;
 };
 
 }  // namespace rdmascope::control

@@ -85,9 +85,12 @@ Descriptor Dial::wait(const Stop& stop) {
   }
 }
 
-Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop) {
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop,
+                std::optional<Duration> dial_time) {
   const Deadline deadline = Deadline::after(timeout);
-  return Dial(peer, host::resolve(peer, deadline, stop), deadline).wait(stop);
+  std::vector<host::Address> addresses = host::resolve(peer, deadline, stop);
+  return Dial(peer, std::move(addresses), dial_time ? Deadline::after(*dial_time) : deadline)
+      .wait(stop);
 }
 
 }  // namespace rdmascope::control

@@ -40,6 +40,7 @@ class Dial {
 };
 
 /// Looks the peer up and connects to it, all within `timeout`.
-Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop);
+Descriptor dial(const host::HostAndPort& peer, Duration timeout, const Stop& stop,
+                std::optional<Duration> dial_time = {});
 
 }  // namespace rdmascope::control

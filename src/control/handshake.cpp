@@ -60,10 +60,11 @@ void client_handshake(Channel& channel, const Token& token, const Stop& stop) {
 }
 
 std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Token& token,
-                                      Duration timeout, const Stop& stop) {
-  auto channel =
-      std::make_unique<Channel>(dial(server, timeout, stop), "the server at " + server.text(),
-                                timeout, kResultLimits, stop.interrupt());
+                                      Duration timeout, const Stop& stop,
+                                      std::optional<Duration> dial_time) {
+  auto channel = std::make_unique<Channel>(dial(server, timeout, stop, dial_time),
+                                           "the server at " + server.text(), timeout, kResultLimits,
+                                           stop.interrupt());
   client_handshake(*channel, token, stop);
   return channel;
 }

@@ -22,8 +22,9 @@ Error unanswered_hello(const Channel& channel);
 void flow_handshake(Channel& channel, const Token& token, bool needs_proof, uint64_t member_key,
                     const Stop& stop);
 
-/// Dials a server and goes through the handshake.
+/// Dials a server, for `dial_time` if that is given, and goes through the handshake.
 std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Token& token,
-                                      Duration timeout, const Stop& stop);
+                                      Duration timeout, const Stop& stop,
+                                      std::optional<Duration> dial_time = {});
 
 }  // namespace rdmascope::control

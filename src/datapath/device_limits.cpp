@@ -11,10 +11,10 @@ namespace {
 
 uint32_t odp_needs(const Workload& work, Side side) {
   uint32_t needs = work.posts(side) && !work.fetches() ? IBV_ODP_SUPPORT_SEND : 0;
-  if (work.op == Operation::read) return IBV_ODP_SUPPORT_READ;
-  if (work.is_atomic()) return IBV_ODP_SUPPORT_ATOMIC;
-  if (work.op != Operation::send) return needs | IBV_ODP_SUPPORT_WRITE;
-  if (work.is_target(side))
+  if (work.has(Operation::read)) needs |= IBV_ODP_SUPPORT_READ;
+  if (work.has_any(kAtomics)) needs |= IBV_ODP_SUPPORT_ATOMIC;
+  if (work.has_any(set_of(Operation::write, Operation::write_imm))) needs |= IBV_ODP_SUPPORT_WRITE;
+  if (work.has(Operation::send) && work.is_target(side))
     needs |= work.asked.srq ? IBV_ODP_SUPPORT_SRQ_RECV : IBV_ODP_SUPPORT_RECV;
   return needs;
 }
@@ -49,7 +49,7 @@ void require_efa_operation(const Workload& work, const verbs::Device& device,
   require_feature(work.fetches() ? efa.reads : efa.writes, port,
                   work.fetches() ? "READs" : "WRITEs",
                   "use --op send; WRITEs need rdma-core 46 and a kernel after 6.1");
-  require_within("--size", work.size, "max_rdma_size", efa.largest_read_or_write);
+  require_within("--size", work.largest_size(), "max_rdma_size", efa.largest_read_or_write);
 }
 
 void require_odp_operations(const Workload& work, Side side, const verbs::Device& device) {
@@ -59,6 +59,25 @@ void require_odp_operations(const Workload& work, Side side, const verbs::Device
   throw unsupported_error(device.name() + " has no on-demand paging (ODP) for this operation",
                           "a device offers it by transport and by operation",
                           "leave --odp out; ibv_devinfo -v lists what it offers");
+}
+
+void require_shape(const Workload& work, Side side, const ibv_device_attr& limits,
+                   const verbs::Port& port) {
+  require_feature(!work.flow_label_of(0) || !(port.is_iwarp || port.is_efa()), port, "flow labels",
+                  "leave --flow-label and --flow-label-step out");
+  if (work.regions > 0) {
+    require_within("--regions", work.regions, "max_mr, shared by this end's buffers",
+                   static_cast<uint64_t>(limits.max_mr) / work.buffers(side));
+  }
+  if (const auto reads = work.asked.reads_in_flight) {
+    require_within(
+        "--reads-in-flight", *reads, "max_qp_rd_atom and max_qp_init_rd_atom",
+        static_cast<uint64_t>(std::min(limits.max_qp_rd_atom, limits.max_qp_init_rd_atom)));
+  }
+  if (work.ranges == 1 || !work.posts(side)) return;
+  require_within("--sge", work.ranges, "max_sge", static_cast<uint64_t>(limits.max_sge));
+  if (work.has(Operation::read) && limits.max_sge_rd > 0)
+    require_within("--sge", work.ranges, "max_sge_rd", static_cast<uint64_t>(limits.max_sge_rd));
 }
 
 }  // namespace
@@ -85,16 +104,16 @@ void require_within(std::string_view option, uint64_t asked, std::string_view li
 
 void require_abilities(const Workload& work, Side side, const verbs::Device& device,
                        const verbs::Port& port, uint32_t mtu_bytes) {
-  if (work.transport.is_one_packet && work.size > mtu_bytes) {
+  if (work.transport.is_one_packet && work.largest_size() > mtu_bytes) {
     throw usage_error(fmt::format("a {} message cannot be above the MTU, which is {} on this path",
                                   work.transport.label, format_size(mtu_bytes)),
                       "lower --size, or use another --qp-type");
   }
   const ibv_device_attr& limits = device.limits();
-  require_feature(!work.is_atomic() || limits.atomic_cap != IBV_ATOMIC_NONE, port, "atomics",
+  require_feature(!work.has_any(kAtomics) || limits.atomic_cap != IBV_ATOMIC_NONE, port, "atomics",
                   "choose another --op");
-  require_feature(!work.fetches() || limits.max_qp_rd_atom > 0 || port.is_efa(), port, "READs",
-                  "choose another --op");
+  require_feature(!work.has_any(kFetches) || limits.max_qp_rd_atom > 0 || port.is_efa(), port,
+                  "READs", "choose another --op");
   require_feature(!work.asked.srq || limits.max_srq > 0, port, "shared receive queues",
                   "leave --srq out");
   require_transport(work.transport,
@@ -109,7 +128,7 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   const uint32_t sends = work.send_slots(side);
   const uint32_t receives = work.receives(side) ? work.receive_depth : 0;
   if (!port.is_efa() || work.op == Operation::send) {
-    require_within("--size", work.size, "max_msg_sz", port.attributes.max_msg_sz);
+    require_within("--size", work.largest_size(), "max_msg_sz", port.attributes.max_msg_sz);
   }
   require_within("--qps", work.qps, "max_qp", static_cast<uint64_t>(limits.max_qp));
   const uint32_t spare = work.has_flow_control && work.posts(side) ? 1 : 0;
@@ -119,6 +138,7 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   require_within(receives > 0 ? "--depth plus --receive-depth" : "--depth", sends + receives,
                  "max_cqe", static_cast<uint64_t>(limits.max_cqe));
   require_odp_operations(work, side, device);
+  require_shape(work, side, limits, port);
 }
 
 uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd) {
@@ -133,6 +153,7 @@ uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd) {
                                                   .cq = cq.get(),
                                                   .send_depth = work.depth,
                                                   .inline_bytes = work.inline_bytes,
+                                                  .send_ranges = work.ranges,
                                                   .operations = work.built_operations()});
   if (work.asked.inline_bytes) require_within("--inline", work.inline_bytes, "bytes inline", limit);
   return limit == work.inline_bytes ? limit : 0;

@@ -43,6 +43,7 @@ void JoinedQps::join(const host::Placement& placement, const Json& pcie_limit) {
   require_abilities(work_, end_.side, device(), port, mtu);
   make_groups(placement, how);
   exchange_qps(pcie_limit);
+  if (work_.regions > 0 && work_.remote_access() != 0) exchange_keys();
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
   }
@@ -59,7 +60,8 @@ void JoinedQps::hang_up(Duration round_trip) {
 // An earlier run must leave no trace: no late packet, no posted receive and no valid pattern.
 bool JoinedQps::can_reuse_groups(Join how) const {
   return end_.kept_device && how == Join::manual && work_.transport.is_reliable &&
-         work_.transport.is_connected && !work_.asked.srq && !work_.asked.verify;
+         work_.transport.is_connected && !work_.asked.srq && !work_.asked.verify &&
+         work_.regions == 0;
 }
 
 void JoinedQps::make_groups(const host::Placement& placement, Join how) {
@@ -73,10 +75,8 @@ void JoinedQps::make_groups(const host::Placement& placement, Join how) {
   }
   if (groups_.by_thread.empty()) {
     groups_.inline_bytes = settle_inline(work_, side, pd());
-    const uint64_t most_qps = host::share_of(work_.qps, 0, work_.threads) * links_.size();
-    const uint64_t buffers = (work_.posts(side) ? 1 : 0) + (work_.is_target(side) ? 1 : 0);
-    memory::require_memory(work_.buffer_bytes(most_qps), buffers * work_.threads,
-                           work_.asked.memory);
+    memory::require_memory(work_.buffer_bytes(0, links_.size()),
+                           work_.buffers(side) * work_.threads, work_.asked.memory);
   }
   parameters_["inline"] = groups_.inline_bytes;
   if (side == Side::client) {
@@ -128,6 +128,26 @@ void JoinedQps::exchange_qps(const Json& pcie_limit) {
   }
 }
 
+void JoinedQps::exchange_keys() {
+  constexpr size_t kMostInAMessage = 32'768;
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    for (size_t thread = 0; thread < work_.threads; ++thread) {
+      const std::span<const uint32_t> own = group(thread).remote_keys(peer);
+      const size_t regions = work_.regions_of(thread);
+      std::vector<uint32_t> peers;
+      for (size_t done = 0; done < regions; done += kMostInAMessage) {
+        const size_t count = std::min(kMostInAMessage, regions - done);
+        if (!own.empty()) end_.channels[peer]->send("keys", {{"keys", own.subspan(done, count)}});
+        if (!work_.posts(end_.side)) continue;
+        const Json heard = end_.channels[peer]->receive("keys", end_.stop);
+        for (const uint64_t key : read_numbers(heard.at("keys"), count))
+          peers.push_back(static_cast<uint32_t>(key));
+      }
+      group(thread).take_peers_keys(peer, std::move(peers));
+    }
+  }
+}
+
 void JoinedQps::exchange_counts() {
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     std::vector<uint64_t> addresses;
@@ -154,13 +174,17 @@ unsigned JoinedQps::remote_access() const {
 }
 
 void JoinedQps::join_without_cm(size_t peer) {
-  const Route route = route_to(peer);
-  for (size_t index = 0; index < work_.qps; ++index) {
+  Route route = route_to(peer);
+  route.limit_reads_in_flight(work_.asked.reads_in_flight.value_or(UINT8_MAX));
+  for (uint32_t index = 0; index < work_.qps; ++index) {
     end_.stop.check();
+    const std::optional<uint32_t> label = work_.flow_label_of(index);
+    if (label) route.set_flow_label(*label);
     route.join(*qp(peer, index).handle, links_[peer].destinations[index].qp_number,
                remote_access());
+    if (!work_.transport.is_connected && (index == 0 || label))
+      links_[peer].ahs.push_back(route.create_ah(pd()));
   }
-  if (!work_.transport.is_connected) links_[peer].ah = route.create_ah(pd());
   aim_qps(peer, kDatagramKey);
 }
 
@@ -171,11 +195,12 @@ void JoinedQps::join_through_cm(size_t peer) {
   settings.path.mtu = link.ports.mtu_bytes(work_.asked.path);
   settings.remote_access = remote_access() | (work_.has_flow_control ? IBV_ACCESS_REMOTE_READ : 0);
   settings.read_depth =
-      std::min(link.ports.own_address().read_depth, link.ports.remote_address().read_depth);
+      std::min({link.ports.own_address().read_depth, link.ports.remote_address().read_depth,
+                work_.asked.reads_in_flight.value_or(UINT8_MAX)});
   std::vector<ibv_qp*> qps;
   for (size_t index = 0; index < work_.qps; ++index) qps.push_back(qp(peer, index).handle.get());
   cm_connections_.push_back(std::make_unique<CmConnections>(end_, peer, std::move(qps), settings));
-  if (!work_.transport.is_connected) link.ah = route_to(peer).create_ah(pd());
+  if (!work_.transport.is_connected) link.ahs.push_back(route_to(peer).create_ah(pd()));
   aim_qps(peer, RDMA_UDP_QKEY);
 }
 
@@ -183,7 +208,8 @@ void JoinedQps::aim_qps(size_t peer, uint32_t qkey) {
   for (size_t index = 0; index < work_.qps; ++index) {
     end_.stop.check();
     Destination& destination = links_[peer].destinations[index];
-    destination.ah = links_[peer].ah.get();
+    const std::vector<verbs::Ah>& ahs = links_[peer].ahs;
+    if (!ahs.empty()) destination.ah = ahs[index % ahs.size()].get();
     destination.qkey = qkey;
     group(index % work_.threads).start_receiving(qp(peer, index));
     group(index % work_.threads).aim(qp(peer, index), destination);

@@ -39,12 +39,14 @@ class JoinedQps {
   struct Link {
     PortPair ports;
     std::vector<Destination> destinations;
-    verbs::Ah ah;
+    /// One for all its QPs, or one for each.
+    std::vector<verbs::Ah> ahs;
   };
 
   void make_groups(const host::Placement& placement, Join how);
   bool can_reuse_groups(Join how) const;
   void exchange_qps(const Json& pcie_limit);
+  void exchange_keys();
   void exchange_counts();
   void join_without_cm(size_t peer);
   void join_through_cm(size_t peer);

@@ -36,4 +36,8 @@ constexpr unsigned set_of(Operations... operations) {
   return ((1U << static_cast<unsigned>(operations)) | ...);
 }
 
+constexpr unsigned kAtomics = set_of(Operation::fetch_add, Operation::cmp_swap);
+/// Their answer comes from the peer's device, into the initiator's memory.
+constexpr unsigned kFetches = kAtomics | set_of(Operation::read);
+
 }  // namespace rdmascope::datapath

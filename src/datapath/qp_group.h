@@ -33,8 +33,23 @@ struct alignas(64) QpState {
   /// For this end's requests, and for the peer's.
   Slots own;
   Slots target;
+  /// In place of those, in a working set.
+  Walk own_walk;
+  Walk target_walk;
   verbs::Qp handle;
   std::optional<FlowControl> flow;
+  /// The receives that its flow control has told the peer of.
+  uint64_t granted = 0;
+  /// When its last message of the pass completed, by the Clock.
+  uint64_t finished_at = 0;
+
+  /// Where the message is that has this number, and this slot of the pass.
+  std::byte* own_data(uint64_t number, uint64_t slot) const {
+    return own_walk ? own_walk.at(number).data() : own.at(slot);
+  }
+  std::byte* target_data(uint64_t number, uint64_t slot) const {
+    return target_walk ? target_walk.at(number).data() : target.at(slot);
+  }
 
   /// Over all passes. These two are for a QP that has a sender.
   uint64_t posted() const { return next_own + completed + sender->window().in_flight(); }
@@ -67,6 +82,12 @@ class QpGroup {
   /// The key with which the peer reaches the QPs' `target`, or 0 if it has no need to.
   uint32_t remote_key() const;
 
+  /// With a working set, those of all its regions for one peer; and the peer's in turn.
+  std::span<const uint32_t> remote_keys(size_t peer) const;
+  void take_peers_keys(size_t peer, std::vector<uint32_t> keys) {
+    peers_keys_.at(peer) = std::move(keys);
+  }
+
   /// Call these for each QP, once its QP is joined.
   void start_receiving(QpState& qp);
   void aim(QpState& qp, const Destination& destination);
@@ -74,6 +95,8 @@ class QpGroup {
   Destination count_of(const QpState& qp) const;
   Slots words_of(const QpState& qp) const;
   void start_flow_control(QpState& qp, const Destination& peers_count);
+  /// With flow control: lets the peer use so many more receives.
+  void grant(QpState& qp, uint32_t receives) const;
 
   /// The QP of a receive that succeeded.
   QpState& receiver_of(const ibv_wc& completion) {
@@ -86,16 +109,22 @@ class QpGroup {
  private:
   void make_regions();
   void clear_target(const QpState& qp) const;
-  void make_qps(size_t thread, uint32_t shared_depth);
+  Slots slots_in(const Region& region, const QpState& qp) const;
+  WorkingSet working_set_in(const Region& region, const QpState& qp) const;
+  Walk walk_through(const WorkingSet& set, const QpState& qp) const;
+  void make_qps(uint32_t shared_depth);
   void make_receive_queues(uint32_t shared_depth);
   uint32_t send_slots() const;
   QpState& qp_numbered(uint32_t qp_number);
 
   Setting setting_;
+  size_t thread_;
   size_t qp_count_;
   std::optional<Region> own_;
   std::optional<Region> target_;
+  std::optional<Region> inbox_;
   std::optional<Region> counts_;
+  std::vector<std::vector<uint32_t>> peers_keys_;
   std::optional<CompletionQueues> completions_;
   verbs::Srq srq_;
   std::vector<ReceiveQueue> receive_queues_;

@@ -22,11 +22,12 @@ ReceiveQueue::ReceiveQueue(ibv_qp* qp, ibv_srq* srq, const Shape& shape)
       srq_(srq),
       shape_(shape),
       chain_(until_refill_),
-      range_{{shape.slots.address(0), shape.bytes, shape.slots.key}} {
+      ranges_(shape.walk ? until_refill_ : 1,
+              {shape.slots.address(0), shape.bytes, shape.slots.key}) {
   for (ibv_recv_wr& request : chain_) {
     request = {.wr_id = WorkId::for_receive(shape.qp_index, 0),
                .next = &request == &chain_.back() ? nullptr : &request + 1,
-               .sg_list = range_.data(),
+               .sg_list = ranges_.data() + (shape.walk ? &request - chain_.data() : 0),
                .num_sge = shape.bytes > 0 ? 1 : 0};
   }
 }
@@ -35,20 +36,40 @@ void ReceiveQueue::post_all() {
   for (uint32_t slot = 0; slot < shape_.depth;) {
     const auto count = std::min(static_cast<uint32_t>(chain_.size()), shape_.depth - slot);
     if (shape_.keeps_data) {
-      repost(slot);
+      post_into(slot);
     } else {
-      post(&chain_[chain_.size() - count]);
+      post_anywhere(&chain_[chain_.size() - count]);
     }
     slot += count;
   }
 }
 
 void ReceiveQueue::repost(uint32_t slot) {
-  if (shape_.keeps_data) {
-    chain_.back().wr_id = WorkId::for_receive(shape_.qp_index, slot);
-    range_.front().addr = shape_.slots.address(slot);
-  }
+  if (!shape_.keeps_data) return post_anywhere(&chain_.back());
+  if (!shape_.walk) return post_into(slot);
+  // Each receive keeps to every depth-th place, so none takes another's in whatever order they end.
+  const uint64_t places = std::min<uint64_t>(shape_.walk.cycle(), UINT32_MAX);
+  const uint64_t next = uint64_t{slot} + shape_.depth;
+  post_into(static_cast<uint32_t>(next < places ? next : slot % shape_.depth));
+}
+
+void ReceiveQueue::aim(ibv_recv_wr& request, uint64_t slot) const {
+  const auto [address, key] = spot_of(slot);
+  *request.sg_list = {address, shape_.bytes, key};
+}
+
+void ReceiveQueue::post_into(uint32_t slot) {
+  chain_.back().wr_id = WorkId::for_receive(shape_.qp_index, slot);
+  aim(chain_.back(), slot);
   post(&chain_.back());
+}
+
+void ReceiveQueue::post_anywhere(ibv_recv_wr* first) {
+  if (shape_.walk) [[unlikely]] {
+    for (ibv_recv_wr* request = first; request != nullptr; request = request->next)
+      aim(*request, walked_++);
+  }
+  post(first);
 }
 
 void ReceiveQueue::post(ibv_recv_wr* first) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "datapath/slots.h"
+#include "datapath/walk.h"
 #include "verbs/handles.h"
 
 namespace rdmascope::datapath {
@@ -22,6 +23,8 @@ class ReceiveQueue {
     uint32_t sharers = 1;
     /// The receives in one post; by default fitted to the depth.
     std::optional<uint32_t> batch;
+    /// In place of the slots. To keep its data it must be exclusive, with `depth` places or more.
+    Walk walk;
   };
 
   /// Give it either a QP or an SRQ.
@@ -32,16 +35,24 @@ class ReceiveQueue {
   uint32_t assured() const {
     return (shape_.depth + 1 - static_cast<uint32_t>(chain_.size())) / shape_.sharers;
   }
+  /// Where the receive with this slot in its id has its data, in a queue that keeps it.
+  std::byte* data(uint32_t slot) const { return spot_of(slot).data(); }
   /// Posts one again, at once.
   void repost(uint32_t slot);
   /// Posts them again a batch at a time. Not for a queue that keeps its data.
   void consumed() {
     if (--until_refill_ > 0) return;
     until_refill_ = static_cast<uint32_t>(chain_.size());
-    post(chain_.data());
+    post_anywhere(chain_.data());
   }
 
  private:
+  Spot spot_of(uint64_t slot) const {
+    return shape_.walk ? shape_.walk.at(slot) : Spot{shape_.slots.address(slot), shape_.slots.key};
+  }
+  void aim(ibv_recv_wr& request, uint64_t slot) const;
+  void post_into(uint32_t slot);
+  void post_anywhere(ibv_recv_wr* first);
   void post(ibv_recv_wr* first);
 
   uint32_t until_refill_;
@@ -49,7 +60,8 @@ class ReceiveQueue {
   ibv_srq* srq_;
   Shape shape_;
   std::vector<ibv_recv_wr> chain_;
-  std::vector<ibv_sge> range_;  // of one, on the heap so that the chain survives a move
+  std::vector<ibv_sge> ranges_;
+  uint64_t walked_ = 0;
 };
 
 }  // namespace rdmascope::datapath

@@ -1,28 +1,44 @@
 #pragma once
 
+#include <vector>
+
 #include "datapath/slots.h"
 #include "memory/buffer.h"
 
 namespace rdmascope::datapath {
 
-/// A buffer and its registration.
+/// A buffer and its registration, as one memory region or as `parts` of equal size.
 class Region {
  public:
   Region(ibv_pd& pd, uint64_t bytes, unsigned access, const Stop& stop,
-         const memory::Options& memory = {}, const verbs::RegistrationOptions& how = {})
+         const memory::Options& memory = {}, const verbs::RegistrationOptions& how = {},
+         uint64_t parts = 1)
       : buffer_(std::max<uint64_t>(bytes, 1), memory) {
     buffer_.prepare(stop);
-    mr_ = buffer_.register_on(pd, access, how);
+    verbs::DmaBuf exported = buffer_.export_dmabuf();
+    const uint64_t each = buffer_.size() / parts;
+    for (uint64_t part = 0; part < parts; ++part, exported.offset += each) {
+      stop.check();
+      const verbs::Mr& mr = mrs_.emplace_back(buffer_.register_part(
+          pd, buffer_.bytes().subspan(part * each, each), access, how, exported));
+      local_keys_.push_back(mr->lkey);
+      remote_keys_.push_back(mr->rkey);
+    }
   }
 
   Slots slots(uint64_t offset, uint64_t stride) const {
-    return {buffer_.data() + offset, stride, mr_->lkey};
+    return {buffer_.data() + offset, stride, local_keys_.front()};
   }
-  uint32_t remote_key() const { return mr_->rkey; }
+  uint32_t remote_key() const { return remote_keys_.front(); }
+  /// By part.
+  std::span<const uint32_t> local_keys() const { return local_keys_; }
+  std::span<const uint32_t> remote_keys() const { return remote_keys_; }
 
  private:
   memory::Buffer buffer_;
-  verbs::Mr mr_;
+  std::vector<verbs::Mr> mrs_;
+  std::vector<uint32_t> local_keys_;
+  std::vector<uint32_t> remote_keys_;
 };
 
 }  // namespace rdmascope::datapath

@@ -103,13 +103,16 @@ Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const Port
       port.fabric() == verbs::Fabric::infiniband && crosses_router(own.gid, remote.gid);
   if (is_routed && floating_lid_of(remote.gid) != 0) address_.dlid = floating_lid_of(remote.gid);
   // On InfiniBand the LID is enough, unless a port, a router or the traffic class needs the header.
-  if (port.needs_gid() || remote.needs_gid || is_routed || path.tos) {
-    address_.is_global = 1;
-    address_.grh = {.dgid = remote.gid,
-                    .sgid_index = static_cast<uint8_t>(endpoint.gid.index),
-                    .hop_limit = UINT8_MAX,
-                    .traffic_class = path.tos.value_or(0)};
-  }
+  address_.is_global = port.needs_gid() || remote.needs_gid || is_routed || path.tos ? 1 : 0;
+  address_.grh = {.dgid = remote.gid,
+                  .sgid_index = static_cast<uint8_t>(endpoint.gid.index),
+                  .hop_limit = UINT8_MAX,
+                  .traffic_class = path.tos.value_or(0)};
+}
+
+void Route::set_flow_label(uint32_t label) {
+  address_.is_global = 1;
+  address_.grh.flow_label = label;
 }
 
 void Route::join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access) const {

@@ -48,6 +48,10 @@ class Route {
   Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
         const verbs::PathOptions& path, const Transport& transport = kRc);
 
+  /// For the QPs and address handles from now on.
+  void set_flow_label(uint32_t label);
+  void limit_reads_in_flight(uint8_t reads) { read_depth_ = std::min(read_depth_, reads); }
+
   /// The three steps below. `remote_access` is what the peer may do: IBV_ACCESS_REMOTE_WRITE...
   void join(ibv_qp& qp, uint32_t remote_qp_number, unsigned remote_access = 0) const;
   /// After this one, receives can be posted.

@@ -5,6 +5,28 @@
 #include "base/error.h"
 
 namespace rdmascope::datapath {
+namespace {
+
+// No range is empty, since hardware reads a length of 0 as 2 GiB.
+void cut_into_ranges(ibv_send_wr& request, const Spot& start, uint32_t size, uint32_t most) {
+  const uint32_t count = std::min(size, most);
+  const uint32_t each = count > 1 ? size / count : size;
+  request.num_sge = static_cast<int>(count);
+  ibv_sge* range = request.sg_list;
+  *range = {start.address, size, start.key};
+  for (uint32_t index = 1; index < count; ++index, ++range) {
+    range[1] = {range->addr + each, range->length - each, start.key};
+    range->length = each;
+  }
+}
+
+// A message's ranges follow each other in memory.
+uint64_t length_of(const ibv_send_wr& request) {
+  const ibv_sge& last = request.sg_list[request.num_sge - 1];
+  return last.addr + last.length - request.sg_list->addr;
+}
+
+}  // namespace
 
 Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to)
     : window_(shape.depth, shape.signal_every),
@@ -12,30 +34,22 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
       post_(shape.is_built ? post_through_builder : qp.context->ops.post_send),
       batch_(shape.batch),
       qp_index_(shape.qp_index),
-      flags_(shape.is_inline ? IBV_SEND_INLINE : 0),
-      varies_(shape.is_slotted || shape.is_numbered),
+      varies_(shape.is_slotted || shape.is_numbered || shape.mix != nullptr || shape.own_walk),
       is_regular_(!varies_ && shape.batch == shape.signal_every),
-      operation_(shape.operation),
-      is_slotted_(shape.is_slotted),
-      walks_(shape.walks),
+      shape_(shape),
       own_(own),
       to_(to),
       chain_(shape.walks && shape.batch == 1 ? shape.slots : shape.batch),
-      ranges_(chain_.size()) {
-  const ibv_wr_opcode with_immediate =
-      operation_ == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
+      ranges_(chain_.size() * shape.ranges) {
   if (shape.is_built) qp.qp_context = &to_;
+  flags_ = flags_of({shape.operation, shape.size});
   turn_ = chain_.data();
   end_ = turn_ + chain_.size();
   for (size_t index = 0; index < chain_.size(); ++index) {
     ibv_send_wr& request = chain_[index];
-    ranges_[index] = {.length = shape.size, .lkey = own.key};
     request.wr_id = WorkId::for_send(qp_index_, 0);
     request.next = (index + 1) % batch_ == 0 ? nullptr : &request + 1;
-    request.sg_list = &ranges_[index];
-    request.num_sge = shape.size > 0 ? 1 : 0;  // hardware reads a length of 0 as 2 GiB
-    request.opcode = shape.has_immediate ? with_immediate : traits_of(operation_).opcode;
-    request.send_flags = flags_;
+    request.sg_list = &ranges_[index * shape.ranges];
     aim(request, index % shape.slots);
     if (is_regular_ && request.next == nullptr) signal_whole_batch(request);
   }
@@ -54,26 +68,44 @@ void Sender::fill_irregularly() {
   }
 }
 
+unsigned Sender::flags_of(const Message& message) const {
+  const bool fits = message.size > 0 && message.size <= shape_.inline_bytes;
+  return fits && !message.fetches() ? IBV_SEND_INLINE : 0;
+}
+
 void Sender::aim(ibv_send_wr& request, uint64_t slot) const {
-  request.sg_list->addr = own_.address(slot);
-  const uint64_t place = to_.address + slot * own_.stride;
-  const uint64_t word = walks_ ? place : to_.address;
-  if (to_.ah != nullptr && operation_ == Operation::send) {
+  const bool is_mixed = shape_.mix != nullptr;
+  const Message message =
+      is_mixed ? shape_.mix->at(number_) : Message{shape_.operation, shape_.size};
+  request.opcode = !shape_.has_immediate || is_mixed ? traits_of(message.op).opcode
+                   : message.op == Operation::send   ? IBV_WR_SEND_WITH_IMM
+                                                     : IBV_WR_RDMA_WRITE_WITH_IMM;
+  request.send_flags = flags_of(message);
+  cut_into_ranges(
+      request, shape_.own_walk ? shape_.own_walk.at(number_) : Spot{own_.address(slot), own_.key},
+      message.size, message.is_atomic() ? 1 : shape_.ranges);
+
+  const auto [place, key] = shape_.peers_walk ? shape_.peers_walk.at(number_)
+                                              : Spot{to_.address + slot * own_.stride, to_.key};
+  const uint64_t word = shape_.spreads_atomics ? place : to_.address;
+  if (to_.ah != nullptr && message.op == Operation::send) {
     request.wr.ud = {to_.ah, to_.qp_number, to_.qkey};
-  } else if (operation_ == Operation::fetch_add) {
-    request.wr.atomic = {word, 1, 0, to_.key};
-  } else if (operation_ == Operation::cmp_swap) {
-    // Every swap succeeds: a verified one counts up, and any other swaps 0 for 0.
-    request.wr.atomic = {word, number_, varies_ ? number_ + 1 : 0, to_.key};
+  } else if (message.op == Operation::fetch_add) {
+    request.wr.atomic = {word, 1, 0, key};
+  } else if (message.op == Operation::cmp_swap) {
+    // A verified swap counts up, and any other swaps 0 for 0.
+    request.wr.atomic = {word, shape_.is_slotted ? number_ : 0, shape_.is_slotted ? number_ + 1 : 0,
+                         key};
   } else {
-    request.wr.rdma = {place, to_.key};
+    request.wr.rdma = {place, key};
   }
 }
 
 void Sender::vary(ibv_send_wr* first) {
+  const bool moves = shape_.is_slotted || shape_.mix != nullptr || shape_.own_walk;
   for (ibv_send_wr* request = first; request != end_; ++request, ++number_) {
     request->imm_data = htobe32(static_cast<uint32_t>(number_));
-    if (is_slotted_) aim(*request, number_ - first_number_);
+    if (moves) aim(*request, shape_.is_slotted ? number_ - first_number_ : number_ % shape_.slots);
   }
 }
 
@@ -94,7 +126,9 @@ int Sender::post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** /
     }
     const ibv_sge& range = *request->sg_list;
     if ((request->send_flags & IBV_SEND_INLINE) != 0) {
-      ibv_wr_set_inline_data(builder, reinterpret_cast<void*>(range.addr), range.length);
+      ibv_wr_set_inline_data(builder, reinterpret_cast<void*>(range.addr), length_of(*request));
+    } else if (request->num_sge > 1) {
+      ibv_wr_set_sge_list(builder, static_cast<size_t>(request->num_sge), request->sg_list);
     } else {
       ibv_wr_set_sge(builder, range.lkey, range.addr, range.length);
     }

@@ -2,9 +2,11 @@
 
 #include <vector>
 
+#include "datapath/mix.h"
 #include "datapath/send_window.h"
 #include "datapath/slots.h"
 #include "datapath/transport.h"
+#include "datapath/walk.h"
 #include "datapath/work_id.h"
 
 namespace rdmascope::datapath {
@@ -28,25 +30,35 @@ class Sender {
     Operation operation = Operation::send;
     bool has_immediate = false;
     uint32_t size = 0;
-    bool is_inline = false;
+    /// A message of up to this size goes inline.
+    uint32_t inline_bytes = 0;
+    /// The most pieces that a message is cut into.
+    uint32_t ranges = 1;
     uint32_t depth = 1;
     uint32_t batch = 1;
     uint32_t signal_every = 1;
     /// The requests of a batch take this many slots in turn.
     uint32_t slots = 1;
-    /// So do requests that are posted singly, by fill_singly(), and the words of atomics.
+    /// So do requests that are posted singly, by fill_singly().
     bool walks = false;
+    /// So do the words of atomics.
+    bool spreads_atomics = false;
     /// Each message of a pass takes the next slot.
     bool is_slotted = false;
     /// Each message has its number as its immediate.
     bool is_numbered = false;
     /// It posts through ibv_wr_*, and so must stay where it is.
     bool is_built = false;
+    /// In place of the operation and the size. It must outlive the Sender.
+    const Mix* mix = nullptr;
+    /// In place of the slots, at this end and at the peer.
+    Walk own_walk;
+    Walk peers_walk;
   };
 
   Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to = {});
 
-  Operation operation() const { return operation_; }
+  Operation operation() const { return shape_.operation; }
 
   const Slots& slots() const { return own_; }
   SendWindow& window() { return window_; }
@@ -56,6 +68,7 @@ class Sender {
     window_.begin(messages);
     number_ = first_number_ = first_number;
   }
+  uint64_t first_number() const { return first_number_; }
   /// For an answer, which bears the number of its question, or to choose the next slot.
   void set_next_number(uint64_t number) { number_ = number; }
 
@@ -117,12 +130,12 @@ class Sender {
       const uint32_t through = window_.before_signal() + 1;
       if (through > left) {
         window_.post_unsignalled(left);
-        end_[-1].send_flags = flags_;  // A regular chain keeps it signalled.
+        end_[-1].send_flags &= kUnsignalled;  // A regular chain keeps it signalled.
         break;
       }
       next += through;
       next[-1].wr_id = WorkId::for_send(qp_index_, window_.post_through_signal(through));
-      next[-1].send_flags = flags_ | IBV_SEND_SIGNALED;
+      next[-1].send_flags |= IBV_SEND_SIGNALED;
       first_signalled_ = std::min(first_signalled_, next - 1);
     }
     return first;
@@ -134,17 +147,21 @@ class Sender {
     }
   }
   void unstage() {
-    for (ibv_send_wr* next = first_signalled_; next != end_; ++next) next->send_flags = flags_;
+    for (ibv_send_wr* next = first_signalled_; next != end_; ++next)
+      next->send_flags &= kUnsignalled;
     if (is_regular_) signal_whole_batch(end_[-1]);
   }
 
  private:
+  static constexpr unsigned kUnsignalled = ~unsigned{IBV_SEND_SIGNALED};
+
   void fill_irregularly();
   void signal_whole_batch(ibv_send_wr& last) const {
     last.wr_id = WorkId::for_send(qp_index_, batch_);
     last.send_flags = flags_ | IBV_SEND_SIGNALED;
   }
   void vary(ibv_send_wr* first);
+  unsigned flags_of(const Message& message) const;
   void aim(ibv_send_wr& request, uint64_t slot) const;
   static int post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused);
   [[noreturn]] void throw_refusal(int returned) const;
@@ -158,16 +175,14 @@ class Sender {
   ibv_send_wr* turn_;
   uint32_t batch_;
   uint32_t qp_index_;
-  unsigned flags_;
-  /// Each message has its own slot or number.
+  unsigned flags_ = 0;
+  /// Each message has its own place, number or kind.
   bool varies_;
   /// Every whole batch is the same, with its last request signalled, so the chain stays as it is.
   bool is_regular_;
   uint64_t number_ = 0;
   uint64_t first_number_ = 0;
-  Operation operation_;
-  bool is_slotted_;
-  bool walks_;
+  Shape shape_;
   Slots own_;
   Destination to_;
   std::vector<ibv_send_wr> chain_;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "host/threads.h"
 
 namespace rdmascope::datapath {
 namespace {
@@ -24,12 +25,21 @@ Operation default_operation(const WorkloadOptions& options, Mode mode, const Tra
   return sends && mode != Mode::stream ? Operation::send : Operation::write;
 }
 
+std::optional<Mix> mix_of(const WorkloadOptions& options) {
+  return options.mix.empty() ? std::nullopt : std::optional(Mix(options.mix));
+}
+
 uint64_t default_size(const Workload& work) {
+  if (work.mix) return work.mix->largest_size();
   if (work.is_atomic() || work.mode == Mode::ping_pong) return 8;
   if (work.mode == Mode::stream) return 4 * kKiB;
   if (work.transport.is_one_packet) return kKiB;
   // A datagram's SEND has a limit of its own, which is about 8 KiB on EFA.
   return work.op == Operation::send && !work.transport.is_connected ? 4 * kKiB : 64 * kKiB;
+}
+
+uint64_t typical_size(const Workload& work) {
+  return work.mix ? static_cast<uint64_t>(work.mix->mean_size()) : work.largest_size();
 }
 
 // How many messages fit in `bytes`, within bounds.
@@ -43,7 +53,9 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
     : asked(options),
       mode(chosen_mode),
       transport(kTransports.at(static_cast<size_t>(options.qp_type))),
-      op(options.op.value_or(default_operation(options, mode, transport))),
+      mix(mix_of(options)),
+      op(mix ? mix->at(0).op : options.op.value_or(default_operation(options, mode, transport))),
+      ranges(options.ranges.value_or(1)),
       threads(thread_count) {
   size = static_cast<uint32_t>(options.size.value_or(default_size(*this)));
   qps = std::max(options.qps, threads);
@@ -59,13 +71,16 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
   settle_amount();
   settle_queues();
   settle_slots();
+  settle_working_set();
 }
 
 void Workload::settle_amount() {
   iterations = asked.iterations.value_or(0);
   duration = asked.duration.value_or(iterations > 0 ? 0s : 1s);
-  uint64_t enough = fitting(kMiB, size, 0, std::max<uint64_t>(100, qps));
+  uint64_t enough = fitting(kMiB, typical_size(*this), 0, std::max<uint64_t>(100, qps));
   if (iterations > 0) enough = std::min(enough, std::max<uint64_t>(iterations / 10, qps));
+  // The measured messages then start where the mix does.
+  if (mix) enough -= enough % (mix->period() * qps);
   warmup = asked.warmup.value_or(enough);
 }
 
@@ -79,14 +94,14 @@ uint32_t Workload::settle(const char* name, std::optional<uint32_t> wanted, uint
 
 void Workload::settle_queues() {
   const bool is_ping_pong = mode == Mode::ping_pong;
-  const uint64_t deep =
-      fitting(kFlightBytes, uint64_t{size} * qps, 2, size <= 4 * kKiB ? 256 : 128);
+  const uint64_t typical = typical_size(*this);
+  const uint64_t deep = fitting(kFlightBytes, typical * qps, 2, typical <= 4 * kKiB ? 256 : 128);
   depth = asked.depth.value_or(std::max({is_ping_pong ? 16 : static_cast<uint32_t>(deep),
                                          asked.batch.value_or(1), asked.signal_every.value_or(1)}));
 
   // Two batches in flight keep the device busy while one is posted. A paced run takes no more
   // than is due in a millisecond.
-  uint64_t group = fitting(kBatchBytes, size, 1, std::min<uint64_t>(kLargestBatch, depth / 2));
+  uint64_t group = fitting(kBatchBytes, typical, 1, std::min<uint64_t>(kLargestBatch, depth / 2));
   if (asked.rate) group = std::min(group, *asked.rate / 1000 / qps);
   if (mode == Mode::bandwidth) {
     batch = settle("batch", asked.batch, group, depth, "the send queue holds no more");
@@ -102,18 +117,25 @@ void Workload::settle_queues() {
                               "a full send queue must hold a signalled request");
 
   receive_depth = asked.receive_depth.value_or(is_ping_pong ? 2 : std::max(512U, depth));
-  settle_inline();
+  settle_inline(Side::client);
 }
 
 void Workload::take_side(Side side) {
   if (side == Side::server) asked.memory.place = asked.peer_memory;
-  settle_inline();
+  settle_inline(side);
 }
 
-void Workload::settle_inline() {
-  const bool is_small = size <= (mode == Mode::bandwidth ? 64U : 256U);
-  inline_bytes = asked.inline_bytes.value_or(
-      is_small && !fetches() && asked.memory.source().cpu_may_touch ? size : 0);
+void Workload::settle_inline(Side side) {
+  const uint32_t small = mode == Mode::bandwidth ? 64 : 256;
+  uint32_t wanted = 0;
+  for (uint64_t number = 0; number < (mix ? mix->period() : 1); ++number) {
+    const Message one = message(side, number);
+    if (one.size <= small && !one.fetches()) wanted = std::max(wanted, one.size);
+  }
+  // The device must fetch a message, or it would look at neither its ranges nor its region.
+  const bool is_fetched = ranges > 1 || asked.regions || asked.working_set;
+  inline_bytes =
+      asked.inline_bytes.value_or(asked.memory.source().cpu_may_touch && !is_fetched ? wanted : 0);
 }
 
 void Workload::signal_every_send() {
@@ -126,7 +148,7 @@ void Workload::resize(uint32_t message_bytes) {
 }
 
 void Workload::settle_slots() {
-  const uint64_t bytes = std::max<uint64_t>(size, 1) + transport.receive_header;
+  const uint64_t bytes = std::max<uint64_t>(largest_size(), 1) + transport.receive_header;
   stride = (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
   if (is_slotted()) {
     uint64_t most = mode == Mode::stream ? 8192 : 1024;
@@ -138,17 +160,39 @@ void Workload::settle_slots() {
     const bool walks_singly = walked_bytes > 0 && batch == 1;
     slots = static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, walks_singly ? UINT32_MAX : batch));
   }
-  if (asked.verify && op == Operation::send) slots = std::max(slots, receive_depth);
+  if (asked.verify && has(Operation::send)) slots = std::max(slots, receive_depth);
 }
 
 bool Workload::uses_receives() const {
+  if (mix) return has_any(set_of(Operation::send, Operation::write_imm));
   // Nothing but an immediate tells the target of a UC WRITE that it has arrived.
   if (op == Operation::write) return may_lose_messages() && !uses_marker() && !asked.is_plain;
   return !fetches();
 }
 
 bool Workload::shares_slots() const {
-  return size > 4 * kKiB && !asked.verify && !uses_marker() && walked_bytes == 0;
+  return largest_size() > 4 * kKiB && !asked.verify && !uses_marker() && walked_bytes == 0;
+}
+
+std::optional<uint32_t> Workload::flow_label_of(uint32_t index) const {
+  if (!asked.flow_label && !asked.flow_label_step) return {};
+  // A label of 0 has the device choose, so the count goes from the highest to 1.
+  const uint64_t label =
+      asked.flow_label.value_or(1) + uint64_t{index} * asked.flow_label_step.value_or(0);
+  return static_cast<uint32_t>((label - 1) % IB_GRH_FLOWLABEL_MASK + 1);
+}
+
+unsigned Workload::remote_access() const {
+  unsigned access = 0;
+  for (size_t index = 0; index < kOperations.size(); ++index) {
+    if (has(static_cast<Operation>(index))) access |= kOperations.at(index).remote_access;
+  }
+  return access;
+}
+
+uint64_t Workload::buffer_bytes(size_t thread, uint64_t peers) const {
+  if (regions > 0) return region_bytes * regions_of(thread) * peers;
+  return qp_bytes() * (shares_slots() ? 1 : host::share_of(qps, thread, threads) * peers);
 }
 
 bool Workload::spins(Side side) const {
@@ -165,9 +209,10 @@ uint64_t Workload::built_operations() const {
 uint64_t Workload::server_bytes() const {
   // A receive costs a queue entry and a completion; a send, those and its work request.
   const uint64_t queue_bytes = 256 * uint64_t{depth} + 128 * uint64_t{receive_depth};
-  const Uint128 buffers =
-      Uint128{stride} * slots * (shares_slots() ? threads : qps) * (posts(Side::server) ? 2 : 1);
-  const Uint128 bytes = buffers + Uint128{queue_bytes} * qps;
+  // The kernel keeps about 1 KiB for each region.
+  const Uint128 each = regions > 0 ? Uint128{region_bytes + kKiB} * regions
+                                   : Uint128{stride} * slots * (shares_slots() ? threads : qps);
+  const Uint128 bytes = each * buffers(Side::server) + Uint128{queue_bytes} * qps;
   return static_cast<uint64_t>(std::min<Uint128>(bytes, options::kMax));
 }
 
@@ -180,6 +225,15 @@ void Workload::write_into(Json& parameters) const {
                      {"batch", batch},
                      {"signal_every", signal_every},
                      {"relaxed_ordering", registration.relaxed_ordering}});
+  if (mix) {
+    parameters.erase("op");
+    parameters.erase("size");
+  }
+  if (regions > 0) {
+    parameters.update({{"regions", regions},
+                       {"working_set", region_bytes * regions},
+                       {"access", walk_order().is_random ? "random" : "sequential"}});
+  }
   // A run in host memory is the same point as in a release that knew no other.
   for (const char* key : {"memory", "peer_memory", "gpu_registration"}) {
     if (!has_untouchable_end()) parameters.erase(key);

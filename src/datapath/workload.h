@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/side.h"
+#include "datapath/mix.h"
+#include "datapath/walk.h"
 #include "datapath/workload_options.h"
 
 namespace rdmascope::datapath {
@@ -15,8 +17,12 @@ struct Workload {
   WorkloadOptions asked;
   Mode mode;
   Transport transport;
+  std::optional<Mix> mix;
+  /// Of the client's messages. A mix has its first operation and its largest size here.
   Operation op;
   uint32_t size = 0;
+  /// The most ranges in one request.
+  uint32_t ranges = 1;
   uint32_t qps = 1;  // to each peer
   uint32_t threads = 1;
   /// One of these two is 0.
@@ -34,6 +40,9 @@ struct Workload {
   uint64_t stride = 0;
   /// Above 0, each QP has at least so many bytes to itself, and small messages walk through them.
   uint64_t walked_bytes = 0;
+  /// Above 0, each buffer is a working set of so many regions, over all threads.
+  uint32_t regions = 0;
+  uint64_t region_bytes = 0;
   /// The receives in one post; by default fitted to their queue.
   std::optional<uint32_t> receive_batch;
   verbs::RegistrationOptions registration;
@@ -45,9 +54,23 @@ struct Workload {
 
   /// Only the receiver knows what arrived.
   bool may_lose_messages() const { return !transport.is_reliable; }
-  bool is_atomic() const { return op == Operation::fetch_add || op == Operation::cmp_swap; }
-  /// The answer comes from the peer's device, into the initiator's memory.
-  bool fetches() const { return op == Operation::read || is_atomic(); }
+  /// As set_of() gives them.
+  unsigned operations() const { return mix ? mix->operations() : set_of(op); }
+  bool has(Operation operation) const { return has_any(set_of(operation)); }
+  bool has_any(unsigned set) const { return (operations() & set) != 0; }
+  // These two hold for all its messages.
+  bool is_atomic() const { return !has_any(~kAtomics); }
+  bool fetches() const { return !has_any(~kFetches); }
+  uint32_t size_from(Side source) const {
+    return source == Side::client ? size : static_cast<uint32_t>(asked.reply_size.value_or(size));
+  }
+  uint32_t largest_size() const { return std::max(size, size_from(Side::server)); }
+  double mean_size() const { return mix ? mix->mean_size() : size; }
+  Message message(Side source, uint64_t number) const {
+    return mix ? mix->at(number) : Message{op, size_from(source)};
+  }
+  /// The flow label of the QP with this index, if the options give any.
+  std::optional<uint32_t> flow_label_of(uint32_t index) const;
   bool uses_marker() const { return mode != Mode::bandwidth && op == Operation::write; }
   /// Messages carry their number as an immediate, so that a loss or a change of order can be told
   /// from damage.
@@ -57,7 +80,10 @@ struct Workload {
     return asked.verify && !transport.is_ordered && mode == Mode::bandwidth;
   }
   /// Whether messages carry an immediate, which a receive then delivers.
-  bool has_immediate() const { return op == Operation::send ? is_numbered() : uses_receives(); }
+  bool has_immediate() const {
+    if (mix) return has(Operation::write_imm);
+    return op == Operation::send ? is_numbered() : uses_receives();
+  }
   bool uses_receives() const;
   bool needs_credits() const { return has_flow_control && uses_receives(); }
   /// Each message of a pass has a slot of its own, so a pass holds at most `slots` for each QP.
@@ -74,6 +100,14 @@ struct Workload {
   bool checks_later() const { return asked.verify && has_untouchable_end(); }
   /// A thread's QPs use the same memory, since it is large and nobody reads it.
   bool shares_slots() const;
+  /// Each atomic acts on a word of its own, and not all of a QP's on one.
+  bool spreads_atomics() const { return walked_bytes > 0 || regions > 0 || mix; }
+  bool walks_exclusively() const { return asked.verify || uses_marker() || is_slotted(); }
+  Walk::Order walk_order() const { return {asked.access == Access::random, walks_exclusively()}; }
+  uint32_t regions_of(size_t thread) const;
+  WorkingSet working_set_of(size_t thread, uint64_t address, const uint32_t* keys) const;
+  /// SENDs land apart from the messages that name their own place.
+  bool has_inbox() const { return asked.verify && has(Operation::send) && remote_access() != 0; }
 
   /// It sends unprompted, which the server of a ping-pong does not.
   bool leads(Side side) const { return side == Side::client || asked.bidirectional; }
@@ -88,11 +122,12 @@ struct Workload {
   uint64_t built_operations() const;
 
   /// What the peer may do to a target's memory: IBV_ACCESS_REMOTE_*.
-  unsigned remote_access() const { return traits_of(op).remote_access; }
+  unsigned remote_access() const;
   uint64_t qp_bytes() const { return std::max(stride * slots, walked_bytes); }
-  /// The bytes of each of the buffers of a thread with that many QPs.
-  uint64_t buffer_bytes(uint64_t thread_qps) const {
-    return qp_bytes() * (shares_slots() ? 1 : thread_qps);
+  /// The bytes of each of a thread's buffers.
+  uint64_t buffer_bytes(size_t thread, uint64_t peers) const;
+  uint64_t buffers(Side side) const {
+    return (posts(side) ? 1 : 0) + (!is_target(side) ? 0 : has_inbox() ? 2 : 1);
   }
   /// The memory that it takes of its server.
   uint64_t server_bytes() const;
@@ -111,10 +146,11 @@ struct Workload {
  private:
   void settle_amount();
   void settle_slots();
+  void settle_working_set();
   void settle_queues();
   uint32_t settle(const char* name, std::optional<uint32_t> wanted, uint64_t preferred,
                   uint32_t most, std::string_view why);
-  void settle_inline();
+  void settle_inline(Side side);
 
   std::array<bool, 2> untouchable_{};
 };

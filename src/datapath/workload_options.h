@@ -8,6 +8,7 @@ namespace rdmascope::datapath {
 
 enum class Join { cm, manual };
 enum class Wait { poll, event };
+enum class Access { sequential, random };
 
 /// The traffic that was asked for. A Workload settles what is left open.
 struct WorkloadOptions {
@@ -22,6 +23,19 @@ struct WorkloadOptions {
   std::optional<Duration> interval;
   /// The peer may be another program, so no message gains an immediate that tells of a loss.
   bool is_plain = false;
+
+  /// As a Mix reads it, in place of `op` and `size`.
+  std::string mix;
+  std::optional<uint64_t> reply_size;
+  std::optional<uint32_t> ranges;
+  std::optional<uint32_t> regions;
+  std::optional<uint64_t> working_set;
+  std::optional<Access> access;
+  std::optional<uint8_t> reads_in_flight;
+  std::optional<uint32_t> flow_label;
+  /// What each QP adds to the flow label of the one before it.
+  std::optional<uint32_t> flow_label_step;
+  bool keep_going = false;
 
   TransportIndex qp_type{};
   uint32_t qps = 1;

@@ -76,18 +76,14 @@ constexpr auto kCounterMeanings = std::to_array<CounterMeaning>({
      "ethtool.rx_crc_errors.nic"},                           // Intel
 });
 
-// Each by itself, since two counters may count the same packet.
-std::vector<std::string> moved_among(const char* counters, const host::Counters& moved) {
+host::Counters moved_among(const char* counters, host::Counters moved) {
   const std::vector<std::string> patterns = split(counters, ' ');
-  std::vector<std::string> found;
-  for (const auto& counter : moved) {
-    const auto matches = [&](const std::string& pattern) {
+  std::erase_if(moved, [&](const auto& counter) {
+    return std::ranges::none_of(patterns, [&](const std::string& pattern) {
       return fnmatch(pattern.c_str(), counter.first.c_str(), 0) == 0;
-    };
-    if (std::ranges::any_of(patterns, matches))
-      found.push_back(fmt::format("{} +{}", counter.first, format_count(counter.second)));
-  }
-  return found;
+    });
+  });
+  return moved;
 }
 
 }  // namespace
@@ -95,12 +91,22 @@ std::vector<std::string> moved_among(const char* counters, const host::Counters&
 std::vector<std::string> counter_warnings(const host::Counters& moved, std::string_view side) {
   std::vector<std::string> warnings;
   for (const CounterMeaning& meaning : kCounterMeanings) {
-    const std::vector<std::string> found = moved_among(meaning.counters, moved);
+    // Each by itself, since two counters may count the same packet.
+    std::vector<std::string> found;
+    for (const auto& [name, count] : moved_among(meaning.counters, moved))
+      found.push_back(fmt::format("{} +{}", name, format_count(count)));
     if (found.empty()) continue;
     warnings.push_back(fmt::format("the {}'s port {} ({}): {}", side, meaning.finding,
                                    fmt::join(found, ", "), meaning.advice));
   }
   return warnings;
+}
+
+host::Counters troubles_among(const host::Counters& moved) {
+  host::Counters troubles;
+  for (const CounterMeaning& meaning : kCounterMeanings)
+    troubles.merge(moved_among(meaning.counters, moved));
+  return troubles;
 }
 
 bool shows_link_down(const host::Counters& moved) {

@@ -128,17 +128,24 @@ void check_writable(const std::string& path, std::string_view option) {
   if (!is_stream(path) && !Draft(path).opened()) throw write_error(named, "open", FaultKind::usage);
 }
 
+bool is_replaced_whole(const std::string& path) {
+  return !path.empty() && path != "-" && !is_stream(path);
+}
+
 void write_file(const std::string& path, std::string_view contents) {
-  if (path == "-") {
+  if (!is_replaced_whole(path)) return Appender(path).write(contents);
+  Draft draft(path);
+  if (!draft.opened() || !draft.publish(contents)) throw write_error(path, "write");
+}
+
+void Appender::write(std::string_view contents) {
+  if (path_ == "-") {
     std::fflush(stdout);
     if (!write_all(STDOUT_FILENO, contents)) throw standard_output_error(errno);
-  } else if (is_stream(path)) {
-    const Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!stream || !write_all(stream.get(), contents)) throw write_error(path, "write");
-  } else {
-    Draft draft(path);
-    if (!draft.opened() || !draft.publish(contents)) throw write_error(path, "write");
+    return;
   }
+  if (!file_) file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!file_ || !write_all(file_.get(), contents)) throw write_error(path_, "write");
 }
 
 void reserve_standard_streams() {

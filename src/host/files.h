@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/handle.h"
 #include "base/units.h"
 
 // For writing, a path of "-" is standard output.
@@ -16,6 +17,20 @@ std::string read_file(const std::string& path, const std::string& remedy,
 void check_writable(const std::string& path, std::string_view option);
 /// Replaces the file whole, or throws and leaves it as it was.
 void write_file(const std::string& path, std::string_view contents);
+/// Whether it names a plain file, which write_file can write again and again.
+bool is_replaced_whole(const std::string& path);
+
+/// Writes to the end of a file or a stream that exists. It opens that at its first write, which on
+/// a pipe waits for a reader.
+class Appender {
+ public:
+  explicit Appender(std::string path) : path_(std::move(path)) {}
+  void write(std::string_view contents);
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
 
 /// Keeps a later descriptor from taking the number of a closed standard stream, and with it what is
 /// printed there. Call it first of all.

@@ -94,10 +94,11 @@ DmaBuf Buffer::export_dmabuf() const {
   return export_bytes == nullptr ? DmaBuf() : export_bytes(bytes(), options_);
 }
 
-verbs::Mr Buffer::register_on(ibv_pd& pd, unsigned access, const verbs::RegistrationOptions& how,
-                              const DmaBuf& exported) const {
+verbs::Mr Buffer::register_part(ibv_pd& pd, std::span<std::byte> part, unsigned access,
+                                const verbs::RegistrationOptions& how,
+                                const DmaBuf& exported) const {
   try {
-    return verbs::register_memory(pd, bytes(), access, how, exported);
+    return verbs::register_memory(pd, part, access, how, exported);
   } catch (const Error& error) {
     if (options_.gpu == nullptr) throw;
     throw Error(gpu_registration_fault(*options_.gpu, error.fault()));

@@ -39,7 +39,12 @@ class Buffer {
     return register_on(pd, access, how, export_dmabuf());
   }
   verbs::Mr register_on(ibv_pd& pd, unsigned access, const verbs::RegistrationOptions& how,
-                        const DmaBuf& exported) const;
+                        const DmaBuf& exported) const {
+    return register_part(pd, bytes(), access, how, exported);
+  }
+  /// `exported` has the offset of that part.
+  verbs::Mr register_part(ibv_pd& pd, std::span<std::byte> part, unsigned access,
+                          const verbs::RegistrationOptions& how, const DmaBuf& exported) const;
 
  private:
   Options options_;

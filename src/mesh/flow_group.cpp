@@ -5,7 +5,9 @@
 #include "base/fault_json.h"
 #include "control/dial.h"
 #include "diagnosis/explain.h"
+#include "run/long_run.h"
 #include "run/port_choice.h"
+#include "run/servers.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -101,15 +103,23 @@ result::Result FlowGroup::measure(const FlowOrder& order, const Stop& stop,
             {"pair", candidate_to_json(pair)}};
   }
   const Duration timeout = timeout_of(order.parameters);
-  control::Channel server(dial_server(order, timeout, stop),
-                          "the server at " + order.addresses.front().text(), timeout,
-                          control::kResultLimits, interrupt_, context_.reader);
-  control::flow_handshake(server, context_.settings.token, order.needs_proof, order.member_key,
-                          stop);
-  server.send_ahead("flow", flow);
+  const auto attempt = [&](const Json& point, RunContext context, bool follows_failure) {
+    try {
+      control::Channel server(dial_server(order, follows_failure ? kRedialTime : timeout, stop),
+                              "the server at " + order.addresses.front().text(), timeout,
+                              control::kResultLimits, interrupt_, context_.reader);
+      control::flow_handshake(server, context_.settings.token, order.needs_proof, order.member_key,
+                              stop);
+      server.send_ahead("flow", flow);
+      return run_as_client(benchmark_, point, {&server}, std::move(context));
+    } catch (const Error& error) {
+      if (!follows_failure) throw;
+      return never_started(benchmark_, point, error.fault());
+    }
+  };
   Progress unseen;
-  return run_as_client(benchmark_, order.parameters, {&server},
-                       {interrupt_, unseen, std::move(start_barrier), &ports})
+  return measure_long_run(benchmark_, order.parameters,
+                          {interrupt_, unseen, std::move(start_barrier), &ports}, attempt)
       .result;
 }
 

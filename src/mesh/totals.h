@@ -20,10 +20,7 @@ inline void add_consecutive(result::Result& total, const result::Result& part,
                             const result::Declaration& declared) {
   for (const result::Step& step : part.steps) total.add_step(step);
   total.elapsed_ns += part.elapsed_ns;
-  for (const result::Metric* metric : declared.metrics) {
-    if (metric->merge == result::Merge::sum && part.has(*metric))
-      total.add(*metric, part.count(*metric));
-  }
+  for (const result::Metric* metric : declared.metrics) total.merge(*metric, part);
   for (const std::string& warning : part.warnings) warn_once(total, warning);
   for (const Json& gpu : result::gpus_in(part))
     total.details["gpus"][gpu.value("host", "") + "/" + gpu.value("port", "")] = gpu;

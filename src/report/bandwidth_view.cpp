@@ -100,7 +100,48 @@ std::string render_shares(const Json& qp_messages) {
   return fmt::format("each QP's share: {}\n", fmt::join(shares, ", "));
 }
 
-std::string render_particulars(const Result& result) {
+std::string render_mix(const Json& entries, const Style& style) {
+  TextTable table({"in the mix", "size", "messages"});
+  for (const Json& entry : entries) {
+    table.add({entry.value("op", ""), format_size(entry.value("size", uint64_t{0})),
+               format_count(entry.value("messages", uint64_t{0}))});
+  }
+  return entries.empty() ? "" : '\n' + table.render(style);
+}
+
+// A row for each peer, or for each QP with a flow label. Of many, the slowest.
+std::string render_rates_of(std::vector<Json> parts, const Style& style) {
+  constexpr size_t kMostListed = 32;
+  if (parts.size() < 2) return "";
+  const auto rate_of = [](const Json& part) { return part.value("bytes_per_second", 0.0); };
+  const double highest = rate_of(std::ranges::max(parts, {}, rate_of));
+  std::string text = "\n";
+  if (parts.size() > kMostListed) {
+    text += fmt::format("the {} slowest of {}\n", kMostListed, format_count(parts.size()));
+    std::ranges::stable_sort(parts, {}, rate_of);
+    parts.resize(kMostListed);
+  }
+  std::vector<std::pair<const char*, const char*>> keys{{"peer", "peer"},
+                                                        {"qp", "QP"},
+                                                        {"flow_label", "flow label"},
+                                                        {"udp_source_port", "UDP source port"}};
+  std::erase_if(keys, [&](const auto& key) { return !parts.front().contains(key.first); });
+  TextTable::Row headings;
+  for (const auto& key : keys) headings.emplace_back(key.second);
+  TextTable table(headings + TextTable::Row{"bandwidth", "of the fastest"}, keys.size());
+  for (const Json& part : parts) {
+    TextTable::Row row;
+    for (const auto& key : keys) {
+      const Json value = part.value(key.first, Json());
+      row.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+    }
+    table.add(row + TextTable::Row{gigabits_text(rate_of(part)),
+                                   highest > 0 ? percent_text(rate_of(part) / highest) : "-"});
+  }
+  return text + table.render(style);
+}
+
+std::string render_particulars(const Result& result, const Style& style) {
   if (!result.has(kMessages)) return "";
   const double bytes = std::clamp(result.find(bandwidth::kBytes).value_or(0), 0.0, 1e19);
   std::string text =
@@ -113,7 +154,10 @@ std::string render_particulars(const Result& result) {
   const double pcie = result.find(bandwidth::kPcieCeiling).value_or(0);
   if (pcie > 0) text += fmt::format("PCIe carries about {} each way\n", gigabits_text(pcie / 8));
   return text + render_shares(result.details.value("qp_messages", Json::array())) +
-         render_series(result.details.value("series", Json::object()));
+         render_series(result.details.value("series", Json::object())) +
+         render_mix(result.details.value("mix", Json::array()), style) +
+         render_rates_of(result.details.value("peers", std::vector<Json>()), style) +
+         render_rates_of(result.details.value("qps", std::vector<Json>()), style);
 }
 
 TextTable::Row churned_rate_cells(const Result& result) {
@@ -127,7 +171,7 @@ TextTable::Row churned_rate_cells(const Result& result) {
 
 std::string render_bandwidth(Results results, const Style& style) {
   return traffic_title(results, /*shows_queue=*/true, style) + '\n' + render_rates(results, style) +
-         (results.size() == 1 ? render_particulars(results.front()) : "") +
+         (results.size() == 1 ? render_particulars(results.front(), style) : "") +
          render_churn(results, bandwidth::kChurnRateRatio, {"bandwidth", "messages/s", "of quiet"},
                       churned_rate_cells, style);
 }

@@ -46,6 +46,10 @@ std::string render_junit(const result::Comparison& comparison);
 /// JUnit XML with a test case for each check of the plan that made a document.
 std::string render_junit(const result::Document& document);
 
+/// Prometheus' text format: of each point its last repetition, and of the latest intervals.
+std::string render_prometheus(const result::Document& document, bool is_finished);
+std::string render_prometheus_intervals(std::span<const Json> intervals);
+
 namespace html {
 /// One page that needs no script and no other file: for each benchmark, charts with the runs
 /// overlaid, and each run's tables.

@@ -85,6 +85,19 @@ TextTable::Row slowdown_cells(const Result& result) {
           factor_text(result, latency::kChurnP99Ratio)};
 }
 
+std::string render_load(Results results, const Style& style) {
+  const auto cells = [](const Result& result) -> TextTable::Row {
+    const auto rate = result.find(traffic::kLoadBytesPerSecond);
+    if (!rate) return {};
+    return {
+        figure_text(Unit::bytes_per_second, *rate), factor_text(result, latency::kLoadMeanRatio),
+        factor_text(result, latency::kLoadP50Ratio), factor_text(result, latency::kLoadP99Ratio)};
+  };
+  if (std::ranges::all_of(results, &TextTable::Row::empty, cells)) return "";
+  return "\nround trips under load, against the quiet ones\n" +
+         render_points(results, {"load", "mean", "p50", "p99"}, 0, cells, style);
+}
+
 }  // namespace
 
 std::string render_latency(Results results, const Style& style) {
@@ -93,11 +106,13 @@ std::string render_latency(Results results, const Style& style) {
     text += '\n' + render_one_latency(results.front(), style);
   } else {
     text += render_sweep(results, latency::kRoundTrip.name, Side::client, style) +
+            render_sweep(results, latency::kLoadedRoundTrip.name, Side::client, style) +
             render_sweep(results, latency::kPost.name, Side::client, style) +
             render_sweep(results, latency::kArrivalGap.name, Side::server, style);
   }
-  return text + render_churn(results, latency::kChurnP50Ratio, {"mean", "p50", "p99"},
-                             slowdown_cells, style);
+  return text + render_load(results, style) +
+         render_churn(results, latency::kChurnP50Ratio, {"mean", "p50", "p99"}, slowdown_cells,
+                      style);
 }
 
 }  // namespace rdmascope::report

@@ -41,7 +41,9 @@ void print_checks(const result::Document& document, const OutputOptions& output)
 }  // namespace
 
 void OutputOptions::check(const std::vector<std::string>& inputs) const {
-  check_files({{"json", json}, {"csv", csv}, {"junit", junit}}, inputs);
+  check_files(
+      {{"json", json}, {"csv", csv}, {"junit", junit}, {"live", live}, {"prometheus", prometheus}},
+      inputs);
 }
 
 void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
@@ -106,12 +108,14 @@ void publish_files(const result::Document& document, const OutputOptions& output
     std::fflush(stdout);
   }
   print_checks(document, output);
-  write_files({{output.json, [&] { return result::to_text(result::to_json(document)); }},
-               {output.csv,
-                [&] {
-                  return render_csv(std::array{NamedRun{"", document}});
-                }},
-               {output.junit, [&] { return render_junit(document); }}});
+  write_files(
+      {{output.json, [&] { return result::to_text(result::to_json(document)); }},
+       {output.csv,
+        [&] {
+          return render_csv(std::array{NamedRun{"", document}});
+        }},
+       {output.junit, [&] { return render_junit(document); }},
+       {output.prometheus, [&] { return render_prometheus(document, /*is_finished=*/true); }}});
 }
 
 }  // namespace rdmascope::report

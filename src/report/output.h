@@ -10,14 +10,21 @@ namespace rdmascope::report {
 struct OutputOptions {
   std::string json;
   std::string csv;
+  std::string prometheus;
   bool quiet = false;
   bool histogram = false;
   /// Only `run` has this option.
   std::string junit;
+  /// Only the commands with intervals have this one.
+  std::string live;
 
   void describe(options::Table& table) {
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");
     table.text("csv", "FILE", csv, "write the result as CSV; - is standard output").for_measuring();
+    table
+        .text("prometheus", "FILE", prometheus,
+              "keep the figures in this file, for node_exporter's textfile collector")
+        .for_measuring();
     table.flag("quiet", quiet, "print only errors");
     table.flag("histogram", histogram, "draw the distribution under the table").for_measuring();
   }
@@ -25,7 +32,18 @@ struct OutputOptions {
   /// As check_files. Call it before the run.
   void check(const std::vector<std::string>& inputs = {}) const;
   /// Not under --quiet, nor when standard output carries a file.
-  bool shows_tables() const { return !quiet && json != "-" && csv != "-" && junit != "-"; }
+  bool shows_tables() const {
+    return !quiet && json != "-" && csv != "-" && junit != "-" && live != "-" && prometheus != "-";
+  }
+};
+
+struct LiveOption {
+  std::string live;
+
+  void describe(options::Table& table) {
+    table.text("live", "FILE", live,
+               "write a line of JSON for each --interval, as it ends; - is standard output");
+  }
 };
 
 /// Publishes from under a progress line that will never end by itself.

@@ -7,33 +7,23 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/output.h"
 #include "run/progress.h"
 
 namespace rdmascope::report {
 
-/// While it lives, shows a run's notices, and on a terminal a line that follows its progress.
+/// While it lives, a terminal has a line that follows a run's progress.
 class ProgressLine {
  public:
-  ProgressLine(Progress& progress, const OutputOptions& output) : progress_(progress) {
-    if (output.quiet) return;
-    std::FILE* stream = output.shows_tables() ? stdout : stderr;
-    progress.listen([=](const Json& notice) {
-      if (!notice.contains("text")) return;
-      clear();
-      std::fputs(printable_lines(notice.value("text", "") + '\n').c_str(), stream);
-      std::fflush(stream);
-    });
+  explicit ProgressLine(const Progress& progress) : progress_(progress) {
     if (isatty(STDERR_FILENO) != 0) follower_ = std::thread([this] { follow(); });
   }
 
   ~ProgressLine() {
-    progress_.listen(nullptr);
     raise_event(finished_.get());
     if (follower_.joinable()) follower_.join();
   }
 
-  /// For one that will never be destroyed.
+  /// Makes room for other text.
   static void clear() {
     if (isatty(STDERR_FILENO) != 0) std::fputs(kClearLine, stderr);
   }
@@ -55,7 +45,7 @@ class ProgressLine {
     if (seconds > 0) std::fputs(kClearLine, stderr);
   }
 
-  Progress& progress_;
+  const Progress& progress_;
   Descriptor finished_ = make_event();
   std::thread follower_;
 };

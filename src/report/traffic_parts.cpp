@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "benchmarks/bandwidth/metrics.h"
 #include "report/views.h"
-#include "traffic/metrics.h"
 
 namespace rdmascope::report {
 
@@ -22,12 +23,30 @@ std::string factor_text(const Result& result, const Metric& metric) {
 std::string percent_text(double fraction) { return format_number(100 * fraction) + "%"; }
 
 std::vector<std::string> point_keys(Results results) {
-  std::vector<std::string> keys = varying_parameters(results);
-  // These follow from the others, so they tell no two rows apart.
-  std::erase_if(keys, [](const std::string& key) {
-    return key == "warmup" || std::ranges::count(traffic::kProbed, key) > 0;
-  });
-  return keys.empty() ? varying_parameters(results) : keys;
+  const std::vector<std::string> varying = varying_parameters(results);
+  // These mostly follow from the others. Each is shown only where it tells more rows apart.
+  std::vector<std::string> following{"depth", "batch", "working_set", "warmup"};
+  following.insert(following.end(), traffic::kProbed.begin(), traffic::kProbed.end());
+  std::vector<std::string> keys = varying;
+  std::erase_if(keys,
+                [&](const std::string& key) { return std::ranges::count(following, key) > 0; });
+  const auto distinct_rows = [&] {
+    std::set<TextTable::Row> rows;
+    for (const Result& result : results) rows.insert(parameter_cells(result, keys));
+    return rows.size();
+  };
+  for (const std::string& key : following) {
+    if (std::ranges::count(varying, key) == 0) continue;
+    const size_t without = distinct_rows();
+    keys.push_back(key);
+    if (distinct_rows() == without) keys.pop_back();
+  }
+  return keys;
+}
+
+double mean_message_bytes(const Result& result) {
+  const double messages = result.find(kMessages).value_or(0);
+  return messages > 0 ? result.find(benchmarks::bandwidth::kBytes).value_or(0) / messages : 0;
 }
 
 std::string render_points(Results results, const TextTable::Row& headings, size_t text_columns,
@@ -77,9 +96,12 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
   if (!shared("op").empty()) {
     parts.push_back(in_capitals(shared("op")) + " over " + in_capitals(shared("qp_type")));
   }
+  add("mix", "", " over RC");
   if (shared("stream") == "true") parts.emplace_back("streamed");
   if (shared("bidirectional") == "true") parts.emplace_back("both ways");
   add("size", "", "");
+  add("reply_size", "reply ", "");
+  add("sge", "", " ranges");
   add("rate", "", " a second");
   add("qps", "", shared("qps") == "1" ? " QP" : " QPs");
   if (shared("threads") != "1") add("threads", "", " threads");
@@ -88,6 +110,12 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
     add("batch", "batch ", "");
     add("signal_every", "signal every ", "");
   }
+  add("regions", "", shared("regions") == "1" ? " region" : " regions");
+  add("working_set", "working set ", "");
+  if (shared("access") == "random") parts.emplace_back("at random");
+  add("reads_in_flight", "", " in flight");
+  if (!first.parameters.contains("flow_label_step")) add("flow_label", "flow label ", "");
+  add("load", "beside a load of ", "");
   if (!shared("memory").empty() && !shared("peer_memory").empty())
     parts.push_back(shared("memory") + " memory to " + shared("peer_memory"));
   if (shared("inline") != "0 B") add("inline", "inline ", "");

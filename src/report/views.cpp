@@ -10,6 +10,7 @@
 #include "benchmarks/check/metrics.h"
 #include "benchmarks/connect/metrics.h"
 #include "benchmarks/latency/metrics.h"
+#include "benchmarks/registration/metrics.h"
 #include "benchmarks/resource/metrics.h"
 #include "benchmarks/startup/metrics.h"
 #include "doctor/metrics.h"
@@ -39,6 +40,7 @@ View view_of(const Result& result) {
   static const std::map<const result::Declaration*, View> kViews{
       {&benchmarks::connect::kDeclared, render_connect},
       {&benchmarks::resource::kDeclared, render_resource},
+      {&benchmarks::registration::kDeclared, render_registration},
       {&benchmarks::latency::kDeclared, render_latency},
       {&benchmarks::bandwidth::kDeclared, render_bandwidth},
       {&benchmarks::check::kDeclared, render_check},
@@ -100,7 +102,8 @@ std::string render_tables(Results results, const Style& style) {
     if ((last != results.end() && is_beside_others(*last)) ||
         (first != results.begin() && is_beside_others(*std::prev(first))))
       text += style.bold(printable("on " + device_heading(*first))) + '\n';
-    text += view_of(*first)({first, last}, style) + render_gpus({first, last}, style);
+    text += view_of(*first)({first, last}, style) + render_gpus({first, last}, style) +
+            render_gaps({first, last}, style);
     first = last;
   }
   return text;

@@ -10,6 +10,7 @@ namespace rdmascope::report {
 /// of the last.
 std::string render_connect(Results results, const Style& style);
 std::string render_resource(Results results, const Style& style);
+std::string render_registration(Results results, const Style& style);
 std::string render_latency(Results results, const Style& style);
 std::string render_bandwidth(Results results, const Style& style);
 /// A line of verdict for each result.
@@ -48,6 +49,15 @@ std::string render_points(Results results, const TextTable::Row& headings, size_
 std::string render_churn(Results results, const result::Metric& ratio,
                          const TextTable::Row& headings, const CellsOf& cells_of,
                          const Style& style);
+
+/// The line for a Monitor's notice of an interval.
+std::string render_interval(const Json& notice);
+/// "client link_downed +1", for those of each side's counters that show trouble.
+std::string troubles_text(const Json& counters);
+/// The outages and the stalls of long runs.
+std::string render_gaps(Results results, const Style& style);
+/// 0 for a result that counts no bytes.
+double mean_message_bytes(const Result& result);
 
 /// "bandwidth: WRITE over RC, 64 KiB, 1 QP, ...": the settings that all the results share.
 std::string traffic_title(Results results, bool shows_queue, const Style& style);

@@ -143,10 +143,16 @@ Result result_from_json(const Json& entry) {
 }
 
 Document document_from_json(const Json& file) {
-  Document document{.tool = object_at(file, "tool")};
+  Document document{.tool = object_at(file, "tool"),
+                    .is_unfinished = file.value(kUnfinishedKey, false)};
   for (const Json& host : file.value("hosts", Json::array()))
     document.hosts.push_back(as_object(host));
   for (const Json& entry : file.at("results")) document.results.push_back(result_from_json(entry));
+  if (document.is_unfinished && !document.results.empty()) {
+    document.results.back().warn(
+        "this file is unfinished: its run was killed or still lasts, so later points may be "
+        "missing");
+  }
   return document;
 }
 

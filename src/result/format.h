@@ -6,6 +6,7 @@
 namespace rdmascope::result {
 
 constexpr int kFormat = 1;
+constexpr const char* kUnfinishedKey = "unfinished";
 
 Json to_json(const Step& step);
 Json to_json(const Result& result);

@@ -26,7 +26,7 @@ enum class Unit {
 enum class Better { neither, more, less };
 
 /// What a mesh makes of its flows' values.
-enum class Merge { none, sum, rate };
+enum class Merge { none, sum, highest, rate };
 
 /// One number of a result's `metrics`, as its benchmark declares it.
 struct Metric {

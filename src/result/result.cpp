@@ -30,6 +30,12 @@ std::optional<double> number_in(const Json& object, std::string_view key) {
   return found->get<double>();
 }
 
+void Result::merge(const Metric& metric, const Result& part) {
+  if (!part.has(metric)) return;
+  if (metric.merge == Merge::sum) add(metric, part.count(metric));
+  if (metric.merge == Merge::highest) set(metric, std::max(count(metric), part.count(metric)));
+}
+
 void Result::add_step(std::string_view name, Side side, const stats::Recorder& recorder) {
   add_step({std::string(name), side, recorder.distribution(), recorder.failed(), recorder.span()});
 }

@@ -62,6 +62,8 @@ struct Result {
     metrics[metric.name] = value;
   }
   void add(const Metric& metric, uint64_t amount) { set(metric, count(metric) + amount); }
+  /// Takes in the value of a run beside this one, if the metric is a sum or a highest.
+  void merge(const Metric& metric, const Result& part);
   bool has(const Metric& metric) const { return metrics.contains(metric.name); }
   /// These two give 0 if it is absent.
   uint64_t count(const Metric& metric) const { return metrics.value(metric.name, uint64_t{0}); }
@@ -87,6 +89,8 @@ struct Document {
   Json tool = Json::object();
   Json hosts = Json::array();
   std::vector<Result> results;
+  /// Its file was written while the run lasted.
+  bool is_unfinished = false;
 
   /// Adds a host's facts, or updates those of the same role, name and device.
   void record_host(const Json& host);

@@ -48,6 +48,8 @@ struct Benchmark {
   /// It says itself what is wrong with a path, so it gets the likeliest ports even if no probe
   /// passes between them.
   bool examines_path = false;
+  /// It has the options of LongRunOptions, and tells its session's Monitor of its traffic.
+  bool is_monitored = false;
 };
 
 using BenchmarkList = std::vector<const Benchmark*>;

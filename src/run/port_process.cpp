@@ -16,7 +16,10 @@ Json measure_for_parent(control::Channel& parent, const Benchmark& benchmark, co
   uint64_t start = 0;
   uint64_t end = 0;
   Progress progress;
-  progress.listen([&](const Json& notice) { end = notice.value("window_end_ns", end); });
+  progress.listen([&](const Json& notice) {
+    end = notice.value("window_end_ns", end);
+    if (!notice.contains("window_end_ns")) parent.send_interval({{"notice", notice}});
+  });
   const auto barrier = [&] {
     parent.send("ready");
     parent.receive("start", Stop(interrupt));
@@ -100,6 +103,14 @@ PortProcess::PortProcess(const host::ForkServer& forks, const Benchmark& benchma
   channel_ = std::make_unique<control::Channel>(
       std::move(own), "the process for " + assignment_.device, kProcessSilence,
       control::kResultLimits, Interrupt::never());
+}
+
+void PortProcess::relay_notices(Progress& progress) {
+  channel_->on_interval([&progress](const Json& heard) {
+    Json notice = heard.at("notice");
+    notice["is_one_of_several"] = true;
+    progress.announce(notice);
+  });
 }
 
 void PortProcess::attempt(const std::function<void()>& step) {

@@ -37,6 +37,9 @@ class PortProcess {
   PortProcess(const host::ForkServer& forks, const Benchmark& benchmark, const Servers& servers,
               Assignment assignment, const Interrupt& interrupt);
 
+  /// Has `progress`, which must outlive this, announce what the process does.
+  void relay_notices(Progress& progress);
+
   /// Has it set up. None of these four throws: what went wrong is in the outcome.
   void prepare(const Json& point);
   /// Returns once it waits for start(), or has failed.

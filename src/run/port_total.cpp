@@ -57,10 +57,7 @@ void add_rates(const result::Declaration& declared, PortOutcomes ports, Result& 
 }
 
 void add_counts_and_steps(const result::Declaration& declared, const Result& port, Result& total) {
-  for (const result::Metric* metric : declared.metrics) {
-    if (metric->merge == result::Merge::sum && port.has(*metric))
-      total.add(*metric, port.count(*metric));
-  }
+  for (const result::Metric* metric : declared.metrics) total.merge(*metric, port);
   for (result::Step step : port.steps) {
     // They ran side by side, so the longest span stands for all.
     const result::Step* known = total.find_step(step.name, step.side);

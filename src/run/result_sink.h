@@ -10,16 +10,17 @@ namespace rdmascope {
 /// Takes each point as it ends.
 using PointSink = std::function<void(Outcome)>;
 
-/// Adds the points and their hosts to `document`, which must outlive it.
-inline PointSink collect_into(result::Document& document) {
-  return [&document](Outcome outcome) {
+/// Takes the results so far.
+using DocumentSink = std::function<void(const result::Document&)>;
+
+/// Adds the points and their hosts to `document`, which must outlive it, and gives that to `then`.
+inline PointSink collect_into(result::Document& document, DocumentSink then = {}) {
+  return [&document, then = std::move(then)](Outcome outcome) {
     for (const Json& host : outcome.hosts) document.record_host(host);
     document.results.push_back(std::move(outcome.result));
+    if (then) then(document);
   };
 }
-
-/// Takes the results so far from a process that is about to end.
-using DocumentSink = std::function<void(const result::Document&)>;
 
 /// Watches over `point`, a result with its benchmark and parameters. If a call never returns, it
 /// gives `sink` the document, with that point as failed, and ends the process.

@@ -3,6 +3,7 @@
 #include "base/fault_json.h"
 #include "host/facts.h"
 #include "result/format.h"
+#include "run/monitor.h"
 #include "run/port_agreement.h"
 #include "run/run.h"
 #include "run/run_steps.h"
@@ -11,9 +12,13 @@ namespace rdmascope {
 namespace {
 
 // Freeing gigabytes of registered memory can take long, but a run that has waited out one silence
-// must not wait out another.
-Duration timeout_for_results(Session& session) {
-  return has_timeout(session.result().errors) ? 500ms : session.common().timeout + 1min;
+// must not wait out another. Nor may one that is to connect again lengthen its own outage.
+bool is_in_a_hurry(Session& session, const control::Channel& server) {
+  const Monitor* monitor = session.monitor();
+  const bool connects_again = monitor != nullptr && monitor->options().keeps_going &&
+                              monitor->has_started() && !monitor->has_finished_traffic() &&
+                              server.peer_address() && !session.stop().interrupt().is_raised();
+  return connects_again || has_timeout(session.result().errors);
 }
 
 void add_missing(Json& into, const Json& from) {
@@ -50,11 +55,13 @@ void collect_from_server(Session& session, control::Channel& server, Outcome& ou
   try {
     if (!server.failure()) server.send("done", verdict_of(outcome.result));
     const Interrupt& interrupt = session.stop().interrupt();
-    const auto done = await_done(server, timeout_for_results(session), interrupt);
+    const bool hurries = is_in_a_hurry(session, server);
+    const auto done =
+        await_done(server, hurries ? 500ms : session.common().timeout + 1min, interrupt);
     if (!done) {
       Stop{interrupt}.check();
       if (const auto outage = server.outage()) throw Error(*outage);
-      if (!has_timeout(outcome.result.errors)) throw Error(stuck_server_fault(server));
+      if (!hurries) throw Error(stuck_server_fault(server));
       // It was given only a moment, so nothing shows that it is stuck.
       throw Error(control_fault({.message = server.peer_name() + " has not reported its part",
                                  .cause = "it was still ending its run when this end gave up",
@@ -109,6 +116,7 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   try {
     if (refusal) std::rethrow_exception(refusal);
     if (!is_flow) agree_on_ports(benchmark, session);
+    if (session.monitor() != nullptr) session.monitor()->note_path();
     benchmark.run(session);
   } catch (const std::exception&) {
     give_up(session);

@@ -91,7 +91,7 @@ bool Runner::run(const Job& job, const std::vector<std::string>& peers, const Ru
     }
   }
   if (use != PortUse::best) return run_on_ports(job, *servers, options.repeat, use);
-  return run_on_one_port(job, *servers, options.repeat, collect_into(document_));
+  return run_on_one_port(job, *servers, options.repeat, point_sink());
 }
 
 }  // namespace rdmascope

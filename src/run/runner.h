@@ -61,6 +61,9 @@ class Runner {
   bool run(const Job& job, const std::vector<std::string>& peers, const RunOptions& options,
            PortUse use = PortUse::best);
 
+  /// From now on, `sink` gets the document after each point.
+  void after_each_point(DocumentSink sink) { after_each_point_ = std::move(sink); }
+  PointSink point_sink() { return collect_into(document_, after_each_point_); }
   result::Document& document() { return document_; }
   Progress& progress() { return progress_; }
 
@@ -76,6 +79,7 @@ class Runner {
 
   const Interrupt& interrupt_;
   DocumentSink if_stuck_;
+  DocumentSink after_each_point_;
   std::optional<host::ForkServer> forks_;
   std::optional<LocalServer> local_server_;
   LaunchOptions launch_;

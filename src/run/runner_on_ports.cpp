@@ -16,6 +16,7 @@ using PortProcesses = std::deque<PortProcess>;
 Json for_second_look(Json point) {
   if (point.contains("duration_ns"))
     point["duration_ns"] = std::min(point["duration_ns"].get<uint64_t>(), nanoseconds(5s));
+  point.erase("interval_ns");
   return point;
 }
 
@@ -64,7 +65,7 @@ bool Runner::run_on_ports(const Job& job, Servers& servers, uint32_t repetitions
   const Benchmark& benchmark = *job.benchmark;
   const Json& first = job.points.front();
   PortAssignments assignments;
-  const PointSink sink = with_omissions(assignments, collect_into(document_));
+  const PointSink sink = with_omissions(assignments, point_sink());
   try {
     const host::Watchdog watchdog = watch_over(job, first, 0);
     assignments = assign_ports(benchmark, first, servers, interrupt_, progress_);
@@ -94,7 +95,7 @@ bool Runner::run_on_ports(const Job& job, Servers& servers, uint32_t repetitions
   assign_cpus(assignments.ports, options::from_json<CommonOptions>(first).pinned_cpus());
   PortProcesses processes;
   for (const PortProcess::Assignment& port : assignments.ports)
-    processes.emplace_back(*forks_, benchmark, servers, port, interrupt_);
+    processes.emplace_back(*forks_, benchmark, servers, port, interrupt_).relay_notices(progress_);
   const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
     return measure_at_once(benchmark, point, processes, progress_);
   };
@@ -107,6 +108,7 @@ bool Runner::run_in_turn(const Job& job, const Servers& servers, uint32_t repeti
   for (const PortProcess::Assignment& port : assignments.ports) {
     progress_.begin(std::string(job.benchmark->name) + " on " + port.device);
     PortProcess process(*forks_, *job.benchmark, servers, port, interrupt_);
+    process.relay_notices(progress_);
     const auto measure = [&](const Json& point, uint64_t /*repetition*/) {
       return measure_together({&process}, point).front();
     };

@@ -4,6 +4,7 @@
 
 #include "diagnosis/explain.h"
 #include "host/facts.h"
+#include "run/long_run.h"
 
 namespace rdmascope {
 namespace {
@@ -25,8 +26,8 @@ Outcome never_started(const Benchmark& benchmark, const Json& point, Fault fault
 }
 
 std::vector<control::Channel*> Servers::channels_for(const Benchmark& benchmark, const Json& point,
-                                                     const Interrupt& interrupt,
-                                                     Progress& progress) {
+                                                     const Interrupt& interrupt, Progress& progress,
+                                                     std::optional<Duration> dial_time) {
   const Stop stop(interrupt);
   stop.check();
   const Duration timeout = timeout_of(point);
@@ -34,7 +35,7 @@ std::vector<control::Channel*> Servers::channels_for(const Benchmark& benchmark,
   for (size_t index = 0; index < names_.size(); ++index) {
     if (index == channels_.size()) {
       progress.begin("waiting for " + names_[index].text());
-      channels_.push_back(control::open_channel(names_[index], token_, timeout, stop));
+      channels_.push_back(control::open_channel(names_[index], token_, timeout, stop, dial_time));
     }
     channels.push_back(channels_[index].get());
   }
@@ -45,8 +46,16 @@ std::vector<control::Channel*> Servers::channels_for(const Benchmark& benchmark,
 }
 
 Outcome Servers::measure(const Benchmark& benchmark, const Json& point, RunContext context) {
+  return measure_long_run(benchmark, point, std::move(context),
+                          std::bind_front(&Servers::attempt, this, std::cref(benchmark)));
+}
+
+Outcome Servers::attempt(const Benchmark& benchmark, const Json& point, RunContext context,
+                         bool follows_failure) {
   try {
-    const auto channels = channels_for(benchmark, point, context.interrupt, context.progress);
+    if (follows_failure) channels_.clear();
+    const auto channels = channels_for(benchmark, point, context.interrupt, context.progress,
+                                       follows_failure ? std::optional(kRedialTime) : std::nullopt);
     context.progress.begin(std::string(benchmark.name));
     Outcome outcome = run_as_client(benchmark, point, channels, std::move(context));
     outcome.ends_job = std::ranges::any_of(outcome.result.errors, ends_job);

@@ -15,11 +15,15 @@ class Servers {
   const control::Token& token() const { return token_; }
   /// Ready for a run of `point`. Throws if one cannot be reached.
   std::vector<control::Channel*> channels_for(const Benchmark& benchmark, const Json& point,
-                                              const Interrupt& interrupt, Progress& progress);
+                                              const Interrupt& interrupt, Progress& progress,
+                                              std::optional<Duration> dial_time = {});
   /// It does not throw: what went wrong is in the result.
   Outcome measure(const Benchmark& benchmark, const Json& point, RunContext context);
 
  private:
+  Outcome attempt(const Benchmark& benchmark, const Json& point, RunContext context,
+                  bool follows_failure);
+
   std::vector<host::HostAndPort> names_;
   control::Token token_;
   LocalServer* local_;

@@ -60,7 +60,10 @@ Session::Session(Side side, result::Result& result, std::vector<Peer> peers, Run
 }
 
 Session::~Session() {
-  for (const Peer& peer : peers_) peer.channel->watch(nullptr);
+  for (const Peer& peer : peers_) {
+    peer.channel->watch(nullptr);
+    peer.channel->on_interval(nullptr);
+  }
 }
 
 void Session::use_ports(ChosenPorts chosen) { *chosen_ = std::move(chosen); }

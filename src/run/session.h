@@ -25,6 +25,7 @@ struct Peer {
 };
 
 struct ChosenPorts;
+class Monitor;
 
 /// What a run is given by whoever starts it.
 struct RunContext {
@@ -34,6 +35,8 @@ struct RunContext {
   std::function<void()> start_barrier;
   /// Set for a flow of a mesh: its ports, or over TCP none. Its member reports on the host.
   const ChosenPorts* flow_ports = nullptr;
+  /// Set on the client of a run with --interval or --keep-going.
+  Monitor* monitor = nullptr;
 };
 
 /// One end of one run: all that a benchmark is given.
@@ -55,6 +58,7 @@ class Session {
   result::Result& result() { return result_; }
   Stop& stop() { return stop_; }
   Progress& progress() { return context_.progress; }
+  Monitor* monitor() const { return context_.monitor; }
   /// A client calls this as late before its measured window as it can, but while its server still
   /// waits on the channel and not on the device. The first call may block for longer than
   /// --timeout.

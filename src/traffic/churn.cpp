@@ -122,6 +122,7 @@ class ChurnAcceptor : public Churn {
 
 std::unique_ptr<Churn> make_churn(Session& session, const Config& work,
                                   const datapath::JoinedQps& joined) {
+  if (work.load) return make_load(session, *work.load);
   if (!work.churn) return nullptr;
   const auto [kind, rate] = *work.churn;
   if (kind == ChurnKind::connect) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "result/timeline.h"
 #include "run/metrics.h"
 
 namespace rdmascope::traffic {
@@ -10,6 +11,8 @@ inline constexpr Metric kClientCorrupt{"client_corrupt"};
 inline constexpr Metric kServerVerified{"server_verified"};
 inline constexpr Metric kServerCorrupt{"server_corrupt"};
 inline constexpr Metric kChurnPerSecond{"churn_per_second", Unit::per_second, Better::more};
+inline constexpr Metric kLoadBytesPerSecond{"load_bytes_per_second", Unit::bytes_per_second,
+                                            Better::more};
 
 inline constexpr DeclaredStep kChurnStep{.name = "churn", .label = "one cycle of churn"};
 

@@ -13,6 +13,7 @@ constexpr uint64_t kHighestRate = 1'000'000'000;
 constexpr uint64_t kDeepestQueue = 1 << 20;
 // A client's list of them must fit one control message.
 constexpr uint64_t kMostQps = 16'384;
+constexpr uint64_t kMostRegions = 1 << 20;
 
 // "mr" or "connect:100"; nothing for no text.
 std::optional<ChurnOrder> parse_churn(const std::string& text) {
@@ -28,12 +29,76 @@ std::optional<ChurnOrder> parse_churn(const std::string& text) {
   return ChurnOrder{static_cast<ChurnKind>(kind - kinds.begin()), rate};
 }
 
+// It has no value unless it is given, since an older server would refuse it.
+void describe_later_flag(options::Table& table, std::string name, bool& member, std::string help) {
+  options::Option& option = table.flag(std::move(name), member, std::move(help));
+  if (!member) option.value = nullptr;
+}
+
+std::optional<datapath::Workload> load_of(const Options& options, datapath::Mode mode) {
+  if (options.load.empty()) {
+    if (!options.load_qps && !options.load_tos && !options.load_sl) return {};
+    throw usage_error("there is no --load to give QPs or a class to", "give one: --load write:1M");
+  }
+  if (!options.churn.empty() || mode == datapath::Mode::stream)
+    throw usage_error("--load goes with neither --churn nor --stream", "run each by itself");
+  const datapath::Mix trial(options.load, "--load");
+  datapath::WorkloadOptions load{.mix = options.load,
+                                 .qps = options.load_qps.value_or(1),
+                                 .join = options.join,
+                                 .wait = datapath::Wait::event,
+                                 .path = options.path};
+  if (options.load_tos) load.path.tos = options.load_tos;
+  if (options.load_sl) load.path.sl = options.load_sl;
+  return datapath::Workload(load, datapath::Mode::bandwidth, 1);
+}
+
 }  // namespace
+
+void Options::describe_load(options::Table& table) {
+  table.text("load", "SPEC", load, "also measure beside bulk traffic, given as a mix: write:1M");
+  table.count("load-qps", load_qps, "the load's queue pairs (default 1)")
+      .range(1, kMostQps)
+      .sweep();
+  table.count("load-tos", load_tos, "the load's type of service; by default --tos").sweep();
+  table.count("load-sl", load_sl, "the load's service level; by default --sl").range(0, 15).sweep();
+}
+
+void Options::describe_shape(options::Table& table) {
+  table.count("sge", ranges, "ranges in each request (default 1)").range(1, 1024).sweep();
+  table.count("regions", regions, "memory regions that the messages walk over, on each end")
+      .range(1, kMostRegions)
+      .sweep();
+  table.size("working-set", working_set, "bytes that the messages walk over, on each end")
+      .range(1, 16 * kKiB * kGiB)
+      .sweep();
+  table
+      .choice("access", access, {"sequential", "random"},
+              "the order of that walk (default sequential)")
+      .sweep();
+  table
+      .count("reads-in-flight", reads_in_flight,
+             "READs and atomics that a QP has under way; by default the devices' limit")
+      .at_least(1)
+      .sweep();
+  table
+      .count("flow-label", flow_label, "the flow label, by which switches choose among equal paths")
+      .range(1, IB_GRH_FLOWLABEL_MASK)
+      .sweep();
+  table
+      .count("flow-label-step", flow_label_step,
+             "give each QP a label this much higher than the last")
+      .range(1, IB_GRH_FLOWLABEL_MASK);
+}
 
 void Options::describe_shared(options::Table& table) {
   table.count("iterations", iterations, "how many messages, over all QPs and threads")
       .range(1, kMostMessages);
   table.duration("duration", duration, "measure for this long (default 1s)").at_least(1000);
+  table.duration("interval", interval, "show the figures of each stretch this long, as it ends")
+      .at_least(nanoseconds(100us));
+  describe_later_flag(table, "keep-going", keep_going,
+                      "connect again after a failure, until --duration ends");
   table.count("warmup", warmup, "messages before the measured ones").range(0, kMostMessages);
   table.count("rate", rate, "messages a second, over all QPs; by default unpaced")
       .range(1, kHighestRate)
@@ -47,37 +112,42 @@ void Options::describe_shared(options::Table& table) {
                "through rdma_cm, or without it (the default, except on iWARP)");
   table.choice("wait", wait, {"poll", "event"}, "spin for completions, or sleep");
 
-  table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue);
-  table.count("batch", batch, "work requests in one post").range(1, kDeepestQueue);
+  table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue).sweep();
+  table.count("batch", batch, "work requests in one post").range(1, kDeepestQueue).sweep();
   table.count("signal-every", signal_every, "ask for a completion on every Nth request")
       .range(1, kDeepestQueue);
   table.size("inline", inline_bytes, "send messages of up to this size inline").range(0, kMiB);
   table.count("receive-depth", receive_depth, "receives kept posted for each QP")
       .range(1, kDeepestQueue);
   table.flag("srq", srq, "receive through one shared queue for each thread");
+  describe_shape(table);
   memory.describe(table);
   table
       .text("peer-memory", "SOURCE", peer_memory,
             "the server's; by default of the same kind as --memory")
       .sweep();
   registration.describe(table);
-  // It has no value unless it is given, since an older server would refuse it.
-  options::Option& strict =
-      table.flag("no-relaxed-ordering", no_relaxed_ordering,
-                 "keep the device's writes to memory in order; by default they are relaxed");
-  if (!no_relaxed_ordering) strict.value = nullptr;
-  path.describe(table);
+  describe_later_flag(table, "no-relaxed-ordering", no_relaxed_ordering,
+                      "keep the device's writes to memory in order; by default they are relaxed");
+  path.describe(table, /*sweeps_mtu=*/true);
   common.describe(table);
 }
 
 Config::Config(const Options& options, datapath::Mode chosen_mode)
-    : Workload(options, chosen_mode, options.common.threads), churn(parse_churn(options.churn)) {}
+    : Workload(options, chosen_mode, options.common.threads),
+      churn(parse_churn(options.churn)),
+      load(load_of(options, chosen_mode)) {
+  if (load) churn = {ChurnKind::load};
+  if (churn && options.keep_going)
+    throw usage_error("--keep-going goes with neither --churn nor --load", "leave one of them out");
+}
 
 Needs Config::needs() const {
   return {
-      .memory_bytes = server_bytes(),
-      .connections = qps,
-      .threads = threads,
+      .memory_bytes =
+          std::min(server_bytes(), options::kMax / 2) + (load ? load->server_bytes() : 0),
+      .connections = qps + (load ? load->qps : 0),
+      .threads = threads + (load ? 1 : 0),
       .duration = duration * (churn ? 2 : 1),
       .exposes_all_memory = asked.registration.odp == verbs::Odp::implicit && remote_access() != 0};
 }

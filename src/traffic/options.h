@@ -8,13 +8,22 @@ namespace rdmascope::traffic {
 /// What the options of `latency` and `bandwidth` have in common.
 struct Options : datapath::WorkloadOptions {
   std::string churn;
+  /// Only `latency` describes these.
+  std::string load;
+  std::optional<uint32_t> load_qps;
+  std::optional<uint8_t> load_tos;
+  std::optional<uint8_t> load_sl;
   CommonOptions common;
 
  protected:
   void describe_shared(options::Table& table);
+  void describe_load(options::Table& table);
+
+ private:
+  void describe_shape(options::Table& table);
 };
 
-enum class ChurnKind { connect, mr, qp };
+enum class ChurnKind { connect, mr, qp, load };
 struct ChurnOrder {
   ChurnKind kind = ChurnKind::connect;
   uint64_t rate = 0;  // a second; 0 is as fast as it goes
@@ -28,6 +37,8 @@ struct Config : datapath::Workload {
   Needs needs() const;
 
   std::optional<ChurnOrder> churn;
+  /// For ChurnKind::load.
+  std::optional<datapath::Workload> load;
 };
 
 }  // namespace rdmascope::traffic

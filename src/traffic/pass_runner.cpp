@@ -15,6 +15,7 @@ PassRunner::PassRunner(Session& session, Config& work)
     : session_(session),
       work_(work),
       joined_(end_of(session), work, !session.common().cpus.empty(), session.result().parameters),
+      intervals_(session, work),
       workers_(work.threads),
       totals_(kConditions, Totals(work.qps)) {}
 
@@ -34,19 +35,29 @@ void PassRunner::run(const MakeWorker& make_worker) {
   host::run_threads(work_.threads, placement_, session_.stop(), [&](size_t thread) {
     workers_[thread] =
         make_worker({joined_.group(thread), chosen.method, session_.common().timeout, is_software,
-                     [this](uint64_t messages) { session_.progress().advance(messages); }});
+                     [this](uint64_t messages) { session_.progress().advance(messages); },
+                     intervals_.counts_of(thread)});
   });
-  const Finally keep([&] { report(); });
+  const Finally keep([&] {
+    // The time after a failure counts only where the run goes on.
+    if (!work_.asked.keep_going || session_.stop().interrupt().is_raised()) intervals_.pause();
+    report();
+  });
   try {
     session_.side() == Side::client ? lead() : follow();
     joined_.hang_up(shortest_pass_);
+    if (churn_) churn_->hang_up(shortest_pass_);
   } catch (const Error& error) {
     throw Error(with_evidence(error.fault(), session_, joined_.device().context()));
   }
 }
 
 void PassRunner::lead() {
-  PassSequence passes(work_);
+  Monitor* monitor = session_.monitor();
+  const bool is_later_attempt = monitor != nullptr && monitor->has_started();
+  PassSequence passes(work_, is_later_attempt
+                                 ? std::clamp<Duration>(monitor->time_left(), 1us, work_.duration)
+                                 : work_.duration);
   bool has_begun = false;
   session_.progress().begin("warming up");
   // On iWARP the client must be the first to send.
@@ -54,18 +65,21 @@ void PassRunner::lead() {
     for (const auto& worker : workers_) worker->read_back();
   }
   while (const std::optional<Pass> pass = passes.next()) {
+    Json order = to_json(*pass);
     if (pass->condition != Condition::warm_up && !std::exchange(has_begun, true)) {
       session_.await_start();
       session_.progress().begin("messages",
                                 work_.iterations * session_.peers().size() * (work_.churn ? 2 : 1));
+      order.update(intervals_.start_as_client());
     }
-    for (const Peer& peer : session_.peers()) peer.channel->send_ahead("pass", to_json(*pass));
+    for (const Peer& peer : session_.peers()) peer.channel->send_ahead("pass", order);
     passes.measured(measure(*pass));
   }
+  if (monitor != nullptr) monitor->finish_traffic();
   // A total over several ports needs to know when each one's window ended.
   session_.progress().announce({{"window_end_ns", Clock::now()}});
   for (const Peer& peer : session_.peers()) peer.channel->send("pass");
-  if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0) {
+  if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0 && !is_later_attempt) {
     session_.add_error(nothing_due_fault(work_));
   }
 }
@@ -76,6 +90,7 @@ void PassRunner::follow() {
     if (heard.contains("clock")) {
       session_.channel().send("clock", {{"now", Clock::now()}});
     } else if (heard.contains("messages")) {
+      intervals_.take_order(heard);
       measure(pass_from_json(heard, work_));
     } else {
       return;
@@ -85,8 +100,6 @@ void PassRunner::follow() {
 
 uint64_t PassRunner::measure(const Pass& pass) {
   Totals& totals = totals_.at(static_cast<size_t>(pass.condition));
-  const bool times_arrivals = work_.mode == datapath::Mode::bandwidth &&
-                              work_.may_lose_messages() && pass.condition != Condition::warm_up;
   PassCounts own(work_.qps);
   uint64_t peers_window = 0;
   const auto window = [&] { return std::max(own.window_ns(work_), peers_window); };
@@ -101,36 +114,64 @@ uint64_t PassRunner::measure(const Pass& pass) {
     run_threads(pass);
     shortest_pass_ = std::min<Duration>(shortest_pass_, std::chrono::steady_clock::now() - began);
   }
-  for (const Peer& peer : session_.peers()) {
-    if (session_.side() == Side::server) {
-      peer.channel->send("tally", own.to_json());
-      continue;
-    }
-    PassCounts heard =
-        PassCounts::from_json(peer.channel->receive("tally", session_.stop()), work_.qps);
-    if (times_arrivals && heard.first_post) {
-      const datapath::ClockOffset offset = compare_clocks();
-      time_arrivals(own, heard, offset);
-      totals.uncertainty_ns += offset.uncertainty_ns();
-    } else if (times_arrivals) {
-      session_.result().warn(
-          "the server's release starts its clock at the first arrival, so a short run reads too "
-          "high; upgrade rdmascope there");
-    }
-    totals.peers.add(heard);
-    peers_window = std::max(peers_window, heard.window_ns(work_));
+  if (session_.side() == Side::server) {
+    session_.channel().send("tally", own.to_json());
+  } else {
+    PassCounts peers(work_.qps);
+    for (size_t peer = 0; peer < session_.peers().size(); ++peer)
+      peers.add_concurrent(hear_tally(peer, own, pass.condition));
+    totals.peers.add(peers);
+    peers_window = peers.window_ns(work_);
   }
   totals.is_complete = true;
   return window();
 }
 
+PassCounts PassRunner::hear_tally(size_t peer, PassCounts& own, Condition condition) {
+  Totals& totals = totals_.at(static_cast<size_t>(condition));
+  const bool times_arrivals = work_.mode == datapath::Mode::bandwidth &&
+                              work_.may_lose_messages() && condition != Condition::warm_up;
+  PassCounts heard =
+      PassCounts::from_json(session_.channel(peer).receive("tally", session_.stop()), work_.qps);
+  if (times_arrivals && heard.first_post) {
+    const datapath::ClockOffset offset = compare_clocks(peer);
+    const uint64_t from_other_peers = peer > 0 ? own.receiving_ns : 0;
+    time_arrivals(own, heard, offset);
+    own.receiving_ns = std::max(own.receiving_ns, from_other_peers);
+    totals.uncertainty_ns += offset.uncertainty_ns();
+  } else if (times_arrivals) {
+    session_.result().warn(
+        "the server's release starts its clock at the first arrival, so a short run reads too "
+        "high; upgrade rdmascope there");
+  }
+  count_by_qp(peer, own, heard, totals);
+  return heard;
+}
+
+void PassRunner::count_by_qp(size_t peer, const PassCounts& own, const PassCounts& heard,
+                             Totals& totals) const {
+  totals.by_qp.resize(session_.peers().size(), std::vector<datapath::QpTotal>(work_.qps));
+  const bool is_lossy = work_.may_lose_messages();
+  for (size_t index = 0; index < work_.qps; ++index) {
+    const datapath::QpState& qp = joined_.qp(peer, index);
+    datapath::QpTotal& total = totals.by_qp[peer][index];
+    total.messages += is_lossy ? std::min(qp.completed, heard.arrived[index]) +
+                                     std::min(heard.completed[index], qp.arrived)
+                               : qp.completed + heard.completed[index];
+    // With a set number of messages, a slow QP shows only by ending late.
+    const bool has_own_end = !is_lossy && !work_.asked.bidirectional && qp.finished_at != 0;
+    total.window_ns += has_own_end ? qp.finished_at - own.first_post.value_or(0)
+                                   : std::max(own.window_ns(work_), heard.window_ns(work_));
+  }
+}
+
 // The quickest of a few exchanges gives the tightest bounds.
-datapath::ClockOffset PassRunner::compare_clocks() const {
+datapath::ClockOffset PassRunner::compare_clocks(size_t peer) const {
   datapath::ClockOffset offset;
   for (int exchange = 0; exchange < 4; ++exchange) {
     const uint64_t asked = Clock::now();
-    session_.channel().send("pass", {{"clock", true}});
-    const Json heard = session_.channel().receive("clock", session_.stop());
+    session_.channel(peer).send("pass", {{"clock", true}});
+    const Json heard = session_.channel(peer).receive("clock", session_.stop());
     offset.narrow(asked, heard.at("now").get<uint64_t>(), Clock::now());
   }
   return offset;
@@ -152,6 +193,8 @@ void PassRunner::run_threads(const Pass& pass) {
     if (worker != nullptr) worker->prepare(pass);
     gate.arrive_and_wait();
     (hears ? listens : thread == 0) ? start_together(gate, running) : gate.arrive_and_wait();
+    if (worker != nullptr && churn_sends) churn_->await_start();
+    if (thread == 0 && pass.condition != Condition::warm_up) intervals_.resume();
     if (worker != nullptr || listens) {
       const host::ThreadUsage before = host::ThreadUsage::now();
       const Finally count([&] {
@@ -168,6 +211,7 @@ void PassRunner::run_threads(const Pass& pass) {
       churn_->run(state);
     }
     gate.arrive_and_wait();
+    if (thread == 0) intervals_.pause();
     if (worker != nullptr) worker->conclude(state);
   });
 }
@@ -193,11 +237,14 @@ void PassRunner::tell_sent() const {
 }
 
 void PassRunner::hear_sent(PassState& state) const {
-  const Json heard = session_.channel().receive("sent", session_.stop());
-  std::vector<uint64_t> sent = datapath::read_numbers(heard.at("messages"), work_.qps);
-  for (size_t index = 0; index < sent.size(); ++index) {
-    if (sent[index] > state.expected(index))
-      throw datapath::protocol_error("it claims more messages than the pass holds");
+  std::vector<uint64_t> sent;
+  for (const Peer& peer : session_.peers()) {
+    const Json heard = peer.channel->receive("sent", session_.stop());
+    for (const uint64_t messages : datapath::read_numbers(heard.at("messages"), work_.qps)) {
+      if (messages > state.expected(sent.size() % work_.qps))
+        throw datapath::protocol_error("it claims more messages than the pass holds");
+      sent.push_back(messages);
+    }
   }
   state.peer_sent(std::move(sent));
 }
@@ -209,6 +256,7 @@ PassCounts PassRunner::count_pass() const {
   for (size_t thread = 0; thread < work_.threads; ++thread) {
     sending.cover(workers_[thread]->sending());
     receiving.cover(workers_[thread]->receiving());
+    count_entries(work_, joined_.group(thread).qps(), counts);
     for (const datapath::QpState& qp : joined_.group(thread).qps()) {
       counts.completed[qp.index] += qp.completed;
       counts.arrived[qp.index] += qp.arrived;

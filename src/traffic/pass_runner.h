@@ -4,13 +4,14 @@
 #include "datapath/loops/worker.h"
 #include "host/thread_usage.h"
 #include "traffic/churn.h"
+#include "traffic/intervals.h"
 #include "traffic/pass_sequence.h"
 
 // A run of `latency` or `bandwidth`, once the QPs are joined. For each pass:
 //
 //     client: pass {...}            both: barrier; the traffic
 //     an end that leads: sent {...}
-//     server: tally {...}
+//     server: tally {...}; and if its client asks for them, interval {...} at any time
 //     after unreliable traffic, a few times: client: pass {clock}; server: clock {...}
 //
 // and at the end, client: pass {}.
@@ -53,7 +54,10 @@ class PassRunner {
   void follow();
   /// Gives the pass's measured window.
   uint64_t measure(const Pass& pass);
-  datapath::ClockOffset compare_clocks() const;
+  PassCounts hear_tally(size_t peer, PassCounts& own, Condition condition);
+  void count_by_qp(size_t peer, const PassCounts& own, const PassCounts& heard,
+                   Totals& totals) const;
+  datapath::ClockOffset compare_clocks(size_t peer) const;
   void run_threads(const Pass& pass);
   void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
   PassCounts count_pass() const;
@@ -66,6 +70,7 @@ class PassRunner {
   Json pcie_limit_;
   datapath::JoinedQps joined_;
   std::unique_ptr<Churn> churn_;
+  Intervals intervals_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<Totals> totals_;
   host::Placement placement_;

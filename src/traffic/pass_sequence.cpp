@@ -31,14 +31,15 @@ Pass pass_from_json(const Json& sent, const Config& work) {
   return {static_cast<Condition>(condition), messages, Duration(duration), earlier};
 }
 
-PassSequence::PassSequence(const Config& work) : most_in_a_pass_(pass_capacity(work)) {
+PassSequence::PassSequence(const Config& work, Duration duration)
+    : most_in_a_pass_(pass_capacity(work)) {
   const size_t rounds = work.churn ? 4 : 1;
   slices_.push_back({Condition::warm_up, work.warmup, 0ns});
   for (size_t round = 0; round < rounds; ++round) {
     const Slice quiet{Condition::quiet,
                       work.iterations > 0 ? host::share_of(work.iterations, round, rounds)
                                           : datapath::SendWindow::kEndless,
-                      Duration(host::share_of(nanoseconds(work.duration), round, rounds))};
+                      Duration(host::share_of(nanoseconds(duration), round, rounds))};
     slices_.push_back(quiet);
     if (!work.churn) break;
     slices_.insert(slices_.end() - static_cast<ptrdiff_t>(round % 2),

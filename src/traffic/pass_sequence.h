@@ -17,7 +17,8 @@ Pass pass_from_json(const Json& sent, const Config& work);
 /// get the whole amount, in slices that alternate so that drift favours neither.
 class PassSequence {
  public:
-  explicit PassSequence(const Config& work);
+  /// A timed run gets `duration`, which may be less than its own.
+  PassSequence(const Config& work, Duration duration);
 
   /// Nothing when the run is over. Call measured() before asking for another.
   std::optional<Pass> next();

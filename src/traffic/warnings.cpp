@@ -10,7 +10,7 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
                          const datapath::JoinedQps& joined) {
   result::Result& result = session.result();
   const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
-  if (is_marked_target && work.size > 1 &&
+  if (is_marked_target && work.size_from(other(session.side())) > 1 &&
       (work.registration.relaxed_ordering ||
        ibv_query_qp_data_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
     result.warn(

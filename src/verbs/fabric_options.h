@@ -35,9 +35,11 @@ struct PathOptions {
   std::optional<uint8_t> ack_timeout;
   std::optional<uint8_t> retry_count;
 
-  void describe(options::Table& table) {
+  void describe(options::Table& table, bool sweeps_mtu = false) {
     table.count("tos", tos, "type of service (the traffic class)");
-    table.size("mtu", mtu, "path MTU; by default the smaller of the two ends'").range(256, 4096);
+    table.size("mtu", mtu, "path MTU; by default the smaller of the two ends'")
+        .range(256, 4096)
+        .sweeps = sweeps_mtu;
     table.count("sl", sl, "service level").range(0, 15);
     table.count("pkey-index", pkey_index, "index of the partition key");
     table.count("ack-timeout", ack_timeout, "wait 4.096 µs times 2^N for an acknowledgement")

@@ -10,7 +10,7 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
                               .srq = shape.srq,
                               .cap = {.max_send_wr = shape.send_depth,
                                       .max_recv_wr = shape.srq != nullptr ? 0 : shape.receive_depth,
-                                      .max_send_sge = 1,
+                                      .max_send_sge = shape.send_ranges,
                                       .max_recv_sge = shape.srq != nullptr ? 0U : 1U,
                                       .max_inline_data = shape.inline_bytes},
                               .qp_type = shape.type};

@@ -4,7 +4,8 @@
 
 namespace rdmascope::verbs {
 
-/// A queue pair whose requests have one range each, and are signalled only where they say so.
+/// A queue pair whose receives have one range each, and whose requests are signalled only where
+/// they say so.
 struct QpShape {
   ibv_qp_type type = IBV_QPT_RC;
   ibv_cq* cq = nullptr;  // for sends and receives alike
@@ -12,6 +13,7 @@ struct QpShape {
   uint32_t send_depth = 1;
   uint32_t receive_depth = 1;
   uint32_t inline_bytes = 0;
+  uint32_t send_ranges = 1;
   /// For IBV_QPT_DRIVER, which stands for EFA's SRD: its IBV_QP_EX_WITH_* flags.
   uint64_t operations = 0;
 };

@@ -33,6 +33,10 @@ class BothEnds {
         workers_.push_back(make_latency_worker(setting));
       }
     }
+    for (size_t end = 0; end < 2; ++end) {
+      const auto keys = groups_[1 - end].remote_keys(0);
+      groups_[end].take_peers_keys(0, {keys.begin(), keys.end()});
+    }
     for (size_t index = 0; index < work.qps; ++index) {
       FakeDevice::join(qps(Side::client)[index].handle.get(),
                        qps(Side::server)[index].handle.get());
@@ -40,6 +44,7 @@ class BothEnds {
         QpState& own = groups_[end].qps()[index];
         groups_[end].start_receiving(own);
         groups_[end].aim(own, {.address = groups_[1 - end].qps()[index].target.address(0),
+                               .key = groups_[1 - end].remote_key(),
                                .ah = work.transport.is_connected ? nullptr : &address_handle_});
         if (!work.has_flow_control) continue;
         groups_[end].start_flow_control(own,

@@ -39,6 +39,19 @@ void land(uint64_t to, uint64_t from, uint32_t bytes, Fate fate) {
                    std::to_integer<uint8_t>(data_at(from)[bytes - 1]), __ATOMIC_RELEASE);
 }
 
+// Each key is the place of its region in this list, counted from 1.
+std::deque<ibv_mr>& regions() {
+  static std::deque<ibv_mr> all;
+  return all;
+}
+
+void expect_registered(uint32_t key, uint64_t address, uint32_t bytes) {
+  if (bytes == 0) return;
+  const ibv_mr& region = regions().at(key - 1);
+  const auto start = reinterpret_cast<uintptr_t>(region.addr);
+  EXPECT_TRUE(address >= start && address + bytes <= start + region.length) << "outside its region";
+}
+
 void complete(ibv_cq* cq, const FakeDevice::Cq::Entry& entry) {
   auto& entries = static_cast<FakeDevice::Cq*>(cq)->entries;
   entries.insert(
@@ -82,12 +95,21 @@ bool deliver(FakeDevice::Qp& from, const FakeDevice::Request& request) {
     return false;
   }
   ++from.delivered;
+  const auto& [range, work] = std::tie(request.range, request.work);
+  expect_registered(range.lkey, range.addr, range.length);
+  if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+    expect_registered(work.wr.atomic.rkey, work.wr.atomic.remote_addr, range.length);
+  } else if (!is_send) {
+    expect_registered(work.wr.rdma.rkey, work.wr.rdma.remote_addr, range.length);
+  }
   if (!is_send) act_on_memory(request);
   if (!takes_receive) return true;
   const FakeDevice::Receive receive = receives.front();
   receives.pop_front();
   const uint32_t header = to.qp_type == IBV_QPT_UD ? sizeof(ibv_grh) : 0;
   if (is_send) {
+    expect_registered(receive.range.lkey, receive.range.addr, receive.range.length);
+    to.landings.push_back(receive.range);
     EXPECT_LE(header + request.range.length, receive.range.length);
     land(receive.range.addr + header, request.range.addr, request.range.length, request.fate);
   }
@@ -96,6 +118,17 @@ bool deliver(FakeDevice::Qp& from, const FakeDevice::Request& request) {
   if (opcode != IBV_WR_SEND) arrival.imm_data = request.work.imm_data;
   complete(to.recv_cq, {.completion = arrival, .ready_at = request.timing.arrives_at});
   return true;
+}
+
+// A message's ranges must follow each other in memory, and none may be empty.
+ibv_sge whole_range_of(const FakeDevice::Qp& qp, const ibv_send_wr& request) {
+  EXPECT_LE(static_cast<uint32_t>(request.num_sge), qp.capacity.max_send_sge);
+  ibv_sge whole{request.sg_list->addr, 0, request.sg_list->lkey};
+  for (const ibv_sge& range : std::span(request.sg_list, static_cast<size_t>(request.num_sge))) {
+    EXPECT_TRUE(range.addr == whole.addr + whole.length && range.length > 0);
+    whole.length += range.length;
+  }
+  return whole;
 }
 
 void carry_out(FakeDevice::Qp& qp) {
@@ -171,9 +204,10 @@ int FakeDevice::post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** /*refu
   for (; request != nullptr; request = request->next) {
     const Fate fate = device.fate_of(own, own.posted + 1);
     if (fate == Fate::refused || own.posted - own.freed == own.capacity.max_send_wr) return ENOMEM;
-    own.waiting.push_back({*request, *request->sg_list, ++own.posted, fate,
+    own.waiting.push_back({*request, whole_range_of(own, *request), ++own.posted, fate,
                            device.clock != nullptr ? device.timing_of(own, *request) : Timing()});
     ++own.post_lengths.back();
+    own.requests.push_back(own.waiting.back());
     own.post_times.push_back(device.clock != nullptr ? device.clock->time() : Clock::now());
     if ((request->send_flags & IBV_SEND_SIGNALED) != 0) own.signalled.push_back(own.posted);
   }
@@ -217,10 +251,10 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
 ibv_pd* ibv_alloc_pd(ibv_context* context) { return &FakeDevice::of(context).pd; }
 int ibv_dealloc_pd(ibv_pd* /*pd*/) { return 0; }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* /*pd*/, void* /*addr*/, size_t /*length*/, uint64_t /*iova*/,
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* /*pd*/, void* addr, size_t length, uint64_t /*iova*/,
                          unsigned /*access*/) {
-  static ibv_mr any{};
-  return &any;
+  const auto key = static_cast<uint32_t>(regions().size() + 1);
+  return &regions().emplace_back(ibv_mr{.addr = addr, .length = length, .lkey = key, .rkey = key});
 }
 int ibv_dereg_mr(ibv_mr* /*mr*/) { return 0; }
 

@@ -56,6 +56,9 @@ class FakeDevice {
     uint64_t freed = 0;
     uint64_t delivered = 0;
     std::vector<uint64_t> signalled;
+    std::vector<Request> requests;
+    /// The receives that SENDs have landed in.
+    std::vector<ibv_sge> landings;
     std::vector<uint64_t> post_lengths;
     std::vector<uint64_t> post_times;  // of each request, by the Clock
   };

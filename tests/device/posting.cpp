@@ -1,6 +1,9 @@
 // Work requests on their way to the provider.
 
+#include <algorithm>
+#include <chrono>
 #include <cinttypes>
+#include <list>
 #include <set>
 #include <span>
 
@@ -105,6 +108,18 @@ void corrupt(QpState& qp, ibv_send_wr& request, uint64_t offset) {
   }
 }
 
+/// A key that is not among the latest used costs a delay, as in an adapter.
+void translate(uint32_t key) {
+  static auto& cached = *new std::list<uint32_t>();
+  const auto found = std::find(cached.begin(), cached.end(), key);
+  if (found != cached.end()) return cached.splice(cached.begin(), cached, found);
+  cached.push_front(key);
+  if (cached.size() > settings().cached_keys) cached.pop_back();
+  const auto end =
+      std::chrono::steady_clock::now() + std::chrono::microseconds(settings().miss_microseconds);
+  while (std::chrono::steady_clock::now() < end) continue;
+}
+
 /// Checks and counts one request, and may corrupt it. Returns 0 or the errno that refuses it.
 int admit_send(QpState& qp, ibv_send_wr& request) {
   if (qp.broken) return 0;
@@ -114,6 +129,7 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
     const Fault* fault = messages.pass();
     if (asks_for(fault, Action::flip)) corrupt(qp, request, fault->value % length);
   }
+  if (settings().cached_keys > 0 && request.num_sge > 0) translate(request.sg_list->lkey);
   infiniband::prepare_send(*qp.qp, request);
   ++qp.sends_posted;
   if (qp.signal_all || (request.send_flags & IBV_SEND_SIGNALED)) {

@@ -83,6 +83,13 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
   });
 }
 
+void record_path(const ibv_qp_attr& attr, int mask) {
+  if (mask & IBV_QP_MAX_QP_RD_ATOMIC) record("attribute", "reads %u", attr.max_rd_atomic);
+  if (!(mask & IBV_QP_AV) || !attr.ah_attr.is_global) return;
+  record("attribute", "class %u", attr.ah_attr.grh.traffic_class);
+  record("attribute", "flow label %u", attr.ah_attr.grh.flow_label);
+}
+
 int check_read_depths(const ibv_qp_attr& attr, int mask) {
   const int shared = std::min(settings().client_read_depth, settings().server_read_depth);
   if ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr.max_rd_atomic > shared) {
@@ -162,6 +169,7 @@ INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
       return modify_raw_qp(*qp, *attr, mask);
     }
     if (const int error = settings().strict ? check_read_depths(*attr, mask) : 0) return error;
+    if (settings().trace) record_path(*attr, mask);
     ibv_qp_attr underneath = *attr;
     if (const int error = infiniband::translate(*qp, underneath, mask)) return error;
     const int error = REAL(ibv_modify_qp)(qp, &underneath, mask);

@@ -53,6 +53,10 @@ Settings read_settings() {
     read.client_read_depth = static_cast<int>(number_from(words.front()));
     read.server_read_depth = static_cast<int>(number_from(words.back()));
   }
+  if (const auto words = words_of("TEST_DEVICE_CACHE"); !words.empty()) {
+    read.cached_keys = number_from(words.front());
+    read.miss_microseconds = number_from(words.back());
+  }
   return read;
 }
 

@@ -35,6 +35,9 @@ struct Settings {
   int client_read_depth = 16;
   int server_read_depth = 16;
   uint64_t max_objects = UINT64_MAX;
+  /// The memory keys that the translation cache holds, if there is one, and what a miss costs.
+  uint64_t cached_keys = 0;
+  uint64_t miss_microseconds = 0;
 
   int own_read_depth() const {
     return role() == Role::client ? client_read_depth : server_read_depth;

@@ -129,3 +129,13 @@ def test_a_mesh_needs_no_ipoib(infiniband):
     devices = [one["device"] for one in result["details"]["endpoints"]]
     assert devices == [f"mlx5_{port}:1" for port in range(8)] * 2
     assert result["metrics"]["flows"] >= 8 and result["metrics"]["failed_flows"] == 0
+
+
+@pytest.mark.full
+def test_each_port_has_its_own_intervals(infiniband):
+    outcome = run_ok("bandwidth", "--device", "mlx5_0,mlx5_1", "--size", 64, "--wait", "event",
+                     "--live", "-", env=infiniband.device().env)
+    lines = [json.loads(line) for line in outcome.stdout.splitlines()]
+    for port in outcome.result["details"]["ports"]:
+        own = [line["messages"] for line in lines if line["device"] == port["device"]]
+        assert sum(own) == port["messages"] > 0

@@ -13,6 +13,7 @@ from .paths import IN_GUEST, RDMASCOPE
 from .process import DEADLINE_SECONDS, Process, scratch_directory, wait_until
 
 WRITES_JSON = {"connect", "resource", "latency", "bandwidth", "check", "startup", "mesh", "run",
+               "registration",
                "devices", "doctor", "compare"}
 TCP_LISTEN = "0A"
 

@@ -25,7 +25,7 @@ RC_GTEST_PROP(PassSequence, EachConditionGetsExactlyItsMessages, (bool verifies,
   options.churn = churns ? "mr" : "";
   const Config work(options, Mode::bandwidth);
   std::array<uint64_t, kConditions> sent{};
-  PassSequence passes(work);
+  PassSequence passes(work, work.duration);
   while (const auto pass = passes.next()) {
     const Pass heard = pass_from_json(to_json(*pass), work);
     for (size_t qp = 0; qp < work.qps; ++qp) {
@@ -42,7 +42,7 @@ TEST(PassSequence, ChurnAlternatesSoThatDriftCancels) {
   options.churn = "qp";
   options.warmup = 0;
   std::string order;
-  PassSequence passes{Config(options, Mode::bandwidth)};
+  PassSequence passes{Config(options, Mode::bandwidth), 1s};
   while (const auto pass = passes.next()) {
     EXPECT_EQ(pass->duration, 250ms);
     order += pass->condition == Condition::quiet ? 'q' : 'c';

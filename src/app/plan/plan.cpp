@@ -63,6 +63,10 @@ std::vector<std::string> alternatives(const Entry& entry, const options::Option&
     on_line(value.line, [&] { option.parse_points(value.text); });
     texts.push_back(value.text);
   }
+  // A job for each, which keeps the order of a plan's results as it was released.
+  for (const char* key : {"op", "depth", "batch", "mtu"}) {
+    if (entry.key == key) return texts;
+  }
   if (!option.sweeps && entry.key != "cpus" && entry.key != "peer" && entry.key != "hosts")
     return texts;
   return {fmt::format("{}", fmt::join(texts, ","))};

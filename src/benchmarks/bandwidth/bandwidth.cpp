@@ -5,6 +5,7 @@
 #include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth/shares.h"
 #include "benchmarks/bandwidth/warnings.h"
 #include "datapath/completion_fault.h"
 #include "datapath/loops/bandwidth_worker.h"
@@ -24,12 +25,13 @@ using traffic::PassRunner;
 
 struct Options : traffic::Options {
   void describe(options::Table& table) {
-    table.choice("op", op, datapath::names_in(datapath::kOperations),
-                 "the operation (default write; send on UD)");
+    table
+        .choice("op", op, datapath::names_in(datapath::kOperations),
+                "the operation (default write; send on UD)")
+        .sweep();
     table.size("size", size, "bytes in a message (default 64K; 1K on UD)").range(0, kGiB).sweep();
+    table.text("mix", "SPEC", mix, "a sequence that each QP repeats: write:64K*7,write-imm:256");
     table.flag("bidirectional", bidirectional, "both ends send at once");
-    table.duration("interval", interval, "the step of the series; by default fitted to the run")
-        .at_least(nanoseconds(100us));
     describe_shared(table);
   }
 };
@@ -38,14 +40,22 @@ traffic::Config config_of(const Json& parameters) {
   return {options::from_json<Options>(parameters), datapath::Mode::bandwidth};
 }
 
-void report_rates(result::Result& result, const Workload& work, uint64_t messages,
-                  uint64_t elapsed_ns) {
-  const double rate = per_second(messages, elapsed_ns);
-  result.set(kMessages, messages);
-  result.set(kBytes, messages * work.size);
-  result.set(kMessagesPerSecond, rate);
-  result.set(kBytesPerSecond, rate * work.size);
-  result.set(kBitsPerSecond, rate * work.size * 8);
+double byte_rate(const Direction& direction) {
+  return per_second(direction.bytes, direction.window_ns);
+}
+
+void report_rates(result::Result& result, const Direction& moved) {
+  result.set(kMessages, moved.messages);
+  result.set(kBytes, moved.bytes);
+  result.set(kMessagesPerSecond, per_second(moved.messages, moved.window_ns));
+  result.set(kBytesPerSecond, byte_rate(moved));
+  result.set(kBitsPerSecond, byte_rate(moved) * 8);
+}
+
+Direction both_directions(const Workload& work, const Totals& totals) {
+  const Direction outward = direction_of(work, totals.own, totals.peers);
+  const Direction inward = direction_of(work, totals.peers, totals.own);
+  return {outward.messages + inward.messages, outward.bytes + inward.bytes, totals.elapsed_ns};
 }
 
 void report_cpu(result::Result& result, const Metric& time, const Metric& fraction,
@@ -97,25 +107,19 @@ void report_pcie(result::Result& result, const PassRunner& runner, double bits_p
 
 void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
   const double quiet = result.number(kMessagesPerSecond);
-  const uint64_t messages = sum_of(delivered(work, churned.own, churned.peers)) +
-                            sum_of(delivered(work, churned.peers, churned.own));
-  if (!churned.is_complete || messages == 0 || quiet == 0) return;
-  const double rate = per_second(messages, churned.elapsed_ns);
-  result.set(kChurnedMessages, messages);
+  const Direction moved = both_directions(work, churned);
+  if (!churned.is_complete || moved.messages == 0 || quiet == 0) return;
+  const double rate = per_second(moved.messages, moved.window_ns);
+  result.set(kChurnedMessages, moved.messages);
   result.set(kChurnedMessagesPerSecond, rate);
-  result.set(kChurnedBytesPerSecond, rate * work.size);
+  result.set(kChurnedBytesPerSecond, byte_rate(moved));
   result.set(kChurnRateRatio, rate / quiet);
 }
 
-double byte_rate(const Workload& work, const Direction& direction) {
-  return per_second(direction.messages, direction.window_ns) * work.size;
-}
-
-void report_direction(result::Result& result, const Workload& work, Side source,
-                      const Direction& direction) {
+void report_direction(result::Result& result, Side source, const Direction& direction) {
   if (direction.window_ns == 0) return;
   result.set(source == Side::client ? kClientBytesPerSecond : kServerBytesPerSecond,
-             byte_rate(work, direction));
+             byte_rate(direction));
 }
 
 // After a pass that was cut off, each end has only its own counts: its completions on a reliable
@@ -123,13 +127,13 @@ void report_direction(result::Result& result, const Workload& work, Side source,
 void report_own_counts(Session& session, const Workload& work, const Totals& totals) {
   const bool is_source = !work.may_lose_messages();
   const Side source = is_source ? session.side() : other(session.side());
-  const Direction known = is_source
-                              ? Direction{sum_of(totals.own.completed), totals.own.sending_ns}
-                              : Direction{sum_of(totals.own.arrived), totals.own.receiving_ns};
+  const uint64_t messages = sum_of(is_source ? totals.own.completed : totals.own.arrived);
+  const Direction known{messages, bytes_of(work, totals.own, messages),
+                        is_source ? totals.own.sending_ns : totals.own.receiving_ns};
   if (work.asked.bidirectional) {
-    report_direction(session.result(), work, source, known);
+    report_direction(session.result(), source, known);
   } else if (known.window_ns > 0) {
-    report_rates(session.result(), work, known.messages, known.window_ns);
+    report_rates(session.result(), known);
   }
 }
 
@@ -145,21 +149,25 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
   if (sent == 0) return;
   const Direction outward = direction_of(work, totals.own, totals.peers);
   const Direction inward = direction_of(work, totals.peers, totals.own);
-  report_rates(result, work, outward.messages + inward.messages, totals.elapsed_ns);
+  const Direction both = both_directions(work, totals);
+  report_rates(result, both);
+  if (both.messages > 0)
+    report_shares(session, work, totals,
+                  static_cast<double>(both.bytes) / static_cast<double>(both.messages));
   if (work.asked.bidirectional) {
-    report_direction(result, work, Side::client, outward);
-    report_direction(result, work, Side::server, inward);
+    report_direction(result, Side::client, outward);
+    report_direction(result, Side::server, inward);
   }
-  report_link(session, std::max(byte_rate(work, outward), byte_rate(work, inward)));
-  report_pcie(result, runner, 8 * std::max(byte_rate(work, outward), byte_rate(work, inward)));
+  report_link(session, std::max(byte_rate(outward), byte_rate(inward)));
+  report_pcie(result, runner, 8 * std::max(byte_rate(outward), byte_rate(inward)));
   report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
   report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
   if (work.may_lose_messages()) {
-    report_loss(session, sent + sum_of(totals.peers.completed), outward.messages + inward.messages);
+    report_loss(session, sent + sum_of(totals.peers.completed), both.messages);
   }
-  traffic::warn_about_pace(session, work, sent, totals.own.sending_ns);
+  traffic::warn_about_pace(session, work, sent / session.peers().size(), totals.own.sending_ns);
   if (work.asked.bidirectional) {
-    traffic::warn_about_pace(session, work, sum_of(totals.peers.completed),
+    traffic::warn_about_pace(session, work, sum_of(totals.peers.completed) / session.peers().size(),
                              totals.peers.sending_ns);
   }
   report_churn(result, work, runner.totals(Condition::churn));
@@ -196,7 +204,8 @@ void run_bandwidth(Session& session) {
 
   Series series = series_of(work, runner);
   if (is_client) {
-    series.merge(session.channel().receive("series", session.stop()));
+    for (const Peer& peer : session.peers())
+      series.merge(peer.channel->receive("series", session.stop()));
     whole = series;
   } else {
     session.channel().send_ahead("series", series.describe(session.result().elapsed_ns));
@@ -209,11 +218,13 @@ const Benchmark kBenchmark{
     .name = "bandwidth",
     .summary = "bandwidth and message rate",
     .example = "rdmascope bandwidth node7 --op write --size 8..1M",
+    .peers = PeerCount::several,
     .describe = options::describe<Options>,
     .declared = &kDeclared,
     .validate = [](const Json& parameters) { config_of(parameters); },
     .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_bandwidth,
-    .serve = run_bandwidth};
+    .serve = run_bandwidth,
+    .is_monitored = true};
 
 }  // namespace rdmascope::benchmarks::bandwidth

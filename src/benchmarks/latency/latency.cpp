@@ -23,11 +23,16 @@ struct Options : traffic::Options {
   bool cycles = false;
 
   void describe(options::Table& table) {
-    table.choice("op", op, datapath::names_in(datapath::kOperations),
-                 "the operation (default send)");
+    table
+        .choice("op", op, datapath::names_in(datapath::kOperations), "the operation (default send)")
+        .sweep();
     table.size("size", size, "bytes in a message (default 8; 4K with --stream)")
         .range(0, kGiB)
         .sweep();
+    table.size("reply-size", reply_size, "bytes in its reply; by default as many")
+        .range(0, kGiB)
+        .sweep();
+    describe_load(table);
     table.flag("stream", stream, "WRITE one way, back to back, and time each post and arrival");
     table.flag("cycles", cycles, "show times in ticks of the CPU's cycle counter");
     describe_shared(table);
@@ -66,12 +71,16 @@ datapath::Timings timings_of(const Session& session, const PassRunner& runner,
   return all;
 }
 
-void report_steps(Session& session, const PassRunner& runner, Condition condition,
-                  const datapath::Timings& all) {
+stats::Recorder round_trips_in(const datapath::Timings& all) {
   stats::Recorder round_trips;
   for (const stats::Recorder& recorder : all.round_trips) round_trips.merge(recorder);
+  return round_trips;
+}
+
+void report_steps(Session& session, const PassRunner& runner, Condition condition,
+                  const datapath::Timings& all) {
   const std::string prefix = condition == Condition::churn ? "churned_" : "";
-  session.add_step(prefix + "round_trip", round_trips);
+  session.add_step(prefix + "round_trip", round_trips_in(all));
   if (condition == Condition::quiet) session.add_step(kPostToReply.name, all.post_to_reply);
   session.add_step(prefix + "post", all.post);
   session.add_step(prefix + "post_to_completion", all.post_to_completion);
@@ -92,18 +101,20 @@ void report_steps(Session& session, const PassRunner& runner, Condition conditio
 }
 
 // The server's metrics join the client's, so each end gives those of its own steps.
-void report_ratios(Session& session, const std::string& name) {
+void report_ratios(Session& session, const std::string& name, bool is_loaded) {
   result::Result& result = session.result();
   const result::Step* quiet = result.find_step(name, session.side());
-  const result::Step* churned = result.find_step("churned_" + name, session.side());
+  const result::Step* churned =
+      result.find_step((is_loaded ? "loaded_" : "churned_") + name, session.side());
   if (quiet == nullptr || churned == nullptr || quiet->samples.min == 0) return;
   const auto ratio_at = [&](double percent) {
     return static_cast<double>(churned->samples.percentile(percent)) /
            static_cast<double>(quiet->samples.percentile(percent));
   };
-  result.set(kChurnMeanRatio, churned->samples.mean() / quiet->samples.mean());
-  result.set(kChurnP50Ratio, ratio_at(50));
-  result.set(kChurnP99Ratio, ratio_at(99));
+  result.set(is_loaded ? kLoadMeanRatio : kChurnMeanRatio,
+             churned->samples.mean() / quiet->samples.mean());
+  result.set(is_loaded ? kLoadP50Ratio : kChurnP50Ratio, ratio_at(50));
+  result.set(is_loaded ? kLoadP99Ratio : kChurnP99Ratio, ratio_at(99));
 }
 
 void report_messages(Session& session, const datapath::Workload& work,
@@ -121,7 +132,7 @@ void report_messages(Session& session, const datapath::Workload& work,
   report_backlog(result, work.asked.rate, timings.backlog, *trips);
   // A paced round trip includes the wait for its turn, which is no part of the path.
   const result::Step* on_path = work.asked.rate ? result.find_step(kPostToReply.name) : trips;
-  if (!work.fetches() && messages > 0) {
+  if (!work.fetches() && messages > 0 && work.size_from(Side::server) == work.size) {
     result.set(kOneWayEstimateNs, static_cast<double>(on_path->samples.percentile(50)) / 2);
   }
   if (messages > 0 && messages < 1000) {
@@ -149,8 +160,11 @@ void report_latency(Session& session, const traffic::Config& work, const PassRun
   const datapath::Timings quiet = timings_of(session, runner, Condition::quiet);
   report_steps(session, runner, Condition::quiet, quiet);
   if (work.churn) {
-    report_steps(session, runner, Condition::churn, timings_of(session, runner, Condition::churn));
-    report_ratios(session, work.mode == Mode::stream ? "post" : "round_trip");
+    const datapath::Timings disturbed = timings_of(session, runner, Condition::churn);
+    work.load ? session.add_step(kLoadedRoundTrip.name, round_trips_in(disturbed))
+              : report_steps(session, runner, Condition::churn, disturbed);
+    report_ratios(session, work.mode == Mode::stream ? "post" : "round_trip",
+                  work.load.has_value());
   }
   if (session.side() == Side::client)
     report_messages(session, work, runner.totals(Condition::quiet), quiet);
@@ -189,6 +203,7 @@ const Benchmark kBenchmark{
     .validate = [](const Json& parameters) { config_of(parameters); },
     .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_latency,
-    .serve = run_latency};
+    .serve = run_latency,
+    .is_monitored = true};
 
 }  // namespace rdmascope::benchmarks::latency

@@ -12,6 +12,9 @@ inline constexpr Metric kServerCyclesPerSecond{"server_cycles_per_second", Unit:
 inline constexpr Metric kChurnMeanRatio{"churn_mean_ratio", Unit::ratio};
 inline constexpr Metric kChurnP50Ratio{"churn_p50_ratio", Unit::ratio};
 inline constexpr Metric kChurnP99Ratio{"churn_p99_ratio", Unit::ratio};
+inline constexpr Metric kLoadMeanRatio{"load_mean_ratio", Unit::ratio};
+inline constexpr Metric kLoadP50Ratio{"load_p50_ratio", Unit::ratio};
+inline constexpr Metric kLoadP99Ratio{"load_p99_ratio", Unit::ratio};
 
 inline constexpr DeclaredStep kRoundTrip{"round_trip"};
 inline constexpr DeclaredStep kPostToReply{"post_to_reply"};
@@ -24,14 +27,35 @@ inline constexpr DeclaredStep kChurnedPost{"churned_post", "post, under churn"};
 inline constexpr DeclaredStep kChurnedPostToCompletion{"churned_post_to_completion",
                                                        "post to completion, under churn"};
 inline constexpr DeclaredStep kChurnedArrivalGap{"churned_arrival_gap", "arrival gap, under churn"};
+inline constexpr DeclaredStep kLoadedRoundTrip{
+    .name = "loaded_round_trip", .label = "round trip, under load", .is_charted = true};
 
 inline const result::Declaration kDeclared{
-    .metrics = {&kMessages, &kMessagesPerSecond, &kOneWayEstimateNs, &kUnsent, &traffic::kLost,
-                &traffic::kClientVerified, &traffic::kClientCorrupt, &traffic::kServerVerified,
-                &traffic::kServerCorrupt, &kClientCyclesPerSecond, &kServerCyclesPerSecond,
-                &traffic::kChurnPerSecond, &kChurnMeanRatio, &kChurnP50Ratio, &kChurnP99Ratio},
+    .metrics = {&kMessages,
+                &kMessagesPerSecond,
+                &kOneWayEstimateNs,
+                &kUnsent,
+                &traffic::kLost,
+                &traffic::kClientVerified,
+                &traffic::kClientCorrupt,
+                &traffic::kServerVerified,
+                &traffic::kServerCorrupt,
+                &kClientCyclesPerSecond,
+                &kServerCyclesPerSecond,
+                &traffic::kChurnPerSecond,
+                &kChurnMeanRatio,
+                &kChurnP50Ratio,
+                &kChurnP99Ratio,
+                &traffic::kLoadBytesPerSecond,
+                &kLoadMeanRatio,
+                &kLoadP50Ratio,
+                &kLoadP99Ratio,
+                &result::kOutages,
+                &result::kLongestOutage,
+                &result::kStalls,
+                &result::kLongestStall},
     .client_steps = {kRoundTrip, kPostToReply, kPost, kPostToCompletion, traffic::kChurnStep,
-                     kChurnedRoundTrip, kChurnedPost, kChurnedPostToCompletion},
+                     kChurnedRoundTrip, kChurnedPost, kChurnedPostToCompletion, kLoadedRoundTrip},
     .server_steps = {kArrivalGap, kChurnedArrivalGap, kPost, kPostToCompletion, kChurnedPost,
                      kChurnedPostToCompletion},
     .principal_step = kRoundTrip.name,

@@ -194,9 +194,13 @@ void Worker::report_interval(uint64_t now) {
   const std::string text = fmt::format(
       "{:>8}  {}, thread {}: {}; {}", format_time(now - started_), kind_.name, thread_,
       interval_text("created", interval_creates_), interval_text("destroyed", interval_destroys_));
+  const uint64_t before = intervals.empty() ? 0 : intervals.back()["end_ns"].get<uint64_t>();
+  const Json metrics{{"created", interval_creates_.count}, {"destroyed", interval_destroys_.count}};
   end_interval(now);
-  Json notice = intervals.back();
-  notice["text"] = text;
+  Json notice{{"time", Clock::date_of(now)}, {"interval_ns", now - started_ - before},
+              {"benchmark", "resource"},     {"kind", kind_.name},
+              {"metrics", metrics},          {"text", text}};
+  notice.update(intervals.back());
   group_.progress.announce(notice);
 }
 

@@ -54,12 +54,12 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
   settle_inline();
   if (greets()) work_.resize(std::max(work_.size, kGreetingBytes));
   work_.walked_bytes = std::max<uint64_t>(work_.stride, page_bytes);
-  const uint64_t buffers = (work_.posts(test.side) ? 1 : 0) + (work_.is_target(test.side) ? 1 : 0);
+  const uint64_t buffers = work_.buffers(test.side);
   // perftest's has room for both directions. Scripts take the first line with the message's size
   // for the row, so the size of a GPU's buffer, which is printed, must not be that.
   if (setup_.gpu != nullptr && buffers == 1) work_.walked_bytes *= 2;
-  setup_.buffer_bytes = work_.buffer_bytes(work_.qps) * buffers;
-  memory::require_memory(work_.buffer_bytes(work_.qps), buffers, work_.asked.memory);
+  setup_.buffer_bytes = work_.buffer_bytes(0, 1) * buffers;
+  memory::require_memory(work_.buffer_bytes(0, 1), buffers, work_.asked.memory);
   const verbs::Cq cover = verbs::cover_bad_queue_offset(context());
   group_.emplace(datapath::QpGroup::Setting{work_, test.side, 1, device_.device().limits(),
                                             device_.pd(), setup_.inline_bytes, session.stop()},

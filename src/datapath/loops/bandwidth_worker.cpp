@@ -38,10 +38,11 @@ void BandwidthWorker::run(PassState& state) {
   deadline_ = busy_qps_ > 0 ? deadline_of(state.pass(), start) : UINT64_MAX;
   resume_pace(state.pass(), start);
   next_check_ = next_boundary_ = 0;
+  if (live_ != nullptr) live_->begin_pass(start);
   is_paced_ = leads && pace_;
   is_gated_ = is_paced_ || work_.needs_credits();
   if (is_gated_) {
-    loop<true>();
+    loop<true, true>();
     return;
   }
   for (QpState& qp : qps_) {
@@ -49,10 +50,10 @@ void BandwidthWorker::run(PassState& state) {
     if (qp.sender) qp.sender->fill();
     if (busy_qps_ > 1 && Clock::now() >= deadline_) break;
   }
-  loop<false>();
+  live_ != nullptr ? loop<false, true>() : loop<false, false>();
 }
 
-template <bool kGated>
+template <bool kGated, bool kMayBeWatched>
 void BandwidthWorker::loop() {
   CompletionQueues& queues = group_.completions();
   const Stop& stop = stop_;
@@ -66,7 +67,7 @@ void BandwidthWorker::loop() {
     if (now >= next_check_) [[unlikely]] {
       check_time(now);
     }
-    if (!found.empty()) take_all<kGated>(found, now);
+    if (!found.empty()) take_all<kGated, kMayBeWatched>(found, now);
     if constexpr (kGated) {
       if (busy_qps_ > 0) post_due(now);
       if (found.empty()) idle();
@@ -76,12 +77,16 @@ void BandwidthWorker::loop() {
 }
 
 // A send queue is filled again as soon as a completion makes room, so no QP is ever searched for.
-template <bool kGated>
+template <bool kGated, bool kMayBeWatched>
 void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
   uint64_t completed = 0;
   uint64_t arrived = 0;
   const bool checks = work_.asked.verify;
-  const Finally count([&] { uncounted_ += work_.transport.is_reliable ? completed : arrived; });
+  const Finally count([&] {
+    const uint64_t counted = work_.transport.is_reliable ? completed : arrived;
+    uncounted_ += counted;
+    if (kMayBeWatched && live_ != nullptr && counted > 0) live_->count(counted, now);
+  });
   waiter_.progressed();
   for (const ibv_wc& completion : found) {
     require_success(completion, found);
@@ -105,7 +110,7 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
       } else {
         ++qp.arrived;
         qp.receives->consumed();
-        if (kGated && qp.flow) qp.flow->grant(1);
+        if (kGated && qp.flow) group_.grant(qp, 1);
       }
       ++arrived;
     }
@@ -117,6 +122,8 @@ void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
   uint64_t slot = qp.arrived;
   if (work_.is_numbered()) {
     slot = static_cast<uint32_t>(be32toh(completion.imm_data) - qp.next_peers);
+  } else if (const std::optional<Mix>& mix = work_.mix) {
+    slot = mix->taker_of(mix->receives_before(qp.next_peers) + qp.arrived) - qp.next_peers;
   }
   // Any other is a straggler from an earlier pass, which has counted it as lost.
   if (slot >= work_.slots) return repost(qp, completion);
@@ -151,6 +158,7 @@ void BandwidthWorker::check_time(uint64_t now) {
   constexpr uint64_t kLongestGap = 50'000'000;
   if (add_to_series()) next_check_ = next_boundary_;
   if (now < next_boundary_) return;
+  if (busy_qps_ > 0 && state_->is_over()) deadline_ = now;
   if (now >= deadline_) cut_short();
   if (is_receiving_ && has_received_all(0ns)) is_receiving_ = false;
   next_check_ = 0;
@@ -189,6 +197,7 @@ void BandwidthWorker::cut_short() {
 // All its messages have completed.
 void BandwidthWorker::finish_qp(QpState& qp) {
   if (qp.flow && !qp.flow->confirm(qp.posted())) return;
+  qp.finished_at = sending_.end;
   if (--busy_qps_ == 0) finish_sending();
 }
 
@@ -221,10 +230,18 @@ Duration BandwidthWorker::longest_delay() const {
   return std::min(silence_limit_, 250ms + 4 * (arrived > 0 ? round : transfer_time_));
 }
 
+uint64_t BandwidthWorker::receives_due(const QpState& qp) const {
+  const uint64_t messages = state_->expected(qp.index, qp.peer);
+  if (!work_.mix || messages == SendWindow::kEndless) return messages;
+  return work_.mix->receives_before(qp.next_peers + messages) -
+         work_.mix->receives_before(qp.next_peers);
+}
+
 bool BandwidthWorker::has_received_all(Duration silence) {
   const bool peer_has_finished = state_->peer_has_finished();
-  if (std::ranges::all_of(
-          qps_, [&](const QpState& qp) { return qp.arrived >= state_->expected(qp.index); })) {
+  if (state_->is_over() || std::ranges::all_of(qps_, [&](const QpState& qp) {
+        return qp.arrived >= receives_due(qp);
+      })) {
     return true;
   }
   if (peer_has_finished && !std::exchange(heard_peer_, true)) {

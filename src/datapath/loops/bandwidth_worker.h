@@ -23,9 +23,9 @@ class BandwidthWorker : public Worker {
 
  private:
   /// A gated loop posts only what the pace and the peer's credit allow.
-  template <bool kGated>
+  template <bool kGated, bool kMayBeWatched>
   void loop();
-  template <bool kGated>
+  template <bool kGated, bool kMayBeWatched>
   void take_all(std::span<const ibv_wc> found, uint64_t now);
   void take_checked(QpState& qp, const ibv_wc& completion);
   void post_due(uint64_t now);
@@ -36,6 +36,7 @@ class BandwidthWorker : public Worker {
   void finish_qp(QpState& qp);
   void finish_sending();
   void idle();
+  uint64_t receives_due(const QpState& qp) const;
   bool has_received_all(Duration silence);
   Duration longest_delay() const;
 

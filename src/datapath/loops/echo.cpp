@@ -22,23 +22,23 @@ class EchoWorker : public LatencyWorker {
     // The client takes the QPs in turn, so only a loss can bring a message to any but the next.
     for (size_t turn = 0;;) {
       QpState& qp = qps_[turn];
-      const uint8_t marker = read_marker(qp.target.first + work_.size - 1);
+      const auto bytes = target_bytes(qp, qp.next_peers + qp.arrived);
+      const uint8_t marker = read_marker(&bytes.back());
       const bool is_new = marker != qp.last_marker;
-      if (is_new) answer_marker(qp, marker);
+      if (is_new) answer_marker(qp, bytes, marker);
       if ((is_new || !work_.transport.is_reliable) && ++turn == qps_.size()) turn = 0;
       if (signals_awaited_ > 0) take_completions();
       if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
     }
   }
 
-  void answer_marker(QpState& qp, uint8_t marker) {
+  void answer_marker(QpState& qp, std::span<std::byte> bytes, uint8_t marker) {
     uint64_t number = qp.next_peers + qp.arrived;
     if (!work_.transport.is_reliable) number += (marker + kMarkers - marker_of(number)) % kMarkers;
-    const auto bytes = message_at(qp.target.first);
     if (work_.asked.verify) {
       verifier_.check_marked(bytes, marker, marker_of(number), peers_message(qp, number));
     }
-    qp.last_marker = marker;
+    take_marker(qp, bytes.back(), marker);
     while (qp.sender->window().room() == 0) {
       if (!take_completions()) await("completion");
     }
@@ -100,9 +100,9 @@ class EchoWorker : public LatencyWorker {
   }
 
   void reply(QpState& qp, uint64_t number) {
-    const auto bytes = message_at(qp.own.first);
-    if (work_.asked.verify && !work_.checks_later()) verifier_.fill(bytes, own_message(qp, number));
-    if (work_.uses_marker()) bytes.back() = std::byte{marker_of(number)};
+    if (work_.asked.verify && !work_.checks_later())
+      verifier_.fill(own_bytes(qp, number), own_message(qp, number));
+    if (work_.uses_marker()) own_bytes(qp, number).back() = std::byte{marker_of(number)};
     if (qp.sender->window().before_signal() == 0) ++signals_awaited_;
     qp.sender->set_next_number(number);
     qp.sender->post_batch(1);

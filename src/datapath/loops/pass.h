@@ -41,15 +41,19 @@ class PassState {
   }
   size_t senders() const { return senders_.load(std::memory_order_relaxed); }
 
-  /// The peer has finished, having sent so many on each QP.
+  /// For a pass without an end of its own. A worker asks it every 50 ms or so.
+  void end_when(std::function<bool()> is_over) { is_over_ = std::move(is_over); }
+  bool is_over() const { return is_over_ && is_over_(); }
+
+  /// The peers have finished, having sent so many on each QP, one peer after another.
   void peer_sent(std::vector<uint64_t> messages) {
     sent_by_peer_ = std::move(messages);
     peer_has_finished_.store(true, std::memory_order_release);
   }
   bool peer_has_finished() const { return peer_has_finished_.load(std::memory_order_acquire); }
   /// The most that can come to the QP with this index, which is exact once the peer has finished.
-  uint64_t expected(size_t index) const {
-    return peer_has_finished() ? sent_by_peer_[index] : pass_.share(index, qps_);
+  uint64_t expected(size_t index, size_t peer = 0) const {
+    return peer_has_finished() ? sent_by_peer_[peer * qps_ + index] : pass_.share(index, qps_);
   }
 
  private:
@@ -57,6 +61,7 @@ class PassState {
   size_t qps_;
   std::atomic<size_t> senders_;
   std::function<void()> tell_peers_;
+  std::function<bool()> is_over_;
   std::atomic<bool> peer_has_finished_ = false;
   std::vector<uint64_t> sent_by_peer_;
 };

@@ -11,20 +11,27 @@ void PassCounts::add(const PassCounts& other) {
     completed[index] += other.completed[index];
     arrived[index] += other.arrived[index];
   }
+  by_entry.resize(std::max(by_entry.size(), other.by_entry.size()));
+  for (size_t entry = 0; entry < other.by_entry.size(); ++entry)
+    by_entry[entry] += other.by_entry[entry];
   sending_ns += other.sending_ns;
   receiving_ns += other.receiving_ns;
   cpu_ns += other.cpu_ns;
   cpu_span_ns += other.cpu_span_ns;
 }
 
+void PassCounts::add_concurrent(PassCounts other) {
+  for (const auto window :
+       {&PassCounts::sending_ns, &PassCounts::receiving_ns, &PassCounts::cpu_span_ns})
+    other.*window -= std::min(other.*window, this->*window);
+  add(other);
+}
+
 Json PassCounts::to_json() const {
-  return {{"completed", completed},
-          {"arrived", arrived},
-          {"sending_ns", sending_ns},
-          {"receiving_ns", receiving_ns},
-          {"cpu_ns", cpu_ns},
-          {"cpu_span_ns", cpu_span_ns},
-          {"first_post", first_post.value_or(0)},
+  return {{"completed", completed},       {"arrived", arrived},
+          {"by_entry", by_entry},         {"sending_ns", sending_ns},
+          {"receiving_ns", receiving_ns}, {"cpu_ns", cpu_ns},
+          {"cpu_span_ns", cpu_span_ns},   {"first_post", first_post.value_or(0)},
           {"last_arrival", last_arrival}};
 }
 
@@ -32,6 +39,7 @@ PassCounts PassCounts::from_json(const Json& sent, size_t qps) {
   PassCounts counts(0);
   counts.completed = read_numbers(sent.at("completed"), qps);
   counts.arrived = read_numbers(sent.at("arrived"), qps);
+  counts.by_entry = sent.value("by_entry", std::vector<uint64_t>());
   counts.sending_ns = sent.at("sending_ns").get<uint64_t>();
   counts.receiving_ns = sent.at("receiving_ns").get<uint64_t>();
   counts.cpu_ns = sent.at("cpu_ns").get<uint64_t>();
@@ -41,6 +49,18 @@ PassCounts PassCounts::from_json(const Json& sent, size_t qps) {
     counts.last_arrival = sent.at("last_arrival").get<uint64_t>();
   }
   return counts;
+}
+
+void count_entries(const Workload& work, std::span<const QpState> qps, PassCounts& counts) {
+  if (!work.mix) return;
+  counts.by_entry.resize(work.mix->entries().size());
+  for (const QpState& qp : qps) {
+    const uint64_t first = qp.sender ? qp.sender->first_number() : 0;
+    for (size_t entry = 0; entry < counts.by_entry.size(); ++entry) {
+      counts.by_entry[entry] += work.mix->count_before(entry, first + qp.completed) -
+                                work.mix->count_before(entry, first);
+    }
+  }
 }
 
 void time_arrivals(PassCounts& own, PassCounts& peers, const ClockOffset& offset) {
@@ -67,8 +87,18 @@ std::vector<uint64_t> delivered(const Workload& work, const PassCounts& source,
   return arrived;
 }
 
+uint64_t bytes_of(const Workload& work, const PassCounts& source, uint64_t messages) {
+  if (!work.mix) return messages * work.size;
+  const std::vector<Mix::Entry>& entries = work.mix->entries();
+  uint64_t bytes = 0;
+  for (size_t entry = 0; entry < std::min(entries.size(), source.by_entry.size()); ++entry)
+    bytes += source.by_entry[entry] * entries[entry].size;
+  return bytes;
+}
+
 Direction direction_of(const Workload& work, const PassCounts& source, const PassCounts& sink) {
-  return {sum_of(delivered(work, source, sink)),
+  const uint64_t messages = sum_of(delivered(work, source, sink));
+  return {messages, bytes_of(work, source, messages),
           std::max(source.sending_ns, work.transport.is_reliable ? 0 : sink.receiving_ns)};
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "datapath/workload.h"
+#include "datapath/qp_group.h"
 
 namespace rdmascope::datapath {
 
@@ -14,6 +14,8 @@ struct PassCounts {
   // By the QP's index, over all peers.
   std::vector<uint64_t> completed;
   std::vector<uint64_t> arrived;
+  /// Of the messages that completed, by the entry of a mix.
+  std::vector<uint64_t> by_entry;
   /// From the first post to the last completion, and from before the peer's first post to the last
   /// arrival.
   uint64_t sending_ns = 0;
@@ -26,7 +28,9 @@ struct PassCounts {
   std::optional<uint64_t> first_post;
   uint64_t last_arrival = 0;
 
+  /// Of a later pass, and of another peer in the same pass.
   void add(const PassCounts& other);
+  void add_concurrent(PassCounts other);
   /// An unreliable send completes when it leaves, so its arrival may be what ends the window.
   uint64_t window_ns(const Workload& work) const {
     return std::max(sending_ns, work.transport.is_reliable ? 0 : receiving_ns);
@@ -34,6 +38,9 @@ struct PassCounts {
   Json to_json() const;
   static PassCounts from_json(const Json& sent, size_t qps);
 };
+
+/// Adds to `by_entry` what these QPs have completed in their current pass.
+void count_entries(const Workload& work, std::span<const QpState> qps, PassCounts& counts);
 
 /// Bounds on how far a peer's Clock is ahead of this one.
 struct ClockOffset {
@@ -54,6 +61,12 @@ struct ClockOffset {
 /// It errs on the long side, so that no figure is more than the link carried.
 void time_arrivals(PassCounts& own, PassCounts& peers, const ClockOffset& offset);
 
+/// What went over one QP, in both directions.
+struct QpTotal {
+  uint64_t messages = 0;
+  uint64_t window_ns = 0;
+};
+
 /// All the passes of one condition.
 struct Totals {
   explicit Totals(size_t qps) : own(qps), peers(qps) {}
@@ -61,6 +74,8 @@ struct Totals {
   PassCounts own;
   /// Only a client has it, and only for the passes that finished.
   PassCounts peers;
+  /// Likewise: by peer, and then by the QP's index.
+  std::vector<std::vector<QpTotal>> by_qp;
   uint64_t elapsed_ns = 0;
   /// By how much time_arrivals() may have lengthened it.
   uint64_t uncertainty_ns = 0;
@@ -71,9 +86,13 @@ struct Totals {
 std::vector<uint64_t> delivered(const Workload& work, const PassCounts& source,
                                 const PassCounts& sink);
 
+/// Of so many of an end's messages that count, which for a mix are all that completed.
+uint64_t bytes_of(const Workload& work, const PassCounts& source, uint64_t messages);
+
 /// The messages that one end posted and that count, and the window that they took.
 struct Direction {
   uint64_t messages = 0;
+  uint64_t bytes = 0;
   uint64_t window_ns = 0;
 };
 Direction direction_of(const Workload& work, const PassCounts& source, const PassCounts& sink);

@@ -21,6 +21,7 @@ class PingWorker : public LatencyWorker {
     deadline_ = deadline_of(pass, start);
     give_up_at_ = UINT64_MAX;
     resume_pace(pass, start);
+    if (live_ != nullptr) live_->begin_pass(start);
     bool is_cut_off = true;
     const Finally keep([&] { note_backlog(pass, is_cut_off); });
     for (bool has_more = true; std::exchange(has_more, false);) {
@@ -41,6 +42,7 @@ class PingWorker : public LatencyWorker {
     uint64_t completed = 0;
     uint64_t answered = 0;
     ibv_wc reply{};
+    std::byte* marker_place = nullptr;
     uint8_t marker = 0;
   };
 
@@ -112,6 +114,7 @@ class PingWorker : public LatencyWorker {
     if (is_answered) {
       timings_->round_trips[qp.peer].record(due, trip.answered);
       if (pace_) timings_->post_to_reply.record(start, trip.answered);
+      if (live_ != nullptr) live_->count_round_trip(due, trip.answered);
       sending_.end = trip.answered;
       unanswered_ = 0ns;
       check_reply(qp, trip);
@@ -124,11 +127,13 @@ class PingWorker : public LatencyWorker {
     }
   }
 
-  void compose(const QpState& qp, const RoundTrip& trip) {
-    const auto bytes = message_at(qp.own.first);
+  void compose(const QpState& qp, RoundTrip& trip) {
     if (work_.asked.verify && !work_.checks_later())
-      verifier_.fill(bytes, own_message(qp, trip.number));
-    if constexpr (kAnswer == Answer::marker) bytes.back() = std::byte{marker_of(trip.number)};
+      verifier_.fill(own_bytes(qp, trip.number), own_message(qp, trip.number));
+    if constexpr (kAnswer == Answer::marker) {
+      own_bytes(qp, trip.number).back() = std::byte{marker_of(trip.number)};
+      trip.marker_place = &target_bytes(qp, trip.number).back();
+    }
   }
 
   // False for a message that is lost.
@@ -136,12 +141,12 @@ class PingWorker : public LatencyWorker {
     const Duration limit = work_.transport.is_reliable ? silence_limit_ : loss_limit();
     while (true) {
       if constexpr (kAnswer == Answer::marker) {
-        trip.marker = read_marker(qp.target.first + work_.size - 1);
+        trip.marker = read_marker(trip.marker_place);
         // Without acknowledgements, another marker is the late answer to an earlier message.
         if (trip.marker != qp.last_marker &&
             (work_.transport.is_reliable || trip.marker == marker_of(trip.number))) {
           trip.answered = Clock::now();
-          qp.last_marker = trip.marker;
+          take_marker(qp, *trip.marker_place, trip.marker);
         } else if (qp.sender->window().awaits_completion()) {
           take_completions(qp, trip);
         }
@@ -191,7 +196,7 @@ class PingWorker : public LatencyWorker {
       work_.asked.verify ? check_and_repost(qp, trip.reply, trip.number, slot)
                          : repost(qp, trip.reply);
     } else if (kAnswer == Answer::marker && work_.asked.verify) {
-      verifier_.check_marked(message_at(qp.target.first), trip.marker, marker_of(trip.number),
+      verifier_.check_marked(target_bytes(qp, trip.number), trip.marker, marker_of(trip.number),
                              peers_message(qp, trip.number));
     }
   }

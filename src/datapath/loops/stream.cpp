@@ -14,6 +14,7 @@ class StreamSender : public LatencyWorker {
     sending_ = {start, start};
     deadline_ = deadline_of(state.pass(), start);
     resume_pace(state.pass(), start);
+    if (live_ != nullptr) live_->begin_pass(start);
     // Every QP sends its Nth message before any sends the next, as the receivers expect.
     for (uint64_t slot = 0; slot < work_.slots; ++slot) {
       for (QpState& qp : qps_) {
@@ -55,6 +56,7 @@ class StreamSender : public LatencyWorker {
     timings_->post.record(start, end);
     posted_at(qp, slot) = start;
     count_progress();
+    if (live_ != nullptr) live_->count(1, end);
     if (deadline_ != 0 && end >= deadline_) cut_short();
   }
 
@@ -114,7 +116,7 @@ class StreamReceiver : public LatencyWorker {
   // False if this slot's message was never sent.
   bool await_marker(const PassState& state, const QpState& qp, uint64_t slot) {
     if (slot >= state.expected(qp.index)) return false;
-    const std::byte* marker = qp.target.at(slot) + work_.size - 1;
+    const std::byte* marker = &target_bytes(qp, qp.next_peers + slot, slot).back();
     waiter_.progressed();
     while (read_marker(marker) == 0) {
       const Duration silence = waiter_.idle();

@@ -8,7 +8,7 @@ namespace {
 
 // What may have to pass before any one completion comes.
 double bytes_per_completion(const Workload& work) {
-  if (work.mode == Mode::ping_pong) return 2.0 * work.threads * work.size;
+  if (work.mode == Mode::ping_pong) return 2.0 * work.threads * work.largest_size();
   return 1.0 * (work.has_flow_control ? work.depth : work.signal_every) * work.qps * work.size;
 }
 
@@ -32,9 +32,16 @@ Worker::Worker(const Setting& setting)
       timeout_(setting.timeout),
       transfer_time_(slow_transfer_time(setting.is_software_device, bytes_per_completion(work_))),
       silence_limit_(std::max(timeout_, transfer_time_)),
-      verifier_(work_.asked.memory, work_.asked.verify ? work_.size : 0),
+      verifier_(work_.asked.memory, work_.asked.verify ? work_.largest_size() : 0),
+      watched_(setting.live),
       paces_{Pace(), pace_of(work_, qps_), pace_of(work_, qps_)} {
   if (work_.checks_later()) unchecked_.reserve(qps_.size() * work_.slots);
+  if (watched_ == nullptr) return;
+  const uint64_t together = uint64_t{std::max(work_.batch, work_.signal_every)} * qps_.size();
+  watched_->expect(
+      {.first_gap_ns = nanoseconds(transfer_time_),
+       .paced_gap_ns = paces_.back().gap_ns() * (work_.mode == Mode::bandwidth ? together : 1),
+       .burst = qps_.size()});
 }
 
 void Worker::read_back() {
@@ -51,11 +58,12 @@ void Worker::read_back() {
 
 void Worker::prepare(const Pass& pass) {
   sending_ = receiving_ = {};
+  live_ = pass.condition == Condition::warm_up ? nullptr : watched_;
   pace_ = paces_.at(static_cast<size_t>(pass.condition));
   waiter_.progressed();
   for (QpState& qp : qps_) {
     const uint64_t share = pass.share(qp.index, work_.qps);
-    qp.completed = qp.arrived = 0;
+    qp.completed = qp.arrived = qp.finished_at = 0;
     // In a ping-pong the answer shows that a message has left, so the last needs no signal.
     if (qp.sender) {
       qp.sender->begin(work_.mode == Mode::ping_pong ? SendWindow::kEndless : share, qp.next_own);
@@ -67,14 +75,21 @@ void Worker::prepare(const Pass& pass) {
 void Worker::fill_slots(const QpState& qp, uint64_t count) {
   for (uint64_t slot = 0; slot < count; ++slot) {
     stop_.check();
-    if (work_.posts(side_) && !work_.fetches()) {
-      const auto bytes = message_at(qp.own.at(slot));
-      if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, qp.next_own + slot));
-      if (work_.uses_marker()) bytes.back() = std::byte{marker_of(qp.next_own + slot)};
+    if (const uint64_t number = qp.next_own + slot;
+        work_.posts(side_) && !work_.message(side_, number).fetches()) {
+      const auto bytes = own_bytes(qp, number, slot);
+      if (work_.asked.verify) verifier_.fill(bytes, own_message(qp, number));
+      if (work_.uses_marker()) bytes.back() = std::byte{marker_of(number)};
     }
     if (!work_.is_target(side_)) continue;
-    const auto bytes = message_at(qp.target.at(slot));
-    if (work_.op == Operation::read) verifier_.fill(bytes, own_message(qp, qp.next_peers + slot));
+    const uint64_t number = qp.next_peers + slot;
+    const Message message = work_.message(other(side_), number);
+    const auto bytes = target_bytes(qp, number, slot);
+    if (message.op == Operation::read) verifier_.fill(bytes, own_message(qp, number));
+    if (message.is_atomic() && work_.spreads_atomics()) {
+      // As if it were the one word that all the earlier ones had counted up.
+      work_.asked.memory.copy(memory::Direction::into_buffer, bytes.data(), &number, sizeof number);
+    }
     if (work_.uses_marker()) bytes.back() = std::byte{0};
   }
 }
@@ -84,11 +99,12 @@ void Worker::conclude(const PassState& state) {
   const bool checks = work_.asked.verify && work_.is_slotted();
   check_unchecked();
   for (QpState& qp : qps_) {
-    if (checks && work_.posts(side_) && work_.fetches()) check_own_slots(qp);
+    if (checks && work_.posts(side_) && work_.has_any(kFetches)) check_own_slots(qp);
     qp.next_own += qp.completed;
     if (!work_.leads(other(side_))) continue;
-    if (checks && !work_.uses_receives()) check_target_slots(qp, state.expected(qp.index));
-    qp.next_peers += state.expected(qp.index);
+    const uint64_t sent_by_peer = state.expected(qp.index, qp.peer);
+    if (checks && (work_.mix || !work_.uses_receives())) check_target_slots(qp, sent_by_peer);
+    qp.next_peers += sent_by_peer;
     // A reply bears the number of its question.
     if (!work_.leads(side_)) qp.next_own = qp.next_peers;
   }
@@ -97,50 +113,52 @@ void Worker::conclude(const PassState& state) {
 void Worker::check_own_slots(const QpState& qp) {
   for (uint64_t slot = 0; slot < qp.completed; ++slot) {
     stop_.check();
-    const MessageId message = peers_message(qp, qp.next_own + slot);
-    if (work_.is_atomic()) {
-      verifier_.check_fetched(qp.own.at(slot), message);
-    } else {
-      verifier_.check(message_at(qp.own.at(slot)), message);
+    const MessageId id = peers_message(qp, qp.next_own + slot);
+    const Message message = work_.message(side_, id.number);
+    const auto bytes = own_bytes(qp, id.number, slot);
+    if (message.is_atomic()) {
+      verifier_.check_fetched(bytes.data(), id);
+    } else if (message.fetches()) {
+      verifier_.check(bytes, id);
     }
   }
 }
 
 void Worker::check_target_slots(const QpState& qp, uint64_t count) {
-  if (work_.is_atomic()) {
-    verifier_.check_final(qp.target.first, peers_message(qp, qp.next_peers + count));
-  }
-  if (work_.fetches()) return;
+  if (work_.is_atomic() && !work_.spreads_atomics())
+    return verifier_.check_final(qp.target.first, peers_message(qp, qp.next_peers + count));
   for (uint64_t slot = 0; slot < count; ++slot) {
     stop_.check();
-    const MessageId message = peers_message(qp, qp.next_peers + slot);
-    const auto bytes = message_at(qp.target.at(slot));
-    if (work_.uses_marker()) {
-      verifier_.check_marked(bytes, read_marker(&bytes.back()), marker_of(message.number), message);
-    } else {
-      verifier_.check(bytes, message);
+    const MessageId id = peers_message(qp, qp.next_peers + slot);
+    const Message message = work_.message(other(side_), id.number);
+    const auto bytes = target_bytes(qp, id.number, slot);
+    if (message.is_atomic()) {
+      verifier_.check_final(bytes.data(), peers_message(qp, id.number + 1));
+    } else if (work_.uses_marker()) {
+      verifier_.check_marked(bytes, read_marker(&bytes.back()), marker_of(id.number), id);
+    } else if (message.op == Operation::write) {
+      verifier_.check(bytes, id);
     }
   }
 }
 
-std::span<std::byte> Worker::received_data(const QpState& qp, const ibv_wc& completion,
-                                           uint64_t slot) const {
-  if (work_.op != Operation::send) return message_at(qp.target.at(slot));
-  return message_at(qp.target.at(WorkId{completion.wr_id}.slot()) + work_.transport.receive_header);
-}
-
+// `slot` is the one that a WRITE has used.
 void Worker::check_received(const QpState& qp, const ibv_wc& completion, uint64_t number,
                             uint64_t slot) {
-  const MessageId message = peers_message(qp, number);
-  const uint32_t length = completion.byte_len - work_.transport.receive_header;
-  if (work_.op != Operation::send || verifier_.check_length(length, work_.size, message)) {
-    verifier_.check(received_data(qp, completion, slot), message);
+  const MessageId id = peers_message(qp, number);
+  const Message message = work_.message(other(side_), number);
+  const uint32_t header = work_.transport.receive_header;
+  if (message.op != Operation::send) {
+    verifier_.check(target_bytes(qp, number, slot), id);
+  } else if (verifier_.check_length(completion.byte_len - header, message.size, id)) {
+    verifier_.check({qp.receives->data(WorkId{completion.wr_id}.slot()) + header, message.size},
+                    id);
   }
 }
 
 void Worker::repost(QpState& qp, const ibv_wc& completion) {
   qp.receives->repost(WorkId{completion.wr_id}.slot());
-  if (qp.flow) qp.flow->grant(1);
+  if (qp.flow) group_.grant(qp, 1);
 }
 
 void Worker::check_and_repost(QpState& qp, const ibv_wc& completion, uint64_t number,

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "datapath/loops/live_counts.h"
 #include "datapath/loops/pace.h"
 #include "datapath/loops/pass.h"
 #include "datapath/loops/waiter.h"
@@ -32,6 +33,8 @@ class alignas(64) Worker {
     bool is_software_device;
     /// Told of the messages that count, many at a time.
     std::function<void(uint64_t)> progress;
+    /// Optional: where the measured messages are counted as they come.
+    LiveCounts* live = nullptr;
   };
 
   explicit Worker(const Setting& setting);
@@ -80,15 +83,26 @@ class alignas(64) Worker {
   static uint64_t deadline_of(const Pass& pass, uint64_t start) {
     return pass.duration > 0ns ? start + nanoseconds(pass.duration) : UINT64_MAX;
   }
-  std::span<std::byte> message_at(std::byte* start) const { return {start, work_.size}; }
-  /// The data of a receive, for `slot` being the one that a WRITE would have used.
-  std::span<std::byte> received_data(const QpState& qp, const ibv_wc& completion,
-                                     uint64_t slot) const;
+  /// Of this end's message with that number, and of the peer's.
+  std::span<std::byte> own_bytes(const QpState& qp, uint64_t number, uint64_t slot = 0) const {
+    return {qp.own_data(number, slot), work_.message(side_, number).size};
+  }
+  std::span<std::byte> target_bytes(const QpState& qp, uint64_t number, uint64_t slot = 0) const {
+    return {qp.target_data(number, slot), work_.message(other(side_), number).size};
+  }
+  /// The next marker in a working set comes elsewhere, so this one is wiped for the next lap.
+  static void take_marker(QpState& qp, std::byte& place, uint8_t marker) {
+    if (qp.target_walk) {
+      place = std::byte{0};
+    } else {
+      qp.last_marker = marker;
+    }
+  }
   void check_received(const QpState& qp, const ibv_wc& completion, uint64_t number, uint64_t slot);
   /// Checks a receive's message and posts it again. If the workload checks later, that waits for
   /// the end of the pass, or until the QP has no other receive.
   void check_and_repost(QpState& qp, const ibv_wc& completion, uint64_t number, uint64_t slot);
-  static void repost(QpState& qp, const ibv_wc& completion);
+  void repost(QpState& qp, const ibv_wc& completion);
   MessageId own_message(const QpState& qp, uint64_t number) const {
     return {side_, qp.index, number};
   }
@@ -113,6 +127,8 @@ class alignas(64) Worker {
   const Duration silence_limit_;
   /// This thread's share of --rate. A warm-up is not paced.
   Pace pace_;
+  /// Null in a warm-up, and where nobody watches.
+  LiveCounts* live_ = nullptr;
   Verifier verifier_;
   Window sending_;
   Window receiving_;
@@ -131,6 +147,7 @@ class alignas(64) Worker {
   void check_own_slots(const QpState& qp);
   void check_target_slots(const QpState& qp, uint64_t count);
 
+  LiveCounts* const watched_;
   std::array<Pace, kConditions> paces_;
   std::vector<Unchecked> unchecked_;
 };

@@ -74,6 +74,17 @@ struct Series {
   std::vector<Spot> spots;
 };
 
+/// A stretch of the x axis that is marked.
+struct Band {
+  double from = 0;
+  double to = 0;
+  std::string kind;
+  std::string title;
+  size_t colour = 0;
+  /// Along the top only.
+  bool is_strip = false;
+};
+
 struct LineChart {
   std::string title;
   Axis x;
@@ -81,6 +92,7 @@ struct LineChart {
   std::vector<Series> series;
   /// Not where the spots only trace a curve.
   bool marks_spots = true;
+  std::vector<Band> bands;
 };
 
 Axis axis_for(result::Unit unit, bool is_logarithmic, std::string title = "");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "report/html/drawing.h"
@@ -32,6 +33,11 @@ Scale scale_for(const LineChart& chart, const Axis& axis, double Spot::*member, 
       lowest = std::min(lowest, spot.*member);
       highest = std::max(highest, spot.*member);
     }
+  }
+  for (const Band& band : chart.bands) {
+    if (member != &Spot::x) break;
+    lowest = std::min(lowest, band.from);
+    highest = std::max(highest, band.to);
   }
   return {axis, lowest, highest, from, to};
 }
@@ -66,12 +72,29 @@ std::string draw_series(const LineChart& chart, const Series& series, const Pen&
   return fmt::format("<path class='line {}' d='{}'/>{}\n", pen.classes(), path, markers);
 }
 
+std::string draw_bands(const LineChart& chart, const Scale& across, std::string& legend) {
+  std::string drawing;
+  std::set<std::string> kinds;
+  for (const Band& band : chart.bands) {
+    const Pen pen{.colour = band.colour};
+    drawing += fmt::format(
+        "<rect class='{} {}' x='{:.1f}' y='{}' width='{:.1f}' "
+        "height='{}'><title>{}</title></rect>\n",
+        band.is_strip ? "bar" : "band", pen.classes(), across(band.from), kPlotTop,
+        std::max(across(band.to) - across(band.from), 1.5),
+        band.is_strip ? 5 : kPlotBottom - kPlotTop, escape(band.title));
+    if (kinds.insert(band.kind).second) legend += legend_entry(pen, band.kind);
+  }
+  return drawing;
+}
+
 std::string draw_one(const LineChart& chart, const std::vector<std::string>& names,
                      const std::vector<std::string>& run_names) {
   const Scale across = scale_for(chart, chart.x, &Spot::x, kPlotLeft, kPlotRight);
   const Scale up = scale_for(chart, chart.y, &Spot::y, kPlotBottom, kPlotTop);
   std::string drawing = draw_axes(chart, across, up);
   std::string legend;
+  drawing += draw_bands(chart, across, legend);
   for (const Series& series : chart.series) {
     const auto place = static_cast<size_t>(std::ranges::find(names, series.name) - names.begin());
     const Pen pen{.colour = names.size() == 1 ? series.run : place, .dashes = series.run};
@@ -103,6 +126,9 @@ Axis axis_for(Unit unit, bool is_logarithmic, std::string title) {
 
 std::string draw(LineChart chart, const std::vector<std::string>& run_names) {
   std::vector<Series> all = std::exchange(chart.series, {});
+  std::erase_if(chart.bands, [&](const Band& band) {
+    return !fits(chart.x, band.from) || !fits(chart.x, band.to);
+  });
   std::vector<LineChart> parts;
   std::vector<std::vector<std::string>> names;  // of each part
   std::map<std::string, size_t> places;

@@ -50,7 +50,8 @@ figure > svg { display: block; width: 100%; }
 text { fill: var(--soft); font-size: 11.5px; }
 .grid { stroke: var(--rule); }
 .line { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoin: round; }
-circle, .bar { fill: currentColor; }
+circle, .bar, .band { fill: currentColor; }
+.band { opacity: 0.3; }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 14px; font-size: 12.5px; overflow-wrap: anywhere; }
 .legend svg { width: 28px; height: 12px; margin-right: 6px; }
 .c0 { color: var(--c0); } .c1 { color: var(--c1); } .c2 { color: var(--c2); } .c3 { color: var(--c3); }

@@ -45,7 +45,8 @@ PlanOutcome outcome_of(const result::Document& document) {
   if (count_of(document, Status::failed) > 0 ||
       std::ranges::any_of(document.results, names_culprit))
     return PlanOutcome::fail;
-  if (count_of(document, Status::interrupted) > 0) return PlanOutcome::interrupted;
+  if (document.is_unfinished || count_of(document, Status::interrupted) > 0)
+    return PlanOutcome::interrupted;
   if (document.results.empty()) return PlanOutcome::not_run;
   return count_of(document, Status::ok) > 0 ? PlanOutcome::pass : PlanOutcome::unsupported;
 }

@@ -11,25 +11,25 @@ namespace {
 // A message counts whole in one interval. With fewer, one more would move the rate by over 5%.
 constexpr double kFewestMessages = 20;
 
-struct Interval {
+struct Stretch {
   double messages = 0;
   double length_ns = 0;
 
   double rate() const { return messages * 1e9 / length_ns; }
-  void take_in(const Interval& next) {
+  void take_in(const Stretch& next) {
     messages += next.messages;
     length_ns += next.length_ns;
   }
 };
 
-using Intervals = std::vector<Interval>;
+using Stretches = std::vector<Stretch>;
 
 // The last one ends with the run.
-Intervals intervals_of(const Result& result) {
+Stretches intervals_of(const Result& result) {
   const Json series = result.details.value("series", Json::object());
   const double step = series.value("interval_ns", 0.0);
   auto left = static_cast<double>(result.elapsed_ns);
-  Intervals intervals;
+  Stretches intervals;
   for (const double messages : series.value("messages", std::vector<double>())) {
     const double length = std::min(step, left);
     if (length > 0) intervals.push_back({0, length});
@@ -46,19 +46,19 @@ double link_ceiling(const Result& result) {
   return result.find(benchmarks::bandwidth::kMessagesPerSecond).value_or(INFINITY) / share;
 }
 
-Intervals in_pairs(const Intervals& intervals) {
-  Intervals longer((intervals.size() + 1) / 2);
+Stretches in_pairs(const Stretches& intervals) {
+  Stretches longer((intervals.size() + 1) / 2);
   for (size_t index = 0; index < intervals.size(); ++index)
     longer[index / 2].take_in(intervals[index]);
   return longer;
 }
 
 // Joins intervals that are too short for what completes at once, which would show as spikes.
-Intervals without_spikes(Intervals intervals, double ceiling) {
+Stretches without_spikes(Stretches intervals, double ceiling) {
   while (intervals.size() > 1) {
     const auto whole = std::span(intervals).first(intervals.size() - 1);
-    const Interval busiest = std::ranges::max(whole, {}, &Interval::rate);
-    const Interval last = intervals.back();
+    const Stretch busiest = std::ranges::max(whole, {}, &Stretch::rate);
+    const Stretch last = intervals.back();
     const bool is_sliver = last.length_ns < busiest.length_ns / 2 &&
                            busiest.rate() * last.length_ns / 1e9 < kFewestMessages;
     if (busiest.rate() > ceiling || (busiest.messages < kFewestMessages && whole.size() > 8)) {
@@ -75,10 +75,10 @@ Intervals without_spikes(Intervals intervals, double ceiling) {
 
 // A spot in the middle of each interval.
 std::vector<Spot> rates_through(const Result& result) {
-  const double size = result.parameters.value("size", 0.0);
+  const double size = result.parameters.value("size", mean_message_bytes(result));
   std::vector<Spot> spots;
   double start = 0;
-  for (const Interval& interval : without_spikes(intervals_of(result), link_ceiling(result))) {
+  for (const Stretch& interval : without_spikes(intervals_of(result), link_ceiling(result))) {
     spots.push_back({start + interval.length_ns / 2, interval.rate() * size});
     start += interval.length_ns;
   }

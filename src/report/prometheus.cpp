@@ -1,0 +1,174 @@
+#include <fmt/format.h>
+
+#include <cctype>
+#include <map>
+
+#include "base/text.h"
+#include "report/formats.h"
+#include "report/plan_view.h"
+#include "result/ports.h"
+
+namespace rdmascope::report {
+namespace {
+
+using Labels = std::map<std::string, std::string>;
+
+std::string as_name(std::string text) {
+  text = lower_case(text);
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return text;
+}
+
+Labels with(Labels labels, const Labels& more) {
+  for (const auto& [name, value] : more) labels[name] = value;
+  return labels;
+}
+
+std::string label_value(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+// The families of a file. A later sample takes the place of an earlier one with the same labels.
+class Families {
+ public:
+  void add(const std::string& name, const std::string& help, const Labels& labels, double value) {
+    add_to("rdmascope_" + name, "gauge", help, "", labels, value);
+  }
+  /// In Prometheus' own units, which are seconds and bytes.
+  void add_metric(const std::string& prefix, std::string name, const Labels& labels, double value) {
+    const std::string help = fmt::format("The metric {} of rdmascope's {}.", name,
+                                         prefix.empty() ? "result" : "latest interval");
+    if (name == "bits_per_second") return;  // bytes_per_second says the same
+    const auto convert = [&](std::string_view from, std::string_view to, double divisor) {
+      if (!name.ends_with(from)) return;
+      name.replace(name.size() - from.size(), from.size(), to);
+      value /= divisor;
+    };
+    convert("_ns", "_seconds", 1e9);
+    convert("_ns_per_gib", "_seconds_per_gib", 1e9);
+    convert("bits_per_second", "bytes_per_second", 8);
+    add(prefix + as_name(name), help, labels, value);
+  }
+  void add_step(const Step& step, const Labels& of_result) {
+    const Labels labels =
+        with(of_result, {{"step", step.name}, {"side", std::string(name_of(step.side))}});
+    const auto add_part = [&](const char* suffix, const Labels& its_labels, double value) {
+      add_to("rdmascope_step_seconds", "summary", "The times of a step.", suffix, its_labels,
+             value);
+    };
+    for (const double quantile : {0.5, 0.9, 0.99, 0.999, 1.0}) {
+      const uint64_t time =
+          quantile < 1 ? step.samples.percentile(100 * quantile) : step.samples.max;
+      add_part("", with(labels, {{"quantile", fmt::format("{}", quantile)}}),
+               static_cast<double>(time) / 1e9);
+    }
+    add_part("_sum", labels, static_cast<double>(step.samples.sum) / 1e9);
+    add_part("_count", labels, static_cast<double>(step.samples.count));
+  }
+  void add_counters(const std::string& prefix, const Json& counters, const Labels& labels) {
+    for (const auto& side : counters.items()) {
+      for (const auto& counter : side.value().items()) {
+        add(prefix + "port_events", "How far one of a port's counters moved.",
+            with(labels, {{"side", side.key()}, {"event", counter.key()}}), counter.value());
+      }
+    }
+  }
+
+  std::string text() const {
+    std::string text;
+    for (const auto& [name, family] : families_) {
+      text += family.heading;
+      for (const auto& [series, value] : family.samples)
+        text += fmt::format("{} {}\n", series, value);
+    }
+    return text;
+  }
+
+ private:
+  struct Family {
+    std::string heading;
+    std::map<std::string, double> samples;
+  };
+
+  void add_to(const std::string& name, const char* type, const std::string& help,
+              const char* suffix, const Labels& labels, double value) {
+    std::vector<std::string> pairs;
+    // Without control characters, a JSON string is escaped just as a label's value is.
+    for (const auto& [key, text] : labels)
+      pairs.push_back(key + '=' + Json(printable(text)).dump());
+    Family& family = families_[name];
+    family.heading = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+    family.samples[name + suffix +
+                   (pairs.empty() ? "" : fmt::format("{{{}}}", fmt::join(pairs, ",")))] = value;
+  }
+
+  std::map<std::string, Family> families_;
+};
+
+Labels labels_of(const Json& source, std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"benchmark", "device", "op", "size", "mix", "kind"});
+  Labels labels;
+  for (const std::string& key : keys) {
+    if (source.contains(key)) labels[as_name(key)] = label_value(source[key]);
+  }
+  return labels;
+}
+
+void add_result(Families& families, const Result& result, const Labels& labels) {
+  families.add("ok", "1 if the point was measured without a failure.", labels,
+               result.status == Status::ok ? 1 : 0);
+  families.add_metric("", "elapsed_ns", labels, static_cast<double>(result.elapsed_ns));
+  for (const auto& metric : result.metrics.items()) {
+    if (metric.value().is_number()) families.add_metric("", metric.key(), labels, metric.value());
+  }
+  for (const Step& step : result.steps) {
+    if (step.samples.count > 0) families.add_step(step, labels);
+  }
+  families.add_counters("", result.counters, labels);
+  for (const Json& culprit : result.details.value("culprits", Json::array())) {
+    const auto names = culprit.value("names", std::vector<std::string>());
+    families.add("culprit", "1 for each host, port or pair that the run blames.",
+                 with(labels, {{"names", fmt::format("{}", fmt::join(names, " "))},
+                               {"problem", culprit.value("problem", "")}}),
+                 1);
+  }
+}
+
+}  // namespace
+
+std::string render_prometheus(const result::Document& document, bool is_finished) {
+  Families families;
+  families.add("finished", "0 while the run lasts, or if it was killed.", {}, is_finished ? 1 : 0);
+  if (document.tool.contains("plan")) {
+    families.add("checks_passed", "1 if the plan's checks, or --expect, passed.", {},
+                 passes_its_plan(document) ? 1 : 0);
+  }
+  const PointNames names(document.results);
+  for (const Result& result : document.results) {
+    Labels labels = labels_of(result.parameters, names.keys(result.benchmark));
+    // A mesh has its flows' benchmark among its parameters.
+    labels["command"] = result.benchmark;
+    labels.emplace("benchmark", result.benchmark);
+    const std::vector<result::PortResult> ports = result::ports_in(result);
+    if (ports.size() != 1) add_result(families, result, labels);
+    for (const result::PortResult& port : ports)
+      add_result(families, port.result, with(labels, {{"device", port.device}}));
+  }
+  return families.text();
+}
+
+std::string render_prometheus_intervals(std::span<const Json> intervals) {
+  Families families;
+  for (const Json& interval : intervals) {
+    const Labels labels = labels_of(interval, {"thread"});
+    for (const auto& metric : interval.at("metrics").items())
+      families.add_metric("interval_", metric.key(), labels, metric.value());
+    families.add("interval_down", "1 if the latest interval ended in an outage.", labels,
+                 interval.value("is_down", false) ? 1 : 0);
+    families.add_counters("interval_", interval.value("counters", Json::object()), labels);
+  }
+  return families.text();
+}
+
+}  // namespace rdmascope::report
