@@ -50,6 +50,7 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
   const plan::Run run = run_of(job, peers, invocation.settings);
   auto output = options::from_settings<report::OutputOptions>(invocation.settings);
   output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
+  output.profile = job.points.front().value("profile", "");
   output.check();
   if (peers.empty() && invocation.settings.contains("launch"))
     throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");

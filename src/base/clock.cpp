@@ -96,6 +96,11 @@ void Clock::calibrate() {
   reading_cost_ = measure_reading_cost();
 }
 
+Clock::SystemPair Clock::beside_system() {
+  const Pair both = read_both();
+  return {uses_counter_ ? to_nanoseconds(both.ticks) : both.nanoseconds, both.nanoseconds};
+}
+
 std::string_view Clock::source() { return uses_counter_ ? "cycle counter" : "CLOCK_MONOTONIC_RAW"; }
 
 double Clock::ticks_per_second() {

@@ -28,6 +28,13 @@ class Clock {
   /// What the wall clock read at that reading of now(): "2026-01-31T23:59:59.250Z".
   static std::string date_of(uint64_t time);
 
+  /// Readings of now() and of CLOCK_MONOTONIC_RAW that were taken together.
+  struct SystemPair {
+    uint64_t own;
+    uint64_t system;
+  };
+  static SystemPair beside_system();
+
   static bool counts_cycles() { return uses_counter_; }
   static std::string_view source();
   static double ticks_per_second();

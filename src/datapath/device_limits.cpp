@@ -141,6 +141,22 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   require_shape(work, side, limits, port);
 }
 
+void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port) {
+  const Post best = port.driver() == verbs::Driver::mlx5 ? Post::builder : Post::list;
+  if (work.transport.needs_builder || !work.posts(side) ||
+      work.asked.post.value_or(best) == Post::list)
+    return;
+  work.is_built = true;
+  const verbs::Cq cq = verbs::create_cq(*pd.context, 1);
+  verbs::QpShape shape{
+      .type = work.transport.qp_type, .cq = cq.get(), .operations = work.built_operations()};
+  if (verbs::Qp(verbs::try_create_qp(pd, shape))) return;
+  shape.operations = 0;
+  verbs::create_qp(pd, shape);  // It throws if the fault is not the builder's.
+  require_feature(!work.asked.post, port, "ibv_wr_* calls for this operation", "use --post list");
+  work.is_built = false;
+}
+
 uint32_t settle_inline(const Workload& work, Side side, ibv_pd& pd) {
   if (work.inline_bytes == 0 || !work.posts(side)) return 0;
   // EFA takes only a SEND inline.

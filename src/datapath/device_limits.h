@@ -21,4 +21,7 @@ Duration silence_limit(Duration timeout, bool is_software_device, double bytes);
 /// Throws an unsupported error if `option` asks for more than `most`, the device's `limit`.
 void require_within(std::string_view option, uint64_t asked, std::string_view limit, uint64_t most);
 
+/// Has this end post through ibv_wr_* if that was asked for, or if its provider is made for it.
+void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port);
+
 }  // namespace rdmascope::datapath

@@ -67,6 +67,8 @@ bool JoinedQps::can_reuse_groups(Join how) const {
 void JoinedQps::make_groups(const host::Placement& placement, Join how) {
   const verbs::Cq cover = verbs::cover_bad_queue_offset(device().context());
   const Side side = end_.side;
+  settle_post(work_, side, pd(), end_.endpoint().port);
+  parameters_["post"] = work_.is_built ? "builder" : "list";
   if (can_reuse_groups(how)) {
     shape_ = parameters_;
     for (const char* differs_by_flow : {"peer_device", "cpus", "mtu"})

@@ -57,7 +57,7 @@ class JoinedQps {
   }
 
   RunEnd end_;
-  const Workload& work_;
+  Workload& work_;
   Json& parameters_;
   uint32_t place_ = 0;
   bool peer_is_pinned_ = false;

@@ -15,15 +15,21 @@ struct OperationTraits {
   ibv_wr_opcode opcode;
   /// What its target must allow: IBV_ACCESS_REMOTE_*.
   unsigned remote_access;
+  /// What a QP needs for it under ibv_wr_*, with or without an immediate.
+  uint64_t built_operations;
 };
 
+constexpr uint64_t kBuiltWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+
 constexpr auto kOperations = std::to_array<OperationTraits>({
-    {"send", "a SEND", IBV_WR_SEND, 0},
-    {"write", "a WRITE", IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE},
-    {"write-imm", "a WRITE", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE},
-    {"read", "a READ", IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ},
-    {"fetch-add", "an atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC},
-    {"cmp-swap", "an atomic", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_ACCESS_REMOTE_ATOMIC},
+    {"send", "a SEND", IBV_WR_SEND, 0, IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM},
+    {"write", "a WRITE", IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE, kBuiltWrites},
+    {"write-imm", "a WRITE", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE, kBuiltWrites},
+    {"read", "a READ", IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ, IBV_QP_EX_WITH_RDMA_READ},
+    {"fetch-add", "an atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC,
+     IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD},
+    {"cmp-swap", "an atomic", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_ACCESS_REMOTE_ATOMIC,
+     IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP},
 });
 
 constexpr const OperationTraits& traits_of(Operation operation) {

@@ -210,7 +210,7 @@ void QpGroup::aim(QpState& qp, const Destination& destination) {
                                   .spreads_atomics = work.spreads_atomics(),
                                   .is_slotted = work.is_slotted(),
                                   .is_numbered = work.is_numbered(),
-                                  .is_built = work.transport.needs_builder,
+                                  .is_built = work.is_built,
                                   .mix = work.mix ? &*work.mix : nullptr,
                                   .own_walk = qp.own_walk,
                                   .peers_walk = peers_walk},

@@ -98,6 +98,8 @@ class QpGroup {
   /// With flow control: lets the peer use so many more receives.
   void grant(QpState& qp, uint32_t receives) const;
 
+  /// Whether receives with the same id are those of one QP.
+  bool knows_receivers_by_id() const { return by_number_.empty(); }
   /// The QP of a receive that succeeded.
   QpState& receiver_of(const ibv_wc& completion) {
     return by_number_.empty() ? qps_[WorkId{completion.wr_id}.qp_index()]

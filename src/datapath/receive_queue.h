@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "datapath/slots.h"
@@ -40,10 +41,12 @@ class ReceiveQueue {
   /// Posts one again, at once.
   void repost(uint32_t slot);
   /// Posts them again a batch at a time. Not for a queue that keeps its data.
-  void consumed() {
-    if (--until_refill_ > 0) return;
-    until_refill_ = static_cast<uint32_t>(chain_.size());
-    post_anywhere(chain_.data());
+  void consumed(uint32_t receives = 1) {
+    while (receives >= until_refill_) {
+      receives -= std::exchange(until_refill_, static_cast<uint32_t>(chain_.size()));
+      post_anywhere(chain_.data());
+    }
+    until_refill_ -= receives;
   }
 
  private:

@@ -52,10 +52,10 @@ class SendWindow {
     unsignalled_ = 0;
     return freed;
   }
-  /// A whole interval of requests, straight after a signalled one.
-  void post_interval() {
-    room_ -= every_;
-    remaining_ -= every_;
+  /// Any number, of which every Nth is signalled. The last message is not among them.
+  void post_steadily(uint32_t requests) {
+    post_unsignalled(requests);
+    unsignalled_ %= every_;
   }
   void complete(uint32_t freed) { room_ += freed; }
 

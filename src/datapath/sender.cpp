@@ -20,12 +20,6 @@ void cut_into_ranges(ibv_send_wr& request, const Spot& start, uint32_t size, uin
   }
 }
 
-// A message's ranges follow each other in memory.
-uint64_t length_of(const ibv_send_wr& request) {
-  const ibv_sge& last = request.sg_list[request.num_sge - 1];
-  return last.addr + last.length - request.sg_list->addr;
-}
-
 }  // namespace
 
 Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destination& to)
@@ -36,12 +30,13 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
       qp_index_(shape.qp_index),
       varies_(shape.is_slotted || shape.is_numbered || shape.mix != nullptr || shape.own_walk),
       is_regular_(!varies_ && shape.batch == shape.signal_every),
+      has_whole_intervals_(!varies_ && !is_regular_ && shape.signal_every % shape.batch == 0),
       shape_(shape),
       own_(own),
       to_(to),
       chain_(shape.walks && shape.batch == 1 ? shape.slots : shape.batch),
       ranges_(chain_.size() * shape.ranges) {
-  if (shape.is_built) qp.qp_context = &to_;
+  if (shape.is_built) qp.qp_context = to.ah != nullptr ? &to_ : nullptr;
   flags_ = flags_of({shape.operation, shape.size});
   turn_ = chain_.data();
   end_ = turn_ + chain_.size();
@@ -53,18 +48,45 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
     aim(request, index % shape.slots);
     if (is_regular_ && request.next == nullptr) signal_whole_batch(request);
   }
+  if (shape.is_built && shape.mix == nullptr && shape.ranges == 1 && to.ah == nullptr)
+    post_ = builder_for(chain_.front().opcode, flags_ != 0);
+}
+
+// The common case, in which nothing is decided for each post: whole batches fit a signalling
+// interval, and the pass does not end soon.
+bool Sender::fill_in_intervals() {
+  const uint32_t every = shape_.signal_every;
+  const uint32_t owed = window_.before_signal() + 1;
+  if (!has_whole_intervals_ || window_.remaining() < uint64_t{window_.room()} + every ||
+      owed % batch_ != 0)
+    return false;
+  uint32_t posts = window_.room() / batch_;
+  window_.post_steadily(posts * batch_);
+  ibv_send_wr* const first = end_ - batch_;
+  ibv_send_wr& last = end_[-1];
+  last.wr_id = WorkId::for_send(qp_index_, every);
+  for (uint32_t through = owed / batch_; posts >= through; through = every / batch_) {
+    post_again(first, through - 1);
+    last.send_flags = flags_ | IBV_SEND_SIGNALED;
+    post(first);
+    last.send_flags = flags_;
+    posts -= through;
+  }
+  post_again(first, posts);
+  return window_.awaits_completion();
 }
 
 void Sender::fill_irregularly() {
+  if (fill_in_intervals()) return;
   while (const uint32_t count = window_.next_batch(batch_)) {
     const uint32_t plain = varies_ ? 0 : window_.before_signal();
     if (plain < count) {
       post_batch(count);
       continue;
     }
-    uint32_t posts = std::min(plain, window_.room()) / count;
+    const uint32_t posts = std::min(plain, window_.room()) / count;
     window_.post_unsignalled(count * posts);
-    for (ibv_send_wr* const first = end_ - count; posts > 0; --posts) post(first);
+    post_again(end_ - count, posts);
   }
 }
 
@@ -109,37 +131,9 @@ void Sender::vary(ibv_send_wr* first) {
   }
 }
 
-int Sender::post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** /*refused*/) {
-  const auto& to = *static_cast<const Destination*>(qp->qp_context);
-  ibv_qp_ex* const builder = ibv_qp_to_qp_ex(qp);
-  ibv_wr_start(builder);
-  for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
-    builder->wr_id = request->wr_id;
-    builder->wr_flags = request->send_flags & IBV_SEND_SIGNALED;
-    const auto& [address, key] = request->wr.rdma;
-    switch (request->opcode) {
-      case IBV_WR_SEND: ibv_wr_send(builder); break;
-      case IBV_WR_SEND_WITH_IMM: ibv_wr_send_imm(builder, request->imm_data); break;
-      case IBV_WR_RDMA_WRITE: ibv_wr_rdma_write(builder, key, address); break;
-      case IBV_WR_RDMA_READ: ibv_wr_rdma_read(builder, key, address); break;
-      default: ibv_wr_rdma_write_imm(builder, key, address, request->imm_data); break;
-    }
-    const ibv_sge& range = *request->sg_list;
-    if ((request->send_flags & IBV_SEND_INLINE) != 0) {
-      ibv_wr_set_inline_data(builder, reinterpret_cast<void*>(range.addr), length_of(*request));
-    } else if (request->num_sge > 1) {
-      ibv_wr_set_sge_list(builder, static_cast<size_t>(request->num_sge), request->sg_list);
-    } else {
-      ibv_wr_set_sge(builder, range.lkey, range.addr, range.length);
-    }
-    ibv_wr_set_ud_addr(builder, to.ah, to.qp_number, to.qkey);
-  }
-  return ibv_wr_complete(builder);
-}
-
 void Sender::throw_refusal(int returned) const {
   const int error_number = error_number_of(returned);
-  if (post_ == post_through_builder) {
+  if (shape_.is_built) {
     throw call_error("could not post a work request", "ibv_wr_complete", error_number);
   }
   throw call_error("could not post a work request", "ibv_post_send", error_number);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "datapath/builder.h"
 #include "datapath/mix.h"
 #include "datapath/send_window.h"
 #include "datapath/slots.h"
@@ -74,14 +75,18 @@ class Sender {
 
   /// Posts whole batches while there is room.
   void fill() {
-    if (is_regular_) {
-      while (window_.remaining() >= batch_) {
-        if (window_.room() < batch_) return;
-        window_.post_interval();
-        post(chain_.data());
-      }
+    if (is_regular_ && window_.remaining() >= uint64_t{window_.room()} + batch_) {
+      const uint32_t posts = window_.room() / batch_;
+      window_.post_through_signal(posts * batch_);
+      return post_again(chain_.data(), posts);
     }
     fill_irregularly();
+  }
+  /// For an answer, which must not wait for its own bookkeeping. There must be room for it.
+  void post_one() {
+    if (!is_regular_) return post_batch(1);
+    post(chain_.data());
+    window_.post_through_signal(1);
   }
   /// For a batch of one: posts up to `most` while there is room, and gives their number.
   template <typename BeforePost>
@@ -155,6 +160,18 @@ class Sender {
  private:
   static constexpr unsigned kUnsignalled = ~unsigned{IBV_SEND_SIGNALED};
 
+  void post_again(ibv_send_wr* first, uint32_t times) {
+    // Copies, which stay in registers.
+    const PostFunction post_function = post_;
+    ibv_qp* const qp = qp_;
+    ibv_send_wr* refused;  // NOLINT(*-init-variables): only ever written
+    for (; times > 0; --times) {
+      if (const int returned = post_function(qp, first, &refused)) [[unlikely]] {
+        throw_refusal(returned);
+      }
+    }
+  }
+  bool fill_in_intervals();
   void fill_irregularly();
   void signal_whole_batch(ibv_send_wr& last) const {
     last.wr_id = WorkId::for_send(qp_index_, batch_);
@@ -163,13 +180,12 @@ class Sender {
   void vary(ibv_send_wr* first);
   unsigned flags_of(const Message& message) const;
   void aim(ibv_send_wr& request, uint64_t slot) const;
-  static int post_through_builder(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused);
   [[noreturn]] void throw_refusal(int returned) const;
 
   SendWindow window_;
   ibv_qp* qp_;
-  /// The provider's function, which is all that ibv_post_send calls, or post_through_builder.
-  decltype(&ibv_post_send) post_;
+  /// The provider's function, which is all that ibv_post_send calls, or one of builder.h.
+  PostFunction post_;
   ibv_send_wr* end_;
   ibv_send_wr* first_signalled_ = nullptr;
   ibv_send_wr* turn_;
@@ -180,6 +196,8 @@ class Sender {
   bool varies_;
   /// Every whole batch is the same, with its last request signalled, so the chain stays as it is.
   bool is_regular_;
+  /// Not so, but a signalled request is always the last of its batch.
+  bool has_whole_intervals_;
   uint64_t number_ = 0;
   uint64_t first_number_ = 0;
   Shape shape_;

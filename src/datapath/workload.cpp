@@ -65,6 +65,7 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
       memory::Place::parse(asked.peer_memory, "--peer-memory").is_gpu() ||
           (asked.memory.given_source != nullptr && !asked.memory.source().cpu_may_touch)};
   refuse_bad_mix(*this);
+  is_built = transport.needs_builder;
   registration = asked.registration;
   // A marker proves nothing of the bytes before it if the device may reorder them.
   registration.relaxed_ordering |= !asked.no_relaxed_ordering && !uses_marker();
@@ -76,7 +77,7 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
 
 void Workload::settle_amount() {
   iterations = asked.iterations.value_or(0);
-  duration = asked.duration.value_or(iterations > 0 ? 0s : 1s);
+  duration = asked.duration.value_or(iterations > 0 ? 0s : asked.precision ? 10s : 1s);
   uint64_t enough = fitting(kMiB, typical_size(*this), 0, std::max<uint64_t>(100, qps));
   if (iterations > 0) enough = std::min(enough, std::max<uint64_t>(iterations / 10, qps));
   // The measured messages then start where the mix does.
@@ -200,10 +201,11 @@ bool Workload::spins(Side side) const {
 }
 
 uint64_t Workload::built_operations() const {
-  if (!transport.needs_builder) return 0;
-  if (op == Operation::read) return IBV_QP_EX_WITH_RDMA_READ;
-  if (op == Operation::send) return IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
-  return IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  uint64_t flags = 0;
+  for (size_t index = 0; index < kOperations.size() && is_built; ++index) {
+    if (has(static_cast<Operation>(index))) flags |= kOperations.at(index).built_operations;
+  }
+  return flags;
 }
 
 uint64_t Workload::server_bytes() const {

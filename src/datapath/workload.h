@@ -48,6 +48,8 @@ struct Workload {
   verbs::RegistrationOptions registration;
   /// Each QP has a FlowControl.
   bool has_flow_control = false;
+  /// This end posts through ibv_wr_*.
+  bool is_built = false;
 
   /// Where a value in force is not the one asked for, and why.
   std::vector<std::string> adjustments;

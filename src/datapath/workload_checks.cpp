@@ -65,6 +65,9 @@ void refuse_bad_shape(const Workload& work) {
             "only READs and atomics over RC have --reads-in-flight", "leave it out");
   refuse_if(work.flow_label_of(0) && asked.join == Join::cm,
             "rdma_cm chooses the flow label itself", "leave --join out");
+  refuse_if(asked.post == Post::list && work.transport.needs_builder,
+            fmt::format("{} is posted to only through ibv_wr_*", work.transport.label),
+            "leave --post out");
   const bool walks = asked.regions || asked.working_set;
   refuse_if(asked.access && !walks, "--access has nothing to walk over",
             "give --regions or --working-set too");
@@ -73,6 +76,20 @@ void refuse_bad_shape(const Workload& work) {
   refuse_if(walks && work.uses_marker() && (work.may_lose_messages() || asked.memory.pattern),
             "a WRITE's receiver could not find its marker in this working set",
             "use --op write-imm, or RC without --fill");
+}
+
+void refuse_bad_precision(const Workload& work) {
+  const WorkloadOptions& asked = work.asked;
+  if (!asked.precision) return;
+  refuse_if(!(*asked.precision > 0 && *asked.precision <= 50),
+            "--precision must be above 0% and at most 50%", "give one such as 1%");
+  refuse_if(asked.iterations || asked.keep_going, "--precision decides when a point ends",
+            "leave --iterations and --keep-going out; --duration is its limit");
+  refuse_if(
+      work.mode == Mode::stream ||
+          (work.mode == Mode::bandwidth && (asked.bidirectional || work.may_lose_messages())),
+      "--precision needs a client that sees every message arrive",
+      "give --duration in its place for --stream, --bidirectional, and the bandwidth of UC and UD");
 }
 
 void refuse_untouchable_memory(const Workload& work) {
@@ -117,6 +134,7 @@ void refuse_bad_mix(const Workload& work) {
   work.asked.registration.validate();
   work.asked.path.validate();
   refuse_bad_shape(work);
+  refuse_bad_precision(work);
   refuse_bad_marker(work);
   refuse_what_rdma_forbids(work);
   refuse_untouchable_memory(work);

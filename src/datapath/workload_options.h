@@ -8,6 +8,7 @@ namespace rdmascope::datapath {
 
 enum class Join { cm, manual };
 enum class Wait { poll, event };
+enum class Post { list, builder };
 enum class Access { sequential, random };
 
 /// The traffic that was asked for. A Workload settles what is left open.
@@ -36,6 +37,9 @@ struct WorkloadOptions {
   /// What each QP adds to the flow label of the one before it.
   std::optional<uint32_t> flow_label_step;
   bool keep_going = false;
+  /// In percent.
+  std::optional<double> precision;
+  std::optional<Post> post;
 
   TransportIndex qp_type{};
   uint32_t qps = 1;

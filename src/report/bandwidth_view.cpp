@@ -29,6 +29,7 @@ std::string render_rates(Results results, const Style& style) {
                                   {"from client", bandwidth::kClientBytesPerSecond, gigabits_text},
                                   {"from server", bandwidth::kServerBytesPerSecond, gigabits_text},
                                   {"messages/s", bandwidth::kMessagesPerSecond, format_number},
+                                  {"within", traffic::kPrecision, precision_text},
                                   {"of link", bandwidth::kLinkFraction, percent_text},
                                   {"lost", bandwidth::kLostFraction, percent_text},
                                   {"client CPU", bandwidth::kClientCpuFraction, of_a_cpu},

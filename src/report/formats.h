@@ -46,6 +46,9 @@ std::string render_junit(const result::Comparison& comparison);
 /// JUnit XML with a test case for each check of the plan that made a document.
 std::string render_junit(const result::Document& document);
 
+/// The samples of each stack, over the results whose --profile has this path, or any.
+std::map<std::string, uint64_t> folded_stacks_of(Results results, const std::string& path = "");
+
 /// Prometheus' text format: of each point its last repetition, and of the latest intervals.
 std::string render_prometheus(const result::Document& document, bool is_finished);
 std::string render_prometheus_intervals(std::span<const Json> intervals);

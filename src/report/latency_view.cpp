@@ -61,6 +61,8 @@ std::string render_one_latency(const Result& result, const Style& style) {
   if (result.find(traffic::kLost) > 0) {
     text += fmt::format(", {} lost", count_text(result, traffic::kLost));
   }
+  if (const auto precision = result.find(traffic::kPrecision))
+    text += "; the mean is within " + precision_text(*precision);
   if (const auto half = result.find(latency::kOneWayEstimateNs)) {
     const bool is_paced = result.find_step(latency::kPostToReply.name) != nullptr;
     text += fmt::format("; one-way estimate {} (half the median{})", format_time(*half),
@@ -72,11 +74,18 @@ std::string render_one_latency(const Result& result, const Style& style) {
 std::string render_sweep(Results results, std::string_view name, Side side, const Style& style) {
   const auto has_step = [&](const auto& result) { return result.find_step(name, side) != nullptr; };
   if (std::ranges::none_of(results, has_step)) return "";
+  const bool shows_precision =
+      name == latency::kRoundTrip.name && results.front().parameters.contains("precision");
   const auto cells = [&](const Result& one) {
-    return timing_cells(one, one.find_step(name, side));
+    const auto precision = one.find(traffic::kPrecision);
+    return timing_cells(one, one.find_step(name, side)) +
+           TextTable::Row(shows_precision ? 1 : 0, precision ? precision_text(*precision) : "-");
   };
   return '\n' + step_label(name, side) + '\n' +
-         render_points(results, distribution_headings(), 0, cells, style);
+         render_points(
+             results,
+             distribution_headings() + TextTable::Row(shows_precision ? 1 : 0, "mean within"), 0,
+             cells, style);
 }
 
 TextTable::Row slowdown_cells(const Result& result) {

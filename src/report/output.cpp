@@ -38,12 +38,33 @@ void print_checks(const result::Document& document, const OutputOptions& output)
   std::fflush(stream);
 }
 
+std::string render_folded_stacks(const result::Document& document, const std::string& path) {
+  std::string text;
+  for (const auto& [stack, samples] : folded_stacks_of(document.results, path))
+    text += fmt::format("{} {}\n", stack, samples);
+  return text;
+}
+
+std::vector<OutputFile> with_profiles(const result::Document& document,
+                                      std::vector<OutputFile> files) {
+  for (const Result& result : document.results) {
+    const std::string path = result.parameters.value("profile", "");
+    if (std::ranges::count(files, path, &OutputFile::path) == 0)
+      files.push_back({path, [&document, path] { return render_folded_stacks(document, path); }});
+  }
+  return files;
+}
+
 }  // namespace
 
 void OutputOptions::check(const std::vector<std::string>& inputs) const {
-  check_files(
-      {{"json", json}, {"csv", csv}, {"junit", junit}, {"live", live}, {"prometheus", prometheus}},
-      inputs);
+  check_files({{"json", json},
+               {"csv", csv},
+               {"junit", junit},
+               {"live", live},
+               {"prometheus", prometheus},
+               {"profile", profile}},
+              inputs);
 }
 
 void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
@@ -108,14 +129,15 @@ void publish_files(const result::Document& document, const OutputOptions& output
     std::fflush(stdout);
   }
   print_checks(document, output);
-  write_files(
+  write_files(with_profiles(
+      document,
       {{output.json, [&] { return result::to_text(result::to_json(document)); }},
        {output.csv,
         [&] {
           return render_csv(std::array{NamedRun{"", document}});
         }},
        {output.junit, [&] { return render_junit(document); }},
-       {output.prometheus, [&] { return render_prometheus(document, /*is_finished=*/true); }}});
+       {output.prometheus, [&] { return render_prometheus(document, /*is_finished=*/true); }}}));
 }
 
 }  // namespace rdmascope::report

@@ -17,6 +17,8 @@ struct OutputOptions {
   std::string junit;
   /// Only the commands with intervals have this one.
   std::string live;
+  /// A benchmark's option, which is here only so that no other file takes its path.
+  std::string profile;
 
   void describe(options::Table& table) {
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");

@@ -119,6 +119,7 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
   if (!shared("memory").empty() && !shared("peer_memory").empty())
     parts.push_back(shared("memory") + " memory to " + shared("peer_memory"));
   if (shared("inline") != "0 B") add("inline", "inline ", "");
+  if (shared("post") == "builder") parts.emplace_back("ibv_wr_*");
   if (shared("srq") == "true") parts.emplace_back("SRQ");
   if (shared("wait") == "event") parts.emplace_back("events");
   if (shared("join") == "cm") parts.emplace_back("rdma_cm");

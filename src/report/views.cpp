@@ -103,7 +103,7 @@ std::string render_tables(Results results, const Style& style) {
         (first != results.begin() && is_beside_others(*std::prev(first))))
       text += style.bold(printable("on " + device_heading(*first))) + '\n';
     text += view_of(*first)({first, last}, style) + render_gpus({first, last}, style) +
-            render_gaps({first, last}, style);
+            render_gaps({first, last}, style) + render_profiles({first, last}, style);
     first = last;
   }
   return text;

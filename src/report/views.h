@@ -27,6 +27,9 @@ std::string render_doctor(Results results, const Style& style);
 /// For results of several ports at once: a row for each port and for the total, then the culprits.
 std::string render_ports(Results results, const Style& style);
 
+/// Under --profile: the slow steps, each with the functions that its time went to.
+std::string render_profiles(Results results, const Style& style);
+
 /// A row for each step, under `heading`.
 std::string render_steps(const Result& result, std::string heading, const Style& style);
 
@@ -37,6 +40,7 @@ std::string count_text(const Result& result, const result::Metric& metric);
 /// "1.25×", or "-".
 std::string factor_text(const Result& result, const result::Metric& metric);
 std::string percent_text(double fraction);
+inline std::string precision_text(double fraction) { return "±" + percent_text(fraction); }
 
 /// The parameters that tell the rows of a sweep apart.
 std::vector<std::string> point_keys(Results results);

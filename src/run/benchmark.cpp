@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "host/files.h"
 
 namespace rdmascope {
 
@@ -36,6 +37,10 @@ void validate(const Benchmark& benchmark, const Json& parameters) {
   common.port.validate();
   const verbs::DeviceFilter peer_devices(common.peer_device, "--peer-device");
   for (const unsigned cpu : common.pinned_cpus()) const host::Pinning trial({cpu});
+  if (const std::string path = parameters.value("profile", ""); !path.empty()) {
+    if (path == "-") throw usage_error("--profile cannot go to standard output", "name a file");
+    host::check_writable(path, "profile");
+  }
   if (benchmark.validate != nullptr) benchmark.validate(parameters);
   if (!common.peer_device.empty() && !needs_port(benchmark, parameters))
     throw usage_error("--peer-device does not go with a run without RDMA", "leave it out");

@@ -48,6 +48,10 @@ void keep_going(const Benchmark& benchmark, const Json& point, const RunContext&
     if (!has_measured) continue;
     add_attempt(outcome.result, last.result, *benchmark.declared);
     add_errors(outcome.result, last.result);
+    for (Json& host : last.hosts) {
+      if (outcome.hosts.size() < kMostProblemsKept)
+        result::add_once(outcome.hosts, std::move(host));
+    }
   }
   // Of the attempts that came to nothing, the last says why the outage lasts.
   if (!has_measured) add_errors(outcome.result, last.result);

@@ -44,8 +44,13 @@ class Monitor {
   /// With which a server's intervals end when this end's do.
   Sampler::Schedule schedule_for_server() const;
 
-  /// The two ends have found ports that reach each other.
-  void note_path() { path_found_ = Clock::now(); }
+  /// The two ends have agreed on ports that reach each other, which they began to do at `start`.
+  /// What that takes at its quickest is part of connecting, and the rest was a wait for the path.
+  void note_path(uint64_t start) {
+    const uint64_t now = Clock::now();
+    quickest_agreement_ns_ = std::min(quickest_agreement_ns_, now - start);
+    path_found_ = now - quickest_agreement_ns_;
+  }
   /// Just before a connection's first measured message. It ends any outage.
   void follow(const Traffic& traffic);
   /// After its last pass. What fails later is no outage.
@@ -78,6 +83,7 @@ class Monitor {
   const LongRunOptions options_;
   const Duration period_;
   Progress& progress_;
+  uint64_t quickest_agreement_ns_ = UINT64_MAX;
   uint64_t path_found_ = 0;
   uint64_t connected_ = 0;
   bool has_finished_traffic_ = false;

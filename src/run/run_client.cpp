@@ -2,6 +2,7 @@
 
 #include "base/fault_json.h"
 #include "host/facts.h"
+#include "profile/profiler.h"
 #include "result/format.h"
 #include "run/monitor.h"
 #include "run/port_agreement.h"
@@ -96,6 +97,17 @@ void start_servers(const Benchmark& benchmark, const Json& parameters, std::vect
   }
 }
 
+void run_profiled(const Benchmark& benchmark, Session& session) {
+  if (!session.result().parameters.contains("profile")) return benchmark.run(session);
+  profile::Profiler profiler;
+  session.use_profiler(&profiler);
+  const Finally keep([&] {
+    session.use_profiler(nullptr);
+    profiler.write_into(session.result());
+  });
+  benchmark.run(session);
+}
+
 }  // namespace
 
 Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
@@ -105,6 +117,7 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   peers.reserve(servers.size());
   for (control::Channel* server : servers) peers.push_back({server});
   std::exception_ptr refusal;
+  const uint64_t start = Clock::now();
   const bool is_flow = context.flow_ports != nullptr;
   try {
     start_servers(benchmark, parameters, peers, !is_flow && needs_port(benchmark, parameters),
@@ -116,8 +129,8 @@ Outcome run_as_client(const Benchmark& benchmark, const Json& parameters,
   try {
     if (refusal) std::rethrow_exception(refusal);
     if (!is_flow) agree_on_ports(benchmark, session);
-    if (session.monitor() != nullptr) session.monitor()->note_path();
-    benchmark.run(session);
+    if (session.monitor() != nullptr) session.monitor()->note_path(start);
+    run_profiled(benchmark, session);
   } catch (const std::exception&) {
     give_up(session);
   }

@@ -15,6 +15,10 @@
 
 namespace rdmascope {
 
+namespace profile {
+class Profiler;
+}
+
 /// A channel, and what is known of its other end.
 struct Peer {
   control::Channel* channel = nullptr;
@@ -59,6 +63,9 @@ class Session {
   Stop& stop() { return stop_; }
   Progress& progress() { return context_.progress; }
   Monitor* monitor() const { return context_.monitor; }
+  /// Null without --profile.
+  profile::Profiler* profiler() const { return profiler_; }
+  void use_profiler(profile::Profiler* profiler) { profiler_ = profiler; }
   /// A client calls this as late before its measured window as it can, but while its server still
   /// waits on the channel and not on the device. The first call may block for longer than
   /// --timeout.
@@ -108,6 +115,7 @@ class Session {
   std::vector<Peer> peers_;
   RunContext context_;
   Stop stop_;
+  profile::Profiler* profiler_ = nullptr;
   std::unique_ptr<ChosenPorts> chosen_;
   std::optional<verbs::Endpoint> endpoint_;
   Json device_facts_ = Json::object();

@@ -11,14 +11,21 @@ inline constexpr Metric kClientCorrupt{"client_corrupt"};
 inline constexpr Metric kServerVerified{"server_verified"};
 inline constexpr Metric kServerCorrupt{"server_corrupt"};
 inline constexpr Metric kChurnPerSecond{"churn_per_second", Unit::per_second, Better::more};
+inline constexpr Metric kPrecision{"precision", Unit::fraction};
+inline constexpr Metric kDroppedWarmUp{"dropped_warmup_ns", Unit::nanoseconds};
 inline constexpr Metric kLoadBytesPerSecond{"load_bytes_per_second", Unit::bytes_per_second,
                                             Better::more};
 
 inline constexpr DeclaredStep kChurnStep{.name = "churn", .label = "one cycle of churn"};
 
-inline const std::vector<std::string_view> kProbed{"inline",           "batch",
-                                                   "signal_every",     "depth",
-                                                   "receive_depth",    "gpu_registration",
-                                                   "relaxed_ordering", "no_relaxed_ordering"};
+inline const std::vector<std::string_view> kProbed{"inline",
+                                                   "batch",
+                                                   "signal_every",
+                                                   "depth",
+                                                   "receive_depth",
+                                                   "gpu_registration",
+                                                   "relaxed_ordering",
+                                                   "no_relaxed_ordering",
+                                                   "post"};
 
 }  // namespace rdmascope::traffic

@@ -99,6 +99,9 @@ void Options::describe_shared(options::Table& table) {
       .at_least(nanoseconds(100us));
   describe_later_flag(table, "keep-going", keep_going,
                       "connect again after a failure, until --duration ends");
+  table.number(
+      "precision", precision,
+      "end a point once its 95% interval is within this many percent, or at --duration (then 10s)");
   table.count("warmup", warmup, "messages before the measured ones").range(0, kMostMessages);
   table.count("rate", rate, "messages a second, over all QPs; by default unpaced")
       .range(1, kHighestRate)
@@ -114,6 +117,10 @@ void Options::describe_shared(options::Table& table) {
 
   table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue).sweep();
   table.count("batch", batch, "work requests in one post").range(1, kDeepestQueue).sweep();
+  table
+      .choice("post", post, {"list", "builder"},
+              "through ibv_post_send, or ibv_wr_* (the default on mlx5)")
+      .sweep();
   table.count("signal-every", signal_every, "ask for a completion on every Nth request")
       .range(1, kDeepestQueue);
   table.size("inline", inline_bytes, "send messages of up to this size inline").range(0, kMiB);
@@ -138,8 +145,11 @@ Config::Config(const Options& options, datapath::Mode chosen_mode)
       churn(parse_churn(options.churn)),
       load(load_of(options, chosen_mode)) {
   if (load) churn = {ChurnKind::load};
-  if (churn && options.keep_going)
-    throw usage_error("--keep-going goes with neither --churn nor --load", "leave one of them out");
+  if (churn && (options.keep_going || options.precision)) {
+    throw usage_error(fmt::format("--{} goes with neither --churn nor --load",
+                                  options.keep_going ? "keep-going" : "precision"),
+                      "leave one of them out");
+  }
 }
 
 Needs Config::needs() const {

@@ -1,6 +1,9 @@
 #include "traffic/pass_runner.h"
 
+#include <fmt/format.h>
+
 #include "base/finally.h"
+#include "base/units.h"
 #include "datapath/protocol.h"
 #include "run/gpu_use.h"
 #include "run/run_end.h"
@@ -59,6 +62,7 @@ void PassRunner::lead() {
                                  ? std::clamp<Duration>(monitor->time_left(), 1us, work_.duration)
                                  : work_.duration);
   bool has_begun = false;
+  set_goal();
   session_.progress().begin("warming up");
   // On iWARP the client must be the first to send.
   if (work_.has_flow_control) {
@@ -74,6 +78,9 @@ void PassRunner::lead() {
     }
     for (const Peer& peer : session_.peers()) peer.channel->send_ahead("pass", order);
     passes.measured(measure(*pass));
+    if (!goal_ || !goal_->is_over()) continue;
+    if (!goal_->has_found_warm_up()) break;
+    passes = drop_warm_up();
   }
   if (monitor != nullptr) monitor->finish_traffic();
   // A total over several ports needs to know when each one's window ended.
@@ -82,6 +89,35 @@ void PassRunner::lead() {
   if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0 && !is_later_attempt) {
     session_.add_error(nothing_due_fault(work_));
   }
+}
+
+// At least half of --duration is left for what counts.
+void PassRunner::set_goal() {
+  if (!work_.asked.precision) return;
+  goal_.emplace(*work_.asked.precision / 100, work_.threads, work_.duration / 2 - dropped_);
+  for (size_t thread = 0; thread < work_.threads; ++thread)
+    workers_[thread]->pursue(&*goal_, thread);
+}
+
+// A histogram cannot give up a part of its samples, so all that was measured goes with the warm-up.
+PassSequence PassRunner::drop_warm_up() {
+  Totals& quiet = totals_.at(static_cast<size_t>(Condition::quiet));
+  dropped_ += Duration(std::exchange(quiet, Totals(work_.qps)).elapsed_ns);
+  for (const auto& worker : workers_) worker->start_over();
+  set_goal();
+  return {work_, std::max(work_.duration - dropped_, work_.duration / 2)};
+}
+
+void PassRunner::report_precision(const datapath::PrecisionGoal& goal) {
+  result::Result& result = session_.result();
+  const std::optional<double> reached = goal.reached();
+  if (reached) result.set(kPrecision, *reached);
+  result.set(kDroppedWarmUp, nanoseconds(dropped_));
+  if (goal.is_over() || 100 * reached.value_or(1) <= work_.asked.precision) return;
+  result.warn(
+      fmt::format("--precision was not reached within {}; give a longer --duration, or look for "
+                  "what makes the run unsteady",
+                  format_duration(work_.duration)));
 }
 
 void PassRunner::follow() {
@@ -275,6 +311,7 @@ PassCounts PassRunner::count_pass() const {
 
 void PassRunner::report() {
   session_.result().elapsed_ns = totals(Condition::quiet).elapsed_ns;
+  if (goal_) report_precision(*goal_);
   if (churn_) churn_->report(totals(Condition::churn).elapsed_ns);
   warn_about_cpu_share(session_, spinners_usage_);
   if (!work_.asked.verify) return;

@@ -52,6 +52,10 @@ class PassRunner {
  private:
   void lead();
   void follow();
+  void set_goal();
+  /// Gives the passes that are left.
+  PassSequence drop_warm_up();
+  void report_precision(const datapath::PrecisionGoal& goal);
   /// Gives the pass's measured window.
   uint64_t measure(const Pass& pass);
   PassCounts hear_tally(size_t peer, PassCounts& own, Condition condition);
@@ -71,6 +75,8 @@ class PassRunner {
   datapath::JoinedQps joined_;
   std::unique_ptr<Churn> churn_;
   Intervals intervals_;
+  std::optional<datapath::PrecisionGoal> goal_;
+  Duration dropped_{};
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<Totals> totals_;
   host::Placement placement_;

@@ -14,14 +14,16 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
                                       .max_recv_sge = shape.srq != nullptr ? 0U : 1U,
                                       .max_inline_data = shape.inline_bytes},
                               .qp_type = shape.type};
-  if (shape.type != IBV_QPT_DRIVER) return ibv_create_qp(&pd, &attributes);
+  if (shape.operations == 0) return ibv_create_qp(&pd, &attributes);
   ibv_qp_init_attr_ex extended{.send_cq = shape.cq,
                                .recv_cq = shape.cq,
+                               .srq = shape.srq,
                                .cap = attributes.cap,
                                .qp_type = shape.type,
                                .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
                                .pd = &pd,
                                .send_ops_flags = shape.operations};
+  if (shape.type != IBV_QPT_DRIVER) return ibv_create_qp_ex(pd.context, &extended);
   return try_create_srd_qp(*pd.context, extended);
 }
 

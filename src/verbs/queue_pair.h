@@ -14,7 +14,8 @@ struct QpShape {
   uint32_t receive_depth = 1;
   uint32_t inline_bytes = 0;
   uint32_t send_ranges = 1;
-  /// For IBV_QPT_DRIVER, which stands for EFA's SRD: its IBV_QP_EX_WITH_* flags.
+  /// The IBV_QP_EX_WITH_* flags of one that is driven through ibv_wr_*, as IBV_QPT_DRIVER must be,
+  /// which stands for EFA's SRD.
   uint64_t operations = 0;
 };
 

@@ -68,7 +68,7 @@ RC_GTEST_PROP(Shapes, EveryRoundTripIsCheckedWithAnyReplyAndWorkingSet, (bool wa
   RC_ASSERT(run_in_passes(ends, ends.work.iterations) == ends.work.iterations * (fetches ? 1 : 2));
   RC_ASSERT(ends.verified().corrupt() == 0U);
   const FakeDevice::Qp& replies = FakeDevice::of(ends.qps(Side::server)[0].handle.get());
-  RC_ASSERT(fetches || replies.requests.at(0).range.length == options.reply_size);
+  if (!fetches) RC_ASSERT(replies.requests.at(0).range.length == options.reply_size);
 }
 
 RC_GTEST_PROP(Shapes, AMixIsSentInOrderCountedAndChecked,

@@ -32,11 +32,12 @@ std::map<int, ibv_context*>& contexts_by_fd() {
 }
 
 void advertise(const ibv_context* context, ibv_device_attr& attr) {
-  if (const subnet::Port* played = subnet::port_of(context)) {
+  const subnet::Port* played = subnet::port_of(context);
+  if (played != nullptr || settings().connectx) {
     attr.vendor_id = 0x02c9;
     attr.vendor_part_id = 4123;  // a ConnectX-6
-    attr.max_pkeys = static_cast<uint16_t>(played->keys.size());
   }
+  if (played != nullptr) attr.max_pkeys = static_cast<uint16_t>(played->keys.size());
   if (settings().strict) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
   }

@@ -19,6 +19,7 @@ constexpr std::pair<std::string_view, Action> kActions[] = {
     {"fail", Action::fail},       {"delay", Action::delay},   {"signal", Action::signal},
     {"swallow", Action::swallow}, {"reject", Action::reject}, {"inject", Action::inject},
     {"replace", Action::replace}, {"flip", Action::flip},     {"status", Action::status},
+    {"spin", Action::spin},
 };
 
 /// Removes and returns what stands before `separator`: everything, if there is none.
@@ -90,6 +91,11 @@ const Fault* Site::pass() {
     if (passage == fault.first) record("fired", "%s", fault.text.c_str());
     if (fault.action == Action::delay) {
       std::this_thread::sleep_for(std::chrono::nanoseconds(fault.value));
+    } else if (fault.action == Action::spin) {
+      const auto end = std::chrono::steady_clock::now() + std::chrono::nanoseconds(fault.value);
+      while (std::chrono::steady_clock::now() < end) {
+        for (int turn = 0; turn < 10'000; ++turn) asm volatile("");
+      }
     } else if (fault.action == Action::signal) {
       kill(getpid(), static_cast<int>(fault.value));
     } else {

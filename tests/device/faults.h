@@ -10,7 +10,7 @@
 
 namespace rdmascope::test_device {
 
-enum class Action { fail, delay, signal, swallow, reject, inject, replace, flip, status };
+enum class Action { fail, delay, spin, signal, swallow, reject, inject, replace, flip, status };
 
 /// One entry of TEST_DEVICE_FAULTS: `[ROLE/]CALL#N[+]=ACTION[:VALUE]`.
 struct Fault {

@@ -126,6 +126,35 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* out) {
   return static_cast<int>(count);
 }
 
+// The least time, in cycles, from a poll that found a receive to the next post. It is logged at
+// the hundredth.
+struct AnswerTimer {
+  uint64_t received = 0;
+  uint64_t least = UINT64_MAX;
+  uint64_t answers = 0;
+} answer_timer;
+
+uint64_t cycles() {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  return 0;
+#endif
+}
+
+// One at a time, as they come in a ping-pong.
+int poll_and_time(ibv_cq* cq, int /*most*/, ibv_wc* out) {
+  const int found = poll_cq(cq, 1, out);
+  if (found > 0 && out->opcode == IBV_WC_RECV) answer_timer.received = cycles();
+  return found;
+}
+
+int time_and_post(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
+  answer_timer.least = std::min(answer_timer.least, cycles() - answer_timer.received);
+  if (++answer_timer.answers == 100) record("answer", "%lu", answer_timer.least);
+  return post_send(qp, request, refused);
+}
+
 int next_poll(ibv_cq_ex* cq) {
   Ring& ring = ring_of(cq);
   if (ring.polled == ring.pushed) return ENOENT;
@@ -172,8 +201,8 @@ void install_operations(ibv_qp_ex& qp) {
 }  // namespace
 
 void install(ibv_context_ops& ops) {
-  ops.post_send = post_send;
-  ops.poll_cq = poll_cq;
+  ops.post_send = settings().times_answers ? time_and_post : post_send;
+  ops.poll_cq = settings().times_answers ? poll_and_time : poll_cq;
   ops.req_notify_cq = [](ibv_cq*, int) { return EOPNOTSUPP; };
   if (settings().instant_receives) {
     ops.post_recv = post_recv;
@@ -184,7 +213,9 @@ void install(ibv_context_ops& ops) {
   }
 }
 
-bool is_on(const ibv_context& context) { return context.ops.poll_cq == poll_cq; }
+bool is_on(const ibv_context& context) {
+  return context.ops.poll_cq == poll_cq || context.ops.poll_cq == poll_and_time;
+}
 
 void add_cq(ibv_cq& cq, ibv_cq_ex* extended) {
   auto* ring = attached<Ring>(&cq) = new Ring;

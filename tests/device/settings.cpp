@@ -27,6 +27,8 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"no-cq-ex", &Settings::no_extended_cq},
     {"in-order", &Settings::data_in_order},
     {"efa", &Settings::efa},
+    {"connectx", &Settings::connectx},
+    {"time-answers", &Settings::times_answers},
     {"dmabuf", &Settings::has_dmabuf},
     {"peermem", &Settings::has_peer_memory},
     {"rocm", &Settings::has_rocm},

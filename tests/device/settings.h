@@ -27,6 +27,8 @@ struct Settings {
   bool no_extended_cq = false;
   bool data_in_order = false;
   bool efa = false;
+  bool connectx = false;
+  bool times_answers = false;
   bool has_dmabuf = false;
   bool has_peer_memory = false;
   bool has_rocm = false;

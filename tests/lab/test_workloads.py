@@ -117,8 +117,9 @@ def test_each_qp_gets_its_flow_label_and_a_slow_one_stands_out():
     qps = outcome.result["details"]["qps"]
     assert [(qp["flow_label"], qp["messages"]) for qp in qps] == [(100, 100), (110, 100),
                                                                   (120, 100)]
-    assert sorted(record.text for record in device.records("attribute") if "label" in record.text) == [
-        f"flow label {label}" for label in (100, 100, 110, 110, 120, 120)]
+    assert sorted(record.text for record in device.records("attribute")
+                  if "label" in record.text) == [
+                      f"flow label {label}" for label in (100, 100, 110, 110, 120, 120)]
     slowest = min(qps, key=lambda qp: qp["bytes_per_second"])
     assert slowest["bytes_per_second"] <= 800 / 4
     assert any(

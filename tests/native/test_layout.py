@@ -5,8 +5,8 @@ import re
 from support.paths import CHECKOUT
 
 ORDER = ["base", "options", "stats", "host", "verbs", "control", "result", "diagnosis", "cm",
-         "memory", "datapath", "run", "traffic", "benchmarks", "serve", "mesh", "doctor",
-         "report", "compat", "app"]
+         "profile", "memory", "datapath", "run", "traffic", "benchmarks", "serve", "mesh",
+         "doctor", "report", "compat", "app"]
 SOURCE = CHECKOUT / "src"
 
 

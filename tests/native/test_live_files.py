@@ -73,6 +73,12 @@ def test_a_built_in_plan_can_be_printed_and_changed_and_a_file_of_its_name_wins(
     ("latency --load write", "--load cannot have 'write'"),
     ("latency --load-tos 8", "no --load"),
     ("latency --live x --prometheus x", "both name x"),
+    ("latency --precision 0%", "above 0%"),
+    ("latency --precision 1% --iterations 5", "--duration is its limit"),
+    ("bandwidth --precision 1% --bidirectional", "sees every message arrive"),
+    ("bandwidth --post list --qp-type srd", "only through ibv_wr_*"),
+    ("connect --profile x --json x", "both name x"),
+    ("resource pd --profile x --destroy crash", "that is killed"),
     ("registration --threads 2", "one thread")])
 def test_options_that_would_mean_nothing_are_refused(scratch, command, words):
     assert words in run(*command.split(), cwd=scratch).expect(2).stderr

@@ -108,7 +108,7 @@ TEST(LongRun, AStallIsAGapThatNeitherThePaceNorTheSizeExplains) {
   EXPECT_THAT(stalls_among({1, 1, 40, 1, 300, 1, 200}, {}), testing::ElementsAre(300, 200));
   EXPECT_THAT(stalls_among({500, 480, 700, 4000}, {.first_gap_ns = kSecondNs}),
               testing::ElementsAre(4000));
-  EXPECT_THAT(stalls_among({1, 1, 1000, 1200}, {.paced_gap_ns = kSecondNs}),
+  EXPECT_THAT(stalls_among({1, 1, 1200, 1000}, {.paced_gap_ns = kSecondNs}),
               testing::ElementsAre(1200));
 }
 

@@ -36,6 +36,11 @@ def delay(call: str, seconds: float, nth: int = 1, onwards: bool = False, role: 
     return fault(call, f"delay:{round(seconds * 1e9)}", nth, onwards, role)
 
 
+def spin(call: str, seconds: float, nth: int = 1, role: str = "") -> str:
+    """A delay that keeps the CPU busy."""
+    return fault(call, f"spin:{round(seconds * 1e9)}", nth, role=role)
+
+
 def send_signal(call: str, number: int, nth: int = 1, role: str = "") -> str:
     """The process signals itself just before the call."""
     return fault(call, f"signal:{int(number)}", nth, role=role)

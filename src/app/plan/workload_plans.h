@@ -53,7 +53,6 @@ format = 1
 name = "kv-cache"
 
 [defaults]
-benchmark = "bandwidth"
 duration = "2s"
 optional = true
 qps = 2
@@ -66,11 +65,13 @@ access = "random"
 
 [[run]]
 name = "pull, and push"
+benchmark = "bandwidth"
 op = ["read", "write"]
 size = "64K"
 
 [[run]]
 name = "push 2 MiB, then a notice"
+benchmark = "bandwidth"
 mix = "write:64K*32,send:64"
 )";
 

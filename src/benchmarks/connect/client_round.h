@@ -112,6 +112,8 @@ class ClientRound {
     cm::IdleQps qps;
     std::unique_ptr<cm::Dialer> dialer;
     host::CpuWait cpu_wait;
+    /// How many of its traced steps the profiler has.
+    size_t profiled = 0;
   };
 
   // Once, however many threads and batches there are.
@@ -125,7 +127,7 @@ class ClientRound {
   void set_up(size_t shard, uint16_t port) {
     const size_t slots = host::share_of(round_.slots, shard, shards_.size());
     const host::Address listener = agreed_.remote.with_port(port);
-    auto& [qps, dialer, cpu_wait] = shards_[shard];
+    auto& [qps, dialer, cpu_wait, profiled] = shards_[shard];
     if (options_.is_rdma()) {
       dialer = std::make_unique<cm::RdmaDialer>(agreed_.local, listener, slots, agreed_.link, qps,
                                                 session_.stop());
@@ -133,8 +135,12 @@ class ClientRound {
       dialer = std::make_unique<TcpDialer>(agreed_.local, listener, slots, agreed_.link,
                                            session_.stop());
     }
-    if (round_.trace != nullptr)
+    if (round_.trace != nullptr) {
       dialer->recorder().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
+    } else if (is_profiled()) {
+      dialer->recorder().trace_first(traced_by_each(
+          round_.load ? kMostTraced : std::min(round_.slots, kMostTraced), shards_.size()));
+    }
     if (options_.is_rdma()) warm_heap(slots);
   }
 
@@ -181,7 +187,25 @@ class ClientRound {
   }
 
   void on_each_shard(const std::function<void(size_t)>& work) {
-    host::run_threads(shards_.size(), session_.placement(), session_.stop(), work);
+    host::run_threads(shards_.size(), session_.placement(), session_.stop(), [&](size_t shard) {
+      const Finally keep([&] { profile_steps(shards_[shard]); });
+      work(shard);
+    });
+  }
+
+  bool is_profiled() const {
+    return session_.profiler() != nullptr && &into_ == &session_.result();
+  }
+
+  // Each part of a round has threads of its own.
+  void profile_steps(DialerShard& shard) const {
+    if (!is_profiled() || !shard.dialer) return;
+    const uint32_t thread = profile::Profiler::this_thread();
+    const std::span slices(shard.dialer->recorder().trace().slices);
+    for (const auto& slice : slices.subspan(std::exchange(shard.profiled, slices.size()))) {
+      if (slice.step != cm::Step::full_connect && slice.step != cm::Step::start_delay)
+        session_.profiler()->add_step(name_of(slice.step), thread, slice.start, slice.end);
+    }
   }
 
   Session& session_;

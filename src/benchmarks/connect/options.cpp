@@ -46,6 +46,8 @@ void validate_pace(const Options& options) {
             "add --limit 'p99<50ms'");
   refuse_if(options.searches() && !options.trace.empty(), "trace", "does not apply to --rate max",
             "trace a run at the rate that it found");
+  refuse_if(options.searches() && !options.profile.profile.empty(), "profile",
+            "does not apply to --rate max", "profile a run at the rate that it found");
   if (!options.limit.empty()) Limit::parse(options.limit);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cm/link.h"
 #include "cm/sustained_load.h"
+#include "profile/profiler.h"
 #include "run/common_options.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -20,6 +21,7 @@ struct Options {
   uint32_t standing = 0;
   std::string limit;
   std::string trace;
+  profile::Options profile;
   uint32_t warmup = 1;
   uint32_t backlog = 1024;
   uint32_t batch = 20'000;
@@ -65,6 +67,7 @@ struct Options {
     table.text("limit", "LIMIT", limit, "what full_connect must stay under, such as 'p99<50ms'");
     table.text("trace", "FILE", trace, "write each connection's steps on both ends, for Perfetto")
         .local();
+    profile.describe(table);
     table.count("warmup", warmup, "connections made and dropped before the clock starts")
         .range(0, 10'000);
     table.count("backlog", backlog, "each listener's backlog; the kernel caps it")

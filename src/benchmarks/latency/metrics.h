@@ -50,6 +50,8 @@ inline const result::Declaration kDeclared{
                 &kLoadMeanRatio,
                 &kLoadP50Ratio,
                 &kLoadP99Ratio,
+                &traffic::kPrecision,
+                &traffic::kDroppedWarmUp,
                 &result::kOutages,
                 &result::kLongestOutage,
                 &result::kStalls,

@@ -12,6 +12,7 @@ class Measurement {
   Measurement(const Options& options, const verbs::Endpoint* endpoint, Stop& stop,
               Progress& progress);
 
+  void use_profiler(profile::Profiler* profiler) { group_.profiler = profiler; }
   /// `while_holding`, if given, is called once a round's objects are all alive. Throws.
   void run(const host::Placement& placement, std::function<void()> while_holding = {});
   bool has_failed() const { return group_.failure().has_value(); }

@@ -30,6 +30,7 @@ void Options::describe(options::Table& table) {
   table.duration("interval", interval, "report each thread's figures this often")
       .at_least(nanoseconds(10ms));
   table.flag("pause", pause, "wait for Enter before creating and before destroying");
+  profile.describe(table);
   common.describe(table, false);
 }
 
@@ -52,6 +53,9 @@ void Options::validate() const {
     throw usage_error("GPU memory goes neither with rereg nor with --destroy crash",
                       "measure it with: rdmascope resource mr");
   }
+  if (destroy == Destroy::crash && !profile.profile.empty())
+    throw usage_error("--profile cannot follow a process that is killed",
+                      "leave --destroy crash out");
   if (!chosen.needs_device && (seeks_ceiling() || destroy == Destroy::crash)) {
     throw usage_error("noop has no ceiling, and leaves nothing to clean up", "name a real kind");
   }

@@ -2,6 +2,7 @@
 
 #include "host/memory.h"
 #include "memory/buffer.h"
+#include "profile/profiler.h"
 #include "run/common_options.h"
 #include "verbs/memory_region.h"
 
@@ -36,6 +37,7 @@ struct Options {
   bool drop_ipc_lock = false;
   std::optional<Duration> interval;
   bool pause = false;
+  profile::Options profile;
   CommonOptions common;
 
   void describe(options::Table& table);

@@ -21,6 +21,8 @@ struct ThreadSetup {
   size_t thread;
   const Stop& stop;
   SideSteps& side_steps;
+  /// Null in the warm-up, and without --profile.
+  profile::Profiler* const& profiler;
 
   ibv_context* context() const { return opened->context.get(); }
   ibv_pd* pd() const { return opened->pd.get(); }
@@ -34,7 +36,9 @@ struct ThreadSetup {
     stats::Recorder& recorder = side_steps[step];
     const uint64_t start = Clock::now();
     action();
-    recorder.record(start, Clock::now());
+    const uint64_t end = Clock::now();
+    recorder.record(start, end);
+    if (profiler != nullptr) profiler->add_step(step, profile::Profiler::this_thread(), start, end);
   }
 };
 

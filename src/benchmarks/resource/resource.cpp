@@ -120,6 +120,7 @@ void measure_point(Options& options, Session& session) {
     return;
   }
   Measurement measurement(options, endpoint, session.stop(), session.progress());
+  measurement.use_profiler(session.profiler());
   const Finally publish([&] { measurement.publish(session.result()); });
   measurement.run(session.placement());
 }

@@ -67,6 +67,7 @@ class ThreadGroup {
   const Options& options;
   Stop& stop;
   Progress& progress;
+  profile::Profiler* profiler = nullptr;
   const uint64_t memory_reserve = choose_memory_reserve();
   ActiveTime creating;
   ActiveTime destroying;

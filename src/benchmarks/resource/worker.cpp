@@ -37,8 +37,9 @@ void Worker::run(std::shared_ptr<const OpenedDevice> opened) {
     if (interval_creates_.count + interval_destroys_.count > 0) end_interval(last_end_);
   });
   try {
-    pool_ = kind_.make_pool({options_, opened_, thread_, group_.stop, side_steps});
+    pool_ = kind_.make_pool({options_, opened_, thread_, group_.stop, side_steps, profiler_});
     warm_up();
+    profiler_ = group_.profiler;
     cpu_wait_before_ = host::CpuWait::now();
     const Finally keep_cpu_wait([this] { note_cpu_wait(); });
     started_ = Clock::now();
@@ -142,8 +143,15 @@ void Worker::record(std::span<const Timing> timings, uint64_t own, int direction
     rest = rest.subspan(within);
     own = direction > 0 ? own + within : own - within;
   }
-  if (!options_.interval) return;
-  for (const Timing& timing : timings) interval.add(sample_of(timing));
+  if (options_.interval) {
+    for (const Timing& timing : timings) interval.add(sample_of(timing));
+  }
+  if (group_.profiler == nullptr) return;
+  const uint32_t thread = profile::Profiler::this_thread();
+  for (const auto& [start, end] : timings) {
+    group_.profiler->add_step(direction > 0 ? "create" : "destroy", thread,
+                              Clock::to_nanoseconds(start), Clock::to_nanoseconds(end));
+  }
 }
 
 void Worker::hold() {

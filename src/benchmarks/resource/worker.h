@@ -82,6 +82,7 @@ class alignas(128) Worker {
   uint64_t next_progress_ = 0;
   uint64_t next_memory_check_ = 0;
   uint64_t next_interval_ = 0;
+  profile::Profiler* profiler_ = nullptr;
   uint64_t unreported_ = 0;
   RunningStats interval_creates_;
   RunningStats interval_destroys_;

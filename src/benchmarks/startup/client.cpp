@@ -63,6 +63,16 @@ void Waterfall::report(Session& session, bool is_complete) const {
   }
 }
 
+void profile_items(profile::Profiler& profiler, const Json& readings) {
+  const Clock::SystemPair now = Clock::beside_system();
+  for (const Json& item : readings.at("items")) {
+    if (item.at(2) == 0) continue;
+    const uint64_t start = item[2].get<uint64_t>() - now.system + now.own;
+    profiler.add_step(item[0].get<std::string>(), readings.at("thread"), start,
+                      start + item[1].get<uint64_t>());
+  }
+}
+
 Json agree_with_server(Session& session, Options& options) {
   if (!options.memory.is_on_gpu()) memory::require_memory(options.size, 1, {});
   Json setup = TrialSetup::agree(session);
@@ -110,6 +120,7 @@ void run_client(Session& session) {
                                 ? run_trial_afresh(description, trial, exchange, stop)
                                 : run_trial(setup, trial, exchange, stop);
       server.send("sent");
+      if (trial > 0 && session.profiler() != nullptr) profile_items(*session.profiler(), readings);
       server.receive("arrived", stop);
       if (trial > 0) waterfall.add(readings);
       session.progress().advance();

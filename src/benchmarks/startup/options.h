@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "memory/source.h"
+#include "profile/profiler.h"
 #include "run/common_options.h"
 
 namespace rdmascope::benchmarks::startup {
@@ -24,6 +25,7 @@ struct Options {
   uint64_t size = kMiB;
   uint32_t queue_depth = 128;
   memory::Options memory;
+  profile::Options profile;
   verbs::PathOptions path;
   CommonOptions common;
 
@@ -45,6 +47,7 @@ struct Options {
     table.count("queue-depth", queue_depth, "send and receive requests that the QP holds")
         .range(1, 65'536);
     memory.describe_place(table);
+    profile.describe(table);
     path.describe(table);
     common.describe(table);
   }

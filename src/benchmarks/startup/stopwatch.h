@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/json.h"
+#include "profile/profiler.h"
 
 namespace rdmascope::benchmarks::startup {
 
@@ -26,7 +26,7 @@ class Stopwatch {
   void time(const char* item, const Work& work) {
     const uint64_t start = Clock::now();
     work();
-    items_.emplace_back(item, Clock::now() - start);
+    items_.push_back({item, start, Clock::now() - start});
   }
   /// For the tool's own work, which a program would not do. The peer must be idle meanwhile.
   template <typename Work>
@@ -38,26 +38,38 @@ class Stopwatch {
   /// Counts an item that was timed elsewhere, during an excluded stretch.
   void include(const char* item, uint64_t nanoseconds) {
     excluded_ -= nanoseconds;
-    items_.emplace_back(item, nanoseconds);
+    items_.push_back({item, 0, nanoseconds});
   }
 
-  /// {total_ns, earlier_ns, items: [[name, ns], ...]}
+  /// {total_ns, earlier_ns, thread, items: [[name, ns, start], ...]}. A start is by the system's
+  /// clock, which all processes share, or 0 for an item that was timed elsewhere.
   Json readings() const {
+    const Clock::SystemPair now = Clock::beside_system();
     uint64_t earlier = 0;
     Json items = Json::array();
     for (size_t index = 0; index < items_.size(); ++index) {
-      const auto& [name, nanoseconds] = items_[index];
+      const auto& [name, start, nanoseconds] = items_[index];
       if (index < earlier_) {
         earlier += nanoseconds;
       } else {
-        items.push_back(Json::array({name, nanoseconds}));
+        items.push_back(
+            Json::array({name, nanoseconds, start == 0 ? 0 : start - now.own + now.system}));
       }
     }
-    return {{"total_ns", total_}, {"earlier_ns", earlier}, {"items", std::move(items)}};
+    return {{"total_ns", total_},
+            {"earlier_ns", earlier},
+            {"thread", profile::Profiler::this_thread()},
+            {"items", std::move(items)}};
   }
 
  private:
-  std::vector<std::pair<const char*, uint64_t>> items_;
+  struct Item {
+    const char* name;
+    uint64_t start;
+    uint64_t nanoseconds;
+  };
+
+  std::vector<Item> items_;
   size_t earlier_ = 0;
   uint64_t start_ = 0;
   uint64_t excluded_ = 0;

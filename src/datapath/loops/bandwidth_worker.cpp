@@ -33,7 +33,7 @@ void BandwidthWorker::run(PassState& state) {
   const uint64_t start = Clock::now();
   if (busy_qps_ > 0) sending_ = {start, start};
   // The first message is on its way for some time before it arrives.
-  receiving_.start = counted_until_ = start;
+  receiving_.start = counted_until_ = last_counted_ = start;
   origin_ = start - state.pass().earlier_ns;
   deadline_ = busy_qps_ > 0 ? deadline_of(state.pass(), start) : UINT64_MAX;
   resume_pace(state.pass(), start);
@@ -50,7 +50,7 @@ void BandwidthWorker::run(PassState& state) {
     if (qp.sender) qp.sender->fill();
     if (busy_qps_ > 1 && Clock::now() >= deadline_) break;
   }
-  live_ != nullptr ? loop<false, true>() : loop<false, false>();
+  live_ != nullptr || goal_ != nullptr ? loop<false, true>() : loop<false, false>();
 }
 
 template <bool kGated, bool kMayBeWatched>
@@ -85,17 +85,25 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
   const Finally count([&] {
     const uint64_t counted = work_.transport.is_reliable ? completed : arrived;
     uncounted_ += counted;
-    if (kMayBeWatched && live_ != nullptr && counted > 0) live_->count(counted, now);
+    if (kMayBeWatched && counted > 0) watch(counted, now);
   });
   waiter_.progressed();
-  for (const ibv_wc& completion : found) {
+  for (const ibv_wc *next = found.data(), *end = next + found.size(); next != end;) {
+    const ibv_wc& completion = *next++;
     require_success(completion, found);
-    if (const WorkId id{completion.wr_id}; !id.is_receive()) {
+    const WorkId id{completion.wr_id};
+    // Completions of one QP tend to come together, and are then taken as one.
+    const auto count_alike = [&] {
+      while (next != end && next->wr_id == id.value && next->status == IBV_WC_SUCCESS) ++next;
+      return static_cast<uint32_t>(next - &completion);
+    };
+    if (!id.is_receive()) {
       QpState& qp = qps_[id.qp_index()];
       Sender& sender = *qp.sender;
-      sender.window().complete(id.freed());
-      qp.completed += id.freed();
-      completed += id.freed();
+      const uint32_t freed = id.freed() * (kGated ? 1 : count_alike());
+      sender.window().complete(freed);
+      qp.completed += freed;
+      completed += freed;
       sending_.end = now;
       if (!kGated && sender.window().remaining() > 0) {
         sender.fill();
@@ -103,19 +111,27 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
       }
       if (id.is_beside_window()) qp.flow->take_answer();
       if (sender.window().is_done()) finish_qp(qp);
+    } else if (checks) {
+      take_checked(group_.receiver_of(completion), completion);
+      ++arrived;
     } else {
       QpState& qp = group_.receiver_of(completion);
-      if (checks) {
-        take_checked(qp, completion);
-      } else {
-        ++qp.arrived;
-        qp.receives->consumed();
-        if (kGated && qp.flow) group_.grant(qp, 1);
-      }
-      ++arrived;
+      const uint32_t count = group_.knows_receivers_by_id() ? count_alike() : 1;
+      qp.arrived += count;
+      arrived += count;
+      qp.receives->consumed(count);
+      if (kGated && qp.flow) group_.grant(qp, count);
     }
   }
   if (arrived > 0) receiving_.end = now;
+}
+
+void BandwidthWorker::watch(uint64_t counted, uint64_t now) {
+  if (live_ != nullptr) live_->count(counted, now);
+  if (goal_ == nullptr || deadline_ == UINT64_MAX) return;
+  if (!goal_->add(place_in_goal_, now - std::exchange(last_counted_, now), counted)) return;
+  deadline_ = now;
+  next_check_ = next_boundary_ = 0;
 }
 
 void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
@@ -184,7 +200,7 @@ void BandwidthWorker::cut_short() {
   const uint64_t last_batch =
       is_paced_ ? std::min<uint64_t>(pace_.due_by(deadline_), work_.batch) : 0;
   is_paced_ = false;
-  sending_.end = std::exchange(deadline_, UINT64_MAX);
+  sending_.end = std::max(sending_.end, std::exchange(deadline_, UINT64_MAX));
   for (QpState& qp : qps_) {
     SendWindow& window = qp.sender->window();
     if (window.remaining() == 0) continue;

@@ -18,6 +18,10 @@ class BandwidthWorker : public Worker {
       : Worker(setting), series_(blank_series(work_)) {}
 
   void run(PassState& state) override;
+  void start_over() override {
+    Worker::start_over();
+    series_ = blank_series(work_);
+  }
   /// Of the quiet passes: this thread's completions on RC, and otherwise its arrivals.
   const Series& series() const { return series_; }
 
@@ -27,6 +31,7 @@ class BandwidthWorker : public Worker {
   void loop();
   template <bool kGated, bool kMayBeWatched>
   void take_all(std::span<const ibv_wc> found, uint64_t now);
+  void watch(uint64_t counted, uint64_t now);
   void take_checked(QpState& qp, const ibv_wc& completion);
   void post_due(uint64_t now);
   uint32_t within_credit(QpState& qp, uint32_t wanted, uint64_t now) const;
@@ -49,6 +54,7 @@ class BandwidthWorker : public Worker {
   /// Messages that count and are not yet in the series, which has those up to `counted_until_`.
   uint64_t uncounted_ = 0;
   uint64_t counted_until_ = 0;
+  uint64_t last_counted_ = 0;
   uint64_t next_check_ = 0;
   uint64_t next_boundary_ = 0;
   uint64_t deadline_ = 0;

@@ -20,13 +20,17 @@ class EchoWorker : public LatencyWorker {
  private:
   void answer_markers(const PassState& state) {
     // The client takes the QPs in turn, so only a loss can bring a message to any but the next.
+    std::span<std::byte> bytes;
     for (size_t turn = 0;;) {
       QpState& qp = qps_[turn];
-      const auto bytes = target_bytes(qp, qp.next_peers + qp.arrived);
+      if (bytes.empty()) bytes = target_bytes(qp, qp.next_peers + qp.arrived);
       const uint8_t marker = read_marker(&bytes.back());
       const bool is_new = marker != qp.last_marker;
       if (is_new) answer_marker(qp, bytes, marker);
-      if ((is_new || !work_.transport.is_reliable) && ++turn == qps_.size()) turn = 0;
+      if (is_new || !work_.transport.is_reliable) {
+        bytes = {};
+        if (++turn == qps_.size()) turn = 0;
+      }
       if (signals_awaited_ > 0) take_completions();
       if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
     }
@@ -57,14 +61,22 @@ class EchoWorker : public LatencyWorker {
   }
 
   bool take_completions() {
-    const auto found = poll();
+    const auto found = queues_.poll(completions_);
     if (found.empty()) return false;
     for (const ibv_wc& completion : found) {
-      if (const WorkId id{completion.wr_id}; id.is_receive()) {
-        answer_receive(group_.receiver_of(completion), completion);
-      } else {
+      require_success(completion, found);
+      if (const WorkId id{completion.wr_id}; !id.is_receive()) {
         qps_[id.qp_index()].sender->window().complete(id.freed());
         --signals_awaited_;
+      } else if (QpState& qp = group_.receiver_of(completion);
+                 is_plain_ && qp.sender->window().room() > 0) {
+        qp.sender->post_one();
+        ++qp.arrived;
+        ++signals_awaited_;
+        waiter_.progressed();
+        repost(qp, completion);
+      } else {
+        answer_receive(qp, completion);
       }
     }
     if (!delayed_replies_.empty()) send_delayed_replies();
@@ -105,11 +117,15 @@ class EchoWorker : public LatencyWorker {
     if (work_.uses_marker()) own_bytes(qp, number).back() = std::byte{marker_of(number)};
     if (qp.sender->window().before_signal() == 0) ++signals_awaited_;
     qp.sender->set_next_number(number);
-    qp.sender->post_batch(1);
+    qp.sender->post_one();
     qp.arrived = number + 1 - qp.next_peers;
     waiter_.progressed();
   }
 
+  CompletionQueues& queues_ = group_.completions();
+  /// Every reply is the same, so it can go before anything is looked at.
+  const bool is_plain_ = !work_.asked.verify && !work_.is_numbered() && work_.regions == 0 &&
+                         work_.signal_every == 1 && work_.receive_depth > 1;
   uint64_t signals_awaited_ = 0;
   /// Replies that wait for room in a send queue.
   std::vector<std::pair<QpState*, uint64_t>> delayed_replies_;

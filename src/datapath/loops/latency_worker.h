@@ -28,6 +28,11 @@ class LatencyWorker : public Worker {
   const Timings& timings(Condition condition) const {
     return timings_.at(static_cast<size_t>(condition));
   }
+  void start_over() override {
+    Worker::start_over();
+    timings_.at(static_cast<size_t>(Condition::quiet)) = {
+        std::vector<stats::Recorder>(group_.setting().peers)};
+  }
 
  protected:
   Timings& timings_of(const Pass& pass) { return timings_.at(static_cast<size_t>(pass.condition)); }

@@ -97,12 +97,19 @@ class PingWorker : public LatencyWorker {
     if constexpr (kAnswer != Answer::completion) compose(qp, trip);
     waiter_.progressed();
     ibv_send_wr* request = sender.stage(1);
-    const uint64_t start = Clock::now();
+    CompletionQueues& queues = group_.completions();
+
+    // Until a poll has found something, nothing else is done on the clock.
+    const uint64_t start_ticks = Clock::ticks();
     sender.post(request);
-    const uint64_t posted = Clock::now();
-    const bool is_answered = await_answer(qp, trip);
+    const uint64_t posted_ticks = Clock::ticks();
+    if constexpr (kAnswer != Answer::marker) take_completions(queues, qp, trip);
+    const bool is_answered = trip.answered != 0 || await_answer(qp, trip);
+
+    const uint64_t start = Clock::to_nanoseconds(start_ticks);
+    const uint64_t posted = Clock::to_nanoseconds(posted_ticks);
     while (sender.window().awaits_completion()) {
-      if (!take_completions(qp, trip)) await("completion");
+      if (!take_completions(queues, qp, trip)) await("completion");
     }
     sender.unstage();
 
@@ -115,6 +122,8 @@ class PingWorker : public LatencyWorker {
       timings_->round_trips[qp.peer].record(due, trip.answered);
       if (pace_) timings_->post_to_reply.record(start, trip.answered);
       if (live_ != nullptr) live_->count_round_trip(due, trip.answered);
+      if (goal_ != nullptr && goal_->add(place_in_goal_, trip.answered - due, 1))
+        deadline_ = std::min(deadline_, trip.answered);
       sending_.end = trip.answered;
       unanswered_ = 0ns;
       check_reply(qp, trip);
@@ -139,6 +148,7 @@ class PingWorker : public LatencyWorker {
   // False for a message that is lost.
   bool await_answer(QpState& qp, RoundTrip& trip) {
     const Duration limit = work_.transport.is_reliable ? silence_limit_ : loss_limit();
+    CompletionQueues& queues = group_.completions();
     while (true) {
       if constexpr (kAnswer == Answer::marker) {
         trip.marker = read_marker(trip.marker_place);
@@ -148,10 +158,10 @@ class PingWorker : public LatencyWorker {
           trip.answered = Clock::now();
           take_marker(qp, *trip.marker_place, trip.marker);
         } else if (qp.sender->window().awaits_completion()) {
-          take_completions(qp, trip);
+          take_completions(queues, qp, trip);
         }
       } else {
-        take_completions(qp, trip);
+        take_completions(queues, qp, trip);
       }
       if (trip.answered != 0) return true;
       if (const Duration silence = waiter_.idle(); silence > limit) [[unlikely]] {
@@ -165,11 +175,17 @@ class PingWorker : public LatencyWorker {
 
   Duration loss_limit() const { return std::min(silence_limit_, 1s + transfer_time_); }
 
-  bool take_completions(QpState& qp, RoundTrip& trip) {
-    const auto found = poll();
+  [[gnu::always_inline]] bool take_completions(CompletionQueues& queues, QpState& qp,
+                                               RoundTrip& trip) {
+    const auto found = queues.poll(completions_);
     if (found.empty()) return false;
-    const uint64_t now = Clock::now();
+    note_completions(found, Clock::now(), qp, trip);
+    return true;
+  }
+
+  void note_completions(std::span<const ibv_wc> found, uint64_t now, QpState& qp, RoundTrip& trip) {
     for (const ibv_wc& completion : found) {
+      require_success(completion, found);
       if (const WorkId id{completion.wr_id}; !id.is_receive()) {
         qp.sender->window().complete(id.freed());
         trip.completed = now;
@@ -182,7 +198,6 @@ class PingWorker : public LatencyWorker {
         receiver.receives->repost(id.slot());
       }
     }
-    return true;
   }
 
   bool answers(const ibv_wc& completion, const RoundTrip& trip) const {

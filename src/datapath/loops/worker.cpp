@@ -56,9 +56,14 @@ void Worker::read_back() {
   }
 }
 
+void Worker::start_over() {
+  paces_.at(static_cast<size_t>(Condition::quiet)) = pace_of(work_, qps_);
+}
+
 void Worker::prepare(const Pass& pass) {
   sending_ = receiving_ = {};
   live_ = pass.condition == Condition::warm_up ? nullptr : watched_;
+  goal_ = pass.condition == Condition::warm_up ? nullptr : pursued_;
   pace_ = paces_.at(static_cast<size_t>(pass.condition));
   waiter_.progressed();
   for (QpState& qp : qps_) {

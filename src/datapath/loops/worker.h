@@ -5,6 +5,7 @@
 #include "datapath/loops/live_counts.h"
 #include "datapath/loops/pace.h"
 #include "datapath/loops/pass.h"
+#include "datapath/loops/precision_goal.h"
 #include "datapath/loops/waiter.h"
 #include "datapath/pattern.h"
 #include "datapath/qp_group.h"
@@ -44,6 +45,13 @@ class alignas(64) Worker {
 
   /// Before the clock starts: fills the slots that this end is the source of.
   void prepare(const Pass& pass);
+  /// Drops what the measured passes have found, but for damage.
+  virtual void start_over();
+  /// Optional: `goal` ends its measured passes. This worker has that place among the goal's.
+  void pursue(PrecisionGoal* goal, size_t place) {
+    pursued_ = goal;
+    place_in_goal_ = place;
+  }
   /// One that leads calls state.finish_sending() once its messages have completed.
   virtual void run(PassState& state) = 0;
   /// Once both ends have finished sending: checks the slots that no completion announced.
@@ -127,8 +135,10 @@ class alignas(64) Worker {
   const Duration silence_limit_;
   /// This thread's share of --rate. A warm-up is not paced.
   Pace pace_;
-  /// Null in a warm-up, and where nobody watches.
+  /// These two are null in a warm-up, and in a run without them.
   LiveCounts* live_ = nullptr;
+  PrecisionGoal* goal_ = nullptr;
+  size_t place_in_goal_ = 0;
   Verifier verifier_;
   Window sending_;
   Window receiving_;
@@ -148,6 +158,7 @@ class alignas(64) Worker {
   void check_target_slots(const QpState& qp, uint64_t count);
 
   LiveCounts* const watched_;
+  PrecisionGoal* pursued_ = nullptr;
   std::array<Pace, kConditions> paces_;
   std::vector<Unchecked> unchecked_;
 };

@@ -32,6 +32,7 @@ std::string draw_curves(const Subject& subject);
 std::string draw_series_over_time(const Subject& subject);
 /// A long run's intervals, with its outages, stalls and counters. It takes results that failed too.
 std::string draw_timelines(const Subject& subject);
+std::string draw_flame_graphs(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
 std::string draw_heat_maps(const Subject& subject);

@@ -47,10 +47,10 @@ std::string render_run_tables(const std::vector<Result>& results) {
 }
 
 std::string render_section(const Subject& subject) {
-  std::string text =
-      fmt::format("<div class='charts'>\n{}{}{}{}{}{}{}</div>\n", draw_timelines(subject),
-                  draw_heat_maps(subject), draw_waterfalls(subject), draw_sweeps(subject),
-                  draw_curves(subject), draw_series_over_time(subject), draw_tails(subject));
+  std::string text = fmt::format(
+      "<div class='charts'>\n{}{}{}{}{}{}{}{}</div>\n", draw_timelines(subject),
+      draw_heat_maps(subject), draw_waterfalls(subject), draw_sweeps(subject), draw_curves(subject),
+      draw_series_over_time(subject), draw_tails(subject), draw_flame_graphs(subject));
   text += caveat_for(subject);
   for (size_t run = 0; run < subject.results.size(); ++run) {
     if (subject.results[run].empty()) continue;

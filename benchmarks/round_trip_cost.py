@@ -1,0 +1,66 @@
+"""The instructions of the tool itself that a round trip holds."""
+
+import re
+import tempfile
+from collections.abc import Callable
+
+import harness
+import perftest
+from traffic_cost import instant_device
+
+MESSAGES = 1000
+
+
+def our_sample(op: str, env: dict[str, str]) -> float:
+    result = harness.rdmascope("latency", "--op", op, "--size", 8, "--inline", 0, "--iterations",
+                               MESSAGES, env=env)["results"][0]
+    return float(result["steps"][0]["p50_ns"])
+
+
+def their_sample(directory: str, op: str, env: dict[str, str]) -> float:
+    """-C gives cycles, each of which is an instruction here."""
+    return perftest.row(f"{directory}/ib_{op}_lat", "-s", 8, "-n", MESSAGES, "-C", env=env)[4]
+
+
+def bare(what: str, env: dict[str, str]) -> float:
+    return float(harness.output(harness.BUILD / "bare-traffic", what, 16, 1, 1, MESSAGES, env=env))
+
+
+def answer_time(run: Callable[[dict[str, str]], float]) -> float:
+    """The quicker end's. Our client does more between a reply and its next post, off its clock."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        run(instant_device("send", "time-answers") | {"TEST_DEVICE_LOG": log.name})
+        return min(map(float, re.findall(r" answer (\d+)", log.read())))
+
+
+def measure(directory: str) -> list[list[object]]:
+    env = instant_device("read")
+    figures = {
+        "the client's sample of a READ": (our_sample("read",
+                                                     env), their_sample(directory, "read", env),
+                                          bare("ping", env)), "the server's answer to a SEND":
+        (answer_time(lambda env: our_sample("send", env)),
+         answer_time(lambda env: their_sample(directory, "send", env)),
+         answer_time(lambda env: bare("answer", env)))}
+    return [[
+        name,
+        round(own),
+        round(theirs), f"**{own / theirs:.2f}**",
+        round(floor), f"**{(own - floor) / (theirs - floor):.2f}**"]
+            for name, (own, theirs, floor) in figures.items()]
+
+
+if __name__ == "__main__":
+    print(
+        harness.section(
+            "The tool's own cost in a round trip",
+            """`benchmarks/round_trip_cost.py`, with counted instructions, over the device that takes no
+        time. The first row is the median that each tool reports. The second runs from a poll that
+        finds a message to the post of its answer, and is timed by the device. The bare loop makes
+        only the calls, so it is mostly the device's own instructions, which are in every
+        column.""",
+            harness.table([
+                "", "rdmascope", "perftest 25.01", "ratio", "bare loop", "ratio above the bare loop"
+            ],
+                          harness.in_guest(measure, f"{harness.peer('perftest-25')}/bin",
+                                           count_instructions=True))))
