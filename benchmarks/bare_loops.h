@@ -17,9 +17,8 @@ inline void check(bool succeeded) {
 }
 
 /// A list of `length` copies of `request`.
-template <typename Request>
-std::vector<Request> list_of(const Request& request, uint32_t length) {
-  std::vector<Request> list(length, request);
+inline std::vector<ibv_send_wr> list_of(const ibv_send_wr& request, uint32_t length) {
+  std::vector<ibv_send_wr> list(length, request);
   for (uint32_t index = 1; index < length; ++index) list[index - 1].next = &list[index];
   return list;
 }
@@ -61,19 +60,6 @@ struct Queue {
   for (uint32_t posted = queue.signal_every; posted <= queue.depth; posted += queue.signal_every)
     post_interval();
   repost_for_ever(qp->send_cq, messages / queue.signal_every, post_interval);
-}
-
-[[gnu::noinline]] inline void receive(ibv_qp* qp, const ibv_recv_wr& request, Queue queue,
-                                      int64_t messages) {
-  std::vector<ibv_recv_wr> list = list_of(request, queue.batch);
-  ibv_recv_wr* refused = nullptr;
-  for (uint32_t posted = 0; posted < queue.depth; posted += queue.batch)
-    check(ibv_post_recv(qp, list.data(), &refused) == 0);
-  repost_for_ever(qp->recv_cq, messages, [&, left = queue.batch]() mutable {
-    if (--left > 0) return;
-    left = queue.batch;
-    check(ibv_post_recv(qp, list.data(), &refused) == 0);
-  });
 }
 
 }  // namespace bare

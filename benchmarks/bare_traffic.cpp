@@ -1,7 +1,7 @@
 // The bare loops over the test device's instant mode. Prints the nanoseconds for each message,
 // which for `ping` are the least between two readings of the clock around a round trip.
 //
-// usage: bare-traffic write|read|send|receive|ping|answer DEPTH BATCH SIGNAL_EVERY MESSAGES
+// usage: bare-traffic write|read|send|ping|answer DEPTH BATCH SIGNAL_EVERY MESSAGES
 
 #include <algorithm>
 #include <cstdio>
@@ -75,8 +75,6 @@ int main(int argc, char** argv) {
   const uint64_t start = Clock::now();
   if (what == "answer") {
     answer(qp.get(), request, receive, messages);
-  } else if (what == "receive") {
-    bare::receive(qp.get(), receive, queue, messages);
   } else {
     bare::send(qp.get(), request, queue, messages);
   }

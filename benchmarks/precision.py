@@ -31,8 +31,8 @@ if __name__ == "__main__":
     print(
         harness.section(
             "Stopping at a precision",
-            f"""`benchmarks/precision.py`. WRITEs on Soft-RoCE with counted instructions, at depth 128
-        with every request posted and signalled by itself, in one run of each. The whole command
+            f"""`benchmarks/precision.py`. WRITEs on Soft-RoCE with counted instructions, at depth
+        128 with every request posted and signalled by itself, in one run of each. The whole command
         with `--precision 1%` took {OWN:.2f} s. perftest 25.01 spent {THEIRS:.2f} s on its default
         counts, without its set-up: a ratio of **{OWN / THEIRS:.2f}**.""",
             harness.table(

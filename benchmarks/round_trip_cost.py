@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Callable
+import time
+from contextlib import ExitStack
 
 import harness
 import perftest
@@ -11,37 +12,40 @@ from traffic_cost import instant_device
 MESSAGES = 1000
 
 
-def our_sample(op: str, env: dict[str, str]) -> float:
-    result = harness.rdmascope("latency", "--op", op, "--size", 8, "--inline", 0, "--iterations",
-                               MESSAGES, env=env)["results"][0]
+def our_sample(env: dict[str, str]) -> float:
+    result = harness.rdmascope("latency", "--op", "read", "--size", 8, "--inline", 0,
+                               "--iterations", MESSAGES, env=env)["results"][0]
     return float(result["steps"][0]["p50_ns"])
 
 
-def their_sample(directory: str, op: str, env: dict[str, str]) -> float:
+def their_sample(directory: str, env: dict[str, str]) -> float:
     """-C gives cycles, each of which is an instruction here."""
-    return perftest.row(f"{directory}/ib_{op}_lat", "-s", 8, "-n", MESSAGES, "-C", env=env)[4]
+    return perftest.row(f"{directory}/ib_read_lat", "-s", 8, "-n", MESSAGES, "-C", env=env)[4]
 
 
-def bare(what: str, env: dict[str, str]) -> float:
-    return float(harness.output(harness.BUILD / "bare-traffic", what, 16, 1, 1, MESSAGES, env=env))
+def bare(what: str) -> list[object]:
+    return [harness.BUILD / "bare-traffic", what, 16, 1, 1, MESSAGES]
 
 
-def answer_time(run: Callable[[dict[str, str]], float]) -> float:
-    """The quicker end's. Our client does more between a reply and its next post, off its clock."""
-    with tempfile.NamedTemporaryFile("r") as log:
-        run(instant_device("send", "time-answers") | {"TEST_DEVICE_LOG": log.name})
+def answer_time(*commands: list[object]) -> float:
+    """Each receive completes at once, so a server need never end. The quicker end counts."""
+    with tempfile.NamedTemporaryFile("r") as log, ExitStack() as running:
+        env = instant_device("send", "time-answers") | {"TEST_DEVICE_LOG": log.name}
+        for command in commands:
+            running.enter_context(harness.background(*command, env=env))
+            time.sleep(1)
         return min(map(float, re.findall(r" answer (\d+)", log.read())))
 
 
 def measure(directory: str) -> list[list[object]]:
     env = instant_device("read")
+    send_lat: list[object] = [f"{directory}/ib_send_lat", "-d", "rxe0", "-x", 1, "-F", "-s", 8]
     figures = {
-        "the client's sample of a READ": (our_sample("read",
-                                                     env), their_sample(directory, "read", env),
-                                          bare("ping", env)), "the server's answer to a SEND":
-        (answer_time(lambda env: our_sample("send", env)),
-         answer_time(lambda env: their_sample(directory, "send", env)),
-         answer_time(lambda env: bare("answer", env)))}
+        "the client's sample of a READ": (our_sample(env), their_sample(directory, env),
+                                          float(harness.output(*bare("ping"), env=env))),
+        "the server's answer to a SEND": (
+            answer_time([harness.RDMASCOPE, "latency", "--inline", 0, "--iterations", MESSAGES]),
+            answer_time(send_lat, [*send_lat, harness.ADDRESS]), answer_time(bare("answer")))}
     return [[
         name,
         round(own),
@@ -54,10 +58,10 @@ if __name__ == "__main__":
     print(
         harness.section(
             "The tool's own cost in a round trip",
-            """`benchmarks/round_trip_cost.py`, with counted instructions, over the device that takes no
-        time. The first row is the median that each tool reports. The second runs from a poll that
-        finds a message to the post of its answer, and is timed by the device. The bare loop makes
-        only the calls, so it is mostly the device's own instructions, which are in every
+            """`benchmarks/round_trip_cost.py`, with counted instructions, over the device that
+        takes no time. The first row is the median that each tool reports. The second runs from a
+        poll that finds a message to the post of its answer, and is timed by the device. The bare
+        loop makes only the calls, so it is mostly the device's own instructions, which are in every
         column.""",
             harness.table([
                 "", "rdmascope", "perftest 25.01", "ratio", "bare loop", "ratio above the bare loop"

@@ -4,7 +4,7 @@ import functools
 
 import harness
 import perftest
-from traffic_cost import instant_device
+from traffic_cost import bare, instant_device
 
 ROUNDS = 3
 # The first and the third have perftest's default of finding the peak.
@@ -30,7 +30,9 @@ def cost(directory: str, op: str, flags: str) -> float:
 def measure(directories: dict[str, str]) -> dict[str, list[float]]:
     return harness.interleave(
         {f"{name} {op} {flags}": functools.partial(cost, directory, op, flags)
-         for op, flags in cases() for name, directory in directories.items()}, ROUNDS, warm_up=0)
+         for op, flags in cases() for name, directory in directories.items()}
+        | {f"bare {every}": functools.partial(bare, "write", 1, every) for every in (1, 100)},
+        ROUNDS, warm_up=0)
 
 
 if __name__ == "__main__":
@@ -38,13 +40,17 @@ if __name__ == "__main__":
     ROWS: list[list[object]] = []
     for OP, ITS_FLAGS in cases():
         OWN, OLD, NEW = (COSTS[f"{name} {OP} {ITS_FLAGS}"] for name in releases())
+        FLOOR = COSTS["bare 1" if "65536" in ITS_FLAGS else "bare 100"]
+        ABOVE = f"**{(OWN - FLOOR) / (min(OLD, NEW) - FLOOR):.2f}**"
         ROWS.append([f"`ib_{OP}_bw {ITS_FLAGS}`", OWN, OLD, f"**{OWN / OLD:.2f}**", NEW,
-                     f"**{OWN / NEW:.2f}**"])
+                     f"**{OWN / NEW:.2f}**", *(["", ""] if OP == "send" else [FLOOR, ABOVE])])
     print(harness.section(
         "The stand-in for perftest: its own cost",
         f"""`benchmarks/stand_in_cost.py`. The instructions for each message, from each program's
         own `MsgRate`, with the same flags and one request a post. The method is that of the tool's
         own cost above, so the test device's instructions are in every column. Up to 20,000 messages
-        each post is timed for the peak, and at 65,536 B every request is signalled. Medians of
-        {ROUNDS} interleaved runs.""",
-        harness.table(["", "stand-in", "perftest 4.5", "ratio", "perftest 25.01", "ratio"], ROWS)))
+        each post is timed for the peak, and at 65,536 B every request is signalled, so that the
+        device's share is far larger. The last column takes the bare loop's cost off ours and off
+        the cheaper perftest's. Medians of {ROUNDS} interleaved runs.""",
+        harness.table(["", "stand-in", "perftest 4.5", "ratio", "perftest 25.01", "ratio",
+                       "bare loop", "ratio above it"], ROWS)))

@@ -12,7 +12,6 @@ ROUNDS = 3
 # The batch, and the signalling interval. perftest's own defaults come first.
 SETTINGS = [(1, 100), (32, 32), (128, 128)]
 OPERATIONS = ["write", "read", "send"]
-RECEIVE_DEPTH, RECEIVE_BATCH = 512, 32
 
 Costs = dict[str, float]
 
@@ -40,16 +39,18 @@ def ours(op: str, post: str, batch: int, every: int) -> Costs:
         metrics["server_cpu_ns"] / MESSAGES, "our rate": 1e9 / metrics["messages_per_second"]}
 
 
-def bare(op: str, depth: int, batch: int, every: int) -> float:
-    return float(harness.output(harness.BUILD / "bare-traffic", op, depth, batch, every, MESSAGES,
-                                env=instant_device("send" if op == "receive" else op)))
+def bare(op: str, batch: int, every: int) -> float:
+    return float(harness.output(harness.BUILD / "bare-traffic", op, DEPTH, batch, every, MESSAGES,
+                                env=instant_device(op)))
 
 
 def all_three(directory: str, op: str, post: str, batch: int, every: int) -> Costs:
+    if post == "builder":
+        directory = "/usr/bin"
     rate = perftest.messages_per_second(f"{directory}/ib_{op}_bw", 8, "-n", MESSAGES, "-t", DEPTH,
                                         "-l", batch, "-Q", every, env=device_for(op, post))
     return ours(op, post, batch, every) | {
-        "bare": bare(op, DEPTH, batch, every), "perftest": 1e9 / rate}
+        "bare": bare(op, batch, every), "perftest": 1e9 / rate}
 
 
 def median_costs(measure_once: Callable[[], Costs]) -> Costs:
@@ -69,28 +70,24 @@ def measure(directory: str) -> list[list[object]]:
                 f"**{listed['ours'] / listed['bare']:.2f}**",
                 f"**{listed['our rate'] / listed['perftest']:.2f}**", built["ours"],
                 f"**{built['our rate'] / built['perftest']:.2f}**"])
-    floor = bare("receive", RECEIVE_DEPTH, RECEIVE_BATCH, RECEIVE_BATCH)
-    return [
-        *rows,
-        [
-            "receive", RECEIVE_BATCH, listed["receiver"], floor,
-            f"**{listed['receiver'] / floor:.2f}**", "", "", ""]]
+    return rows
 
 
 if __name__ == "__main__":
     print(
         harness.section(
             "The tool's own cost per message",
-            f"""`benchmarks/traffic_cost.py`. The instructions for each of {MESSAGES:,} messages of 8 B
-        at depth {DEPTH}, in the guest whose clock counts instructions. The last of a batch is
+            f"""`benchmarks/traffic_cost.py`. The instructions for each of {MESSAGES:,} messages of
+        8 B at depth {DEPTH}, in the guest whose clock counts instructions. The last of a batch is
         signalled, or every 100th of single requests. The test device completes each request as it
         is posted, and its own instructions are in every column. The bare loop
         (`benchmarks/bare_loops.h`) posts a ready-made list for each completion, and does nothing
-        else. The ratios to perftest 25.01, run with `-N`, are of the two tools' rates, so for a
-        SEND they hold the receiver, which shares the one CPU. Both tools use `ibv_wr_*` when the
-        device says that it is a ConnectX. Medians of {ROUNDS} runs.""",
+        else. The ratios to perftest, run with `-N`, are of the two tools' rates, so for a SEND they
+        hold the receiver, which shares the one CPU. Both tools use `ibv_wr_*` when the device says
+        that it is a ConnectX, which crashes perftest 25.01 on Soft-RoCE, so that column is beside
+        4.5. Medians of {ROUNDS} runs.""",
             harness.table([
-                "op", "batch", "`ibv_post_send`", "bare loop", "ratio", "over perftest",
-                "`ibv_wr_*`", "over perftest"],
+                "op", "batch", "`ibv_post_send`", "bare loop", "ratio", "over 25.01",
+                "`ibv_wr_*`", "over 4.5"],
                           harness.in_guest(measure, f"{harness.peer('perftest-25')}/bin",
                                            count_instructions=True))))

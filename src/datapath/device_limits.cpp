@@ -150,7 +150,9 @@ void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port)
   const verbs::Cq cq = verbs::create_cq(*pd.context, 1);
   verbs::QpShape shape{
       .type = work.transport.qp_type, .cq = cq.get(), .operations = work.built_operations()};
-  if (verbs::Qp(verbs::try_create_qp(pd, shape))) return;
+  // A provider may take the flags and still give no builder.
+  const verbs::Qp trial(verbs::try_create_qp(pd, shape));
+  if (trial && ibv_qp_to_qp_ex(trial.get()) != nullptr) return;
   shape.operations = 0;
   verbs::create_qp(pd, shape);  // It throws if the fault is not the builder's.
   require_feature(!work.asked.post, port, "ibv_wr_* calls for this operation", "use --post list");

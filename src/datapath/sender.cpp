@@ -54,7 +54,7 @@ Sender::Sender(ibv_qp& qp, const Shape& shape, const Slots& own, const Destinati
 
 // The common case, in which nothing is decided for each post: whole batches fit a signalling
 // interval, and the pass does not end soon.
-bool Sender::fill_in_intervals() {
+[[gnu::flatten]] bool Sender::fill_in_intervals() {
   const uint32_t every = shape_.signal_every;
   const uint32_t owed = window_.before_signal() + 1;
   if (!has_whole_intervals_ || window_.remaining() < uint64_t{window_.room()} + every ||

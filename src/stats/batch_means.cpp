@@ -72,7 +72,9 @@ double BatchMeans::precision_from(size_t first) const {
   // So few batches understate it.
   const double likeness =
       std::clamp((products / squares * batches + 1) / (batches - 4), -0.99, 0.99);
-  const double by_likeness = squares * (1 + likeness) / (1 - likeness);
+  const double inflation = (1 + likeness) / (1 - likeness);
+  // A large one is itself uncertain, and means that the batches are still too short.
+  const double by_likeness = squares * inflation * std::sqrt(std::max(inflation, 1.0));
   const double by_groups = squares_from(first, kGroups) * kGroups / (kGroups - 1);
   return kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
          static_cast<double>(sum_of(first, count_).time_ns);

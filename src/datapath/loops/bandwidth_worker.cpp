@@ -53,8 +53,9 @@ void BandwidthWorker::run(PassState& state) {
   live_ != nullptr || goal_ != nullptr ? loop<false, true>() : loop<false, false>();
 }
 
+// Flattened, or a large unit would leave its small functions as calls. What is rare stays outside.
 template <bool kGated, bool kMayBeWatched>
-void BandwidthWorker::loop() {
+[[gnu::flatten]] void BandwidthWorker::loop() {
   CompletionQueues& queues = group_.completions();
   const Stop& stop = stop_;
   while (busy_qps_ > 0 || is_receiving_) {
@@ -126,7 +127,7 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
   if (arrived > 0) receiving_.end = now;
 }
 
-void BandwidthWorker::watch(uint64_t counted, uint64_t now) {
+[[gnu::noinline]] void BandwidthWorker::watch(uint64_t counted, uint64_t now) {
   if (live_ != nullptr) live_->count(counted, now);
   if (goal_ == nullptr || deadline_ == UINT64_MAX) return;
   if (!goal_->add(place_in_goal_, now - std::exchange(last_counted_, now), counted)) return;
@@ -134,7 +135,7 @@ void BandwidthWorker::watch(uint64_t counted, uint64_t now) {
   next_check_ = next_boundary_ = 0;
 }
 
-void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
+[[gnu::noinline]] void BandwidthWorker::take_checked(QpState& qp, const ibv_wc& completion) {
   uint64_t slot = qp.arrived;
   if (work_.is_numbered()) {
     slot = static_cast<uint32_t>(be32toh(completion.imm_data) - qp.next_peers);
@@ -170,7 +171,7 @@ uint32_t BandwidthWorker::within_credit(QpState& qp, uint32_t wanted, uint64_t n
 
 // The first messages after a boundary may have taken several intervals, or ended a stall. So they
 // go into the series by themselves.
-void BandwidthWorker::check_time(uint64_t now) {
+[[gnu::noinline]] void BandwidthWorker::check_time(uint64_t now) {
   constexpr uint64_t kLongestGap = 50'000'000;
   if (add_to_series()) next_check_ = next_boundary_;
   if (now < next_boundary_) return;
@@ -211,7 +212,7 @@ void BandwidthWorker::cut_short() {
 }
 
 // All its messages have completed.
-void BandwidthWorker::finish_qp(QpState& qp) {
+[[gnu::noinline]] void BandwidthWorker::finish_qp(QpState& qp) {
   if (qp.flow && !qp.flow->confirm(qp.posted())) return;
   qp.finished_at = sending_.end;
   if (--busy_qps_ == 0) finish_sending();
@@ -222,7 +223,7 @@ void BandwidthWorker::finish_sending() {
   state_->finish_sending();
 }
 
-void BandwidthWorker::idle() {
+[[gnu::noinline]] void BandwidthWorker::idle() {
   const bool is_paced = is_paced_ && busy_qps_ > 0;
   const uint32_t next = is_paced ? qps_[turn_].sender->window().next_batch(work_.batch) : 0;
   const Duration silence =

@@ -51,8 +51,9 @@ class EchoWorker : public LatencyWorker {
 
   void answer_receives(const PassState& state) {
     while (true) {
-      if (take_completions()) continue;
-      if (delayed_replies_.empty()) {
+      if (take_completions()) {
+        stop_.check();
+      } else if (delayed_replies_.empty()) {
         if (waiter_.idle() > 0ns && state.peer_has_finished()) return;
       } else {
         await("completion");
@@ -60,7 +61,7 @@ class EchoWorker : public LatencyWorker {
     }
   }
 
-  bool take_completions() {
+  [[gnu::flatten]] bool take_completions() {
     const auto found = queues_.poll(completions_);
     if (found.empty()) return false;
     for (const ibv_wc& completion : found) {
@@ -83,7 +84,7 @@ class EchoWorker : public LatencyWorker {
     return true;
   }
 
-  void answer_receive(QpState& qp, const ibv_wc& completion) {
+  [[gnu::noinline]] void answer_receive(QpState& qp, const ibv_wc& completion) {
     uint64_t number = qp.next_peers + qp.arrived;
     if (work_.is_numbered()) {
       number += static_cast<uint64_t>(static_cast<int32_t>(be32toh(completion.imm_data) - number));
@@ -103,7 +104,7 @@ class EchoWorker : public LatencyWorker {
     if (!reposts_first) repost(qp, completion);
   }
 
-  void send_delayed_replies() {
+  [[gnu::noinline]] void send_delayed_replies() {
     std::erase_if(delayed_replies_, [&](const auto& delayed) {
       if (delayed.first->sender->window().room() == 0) return false;
       reply(*delayed.first, delayed.second);

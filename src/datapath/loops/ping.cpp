@@ -8,6 +8,27 @@ namespace {
 
 enum class Answer { completion, receive, marker };
 
+/// In ticks.
+struct FirstLook {
+  uint64_t start;
+  uint64_t posted;
+  uint64_t polled;
+  std::span<const ibv_wc> found;
+};
+
+// By itself and flattened, so that nothing but the calls lies between the readings.
+template <bool kPolls>
+[[gnu::flatten, gnu::noinline]] FirstLook post_and_poll(Sender& sender, ibv_send_wr* request,
+                                                        CompletionQueues& queues,
+                                                        std::array<ibv_wc, 32>& completions) {
+  const uint64_t start = Clock::ticks();
+  sender.post(request);
+  const uint64_t posted = Clock::ticks();
+  if constexpr (!kPolls) return {start, posted};
+  const auto found = queues.poll(completions);
+  return {start, posted, Clock::ticks(), found};
+}
+
 template <Answer kAnswer>
 class PingWorker : public LatencyWorker {
  public:
@@ -99,11 +120,9 @@ class PingWorker : public LatencyWorker {
     ibv_send_wr* request = sender.stage(1);
     CompletionQueues& queues = group_.completions();
 
-    // Until a poll has found something, nothing else is done on the clock.
-    const uint64_t start_ticks = Clock::ticks();
-    sender.post(request);
-    const uint64_t posted_ticks = Clock::ticks();
-    if constexpr (kAnswer != Answer::marker) take_completions(queues, qp, trip);
+    const auto [start_ticks, posted_ticks, polled_ticks, found] =
+        post_and_poll<kAnswer != Answer::marker>(sender, request, queues, completions_);
+    note_completions(found, Clock::to_nanoseconds(polled_ticks), qp, trip);
     const bool is_answered = trip.answered != 0 || await_answer(qp, trip);
 
     const uint64_t start = Clock::to_nanoseconds(start_ticks);
@@ -175,15 +194,15 @@ class PingWorker : public LatencyWorker {
 
   Duration loss_limit() const { return std::min(silence_limit_, 1s + transfer_time_); }
 
-  [[gnu::always_inline]] bool take_completions(CompletionQueues& queues, QpState& qp,
-                                               RoundTrip& trip) {
+  [[gnu::flatten]] bool take_completions(CompletionQueues& queues, QpState& qp, RoundTrip& trip) {
     const auto found = queues.poll(completions_);
     if (found.empty()) return false;
     note_completions(found, Clock::now(), qp, trip);
     return true;
   }
 
-  void note_completions(std::span<const ibv_wc> found, uint64_t now, QpState& qp, RoundTrip& trip) {
+  [[gnu::noinline]] void note_completions(std::span<const ibv_wc> found, uint64_t now, QpState& qp,
+                                          RoundTrip& trip) {
     for (const ibv_wc& completion : found) {
       require_success(completion, found);
       if (const WorkId id{completion.wr_id}; !id.is_receive()) {
