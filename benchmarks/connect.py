@@ -12,6 +12,7 @@ import harness
 
 BARE = harness.BUILD / "bare-connect"
 CONNECTIONS = 1000
+ROUNDS = {"6.1": 9, "6.12": 25}
 QPS = {"real": "with QPs", "none": "without"}
 
 Times = dict[str, dict[str, list[float]]]  # by kind of QP, contender and round
@@ -57,12 +58,12 @@ def race(contenders: dict[str, Callable[[], dict[str, float]]], rounds: int) -> 
 
 
 def counted(peer: str | None, rounds: int) -> Times:
-    contenders: dict[str, Callable[[], dict[str, float]]] = {
-        "ours": partial(both_ways, partial(ours, CONNECTIONS)),
-        "bare": partial(both_ways, partial(bare, CONNECTIONS))}
-    if peer:
-        contenders["cmtime"] = partial(cmtime, peer)
-    return race(contenders, rounds)
+    times = race({"ours": partial(both_ways, partial(ours, CONNECTIONS)),
+                  "bare": partial(both_ways, partial(bare, CONNECTIONS))}, rounds)
+    for run in [cmtime(peer) for _ in range(3)] if peer else []:
+        for qp, time in run.items():
+            times[qp].setdefault("cmtime", []).append(time)
+    return times
 
 
 def system_calls(command: list[str]) -> int:
@@ -95,17 +96,17 @@ def overheads() -> list[list[object]]:
 
 def ratio_table(peer: str | None) -> str:
     rows = []
-    for kernel, rounds in (("6.1", 5), ("6.12", 11)):
+    for kernel, rounds in ROUNDS.items():
         runs = harness.in_guest(counted, peer, rounds, kernel=kernel, count_instructions=True)
         for qp in QPS:
             times = harness.medians(runs[qp])
             theirs = times.get("cmtime")
             rows.append([kernel, QPS[qp], f"{times['ours']:.1f}", f"{times['bare']:.1f}",
-                         f"**{times['ours'] / times['bare']:.3f}**",
+                         *harness.paired_ratio(runs[qp]["ours"], runs[qp]["bare"], decimals=3),
                          *([f"{theirs:.1f}", f"**{times['ours'] / theirs:.2f}**"] if theirs
                            else ["not installed", ""])])
-    return harness.table(["kernel", "", "ours, µs", "bare loop", "ratio", "cmtime 53", "ratio"],
-                         rows)
+    return harness.table(["kernel", "", "ours, µs", "bare loop", "ratio", "interval", "cmtime 53",
+                          "ratio"], rows)
 
 
 def main() -> None:
@@ -114,8 +115,9 @@ def main() -> None:
         "Connection set-up",
         f"""{CONNECTIONS:,} connections, phased, one thread on each end, queues of one request, with
         counted instructions. The figure is `elapsed_ns`, or cmtime's `full connect`, over the
-        connections: the median of interleaved runs after one to warm up, 5 on 6.1 and 11 on 6.12,
-        whose scheduler moves single runs by 3%. The bare loop (`benchmarks/bare_connect.cpp`) makes
+        connections: the median of interleaved runs after one to warm up, {ROUNDS["6.1"]} on 6.1
+        and {ROUNDS["6.12"]} on 6.12, whose scheduler moves single runs by 3%; cmtime has 3 runs.
+        The bare loop (`benchmarks/bare_connect.cpp`) makes
         the same calls and times no step; unlike us it does not touch its heap beforehand, which
         costs it about 1%. cmtime spins while it waits, which on 6.1 takes half of the one CPU, and
         it leaves out `rdma_bind_addr`.""",

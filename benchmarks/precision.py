@@ -5,7 +5,7 @@ import time
 import harness
 import perftest
 
-SIZES = [8, 512, 4096, 32768, 262144]
+SIZES = [8, 64, 512, 4096, 32768]
 
 
 def measure(directory: str) -> tuple[list[list[object]], float, float]:

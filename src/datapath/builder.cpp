@@ -11,7 +11,8 @@ ibv_qp_ex* builder_of(ibv_qp* qp) { return reinterpret_cast<ibv_qp_ex*>(qp); }
 [[gnu::always_inline]] inline void begin_request(ibv_qp_ex* builder, const ibv_send_wr& request,
                                                  ibv_wr_opcode opcode) {
   builder->wr_id = request.wr_id;
-  builder->wr_flags = request.send_flags & IBV_SEND_SIGNALED;
+  // With IBV_SEND_INLINE, which other providers ignore here and Soft-RoCE's needs.
+  builder->wr_flags = request.send_flags;
   const auto& rdma = request.wr.rdma;
   const auto& atomic = request.wr.atomic;
   switch (opcode) {

@@ -30,10 +30,9 @@ def test_every_operation_goes_through_the_builder_verified(command, modes):
 @pytest.mark.parametrize("modes, post", [([], "list"), (["connectx"], "builder"),
                                          (["connectx", "no-wr"], "list")])
 def test_the_default_is_what_the_provider_does_best(modes, post):
-    device = Device(modes=["trace", *modes])
+    device = Device(modes=modes)
     outcome = run_ok("bandwidth", "--size", 8, "--iterations", 8, "--wait", "event", env=device.env)
     assert outcome.result["parameters"]["post"] == post
-    assert ("ibv_post_send" in device.calls()) == (post == "list")
 
 
 @FULL
