@@ -31,7 +31,7 @@ Json only_trouble(const Json& counters) {
 
 LongRunOptions::LongRunOptions(const Json& point)
     : keeps_going(point.value("keep_going", false)),
-      duration(point.value("duration_ns", point.contains("iterations") ? 0 : nanoseconds(1s))) {
+      duration(point.value("duration_ns", nanoseconds(1s))) {
   if (point.contains("interval_ns")) interval = Duration(point["interval_ns"].get<int64_t>());
 }
 
@@ -46,8 +46,7 @@ Monitor::Monitor(std::string_view benchmark, const LongRunOptions& options, Prog
       options_(options),
       period_(period_of(options)),
       progress_(progress),
-      sampler_({.period = period_, .planned = options.duration},
-               [this](const Sampler::Sample& sample) { take(sample); }) {}
+      sampler_({period_}, [this](const Sampler::Sample& sample) { take(sample); }) {}
 
 Duration Monitor::time_left() const {
   return options_.duration - Duration(has_started() ? Clock::now() - sampler_.start() : 0);
@@ -58,7 +57,7 @@ Sampler::Schedule Monitor::schedule_for_server() const {
 }
 
 void Monitor::follow(const Traffic& traffic) {
-  sampler_.follow(traffic.counts, traffic.port);
+  sampler_.follow(traffic.counts, traffic.port, traffic.planned);
   std::unique_lock lock(mutex_);
   connected_ = Clock::now();
   subject_ = {{"benchmark", benchmark_}, {"device", traffic.port.name()}};

@@ -12,7 +12,7 @@ struct LongRunOptions {
 
   std::optional<Duration> interval;
   bool keeps_going;
-  /// 0 for a run that ends by count.
+  /// Under --keep-going.
   Duration duration;
 };
 
@@ -32,6 +32,8 @@ class Monitor {
     std::optional<double> message_bytes;
     /// Some of the messages that count are known only there.
     bool counts_at_server = false;
+    /// All the time that it is to measure; 0 if it ends by count.
+    Duration planned{};
   };
 
   Monitor(std::string_view benchmark, const LongRunOptions& options, Progress& progress);

@@ -9,13 +9,15 @@ namespace rdmascope {
 Sampler::Sampler(const Schedule& schedule, std::function<void(const Sample&)> take)
     : schedule_(schedule), take_(std::move(take)), thread_([this] { run(); }) {}
 
-void Sampler::follow(std::shared_ptr<WorkerCounts> counts, const verbs::Port& port) {
+void Sampler::follow(std::shared_ptr<WorkerCounts> counts, const verbs::Port& port,
+                     Duration planned) {
   if (!port_) counters_ = read_counters_of(port_.emplace(port));
   const std::lock_guard lock(mutex_);
   if (counts_) {
     for (datapath::LiveCounts& worker : *counts_) worker.read_into(next_);
   }
   counts_ = std::move(counts);
+  planned_ = planned;
 }
 
 void Sampler::resume() {
@@ -66,7 +68,7 @@ bool Sampler::await_end_of_interval(std::unique_lock<std::mutex>& lock) {
   const uint64_t end = origin + ((Clock::now() - origin + period / 4) / period + 1) * period;
   for (uint64_t now = Clock::now(); now < end && !is_finishing_; now = Clock::now())
     changed_.wait_for(lock, Duration(end - now));
-  const uint64_t planned = nanoseconds(schedule_.planned);
+  const uint64_t planned = nanoseconds(planned_);
   const uint64_t measured = measured_until(Clock::now());
   if (planned > 0 && measured + period / 8 >= planned && sampled_ns_ + period / 8 < planned) {
     changed_.wait_for(lock, std::min<Duration>(schedule_.period, 2s),

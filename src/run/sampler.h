@@ -34,15 +34,14 @@ class Sampler {
     Duration period;
     /// How much of the first interval has passed when it starts.
     Duration phase{};
-    /// An interval that ends with this much measured waits for the last messages. 0 if unknown.
-    Duration planned{};
   };
 
   Sampler(const Schedule& schedule, std::function<void(const Sample&)> take);
   ~Sampler() { finish(); }
 
-  /// These take the place of any earlier ones, whose workers have ended.
-  void follow(std::shared_ptr<WorkerCounts> counts, const verbs::Port& port);
+  /// These take the place of any earlier ones, whose workers have ended. An interval that ends
+  /// with all of `planned` measured waits for the last messages.
+  void follow(std::shared_ptr<WorkerCounts> counts, const verbs::Port& port, Duration planned = {});
   /// The first call starts the first interval.
   void resume();
   void pause();
@@ -68,6 +67,7 @@ class Sampler {
   mutable std::mutex mutex_;  // guards those below
   std::condition_variable changed_;
   std::shared_ptr<WorkerCounts> counts_;
+  Duration planned_{};
   Sample next_;
   uint64_t start_ = 0;
   uint64_t paused_since_ = 0;

@@ -17,13 +17,14 @@ Json Intervals::start_as_client() {
   Monitor* monitor = session_.monitor();
   if (monitor == nullptr) return Json::object();
   const bool is_bandwidth = work_.mode == datapath::Mode::bandwidth;
-  monitor->follow({.counts = counts_,
-                   .port = session_.endpoint().port,
-                   .parameters = session_.result().parameters,
-                   .peers = session_.peers().size(),
-                   .message_bytes = is_bandwidth ? std::optional(work_.mean_size()) : std::nullopt,
-                   .counts_at_server =
-                       is_bandwidth && (work_.may_lose_messages() || work_.asked.bidirectional)});
+  monitor->follow(
+      {.counts = counts_,
+       .port = session_.endpoint().port,
+       .parameters = session_.result().parameters,
+       .peers = session_.peers().size(),
+       .message_bytes = is_bandwidth ? std::optional(work_.mean_size()) : std::nullopt,
+       .counts_at_server = is_bandwidth && (work_.may_lose_messages() || work_.asked.bidirectional),
+       .planned = work_.needs().duration});
   for (size_t peer = 0; peer < session_.peers().size(); ++peer)
     session_.channel(peer).on_interval([=](const Json& report) { monitor->hear(peer, report); });
   sampler_ = &monitor->sampler();

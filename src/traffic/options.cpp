@@ -119,7 +119,7 @@ void Options::describe_shared(options::Table& table) {
   table.count("batch", batch, "work requests in one post").range(1, kDeepestQueue).sweep();
   table
       .choice("post", post, {"list", "builder"},
-              "through ibv_post_send, or ibv_wr_* (the default on mlx5)")
+              "post lists of requests, or use ibv_wr_* (the default on mlx5)")
       .sweep();
   table.count("signal-every", signal_every, "ask for a completion on every Nth request")
       .range(1, kDeepestQueue);

@@ -7,7 +7,7 @@ import pytest
 
 from support.process import wait_until
 from support.prometheus import samples_in, values_of
-from support.tool import run, run_ok, start
+from support.tool import Server, run, run_ok, start
 
 TCP = ("connect", "--transport", "tcp")
 
@@ -38,6 +38,14 @@ def test_prometheus_has_each_point_s_last_repetition_in_seconds(scratch):
     assert values_of(samples, "elapsed_seconds",
                      'connections="3"') == [outcome.results[3]["elapsed_ns"] / 1e9]
     assert values_of(samples, "step_seconds_count", 'connections="3"', '"full_connect"') == [3]
+
+
+def test_a_mesh_has_its_totals_in_prometheus(scratch):
+    path = scratch / "metrics.prom"
+    hosts = ",".join(Server("--allow-mesh", "127.0.0.1").peer for _ in range(2))
+    run_ok("mesh", "--hosts", hosts, "--transport", "tcp", "--connections", 3, "--prometheus", path)
+    samples = samples_in(path.read_text())
+    assert values_of(samples, "endpoints", 'command="mesh"', 'benchmark="connect"') == [2]
 
 
 def test_users_text_stays_inside_its_label(scratch):
