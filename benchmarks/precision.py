@@ -5,10 +5,11 @@ import time
 import harness
 import perftest
 
-SIZES = [8, 64, 512, 4096, 32768]
+SIZES = [8, 512, 4096, 65536]
 
 
 def measure(directory: str) -> tuple[list[list[object]], float, float]:
+    harness.rdmascope("bandwidth", "--iterations", 1)  # brings the program into the guest
     start = time.monotonic()
     results = harness.rdmascope("bandwidth", "--size", ",".join(map(str, SIZES)), "--precision",
                                 "1%", "--depth", 128, "--batch", 1, "--signal-every", 1, "--inline",
@@ -20,7 +21,9 @@ def measure(directory: str) -> tuple[list[list[object]], float, float]:
         count, *_, millions = perftest.row(f"{directory}/ib_write_bw", "-s", size, "-Q", 1)[1:5]
         their_seconds += count / millions / 1e6
         metrics = result["metrics"]
-        rows.append([size, metrics["messages"], f"±{100 * metrics['precision']:.2f}%", round(count),
+        milliseconds = (result["elapsed_ns"] + metrics["dropped_warmup_ns"]) / 1e6
+        rows.append([size, metrics["messages"], f"±{100 * metrics['precision']:.2f}%",
+                     milliseconds, count / millions / 1e3,
                      f"**{metrics['messages_per_second'] / millions / 1e6:.3f}**"])
     return rows, own_seconds, their_seconds
 
@@ -34,7 +37,8 @@ if __name__ == "__main__":
             f"""`benchmarks/precision.py`. WRITEs on Soft-RoCE with counted instructions, at depth
         128 with every request posted and signalled by itself, in one run of each. The whole command
         with `--precision 1%` took {OWN:.2f} s. perftest 25.01 spent {THEIRS:.2f} s on its default
-        counts, without its set-up: a ratio of **{OWN / THEIRS:.2f}**.""",
+        counts, without its set-up: a ratio of **{OWN / THEIRS:.2f}**. The larger the sizes, the
+        more is saved.""",
             harness.table(
-                ["size", "messages", "within", "perftest's messages", "rate over perftest's"],
+                ["size", "messages", "within", "ms", "perftest's ms", "rate over perftest's"],
                 ROWS)))

@@ -34,7 +34,8 @@ def answer_time(*commands: list[object]) -> float:
         for command in commands:
             running.enter_context(harness.background(*command, env=env))
             time.sleep(1)
-        return min(map(float, re.findall(r" answer (\d+)", log.read())))
+        answers = re.findall(r" answer (\d+)", log.read())
+    return min(map(float, answers))
 
 
 def measure(directory: str) -> list[list[object]]:

@@ -42,8 +42,9 @@ if __name__ == "__main__":
         OWN, OLD, NEW = (COSTS[f"{name} {OP} {ITS_FLAGS}"] for name in releases())
         FLOOR = COSTS["bare 1" if "65536" in ITS_FLAGS else "bare 100"]
         ABOVE = f"**{(OWN - FLOOR) / (min(OLD, NEW) - FLOOR):.2f}**"
-        ROWS.append([f"`ib_{OP}_bw {ITS_FLAGS}`", OWN, OLD, f"**{OWN / OLD:.2f}**", NEW,
-                     f"**{OWN / NEW:.2f}**", *(["", ""] if OP == "send" else [FLOOR, ABOVE])])
+        ROWS.append([
+            f"`ib_{OP}_bw {ITS_FLAGS}`", OWN, OLD, f"**{OWN / OLD:.2f}**", NEW,
+            f"**{OWN / NEW:.2f}**", *(["", ""] if OP == "send" else [f"{FLOOR:.2f}", ABOVE])])
     print(harness.section(
         "The stand-in for perftest: its own cost",
         f"""`benchmarks/stand_in_cost.py`. The instructions for each message, from each program's

@@ -24,7 +24,8 @@ bool BatchMeans::close_batch() {
   }
   batches_[count_++] = std::exchange(open_, {});
   observations_ = 0;
-  return count_ == kBatches || (fewest_ > 1 && count_ == kBatches * 3 / 4);
+  return fewest_ == 1 ? count_ % kFewestBatches == 0
+                      : count_ == kBatches || count_ == kBatches * 3 / 4;
 }
 
 BatchMeans::Batch BatchMeans::sum_of(size_t first, size_t end) const {
@@ -81,12 +82,16 @@ double BatchMeans::precision_from(size_t first) const {
 }
 
 std::optional<double> BatchMeans::precision() const {
-  return count_ < kFewestBatches ? std::nullopt : std::optional(precision_from(0));
+  if (count_ < kFewestBatches) return {};
+  // Before the first doubling, a correlation may not have shown yet.
+  const double doubt =
+      fewest_ > 1 ? 1 : std::pow(1.0 * kBatches / static_cast<double>(count_), 1.5);
+  return doubt * precision_from(0);
 }
 
 // The marginal standard error rule: the start to drop is the one that leaves the surest mean.
 bool BatchMeans::shows_warm_up(double tolerance) const {
-  if (count_ < 2 * kFewestBatches) return false;
+  if (count_ < kFewestBatches) return false;
   size_t best = 0;
   double least = INFINITY;
   for (size_t first = 0; first <= count_ / 2; ++first) {

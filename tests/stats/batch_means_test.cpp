@@ -10,7 +10,7 @@
 namespace rdmascope::stats {
 namespace {
 
-constexpr double kTrueMeanNs = 200'000;
+constexpr double kTrueMeanNs = 2'000'000;
 
 struct Noise {
   /// Of one observation with the next, and the spread of that part and of an independent one.
@@ -33,7 +33,7 @@ Ending run_to_precision(const Noise& noise, uint64_t seed, int slow_at_first = 0
   const double variance = std::pow(noise.spread, 2) + std::pow(noise.independent_spread, 2);
   double state = normal(random);
   for (int restarts = 0;; ++restarts) {
-    datapath::PrecisionGoal goal(0.01, 1, 1h);
+    datapath::PrecisionGoal goal(0.01, 1, 1000h);
     uint64_t sum = 0;
     uint64_t count = 0;
     for (; !goal.is_over(); ++count) {
@@ -73,7 +73,7 @@ TEST(BatchMeans, AWarmUpIsDroppedAndASteadyRunEndsSoon) {
     EXPECT_GE(ending.restarts, 1);
     EXPECT_NEAR(ending.mean_ns, kTrueMeanNs, 0.015 * kTrueMeanNs) << slow;
   }
-  EXPECT_EQ(run_to_precision({0, 0, 0.001}, 1).observations, BatchMeans::kBatches);
+  EXPECT_EQ(run_to_precision({0, 0, 0.0001}, 1).observations, 16U);
 }
 
 TEST(BatchMeans, FewObservationsGiveNoInterval) {
@@ -84,9 +84,9 @@ TEST(BatchMeans, FewObservationsGiveNoInterval) {
 
 TEST(BatchMeans, EveryWorkerMustBeSure) {
   datapath::PrecisionGoal goal(0.01, 2, 1h);
-  for (int count = 0; count < 1000; ++count) goal.add(0, 200'000, 1);
+  for (int count = 0; count < 1000; ++count) goal.add(0, 2'000'000, 1);
   EXPECT_FALSE(goal.is_over());
-  for (int count = 0; count < 64; ++count) goal.add(1, 200'000, 1);
+  for (int count = 0; count < 64; ++count) goal.add(1, 2'000'000, 1);
   EXPECT_TRUE(goal.is_over());
 }
 

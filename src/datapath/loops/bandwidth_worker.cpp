@@ -3,8 +3,19 @@
 #include <endian.h>
 
 #include "base/finally.h"
+#include "base/units.h"
 
 namespace rdmascope::datapath {
+
+namespace {
+
+// Under --precision each poll is one observation, so it takes only a few messages.
+size_t fine_poll_of(const Workload& work) {
+  const auto messages = std::min<uint64_t>(16, 256 * kKiB / std::max(work.size, 1U));
+  return std::max<uint64_t>(messages / work.signal_every, 1);
+}
+
+}  // namespace
 
 Series blank_series(const Workload& work) {
   // It doubles to 125 ms, 1 s and so on.
@@ -39,6 +50,7 @@ void BandwidthWorker::run(PassState& state) {
   resume_pace(state.pass(), start);
   next_check_ = next_boundary_ = 0;
   if (live_ != nullptr) live_->begin_pass(start);
+  filling_ = work_.is_slotted() ? 0 : uint64_t{work_.depth} * qps_.size();
   is_paced_ = leads && pace_;
   is_gated_ = is_paced_ || work_.needs_credits();
   if (is_gated_) {
@@ -58,8 +70,11 @@ template <bool kGated, bool kMayBeWatched>
 [[gnu::flatten]] void BandwidthWorker::loop() {
   CompletionQueues& queues = group_.completions();
   const Stop& stop = stop_;
+  const auto room =
+      std::span(completions_)
+          .first(kMayBeWatched && goal_ != nullptr ? fine_poll_of(work_) : completions_.size());
   while (busy_qps_ > 0 || is_receiving_) {
-    const auto found = queues.poll(completions_);
+    const auto found = queues.poll(room);
     if (!kGated && found.empty()) {
       idle();
       continue;
@@ -130,7 +145,13 @@ void BandwidthWorker::take_all(std::span<const ibv_wc> found, uint64_t now) {
 [[gnu::noinline]] void BandwidthWorker::watch(uint64_t counted, uint64_t now) {
   if (live_ != nullptr) live_->count(counted, now);
   if (goal_ == nullptr || deadline_ == UINT64_MAX) return;
-  if (!goal_->add(place_in_goal_, now - std::exchange(last_counted_, now), counted)) return;
+  const uint64_t gap = now - std::exchange(last_counted_, now);
+  // The first messages also wait for the queues to fill, which the last ones make up for.
+  if (filling_ > 0) {
+    filling_ -= std::min(filling_, counted);
+    return;
+  }
+  if (!goal_->add(place_in_goal_, gap, counted)) return;
   deadline_ = now;
   next_check_ = next_boundary_ = 0;
 }

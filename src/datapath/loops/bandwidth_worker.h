@@ -55,6 +55,8 @@ class BandwidthWorker : public Worker {
   uint64_t uncounted_ = 0;
   uint64_t counted_until_ = 0;
   uint64_t last_counted_ = 0;
+  /// The messages still to complete before the rate is steady.
+  uint64_t filling_ = 0;
   uint64_t next_check_ = 0;
   uint64_t next_boundary_ = 0;
   uint64_t deadline_ = 0;

@@ -35,7 +35,7 @@ class PrecisionGoal {
  private:
   struct alignas(64) Estimate {
     // No run is judged on less than 10 ms, which holds a few ticks of the kernel's timer.
-    stats::BatchMeans means{10'000'000 / stats::BatchMeans::kBatches};
+    stats::BatchMeans means{10'000'000 / 16};
     /// As last judged, if that met the goal.
     std::optional<double> reached;
   };
