@@ -63,7 +63,8 @@ if __name__ == "__main__":
         takes no time. The first row is the median that each tool reports. The second runs from a
         poll that finds a message to the post of its answer, and is timed by the device. The bare
         loop makes only the calls, so it is mostly the device's own instructions, which are in every
-        column.""",
+        column. Our sample holds one reading of the clock more than the other two, which ends the
+        step `post`.""",
             harness.table([
                 "", "rdmascope", "perftest 25.01", "ratio", "bare loop", "ratio above the bare loop"
             ],
