@@ -14,23 +14,24 @@ def _mirror(label: str, fallback: str) -> str:
     return next(iter(listing.decode().split()), fallback)
 
 
-def _source(suite: str) -> str:
+def _source(suite: str, architecture: str) -> str:
     if suite.endswith("-security"):
         mirror = _mirror("Debian-Security", "http://deb.debian.org/debian-security")
     else:
         mirror = _mirror("Debian", "http://deb.debian.org/debian")
-    return f"deb [arch=amd64 signed-by={KEYRING}] {mirror} {suite} main\n"
+    return f"deb [arch={architecture} signed-by={KEYRING}] {mirror} {suite} main\n"
 
 
 class Archive:
     """The packages of `suites`. The host's proxy settings apply; its sources stay untouched."""
 
-    def __init__(self, scratch: Path, suites: tuple[str, ...]) -> None:
+    def __init__(self, scratch: Path, suites: tuple[str, ...], architecture: str = "amd64") -> None:
         self._scratch = scratch
         for folder in ("lists/partial", "cache", "empty"):
             (scratch / folder).mkdir(parents=True)
         (scratch / "status").touch()
-        (scratch / "sources.list").write_text("".join(map(_source, suites)))
+        (scratch / "sources.list").write_text(
+            "".join(_source(suite, architecture) for suite in suites))
         (scratch / "apt.conf").write_text(f"""
             Dir::Etc::SourceList "{scratch}/sources.list";
             Dir::Etc::SourceParts "{scratch}/empty";
@@ -38,7 +39,8 @@ class Archive:
             Dir::State::Lists "{scratch}/lists";
             Dir::State::Status "{scratch}/status";
             Dir::Cache "{scratch}/cache";
-            APT::Architecture "amd64";
+            APT::Architecture "{architecture}";
+            APT::Architectures "{architecture}";
             Acquire::Languages "none";
             Acquire::Retries "3";
             #clear APT::Update::Post-Invoke;

@@ -4,6 +4,7 @@
 
 #include "base/finally.h"
 #include "cm/faults.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::cm {
 
@@ -166,7 +167,7 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
       calls_.start_qp(connection,
                       std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
       finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish",
-                                        [&] { return rdma_establish(connection.id.get()); }));
+                                        [&] { return verbs::newer::kEstablish(connection.id.get()); }));
       calls_.supplier().connected(slot);
       break;
     case Action::answer_disconnect:

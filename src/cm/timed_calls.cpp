@@ -6,6 +6,7 @@
 
 #include "verbs/port.h"
 #include "verbs/soft_iwarp.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::cm {
 namespace {
@@ -50,7 +51,9 @@ TimedCalls::TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_
       supplier_(supplier),
       recorder_(recorder),
       stop_(stop),
-      numbers_(settings.qp == QpMode::real || settings.first_qp_number ? 0 : capacity) {}
+      numbers_(settings.qp == QpMode::real || settings.first_qp_number ? 0 : capacity) {
+  verbs::newer::kEstablish.require("connecting through rdma_cm");  // It came with kInitQpAttr.
+}
 
 void TimedCalls::prepare(ibv_context& device) {
   if (settings_.qp != QpMode::real || prepared_ == &device) return;
@@ -111,7 +114,7 @@ void TimedCalls::move_qp(Connection& connection, ibv_qp_state state, Step query,
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
   recorder_.time(query, connection.serial, "rdma_init_qp_attr",
-                 [&] { return rdma_init_qp_attr(connection.id.get(), &attributes, &mask); });
+                 [&] { return verbs::newer::kInitQpAttr(connection.id.get(), &attributes, &mask); });
   mimic(modify, connection);
   if (connection.qp == nullptr) return;
   adjust(attributes, mask, *connection.qp, read_depth);

@@ -1,5 +1,6 @@
 #include "control/token.h"
 
+#include <fmt/ranges.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <openssl/crypto.h>

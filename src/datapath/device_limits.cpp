@@ -1,10 +1,12 @@
 #include "datapath/device_limits.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "base/units.h"
 #include "verbs/efa.h"
 #include "verbs/queue_pair.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::datapath {
 namespace {
@@ -41,7 +43,7 @@ void require_transport(const Transport& wanted, bool Transport::*runs_here,
 void require_efa_operation(const Workload& work, const verbs::Device& device,
                            const verbs::Port& port) {
   if (work.asked.join == Join::cm) {
-    throw unsupported_error(port.device + " cannot be joined through rdma_cm",
+    throw unsupported_error(port.device + " cannot connect through rdma_cm",
                             "EFA has no connection manager", "leave --join out");
   }
   if (work.op == Operation::send) return;
@@ -152,7 +154,7 @@ void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port)
       .type = work.transport.qp_type, .cq = cq.get(), .operations = work.built_operations()};
   // A provider may take the flags and still give no builder.
   const verbs::Qp trial(verbs::try_create_qp(pd, shape));
-  if (trial && ibv_qp_to_qp_ex(trial.get()) != nullptr) return;
+  if (trial && verbs::newer::kQpToQpEx && verbs::newer::kQpToQpEx(trial.get()) != nullptr) return;
   shape.operations = 0;
   verbs::create_qp(pd, shape);  // It throws if the fault is not the builder's.
   require_feature(!work.asked.post, port, "ibv_wr_* calls for this operation", "use --post list");

@@ -1,5 +1,6 @@
 #include "datapath/mix.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #include "diagnosis/counter_meanings.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <fnmatch.h>
 

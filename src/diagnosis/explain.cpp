@@ -1,5 +1,6 @@
 #include "diagnosis/explain.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
 #include <unistd.h>

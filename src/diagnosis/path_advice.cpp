@@ -1,5 +1,6 @@
 #include "diagnosis/path_advice.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "host/arp.h"

@@ -1,5 +1,6 @@
 // What ruins GPUDirect, and a PCIe link that holds any traffic back.
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <set>

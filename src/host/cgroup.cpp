@@ -1,5 +1,6 @@
 #include "host/cgroup.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

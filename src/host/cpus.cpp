@@ -1,5 +1,6 @@
 #include "host/cpus.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -8,6 +8,19 @@
 
 namespace rdmascope::host {
 
+/// A function of a library that is loaded already, or null.
+template <typename Function>
+Function* loaded_function(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+/// The same, after loading `library` for good.
+template <typename Function>
+Function* function_of(const char* library, const char* name) {
+  dlopen(library, RTLD_NOW | RTLD_GLOBAL);
+  return loaded_function<Function>(name);
+}
+
 /// A library that is opened at run time, and stays open.
 class Library {
  public:

@@ -1,10 +1,12 @@
 #include "memory/gpu_choice.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <filesystem>
 
 #include "memory/buffer.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::memory {
 
@@ -37,7 +39,8 @@ host::Distance distance_between(const Gpu& gpu, const std::string& rdma_device) 
 // A driver that has the call looks at the descriptor, and finds it bad.
 std::string dmabuf_obstacle(const Gpu& gpu, ibv_pd& pd) {
   if (!gpu.dmabuf_obstacle.empty()) return gpu.dmabuf_obstacle;
-  const verbs::Mr none(ibv_reg_dmabuf_mr(&pd, 0, 0, 0, -1, 0));
+  if (!verbs::newer::kRegDmabufMr) return "this host's rdma-core is too old for it";
+  const verbs::Mr none(verbs::newer::kRegDmabufMr(&pd, 0, 0, 0, -1, 0));
   if (errno != EOPNOTSUPP && errno != EPROTONOSUPPORT) return "";
   return fmt::format("the driver of {} registers none, in this kernel or this rdma-core",
                      ibv_get_device_name(pd.context->device));

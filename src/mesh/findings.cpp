@@ -1,5 +1,6 @@
 #include "mesh/findings.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

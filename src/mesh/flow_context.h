@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <pthread.h>
 

@@ -1,5 +1,6 @@
 #include "mesh/offer_choice.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

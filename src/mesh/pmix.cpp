@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <fcntl.h>
 
 #include <array>
@@ -6,6 +5,7 @@
 
 #include "host/process.h"
 #include "mesh/launcher.h"
+#include "host/library.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -35,18 +35,16 @@ struct PmixAnswer {
 };
 
 template <typename Function>
-Function* pmix_function(void* library, const char* name) {
-  return reinterpret_cast<Function*>(dlsym(library, name));
+Function* pmix_function(const char* name) {
+  return host::function_of<Function>("libpmix.so.2", name);
 }
 
 PmixAnswer look_up_job() {
   PmixAnswer answer;
-  void* library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
-  if (library == nullptr) return answer;
-  auto* init = pmix_function<int(PmixProcess*, void*, size_t)>(library, "PMIx_Init");
-  auto* finalize = pmix_function<int(void*, size_t)>(library, "PMIx_Finalize");
+  auto* init = pmix_function<int(PmixProcess*, void*, size_t)>("PMIx_Init");
+  auto* finalize = pmix_function<int(void*, size_t)>("PMIx_Finalize");
   auto* get = pmix_function<int(const PmixProcess*, const char*, void*, size_t, PmixValue**)>(
-      library, "PMIx_Get");
+      "PMIx_Get");
   PmixProcess process{};
   if (init == nullptr || finalize == nullptr || get == nullptr || init(&process, nullptr, 0) != 0) {
     return answer;

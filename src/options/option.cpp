@@ -1,5 +1,6 @@
 #include "options/option.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

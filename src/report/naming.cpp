@@ -1,5 +1,6 @@
 #include "report/naming.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #include "result/comparison.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

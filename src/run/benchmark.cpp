@@ -1,5 +1,6 @@
 #include "run/benchmark.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #include "run/launch.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,9 +10,11 @@
 #include <array>
 #include <cctype>
 #include <filesystem>
+#include <utility>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "run/program_copy.h"
 
 namespace rdmascope {
 namespace {
@@ -20,6 +23,7 @@ namespace {
 constexpr size_t kMostStartingAtOnce = 128;
 constexpr Duration kBetweenHeartbeats = 1s;
 constexpr Duration kShortestSilence = 30s;
+constexpr Duration kLongestCopy = 10min;
 constexpr size_t kOutputKept = 4 * kKiB;
 
 void require_plain_name(const std::string& name, std::string_view allowed_signs) {
@@ -38,17 +42,24 @@ std::string quoted_for_a_shell(std::string_view text) {
   return quoted + "'";
 }
 
+std::string remote_command(const LaunchOptions& options, size_t program_size) {
+  const std::string program = quoted_for_a_shell(
+      options.remote_program.empty() ? std::filesystem::read_symlink("/proc/self/exe").string()
+                                     : options.remote_program);
+  if (!options.copy_program) return "exec " + program + " serve --launched";
+  return fmt::format("exec sh -c {} sh {}",
+                     quoted_for_a_shell(receiving_script(program_size, kLongestCopy)), program);
+}
+
 // Only --launch itself is shell text. The host is an argument of that shell.
-std::vector<std::string> launch_words(const LaunchOptions& options, const LaunchTarget& target) {
-  const std::string program = options.remote_program.empty()
-                                  ? std::filesystem::read_symlink("/proc/self/exe").string()
-                                  : options.remote_program;
+std::vector<std::string> launch_words(const LaunchOptions& options, const LaunchTarget& target,
+                                      const std::string& command) {
   return {"/bin/sh",
           "-c",
           "exec " + options.launch + " \"$@\"",
           "sh",
           (target.user.empty() ? "" : target.user + "@") + target.address.host,
-          "exec " + quoted_for_a_shell(program) + " serve --launched"};
+          command};
 }
 
 int become_launcher(const std::vector<std::string>& words, const Descriptor& streams) {
@@ -70,8 +81,10 @@ std::pair<Descriptor, Descriptor> blocking_socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-void write_to_launcher(const Descriptor& streams, std::string_view text) {
-  send(streams.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+/// How many bytes it has taken.
+size_t write_to_launcher(const Descriptor& streams, std::string_view text) {
+  const ssize_t count = send(streams.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  return count < 0 ? 0 : static_cast<size_t>(count);
 }
 
 /// Keeps the end of it. False once the launcher has hung up.
@@ -95,7 +108,9 @@ std::optional<uint16_t> announced_port(std::string_view output) {
 std::string last_lines_of(const std::string& output) {
   constexpr size_t kMostLines = 3;
   std::vector<std::string> lines = split(output, '\n');
-  std::erase(lines, "");
+  std::erase_if(lines, [](const std::string& line) {
+    return line.empty() || line == kLackingMarker || line == kReadyMarker;
+  });
   const size_t shown = std::min(lines.size(), kMostLines);
   return printable(
       fmt::format("{:.400}", fmt::format("{}", fmt::join(std::span(lines).last(shown), " / "))));
@@ -127,17 +142,19 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
     require_plain_name(target.user, ".-_");
     starts_.push_back({target.address});
   }
+  if (options.copy_program) program_ = read_own_program();
+  const std::string command = remote_command(options, program_.size());
   const Stop stop(interrupt);
   std::list<Launcher> starting;
   for (size_t next = 0; next < targets.size() || !starting.empty();) {
     for (; next < targets.size() && starting.size() < kMostStartingAtOnce; ++next) {
-      const Launcher& launcher = starting.emplace_back(next, launch_words(options, targets[next]),
+      Launcher& launcher = starting.emplace_back(next, launch_words(options, targets[next], command),
                                                        options.start_timeout.value_or(timeout));
       const Json orders{{"token", token_.secret},
                         {"port", targets[next].address.port},
                         {"local_parameters", local_parameters},
                         {"silence_ns", nanoseconds(std::max(kShortestSilence, 2 * timeout))}};
-      write_to_launcher(launcher.streams.first, orders.dump() + '\n');
+      launcher.orders = orders.dump() + '\n';
     }
     stop.sleep_until(Deadline::after(2ms));
     for (auto launcher = starting.begin(); launcher != starting.end();) {
@@ -157,9 +174,26 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
   });
 }
 
+void LaunchedServers::feed(Launcher& launcher) const {
+  const auto has_said = [&](std::string_view marker) {
+    return launcher.output.find(marker) != std::string::npos;
+  };
+  if (launcher.orders.empty()) return;
+  if (program_.empty() || has_said(kReadyMarker)) {
+    write_to_launcher(launcher.streams.first, std::exchange(launcher.orders, ""));
+  } else if (has_said(kLackingMarker)) {
+    const size_t taken = write_to_launcher(
+        launcher.streams.first, std::string_view(program_).substr(launcher.bytes_copied));
+    launcher.bytes_copied += taken;
+    // Many copies share this host's link, so only one that stands still is late.
+    if (taken > 0) launcher.deadline = Deadline::after(launcher.deadline.wait());
+  }
+}
+
 bool LaunchedServers::has_answered(Launcher& launcher, const std::string& command) {
   Start& start = starts_[launcher.target];
   const bool is_open = read_from_launcher(launcher.streams.first, launcher.output);
+  feed(launcher);
   if (const auto port = announced_port(launcher.output)) {
     start.address.port = *port;
     return true;
@@ -176,9 +210,14 @@ bool LaunchedServers::has_answered(Launcher& launcher, const std::string& comman
        .call = "--launch",
        .status = ending,
        .cause = said.empty() ? "the launcher printed nothing" : "the launcher said: " + said,
-       .remedy = fmt::format("see that \"{} HOST true\" works without a prompt; --remote-program "
-                             "says where rdmascope is there, and --start-timeout allows more time",
-                             command)});
+       .remedy = launcher.bytes_copied > 0
+                     ? "the copy must run there, as the portable build does on any host with "
+                       "libibverbs and librdmacm; --start-timeout allows more time"
+                     : fmt::format(
+                           "see that \"{} HOST true\" works without a prompt; --remote-program "
+                           "says where rdmascope is there, --copy-program sends it, and "
+                           "--start-timeout allows more time",
+                           command)});
   return true;
 }
 

@@ -11,8 +11,8 @@
 // Servers that a command starts for itself. The launcher runs `rdmascope serve --launched` there,
 // and passes on its standard streams:
 //
-//     in:   {token, port, local_parameters, silence_ns} on one line, then an empty line now and
-//     then out:  rdmascope-listens PORT
+//     in:  {token, port, local_parameters, silence_ns} on one line, and an empty line each second
+//     out: rdmascope-listens PORT
 //
 // The server leaves when its input ends or falls silent, so it cannot outlive the command.
 namespace rdmascope {
@@ -23,13 +23,16 @@ constexpr std::string_view kListensMarker = "rdmascope-listens ";
 struct LaunchOptions {
   std::string launch;
   std::string remote_program;
+  bool copy_program = false;
   std::optional<Duration> start_timeout;
 
   void describe(options::Table& table) {
     table.text("launch", "COMMAND", launch,
                "start the servers with this, such as ssh, and end them afterwards");
     table.text("remote-program", "PATH", remote_program,
-               "what --launch runs there; by default this program's own path");
+               "where rdmascope is on the other hosts; by default where it is on this one");
+    table.flag("copy-program", copy_program,
+               "with --launch, send a temporary copy of this program to the hosts that lack it");
     table
         .duration("start-timeout", start_timeout,
                   "the longest wait for another host's process to start; by default --timeout")
@@ -74,12 +77,18 @@ class LaunchedServers {
     host::Child process;
     /// The end of what it has printed.
     std::string output;
+    /// Empty once they are sent.
+    std::string orders;
+    size_t bytes_copied = 0;
   };
 
+  void feed(Launcher& launcher) const;
   bool has_answered(Launcher& launcher, const std::string& command);
   void keep_alive();
 
   control::Token token_{control::make_challenge()};
+  /// Empty without --copy-program.
+  std::string program_;
   std::vector<Start> starts_;
   std::list<Launcher> running_;
   Deadline next_heartbeat_ = Deadline::after(0s);

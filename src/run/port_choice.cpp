@@ -1,5 +1,6 @@
 #include "run/port_choice.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

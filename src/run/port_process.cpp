@@ -1,5 +1,6 @@
 #include "run/port_process.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "base/clock.h"

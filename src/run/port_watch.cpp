@@ -1,5 +1,6 @@
 #include "run/port_watch.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #include "traffic/evidence.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "datapath/completion_fault.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::traffic {
 
@@ -10,9 +11,10 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
                          const datapath::JoinedQps& joined) {
   result::Result& result = session.result();
   const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
+  const auto& lands_in_order = verbs::newer::kQueryQpDataInOrder;
   if (is_marked_target && work.size_from(other(session.side())) > 1 &&
       (work.registration.relaxed_ordering ||
-       ibv_query_qp_data_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
+       !lands_in_order || lands_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
     result.warn(
         "nothing promises that a WRITE's bytes land in order here, so its marker may be seen "
         "before the rest; --op write-imm times the whole message");
@@ -27,8 +29,8 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   }
   if (work.checks_later() && work.uses_receives() && work.receive_depth < work.slots) {
     result.warn(
-        "--receive-depth is below the messages of a pass, so --verify copies from the GPU on the "
-        "clock; leave one of them out");
+        "--receive-depth is less than the number of messages between two checks, so --verify copies "
+        "from the GPU while the clock runs; leave one of them out");
   }
   if (work.asked.verify && work.mode == datapath::Mode::bandwidth && work.slots < work.depth &&
       (work.iterations == 0 || work.iterations > uint64_t{work.slots} * work.qps)) {

@@ -1,5 +1,6 @@
 #include "verbs/device.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "host/device_nodes.h"

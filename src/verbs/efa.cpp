@@ -1,7 +1,8 @@
 #include "verbs/efa.h"
 
-#include <dlfcn.h>
 #include <infiniband/efadv.h>
+
+#include "host/library.h"
 
 namespace rdmascope::verbs {
 namespace {
@@ -11,8 +12,7 @@ constexpr uint32_t kEfaWrites = 1U << 3;
 
 template <typename Function>
 Function* efa_function(const char* name) {
-  dlopen("libefa.so.1", RTLD_NOW | RTLD_GLOBAL);
-  if (void* found = dlsym(RTLD_DEFAULT, name)) return reinterpret_cast<Function*>(found);
+  if (auto* found = host::function_of<Function>("libefa.so.1", name)) return found;
   throw unsupported_error(std::string("SRD needs ") + name, "libefa.so.1 is missing, or too old",
                           "install ibverbs-providers (libibverbs on RHEL), or use --qp-type ud");
 }

@@ -1,5 +1,6 @@
 // How one end chooses its port and GID alone.
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

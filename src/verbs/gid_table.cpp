@@ -1,7 +1,10 @@
 #include "verbs/gid_table.h"
 
+#include <fmt/ranges.h>
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <net/if.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -63,6 +66,31 @@ std::string interface_of_iwarp(ibv_device& device, const Port& port, const Gid& 
 std::string interface_named(uint32_t index) {
   std::array<char, IF_NAMESIZE> name{};
   return index != 0 && if_indextoname(index, name.data()) != nullptr ? name.data() : "";
+}
+
+std::vector<Gid> gids_in_sysfs(const Port& port, uint32_t longest_gap) {
+  const std::filesystem::path directory = host::port_directory(port.device, port.number);
+  std::vector<Gid> table;
+  const std::string gids = directory / "gids/";
+  for (uint32_t index = 0, end = longest_gap; index < end; ++index) {
+    const std::string name = std::to_string(index);
+    Gid gid{.index = index};
+    // An unused entry is all zeros, or a prefix alone. iWARP's is a hardware address and zeros.
+    if (inet_pton(AF_INET6, host::read_line(gids + name).c_str(), &gid.value) != 1 ||
+        (port.is_iwarp ? index > 0 : gid.value.global.interface_id == 0))
+      continue;
+    if (port.is_roce()) {
+      const bool is_v2 = host::read_line(directory / "gid_attrs/types" / name) == "RoCE v2";
+      gid.type = is_v2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
+      gid.interface = host::read_line(directory / "gid_attrs/ndevs" / name);
+      // It is another namespace's, and asking the kernel for it would run modprobe.
+      if (access(host::interface_directory(gid.interface).c_str(), F_OK) != 0)
+        gid.interface.clear();
+    }
+    table.push_back(std::move(gid));
+    end = index + 1 + longest_gap;
+  }
+  return table;
 }
 
 void adopt_gids(Port& port, std::vector<Gid> table, ibv_device& device, Addresses locals) {

@@ -1,11 +1,11 @@
 #include "verbs/line_rate.h"
 
-#include <dlfcn.h>
 
 #include <array>
 #include <bit>
 
 #include "host/sysfs.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 namespace {
@@ -55,10 +55,9 @@ double rate_of_interface(const std::string& interface) {
 }
 
 double effective_rate(ibv_context& context, uint8_t port) {
-  using Query = int (*)(ibv_context*, uint32_t, uint64_t*);
-  const auto query = reinterpret_cast<Query>(dlsym(RTLD_DEFAULT, "ibv_query_port_speed"));
+  const auto& query = newer::kQueryPortSpeed;
   uint64_t hundreds_of_megabits = 0;
-  if (query == nullptr || query(&context, port, &hundreds_of_megabits) != 0) return 0;
+  if (!query || query(&context, port, &hundreds_of_megabits) != 0) return 0;
   return static_cast<double>(hundreds_of_megabits) * 1e8;
 }
 

@@ -37,7 +37,10 @@ Registration::Registration(std::span<std::byte> memory, unsigned wanted_access,
       descriptor(exported.descriptor.get()),
       offset(exported.offset) {
   if (options.odp != Odp::off) access |= IBV_ACCESS_ON_DEMAND;
-  if (options.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+  if (descriptor >= 0) newer::kRegDmabufMr.require("registering a dma-buf");
+  if (!options.relaxed_ordering) return;
+  newer::kRegMrIova2.require("relaxed ordering");
+  access |= IBV_ACCESS_RELAXED_ORDERING;
 }
 
 void prefetch(ibv_mr& region, std::span<std::byte> memory) {

@@ -4,6 +4,7 @@
 
 #include "options/table.h"
 #include "verbs/handles.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 
@@ -25,6 +26,9 @@ struct RegistrationOptions {
   void validate() const;
 };
 
+/// Whether this host's libibverbs can register memory with relaxed ordering.
+inline bool can_relax_ordering() { return static_cast<bool>(newer::kRegMrIova2); }
+
 /// Throws an unsupported error unless the device has the paging that the options ask for. If they
 /// ask for any, it gives what the device offers.
 ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions& options);
@@ -39,14 +43,17 @@ constexpr const char* kRegisterDmaBuf = "ibv_reg_dmabuf_mr";
 
 /// The arguments of ibv_reg_mr or ibv_reg_dmabuf_mr, for a caller that times that call alone.
 struct Registration {
+  /// Throws an unsupported error if libibverbs is too old for them.
   Registration(std::span<std::byte> memory, unsigned wanted_access,
                const RegistrationOptions& options, const DmaBuf& exported = {});
 
   /// Null, with errno set, if it fails.
   ibv_mr* attempt(ibv_pd& pd) const {
-    if (descriptor < 0) return ibv_reg_mr(&pd, address, length, access);
-    return ibv_reg_dmabuf_mr(&pd, offset, length, reinterpret_cast<uintptr_t>(address), descriptor,
-                             static_cast<int>(access));
+    const auto iova = reinterpret_cast<uintptr_t>(address);
+    const auto flags = static_cast<int>(access);
+    if (descriptor >= 0) return newer::kRegDmabufMr(&pd, offset, length, iova, descriptor, flags);
+    return newer::kRegMrIova2 ? newer::kRegMrIova2(&pd, address, length, iova, access)
+                              : (ibv_reg_mr)(&pd, address, length, flags);
   }
   Call call() const { return descriptor < 0 ? calls::kRegMr : Call(kRegisterDmaBuf); }
 

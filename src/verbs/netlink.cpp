@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "verbs/handles.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 namespace {
@@ -26,7 +27,8 @@ Error netlink_error(int error_number) {
 
 // The kernel answers before the request's send returns, so nothing here waits.
 NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
-  const int index = ibv_get_device_index(&device);
+  newer::kGetDeviceIndex.require("asking the kernel about a device");
+  const int index = newer::kGetDeviceIndex(&device);
   if (index < 0) throw netlink_error(EOPNOTSUPP);
   const Handle<nl_sock, nl_socket_free> socket(nl_socket_alloc());
   const Handle<nl_msg, nlmsg_free> request(

@@ -7,19 +7,34 @@
 #include "verbs/gid_table.h"
 #include "verbs/line_rate.h"
 #include "verbs/port.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 namespace {
 
-std::vector<ibv_gid_entry> read_gid_table(const Device& device, size_t capacity) {
-  std::vector<ibv_gid_entry> table(std::max<size_t>(capacity, 1));
-  const ssize_t count = ibv_query_gid_table(&device.context(), table.data(), table.size(), 0);
+std::vector<std::vector<Gid>> read_gid_tables(const Device& device,
+                                              const std::vector<Port>& ports) {
+  std::vector<std::vector<Gid>> tables(ports.size());
+  size_t capacity = 0;
+  for (const Port& port : ports) {
+    const auto length = static_cast<uint32_t>(port.attributes.gid_tbl_len);
+    if (!newer::kQueryGidTable) tables.at(port.number - 1) = gids_in_sysfs(port, length);
+    capacity += length;
+  }
+  if (!newer::kQueryGidTable) return tables;
+  std::vector<ibv_gid_entry> entries(std::max<size_t>(capacity, 1));
+  const ssize_t count = newer::kQueryGidTable(&device.context(), entries.data(), entries.size(), 0,
+                                              sizeof(ibv_gid_entry));
   if (count < 0) {
     throw call_error("could not read the GID table", "ibv_query_gid_table",
                      count == -1 ? errno : static_cast<int>(-count));
   }
-  table.resize(static_cast<size_t>(count));
-  return table;
+  for (const ibv_gid_entry& entry : std::span(entries).first(static_cast<size_t>(count))) {
+    tables.at(entry.port_num - 1)
+        .push_back({entry.gid_index, entry.gid, static_cast<ibv_gid_type>(entry.gid_type),
+                    interface_named(entry.ndev_ifindex)});
+  }
+  return tables;
 }
 
 // Gives the lanes' speed. rdma-core 49 put active_speed_ex after the last field of earlier headers,
@@ -61,7 +76,6 @@ std::vector<Port> ports_of(const Device& device) {
   ibv_context& context = device.context();
   std::vector<Port> ports;
   std::vector<uint32_t> speeds;
-  size_t gid_capacity = 0;
   for (unsigned number = 1; number <= device.limits().phys_port_cnt; ++number) {
     Port& port =
         ports.emplace_back(Port{.device = device.name(),
@@ -69,14 +83,8 @@ std::vector<Port> ports_of(const Device& device) {
                                 .is_iwarp = context.device->transport_type == IBV_TRANSPORT_IWARP,
                                 .limits = device.limits()});
     speeds.push_back(read_attributes(context, port));
-    gid_capacity += static_cast<size_t>(port.attributes.gid_tbl_len);
   }
-  std::vector<std::vector<Gid>> tables(ports.size());
-  for (const ibv_gid_entry& entry : read_gid_table(device, gid_capacity)) {
-    tables.at(entry.port_num - 1)
-        .push_back({entry.gid_index, entry.gid, static_cast<ibv_gid_type>(entry.gid_type),
-                    interface_named(entry.ndev_ifindex)});
-  }
+  std::vector<std::vector<Gid>> tables = read_gid_tables(device, ports);
   const auto locals = host::interface_addresses();
   for (size_t index = 0; index < ports.size(); ++index) {
     Port& port = ports[index];

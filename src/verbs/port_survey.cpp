@@ -1,6 +1,6 @@
 // Listing a host's ports, with or without opening their devices.
 
-#include <arpa/inet.h>
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -24,30 +24,6 @@ uint8_t link_layer_in(const std::filesystem::path& directory) {
   const std::string name = host::read_line(directory / "link_layer");
   if (name == "InfiniBand") return IBV_LINK_LAYER_INFINIBAND;
   return name == "Ethernet" ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_UNSPECIFIED;
-}
-
-std::vector<Gid> gids_in(const std::filesystem::path& directory, const Port& port) {
-  std::vector<Gid> table;
-  const std::string gids = directory / "gids/";
-  for (uint32_t index = 0, end = kLongestGap; index < end; ++index) {
-    const std::string name = std::to_string(index);
-    Gid gid{.index = index};
-    // An unused entry is all zeros, or a prefix alone. iWARP's is a hardware address and zeros.
-    if (inet_pton(AF_INET6, host::read_line(gids + name).c_str(), &gid.value) != 1 ||
-        (port.is_iwarp ? index > 0 : gid.value.global.interface_id == 0))
-      continue;
-    if (port.is_roce()) {
-      const bool is_v2 = host::read_line(directory / "gid_attrs/types" / name) == "RoCE v2";
-      gid.type = is_v2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
-      gid.interface = host::read_line(directory / "gid_attrs/ndevs" / name);
-      // It is another namespace's, and asking the kernel for it would run modprobe.
-      if (access(host::interface_directory(gid.interface).c_str(), F_OK) != 0)
-        gid.interface.clear();
-    }
-    table.push_back(std::move(gid));
-    end = index + 1 + kLongestGap;
-  }
-  return table;
 }
 
 std::vector<uint16_t> partition_keys_in(const std::filesystem::path& directory) {
@@ -79,7 +55,7 @@ std::vector<Port> ports_in_sysfs(ibv_device& device,
                                 .attributes = {.state = static_cast<ibv_port_state>(*state),
                                                .lid = read_hexadecimal(directory / "lid"),
                                                .link_layer = link_layer_in(directory)}});
-    adopt_gids(port, gids_in(directory, port), device, locals);
+    adopt_gids(port, gids_in_sysfs(port, kLongestGap), device, locals);
     if (port.fabric() == Fabric::infiniband && port.is_active())
       port.partition_keys = partition_keys_in(directory);
     // "100 Gb/sec (4X EDR)"

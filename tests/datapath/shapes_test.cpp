@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 

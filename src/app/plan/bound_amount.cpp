@@ -1,5 +1,6 @@
 #include "app/plan/bound_amount.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <charconv>

@@ -1,5 +1,6 @@
 #include "app/plan/entries.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <toml++/toml.h>
 

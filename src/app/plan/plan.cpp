@@ -1,5 +1,6 @@
 #include "app/plan/plan.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

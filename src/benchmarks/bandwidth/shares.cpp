@@ -1,5 +1,6 @@
 #include "benchmarks/bandwidth/shares.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include "base/units.h"

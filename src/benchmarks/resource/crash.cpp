@@ -1,6 +1,7 @@
+#include <fmt/ranges.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -14,6 +15,9 @@
 
 namespace rdmascope::benchmarks::resource {
 namespace {
+
+/// The same on x86-64 and aarch64. The headers of glibc 2.28 lack it.
+constexpr long kPidfdOpen = 434;
 
 void write_report(Descriptor& pipe, const result::Result& report) {
   const std::string text = result::to_json(report).dump();
@@ -64,7 +68,11 @@ class HoldingChild {
     from_child_ = Descriptor(ends[0]);
     Descriptor to_parent(ends[1]);
     child_.emplace([&] { return hold_objects(options, session, to_parent); });
-    exit_watch_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, child_->pid(), 0)));
+    exit_watch_ = Descriptor(static_cast<int>(syscall(kPidfdOpen, child_->pid(), 0)));
+    if (!exit_watch_ && errno == ENOSYS) {
+      throw unsupported_error("--destroy crash needs pidfd_open", "the kernel is older than 5.3",
+                              "leave --destroy out");
+    }
     if (!exit_watch_) throw call_error("could not watch the child", "pidfd_open");
   }
 

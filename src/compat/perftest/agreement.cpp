@@ -1,5 +1,6 @@
 #include "compat/perftest/agreement.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 namespace rdmascope::compat::perftest {

@@ -1,5 +1,6 @@
 // perftest's command line, through the C library's getopt_long.
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 #include <getopt.h>
 

@@ -1,5 +1,6 @@
 // What stands above the table.
 
+#include <fmt/ranges.h>
 #include <fmt/printf.h>
 
 #include "base/text.h"

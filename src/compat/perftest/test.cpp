@@ -127,7 +127,7 @@ datapath::WorkloadOptions Test::workload(uint32_t mtu_bytes) const {
       .srq = uses_srq,
       .memory = memory,
       .registration = {.odp = uses_odp ? verbs::Odp::explicit_range : verbs::Odp::off,
-                       .relaxed_ordering = !is_strictly_ordered},
+                       .relaxed_ordering = !is_strictly_ordered && verbs::can_relax_ordering()},
       .no_relaxed_ordering = is_strictly_ordered};
   if (amount.is_timed()) {
     options.duration = amount.window();

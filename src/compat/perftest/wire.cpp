@@ -1,5 +1,6 @@
 #include "compat/perftest/wire.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <bit>

@@ -1,5 +1,6 @@
 #include "compat/ucmatose/gids.h"
 
+#include <fmt/ranges.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,18 +1,13 @@
+#include <endian.h>
 #include <fmt/format.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
 
 #include <bit>
 
+#include "benchmarks/resource/kinds/devx_calls.h"
 #include "benchmarks/resource/pool.h"
 
-#ifdef RDMASCOPE_HAVE_MLX5
-#include <endian.h>
-#include <infiniband/mlx5dv.h>
-#include <rdma/mlx5_user_ioctl_cmds.h>
-#endif
-
 namespace rdmascope::benchmarks::resource {
-
-#ifdef RDMASCOPE_HAVE_MLX5
 namespace {
 
 /// The firmware's CREATE_CQ, as `mlx5_ifc_create_cq_in_bits` in the kernel's mlx5_ifc.h lays it
@@ -52,7 +47,7 @@ uint32_t kernel_handle_of(mlx5dv_devx_obj& object) {
     Objects objects{};
     std::remove_pointer_t<decltype(objects.devx.out)> found{};
     objects.devx = {&object, &found};
-    verbs::require(mlx5dv_init_obj(&objects, Type::MLX5DV_OBJ_DEVX), "find a DEVX object's handle",
+    verbs::require(DevxCalls::get().init_obj(&objects, Type::MLX5DV_OBJ_DEVX), "find a DEVX object's handle",
                    "mlx5dv_init_obj");
     return found.handle;
   } else {
@@ -69,10 +64,10 @@ class DevxCompletionQueues : public Factory {
   explicit DevxCompletionQueues(const ThreadSetup& setup)
       : Factory(setup),
         entries_(std::bit_ceil(setup.options.entries)),
-        uar_(verbs::own<Uar>(mlx5dv_devx_alloc_uar(setup.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
+        uar_(verbs::own<Uar>(DevxCalls::get().devx_alloc_uar(setup.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
                              "allocate a UAR", "mlx5dv_devx_alloc_uar")) {
     setup.require_entries_within("max_cqe", setup.port().limits.max_cqe);
-    verbs::require(mlx5dv_devx_query_eqn(setup.context(), 0, &event_queue_), "find an event queue",
+    verbs::require(DevxCalls::get().devx_query_eqn(setup.context(), 0, &event_queue_), "find an event queue",
                    "mlx5dv_devx_query_eqn");
   }
 
@@ -86,7 +81,7 @@ class DevxCompletionQueues : public Factory {
         entry.op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
       }
       auto umem =
-          verbs::own<Umem>(mlx5dv_devx_umem_reg(setup().context(), memory.data(), memory.size(),
+          verbs::own<Umem>(DevxCalls::get().devx_umem_reg(setup().context(), memory.data(), memory.size(),
                                                 IBV_ACCESS_LOCAL_WRITE),
                            "register a CQ's ring", {"mlx5dv_devx_umem_reg", CallKind::pins_memory});
       rings_.push_back({std::move(memory), std::move(umem)});
@@ -110,10 +105,10 @@ class DevxCompletionQueues : public Factory {
   }
 
   mlx5dv_devx_obj* create() {
-    return mlx5dv_devx_obj_create(setup().context(), command_.words.data(), sizeof command_.words,
+    return DevxCalls::get().devx_obj_create(setup().context(), command_.words.data(), sizeof command_.words,
                                   reply_.data(), sizeof reply_);
   }
-  static int destroy(mlx5dv_devx_obj* cq) { return mlx5dv_devx_obj_destroy(cq); }
+  static int destroy(mlx5dv_devx_obj* cq) { return DevxCalls::get().devx_obj_destroy(cq); }
   static uint32_t handle_of(mlx5dv_devx_obj& cq) { return kernel_handle_of(cq); }
 
   std::string refusal_detail() const {
@@ -124,8 +119,10 @@ class DevxCompletionQueues : public Factory {
   void finish_round(bool /*keeps_memory*/) { rings_.clear(); }
 
  private:
-  using Uar = Handle<mlx5dv_devx_uar, mlx5dv_devx_free_uar>;
-  using Umem = Handle<mlx5dv_devx_umem, mlx5dv_devx_umem_dereg>;
+  static void free_uar(mlx5dv_devx_uar* uar) { DevxCalls::get().devx_free_uar(uar); }
+  static int deregister(mlx5dv_devx_umem* umem) { return DevxCalls::get().devx_umem_dereg(umem); }
+  using Uar = Handle<mlx5dv_devx_uar, free_uar>;
+  using Umem = Handle<mlx5dv_devx_umem, deregister>;
   struct Ring {
     memory::Buffer memory;
     Umem umem;
@@ -142,12 +139,12 @@ class DevxCompletionQueues : public Factory {
 };
 
 verbs::Context open_for_devx(ibv_device& device) {
-  if (!mlx5dv_is_supported(&device)) {
+  if (!DevxCalls::get().is_supported(&device)) {
     throw unsupported_error(fmt::format("{} has no DEVX", ibv_get_device_name(&device)),
                             "only mlx5 devices have it", "leave --devx out");
   }
   mlx5dv_context_attr attributes{.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
-  return verbs::own<verbs::Context>(mlx5dv_open_device(&device, &attributes),
+  return verbs::own<verbs::Context>(DevxCalls::get().open_device(&device, &attributes),
                                     "open the device for DEVX", "mlx5dv_open_device");
 }
 
@@ -165,20 +162,5 @@ const Kind kDevxCompletionQueue{
     .is_queue = true,
     .with_devx = &kDevxCompletionQueue,
     .open = open_for_devx};
-
-#else
-
-const Kind kDevxCompletionQueue{
-    .name = "cq",
-    .noun = "DEVX completion queue",
-    .raw_destroy = DestroyMethod{},
-    .is_queue = true,
-    .with_devx = &kDevxCompletionQueue,
-    .open = [](ibv_device& /*device*/) -> verbs::Context {
-      throw unsupported_error("this rdmascope has no DEVX", "it was built without libmlx5",
-                              "install libibverbs-dev and ibverbs-providers, and build it again");
-    }};
-
-#endif
 
 }  // namespace rdmascope::benchmarks::resource
