@@ -8,7 +8,7 @@ option(RDMASCOPE_UNITY "Compile each folder as one unit: faster from clean, slow
 option(RDMASCOPE_LINT "Group the sources for clang-tidy, not for building" OFF)
 option(RDMASCOPE_ALONE "Give no file another's includes, for scripts/compile-alone" OFF)
 set(RDMASCOPE_UNIT_PREFIX "" CACHE STRING "Starts the name of each unit, for scripts/analyze")
-option(RDMASCOPE_MLX5 "Use libmlx5 for DEVX, where it is installed" ON)
+set(RDMASCOPE_PORTABLE "" CACHE PATH "The static libraries of scripts/portable")
 set(RDMASCOPE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -16,7 +16,11 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
-include(cmake/dependencies.cmake)
+if(RDMASCOPE_PORTABLE)
+  include(cmake/portable.cmake)
+else()
+  include(cmake/dependencies.cmake)
+endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/app/main\\.cpp$")
@@ -26,10 +30,11 @@ target_compile_definitions(rdmascope-core PUBLIC RDMASCOPE_VERSION="${PROJECT_VE
 target_link_libraries(rdmascope-core PUBLIC rdmascope-dependencies)
 rdmascope_compile(rdmascope-core)
 
-add_executable(rdmascope src/app/main.cpp)
+add_executable(rdmascope src/app/main.cpp ${portable_sources})
 target_link_libraries(rdmascope PRIVATE rdmascope-core)
 
 include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -12,12 +12,4 @@ pkg_check_modules(SYSTEM REQUIRED IMPORTED_TARGET libcap libnl-3.0 hwloc>=2.1)
 add_library(rdmascope-dependencies INTERFACE)
 target_link_libraries(rdmascope-dependencies INTERFACE
   PkgConfig::RDMA PkgConfig::SYSTEM Threads::Threads CLI11::CLI11 fmt::fmt
-  nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus OpenSSL::Crypto)
-
-if(RDMASCOPE_MLX5)
-  pkg_check_modules(MLX5 IMPORTED_TARGET libmlx5)
-endif()
-if(RDMASCOPE_MLX5 AND MLX5_FOUND)
-  target_link_libraries(rdmascope-dependencies INTERFACE PkgConfig::MLX5)
-  target_compile_definitions(rdmascope-dependencies INTERFACE RDMASCOPE_HAVE_MLX5)
-endif()
+  nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus OpenSSL::Crypto ${CMAKE_DL_LIBS})

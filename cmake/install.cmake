@@ -27,19 +27,12 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+if(RDMASCOPE_PORTABLE)
+  install(DIRECTORY ${RDMASCOPE_PORTABLE}/usr/share/doc/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/bundled
+    FILES_MATCHING PATTERN copyright PATTERN examples EXCLUDE)
+endif()
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES packaging/mesh.sbatch packaging/mesh-job.yaml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install(FILES packaging/rdmascope.service DESTINATION lib/systemd/system)
 install(PROGRAMS scripts/check-hardware DESTINATION ${CMAKE_INSTALL_DATADIR}/rdmascope)
-
-set(CPACK_GENERATOR DEB)
-set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The rdmascope maintainers")
-set(CPACK_PACKAGE_DESCRIPTION "Times each step of connection set-up, each verbs object, and SEND, WRITE,
-READ and atomic traffic, with percentiles, deadlines and the cause of every failure.")
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ibverbs-providers)
-include(CPack)

@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -53,6 +53,7 @@ int run_job(const Job& job, const std::vector<std::string>& peers, const Invocat
   output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
   output.profile = job.points.front().value("profile", "");
   output.check();
+  options::from_settings<LaunchOptions>(invocation.settings).check();
   if (peers.empty() && invocation.settings.contains("launch"))
     throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
 

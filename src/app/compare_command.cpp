@@ -26,7 +26,7 @@ struct CompareOptions {
 
   void describe(options::Table& table) {
     table.number("threshold", threshold, "the smallest slowdown that counts, in percent");
-    table.text("statistics", "LIST", statistics, "which to compare of each step");
+    table.text("statistics", "LIST", statistics, "the statistics to compare for each step");
     table
         .text("figures", "LIST", figures,
               "judge only these, such as bytes_per_second,p99,create_qp.*")
@@ -114,7 +114,7 @@ int compare_runs(const Invocation& invocation) {
 
 Command compare_command() {
   return {.name = "compare",
-          .summary = "did it get slower? OLD and NEW are result files, or folders of them",
+          .summary = "find regressions between two result files, or folders of them",
           .example =
               "rdmascope connect node7 --repeat 5 --json old.json\n"
               "rdmascope connect node7 --repeat 5 --json new.json\n"

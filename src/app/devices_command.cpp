@@ -21,7 +21,7 @@ struct DevicesOptions {
   Duration timeout = 10s;
 
   void describe(options::Table& table) {
-    table.text("device", "NAME[:PORT]", device, "show only this one").names_device();
+    table.text("device", "NAME[:PORT]", device, "show only this device").names_device();
     table.text("json", "FILE", json, "write the list as JSON; - is standard output");
     table.duration("timeout", timeout, "the longest silence from a device");
   }

@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/command_list.h"
 #include "base/text.h"
@@ -193,7 +193,7 @@ struct ManualOptions {
   void describe(options::Table& table) {
     table.choice("format", format, {"man", "bash", "zsh"},
                  "the man page, or a shell's completions");
-    table.text("output", "FILE", output, "where to write it");
+    table.text("output", "FILE", output, "the file to write");
   }
 };
 

@@ -33,7 +33,7 @@ struct MeshCommandOptions : RepeatOptions {
     table.text("benchmark", "NAME", benchmark,
                names.replace(names.rfind(','), 1, " or") + "; --help then lists its options");
     table.text("hosts", "FILE", hosts,
-               "drive the servers on these hosts, in place of mpirun or srun: a file, or a list "
+               "use the servers on these hosts, in place of mpirun or srun: a file, or a list "
                "such as node[01-16]");
     launch.describe(table);
     place.describe(table);
@@ -66,6 +66,7 @@ options::Description own_mesh_options() {
 options::Settings benchmark_settings(const Benchmark& benchmark, const options::Settings& settings,
                                      const MeshCommandOptions& command) {
   const bool has_host_file = !command.hosts.empty();
+  command.launch.check();
   const bool launches = !command.launch.launch.empty();
   if (launches && !has_host_file)
     throw usage_error("--launch needs --hosts", "give both, or neither");
@@ -219,7 +220,7 @@ int run_mesh(const Invocation& invocation) {
 
 Command mesh_command() {
   return {.name = "mesh",
-          .summary = "many hosts at once, under mpirun or srun or from a host list",
+          .summary = "test many hosts at once, from a host list or under mpirun or srun",
           .example =
               "rdmascope mesh --hosts 'node[01-16]' --launch ssh --benchmark bandwidth\n"
               "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern screen",

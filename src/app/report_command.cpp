@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -117,7 +117,7 @@ int report_runs(const Invocation& invocation) {
 
 Command report_command() {
   return {.name = "report",
-          .summary = "the tables of result files again, or one HTML page, or Markdown",
+          .summary = "show result files as tables, as one HTML page or as Markdown",
           .example = "rdmascope report old.json new.json --html report.html",
           .operands = "RESULT...",
           .options = options::describe<ReportOptions>(),

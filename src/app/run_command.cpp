@@ -157,6 +157,7 @@ int run_plan(const Invocation& invocation) {
     throw usage_error("--hosts was given, and the plan holds no mesh",
                       "give a run a pattern, such as pattern = \"pairs\"");
   output.check(invocation.operands);
+  options.launch.check();
   warn_of_doubtful_bounds(plan);
   const BenchmarkList on_several_ports = benchmarks_on_several_ports(plan);
   if (options.check) {
@@ -179,7 +180,7 @@ int run_plan(const Invocation& invocation) {
 
 Command run_command() {
   return {.name = "run",
-          .summary = "is this node fit? A suite from a TOML file, or a built-in one",
+          .summary = "run a suite of benchmarks from a TOML file, or a built-in one",
           .example =
               "rdmascope run\nrdmascope run nccl --peer node7\nrdmascope run acceptance.toml "
               "--peer node7 --json node3.json",

@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 
@@ -34,15 +34,15 @@ struct ServeOptions {
     table.count("port", port, "the control port; 0 takes any free one");
     rdma.describe(table);
     table.text("cpus", "LIST", cpus, "pin the benchmarks' threads to these CPUs");
-    table.duration("timeout", timeout, "how long a new client may take to say who it is")
+    table.duration("timeout", timeout, "how long a new client's handshake may take")
         .at_least(nanoseconds(10ms));
-    table.flag("once", once, "leave after one client");
+    table.flag("once", once, "exit after one client");
     table.flag("quiet", quiet, "print only errors");
     table.text("token-file", "FILE", token_file, "serve only clients that have this secret");
     table.text("allow-mesh", "LIST", allow_mesh,
                "the subnets and hosts that a mesh may have this server reach, or any");
     limits.describe(table);
-    table.flag("launched", launched, "take orders from standard input; --launch starts it so");
+    table.flag("launched", launched, "read the settings from standard input, as under --launch");
   }
 };
 
@@ -166,7 +166,7 @@ int run_serve(const Invocation& invocation) {
 
 Command serve_command() {
   return {.name = "serve",
-          .summary = "wait for clients, run what they ask for, keep serving",
+          .summary = "wait for clients, and run the server's end of their benchmarks",
           .example = "rdmascope serve",
           .options = options::describe<ServeOptions>(),
           .run = run_serve};

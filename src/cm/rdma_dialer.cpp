@@ -166,8 +166,9 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
       calls_.supplier().heard(slot, event);
       calls_.start_qp(connection,
                       std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
-      finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish",
-                                        [&] { return verbs::newer::kEstablish(connection.id.get()); }));
+      finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish", [&] {
+        return verbs::newer::kEstablish(connection.id.get());
+      }));
       calls_.supplier().connected(slot);
       break;
     case Action::answer_disconnect:

@@ -4,9 +4,9 @@
 
 #include <thread>
 
+#include "verbs/newer_calls.h"
 #include "verbs/port.h"
 #include "verbs/soft_iwarp.h"
-#include "verbs/newer_calls.h"
 
 namespace rdmascope::cm {
 namespace {
@@ -113,8 +113,9 @@ void TimedCalls::move_qp(Connection& connection, ibv_qp_state state, Step query,
                          uint8_t read_depth) {
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
-  recorder_.time(query, connection.serial, "rdma_init_qp_attr",
-                 [&] { return verbs::newer::kInitQpAttr(connection.id.get(), &attributes, &mask); });
+  recorder_.time(query, connection.serial, "rdma_init_qp_attr", [&] {
+    return verbs::newer::kInitQpAttr(connection.id.get(), &attributes, &mask);
+  });
   mimic(modify, connection);
   if (connection.qp == nullptr) return;
   adjust(attributes, mask, *connection.qp, read_depth);

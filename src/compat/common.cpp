@@ -10,7 +10,10 @@
 namespace rdmascope::compat {
 
 void SharedFlags::describe_addresses(options::Table& table, const char* port_help) {
-  table.text("server", "HOST", server, "connect to it; without this, be the server").letter('s');
+  table
+      .text("server", "HOST", server,
+            "the server to connect to; without this option, be the server")
+      .letter('s');
   table.text("bind", "ADDR", bind, "the local address").letter('b');
   table.count("port", port, port_help).at_least(1).letter('p');
 }

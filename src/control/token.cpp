@@ -1,8 +1,8 @@
 #include "control/token.h"
 
-#include <fmt/ranges.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <sys/random.h>

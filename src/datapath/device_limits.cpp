@@ -1,12 +1,12 @@
 #include "datapath/device_limits.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/units.h"
 #include "verbs/efa.h"
-#include "verbs/queue_pair.h"
 #include "verbs/newer_calls.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
 namespace {

@@ -1,7 +1,7 @@
 #include "datapath/mix.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -22,7 +22,7 @@ std::string text_of(const ibv_gid& gid) { return verbs::Gid{.value = gid}.addres
 void require_joinable(const verbs::Port& port, const PortAddress& own, const PortAddress& remote) {
   if (port.is_iwarp) {
     throw unsupported_error(
-        "the queue pairs of " + port.name() + " cannot be joined without rdma_cm",
+        "the queue pairs of " + port.name() + " cannot be connected without rdma_cm",
         "iWARP connects only through rdma_cm", "use --join cm");
   }
   if (port.is_roce() && own.family() != remote.family()) {

@@ -68,7 +68,8 @@ Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t th
   is_built = transport.needs_builder;
   registration = asked.registration;
   // A marker proves nothing of the bytes before it if the device may reorder them.
-  registration.relaxed_ordering |= !asked.no_relaxed_ordering && !uses_marker() && verbs::can_relax_ordering();
+  registration.relaxed_ordering |=
+      !asked.no_relaxed_ordering && !uses_marker() && verbs::can_relax_ordering();
   settle_amount();
   settle_queues();
   settle_slots();

@@ -56,9 +56,10 @@ void refuse_bad_shape(const Workload& work) {
   refuse_if(asked.reply_size && (work.fetches() || work.mode != Mode::ping_pong),
             "only a SEND or a WRITE that is answered has a --reply-size",
             "leave it out, or use --op send, write or write-imm without --stream");
-  refuse_if(work.ranges > 1 && work.is_atomic(), "an atomic has one range", "leave --sge out");
+  refuse_if(work.ranges > 1 && work.is_atomic(), "an atomic has one scatter/gather entry",
+            "leave --sge out");
   refuse_if(work.ranges > std::max(work.largest_size(), 1U),
-            fmt::format("a message of {} cannot have {} ranges", format_size(work.largest_size()),
+            fmt::format("a message of {} cannot have {} SGEs", format_size(work.largest_size()),
                         work.ranges),
             "lower --sge, or raise --size");
   refuse_if(asked.reads_in_flight && !(is_rc && work.has_any(kFetches)),

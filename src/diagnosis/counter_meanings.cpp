@@ -1,7 +1,7 @@
 #include "diagnosis/counter_meanings.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "diagnosis/explain.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/capability.h>
 #include <unistd.h>
 

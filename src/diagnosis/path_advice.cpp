@@ -1,7 +1,7 @@
 #include "diagnosis/path_advice.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "host/arp.h"
 #include "host/sysfs.h"

@@ -36,7 +36,7 @@ void examine(Session& session) {
 
 const Benchmark kBenchmark{
     .name = "doctor",
-    .summary = "why RDMA does not work here, and what to type to mend it",
+    .summary = "find out why RDMA does not work, and which command fixes it",
     .example = "rdmascope doctor node7",
     .describe = options::describe<Options>,
     .declared = &kDeclared,

@@ -1,7 +1,7 @@
 // What ruins GPUDirect, and a PCIe link that holds any traffic back.
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

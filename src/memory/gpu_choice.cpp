@@ -1,7 +1,7 @@
 #include "memory/gpu_choice.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 

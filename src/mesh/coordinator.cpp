@@ -28,12 +28,14 @@ Fault too_few_endpoints(size_t endpoints) {
 }
 
 Fault no_flows() {
-  return {.message = "no two endpoints can reach each other",
-          .cause = "their ports are of different link layers, or on networks that nothing joins",
-          .remedy =
-              "run rdmascope doctor on one host with another as its PEER, or name other "
-              "ports with --device",
-          .step = "mesh"};
+  return {
+      .message = "no two endpoints can reach each other",
+      .cause =
+          "their ports are of different link layers, or on networks that do not reach each other",
+      .remedy =
+          "run rdmascope doctor on one host with another as its PEER, or name other "
+          "ports with --device",
+      .step = "mesh"};
 }
 
 }  // namespace
@@ -112,7 +114,7 @@ void Coordinator::run_pattern(ResultBuilder& builder) {
   for (uint32_t round = 0; round < rounds; ++round) run_round(schedule.round(round), builder);
   collect_counters(builder);
   // One disturbed run must not put the blame on a sound host.
-  progress_.begin("another look at slow flows");
+  progress_.begin("running the slow flows again");
   take_later_looks(schedule, rounds, builder.begin_later_looks(),
                    [&](const std::vector<Flow>& flows) { run_round(flows, builder); });
 }

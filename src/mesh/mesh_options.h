@@ -16,7 +16,7 @@ struct MeshOptions {
 
   void describe(options::Table& table) {
     table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs", "screen"},
-                 "who runs against whom");
+                 "which endpoints exchange traffic, and in which order");
     table.count("at-once", at_once, "the most flows that leave or enter an endpoint in one round")
         .range(1, kMostAtOnce);
     table.count("rounds", rounds, "stop after this many rounds, to sample a large cluster")

@@ -1,7 +1,7 @@
 #include "mesh/offer_choice.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstring>
 
+#include "host/library.h"
 #include "host/process.h"
 #include "mesh/launcher.h"
-#include "host/library.h"
 
 namespace rdmascope::mesh {
 namespace {
@@ -43,8 +43,8 @@ PmixAnswer look_up_job() {
   PmixAnswer answer;
   auto* init = pmix_function<int(PmixProcess*, void*, size_t)>("PMIx_Init");
   auto* finalize = pmix_function<int(void*, size_t)>("PMIx_Finalize");
-  auto* get = pmix_function<int(const PmixProcess*, const char*, void*, size_t, PmixValue**)>(
-      "PMIx_Get");
+  auto* get =
+      pmix_function<int(const PmixProcess*, const char*, void*, size_t, PmixValue**)>("PMIx_Get");
   PmixProcess process{};
   if (init == nullptr || finalize == nullptr || get == nullptr || init(&process, nullptr, 0) != 0) {
     return answer;

@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -167,7 +167,7 @@ class SetupFindings {
         {Culprit::Kind::host,
          Problem::broken,
          names,
-         {.message = fmt::format("no rail joins {} to {} and the hosts that it reaches",
+         {.message = fmt::format("no rail connects {} to {} and the hosts that it reaches",
                                  list_names(names), other),
           .cause = "a link between switches is down, a route or a partition is missing, or they "
                    "are on separate fabrics",

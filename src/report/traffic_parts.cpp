@@ -1,5 +1,5 @@
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -102,7 +102,7 @@ std::string traffic_title(Results results, bool shows_queue, const Style& style)
   if (shared("bidirectional") == "true") parts.emplace_back("both ways");
   add("size", "", "");
   add("reply_size", "reply ", "");
-  add("sge", "", " ranges");
+  add("sge", "", " SGEs");
   add("rate", "", " a second");
   add("qps", "", shared("qps") == "1" ? " QP" : " QPs");
   if (shared("threads") != "1") add("threads", "", " threads");

@@ -1,7 +1,7 @@
 #include "run/launch.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -148,8 +148,9 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
   std::list<Launcher> starting;
   for (size_t next = 0; next < targets.size() || !starting.empty();) {
     for (; next < targets.size() && starting.size() < kMostStartingAtOnce; ++next) {
-      Launcher& launcher = starting.emplace_back(next, launch_words(options, targets[next], command),
-                                                       options.start_timeout.value_or(timeout));
+      Launcher& launcher =
+          starting.emplace_back(next, launch_words(options, targets[next], command),
+                                options.start_timeout.value_or(timeout));
       const Json orders{{"token", token_.secret},
                         {"port", targets[next].address.port},
                         {"local_parameters", local_parameters},
@@ -210,14 +211,14 @@ bool LaunchedServers::has_answered(Launcher& launcher, const std::string& comman
        .call = "--launch",
        .status = ending,
        .cause = said.empty() ? "the launcher printed nothing" : "the launcher said: " + said,
-       .remedy = launcher.bytes_copied > 0
-                     ? "the copy must run there, as the portable build does on any host with "
-                       "libibverbs and librdmacm; --start-timeout allows more time"
-                     : fmt::format(
-                           "see that \"{} HOST true\" works without a prompt; --remote-program "
-                           "says where rdmascope is there, --copy-program sends it, and "
-                           "--start-timeout allows more time",
-                           command)});
+       .remedy =
+           launcher.bytes_copied > 0
+               ? "the copy must run there, as the portable build does on any host with "
+                 "libibverbs and librdmacm; --start-timeout allows more time"
+               : fmt::format("see that \"{} HOST true\" works without a prompt; --remote-program "
+                             "says where rdmascope is there, --copy-program sends it, and "
+                             "--start-timeout allows more time",
+                             command)});
   return true;
 }
 

@@ -38,6 +38,10 @@ struct LaunchOptions {
                   "the longest wait for another host's process to start; by default --timeout")
         .range(nanoseconds(10ms), nanoseconds(24h));
   }
+  void check() const {
+    if (copy_program && launch.empty())
+      throw usage_error("--copy-program needs --launch", "add --launch ssh, or leave it out");
+  }
 };
 
 struct LaunchTarget {

@@ -1,7 +1,7 @@
 #include "run/port_process.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/clock.h"
 #include "result/format.h"

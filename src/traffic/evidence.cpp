@@ -1,7 +1,7 @@
 #include "traffic/evidence.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "datapath/completion_fault.h"
 

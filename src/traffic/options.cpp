@@ -65,20 +65,22 @@ void Options::describe_load(options::Table& table) {
 }
 
 void Options::describe_shape(options::Table& table) {
-  table.count("sge", ranges, "ranges in each request (default 1)").range(1, 1024).sweep();
-  table.count("regions", regions, "memory regions that the messages walk over, on each end")
+  table.count("sge", ranges, "scatter/gather entries in each request (default 1)")
+      .range(1, 1024)
+      .sweep();
+  table.count("regions", regions, "spread the messages over this many memory regions on each end")
       .range(1, kMostRegions)
       .sweep();
-  table.size("working-set", working_set, "bytes that the messages walk over, on each end")
+  table.size("working-set", working_set, "spread the messages over this much memory on each end")
       .range(1, 16 * kKiB * kGiB)
       .sweep();
   table
       .choice("access", access, {"sequential", "random"},
-              "the order of that walk (default sequential)")
+              "the order in which messages use that memory (default sequential)")
       .sweep();
   table
       .count("reads-in-flight", reads_in_flight,
-             "READs and atomics that a QP has under way; by default the devices' limit")
+             "outstanding READs and atomics for each QP; by default the devices' limit")
       .at_least(1)
       .sweep();
   table
@@ -92,17 +94,17 @@ void Options::describe_shape(options::Table& table) {
 }
 
 void Options::describe_shared(options::Table& table) {
-  table.count("iterations", iterations, "how many messages, over all QPs and threads")
+  table.count("iterations", iterations, "the number of messages, over all QPs and threads")
       .range(1, kMostMessages);
   table.duration("duration", duration, "measure for this long (default 1s)").at_least(1000);
-  table.duration("interval", interval, "show the figures of each stretch this long, as it ends")
+  table.duration("interval", interval, "print the figures at this interval during the run")
       .at_least(nanoseconds(100us));
   describe_later_flag(table, "keep-going", keep_going,
                       "connect again after a failure, until --duration ends");
   table.number(
       "precision", precision,
       "end a point once its 95% interval is within this many percent, or at --duration (then 10s)");
-  table.count("warmup", warmup, "messages before the measured ones").range(0, kMostMessages);
+  table.count("warmup", warmup, "messages to send before measuring").range(0, kMostMessages);
   table.count("rate", rate, "messages a second, over all QPs; by default unpaced")
       .range(1, kHighestRate)
       .sweep();
@@ -112,7 +114,7 @@ void Options::describe_shared(options::Table& table) {
   table.choice("qp-type", qp_type, datapath::names_in(datapath::kTransports), "the transport");
   table.count("qps", qps, "queue pairs, over all threads").range(1, kMostQps).sweep();
   table.choice("join", join, {"cm", "manual"},
-               "through rdma_cm, or without it (the default, except on iWARP)");
+               "connect the QPs through rdma_cm, or without it (the default, except on iWARP)");
   table.choice("wait", wait, {"poll", "event"}, "spin for completions, or sleep");
 
   table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue).sweep();
@@ -131,7 +133,7 @@ void Options::describe_shared(options::Table& table) {
   memory.describe(table);
   table
       .text("peer-memory", "SOURCE", peer_memory,
-            "the server's; by default of the same kind as --memory")
+            "the server's memory; by default of the same kind as --memory")
       .sweep();
   registration.describe(table);
   describe_later_flag(table, "no-relaxed-ordering", no_relaxed_ordering,

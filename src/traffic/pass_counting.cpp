@@ -70,7 +70,7 @@ void PassRunner::hear_sent(PassState& state) const {
     const Json heard = peer.channel->receive("sent", session_.stop());
     for (const uint64_t messages : datapath::read_numbers(heard.at("messages"), work_.qps)) {
       if (messages > state.expected(sent.size() % work_.qps))
-        throw datapath::protocol_error("it claims more messages than the pass holds");
+        throw datapath::protocol_error("it claims more messages than were to be sent");
       sent.push_back(messages);
     }
   }

@@ -26,7 +26,7 @@ Pass pass_from_json(const Json& sent, const Config& work) {
   if (condition >= (work.churn ? kConditions : kConditions - 1) || messages > pass_capacity(work) ||
       duration > nanoseconds(work.duration) || earlier > INT64_MAX / 2 ||
       (duration == 0 && messages > std::max(work.iterations, work.warmup))) {
-    throw datapath::protocol_error("a pass is larger than the options allow");
+    throw datapath::protocol_error("it asks for more messages than the options allow");
   }
   return {static_cast<Condition>(condition), messages, Duration(duration), earlier};
 }

@@ -13,8 +13,8 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
   const auto& lands_in_order = verbs::newer::kQueryQpDataInOrder;
   if (is_marked_target && work.size_from(other(session.side())) > 1 &&
-      (work.registration.relaxed_ordering ||
-       !lands_in_order || lands_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
+      (work.registration.relaxed_ordering || !lands_in_order ||
+       lands_in_order(joined.qp(0, 0).handle.get(), IBV_WR_RDMA_WRITE, 0) != 1)) {
     result.warn(
         "nothing promises that a WRITE's bytes land in order here, so its marker may be seen "
         "before the rest; --op write-imm times the whole message");
@@ -29,7 +29,8 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   }
   if (work.checks_later() && work.uses_receives() && work.receive_depth < work.slots) {
     result.warn(
-        "--receive-depth is less than the number of messages between two checks, so --verify copies "
+        "--receive-depth is less than the number of messages between two checks, so --verify "
+        "copies "
         "from the GPU while the clock runs; leave one of them out");
   }
   if (work.asked.verify && work.mode == datapath::Mode::bandwidth && work.slots < work.depth &&

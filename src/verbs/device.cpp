@@ -1,7 +1,7 @@
 #include "verbs/device.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "host/device_nodes.h"
 #include "host/limits.h"

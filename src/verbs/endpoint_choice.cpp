@@ -1,7 +1,7 @@
 // How one end chooses its port and GID alone.
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <tuple>

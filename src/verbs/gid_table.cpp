@@ -1,8 +1,8 @@
 #include "verbs/gid_table.h"
 
-#include <fmt/ranges.h>
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <net/if.h>
 #include <unistd.h>
 

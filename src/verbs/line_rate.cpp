@@ -1,6 +1,5 @@
 #include "verbs/line_rate.h"
 
-
 #include <array>
 #include <bit>
 

@@ -6,8 +6,8 @@
 
 #include "verbs/gid_table.h"
 #include "verbs/line_rate.h"
-#include "verbs/port.h"
 #include "verbs/newer_calls.h"
+#include "verbs/port.h"
 
 namespace rdmascope::verbs {
 namespace {

@@ -1,7 +1,7 @@
 // Listing a host's ports, with or without opening their devices.
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-"""Traffic in the shapes of real software: working sets, ranges, mixes, loads and the plans."""
+"""Traffic in the shapes of real software: working sets, SGEs, mixes, loads and the plans."""
 
 import pytest
 

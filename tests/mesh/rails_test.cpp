@@ -114,7 +114,7 @@ TEST(Rails, HalvesThatAreSoundInThemselvesAreNoSoundCluster) {
   SimulatedCluster cluster(4, 1, false);
   for (const uint32_t host : {2U, 3U}) cluster.hosts[host][0].plugged_into = "another leaf";
   cluster.discover();
-  EXPECT_THAT(cluster.findings, ElementsAre(HasSubstr("no rail joins node2, node3 to node0")));
+  EXPECT_THAT(cluster.findings, ElementsAre(HasSubstr("no rail connects node2, node3 to node0")));
 }
 
 TEST(Rails, APortOfItsOwnIsOnlyWarnedOf) {

@@ -55,7 +55,7 @@ def test_a_taken_port_is_named():
     (("cmtime", "-C", LOCAL, "-B", "none0"), 2, "no interface"),
     (("cmtime", "-C", LOCAL, "-b", LOCAL, "-s", LOCAL), 2, "has no -s"),
     (("cmtime", "--wire", "2013", "-S"), 2, "neither -S nor -m"),
-    (("cmtime", "--wire", "2024", "-L"), 2, "mesh wire"),
+    (("cmtime", "--wire", "2024", "-L"), 2, "mesh protocol"),
     (("cmtime", "-c", "0"), 2, "--connections"),
     (("cmtime", "node7"), 2, "with -s"),
     (("ucmatose", "-P", "udp"), 2, "tcp or ib"),

@@ -1,7 +1,7 @@
 #include "app/plan/bound_amount.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <cmath>

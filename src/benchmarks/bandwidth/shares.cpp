@@ -1,7 +1,7 @@
 #include "benchmarks/bandwidth/shares.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/units.h"
 

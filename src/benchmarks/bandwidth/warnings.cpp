@@ -23,7 +23,7 @@ void warn_about_window(result::Result& result, const datapath::Workload& work,
     result.warn(
         fmt::format("the last arrival is timed only to within {} of the run's {}, so the figure "
                     "may be too low; "
-                    "send more in a pass, or use --qp-type rc",
+                    "run for longer, or use --qp-type rc",
                     format_time(totals.uncertainty_ns), format_time(totals.elapsed_ns)));
   }
   if (!work.asked.bidirectional) return;

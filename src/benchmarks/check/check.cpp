@@ -24,8 +24,8 @@ Needs check_needs(const Json& parameters) {
 }  // namespace
 
 void CheckOptions::describe(options::Table& table) {
-  table.count("connections", connections, "how many to make").range(1, 1'000'000).sweep();
-  table.count("messages", messages, "how many each way, on each connection")
+  table.count("connections", connections, "the number of connections").range(1, 1'000'000).sweep();
+  table.count("messages", messages, "messages in each direction on each connection")
       .range(0, 1'000'000'000'000);
   table.size("size", size, "bytes in a message").range(0, kGiB).sweep();
   table.flag("migrate", migrate, "move every id to a new event channel before disconnecting");

@@ -34,12 +34,14 @@ struct Options {
   CommonOptions common;
 
   void describe(options::Table& table) {
-    table.count("connections", connections, "how many to make; 1000, unless --duration decides")
+    table
+        .count("connections", connections,
+               "the number of connections (default 1000, unless --duration is given)")
         .at_least(1)
         .sweep();
     table
         .choice("qp", qp, {"real", "none", "mimic"},
-                "a real QP for each (the default), none, or a delay in its place")
+                "give each connection a real QP (the default), no QP, or a delay in its place")
         .sweep();
     table
         .choice("transport", transport, {"rdma", "tcp"}, "tcp is the baseline, and needs no device")
@@ -59,9 +61,9 @@ struct Options {
     table.duration("duration", duration, "connect and disconnect for this long")
         .at_least(nanoseconds(1ms));
     table.choice("arrivals", arrivals, {"even", "poisson"},
-                 "how --rate spaces them; even by default");
-    table.duration("hold", hold, "how long each stays up, under --rate or --duration");
-    table.count("standing", standing, "hold N other connections open all the while")
+                 "how --rate spaces the connections (default even)");
+    table.duration("hold", hold, "how long each connection stays up, under --rate or --duration");
+    table.count("standing", standing, "hold N other connections open during the run")
         .range(0, 1'000'000)
         .sweep();
     table.text("limit", "LIMIT", limit, "what full_connect must stay under, such as 'p99<50ms'");
@@ -72,7 +74,7 @@ struct Options {
         .range(0, 10'000);
     table.count("backlog", backlog, "each listener's backlog; the kernel caps it")
         .range(1, 1'000'000);
-    table.count("batch", batch, "the most held at once; more are made in batches")
+    table.count("batch", batch, "the most connections open at once; more are made in batches")
         .range(1, 1'000'000);
     table.count("queue-depth", queue_depth, "send and receive requests that a QP holds")
         .range(1, 65'536);
@@ -82,9 +84,10 @@ struct Options {
         .range(0, 56);
     table
         .duration("resolve-timeout", resolve_timeout,
-                  "for each try at the address and at the route")
+                  "the timeout of each attempt to resolve an address or a route")
         .range(nanoseconds(1ms), nanoseconds(1h));
-    table.count("resolve-retries", resolve_retries, "further tries at each");
+    table.count("resolve-retries", resolve_retries,
+                "how often to retry resolving an address or a route");
     path.describe(table);
     common.describe(table);
   }

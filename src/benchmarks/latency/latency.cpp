@@ -29,7 +29,7 @@ struct Options : traffic::Options {
     table.size("size", size, "bytes in a message (default 8; 4K with --stream)")
         .range(0, kGiB)
         .sweep();
-    table.size("reply-size", reply_size, "bytes in its reply; by default as many")
+    table.size("reply-size", reply_size, "bytes in the server's reply; by default --size")
         .range(0, kGiB)
         .sweep();
     describe_load(table);

@@ -19,7 +19,8 @@ struct Options {
 
   void describe(options::Table& table) {
     table.size("largest", largest, "the sizes double from 1K up to this").range(kKiB, 4 * kGiB);
-    table.count("count", count, "the most trials of each way at each size").range(5, 1'000'000);
+    table.count("count", count, "the most trials of copying and of registering at each size")
+        .range(5, 1'000'000);
     table.choice("huge-pages", huge_pages, {"none", "2M", "1G", "transparent"},
                  "the memory's pages; by default as the system gives them");
     registration.describe(table);
@@ -124,7 +125,7 @@ void run_registration(Session& session) {
 
 const Benchmark kBenchmark{
     .name = "registration",
-    .summary = "from which size is registering a buffer cheaper than copying it?",
+    .summary = "find the size at which registering a buffer beats copying it",
     .example = "rdmascope registration --huge-pages transparent",
     .peers = PeerCount::none,
     .describe = options::describe<Options>,

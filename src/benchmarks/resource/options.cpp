@@ -14,12 +14,13 @@ void Options::describe(options::Table& table) {
       .or_max()
       .sweep();
   table.count("iterations", iterations, "how often to create and destroy them all").at_least(1);
-  table.count("warmup", warm_up, "objects that each thread makes first, off the record");
+  table.count("warmup", warm_up, "objects that each thread creates before measuring");
   table.choice("contexts", contexts, {"shared", "each"}, "one context for all threads, or one each")
       .sweep();
   table
       .choice("destroy", destroy, {"verbs", "ioctl", "crash"},
-              "by the library, by a raw ioctl, or by killing the process that holds them")
+              "destroy objects through the library, by a raw ioctl, or by killing the process that "
+              "holds them")
       .sweep();
   table.count("entries", entries, "the length of a cq, qp, srq or wq").range(1, 1U << 30).sweep();
   table.flag("devx", devx, "create CQs through mlx5 DEVX");

@@ -32,14 +32,14 @@ struct Options {
   void describe(options::Table& table) {
     table
         .choice("process", process, {"fresh", "warm"},
-                "a new process each time, or one that has done it before; both by default")
+                "use a new process for each trial, or reuse one; both by default")
         .sweep();
     table
-        .choice(
-            "join", join, {"cm", "manual", "pool"},
-            "through rdma_cm, without it, or without it on a QP made beforehand; all by default")
+        .choice("join", join, {"cm", "manual", "pool"},
+                "connect through rdma_cm, without it, or on a QP from a pool; all by default")
         .sweep();
-    table.count("iterations", iterations, "how many times, after one to warm the server up")
+    table
+        .count("iterations", iterations, "the number of trials, after one that warms the server up")
         .range(1, 100'000);
     table.size("size", size, "the memory to register")
         .range(sizeof(TrialNumber), 1024 * kGiB)

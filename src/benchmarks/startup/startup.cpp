@@ -16,7 +16,7 @@ void validate_startup(const Json& parameters) {
                       "it times one thread's path; for several, see resource --threads");
   }
   if (!options.process || !options.join) {
-    throw usage_error("startup needs a process and a join", "use the same version on both ends");
+    throw usage_error("startup needs --process and --join", "use the same version on both ends");
   }
 }
 
@@ -40,7 +40,7 @@ void arrange_startup(Job& job) {
 
 const Benchmark kBenchmark{
     .name = "startup",
-    .summary = "from opening the device to the first byte, itemised",
+    .summary = "time each step from opening the device to the first byte",
     .example = "rdmascope startup node7\nrdmascope startup --process fresh --join cm --size 1G",
     .describe = options::describe<Options>,
     .declared = &kDeclared,

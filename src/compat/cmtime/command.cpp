@@ -22,11 +22,14 @@ struct Flags : SharedFlags {
 
   void describe(options::Table& table) {
     describe_addresses(table, "the RDMA and the TCP port");
-    table.count("connections", connections, "how many, to each listener; the same on every end")
+    table
+        .count("connections", connections,
+               "connections to each listener; give every end the same number")
         .range(1, 10'000'000)
         .letter('c');
-    table.count("retries", retries, "further tries at the address and the route").letter('r');
-    table.count("resolve-ms", resolve_ms, "milliseconds for each try")
+    table.count("retries", retries, "how often to retry resolving an address or a route")
+        .letter('r');
+    table.count("resolve-ms", resolve_ms, "the timeout of each such attempt, in milliseconds")
         .range(1, 3'600'000)
         .letter('t');
     table.count("threads", threads, "the connecting end's threads").range(1, 1024).letter('n');
@@ -35,16 +38,16 @@ struct Flags : SharedFlags {
         .letter('q');
     table.count("mimic-us", mimic_us, "make no QPs, and wait this long for each operation on one")
         .letter('m');
-    table.flag("sockets", sockets, "the same over TCP, as a baseline").letter('S');
+    table.flag("sockets", sockets, "make TCP connections, as a baseline").letter('S');
     table.text("interface", "NAME", interface, "mesh: bind to this interface's address")
         .letter('B');
     table.text("controller", "HOST", controller, "mesh: where the peers meet").letter('C');
     table.flag("listen", listen, "mesh: be a listener").letter('L');
-    table.count("peers", peers, "mesh: how many there are in all; 2 by default")
+    table.count("peers", peers, "mesh: the number of peers (default 2)")
         .range(2, 100'000)
         .letter('P');
     table.choice("wire", wire, {"2013", "2024", "mesh"},
-                 "the other end's: rdma-core up to 51, 52 to 58 (the default), or later");
+                 "the other end's protocol: rdma-core up to 51, 52 to 58 (the default), or later");
     describe_timeout_and_json(table);
   }
 
@@ -65,14 +68,17 @@ void validate(const Flags& flags, const Invocation& invocation) {
   const Wire wire = flags.wire_in_force();
   refuse_if(flags.sockets && flags.mimic_us, "-m does not apply to -S", "leave one of them out");
   refuse_if(wire == Wire::of_2013 && (flags.sockets || flags.mimic_us),
-            "the 2013 wire has neither -S nor -m", "leave them out, or use --wire 2024");
+            "the 2013 protocol has neither -S nor -m", "leave them out, or use --wire 2024");
   if (wire != Wire::mesh) {
-    refuse_if(flags.names_mesh(), "-B, -C, -L and -P belong to the mesh wire", "leave --wire out");
+    refuse_if(flags.names_mesh(), "-B, -C, -L and -P belong to the mesh protocol",
+              "leave --wire out");
     return;
   }
-  refuse_if(!flags.server.empty(), "the mesh wire has no -s", "name the controller with -C");
-  refuse_if(flags.controller.empty(), "the mesh wire needs -C", "give every peer the same -C HOST");
-  refuse_if(flags.bind.empty() == flags.interface.empty(), "the mesh wire needs one of -b and -B",
+  refuse_if(!flags.server.empty(), "the mesh protocol has no -s", "name the controller with -C");
+  refuse_if(flags.controller.empty(), "the mesh protocol needs -C",
+            "give every peer the same -C HOST");
+  refuse_if(flags.bind.empty() == flags.interface.empty(),
+            "the mesh protocol needs one of -b and -B",
             "give this host's RDMA address with -b, or its interface with -B");
   const auto bound = host::Address::parse(flags.bind);
   refuse_if(bound && bound->is_any(), "the other peers cannot reach a wildcard address",
@@ -127,7 +133,7 @@ int run(const Invocation& invocation) {
 
 Command cmtime_command() {
   return {.name = "cmtime",
-          .summary = "connect, with the flags, the tables and the wires of cmtime",
+          .summary = "connect, with cmtime's flags, tables and protocols",
           .example =
               "rdmascope cmtime -c 1000\n"
               "rdmascope cmtime -c 1000 -s node7\n"

@@ -40,7 +40,7 @@ class PassRunner {
     } else if (measure_pass(first) && channel_ && settings_.peers == 2) {
       if (is_on_iwarp()) {
         document_.results.back().warn(
-            "the pass without QPs is left out, since iWARP cannot connect without them");
+            "the test without QPs is left out, since iWARP cannot connect without them");
       } else {
         measure_pass(cm::QpMode::none);
       }

@@ -15,7 +15,7 @@ constexpr Duration kWaitSlice = 20ms;
 std::pair<const char*, const char*> meaning_of(Barrier barrier) {
   constexpr const char* kStuck = "it is stopped or stuck, or speaks another --wire";
   switch (barrier) {
-    case Barrier::start: return {"start a pass", kStuck};
+    case Barrier::start: return {"start the next test", kStuck};
     case Barrier::prepared: return {"prepare its connections", kStuck};
     case Barrier::connected:
       return {"finish connecting", "it was started with another count (-c), or it is stopped"};
@@ -43,7 +43,7 @@ struct PeerWait {
       throw Error({.message = fmt::format("{} did not {} within {}", peer_at(socket), meaning.first,
                                           format_time(nanoseconds(timeout))),
                    .cause = meaning.second,
-                   .remedy = "start every end with the same -c, -P and wire; if the other end is "
+                   .remedy = "start every end with the same -c, -P and --wire; if the other end is "
                              "only slow, raise --timeout",
                    .step = kControlStep});
     }
@@ -52,8 +52,8 @@ struct PeerWait {
   Error lost(const Descriptor& socket) const {
     return Error(
         {.message = fmt::format("{} left, and did not {}", peer_at(socket), meaning.first),
-         .cause = "it failed or was killed, or was started with another count (-c) or wire",
-         .remedy = "read its output, and start every end with the same -c, -P and wire",
+         .cause = "it failed or was killed, or was started with another count (-c) or --wire",
+         .remedy = "read its output, and start every end with the same -c, -P and --wire",
          .step = kControlStep});
   }
 
@@ -110,10 +110,10 @@ SyncChannel SyncChannel::join(const host::HostAndPort& root, Duration timeout, c
 }
 
 std::string SyncChannel::exchange(const std::string& record, size_t peers, Duration timeout) {
-  const PeerWait wait{
-      *stop_,
-      timeout,
-      {"say who takes part", "a peer is missing, or was started with another count (-P) or wire"}};
+  const PeerWait wait{*stop_,
+                      timeout,
+                      {"say who takes part",
+                       "a peer is missing, or was started with another count (-P) or --wire"}};
   if (!is_root_) {
     wait.write(sockets_, record);
     return wait.read(sockets_.front(), peers * kRecordBytes);

@@ -1,7 +1,7 @@
 #include "compat/perftest/agreement.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace rdmascope::compat::perftest {
 namespace {

@@ -1,7 +1,7 @@
 // perftest's command line, through the C library's getopt_long.
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <getopt.h>
 
 #include "base/text.h"
@@ -37,11 +37,12 @@ constexpr auto kRefused = std::to_array<RefusedFlags>({
      "mmap= mmap-offset= payload_file_path=",
      "that kind of memory is not supported"},
     {"report-counters=,W", "its table has no counters", "--json has every counter that moved"},
-    {"data_validation", "perftest's wire for it is not spoken",
+    {"data_validation", "perftest's protocol for it is not implemented",
      "use: rdmascope bandwidth --verify"},
     {"pin_cores= numa_node= disable_numa", "it runs where it is started",
      "start it under taskset or numactl"},
-    {"dont_xchg_versions", "the version tells which wire to speak", "leave it out at both ends"},
+    {"dont_xchg_versions", "the version tells which protocol to speak",
+     "leave it out at both ends"},
     {"vector=,X mr_per_qp dlid= flow_label= send_with_imm cqe_poll= disable_dynamic_polling",
      "this stand-in does not have it"},
 });

@@ -92,7 +92,7 @@ std::vector<Command> perftest_commands() {
   for (const perftest::Program& program : perftest::kPrograms) {
     commands.push_back(
         {.name = std::string(program.name),
-         .summary = fmt::format("{} of {}, with perftest's flags, table and wire",
+         .summary = fmt::format("{} of {}, with perftest's flags, table and protocol",
                                 program.is_latency ? "latency" : "bandwidth",
                                 datapath::traits_of(program.op).noun),
          .example =

@@ -17,7 +17,7 @@ void Flags::describe_ends(options::Table& table) {
   table.text("ib-dev", "NAME", device, "the RDMA device; by default the first that is active")
       .names_device()
       .letter('d');
-  table.count("ib-port", device_port, "its port").at_least(1).letter('i');
+  table.count("ib-port", device_port, "the port of that device").at_least(1).letter('i');
   table.count("gid-index", gid_index, "the GID; on Ethernet by default RoCE v2 over IPv4")
       .letter('x');
   table.flag("ipv6", prefers_ipv6_gid, "prefer an IPv6 GID");
@@ -75,7 +75,9 @@ void Flags::describe_queues(options::Table& table) {
   table.size("inline_size", inline_bytes, "send messages of up to this size inline")
       .range(0, 1024)
       .letter('I');
-  table.count("outs", outstanding_reads, "READs or atomics in flight; by default the most")
+  table
+      .count("outs", outstanding_reads,
+             "outstanding READs or atomics; by default the device's limit")
       .letter('o');
   table.flag("events", uses_events, "sleep until a completion comes").letter('e');
   table.flag("use-srq", uses_srq, "SEND: receive through a shared queue");
@@ -115,7 +117,8 @@ void Flags::describe_output(options::Table& table) {
   table.flag("report-both", reports_both, "with -b, also a row for each direction");
   table.flag("cpu_util", reports_cpu, "with -D, the host's user time as a share of user and idle");
   table.flag("report-histogram", lists_sorted, "latency: list the samples, sorted").letter('H');
-  table.flag("report-unsorted", lists_unsorted, "latency: list them as they came").letter('U');
+  table.flag("report-unsorted", lists_unsorted, "latency: list the samples in their order")
+      .letter('U');
   table.flag("report-cycles", reports_cycles, "latency in CPU cycles").letter('C');
   table.number("limit_bw", least_bandwidth, "fail below this bandwidth").letter('w');
   table.number("limit_msgrate", least_message_rate, "fail below this rate, in Mpps").letter('y');

@@ -33,7 +33,7 @@ void require_fit(const Test& test, const verbs::Port& port) {
                             "leave --force-link out, or name another device with -d");
   }
   if (port.is_iwarp && !test.joins_by_cm) {
-    throw unsupported_error("the QPs of " + port.name() + " cannot be joined without rdma_cm",
+    throw unsupported_error("the QPs of " + port.name() + " cannot be connected without rdma_cm",
                             "iWARP connects only through rdma_cm", "give -R at both ends");
   }
   if (port.is_efa()) {
@@ -109,10 +109,10 @@ void Meeting::join() {
   peer_->exchange_keys(own);
   if (test_.is_latency() && !sends) peer_->barrier("give its QP's address");
   qps_->join(peer_->keys());
-  if (sends) peer_->barrier("join its QPs");
+  if (sends) peer_->barrier("connect its QPs");
   peer_->exchange_keys(own);
   print(addresses_text(test_, "local", own) + addresses_text(test_, "remote", peer_->keys()));
-  if (!sends) peer_->barrier("join its QPs");
+  if (!sends) peer_->barrier("connect its QPs");
 }
 
 datapath::perftest::Loop::Setting Meeting::loop_setting() {

@@ -1,7 +1,7 @@
 // What stands above the table.
 
-#include <fmt/ranges.h>
 #include <fmt/printf.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "compat/perftest/text.h"

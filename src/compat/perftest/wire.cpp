@@ -1,7 +1,7 @@
 #include "compat/perftest/wire.h"
 
-#include <fmt/ranges.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>
@@ -91,7 +91,7 @@ void require_spoken(const Version& version, bool is_over_cm) {
              fmt::format("{}run rdmascope there too, or a perftest from 5.70 to 6.27", or_else)}));
   };
   const double number = parse_plain<double>(version.number).value_or(0);
-  if (number < 5.695) refuse("its wire is older than any that perftest itself still speaks");
+  if (number < 5.695) refuse("its protocol is older than any that perftest itself still speaks");
   if (std::abs(number - 6.28) < 0.005)
     refuse("that release negotiates its options in a step that its peer cannot decline");
   if (is_over_cm && number > 6.28)

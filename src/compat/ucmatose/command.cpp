@@ -15,11 +15,14 @@ struct Flags : Settings {
 
   void describe(options::Table& table) {
     describe_addresses(table, "the RDMA port");
-    table.count("connections", connections, "how many; the same on both ends")
+    table.count("connections", connections, "the number of connections; give both ends the same")
         .range(1, 1'000'000)
         .letter('c');
-    table.count("messages", messages, "each way on each; 0 only connects").letter('C');
-    table.size("size", size, "of a message; 0 only connects").range(0, 2 * kGiB).letter('S');
+    table
+        .count("messages", messages,
+               "messages in each direction on each connection; 0 only connects")
+        .letter('C');
+    table.size("size", size, "bytes in a message; 0 only connects").range(0, 2 * kGiB).letter('S');
     table.count("tos", link.path.tos, "type of service").letter('t');
     table
         .count("ack-timeout", link.path.ack_timeout,
@@ -27,7 +30,8 @@ struct Flags : Settings {
         .range(0, 31)
         .letter('a');
     table.flag("migrate", migrate, "move to a new event channel before disconnecting").letter('m');
-    table.text("format", "name|ip|ipv6|gid", format, "what -s and -b are").letter('f');
+    table.text("format", "name|ip|ipv6|gid", format, "the format of the addresses in -s and -b")
+        .letter('f');
     table.text("port-space", "tcp|ib", port_space, "rdma_cm's port space").letter('P');
     describe_timeout_and_json(table);
   }
@@ -77,7 +81,7 @@ Command ucmatose_command(std::string name) {
   const std::string example =
       fmt::format("rdmascope {0} -c 10\nrdmascope {0} -c 10 -s node7", name);
   return {.name = std::move(name),
-          .summary = "check, with the flags, the output and the wire of ucmatose",
+          .summary = "check, with ucmatose's flags, output and protocol",
           .example = example,
           .options = options::describe<ucmatose::Flags>(),
           .run = ucmatose::run,

@@ -47,8 +47,8 @@ uint32_t kernel_handle_of(mlx5dv_devx_obj& object) {
     Objects objects{};
     std::remove_pointer_t<decltype(objects.devx.out)> found{};
     objects.devx = {&object, &found};
-    verbs::require(DevxCalls::get().init_obj(&objects, Type::MLX5DV_OBJ_DEVX), "find a DEVX object's handle",
-                   "mlx5dv_init_obj");
+    verbs::require(DevxCalls::get().init_obj(&objects, Type::MLX5DV_OBJ_DEVX),
+                   "find a DEVX object's handle", "mlx5dv_init_obj");
     return found.handle;
   } else {
     throw unsupported_error("--destroy ioctl cannot find a DEVX object's handle",
@@ -64,11 +64,12 @@ class DevxCompletionQueues : public Factory {
   explicit DevxCompletionQueues(const ThreadSetup& setup)
       : Factory(setup),
         entries_(std::bit_ceil(setup.options.entries)),
-        uar_(verbs::own<Uar>(DevxCalls::get().devx_alloc_uar(setup.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
-                             "allocate a UAR", "mlx5dv_devx_alloc_uar")) {
+        uar_(verbs::own<Uar>(
+            DevxCalls::get().devx_alloc_uar(setup.context(), MLX5DV_UAR_ALLOC_TYPE_NC),
+            "allocate a UAR", "mlx5dv_devx_alloc_uar")) {
     setup.require_entries_within("max_cqe", setup.port().limits.max_cqe);
-    verbs::require(DevxCalls::get().devx_query_eqn(setup.context(), 0, &event_queue_), "find an event queue",
-                   "mlx5dv_devx_query_eqn");
+    verbs::require(DevxCalls::get().devx_query_eqn(setup.context(), 0, &event_queue_),
+                   "find an event queue", "mlx5dv_devx_query_eqn");
   }
 
   void prepare(uint64_t queues) {
@@ -81,8 +82,8 @@ class DevxCompletionQueues : public Factory {
         entry.op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
       }
       auto umem =
-          verbs::own<Umem>(DevxCalls::get().devx_umem_reg(setup().context(), memory.data(), memory.size(),
-                                                IBV_ACCESS_LOCAL_WRITE),
+          verbs::own<Umem>(DevxCalls::get().devx_umem_reg(setup().context(), memory.data(),
+                                                          memory.size(), IBV_ACCESS_LOCAL_WRITE),
                            "register a CQ's ring", {"mlx5dv_devx_umem_reg", CallKind::pins_memory});
       rings_.push_back({std::move(memory), std::move(umem)});
     }
@@ -105,8 +106,8 @@ class DevxCompletionQueues : public Factory {
   }
 
   mlx5dv_devx_obj* create() {
-    return DevxCalls::get().devx_obj_create(setup().context(), command_.words.data(), sizeof command_.words,
-                                  reply_.data(), sizeof reply_);
+    return DevxCalls::get().devx_obj_create(setup().context(), command_.words.data(),
+                                            sizeof command_.words, reply_.data(), sizeof reply_);
   }
   static int destroy(mlx5dv_devx_obj* cq) { return DevxCalls::get().devx_obj_destroy(cq); }
   static uint32_t handle_of(mlx5dv_devx_obj& cq) { return kernel_handle_of(cq); }
