@@ -22,17 +22,8 @@ _ports = itertools.count(20000, 20)
 
 
 def build_first_release() -> Path:
-    """From this repository's history, once."""
-    directory = harness.CHECKOUT / "build/first-release"
-    if not (directory / "rdmascope").exists():
-        with tempfile.TemporaryDirectory() as source:
-            archive = subprocess.run(["git", "-C", harness.CHECKOUT, "archive", FIRST_RELEASE],
-                                     stdout=subprocess.PIPE, check=True).stdout
-            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-            harness.output("cmake", "--fresh", "-S", source, "-B", directory, "-G", "Ninja",
-                           "-DCMAKE_BUILD_TYPE=Release")
-            harness.output("cmake", "--build", directory, "--target", "rdmascope")
-    return directory / "rdmascope"
+    harness.output(harness.CHECKOUT / "scripts/build-for", "first-release")
+    return harness.CHECKOUT / "build/first-release/rdmascope"
 
 
 def start_on(host: int, *command: object) -> "subprocess.Popen[bytes]":

@@ -25,7 +25,8 @@ const Gpu* GpuSurvey::nearest_to(const std::string& rdma_device) const {
   const Gpu* nearest = nullptr;
   for (const Gpu* first : gpus) {
     if (first->index != 0) continue;
-    const Gpu& of_kind = choose_gpu({std::string(first->driver->kind())}, rdma_device);
+    const Place kind{std::string(first->driver->kind())};
+    const Gpu& of_kind = choose_gpu(kind, rdma_device);
     if (nearest == nullptr ||
         distance_between(of_kind, rdma_device) < distance_between(*nearest, rdma_device))
       nearest = &of_kind;

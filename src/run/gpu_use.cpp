@@ -13,7 +13,8 @@ namespace {
 void warn_if_far(Session& session, const memory::Gpu& gpu, const std::string& device) {
   const host::Distance distance = memory::distance_between(gpu, device);
   if (!host::is_far(distance)) return;
-  const memory::Gpu& nearest = memory::choose_gpu({std::string(gpu.driver->kind())}, device);
+  const memory::Place same_kind{std::string(gpu.driver->kind())};
+  const memory::Gpu& nearest = memory::choose_gpu(same_kind, device);
   const host::Distance least = memory::distance_between(nearest, device);
   session.result().warn(fmt::format(
       "on the {}, data between {} and {} goes {} ({}), which can cost most of the bandwidth; {}",

@@ -85,6 +85,15 @@ def test_a_command_of_two_ends_starts_its_server(ssh):
                       "/absent", "--remote-program", returncode=1)
 
 
+@pytest.mark.full
+def test_the_program_is_copied_to_a_host_that_lacks_it(ssh):
+    outcome = run_ok("latency", "host2", "--launch", ssh, "--copy-program", "--remote-program",
+                     "/absent", *FEW, deadline=280)
+    assert outcome.step("round_trip")["count"] == 5
+    assert_no_server_is_left()
+    wait_until(lambda: not list(Path("/tmp").glob("rdmascope.*")), "the copy's removal", 10)
+
+
 def test_a_rank_waits_for_the_roots_name():
     mesh = ("mesh", "--ranks", 2, "--root", f"job-0.service:{free_port()}", "--connections", 1)
     env = {"KUBERNETES_SERVICE_HOST": "unused"}

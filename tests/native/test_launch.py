@@ -143,3 +143,37 @@ def test_a_plan_holds_each_flow_of_a_mesh_to_its_bounds(launcher, scratch, bound
 def test_a_wrong_mesh_in_a_plan_is_named(scratch, lines, named):
     (scratch / "plan.toml").write_text("[[run]]\n" + lines)
     assert named in run("run", scratch / "plan.toml", "--check").expect(2).stderr
+
+
+class TestCopyingTheProgram:
+    @pytest.fixture
+    def copies(self, scratch):
+        (scratch / "copies").mkdir()
+        return scratch / "copies"
+
+    @staticmethod
+    def mesh(launcher, *options):
+        return run("mesh", "--hosts", HOSTS, *launcher.options, *TCP, "--copy-program", *options)
+
+    def test_hosts_that_lack_it_get_a_copy_and_keep_none(self, scratch, copies):
+        launcher = Launcher(scratch, f"export TMPDIR={copies}")
+        assert self.mesh(launcher, "--remote-program", "/absent").expect(0).metrics["flows"] == 6
+        wait_until(lambda: not list(copies.iterdir()), "the copies' removal", 10)
+        assert copies.stat().st_mtime_ns > (scratch / "launcher").stat().st_mtime_ns
+
+    def test_a_host_that_has_it_needs_no_folder(self, scratch):
+        self.mesh(Launcher(scratch, "export TMPDIR=/absent HOME=/absent")).expect(0)
+
+    def test_the_home_folder_is_the_second_choice(self, scratch, copies):
+        launcher = Launcher(scratch, f"export TMPDIR=/absent HOME={copies}")
+        self.mesh(launcher, "--remote-program", "/absent").expect(0)
+
+    def test_a_host_without_room_is_named(self, scratch):
+        launcher = Launcher(scratch, "export TMPDIR=/absent HOME=/absent")
+        outcome = run("connect", "127.0.0.1", *launcher.options, *TCP, "--copy-program",
+                      "--remote-program", "/absent")
+        assert_fails_well(outcome, "no folder here may hold a program", returncode=1)
+
+    @pytest.mark.parametrize("command", [("connect", "a"), ("mesh", "--hosts", "a,b"), ("run",)])
+    def test_it_needs_a_launcher(self, command):
+        assert "needs --launch" in run(*command, "--copy-program").expect(2).stderr

@@ -1,0 +1,142 @@
+"""The commands in the manual, and how the lab stands in for the cluster that they are for."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from .paths import BUILD, CHECKOUT
+from .process import Process, run_command
+from .tool import wait_for_listener
+
+# A command that ends in such a comment cannot run in the lab.
+NEEDS = re.compile(r"# .*\bneeds (a GPU|GPUs|an adapter|Slurm|systemd|a container engine)")
+
+# These build, install or start the lab, so they have tests of their own.
+RUN_ELSEWHERE = {
+    r"scripts/(build|demo)|sudo cmake --install|cpack": "test_install.py",
+    r"scripts/portable|sudo (apt|dnf|rpm)|scp ": "test_portable.py",
+    r"scripts/test|lab/(run|test)|for kernel in|done$": "test_lab.py",
+}
+
+# The same commands with the lab's names, and small enough for an emulated CPU.
+IN_THE_LAB = [
+    (r"^sudo ", ""), (r"/usr/(local/)?libexec/rdmascope", str(BUILD / "libexec")),
+    (r"/var/lib/node_exporter/", ""), (r"node\[01-16\]", "node[01-03]"),
+    (r"mlx5_\d(?=.*# on node7)|(?<=--peer-device )mlx5_\d", "rxe1"), (r"\^mlx5\w+", "^rxe7"),
+    (r"mlx5_\d", "rxe0"), (r"^mpirun -n 64( --map-by node)?", "mpirun -n 2 --oversubscribe"),
+    (r"^cmtime", "rdmascope cmtime"), (r"-D 10", "-D 4"), (r"--duration \w+", "--duration 1s"),
+    (r"--rate 2000", "--rate 20"), (r"(?<=--standing )\d+|10k|(?<=--connections )\d{3,}", "20"),
+    (r"-c 1000", "-c 20"), (r"1\.\.(64K|16|8)\b", "1..2"), (r"1M\.\.16G", "1M..2M"),
+    (r"4K\.\.1G", "4K..16K"), (r"--size 1G", "--size 1M"), (r"8\.\.(1M|4K)", "8..16"),
+    (r"--count max", "--count max --memlock 1M --drop-ipc-lock"),
+    (r"--rate max", "--rate max --duration 200ms"),
+    (r"^(?!.*--(duration|iterations|precision))(.*(?:rdmascope|--benchmark) (bandwidth|latency))",
+     r"\2 --iterations 32"),
+]
+PROGRAMS = {"ssh": 'while [ "${1#-}" != "$1" ]; do shift 2; done; exec lab-ssh "$@"',
+            "mpirun": 'exec mpirun.openmpi --allow-run-as-root "$@"'}
+HOSTS = {1: "node01", 2: "node02 node7", 3: "node03 node8", 4: "node9"}
+SERVERS_OF = {"# on node7": [2], "# on each host": [2, 3]}
+
+
+@dataclass(frozen=True)
+class Example:
+    """One block of shell commands."""
+
+    page: str
+    commands: tuple
+
+    def __str__(self):
+        return f"{self.page}: {self.commands[0].partition('#')[0].strip()[:50]}"
+
+
+def pages(tree=CHECKOUT):
+    return [tree / "README.md", *sorted((tree / "docs").glob("*.md"))]
+
+
+def run_elsewhere_by(command):
+    return next((test for start, test in RUN_ELSEWHERE.items() if re.match(start, command)), None)
+
+
+def examples(tree=CHECKOUT):
+    for page in pages(tree):
+        for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+            lines = re.sub(r"\\\n\s*", "", block).splitlines()
+            yield Example(page.name, tuple(line.strip() for line in lines if line.strip()))
+
+
+def for_the_lab(command):
+    for written, used in IN_THE_LAB:
+        command = re.sub(written, used, command)
+    return command
+
+
+class Cluster:
+    """A folder with the files that the manual speaks of, and hosts with its names."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._settings = ""
+        self._servers = {}
+        if "node7" not in Path("/etc/hosts").read_text():
+            with open("/etc/hosts", "a") as hosts:
+                hosts.writelines(f"192.0.2.{host} {names}\n" for host, names in HOSTS.items())
+        for name, script in PROGRAMS.items():
+            (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+            (folder / name).chmod(0o755)
+        (folder / "packaging").symlink_to(CHECKOUT / "packaging")
+        (folder / "cluster.txt").write_text("node7\nnode8\n")
+        (folder / "token").write_text("a secret\n")
+        (folder / "acceptance.toml").write_text(
+            '[[run]]\nbenchmark = "connect"\nconnections = 5\npattern = "ring"\n'
+            'hosts = "node7,node8"\n')
+
+    def run(self, example):
+        for command in example.commands:
+            if not run_elsewhere_by(command):
+                self._run(command)
+
+    def _shell(self, command):
+        return "bash", "-c", f"PATH={self.folder}:$PATH; {self._settings}{for_the_lab(command)}"
+
+    def _run(self, command):
+        hosts = next((hosts for mark, hosts in SERVERS_OF.items() if mark in command), [])
+        if command.startswith("PATH="):
+            self._settings = for_the_lab(command) + "; "
+        elif hosts or command.startswith("rdmascope serve"):
+            for host in hosts or [2]:
+                self._serve(host, command)
+        elif NEEDS.search(command):
+            if "rdmascope " in command.partition("#")[0]:
+                self._assert_understood(command)
+        else:
+            self._prepare_for(command)
+            self._assert_works(command)
+
+    def _serve(self, host, command):
+        self._servers[host] = Process(*self._shell(command), host=host, cwd=self.folder)
+        if "rdmascope serve" in command:
+            wait_for_listener(self._servers[host], 7480)
+
+    def _prepare_for(self, command):
+        for name in re.findall(r"\S+\.json\b", command):
+            if re.match("rdmascope (compare|report)", command) and \
+                    not (self.folder / name).exists():
+                self._assert_works(f"rdmascope connect --connections 5 --repeat 3 --json {name}")
+        for host, name in (2, "node7|cluster.txt"), (3, "node8|cluster.txt"), (4, "node9"):
+            if re.search(name, command) and "--launch" not in command and host not in self._servers:
+                self._serve(host, "rdmascope serve --allow-mesh any")
+
+    def _assert_works(self, command):
+        outcome = run_command(*self._shell(command), cwd=self.folder, deadline=400)
+        # The lab is too slow for the manual's bounds, and too noisy for its comparisons.
+        judges = re.search("--expect|rdmascope compare", command) and "error:" not in outcome.stderr
+        assert outcome.returncode in ((0, 1, 125) if judges else (0,)), str(outcome)
+
+    def _assert_understood(self, command):
+        if own := re.search(r"\brdmascope [a-z].*", command):
+            outcome = run_command(*self._shell(own[0]), cwd=self.folder, deadline=400)
+            if outcome.returncode == 2 and "launcher" not in outcome.stderr:
+                pytest.fail(str(outcome))
