@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.manual import NEEDS, Cluster, Example, examples
+from support.manual import NEEDS, Cluster, Example, examples, is_for_a_cluster
 from support.paths import CHECKOUT, RDMASCOPE
 from support.process import Process, run_command
 from support.tool import free_port, run_ok, wait_for_listener
@@ -84,7 +84,8 @@ def no_longer_in_the_manual():
     current = {bare(command) for example in examples() for command in example.commands}
     for example in examples(BUILT / "source") if OLD.exists() else ():
         commands = [command + " # needs Slurm" if command.startswith("srun") else command
-                    for command in example.commands if bare(command) not in current]
+                    for command in filter(is_for_a_cluster, example.commands)
+                    if bare(command) not in current and not re.match("for |done", command)]
         if not all(map(NEEDS.search, commands)):
             yield Example(example.page, tuple(commands))
 

@@ -2,12 +2,27 @@
 
 import pytest
 
-from support.manual import Cluster, examples, run_elsewhere_by
+from support.manual import BOOTS, Cluster, examples, is_for_a_cluster
+from support.paths import CHECKOUT
+from support.process import run_command
 
-pytestmark = [pytest.mark.full, pytest.mark.newest, pytest.mark.time_limit(900)]
+pytestmark = [pytest.mark.full, pytest.mark.time_limit(900)]
 
 
+@pytest.mark.newest
 @pytest.mark.parametrize("example", [example for example in examples()
-                                     if not all(map(run_elsewhere_by, example.commands))], ids=str)
-def test_example(example, scratch):
+                                     if any(map(is_for_a_cluster, example.commands))], ids=str)
+def test_on_a_cluster(example, scratch):
     Cluster(scratch).run(example)
+
+
+@pytest.mark.boots
+@pytest.mark.parametrize("command", [command for example in examples()
+                                     for command in example.commands if BOOTS.match(command)],
+                         ids=lambda command: command[:40])
+def test_in_the_checkout(command):
+    outcome = run_command("bash", "-c", command, cwd=CHECKOUT, deadline=880)
+    if "TEST_DEVICE_FAULTS" in command:
+        assert "ibv_create_qp" in outcome.expect(1).stderr
+    else:
+        outcome.expect(0)

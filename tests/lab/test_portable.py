@@ -84,13 +84,20 @@ def test_devx_objects_are_destroyed_by_ioctl():
                 env=device.env).expect(0)
 
 
+# Debian's rpm knows of no installed library, so it cannot check the dependencies.
 @pytest.mark.parametrize("kind, install", [
-    ("rpm", "rpm --root {root} --nodeps --install"), ("deb", "dpkg-deb --extract")])
+    ("rpm", "rpm --root {root} --nodeps --install {package}"),
+    ("deb", "dpkg-deb --extract {package} {root}")])
 def test_a_package_installs_and_runs(kind, install, scratch):
     [package] = BUILT.glob(f"*.{kind}")
-    shell(f"{install.format(root=scratch)} {package} {scratch if kind == 'deb' else ''}")
+    shell(install.format(root=scratch, package=package))
     assert "alloc lat" in shell(f"{scratch}/usr/libexec/rdmascope/rdma_resource_lat -R pd")
     assert (scratch / "usr/share/doc/rdmascope/bundled/libnl-3-dev/copyright").exists()
+
+
+@pytest.mark.boots
+def test_apt_finds_what_the_deb_depends_on():
+    assert "Inst rdmascope" in shell(f"apt install --simulate {BUILT}/rdmascope_*.deb")
 
 
 def test_the_rpm_requires_the_libraries_and_owns_no_folder_of_the_system():

@@ -38,5 +38,6 @@ def test_links_lead_somewhere(page):
                               for heading in headings]
 
 
-def test_the_tests_that_run_the_other_commands_exist():
-    assert all((CHECKOUT / "tests/lab" / name).exists() for name in RUN_ELSEWHERE.values())
+@pytest.mark.parametrize("start, runner", RUN_ELSEWHERE.items())
+def test_the_commands_that_build_and_install_are_run(start, runner):
+    assert re.search(start.removeprefix("sudo "), (CHECKOUT / runner).read_text())

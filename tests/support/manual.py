@@ -13,11 +13,14 @@ from .tool import wait_for_listener
 # A command that ends in such a comment cannot run in the lab.
 NEEDS = re.compile(r"# .*\bneeds (a GPU|GPUs|an adapter|Slurm|systemd|a container engine)")
 
-# These build, install or start the lab, so they have tests of their own.
+# These boot a guest, so a test runs them on the host.
+BOOTS = re.compile(r"lab/run|scripts/demo")
+# These build, install or test the program: the file that runs each.
 RUN_ELSEWHERE = {
-    r"scripts/(build|demo)|sudo cmake --install|cpack": "test_install.py",
-    r"scripts/portable|sudo (apt|dnf|rpm)|scp ": "test_portable.py",
-    r"scripts/test|lab/(run|test)|for kernel in|done$": "test_lab.py",
+    r"scripts/(build|portable)|lab/test": "scripts/test",
+    r"scripts/test": ".ci/run",
+    r"sudo cmake --install": "tests/lab/test_install.py",
+    r"sudo (apt|rpm)": "tests/lab/test_portable.py",
 }
 
 # The same commands with the lab's names, and small enough for an emulated CPU.
@@ -56,8 +59,8 @@ def pages(tree=CHECKOUT):
     return [tree / "README.md", *sorted((tree / "docs").glob("*.md"))]
 
 
-def run_elsewhere_by(command):
-    return next((test for start, test in RUN_ELSEWHERE.items() if re.match(start, command)), None)
+def is_for_a_cluster(command):
+    return not any(re.match(start, command) for start in (BOOTS, *RUN_ELSEWHERE))
 
 
 def examples(tree=CHECKOUT):
@@ -94,9 +97,8 @@ class Cluster:
             'hosts = "node7,node8"\n')
 
     def run(self, example):
-        for command in example.commands:
-            if not run_elsewhere_by(command):
-                self._run(command)
+        for command in filter(is_for_a_cluster, example.commands):
+            self._run(command)
 
     def _shell(self, command):
         return "bash", "-c", f"PATH={self.folder}:$PATH; {self._settings}{for_the_lab(command)}"
