@@ -27,7 +27,7 @@ RUN_ELSEWHERE = {
 IN_THE_LAB = [
     (r"^sudo ", ""), (r"/usr/(local/)?libexec/rdmascope", str(BUILD / "libexec")),
     (r"/var/lib/node_exporter/", ""), (r"node\[01-16\]", "node[01-03]"),
-    (r"mlx5_\d(?=.*# on node7)|(?<=--peer-device )mlx5_\d", "rxe1"), (r"\^mlx5\w+", "^rxe7"),
+    (r"mlx5_\d(?=.*# on (node7|host2))|(?<=--peer-device )mlx5_\d", "rxe1"), (r"\^mlx5\w+", "^rxe7"),
     (r"mlx5_\d", "rxe0"), (r"^mpirun -n 64( --map-by node)?", "mpirun -n 2 --oversubscribe"),
     (r"^cmtime", "rdmascope cmtime"), (r"-D 10", "-D 4"), (r"--duration \w+", "--duration 1s"),
     (r"--rate 2000", "--rate 20"), (r"(?<=--standing )\d+|10k|(?<=--connections )\d{3,}", "20"),
@@ -38,10 +38,11 @@ IN_THE_LAB = [
     (r"^(?!.*--(duration|iterations|precision))(.*(?:rdmascope|--benchmark) (bandwidth|latency))",
      r"\2 --iterations 32"),
 ]
-PROGRAMS = {"ssh": 'while [ "${1#-}" != "$1" ]; do shift 2; done; exec lab-ssh "$@"',
+PROGRAMS = {"ssh": '[ "$1" != -p ] || shift 2; address=$(getent hosts "$1" | cut -d" " -f1)\n'
+                   'shift; exec lab-ssh "${address##*.}" "$@"',
             "mpirun": 'exec mpirun.openmpi --allow-run-as-root "$@"'}
 HOSTS = {1: "node01", 2: "node02 node7", 3: "node03 node8", 4: "node9"}
-SERVERS_OF = {"# on node7": [2], "# on each host": [2, 3]}
+SERVERS_OF = {"# on node7": [2], "# on host2": [2], "# on each host": [2, 3]}
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Cluster:
     def _run(self, command):
         hosts = next((hosts for mark, hosts in SERVERS_OF.items() if mark in command), [])
         if command.startswith("PATH="):
-            self._settings = for_the_lab(command) + "; "
+            self._settings = for_the_lab(command) + "\n"
         elif hosts or command.startswith("rdmascope serve"):
             for host in hosts or [2]:
                 self._serve(host, command)
