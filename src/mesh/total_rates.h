@@ -49,7 +49,7 @@ class TotalRates {
     if (work < work_at_own_rates_ / 2) {
       total.warn(fmt::format(
           "some flows ended long before others of their round, so the total rate is only {:.0f}% "
-          "of the sum of the flows' own; with --duration they all run for the same time",
+          "of the sum of the flows' own; give a --duration that is long even for the slow ones",
           100 * work / work_at_own_rates_));
     }
   }

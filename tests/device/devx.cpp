@@ -90,16 +90,13 @@ const char* check_create_cq(const void* command, const mlx5dv_devx_obj* cq, ledg
   return nullptr;
 }
 
-/// Only rdma-core 54 and later give a DEVX object's handle.
-template <class Objects, class Type = mlx5dv_obj_type>
-bool give_handle(Objects& objects, uint64_t type) {
-  if constexpr (requires { objects.devx; }) {
-    if (type != Type::MLX5DV_OBJ_DEVX) return false;
-    objects.devx.out->handle = objects.devx.in->handle;
-    return true;
-  }
-  return false;
-}
+/// mlx5dv_obj as rdma-core 54 and later have it, since the program's headers may be newer.
+struct NewerObjects {
+  static constexpr uint64_t kDevx = 1 << 7;
+  void* earlier_kinds[14];
+  const mlx5dv_devx_obj* devx;
+  uint32_t* devx_handle;
+};
 
 }  // namespace
 
@@ -214,8 +211,11 @@ INTERPOSE int mlx5dv_devx_obj_destroy(mlx5dv_devx_obj* object) {
 
 INTERPOSE int mlx5dv_init_obj(mlx5dv_obj* objects, uint64_t type) {
   return intercept(__func__, [&] {
-    if (settings().stand_ins && give_handle(*objects, type)) return 0;
-    return REAL(mlx5dv_init_obj)(objects, type);
+    if (!settings().stand_ins || type != NewerObjects::kDevx)
+      return REAL(mlx5dv_init_obj)(objects, type);
+    const auto& newer = *reinterpret_cast<NewerObjects*>(objects);
+    *newer.devx_handle = newer.devx->handle;
+    return 0;
   });
 }
 

@@ -82,6 +82,7 @@ def test_devx_objects_are_destroyed_by_ioctl():
     device = Device(modes=["stand-ins"])
     run_command(PORTABLE, "resource", "cq", "--devx", "--destroy", "ioctl", "--count", 3,
                 env=device.env).expect(0)
+    device.assert_clean()
 
 
 # Debian's rpm knows of no installed library, so it cannot check the dependencies.
