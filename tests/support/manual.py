@@ -27,7 +27,8 @@ RUN_ELSEWHERE = {
 IN_THE_LAB = [
     (r"^sudo ", ""), (r"/usr/(local/)?libexec/rdmascope", str(BUILD / "libexec")),
     (r"/var/lib/node_exporter/", ""), (r"node\[01-16\]", "node[01-03]"),
-    (r"mlx5_\d(?=.*# on (node7|host2))|(?<=--peer-device )mlx5_\d", "rxe1"), (r"\^mlx5\w+", "^rxe7"),
+    (r"mlx5_\d(?=.*# on (node7|host2))|(?<=--peer-device )mlx5_\d", "rxe1"),
+    (r"\^mlx5\w+", "^rxe7"),
     (r"mlx5_\d", "rxe0"), (r"^mpirun -n 64( --map-by node)?", "mpirun -n 2 --oversubscribe"),
     (r"^cmtime", "rdmascope cmtime"), (r"-D 10", "-D 4"), (r"--duration \w+", "--duration 1s"),
     (r"--rate 2000", "--rate 20"), (r"(?<=--standing )\d+|10k|(?<=--connections )\d{3,}", "20"),
