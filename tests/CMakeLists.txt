@@ -11,6 +11,9 @@ target_link_libraries(rdmascope-tests PRIVATE rdmascope-core GTest::gmock_main r
 rdmascope_compile(rdmascope-tests <gmock/gmock.h>)
 add_test(NAME units COMMAND rdmascope-tests --gtest_brief=1)
 set_tests_properties(units PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
+if(CMAKE_CROSSCOMPILING)
+  set_tests_properties(units PROPERTIES TIMEOUT 1800)
+endif()
 
 foreach(folder device fuzz)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)

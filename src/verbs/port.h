@@ -60,9 +60,6 @@ struct Port {
   uint32_t mtu_bytes() const;
   /// 0 where unknown.
   double bits_per_second() const { return line_rate; }
-  /// Whether traffic to another port cannot be faster than that. A software device's interface
-  /// may be virtual, with a speed that is only nominal.
-  bool has_real_line_rate() const { return line_rate > 0 && !is_software(); }
   /// The most bits of payload a second, in packets of `mtu` bytes of payload, each with
   /// `more_header_bytes` beyond the fabric's least. 0 where unknown.
   double payload_ceiling(uint32_t mtu, uint32_t more_header_bytes = 0) const;

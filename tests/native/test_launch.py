@@ -8,9 +8,11 @@ import pytest
 
 from support.failure import assert_fails_well
 from support.mesh import culprits, host_file
+from support.paths import EMULATED
 from support.process import wait_until
 from support.tool import free_port, run, run_ok, start
 
+pytestmark = pytest.mark.skipif(EMULATED, reason="the kernel cannot start an emulated program")
 TCP = ("--transport", "tcp", "--connections", 5)
 HOSTS = "127.0.0.[1-3]"
 

@@ -15,7 +15,7 @@ import pytest
 from support.failure import assert_fails_well, assert_nothing_left
 from support.mesh import culprits, endpoint_names, host_file, matrix, start_ranks, wait_for_flow
 from support.outcome import find_step
-from support.paths import CHECKOUT, RDMASCOPE
+from support.paths import EMULATED, CHECKOUT, RDMASCOPE
 from support.process import run_command, wait_until
 from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
 from support.wire import Wire
@@ -84,6 +84,7 @@ def test_open_mpi_needs_no_option(scratch):
 
 
 @pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs openmpi-bin")
+@pytest.mark.skipif(EMULATED, reason="the emulated root has no libpmix")
 def test_pmix_tells_the_size_of_the_job():
     outcome = run_command("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 3,
                           "env", "-u", "OMPI_COMM_WORLD_RANK", RDMASCOPE, "mesh", *TCP,

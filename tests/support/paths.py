@@ -7,6 +7,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RDMASCOPE_BUILD") or CHECKOUT / "build/release").resolve()
 RDMASCOPE = BUILD / "rdmascope"
 OLD_TOOLS = BUILD / "libexec"
+EMULATED = BUILD.name == "emulated"
 
 IN_GUEST = Path("/run/lab/control").is_dir()
 HOSTS = int(os.environ["RDMASCOPE_LAB_HOSTS"]) if IN_GUEST else 1
