@@ -36,7 +36,7 @@ def options_of(program, *command):
 
 
 def test_every_command_and_option_is_still_there():
-    commands = re.findall(r"^  (?!rdmascope)([a-z_]+) ", run_command(OLD, "--help").stdout, re.MULTILINE)
+    commands = re.findall(r"(?m)^  (?!rdmascope)([a-z_]+) ", run_command(OLD, "--help").stdout)
     assert len(commands) > 12
     for command in commands:
         offered = options_of(RDMASCOPE, command)
