@@ -15,11 +15,12 @@ constexpr uint64_t kMostUnreadAtFullSize = 4;
 constexpr Duration kSendWaitAfterSignal = 500ms;
 
 /// The messages that the channel itself acts on.
-enum class Notice { none, abort, refusal, interval };
+enum class Notice { none, abort, refusal, interval, outage };
 NLOHMANN_JSON_SERIALIZE_ENUM(Notice, {{Notice::none, nullptr},
                                       {Notice::abort, "abort"},
                                       {Notice::refusal, "refusal"},
-                                      {Notice::interval, "interval"}})
+                                      {Notice::interval, "interval"},
+                                      {Notice::outage, "outage"}})
 
 Notice notice_in(const Json& message) { return message.at("type").get<Notice>(); }
 
@@ -73,7 +74,7 @@ std::optional<Duration> Channel::keep_time() {
     // A little early will do, so that the heartbeats of many channels come to fall together.
     heartbeat_ = heartbeat_.with_wait(heartbeat_period());
     if (heartbeat_.remaining() < heartbeat_period() / 4) {
-      send_heartbeat();
+      send_if_free(heartbeat_frame());
       heartbeat_.renew();
     }
     return std::min({silence_.remaining(), heartbeat_.remaining(), enforce_time_limit()});
@@ -116,7 +117,16 @@ void Channel::deliver(Json message, size_t bytes, Wakes wakes) {
     if (reason.kind != FaultKind::unsupported) reason.kind = FaultKind::failed;
     throw Error(reason);
   }
+  if (notice == Notice::abort && look_for_outage_) {
+    if (const auto fault = look_for_outage_())
+      send_if_free(encode_frame("outage", {{"reason", fault_to_wire(*fault)}}));
+  }
   const std::lock_guard lock(mutex_);
+  if (notice == Notice::outage) {
+    told_outage_ = fault_from_wire(message.at("reason"));
+    told_outage_->kind = FaultKind::failed;
+    return;
+  }
   if (notice == Notice::interval) {
     if (interval_listener_) interval_listener_(message);
     return;
@@ -131,10 +141,10 @@ void Channel::deliver(Json message, size_t bytes, Wakes wakes) {
   raise_event(arrived_->get());
 }
 
-void Channel::send_heartbeat() {
-  // A send under way is a sign of life already, and reading must not wait for it.
+// Reading must not wait for a send, and one that is under way is a sign of life already.
+void Channel::send_if_free(std::string_view frame) {
   const std::unique_lock lock(sending_, std::try_to_lock);
-  if (lock && wait_once(socket_.get(), POLLOUT, 0ns)) write_all(heartbeat_frame());
+  if (lock && wait_once(socket_.get(), POLLOUT, 0ns)) write_all(frame);
 }
 
 void Channel::write_all(std::string_view bytes, int flags) {
@@ -261,6 +271,7 @@ std::optional<Json> Channel::try_receive(std::string_view type) {
 void Channel::watch(Stop* stop) {
   const std::lock_guard lock(mutex_);
   watcher_ = stop;
+  told_outage_.reset();
   if (failure_) stop_watcher(*failure_);
   if (time_limit_ && time_limit_->deadline.expired()) stop_watcher(time_limit_->reason);
   for (const Unread& unread : inbox_) {
@@ -284,8 +295,9 @@ void Channel::fail(Fault reason) {
   raise_event(arrived_->get());
 }
 
-// The kernel of a process that is stopped, or stuck, still acknowledges.
 std::optional<Fault> Channel::outage() const {
+  if (const std::lock_guard lock(mutex_); told_outage_) return told_outage_;
+  // The kernel of a process that is stopped, or stuck, still acknowledges.
   constexpr uint32_t kLongerThanOneLossMs = 400;
   tcp_info state{};
   socklen_t size = sizeof state;

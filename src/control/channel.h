@@ -42,6 +42,12 @@ class Channel {
 
   /// Stops the peer's run, at once, whatever it is doing. Never throws.
   void abort_run() { send_quietly("abort", {}); }
+  /// When the peer aborts, it is told at once of the fault that `look` gives, as its outage().
+  /// `look` runs on the thread that reads, and must not wait. Null ends that.
+  void answer_abort_with(std::function<std::optional<Fault>()> look) {
+    const std::lock_guard lock(reading_);
+    look_for_outage_ = std::move(look);
+  }
   /// Tells the peer why this end hangs up; that becomes the peer's failure(). Never throws.
   void refuse(const Fault& reason);
   /// From now on, `stop` is requested when the peer aborts its run or the channel breaks.
@@ -70,7 +76,8 @@ class Channel {
     const std::lock_guard lock(mutex_);
     return failure_;
   }
-  /// The fault to report if the peer's host has stopped acknowledging what this end sends.
+  /// The fault to report if the peer has told this run of an outage, or its host has stopped
+  /// acknowledging what this end sends.
   std::optional<Fault> outage() const;
   const std::string& peer_name() const { return peer_name_; }
   /// None on a socket pair.
@@ -104,7 +111,7 @@ class Channel {
   void deliver(Json message, size_t bytes, Wakes wakes);
   /// False if the deadline passed first. Without `stop` it heeds none.
   bool await_arrival(Deadline deadline, const Stop* stop);
-  void send_heartbeat();
+  void send_if_free(std::string_view frame);
   void write_all(std::string_view bytes, int flags = 0);
   void send_quietly(std::string_view type, const Json& body);
   std::optional<Json> take();
@@ -126,10 +133,11 @@ class Channel {
   std::shared_ptr<const Descriptor> arrived_;
   std::mutex sending_;
 
-  std::mutex reading_;  // guards the three below
+  std::mutex reading_;  // guards the four below
   FrameDecoder decoder_;
   Deadline silence_ = Deadline::after(timeout_);
   Deadline heartbeat_ = silence_;
+  std::function<std::optional<Fault>()> look_for_outage_;
 
   mutable std::mutex mutex_;  // guards those below
   std::deque<Unread> inbox_;
@@ -138,6 +146,7 @@ class Channel {
   bool has_raised_arrival_ = false;
   std::optional<TimeLimit> time_limit_;
   std::optional<Fault> failure_;
+  std::optional<Fault> told_outage_;
   Stop* watcher_ = nullptr;
   std::function<void(const Json&)> interval_listener_;
 };

@@ -95,6 +95,11 @@ Fault PortWatch::diagnose(Fault fault) const {
   return diagnosis::fit_to_path(std::move(fault), diagnosis::path_of(endpoint_, peer_));
 }
 
+std::optional<Fault> PortWatch::present_outage(std::string_view side) const {
+  if (!is_port_down(endpoint_.port)) return {};
+  return on_side(diagnosis::outage_fault(endpoint_.port.name(), interface_, true), side);
+}
+
 void PortWatch::report(std::string_view side, result::Result& result) const {
   const verbs::Port& port = endpoint_.port;
   const bool has_failed = result.status != result::Status::ok;

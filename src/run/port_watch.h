@@ -31,6 +31,8 @@ class PortWatch {
   void note_peer(const host::Address& address) { peer_ = address; }
   /// Gives the fault the cause and the remedy that fit this port.
   Fault diagnose(Fault fault) const;
+  /// The fault to report if the link is down now. Any thread may call it.
+  std::optional<Fault> present_outage(std::string_view side) const;
   /// When the run has ended: adds the counters that moved and what they suggest, and revises the
   /// errors by what has become of the port.
   void report(std::string_view side, result::Result& result) const;

@@ -64,6 +64,7 @@ Session::~Session() {
   for (const Peer& peer : peers_) {
     peer.channel->watch(nullptr);
     peer.channel->on_interval(nullptr);
+    peer.channel->answer_abort_with(nullptr);
   }
 }
 
@@ -102,6 +103,9 @@ void Session::open_endpoint(int family) {
   result_.parameters["gid_index"] = opened.gid.index;
   PortWatch& watch =
       kept != nullptr ? watch_.emplace(opened, kept->baseline()) : watch_.emplace(opened, stop_);
+  // Freeing the QPs of a dead link can take longer than a client waits for the server's report.
+  if (side_ == Side::server && !peers_.empty())
+    channel().answer_abort_with([&watch] { return watch.present_outage(name_of(Side::server)); });
   if (const auto& peer = chosen_->peer) {
     if (peer->address) watch.note_peer(peer->address->on_interface(opened.gid.interface));
     if (side_ == Side::client && peers_.size() == 1) result_.parameters["peer_device"] = peer->port;

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.device import Device, delay
 from support.failure import assert_fails_well, rdma_objects
 from support.process import Process, shell, wait_until
 from support.tool import Server, start
@@ -113,9 +114,13 @@ def add_management_network(network):
     return "203.0.113.2"
 
 
-def start_over_management(network, name, *more):
+def start_over_management(network, name, *more, server_env=None):
     address = add_management_network(network)
-    server = Server("--device", "rxe1", "--allow-mesh", "any", host=2)
+    # A packet that waits for ARP holds its QP, and so the exit of its process, for up to 5 s.
+    for host, other in ((1, 2), (2, 1)):
+        network.change(f"ip neighbour replace 192.0.2.{other} lladdr 02:00:00:00:00:0{other}"
+                       " dev net0 nud permanent", host=host)
+    server = Server("--device", "rxe1", "--allow-mesh", "any", host=2, env=server_env)
     return start_measuring(name, f"{address}:{server.port}", "--device", "rxe0", *more)
 
 
@@ -130,6 +135,17 @@ def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
     assert_fails_well(outcome, rf"link of rxe{host - 1}:1 \(net0\) on host{host} went down",
                       returncode=1, rdma=False)
     assert_names_only(outcome, "link_down")
+
+
+@pytest.mark.newest
+def test_a_server_names_its_link_before_it_frees_its_qps(network):
+    device = Device(delay("ibv_destroy_qp", 2.5, onwards=True))
+    client = start_over_management(network, "bandwidth", server_env=device.env)
+    shell("ip -n switch link set port2 down")
+    outcome = client.wait().expect(1)
+    assert "link of rxe1:1 (net0) on host2 went down" in outcome.stderr
+    assert_names_only(outcome, "link_down")
+    assert "server" not in outcome.result["counters"], "the server's report was to come too late"
 
 
 @FULL
