@@ -31,7 +31,7 @@ std::vector<Json> longest_of(std::vector<Json> gaps, size_t most) {
   return gaps;
 }
 
-std::string heading_of(const Result& result, const Metric& count, const char* noun,
+std::string heading_of(const Result& result, const result::Metric& count, const char* noun,
                        const std::string& point, size_t shown) {
   const auto all = static_cast<uint64_t>(std::clamp(result.find(count).value_or(0), 0.0, 1e18));
   return printable_lines(

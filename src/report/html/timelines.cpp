@@ -12,7 +12,7 @@ using result::Interval;
 
 std::vector<Band> bands_of(const Result& result, const std::vector<Interval>& rows) {
   std::vector<Band> bands;
-  const auto add_gaps = [&](const Metric& count, const std::string& noun, size_t colour) {
+  const auto add_gaps = [&](const result::Metric& count, const std::string& noun, size_t colour) {
     for (const Json& gap : gaps_in(result, count)) {
       const double start = gap["start_ns"];
       const double length = gap["length_ns"];
