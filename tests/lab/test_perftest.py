@@ -98,6 +98,7 @@ MODES = [("ib_write_bw", "-b -q 3 -n 20 --report-both --report_gbits"),
 
 
 @FULL
+@pytest.mark.time_limit(300)
 @pytest.mark.parametrize("release", [DEBIAN_12, DEBIAN_13])
 @pytest.mark.parametrize("program, flags", MODES)
 def test_modes_in_both_roles(program, flags, release):

@@ -12,6 +12,9 @@ from .tool import free_port, wait_for_listener
 BANDWIDTH = ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw"]
 LATENCY = ["ib_write_lat", "ib_read_lat", "ib_send_lat", "ib_atomic_lat"]
 OURS, DEBIAN_12, DEBIAN_13 = "ours", "debian-12", "debian-13"
+# A packaged perftest that is preempted while it calibrates its clock says this, prints inf or 0
+# for its figures, and exits with 0. Only such a run is repeated.
+FAILED_CALIBRATION = "Correlation coefficient r^2"
 
 # The rows of perftest 25.01, each with the count of its numbers.
 ROWS = [(" %-7d    %-10d       %-7.2f            %-7.2f\t\t     %-7.6f", 5),
@@ -51,8 +54,11 @@ def start_pair(program, flags="", server=OURS, client=OURS, client_flags=None, *
 
 def run_pair(*arguments, **options):
     """The outcomes of the server and of the client, which must both succeed."""
-    server, client = start_pair(*arguments, **options)
-    outcomes = [end.wait(100) for end in (client, server)][::-1]
+    for _ in range(3):
+        server, client = start_pair(*arguments, **options)
+        outcomes = [end.wait(100) for end in (client, server)][::-1]
+        if not any(FAILED_CALIBRATION in outcome.stderr for outcome in outcomes):
+            break
     assert [outcome.returncode for outcome in outcomes] == [0, 0], outcomes
     return outcomes
 
