@@ -15,6 +15,8 @@ namespace {
 
 constexpr Duration kLongestBetweenLooks = 400ms;
 constexpr Duration kSleepAllowedAfterSignal = 800ms;
+// The kernel's own timers end a call's wait for the network within 5 s.
+constexpr Duration kSleepAllowedForNetwork = 6s;
 const std::filesystem::path kOwnThreads = "/proc/self/task";
 
 // As pthread_getcpuclockid makes it, which takes no thread id.
@@ -47,23 +49,30 @@ std::optional<DriverCall> driver_call_of(const std::string& thread) {
   return DriverCall{"write to " + file.filename().string(), file.filename() == "rdma_cm"};
 }
 
-Fault stuck_fault(const std::string& thread, DriverCall call, Duration slept) {
-  const std::string place = read_line(kOwnThreads / thread / "wchan");
-  return {
-      .message = "a call to the device did not finish",
-      .call = std::move(call.name),
-      .status = place.size() > 1 ? "asleep in " + place : "asleep",
-      .error_number = ETIMEDOUT,
-      .cause = fmt::format(
-          "it has not moved for {}: {}", format_time(nanoseconds(slept)),
-          call.may_await_peer
-              ? "rdma_cm waits for a peer whose packets do not arrive, or else the driver is stuck"
-              : "the driver or the firmware is stuck"),
-      .remedy = call.may_await_peer ? "see ip link on both hosts, and for Soft-iWARP sudo nft list "
-                                      "ruleset; if those are sound, read dmesg on that host"
-                                    : "read dmesg on that host; for a slow device raise --timeout",
-      .step = kDeviceStep,
-      .is_fatal = true};
+// RoCE awaits ARP for an address handle or a path. A QP cannot go while Soft-iWARP awaits the reply
+// to its request, or while a packet of Soft-RoCE awaits ARP.
+bool awaits_network(const std::string& place) {
+  return place == "rdma_addr_find_l2_eth_by_grh" || place == "siw_destroy_qp" ||
+         place == "__rxe_cleanup";
+}
+
+Fault stuck_fault(const std::string& place, DriverCall call, Duration slept) {
+  call.may_await_peer |= awaits_network(place);
+  return {.message = "a call to the device did not finish",
+          .call = std::move(call.name),
+          .status = place.size() > 1 ? "asleep in " + place : "asleep",
+          .error_number = ETIMEDOUT,
+          .cause = fmt::format(
+              "it has not moved for {}: {}", format_time(nanoseconds(slept)),
+              call.may_await_peer
+                  ? "it waits for a peer whose packets do not arrive, or else the driver is stuck"
+                  : "the driver or the firmware is stuck"),
+          .remedy = call.may_await_peer
+                        ? "see ip link on both hosts, and for Soft-iWARP sudo nft list "
+                          "ruleset; if those are sound, read dmesg on that host"
+                        : "read dmesg on that host; for a slow device raise --timeout",
+          .step = kDeviceStep,
+          .is_fatal = true};
 }
 
 /// How long each thread has gone without running. It counts looks, not time, so that a process
@@ -72,7 +81,7 @@ class Sleepers {
  public:
   explicit Sleepers(Duration period) : period_(period) {}
 
-  std::optional<Fault> look(Duration allowed) {
+  std::optional<Fault> look(Duration allowed, Duration allowed_for_network) {
     // A thread may be queueing behind another's long call, such as a huge registration.
     const Duration all = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
     const bool is_busy = all - std::exchange(all_, all) > period_ / 2;
@@ -81,7 +90,9 @@ class Sleepers {
       Sleeper& now = threads_[thread] = {.ran = cpu_time(cpu_clock_of(thread))};
       if (now.ran == before[thread].ran) now.slept = before[thread].slept + period_;
       if (now.slept < allowed || is_busy) continue;
-      if (auto call = driver_call_of(thread)) return stuck_fault(thread, *call, now.slept);
+      const std::string place = read_line(kOwnThreads / thread / "wchan");
+      if (now.slept < allowed_for_network && awaits_network(place)) continue;
+      if (auto call = driver_call_of(thread)) return stuck_fault(place, *call, now.slept);
     }
     return {};
   }
@@ -103,12 +114,13 @@ void watch_threads(Duration timeout, const Interrupt& interrupt,
   const Duration period = std::min(timeout / 4, kLongestBetweenLooks);
   const timespec pause = to_timespec(period);
   Sleepers sleepers(period);
-  sleepers.look(timeout);
+  sleepers.look(timeout, kSleepAllowedForNetwork);
   has_looked.set_value();
   pollfd stopped{stop_event, POLLIN, 0};
   for (int ready = 0; (ready = ppoll(&stopped, 1, &pause, nullptr)) <= 0;) {
     if (ready < 0) continue;
-    auto fault = sleepers.look(interrupt.is_raised() ? kSleepAllowedAfterSignal : timeout);
+    auto fault = interrupt.is_raised() ? sleepers.look(kSleepAllowedAfterSignal, 0s)
+                                       : sleepers.look(timeout, kSleepAllowedForNetwork);
     if (!fault) continue;
     if (interrupt.is_raised()) fault->kind = FaultKind::interrupted;
     int exit_code = 1;

@@ -150,6 +150,23 @@ def test_a_server_names_its_link_before_it_frees_its_qps(network):
 
 @FULL
 @pytest.mark.newest
+def test_a_qp_that_waits_for_arp_is_no_stuck_driver(network):
+    address = add_management_network(network)
+    peer = f"{address}:{Server('--device', 'rxe1', host=2).port}"
+    # The first run waits a second for ARP, which is all the time that the second has.
+    start("latency", peer, "--iterations", 1, "--wait", "event").wait().expect(0)
+    before = packets_of(1)
+    client = start(*RUNS["latency"].split(), peer, "--timeout", "1s")
+    wait_until(lambda: packets_of(1) > before + 40 or not client.running, "traffic", 60)
+    network.change("ip link set net0 arp off", host=2)
+    shell("ip neighbour flush dev net0")
+    outcome = client.wait().expect(1)
+    assert "a call to the device did not finish" not in outcome.output
+    assert_keeps_its_results(outcome)
+
+
+@FULL
+@pytest.mark.newest
 def test_connect_names_the_servers_link(network):
     client = start_over_management(network, "connect")
     shell("ip -n switch link set port2 down")
