@@ -81,6 +81,10 @@ def test_routes_that_only_a_source_rule_finds(network):
             for named in [], ["--device", "rail1_host1"]:
                 outcome = run_ok(benchmark, peer, *flags, *named)
                 assert ports_used(outcome) == ["rail1_host1", "rail1_host2"]
+        # The dialled port also wins when the management port answers its probe first.
+        network.change("tc qdisc add dev rail1 root netem delay 100ms", host=2)
+        assert ports_used(run_ok("latency", peer, *FEW, "--warmup", 0)) == [
+            "rail1_host1", "rail1_host2"]
     finally:
         for host in 1, 2:
             shell("ip rule delete table 101", host=host)
