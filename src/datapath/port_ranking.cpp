@@ -55,12 +55,13 @@ bool rate(RatedPair& pair, const PortOffers& own, const PortOffers& peer, const 
   const PortOffer& to = peer[candidate.peer];
   if (from.fabric != to.fabric) return false;
   candidate.is_certain = facts.is_one_host;
+  candidate.is_dialled = is_at(to, facts.control_target);
   const Reach by_address = reach_by_address(from, to, peer, facts);
   if (from.fabric == verbs::Fabric::roce || from.fabric == verbs::Fabric::iwarp) {
     pair.reach = by_address;
     // Beyond a gateway, TCP may have come in by another interface than the address's.
-    candidate.is_certain |= by_address == Reach::on_link && is_at(from, facts.control_source) &&
-                            is_at(to, facts.control_target);
+    candidate.is_certain |=
+        by_address == Reach::on_link && is_at(from, facts.control_source) && candidate.is_dialled;
     return by_address != Reach::none;
   }
   candidate.has_addresses = by_address <= Reach::through_gateway;
@@ -75,7 +76,7 @@ bool rate(RatedPair& pair, const PortOffers& own, const PortOffers& peer, const 
 
 auto merit_of(const RatedPair& pair, const PortOffer& from, const PortOffer& to,
               const PathFacts& facts) {
-  const bool is_dialled = is_at(to, facts.control_target);
+  const bool is_dialled = pair.candidate.is_dialled;
   const bool is_link_local = to.address && to.address->is_link_local();
   const bool has_same_name = from.port == to.port;
   return std::tuple(speed_of(from, to), !is_link_local || is_dialled,

@@ -18,6 +18,8 @@ struct PortCandidate {
   bool has_addresses = true;
   /// Both ports are of one host, or the control connection runs between them on one link.
   bool is_certain = false;
+  /// The server's port has the address that the user gave as PEER.
+  bool is_dialled = false;
 };
 
 /// What the client knows beside the offers.

@@ -52,7 +52,7 @@ std::optional<size_t> find_best(PortSearch& search) {
     const auto found = best();
     // The port that the user named must not lose to one that only answers sooner.
     return found && search.speed(*found) == search.speed(0) &&
-           (search.is_dialled(*found) || !search.is_dialled(0));
+           (search.ranked()[*found].is_dialled || !search.ranked()[0].is_dialled);
   };
   // The likeliest pair goes alone, so that no other device is opened if it works.
   search.probe(std::array<size_t, 1>{0}, search.first_wait(), is_settled);

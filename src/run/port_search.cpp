@@ -54,14 +54,8 @@ PortSearch::PortSearch(control::Channel& server, const PortSource& source, datap
     facts.control_source = if_both_see(source.control_local, reply.value("control_source", ""));
     facts.control_target = if_both_see(source.control_remote, reply.value("control_target", ""));
   }
-  dialled_ = facts.control_target;
   ranked_ = rank_pairs(own_, peer_, facts);
   probes_.resize(ranked_.size());
-}
-
-bool PortSearch::is_dialled(size_t place) const {
-  const std::optional<host::Address>& address = peer_[ranked_[place].peer].address;
-  return address && dialled_ && address->same_host(*dialled_);
 }
 
 PortSearch::Places PortSearch::places_where(const std::function<bool(size_t)>& holds) const {

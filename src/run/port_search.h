@@ -29,8 +29,6 @@ class PortSearch {
   bool works(size_t place) const {
     return ranked_[place].is_certain || finding(place) == Finding::answered;
   }
-  /// Whether the server's port in this pair has the address that the user gave as PEER.
-  bool is_dialled(size_t place) const;
   Places places_where(const std::function<bool(size_t)>& holds) const;
   std::pair<bool, double> speed(size_t place) const {
     return speed_of(own_[ranked_[place].own], peer_[ranked_[place].peer]);
@@ -69,7 +67,6 @@ class PortSearch {
   datapath::PortOffers peer_;
   std::vector<bool> needs_proof_;
   Json earlier_choice_;
-  std::optional<host::Address> dialled_;
   std::vector<datapath::PortCandidate> ranked_;
   std::vector<Probe> probes_;
   size_t started_ = 0;
