@@ -11,6 +11,9 @@ namespace rdmascope::datapath {
 
 /// All that a probe carries is a secret of this many bytes.
 constexpr size_t kProbeBytes = 32;
+/// The kernel may take a second at each end to find a new neighbour, so a shorter silence does not
+/// show that a path is dead, whatever --timeout says.
+constexpr Duration kConclusiveSilence = 2500ms;
 
 /// Sends and receives probes on one port. Nothing in it waits, and a probe may be lost.
 class ProbeSocket {

@@ -40,10 +40,12 @@ class PortSearch {
   void probe(std::span<const size_t> places, Duration longest,
              const std::function<bool()>& is_done);
   /// How long the likeliest pairs get alone; how long others get when one pair is known to work;
-  /// and how long they get otherwise. Each end may take a second to find a new IPv6 neighbour.
+  /// and how long they get otherwise.
   Duration first_wait() const { return std::min<Duration>(timeout_ / 8, 250ms); }
-  Duration short_wait() const { return std::min<Duration>(timeout_ / 4, 2500ms); }
-  Duration long_wait() const { return std::min<Duration>(timeout_ * 3 / 4, 4s); }
+  Duration short_wait() const { return std::min(timeout_ / 4, datapath::kConclusiveSilence); }
+  Duration long_wait() const {
+    return std::clamp<Duration>(timeout_ * 3 / 4, datapath::kConclusiveSilence, 4s);
+  }
 
   /// Sends the choice, with the proof if the pair at `place` has one.
   void conclude(Json choice, std::optional<size_t> place);

@@ -7,7 +7,7 @@ import pytest
 from support.device import Device, delay
 from support.failure import assert_fails_well, rdma_objects
 from support.process import Process, shell, wait_until
-from support.tool import Server, run_ok, start
+from support.tool import Server, start
 
 FULL = pytest.mark.full
 TRAFFIC = "--size 8 --duration 1m --warmup 0 --wait event"
@@ -153,8 +153,6 @@ def test_a_server_names_its_link_before_it_frees_its_qps(network):
 def test_a_qp_that_waits_for_arp_is_no_stuck_driver(network):
     address = add_management_network(network)
     peer = f"{address}:{Server('--device', 'rxe1', host=2).port}"
-    # The first run waits a second for ARP, which is all the time that the second has.
-    run_ok("latency", peer, "--iterations", 1, "--wait", "event")
     before = packets_of(1)
     client = start(*RUNS["latency"].split(), peer, "--timeout", "1s")
     wait_until(lambda: packets_of(1) > before + 40 or not client.running, "traffic", 60)

@@ -7,7 +7,7 @@ import pytest
 
 from support.device import Device
 from support.failure import assert_fails_well
-from support.mesh import start_ranks
+from support.mesh import host_file, start_ranks
 from support.process import shell
 from support.rails import leave_net0_to_management, plug
 from support.tool import Server, free_port, run, run_ok, start
@@ -103,6 +103,24 @@ def test_ports_with_only_link_local_addresses(network):
     start(*mesh, "--rank", 1, host=2, json=False)
     metrics = run_ok(*mesh, "--rank", 0).metrics
     assert (metrics["flows"], metrics["failed_flows"]) == (2, 0)
+
+
+@HOSTS
+@FULL
+@pytest.mark.parametrize("arguments", [
+    ("latency", "{peer}"), ("latency", "{peer}", "--device", "all"),
+    ("mesh", "--hosts", "{hosts}", "--benchmark", "latency")], ids=["one", "all", "mesh"])
+def test_a_short_timeout_does_not_make_a_new_neighbour_unreachable(network, arguments):
+    leave_net0_to_management(network)
+    port = free_port()
+    for host in 1, 2:
+        plug(network, host, 1, f"198.51.100.{host}/24")
+        # The kernel asks again after a second.
+        network.change("""nft 'table arp slow { chain in { type filter hook input priority 0;
+            iifname rail1 arp operation request numgen inc mod 1000 == 0 drop; }; }'""", host=host)
+        Server(*(["--allow-mesh", "any"] if "mesh" in arguments else []), host=host, port=port)
+    names = {"peer": f"host2:{port}", "hosts": host_file(f"host1:{port}", f"host2:{port}")}
+    run_ok(*(word.format(**names) for word in arguments), *FEW, "--timeout", "1s")
 
 
 @HOSTS
