@@ -1,5 +1,8 @@
 """What a stranger installs works away from the checkout, for an ordinary user."""
 
+import os
+import shutil
+
 import pytest
 
 from support.gpu import with_gpus
@@ -65,8 +68,15 @@ def test_the_built_in_suite_passes(scratch, kernel):
 @pytest.mark.full
 @pytest.mark.time_limit(600)
 @pytest.mark.two_cpus
-def test_the_hardware_check_runs_beside_its_peers():
+def test_the_hardware_check_runs_beside_peers_that_are_slow_to_listen(scratch):
+    for tool in "cmtime", "ib_read_lat":
+        (scratch / tool).write_text(f"""#!/bin/sh
+            [ "$(cat /proc/$PPID/comm)" != timeout ] || sleep 5
+            exec {shutil.which(tool)} "$@"\n""")
+        (scratch / tool).chmod(0o755)
+    # A wait that does not see its server listen outlasts the deadline.
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 50, "--rounds", 1,
+                        "--settle", 600, env={"PATH": f"{scratch}:{os.environ['PATH']}"},
                         deadline=580).expect(0).stdout
     assert table.count("| passed |") == 14 and "| no " not in table
 
@@ -77,6 +87,6 @@ def test_the_hardware_check_runs_beside_its_peers():
 def test_the_hardware_check_has_rows_for_gpu_memory():
     env = with_gpus().env | {"TEST_DEVICE_MODES": "dmabuf"}
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 20, "--rounds", 1,
-                        "--settle", 0.5, "--gpu", "cuda", env=env, deadline=580).expect(0).stdout
+                        "--gpu", "cuda", env=env, deadline=580).expect(0).stdout
     assert table.count("| passed |") == 14 + 21 and table.count("between GPUs") == 2
     assert "peermem | not on this host" in table and "Test GPU" in table
