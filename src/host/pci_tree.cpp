@@ -56,7 +56,8 @@ PciTree read_tree() {
   if (hwloc_topology_init(&made) != 0) return tree;
   const Handle<hwloc_topology, hwloc_topology_destroy> topology(made);
   // These would start GPU runtimes, call X servers, or move this thread from CPU to CPU.
-  for (const char* component : {"cuda", "nvml", "rsmi", "opencl", "levelzero", "gl", "x86"})
+  // To the tree from sysfs, "pci" adds only the vendors' names, which libpciaccess then leaks.
+  for (const char* component : {"cuda", "nvml", "rsmi", "opencl", "levelzero", "gl", "x86", "pci"})
     hwloc_topology_set_components(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
   hwloc_topology_set_flags(made, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(made, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
