@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.process import wait_until
 from support.tool import run, run_ok, start
 
 
@@ -58,8 +59,12 @@ def test_memory_does_not_grow_with_iterations():
         status = Path(f"/proc/{process.pid}/status").read_text()
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
+    def is_flat_for_a_second():
+        before = resident_kib()
+        time.sleep(1)
+        return resident_kib() - before < 256
+
     process.wait_for_output("created")
-    before = resident_kib()
-    time.sleep(1)
-    assert resident_kib() - before < 256
+    # ThreadSanitizer first fills a trace of its own, which takes a few seconds.
+    wait_until(is_flat_for_a_second, "the memory to stop growing")
     assert process.running
