@@ -93,6 +93,12 @@ TEST(Workload, MemoryDoesNotGrowWithTheIterations) {
   EXPECT_LT(bytes, 40 * kMiB);
 }
 
+TEST(Series, KeepsTheCountsOfAnIntervalWhoseEndOverflows) {
+  Series series(1, 8);
+  series.merge(Json{{"interval_ns", UINT64_MAX}, {"messages", {2, 5}}});
+  EXPECT_EQ(series.describe(1).at("messages"), Json::array({7}));
+}
+
 RC_GTEST_PROP(Series, KeepsEveryCountInItsInterval, ()) {
   const auto times = *rc::gen::container<std::vector<uint64_t>>(rc::gen::inRange<uint64_t>(0, 999));
   std::array halves{Series(10, 8), Series(10, 8)};

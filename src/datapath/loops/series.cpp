@@ -12,7 +12,7 @@ void Series::add(uint64_t from, uint64_t to, uint64_t count) {
   if (count == 0) return;
   while (to / interval_ >= counts_.size()) coarsen();
   uint64_t placed = 0;
-  for (uint64_t end = end_of_interval(from); end < to; end += interval_) {
+  for (uint64_t end = end_of_interval(from); from < end && end < to; end += interval_) {
     const auto by_then = static_cast<uint64_t>(Uint128{count} * (end - from) / (to - from));
     counts_[end / interval_ - 1] += by_then - std::exchange(placed, by_then);
   }
