@@ -153,7 +153,7 @@ def test_the_2013_wire_is_suggested_to_either_end():
     _, client = run_pair("cmtime", None, client_flags=("-s", ADDRESS, "--timeout", "1s"),
                          wait=wait_for_rdma_listener)
     assert_fails_well(client.wait(), "--wire 2013", returncode=1, rdma=False)
-    server, _ = run_pair(None, "cmtime", client_flags=("-s", ADDRESS))
+    server, _ = run_pair(None, "cmtime", client_flags=("-s", ADDRESS), wait=wait_for_rdma_listener)
     assert_fails_well(server.wait(), "--wire 2013", returncode=1, rdma=False)
 
 

@@ -12,7 +12,7 @@ from support.failure import assert_fails_well, assert_nothing_left
 from support.network import ADDRESS
 from support.old_tools import ours, tables_of
 from support.outcome import find_step
-from support.tool import free_port, run, run_ok
+from support.tool import free_port, run, run_ok, wait_for_listener
 
 pytestmark = pytest.mark.iwarp
 
@@ -87,3 +87,14 @@ def test_cmtime_leaves_out_the_pass_without_qps():
         outcome = end.wait().expect(0)
         assert (outcome.result["parameters"]["qp"], outcome.metrics["completed"]) == ("real", 5)
         assert len(tables_of(outcome.stdout)) == 1 and "without QPs is left out" in outcome.stderr
+
+
+def test_cmtime_never_lets_a_client_dial_the_listener_of_soft_iwarp():
+    """The first listener on the port stays for 3 s, and the client comes at once."""
+    device = Device(delay("rdma_destroy_id", 3))
+    common = ("-p", port := free_port(), "-c", 5)
+    server = ours("cmtime", *common, env=device.env)
+    wait_for_listener(server, port)
+    for end in ours("cmtime", *common, "-s", ADDRESS), server:
+        assert end.wait().expect(0).metrics["completed"] == 5
+    device.assert_fired()

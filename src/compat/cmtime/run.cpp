@@ -162,23 +162,22 @@ class PassRunner {
                                     : resolve(settings_.bind, family);
   }
 
-  // Soft-iWARP's listener takes the TCP port itself. There the two take turns: the RDMA one is
-  // needed only once the channel is made.
-  Descriptor listen_for_channel() {
-    while (true) {
-      try {
-        return settings_.bind.empty() ? control::listen_everywhere(settings_.port)
-                                      : control::listen_on(resolve(settings_.bind));
-      } catch (const Error& error) {
-        if (error.fault().error_number != EADDRINUSE || !acceptor_) throw;
-        acceptor_.reset();
-      }
+  // Soft-iWARP cannot listen while the channel's listener holds the TCP port. That does no harm:
+  // the RDMA listener is needed only once the channel is made.
+  void listen_beside_channel() {
+    try {
+      listen({1, settings_.link});
+    } catch (const Error& error) {
+      if (error.fault().error_number != EADDRINUSE || error.fault().call != "rdma_listen") throw;
     }
   }
 
   void await_client() {
-    listen({1, settings_.link});
-    const Descriptor listener = listen_for_channel();
+    // This one comes first, or an early client would dial Soft-iWARP's listener and be dropped.
+    const Descriptor listener = settings_.bind.empty()
+                                    ? control::listen_everywhere(settings_.port)
+                                    : control::listen_on(resolve(settings_.bind));
+    listen_beside_channel();
     channel_ = SyncChannel::gather(listener, 1, true, timeout_, stop_, [&] {
       if (!acceptor_ || !acceptor_->await(0ns)) return;
       throw Error({.message = "a client connects without a TCP channel",
