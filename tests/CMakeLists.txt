@@ -15,8 +15,22 @@ if(CMAKE_CROSSCOMPILING)
   set_tests_properties(units PROPERTIES TIMEOUT 1800)
 endif()
 
-foreach(folder device fuzz)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
+# What is preloaded into programs, or runs beside them. It is the same in every type of build, since
+# its instructions are counted with the tool's.
+add_custom_target(test-tools)
+function(rdmascope_test_tool target)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  if(NOT RDMASCOPE_ALONE)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
+  target_compile_options(${target} PRIVATE
+    -O2 -fno-strict-aliasing -fno-sanitize=all -fno-stack-protector -ftls-model=initial-exec)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(test-tools ${target})
+endfunction()
+
+foreach(folder adapter device fuzz)
+  add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,1 @@
+"""A cluster of modelled ConnectX adapters, with no guest. See docs/adapter-model.md."""
