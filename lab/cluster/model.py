@@ -47,6 +47,7 @@ class Model:
         self.environment = {"ADAPTER_MODEL": str(self.directory),
                             "LD_PRELOAD": str(build / "librdmascope-adapter-node.so")}
         self._rows: set[str] = set()
+        self._violations_taken = 0
         (self.directory / "real-sys").mkdir()
         with open(self.directory / "log", "w") as log:
             self._process = subprocess.Popen(
@@ -71,7 +72,8 @@ class Model:
 
     def update(self) -> None:
         rows = [port.table_row() for port in self.ports]
-        for port, row in zip(self.ports, rows):
+        # libibverbs lists devices in their folder's order, which on most kernels is newest first.
+        for port, row in zip(self.ports[::-1], rows[::-1]):
             if row not in self._rows:
                 self._describe(port)
         if self._rows != set(rows):
@@ -102,6 +104,12 @@ class Model:
     def records(self, kind: str) -> list[str]:
         lines = (line.partition(" ") for line in self._log().splitlines())
         return [text for its, _, text in lines if its == kind]
+
+    def take_violations(self) -> list[str]:
+        """Those since the last call."""
+        new = self.records("violation")[self._violations_taken:]
+        self._violations_taken += len(new)
+        return new
 
     def close(self) -> None:
         try:

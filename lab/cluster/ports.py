@@ -29,6 +29,7 @@ class Port:
     lanes: int = 4
     requires_grh: bool = False
     keys: list[int] = field(default_factory=lambda: [DEFAULT_KEY, 0, 0, 0])
+    more_addresses: list[str] = field(default_factory=list)
     has_dmabuf: bool = True
     pci_directory: Path | None = None
     is_dead: bool = False
@@ -69,7 +70,8 @@ class Port:
         if not self._is_roce:
             return [IPv6Address(self.prefix << 64 | self._guid)]
         return [IPv6Address(text) for text in (
-            f"fe80::ff:fe00:{self.host:x}", f"::ffff:192.0.2.{self.host}", f"2001:db8::{self.host}")]
+            f"fe80::ff:fe00:{self.host:x}", f"::ffff:192.0.2.{self.host}", f"2001:db8::{self.host}",
+            *(f"::ffff:{address}" for address in self.more_addresses))]
 
     @property
     def _lid_in_force(self) -> int:

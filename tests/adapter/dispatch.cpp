@@ -13,7 +13,7 @@ constexpr uint32_t method(uint32_t object, uint32_t id) { return object << 16 | 
 void invoke_write(Command& command) {
   // Most begin with their handle, or with a response's address and then their handle.
   const auto words = command.in<std::array<uint32_t, 4>>(UVERBS_ATTR_CORE_IN);
-  switch (command.in(UVERBS_ATTR_WRITE_CMD) & IB_USER_VERBS_CMD_COMMAND_MASK) {
+  switch (command.in(UVERBS_ATTR_WRITE_CMD)&IB_USER_VERBS_CMD_COMMAND_MASK) {
     case IB_USER_VERBS_CMD_QUERY_DEVICE: return query_device(command);
     case IB_USER_VERBS_CMD_ALLOC_PD: return allocate_pd(command);
     case IB_USER_VERBS_CMD_ALLOC_MW: return allocate_window(command);

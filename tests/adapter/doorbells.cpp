@@ -49,7 +49,8 @@ bool answer_doorbells(Uar& uar) {
     if (!doorbell) continue;
     has_rung = true;
     const auto [index_and_opcode, qp_and_size] = *doorbell;
-    const auto end = static_cast<uint16_t>((index_and_opcode >> 8) + ((qp_and_size & 0x3f) + 3) / 4);
+    const auto end =
+        static_cast<uint16_t>((index_and_opcode >> 8) + ((qp_and_size & 0x3f) + 3) / 4);
     for (Qp* qp : uar.qps)
       ring(*qp, qp->id == qp_and_size >> 8 ? std::optional(end) : std::nullopt);
   }

@@ -79,12 +79,12 @@ void register_dmabuf(Command& command) {
   mr->memory.length = command.in<uint64_t>(UVERBS_ATTR_REG_DMABUF_MR_LENGTH);
   mr->iova = command.in<uint64_t>(UVERBS_ATTR_REG_DMABUF_MR_IOVA);
   mr->access = checked_access(command.in(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS));
-  require(mr->memory.length > 0, EINVAL);
   if (offset % kPageBytes != mr->iova % kPageBytes) {
     record("violation", "a dma-buf's offset and its iova differ within a page");
     throw Refusal{EINVAL};
   }
   cover_dmabuf(*mr, command.borrow_descriptor(UVERBS_ATTR_REG_DMABUF_MR_FD), offset);
+  require(mr->memory.length > 0, EINVAL);
   command.out_handle(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, command.add(mr));
   command.out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, mr->key());
   command.out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, mr->key());

@@ -87,7 +87,7 @@ void create_qp(Command& command) {
   qp->receives = {asked.buf_addr, asked.db_addr, asked.rq_wqe_count, 1U << asked.rq_wqe_shift};
   qp->sends = {asked.buf_addr + uint64_t{qp->receives.entries} * qp->receives.stride,
                asked.db_addr + 4, asked.sq_wqe_count};
-  const bool signals_all = command.in(UVERBS_ATTR_CREATE_QP_FLAGS) & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+  const bool signals_all = command.in(UVERBS_ATTR_CREATE_QP_FLAGS)&IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
   const bool scatters = asked.flags & MLX5_QP_FLAG_SCATTER_CQE;
   qp->attributes.sq_sig_all = signals_all;
   qp->scatters_receives = scatters && qp->type != IBV_QPT_UD;

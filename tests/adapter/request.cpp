@@ -102,7 +102,8 @@ void Request::decode_datagram_address(const Qp& qp) {
   peer_qp = be32toh(vector.dqp_dct) & 0xffffff;
   qkey = be32toh(vector.key.qkey.qkey);
   if (qkey >> 31 != 0) qkey = qp.attributes.qkey;
-  if ((qp.port().is_roce || address.dlid != 0) && address.sgid_index < qp.port().gids.size()) return;
+  if ((qp.port().is_roce || address.dlid != 0) && address.sgid_index < qp.port().gids.size())
+    return;
   record("violation", "a datagram without a LID, or from a GID that is not in the table, on %s",
          qp.port().name.c_str());
   throw WorkError{MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR};

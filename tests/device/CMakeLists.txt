@@ -1,12 +1,6 @@
 # The test device: preloaded by tests and benchmarks, and never installed.
 # It links neither RDMA library, so that it can be preloaded into any program.
 file(GLOB test_device_sources CONFIGURE_DEPENDS *.cpp)
-include(CheckIncludeFileCXX)
-check_include_file_cxx(infiniband/mlx5dv.h TEST_DEVICE_HAS_MLX5DV)
-if(NOT TEST_DEVICE_HAS_MLX5DV)
-  list(FILTER test_device_sources EXCLUDE REGEX "/devx\\.cpp$")
-endif()
-
 add_library(rdmascope-test-device MODULE ${test_device_sources})
 rdmascope_test_tool(rdmascope-test-device)
 # With this directory in LD_LIBRARY_PATH, a program that opens one of these finds the test device.
@@ -17,4 +11,4 @@ endforeach()
 
 add_executable(rdmascope-test-misuse misuse/main.cpp)
 rdmascope_test_tool(rdmascope-test-misuse)
-target_link_libraries(rdmascope-test-misuse PRIVATE ibverbs rdmacm)
+target_link_libraries(rdmascope-test-misuse PRIVATE ibverbs mlx5 rdmacm)

@@ -132,7 +132,7 @@ INTERPOSE void rdma_destroy_qp(rdma_cm_id* id) {
 INTERPOSE int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attr, int* mask) {
   return intercept_posix(__func__, [&] {
     const int result = REAL(rdma_init_qp_attr)(id, attr, mask);
-    if (result == 0 && Call::made_by_program()) infiniband_cm::present(*id, *attr, *mask);
+    if (result == 0) infiniband_cm::present(*id, *attr, *mask);
     return result;
   });
 }

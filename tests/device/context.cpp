@@ -9,7 +9,6 @@
 #include <map>
 #include <mutex>
 
-#include "infiniband.h"
 #include "instant.h"
 #include "ledger.h"
 #include "paging.h"
@@ -22,22 +21,24 @@
 namespace rdmascope::test_device {
 namespace {
 
-verbs_context provider_entry_points;
 std::atomic<ibv_context*> context_with_event = nullptr;
 std::mutex contexts_mutex;
+
+std::map<const ibv_context*, verbs_context>& providers() {
+  static auto& entry_points = *new std::map<const ibv_context*, verbs_context>;
+  return entry_points;
+}
 
 std::map<int, ibv_context*>& contexts_by_fd() {
   static auto& contexts = *new std::map<int, ibv_context*>;
   return contexts;
 }
 
-void advertise(const ibv_context* context, ibv_device_attr& attr) {
-  const subnet::Port* played = subnet::port_of(context);
-  if (played != nullptr || settings().connectx) {
+void advertise(ibv_device_attr& attr) {
+  if (settings().connectx) {
     attr.vendor_id = 0x02c9;
     attr.vendor_part_id = 4123;  // a ConnectX-6
   }
-  if (played != nullptr) attr.max_pkeys = static_cast<uint16_t>(played->keys.size());
   if (settings().strict) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
   }
@@ -50,9 +51,9 @@ void advertise(const ibv_context* context, ibv_device_attr& attr) {
 int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input,
                     ibv_device_attr_ex* attr, size_t size) {
   return intercept("ibv_query_device", [&] {
-    const int error = provider().query_device_ex(context, input, attr, size);
+    const int error = provider(context).query_device_ex(context, input, attr, size);
     if (error != 0) return error;
-    advertise(context, attr->orig_attr);
+    advertise(attr->orig_attr);
     if (settings().stand_ins && size >= sizeof *attr) advertise_stand_ins(*attr);
     if (settings().paging && size >= sizeof *attr) advertise_paging(attr->odp_caps);
     return 0;
@@ -61,9 +62,7 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* input
 
 int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr, size_t size) {
   return intercept("ibv_query_port", [&] {
-    const int error = provider().query_port(context, port, attr, size);
-    if (const auto* played = infiniband::seen_by_program(context))
-      infiniband::describe(*played, *attr);
+    const int error = provider(context).query_port(context, port, attr, size);
     if (settings().efa && Call::made_by_program()) {
       attr->link_layer = IBV_LINK_LAYER_UNSPECIFIED;
       attr->flags = 0;
@@ -74,7 +73,7 @@ int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr, size_t s
 
 ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
   return intercept("ibv_alloc_mw", [&] {
-    return ledger::created(provider().context.ops.alloc_mw(pd, type), [&](ibv_mw& mw) {
+    return ledger::created(provider(pd->context).context.ops.alloc_mw(pd, type), [&](ibv_mw& mw) {
       return ledger::Entry{"mw", {pd->context, pd}, mw.handle};
     });
   });
@@ -82,7 +81,8 @@ ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
 
 int dealloc_mw(ibv_mw* mw) {
   return intercept("ibv_dealloc_mw", [&] {
-    return ledger::destroy(mw, "mw", [&] { return provider().context.ops.dealloc_mw(mw); });
+    return ledger::destroy(mw, "mw",
+                           [&] { return provider(mw->context).context.ops.dealloc_mw(mw); });
   });
 }
 
@@ -90,20 +90,23 @@ int advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* 
               uint32_t count) {
   return intercept("ibv_advise_mr", [&] {
     if (settings().paging) return check_advice(*pd, advice, flags, {ranges, count});
-    return provider().advise_mr(pd, advice, flags, ranges, count);
+    return provider(pd->context).advise_mr(pd, advice, flags, ranges, count);
   });
 }
 
 }  // namespace
 
-const verbs_context& provider() { return provider_entry_points; }
+const verbs_context& provider(const ibv_context* context) {
+  const std::lock_guard lock(contexts_mutex);
+  return providers().at(context);
+}
 
 ibv_context* adopt(ibv_context* context) {
   if (context == nullptr) return nullptr;
   verbs_context& entry_points = *verbs_get_ctx(context);
   {
     const std::lock_guard lock(contexts_mutex);
-    if (provider_entry_points.sz == 0) provider_entry_points = entry_points;
+    providers()[context] = entry_points;
     contexts_by_fd()[context->cmd_fd] = context;
   }
   ledger::add(context, {"context"});
@@ -136,13 +139,7 @@ ibv_context* context_of(int fd) {
 }
 
 INTERPOSE ibv_device** ibv_get_device_list(int* count) {
-  return intercept(__func__, [&] {
-    ibv_device** list = REAL(ibv_get_device_list)(count);
-    if (list == nullptr || !subnet::is_played()) return list;
-    const int kept = subnet::keep_own_devices(list);
-    if (count != nullptr) *count = kept;
-    return list;
-  });
+  return intercept(__func__, [&] { return REAL(ibv_get_device_list)(count); });
 }
 
 INTERPOSE ibv_context* ibv_open_device(ibv_device* device) {
@@ -165,7 +162,7 @@ INTERPOSE int ibv_close_device(ibv_context* context) {
 INTERPOSE int ibv_query_device(ibv_context* context, ibv_device_attr* attr) {
   return intercept(__func__, [&] {
     const int error = REAL(ibv_query_device)(context, attr);
-    if (error == 0) advertise(context, *attr);
+    if (error == 0) advertise(*attr);
     return error;
   });
 }

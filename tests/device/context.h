@@ -4,9 +4,8 @@
 
 namespace rdmascope::test_device {
 
-/// The provider's own entry points, as they were before the device took their places. The device
-/// assumes that all contexts of a process have one provider.
-const verbs_context& provider();
+/// The provider's own entry points, as they were before the device took their places.
+const verbs_context& provider(const ibv_context* context);
 
 /// Takes over the calls that the headers make through a context. Returns it; null stays null.
 ibv_context* adopt(ibv_context* context);

@@ -10,6 +10,7 @@
 
 #include "intercept.h"
 #include "journal.h"
+#include "queues.h"
 #include "settings.h"
 #include "work.h"
 
@@ -32,10 +33,14 @@ struct Srd {
 thread_local bool makes_srd = false;
 std::mutex srds_mutex;
 
+std::map<const void*, Srd>& srds() {
+  static auto& all = *new std::map<const void*, Srd>;
+  return all;
+}
+
 Srd& srd_of(const void* qp) {
-  static auto& srds = *new std::map<const void*, Srd>;
   const std::lock_guard lock(srds_mutex);
-  return srds[qp];
+  return srds()[qp];
 }
 
 uint32_t abilities() {
@@ -82,7 +87,7 @@ int join_underneath(ibv_qp& qp, uint32_t peer) {
         {IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                           IBV_QP_MAX_QP_RD_ATOMIC}}) {
     attr.qp_state = state;
-    if (const int error = REAL(ibv_modify_qp)(&qp, &attr, IBV_QP_STATE | mask)) return error;
+    if (const int error = modify_underneath(qp, attr, IBV_QP_STATE | mask)) return error;
     work::note_modified(qp, attr, IBV_QP_STATE | mask);
   }
   return 0;
@@ -136,6 +141,16 @@ void check_requests(ibv_qp_ex& target) {
 
 bool is_making_srd() { return makes_srd; }
 
+bool is_srd(const ibv_qp& qp) {
+  const std::lock_guard lock(srds_mutex);
+  return srds().contains(&qp);
+}
+
+void forget(const ibv_qp& qp) {
+  const std::lock_guard lock(srds_mutex);
+  srds().erase(&qp);
+}
+
 int modify_srd(ibv_qp& qp, const ibv_qp_attr& attr, int mask) {
   int needed = IBV_QP_STATE;
   if (attr.qp_state == IBV_QPS_INIT) needed |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
@@ -172,7 +187,6 @@ INTERPOSE ibv_qp* efadv_create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* 
   ibv_qp* qp = ibv_create_qp_ex(context, &underneath);
   makes_srd = false;
   if (qp == nullptr) return nullptr;
-  qp->qp_type = IBV_QPT_DRIVER;
   check_requests(*reinterpret_cast<ibv_qp_ex*>(qp));
   return qp;
 }

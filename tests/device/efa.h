@@ -8,6 +8,8 @@ namespace rdmascope::test_device::efa {
 
 /// Whether the QP that is being made is the one underneath.
 bool is_making_srd();
+bool is_srd(const ibv_qp& qp);
+void forget(const ibv_qp& qp);
 /// ibv_modify_qp, for a QP of the type IBV_QPT_DRIVER.
 int modify_srd(ibv_qp& qp, const ibv_qp_attr& attr, int mask);
 

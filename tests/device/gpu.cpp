@@ -1,5 +1,6 @@
 #include "gpu.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +18,8 @@ namespace rdmascope::test_device::gpu {
 namespace {
 
 constexpr size_t kHostPage = 4096;
+/// HSA exports the block that an allocation is part of, which here starts this much before it.
+constexpr size_t kLeadIn = 2 * kHostPage;
 
 struct Allocation {
   int gpu;
@@ -24,8 +27,6 @@ struct Allocation {
   int memfd;
   uint8_t* view;
   bool is_synchronous;
-  /// Where the last dma-buf of it starts.
-  uint64_t exported_from = 0;
   std::set<const ibv_mr*> regions = {};
 };
 
@@ -48,19 +49,9 @@ ino_t inode_of(int descriptor) {
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
-ibv_mr* refuse(int error) {
-  errno = error;
-  return nullptr;
-}
-
-ibv_mr* register_view(ibv_pd& pd, uint64_t pointer, size_t bytes, uint64_t iova, unsigned access) {
-  uint8_t* view = bytes_at(pointer, bytes);
-  if (view == nullptr) return nullptr;
-  Allocation& allocation = holder_of(pointer)->second;
+void note_region(Allocation& allocation, const ibv_mr& region) {
   if (!allocation.is_synchronous) violation(EINVAL, "GPU memory registered without SYNC_MEMOPS");
-  ibv_mr* region = REAL(ibv_reg_mr_iova2)(&pd, view, bytes, iova, access);
-  if (region != nullptr) allocation.regions.insert(region);
-  return region;
+  allocation.regions.insert(&region);
 }
 
 }  // namespace
@@ -87,9 +78,9 @@ int allocate(int gpu, size_t bytes, bool is_synchronous, uint64_t& pointer) {
   const std::lock_guard lock(allocations_mutex);
   if (bytes > free_bytes(gpu)) return kOutOfMemory;
   const int memfd = memfd_create("gpu", MFD_CLOEXEC);
-  if (memfd < 0 || ftruncate(memfd, static_cast<off_t>(bytes)) != 0) return kOutOfMemory;
-  auto* view =
-      static_cast<uint8_t*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0));
+  if (memfd < 0 || ftruncate(memfd, static_cast<off_t>(kLeadIn + bytes)) != 0) return kOutOfMemory;
+  auto* view = static_cast<uint8_t*>(
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, kLeadIn));
   // A GPU's pages have 64 KiB. The addresses are never used again, so a stale one faults too.
   constexpr uint64_t kGpuPage = 65'536;
   void* hole = mmap(nullptr, bytes + kGpuPage, PROT_NONE,
@@ -127,10 +118,11 @@ int export_range(uint64_t pointer, size_t bytes, bool starts_at_pointer, int& de
   if (pointer % kHostPage != 0 || bytes % kHostPage != 0)
     return violation(kInvalidValue, "exported a range that is not whole pages");
   auto& [start, allocation] = *holder_of(pointer);
-  // HSA exports the block that an allocation is part of, so its offsets are not 0.
-  allocation.exported_from = starts_at_pointer ? pointer : start - 2 * kHostPage;
-  offset = pointer - allocation.exported_from;
-  descriptor = dup(allocation.memfd);
+  const uint64_t in_file = kLeadIn + pointer - start;
+  offset = starts_at_pointer ? 0 : in_file;
+  descriptor =
+      open(("/proc/self/fd/" + std::to_string(allocation.memfd)).c_str(), O_RDWR | O_CLOEXEC);
+  lseek(descriptor, static_cast<off_t>(in_file - offset), SEEK_SET);
   return 0;
 }
 
@@ -159,23 +151,18 @@ bool& has_unflushed_writes() {
 
 ibv_mr* register_peer_memory(ibv_pd& pd, uint64_t pointer, size_t bytes, unsigned access) {
   const std::lock_guard lock(allocations_mutex);
-  return settings().has_peer_memory ? register_view(pd, pointer, bytes, pointer, access)
-                                    : refuse(EFAULT);
+  uint8_t* view = settings().has_peer_memory ? bytes_at(pointer, bytes) : nullptr;
+  errno = EFAULT;
+  ibv_mr* region = view ? REAL(ibv_reg_mr_iova2)(&pd, view, bytes, pointer, access) : nullptr;
+  if (region != nullptr) note_region(holder_of(pointer)->second, *region);
+  return region;
 }
 
-ibv_mr* register_dmabuf(ibv_pd& pd, uint64_t offset, size_t bytes, uint64_t iova, int descriptor,
-                        unsigned access) {
+void note_dmabuf_region(const ibv_mr& region, int descriptor) {
   const std::lock_guard lock(allocations_mutex);
-  if (!settings().has_dmabuf) return refuse(EOPNOTSUPP);
-  const auto found = std::ranges::find(allocations(), inode_of(descriptor), [](const auto& entry) {
-    return inode_of(entry.second.memfd);
-  });
-  if (found == allocations().end()) return refuse(EBADF);
-  if (offset % kHostPage != iova % kHostPage)
-    return refuse(violation(EINVAL, "a dma-buf's offset and its iova differ within a page"));
-  ibv_mr* region = register_view(pd, found->second.exported_from + offset, bytes, iova, access);
-  if (region != nullptr) region->addr = reinterpret_cast<void*>(offset);
-  return region;
+  for (auto& [pointer, allocation] : allocations()) {
+    if (inode_of(allocation.memfd) == inode_of(descriptor)) note_region(allocation, region);
+  }
 }
 
 void forget(const ibv_mr& region) {

@@ -22,7 +22,7 @@ uint64_t free_bytes(int gpu);
 int allocate(int gpu, size_t bytes, bool is_synchronous, uint64_t& pointer);
 int release(uint64_t pointer);
 int make_synchronous(uint64_t pointer);
-/// `offset` is where the pointer is in the dma-buf.
+/// The dma-buf is the memfd from its file position on, and `offset` is where the pointer is in it.
 int export_range(uint64_t pointer, size_t bytes, bool starts_at_pointer, int& descriptor,
                  uint64_t& offset);
 
@@ -35,9 +35,9 @@ uint8_t* reach(uint64_t address);
 /// Completions have come since the last flush.
 bool& has_unflushed_writes();
 
+/// As the module for peer memory does, this shows the driver where the bytes are.
 ibv_mr* register_peer_memory(ibv_pd& pd, uint64_t pointer, size_t bytes, unsigned access);
-ibv_mr* register_dmabuf(ibv_pd& pd, uint64_t offset, size_t bytes, uint64_t iova, int descriptor,
-                        unsigned access);
+void note_dmabuf_region(const ibv_mr& region, int descriptor);
 void forget(const ibv_mr& region);
 
 }  // namespace rdmascope::test_device::gpu

@@ -8,20 +8,27 @@
 
 #include "intercept.h"
 #include "journal.h"
-#include "subnet.h"
+#include "model_ports.h"
 
 namespace rdmascope::test_device::infiniband_cm {
 namespace {
 
-using subnet::Port;
+using namespace model_ports;
 
 // The kernel zeroes the first byte of a request's private data, and takes a request whose second
 // byte starts with 4 or 6 for one over IP. Here neither byte arrives.
 constexpr uint8_t kHeaderBytes = 2;
 
 const sockaddr_ib* played_address(const sockaddr* address) {
-  const bool is_played = subnet::is_played() && address != nullptr && address->sa_family == AF_IB;
+  const bool is_played = address != nullptr && address->sa_family == AF_IB && !all().empty();
   return is_played ? reinterpret_cast<const sockaddr_ib*>(address) : nullptr;
+}
+
+const Port* port_of(const rdma_cm_id& id) { return port_at(id.route.addr.src_addr); }
+
+int attached(rdma_cm_id& id, int result) {
+  if (result == 0) attach(id);
+  return result;
 }
 
 int refuse(int error) {
@@ -46,30 +53,29 @@ sockaddr_in ip_address(in_addr address, uint64_t service) {
 
 template <class Predicate>
 const Port* first_port(Predicate is_wanted) {
-  const auto found = std::ranges::find_if(subnet::ports(), is_wanted);
-  return found == subnet::ports().end() ? nullptr : &*found;
+  const auto found = std::ranges::find_if(all(), is_wanted);
+  return found == all().end() ? nullptr : &*found;
 }
 
 // As the kernel chooses for an id that is bound to no port.
 const Port* port_toward(const sockaddr_ib& destination) {
   const auto is_usable = [&](const Port& port) {
-    return subnet::is_own(port) && port.state == IBV_PORT_ACTIVE &&
-           port.index_of(ntohs(destination.sib_pkey));
+    return is_own(port) && port.state == IBV_PORT_ACTIVE &&
+           index_of(port, ntohs(destination.sib_pkey));
   };
   const Port* itself = first_port(
       [&](const Port& port) { return is_usable(port) && port.has_gid(&destination.sib_addr); });
   return itself != nullptr ? itself : first_port([&](const Port& port) {
     return is_usable(port) &&
-           port.gid.global.subnet_prefix == destination.sib_addr.sib_subnet_prefix;
+           port.gids.front().global.subnet_prefix == destination.sib_addr.sib_subnet_prefix;
   });
 }
 
 ibv_ah_attr path_of(const rdma_cm_id& id, const Port& own, uint8_t service_level) {
-  const Port* peer = subnet::port_at(id.route.addr.dst_sin.sin_addr);
+  const Port* peer = port_at(id.route.addr.dst_addr);
   if (peer == nullptr) return {};
-  const bool is_global = own.requires_grh || peer->requires_grh ||
-                         own.gid.global.subnet_prefix != peer->gid.global.subnet_prefix;
-  return {.grh = {.dgid = peer->gid, .hop_limit = UINT8_MAX},
+  const bool is_global = own.requires_grh || peer->requires_grh || !own.shares_subnet_with(*peer);
+  return {.grh = {.dgid = peer->gids.front(), .hop_limit = UINT8_MAX},
           .dlid = peer->lid,
           .sl = service_level,
           .is_global = is_global,
@@ -89,23 +95,23 @@ int bind(rdma_cm_id& id, sockaddr* address) {
   sockaddr_in underneath = ip_address({INADDR_ANY}, service);
   if (!ib_addr_any(&source->sib_addr)) {
     const Port* own = first_port(
-        [&](const Port& port) { return subnet::is_own(port) && port.has_gid(&source->sib_addr); });
+        [&](const Port& port) { return is_own(port) && port.has_gid(&source->sib_addr); });
     if (own == nullptr) return refuse(ENODEV);
     const uint16_t key = ntohs(source->sib_pkey);
-    if (!own->index_of(key)) {
+    if (!index_of(*own, key)) {
       return refuse(
           violation(EINVAL, "bound with key %#06x, which %s lacks", key, own->name.c_str()));
     }
-    underneath.sin_addr = own->address(key);
+    underneath.sin_addr = address_of(*own, key);
   }
-  return REAL(rdma_bind_addr)(&id, reinterpret_cast<sockaddr*>(&underneath));
+  return attached(id, REAL(rdma_bind_addr)(&id, reinterpret_cast<sockaddr*>(&underneath)));
 }
 
 int resolve(rdma_cm_id& id, sockaddr* source, sockaddr* destination, int timeout_ms) {
   const sockaddr_ib* target = played_address(destination);
   const bool is_bound = id.route.addr.src_addr.sa_family != AF_UNSPEC;
   if (target == nullptr) {
-    if (subnet::port_of(id.verbs) == nullptr)
+    if (port_of(id) == nullptr)
       return REAL(rdma_resolve_addr)(&id, source, destination, timeout_ms);
     return refuse(violation(EINVAL, "an IP address as the destination of a GID"));
   }
@@ -118,26 +124,24 @@ int resolve(rdma_cm_id& id, sockaddr* source, sockaddr* destination, int timeout
         violation(EINVAL, "dialled service %#" PRIx64 " in port space %#x", service, id.ps));
   }
   if (source != nullptr && !is_bound && bind(id, source) != 0) return -1;
-  const Port* bound = subnet::port_of(id.verbs);
+  const Port* bound = port_of(id);
   const Port* own = bound != nullptr ? bound : port_toward(*target);
   if (own == nullptr) return refuse(ENODEV);
-  const uint16_t key = own->key_at(bound != nullptr ? id.route.addr.src_sin.sin_addr
-                                                    : own->address(ntohs(target->sib_pkey)));
-  const Port* peer = first_port(
-      [&](const Port& port) { return port.has_gid(&target->sib_addr) && own->reaches(port, key); });
-  sockaddr_in from = ip_address(own->address(key), 0);
-  sockaddr_in to = ip_address(peer != nullptr ? peer->address(key) : own->nowhere(), service);
-  return REAL(rdma_resolve_addr)(&id, reinterpret_cast<sockaddr*>(&from),
-                                 reinterpret_cast<sockaddr*>(&to), timeout_ms);
+  const uint16_t key = key_at(*own, bound != nullptr ? id.route.addr.src_sin.sin_addr
+                                                     : address_of(*own, ntohs(target->sib_pkey)));
+  const Port* peer = first_port([&](const Port& port) {
+    return port.has_gid(&target->sib_addr) && reaches(*own, port, key);
+  });
+  sockaddr_in from = ip_address(address_of(*own, key), 0);
+  sockaddr_in to = ip_address(peer != nullptr ? address_of(*peer, key) : nowhere(), service);
+  return attached(id, REAL(rdma_resolve_addr)(&id, reinterpret_cast<sockaddr*>(&from),
+                                              reinterpret_cast<sockaddr*>(&to), timeout_ms));
 }
 
-int more_private_bytes(const rdma_cm_id& id) {
-  return subnet::port_of(id.verbs) != nullptr ? kHeaderBytes : 0;
-}
+int more_private_bytes(const rdma_cm_id& id) { return port_of(id) != nullptr ? kHeaderBytes : 0; }
 
 int connect(rdma_cm_id& id, rdma_conn_param* parameters) {
-  if (subnet::port_of(id.verbs) == nullptr || parameters == nullptr)
-    return REAL(rdma_connect)(&id, parameters);
+  if (port_of(id) == nullptr || parameters == nullptr) return REAL(rdma_connect)(&id, parameters);
   const auto* data = static_cast<const uint8_t*>(parameters->private_data);
   const uint8_t header = std::min(parameters->private_data_len, kHeaderBytes);
   if (std::any_of(data, data + header, [](uint8_t byte) { return byte != 0; })) {
@@ -151,10 +155,11 @@ int connect(rdma_cm_id& id, rdma_conn_param* parameters) {
 }
 
 void present(rdma_cm_event& event) {
-  const Port* own = subnet::port_of(event.id->verbs);
+  const Port* own = port_of(*event.id);
   if (own == nullptr) return;
+  attach(*event.id);
   if (event.event == RDMA_CM_EVENT_ROUTE_RESOLVED &&
-      subnet::port_at(event.id->route.addr.dst_sin.sin_addr) == nullptr) {
+      port_at(event.id->route.addr.dst_addr) == nullptr) {
     event.event = RDMA_CM_EVENT_ROUTE_ERROR;
     event.status = -EINVAL;  // the subnet administrator has no such path
   } else if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
@@ -170,10 +175,10 @@ void present(rdma_cm_event& event) {
 }
 
 void present(const rdma_cm_id& id, ibv_qp_attr& attr, int mask) {
-  const Port* own = subnet::port_of(id.verbs);
+  const Port* own = port_of(id);
   if (own == nullptr) return;
   if (mask & IBV_QP_PKEY_INDEX) {
-    attr.pkey_index = own->index_of(own->key_at(id.route.addr.src_sin.sin_addr)).value_or(0);
+    attr.pkey_index = index_of(*own, key_at(*own, id.route.addr.src_sin.sin_addr)).value_or(0);
   }
   if (mask & IBV_QP_AV) attr.ah_attr = path_of(id, *own, attr.ah_attr.sl);
 }

@@ -2,8 +2,9 @@
 
 #include <rdma/rdma_cma.h>
 
-/// rdma_cm over AF_IB on the played ports. The kernel gets the IP addresses underneath. Whatever is
-/// not on a played port passes unchanged. Those that return an int give 0, or -1 with errno set.
+/// rdma_cm over AF_IB on the adapter model's ports. The kernel makes the handshake, between the IP
+/// addresses that stand for them, and the model carries the data. Whatever is not on such a port
+/// passes unchanged. Those that return an int give 0, or -1 with errno set.
 namespace rdmascope::test_device::infiniband_cm {
 
 int bind(rdma_cm_id& id, sockaddr* address);

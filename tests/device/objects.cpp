@@ -3,7 +3,6 @@
 #include <infiniband/verbs.h>
 
 #include "gpu.h"
-#include "infiniband.h"
 #include "journal.h"
 #include "ledger.h"
 #include "paging.h"
@@ -54,9 +53,9 @@ INTERPOSE ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uin
 INTERPOSE ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova,
                                     int descriptor, int access) {
   return intercept(__func__, [&] {
-    return ledger::created(
-        gpu::register_dmabuf(*pd, offset, length, iova, descriptor, static_cast<unsigned>(access)),
-        describe_mr);
+    ibv_mr* region = REAL(ibv_reg_dmabuf_mr)(pd, offset, length, iova, descriptor, access);
+    if (region != nullptr) gpu::note_dmabuf_region(*region, descriptor);
+    return ledger::created(region, describe_mr);
   });
 }
 
@@ -88,9 +87,7 @@ INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
       errno = violation(EINVAL, "an address without a GID, which is all that EFA has");
       return nullptr;
     }
-    ibv_ah_attr underneath = *attr;
-    if (infiniband::translate(*pd->context, underneath) != 0) return nullptr;
-    return ledger::created(REAL(ibv_create_ah)(pd, &underneath), describe_ah);
+    return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah);
   });
 }
 

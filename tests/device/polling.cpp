@@ -4,8 +4,8 @@
 
 #include "context.h"
 #include "gpu.h"
-#include "infiniband.h"
 #include "intercept.h"
+#include "queues.h"
 #include "work_state.h"
 
 namespace rdmascope::test_device::work {
@@ -44,7 +44,7 @@ void fail_completion(QpState& qp, ibv_wc& completion, ibv_wc_status status) {
   qp.flushing = true;
   ibv_qp_attr attr{};
   attr.qp_state = IBV_QPS_ERR;
-  REAL(ibv_modify_qp)(qp.qp, &attr, IBV_QP_STATE);
+  modify_underneath(*qp.qp, attr, IBV_QP_STATE);
   if (status == IBV_WC_FATAL_ERR) plant_async_event(*qp.qp->context);
 }
 
@@ -58,7 +58,6 @@ bool deliver(const ibv_cq& cq, ibv_wc& completion) {
   if (completion.status == IBV_WC_SUCCESS && qp.flushing) completion.status = IBV_WC_WR_FLUSH_ERR;
   if (completion.status == IBV_WC_SUCCESS) {
     const bool is_receive = (completion.opcode & IBV_WC_RECV) != 0;
-    infiniband::present(*qp.qp, completion);
     const Fault* fault = (is_receive ? receives : sends).pass();
     if (asks_for(fault, Action::swallow)) return false;
     free_slots(qp, is_receive);
@@ -76,7 +75,7 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
   static Site& site = Site::named("ibv_poll_cq");
   const Call call(site);
   if (call.fails()) return -1;
-  const int polled = provider().context.ops.poll_cq(cq, most, completions);
+  const int polled = provider(cq->context).context.ops.poll_cq(cq, most, completions);
   if (polled <= 0) return polled;
   gpu::has_unflushed_writes() = true;
   const std::lock_guard lock(state().mutex);

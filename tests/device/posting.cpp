@@ -9,7 +9,6 @@
 
 #include "context.h"
 #include "gpu.h"
-#include "infiniband.h"
 #include "intercept.h"
 #include "journal.h"
 #include "work_state.h"
@@ -78,9 +77,10 @@ int check_send(const QpState& qp, const ibv_send_wr& request) {
 }
 
 void owe_completion(ibv_cq* cq) {
-  if (++state().cqs[cq].owed > cq->cqe && settings().strict) {
+  CqState& own = state().cqs[cq];
+  if (++own.owed > own.entries && settings().strict) {
     violation(EOVERFLOW, "CQ overrun: more completions can be outstanding than its %d entries",
-              cq->cqe);
+              own.entries);
   }
 }
 
@@ -130,7 +130,6 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
     if (asks_for(fault, Action::flip)) corrupt(qp, request, fault->value % length);
   }
   if (settings().cached_keys > 0 && request.num_sge > 0) translate(request.sg_list->lkey);
-  infiniband::prepare_send(*qp.qp, request);
   ++qp.sends_posted;
   if (qp.signal_all || (request.send_flags & IBV_SEND_SIGNALED)) {
     qp.signalled.push_back(qp.sends_posted);
@@ -139,14 +138,11 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
   return 0;
 }
 
-int admit_receive(QpState& qp, const ibv_recv_wr& request) {
+int admit_receive(QpState& qp) {
   if (qp.broken) return 0;
   if (settings().strict && qp.receives_posted >= qp.capacity.max_recv_wr) {
     return violation(ENOMEM, "receive queue overflow: it has %u slots", qp.capacity.max_recv_wr);
   }
-  if (qp.scatters_to_cqe && request.num_sge > 0 && gpu::holds(request.sg_list->addr))
-    return violation(EFAULT, "a receive in GPU memory on a QP with scatter-to-CQE");
-  infiniband::note_receive(*qp.qp, request);
   ++qp.receives_posted;
   owe_completion(qp.qp->recv_cq);
   return 0;
@@ -159,7 +155,7 @@ int64_t room_for(const ibv_srq* srq) {
     if (qp.qp->srq == srq) cqs.insert(qp.qp->recv_cq);
   }
   int64_t entries = 0;
-  for (const ibv_cq* cq : cqs) entries += cq->cqe;
+  for (const ibv_cq* cq : cqs) entries += state().cqs[cq].entries;
   return cqs.empty() ? INT64_MAX : entries;
 }
 
@@ -205,7 +201,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* requests, ibv_send_wr** refused) {
   return intercept("ibv_post_send", [&] {
     return post_admitted(
         requests, refused, [&](ibv_send_wr& copy) { return admit_send(state().of(*qp), copy); },
-        [&](auto... list) { return provider().context.ops.post_send(qp, list...); });
+        [&](auto... list) { return provider(qp->context).context.ops.post_send(qp, list...); });
   });
 }
 
@@ -213,8 +209,8 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   *refused = requests;
   return intercept("ibv_post_recv", [&] {
     return post_admitted(
-        requests, refused, [&](ibv_recv_wr& copy) { return admit_receive(state().of(*qp), copy); },
-        [&](auto... list) { return provider().context.ops.post_recv(qp, list...); });
+        requests, refused, [&](ibv_recv_wr&) { return admit_receive(state().of(*qp)); },
+        [&](auto... list) { return provider(qp->context).context.ops.post_recv(qp, list...); });
   });
 }
 
@@ -223,7 +219,9 @@ int post_srq_recv(ibv_srq* srq, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   return intercept("ibv_post_srq_recv", [&] {
     return post_admitted(
         requests, refused, [&](ibv_recv_wr&) { return admit_shared_receive(srq); },
-        [&](auto... list) { return provider().context.ops.post_srq_recv(srq, list...); });
+        [&](auto... list) {
+          return provider(srq->context).context.ops.post_srq_recv(srq, list...);
+        });
   });
 }
 

@@ -3,11 +3,12 @@
 #include "queues.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 #include "context.h"
 #include "efa.h"
 #include "extended.h"
-#include "infiniband.h"
 #include "instant.h"
 #include "journal.h"
 #include "ledger.h"
@@ -17,16 +18,27 @@
 namespace rdmascope::test_device {
 namespace {
 
+std::mutex extended_qps_mutex;
+
+std::set<const ibv_qp*>& extended_qps() {
+  static auto& qps = *new std::set<const ibv_qp*>;
+  return qps;
+}
+
+void note_whether_extended(const ibv_qp* qp, bool is_extended) {
+  const std::lock_guard lock(extended_qps_mutex);
+  extended_qps().erase(qp);
+  if (is_extended) extended_qps().insert(qp);
+}
+
 ibv_cq* adopt_cq(ibv_cq* cq, int entries, bool is_extended) {
   if (cq == nullptr) return nullptr;
-  // Soft-RoCE rounds up, which hides a queue that is too small.
-  if (settings().strict) cq->cqe = entries;
   ledger::add(cq, {"cq", {cq->context, cq->channel}, cq->handle});
   auto* extended_cq = is_extended ? reinterpret_cast<ibv_cq_ex*>(cq) : nullptr;
   if (instant::is_on(*cq->context)) {
     instant::add_cq(*cq, extended_cq);
   } else {
-    work::add_cq(*cq);
+    work::add_cq(*cq, entries);
     if (extended_cq) extended::install(*extended_cq);
   }
   return cq;
@@ -38,7 +50,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) {
       errno = EOPNOTSUPP;
       return nullptr;
     }
-    ibv_cq_ex* cq = provider().create_cq_ex(context, attr);
+    ibv_cq_ex* cq = provider(context).create_cq_ex(context, attr);
     adopt_cq(ibv_cq_ex_to_cq(cq), static_cast<int>(attr->cqe), true);
     return cq;
   });
@@ -65,6 +77,7 @@ ibv_qp* create_qp(Attributes& attr, std::optional<uint64_t> send_ops, Create cre
   qp->qp_type = attr.qp_type;
   if (settings().strict) attr.cap = asked;
   ledger::add(qp, {"qp", {qp->context, qp->pd, qp->send_cq, qp->recv_cq, qp->srq}, qp->handle});
+  note_whether_extended(qp, send_ops.has_value());
   auto* extended_qp = send_ops ? reinterpret_cast<ibv_qp_ex*>(qp) : nullptr;
   if (instant::is_on(*qp->context)) {
     instant::add_qp(*qp, extended_qp, attr.sq_sig_all != 0);
@@ -79,7 +92,8 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) {
   return intercept("ibv_create_qp", [&] {
     std::optional<uint64_t> send_ops;
     if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) send_ops = attr->send_ops_flags;
-    return create_qp(*attr, send_ops, [&] { return provider().create_qp_ex(context, attr); });
+    return create_qp(*attr, send_ops,
+                     [&] { return provider(context).create_qp_ex(context, attr); });
   });
 }
 
@@ -104,6 +118,16 @@ int check_read_depths(const ibv_qp_attr& attr, int mask) {
 }
 
 }  // namespace
+
+int modify_underneath(ibv_qp& qp, ibv_qp_attr& attr, int mask) {
+  std::unique_lock lock(extended_qps_mutex);
+  auto* extended = extended_qps().contains(&qp) ? reinterpret_cast<ibv_qp_ex*>(&qp) : nullptr;
+  lock.unlock();
+  const auto complete = extended ? extended->wr_complete : nullptr;
+  const int error = REAL(ibv_modify_qp)(&qp, &attr, mask);
+  if (extended) extended->wr_complete = complete;
+  return error;
+}
 
 void intercept_queue_creation(verbs_context& entry_points) {
   if (entry_points.create_cq_ex) entry_points.create_cq_ex = create_cq_ex;
@@ -164,15 +188,13 @@ INTERPOSE ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
 
 INTERPOSE int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
   return intercept(__func__, [&] {
-    if (qp->qp_type == IBV_QPT_DRIVER) return efa::modify_srd(*qp, *attr, mask);
+    if (efa::is_srd(*qp)) return efa::modify_srd(*qp, *attr, mask);
     if (settings().stand_ins && qp->qp_type == IBV_QPT_RAW_PACKET) {
       return modify_raw_qp(*qp, *attr, mask);
     }
     if (const int error = settings().strict ? check_read_depths(*attr, mask) : 0) return error;
     if (settings().trace) record_path(*attr, mask);
-    ibv_qp_attr underneath = *attr;
-    if (const int error = infiniband::translate(*qp, underneath, mask)) return error;
-    const int error = REAL(ibv_modify_qp)(qp, &underneath, mask);
+    const int error = modify_underneath(*qp, *attr, mask);
     if (error == 0 && !instant::is_on(*qp->context)) work::note_modified(*qp, *attr, mask);
     if (settings().trace && (mask & IBV_QP_AV)) record("path", "sl %d", attr->ah_attr.sl);
     return error;
@@ -196,7 +218,7 @@ INTERPOSE int ibv_destroy_qp(ibv_qp* qp) {
   return intercept(__func__, [&] {
     return ledger::destroy(qp, "qp", [&] {
       if (!instant::is_on(*qp->context)) work::remove_qp(*qp);
-      infiniband::forget(*qp);
+      efa::forget(*qp);
       return REAL(ibv_destroy_qp)(qp);
     });
   });

@@ -29,7 +29,6 @@ constexpr std::pair<std::string_view, bool Settings::*> kModes[] = {
     {"efa", &Settings::efa},
     {"connectx", &Settings::connectx},
     {"time-answers", &Settings::times_answers},
-    {"dmabuf", &Settings::has_dmabuf},
     {"peermem", &Settings::has_peer_memory},
     {"rocm", &Settings::has_rocm},
     {"old-gpus", &Settings::has_old_gpus},

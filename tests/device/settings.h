@@ -29,7 +29,6 @@ struct Settings {
   bool efa = false;
   bool connectx = false;
   bool times_answers = false;
-  bool has_dmabuf = false;
   bool has_peer_memory = false;
   bool has_rocm = false;
   bool has_old_gpus = false;

@@ -1,8 +1,5 @@
 #include "work.h"
 
-#include <cstdlib>
-#include <string_view>
-
 #include "context.h"
 #include "intercept.h"
 #include "journal.h"
@@ -12,8 +9,9 @@ namespace rdmascope::test_device::work {
 namespace {
 
 int req_notify_cq(ibv_cq* cq, int solicited_only) {
-  return intercept("ibv_req_notify_cq",
-                   [&] { return provider().context.ops.req_notify_cq(cq, solicited_only); });
+  return intercept("ibv_req_notify_cq", [&] {
+    return provider(cq->context).context.ops.req_notify_cq(cq, solicited_only);
+  });
 }
 
 }  // namespace
@@ -31,9 +29,9 @@ void install(ibv_context_ops& ops) {
   ops.req_notify_cq = req_notify_cq;
 }
 
-void add_cq(ibv_cq& cq) {
+void add_cq(ibv_cq& cq, int entries) {
   const std::lock_guard lock(state().mutex);
-  state().cqs[&cq] = {};
+  state().cqs[&cq] = {.entries = entries};
 }
 
 void remove_cq(ibv_cq& cq) {
@@ -67,9 +65,6 @@ void add_qp(ibv_qp& qp, const ibv_qp_cap& capacity, bool signal_all, uint64_t se
   added.capacity = capacity;
   added.signal_all = signal_all;
   added.send_ops = send_ops;
-  const char* scatter = std::getenv("MLX5_SCATTER_TO_CQE");
-  added.scatters_to_cqe = scatter == nullptr || std::string_view(scatter) != "0";
-  if (settings().trace) record("scatter", "%s", added.scatters_to_cqe ? "on" : "off");
 }
 
 void stop_counting(QpState& qp) {

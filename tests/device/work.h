@@ -8,7 +8,7 @@ namespace rdmascope::test_device::work {
 
 void install(ibv_context_ops& ops);
 
-void add_cq(ibv_cq& cq);
+void add_cq(ibv_cq& cq, int entries);
 void remove_cq(ibv_cq& cq);
 void count_event(ibv_cq& cq);
 

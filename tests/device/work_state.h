@@ -13,6 +13,8 @@
 namespace rdmascope::test_device::work {
 
 struct CqState {
+  /// As many as were asked for. Providers round up, which hides a queue that is too small.
+  int entries = 0;
   /// Completions that posted work can still put here, or has put here and nobody has polled.
   int64_t owed = 0;
   uint32_t events = 0;
@@ -40,8 +42,6 @@ struct QpState {
   ibv_qp* qp = nullptr;
   ibv_qp_cap capacity{};
   bool signal_all = false;
-  /// As mlx5 decides when it makes a QP.
-  bool scatters_to_cqe = true;
   uint64_t send_ops = 0;
   int read_depth = 0;
   uint64_t sends_posted = 0;

@@ -1,17 +1,14 @@
 """Choosing ports on hosts with a management network and rails."""
 
-import json
 import re
 
 import pytest
 
-from support.device import Device
 from support.failure import assert_fails_well
-from support.mesh import host_file, start_ranks
+from support.mesh import host_file
 from support.process import shell
 from support.rails import leave_net0_to_management, plug
 from support.tool import Server, free_port, run, run_ok, start
-from support.wire import Wire
 
 FEW = ("--iterations", 5, "--wait", "event")
 TWO_ENDED = [("bandwidth", *FEW), ("latency", *FEW, "--qp-type", "ud"),
@@ -19,7 +16,6 @@ TWO_ENDED = [("bandwidth", *FEW), ("latency", *FEW, "--qp-type", "ud"),
              ("startup", "--iterations", 1, "--process", "fresh", "--join", "manual"), ("doctor",)]
 FULL = pytest.mark.full
 HOSTS = pytest.mark.newest
-PORT, PROBE = 2, 5  # doctor's questions
 
 
 def ports_used(outcome):
@@ -139,29 +135,6 @@ def test_when_no_pair_answers(network):
     assert [check["name"] for check in checks if check["status"] == "failed"] == ["rdma_cm"]
 
 
-@HOSTS
-@pytest.mark.parametrize("claims_to_probe", [False, True])
-def test_a_client_cannot_aim_the_server_at_a_third_host(claims_to_probe):
-    third = {"gid": [0] * 10 + [255, 255, 192, 0, 2, 3], "lid": 0}
-    wire = Wire(Server(host=2)).greet()
-    wire.send("run", benchmark="doctor", revision=2, parameters={}, chooses_ports=claims_to_probe)
-    assert wire.receive()["type"] == "accepted"
-    if claims_to_probe:
-        wire.send("ports", devices="", network="", offers=[dict(
-            third, port="rxe2:1", fabric=1, is_software=True, line_rate=0, gid_index=1,
-            partition_keys=[])])
-        reply = wire.receive()
-        assert reply["needs_proof"] == [True]
-        pair = {"client": 0, "server": 0, "has_addresses": True, "number": 17}
-        wire.send("probe", pairs=[pair])
-        wire.send("choice", pair=pair, holds=True, answer=wire.receive()["pairs"][0]["secret"])
-    wire.send("question", about=PORT, port=dict(third, mtu_bytes=1024, read_depth=1, first_psn=0))
-    wire.receive()
-    wire.send("question", about=PROBE, mtu=1024, end={"qp": 17, "buffer": 0, "key": 0})
-    assert "may not send RDMA packets to 192.0.2.3" in json.dumps(wire.receive())
-    wire.close()
-
-
 def add_two_devices(network):
     for number in 8, 9:
         network.change(f"""ip link add net{number} mtu 4200 up type dummy
@@ -180,34 +153,3 @@ def test_device_lists(network):
     assert_fails_well(run("check", "--device", "rxe0,rxe88"), "no RDMA device rxe88", returncode=3)
     assert_fails_well(run("check", peer, "--peer-device", "rxe0"), r"started with --device \^rxe0",
                       returncode=3)
-
-
-@HOSTS
-@FULL
-def test_a_mesh_takes_the_same_lists(network):
-    add_two_devices(network)
-    check = ("--benchmark", "check", "--connections", 1, "--device")
-    outcome = start_ranks(2, *check, "^rxe8,rxe9")[0].wait().expect(0)
-    assert {one["device"] for one in outcome.result["details"]["endpoints"]} == {"rxe0:1"}
-    assert "no RDMA device rxe88" in start_ranks(2, *check, "rxe0,rxe88")[0].wait().expect(3).stderr
-
-
-@HOSTS
-@FULL
-def test_only_the_chosen_device_is_opened(network):
-    add_two_devices(network)
-    device = Device(modes=["trace"])
-    run_ok("bandwidth", *FEW, env=device.env)
-    assert [device.calls(role)["ibv_query_port"] for role in ("client", "server")] == [1, 1]
-
-
-@HOSTS
-@FULL
-def test_a_mesh_opens_only_the_devices_that_it_is_given(network):
-    add_two_devices(network)
-    for name, status in ("absent0", 3), ("rxe0", 0):
-        device = Device(modes=["trace"])
-        ranks = start_ranks(2, "--benchmark", "check", "--device", name, env=device.env)
-        ranks[0].wait().expect(status)
-        calls = {record.text for record in device.records("call")}
-        assert ("ibv_open_device" in calls) == (status == 0)

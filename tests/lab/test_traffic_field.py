@@ -1,15 +1,12 @@
 """latency, bandwidth and check on hosts and networks that are not as they should be."""
 
-import os
-import signal
-
 import pytest
 
-from support.failure import assert_fails_well, rdma_objects
+from support.failure import assert_fails_well
 from support.network import DEVICE
 from support.paths import ON_IWARP
 from support.process import shell, wait_until
-from support.tool import Server, free_port, run, run_ok, start
+from support.tool import Server, run, run_ok, start
 
 FULL = pytest.mark.full
 BRIEF = ("--iterations", 5, "--size", 5000, "--verify", "--wait", "event")
@@ -95,36 +92,6 @@ def test_few_file_descriptors():
     arguments = ("bandwidth", "--threads", 70, "--size", 8, "--iterations", 70, "--wait", "event")
     assert run_ok(*arguments, ulimits=["-S -n 64"]).metrics["messages"] == 70
     assert_fails_well(run(*arguments, ulimits=["-n 64"]), "ulimit -n")
-
-
-@pytest.mark.parametrize("command, number", [
-    ("bandwidth", signal.SIGKILL), ("latency", signal.SIGSTOP),
-    pytest.param("bandwidth", signal.SIGSTOP, marks=FULL),
-    pytest.param("latency", signal.SIGKILL, marks=FULL),
-])
-def test_a_server_that_dies_or_stops(server, command, number):
-    client = start_traffic(command, server.peer, "--size", 8)
-    session = server.wait_for_session()
-    os.kill(session, number)
-    client.mark_fault()
-    outcome = client.wait()
-    if number == signal.SIGSTOP:
-        os.kill(session, signal.SIGCONT)
-    assert_fails_well(outcome, server=server)
-
-
-def test_a_client_that_dies_leaves_nothing_on_the_server(server):
-    start_traffic("bandwidth", server.peer, "--op", "send", "--size", 8).signal(signal.SIGKILL)
-    wait_until(lambda: not rdma_objects(), "the server to let go", seconds=4)
-    server.assert_serves()
-
-
-@FULL
-def test_a_client_may_start_first():
-    port = free_port()
-    client = start("latency", f"192.0.2.1:{port}", *BRIEF, "--timeout", "30s")
-    Server(port=port)
-    assert client.wait().expect(0).metrics["messages"] == 5
 
 
 @pytest.mark.newest

@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("support.failure", "support.outcome")
+pytest.register_assert_rewrite("support.failure", "support.mesh", "support.outcome")

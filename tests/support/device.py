@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .paths import BUILD
+from .paths import TEST_TOOLS
 from .process import scratch_directory
 
-LIBRARY = BUILD / "librdmascope-test-device.so"
+LIBRARY = TEST_TOOLS / "librdmascope-test-device.so"
 
 CM_EVENTS = {
     "ADDR_ERROR": 1, "ROUTE_ERROR": 3, "CONNECT_ERROR": 6, "UNREACHABLE": 7, "REJECTED": 8,

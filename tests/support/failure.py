@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+from . import adapters
 from .paths import HOSTS, IN_GUEST, ON_IWARP
 from .process import session_members, wait_until
 
@@ -18,9 +19,11 @@ KERNEL_OBJECTS = {} if ON_IWARP else {"pd": 1, "cq": 1, "qp": 1}
 
 def rdma_objects():
     """How many objects of each kind programs hold, over all devices: {"qp": 2, ...}."""
+    held = adapters.current().objects() if adapters.current() else {}
+    if not IN_GUEST:
+        return held
     listing = subprocess.run(["rdma", "-j", "resource", "show"], capture_output=True, check=True,
                              timeout=60).stdout
-    held = {}
     for device in json.loads(listing):
         for kind, count in device.items():
             if kind not in ("ifindex", "ifname") and count > KERNEL_OBJECTS.get(kind, 0):
@@ -28,7 +31,7 @@ def rdma_objects():
     return held
 
 
-def assert_nothing_left(outcome, seconds=10, rdma=IN_GUEST):
+def assert_nothing_left(outcome, seconds=10, rdma=True):
     """No descendant of the process remains, and no program holds an RDMA object."""
     wait_until(lambda: not session_members(outcome.session),
                lambda: f"processes {session_members(outcome.session)} to end", seconds)
@@ -43,7 +46,7 @@ def _timeout_of(command):
     return float(match[1]) * {"ms": 0.001, "s": 1, "m": 60}[match[2]]
 
 
-def assert_fails_well(outcome, *patterns, returncode=None, server=None, rdma=IN_GUEST):
+def assert_fails_well(outcome, *patterns, returncode=None, server=None, rdma=True):
     """The run ended on time and non-zero, explained itself, kept its results and left nothing.
 
     On time is --timeout plus 2 s from the fault (Process.signal or mark_fault), or else from the

@@ -2,15 +2,17 @@
 
     server = GpuServer()
     server.port(3).lanes = 8
-    run("doctor", env=server.device(infiniband).env)
+    run("devices", env=server.device(infiniband).env)
 """
 
 import struct
 from dataclasses import dataclass, field
 
+from cluster.ports import RAILS
+
+from . import adapters
 from .device import Device
-from .paths import BUILD
-from .process import scratch_directory
+from .paths import TEST_TOOLS
 
 GPU = "0000:17:00.0"
 BRIDGE, ADAPTER, DISPLAY = 0x060400, 0x020700, 0x030200
@@ -18,9 +20,11 @@ ACS_REDIRECTING = 0x1d
 
 
 def with_gpus(*faults, modes=("dmabuf",), gpus=(GPU,), **limits):
-    """A strict device whose fake libraries have these GPUs."""
-    device = Device(*faults, modes=("strict", *modes), gpus=" ".join(gpus), **limits)
-    device.env["LD_LIBRARY_PATH"] = str(BUILD / "fake-gpu")
+    """A strict device whose fake libraries have these GPUs. The mode `dmabuf` is the model's."""
+    for port in adapters.current().ports if adapters.current() else ():
+        port.has_dmabuf = "dmabuf" in modes
+    device = Device(*faults, modes={"strict", *modes} - {"dmabuf"}, gpus=" ".join(gpus), **limits)
+    device.env["LD_LIBRARY_PATH"] = str(TEST_TOOLS / "fake-gpu")
     return device
 
 
@@ -129,7 +133,7 @@ class GpuServer:
         return self.switch(index).children[0].children[0]
 
     def _xml(self):
-        """For hwloc, since the guest's own sysfs has one NUMA node."""
+        """For hwloc, since the machine's own sysfs may have one NUMA node."""
         def sets(mask):
             return " ".join(f'{name}="{mask:#x}"' for name in
                             ("cpuset", "complete_cpuset", "nodeset", "complete_nodeset"))
@@ -148,9 +152,9 @@ class GpuServer:
                 f'<topology version="2.0"><object type="Machine" os_index="0" {sets(3)} '
                 f'allowed_cpuset="0x3" allowed_nodeset="0x3">{packages}</object></topology>\n')
 
-    def device(self, infiniband, *faults, modes=("dmabuf",), visible=range(8), from_xml=True):
-        """A test device that plays the server as it is now, with `infiniband`'s ports."""
-        root = scratch_directory()
+    def device(self, model, *faults, modes=("dmabuf",), visible=range(8), from_xml=True):
+        """Makes each of the model's hosts such a server, and gives the device with its GPUs."""
+        root = model.directory / "server"
         links = root / "bus/pci/devices"
         links.mkdir(parents=True)
         for bridge in self.roots:
@@ -159,12 +163,14 @@ class GpuServer:
         (root / "module/nvidia_peermem").mkdir(parents=True)
         if self.has_peer_memory:
             (root / "module/nvidia_peermem/version").write_text("550\n")
-        for port in infiniband.ports:
-            port.pci_directory = links / self.port(port.rail).address
-        played = infiniband.device().env["TEST_DEVICE_INFINIBAND"]
+        for port in model.ports:
+            if port.rail in RAILS:
+                port.pci_directory = links / self.port(port.rail).address
+        for host in {port.host for port in model.ports}:
+            for part in "bus", "module":
+                (model.tree_of(host) / part).symlink_to(root / part)
         device = with_gpus(*faults, modes=modes,
-                           gpus=[self.gpu(index).address for index in visible], infiniband=played,
-                           sysfs=root)
+                           gpus=[self.gpu(index).address for index in visible])
         if from_xml:
             (root / "topology.xml").write_text(self._xml())
             device.env["HWLOC_XMLFILE"] = str(root / "topology.xml")

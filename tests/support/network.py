@@ -4,12 +4,12 @@ import ipaddress
 import json
 import re
 
-from .paths import DRIVER
+from .paths import DRIVER, IN_GUEST
 from .process import shell, wait_until
 
 ADDRESS = "192.0.2.1"
 ADDRESS6 = "2001:db8::1"
-DEVICE = f"{DRIVER}0"
+DEVICE = f"{DRIVER}0" if IN_GUEST else "mlx5_0"
 LINK = "net0"
 ROCE_PORT = 4791
 

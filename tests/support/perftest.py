@@ -1,12 +1,15 @@
 """Running perftest's programs, or their stand-ins, at either end, and reading what they print."""
 
-import os
 import re
 from pathlib import Path
 
+import pytest
+
 from .network import ADDRESS
 from .old_tools import ours, wait_for_rdma_listener
+from .paths import LAB_CACHE
 from .process import Process
+from .stages import in_the_lab
 from .tool import free_port, wait_for_listener
 
 BANDWIDTH = ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw"]
@@ -24,13 +27,23 @@ ROWS = [(" %-7d    %-10d       %-7.2f            %-7.2f\t\t     %-7.6f", 5),
         (" %-7d       %d            %-7.2f        %-7.2f", 4)]
 
 
+def needs_cm(*words):
+    return not {"-R", "-z"}.isdisjoint(" ".join(map(str, words)).split())
+
+
+def case(*values, full=False):
+    """One with rdma_cm among its flags runs in the lab, and there only in the full run."""
+    if needs_cm(*values):
+        return in_the_lab(*values)
+    return pytest.param(*values, marks=[pytest.mark.full] * full)
+
+
 def start(release, program, *words, **options):
     """`words` may hold several arguments each, with spaces between them."""
     arguments = " ".join(map(str, words)).split()
     if release == OURS:
         return ours(program, *arguments, **options)
-    cache = Path(os.environ["RDMASCOPE_LAB_CACHE"])
-    directory = Path("/usr/bin") if release == DEBIAN_12 else cache / "perftest-25/bin"
+    directory = Path("/usr/bin") if release == DEBIAN_12 else LAB_CACHE / "perftest-25/bin"
     return Process(directory / program, "-F", *arguments, **options)
 
 
@@ -38,7 +51,7 @@ def start_server(release, program, flags="", **options):
     """Gives the process once it listens, with its `port`."""
     port = free_port()
     server = start(release, program, "-p", port, flags, **options)
-    if {"-R", "-z"} & set(flags.split()):
+    if needs_cm(flags):
         wait_for_rdma_listener(server, port, options.get("host"))
     else:
         wait_for_listener(server, port)

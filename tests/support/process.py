@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 
 from .outcome import Outcome, parse_document
+from .paths import IN_GUEST
 
 DEADLINE_SECONDS = 60
 
+# The adapter model that commands run on, while a test has one.
+model = None
 _started = []
 _directories = []
 
@@ -25,10 +28,11 @@ def before_start(command):
 def wait_until(condition, what, seconds=30):
     """Polls until `condition()` is true, and returns its value. `what` may be a function."""
     deadline = time.monotonic() + seconds
+    pause = 0.05 if IN_GUEST else 0.01
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"waited {seconds} s for {what() if callable(what) else what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -76,6 +80,11 @@ class Process:
             wrappers += ["sh", "-c", settings + 'exec "$@"', "sh"]
         if user:
             wrappers += ["as-user"]
+        if model:
+            model.update()
+            env = dict(env or {})
+            libraries = env.get("LD_PRELOAD"), model.environment["LD_PRELOAD"]
+            env |= model.environment | {"LD_PRELOAD": ":".join(filter(None, libraries))}
         if env:
             wrappers += ["env", *(f"{name}={value}" for name, value in env.items())]
         self.command = [str(word) for word in (*wrappers, *command)]

@@ -1,18 +1,16 @@
 """Reading the file of --prometheus, once Debian's promtool has passed it."""
 
 import functools
-import os
 import subprocess
-from pathlib import Path
 
-from .paths import CHECKOUT, IN_GUEST
+from .paths import CHECKOUT, IN_GUEST, LAB_CACHE
 
 
 @functools.cache
 def _promtool():
-    directory = (Path(os.environ["RDMASCOPE_LAB_CACHE"]) / "promtool" if IN_GUEST else Path(
-        subprocess.check_output([CHECKOUT / "lab/peers", "promtool"], text=True).strip()))
-    return directory / "usr/bin/promtool"
+    if not IN_GUEST:
+        subprocess.run([CHECKOUT / "lab/peers", "promtool"], stdout=subprocess.DEVNULL, check=True)
+    return LAB_CACHE / "promtool/usr/bin/promtool"
 
 
 def samples_in(text):

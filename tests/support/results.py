@@ -1,4 +1,4 @@
-"""Made-up result files, for the commands that only read them."""
+"""Made-up result files, for the commands that only read them, and parts of real ones."""
 
 import itertools
 import json
@@ -63,3 +63,11 @@ def hostile_copy(path, directory):
     copy = directory / f"<img src=x>{path.name}"
     copy.write_text(json.dumps(document))
     return copy
+
+
+def ports_of(result):
+    return {port["device"]: port for port in result["details"]["ports"]}
+
+
+def port_statuses(result):
+    return {name: port["status"] for name, port in ports_of(result).items()}

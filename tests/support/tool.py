@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from . import adapters
 from .paths import IN_GUEST, RDMASCOPE
 from .process import DEADLINE_SECONDS, Process, scratch_directory, wait_until
 
@@ -91,8 +92,9 @@ class Server(Process):
 
     def __init__(self, *arguments, port=None, host=None, **options):
         self.port = port or free_port()
-        self.address = f"192.0.2.{host or 1}" if IN_GUEST else "127.0.0.1"
-        self.address6 = f"2001:db8::{host or 1}" if IN_GUEST else "::1"
+        has_hosts = IN_GUEST or adapters.current()
+        self.address = f"192.0.2.{host or 1}" if has_hosts else "127.0.0.1"
+        self.address6 = f"2001:db8::{host or 1}" if has_hosts else "::1"
         self.peer = f"{self.address}:{self.port}"
         self.peer6 = f"[{self.address6}]:{self.port}"
         super().__init__(RDMASCOPE, "serve", "--port", self.port, *arguments, host=host, **options)

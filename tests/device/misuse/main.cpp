@@ -1,9 +1,11 @@
-// Breaks the rule that its argument names, to show that the test device notices. It prints what
-// it saw, and cleans up nothing.
+// Breaks the rule that its argument names, to show that the test device or the adapter model
+// notices. It prints what it saw, and cleans up nothing.
 
+#include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -127,6 +129,41 @@ void hold_cq_event(Loop& loop) {
   ibv_destroy_cq(loop.cq);
 }
 
+/// Writes an empty WRITE straight into mlx5's send queue, after one that libmlx5 has rung for.
+void write_wqe(Loop& loop, bool rings) {
+  loop.transfer(IBV_WR_RDMA_WRITE);
+  mlx5dv_qp direct{};
+  mlx5dv_obj object{.qp = {loop.qp, &direct}};
+  if (mlx5dv_init_obj(&object, MLX5DV_OBJ_QP) != 0) std::exit(3);
+  auto* control = static_cast<mlx5_wqe_ctrl_seg*>(direct.sq.buf) + 64 / sizeof(mlx5_wqe_ctrl_seg);
+  mlx5dv_set_ctrl_seg(control, 1, MLX5_OPCODE_RDMA_WRITE, 0, loop.qp->qp_num,
+                      MLX5_WQE_CTRL_CQ_UPDATE, 2, 0, 0);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  direct.dbrec[MLX5_SND_DBR] = htobe32(2);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (rings) {
+    *static_cast<volatile uint64_t*>(direct.bf.reg) = *reinterpret_cast<uint64_t*>(control);
+    loop.await_completion();
+  }
+  ibv_destroy_qp(loop.qp);
+}
+
+/// Two QPs fill a CQ that nobody polls, until the adapter says so.
+void overrun_cq(Loop& loop) {
+  for (int qps = 0; qps < 2; ++qps) {
+    loop.connect();
+    overfill(loop, IBV_SEND_SIGNALED);
+  }
+  ibv_async_event event{};
+  if (ibv_get_async_event(loop.context, &event) == 0)
+    std::printf("%s\n", ibv_event_type_str(event.event_type));
+}
+
+void write_beyond_region(Loop& loop) {
+  loop.post(IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED, kMessageBytes, sizeof loop.memory - 1);
+  loop.await_completion();
+}
+
 rdma_cm_id* resolved_id(rdma_cm_event** event) {
   rdma_cm_id* id = nullptr;
   rdma_create_id(rdma_create_event_channel(), &id, nullptr, RDMA_PS_TCP);
@@ -175,6 +212,10 @@ const std::map<std::string_view, void (*)(Loop&)> kActs = {
     {"write-extended", write_through_extended_calls},
     {"send-slots", [](Loop& loop) { overfill(loop, 0); }},
     {"cq-overrun", [](Loop& loop) { overfill(loop, IBV_SEND_SIGNALED); }},
+    {"cq-overrun-for-real", overrun_cq},
+    {"doorbell", [](Loop& loop) { write_wqe(loop, true); }},
+    {"no-doorbell", [](Loop& loop) { write_wqe(loop, false); }},
+    {"beyond-region", write_beyond_region},
     {"inline", [](Loop& loop) { loop.post(IBV_WR_RDMA_WRITE, IBV_SEND_INLINE, 17); }},
     {"atomic", [](Loop& loop) { loop.post(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8, 129); }},
     {"read-depth", [](Loop& loop) { loop.connect(17); }},

@@ -8,6 +8,7 @@ from support.device import Device, delay
 from support.failure import assert_fails_well
 from support.mesh import culprits, host_file
 from support.process import wait_until
+from support.stages import in_the_lab
 from support.tool import Server, run, run_ok, start
 
 FOR_EVER = 1000
@@ -15,22 +16,20 @@ FULL = pytest.mark.full
 
 
 @pytest.mark.parametrize("command, call, role", [
-    ("connect --connections 3", "rdma_listen", "server"),
-    ("connect --connections 3", "ibv_create_qp", "server"),
     ("bandwidth --threads 2", "ibv_reg_mr", "server"),
-    ("connect --connections 3", "ibv_modify_qp", "client"),
-    *(pytest.param(*case, marks=FULL) for case in [
-        ("latency --iterations 3", "ibv_modify_qp", "client"),
-        ("latency --iterations 3", "ibv_destroy_qp", "server"),
-        ("check", "ibv_create_cq", "server"),
-        ("startup --join manual --process warm", "ibv_create_qp", "server"),
-        ("startup --join manual --process fresh", "ibv_reg_mr", "client"),
-        ("resource mr --destroy crash", "ibv_reg_mr", "server"),
-        ("doctor", "ibv_open_device", "client"),
-        ("devices", "ibv_open_device", "client"),
-        ("ucmatose", "ibv_open_device", "client"),
-        ("cmtime", "ibv_open_device", "client")]),
-])
+    ("latency --iterations 3", "ibv_modify_qp", "client"),
+    ("latency --iterations 3", "ibv_destroy_qp", "server"),
+    ("startup --join manual --process warm", "ibv_create_qp", "server"),
+    ("startup --join manual --process fresh", "ibv_reg_mr", "client"),
+    ("devices", "ibv_open_device", "client"),
+    in_the_lab("connect --connections 3", "rdma_listen", "server"),
+    in_the_lab("connect --connections 3", "ibv_create_qp", "server"),
+    in_the_lab("connect --connections 3", "ibv_modify_qp", "client"),
+    in_the_lab("check", "ibv_create_cq", "server"),
+    in_the_lab("resource mr --destroy crash", "ibv_reg_mr", "server"),
+    in_the_lab("doctor", "ibv_open_device", "client"),
+    in_the_lab("ucmatose", "ibv_open_device", "client"),
+    in_the_lab("cmtime", "ibv_open_device", "client")])
 def test_it_ends_on_time_and_is_named(command, call, role):
     device = Device(delay(call, FOR_EVER, role=role))
     process = start(*command.split(), "--timeout", "1s", env=device.env, json=command != "devices")

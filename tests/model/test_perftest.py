@@ -7,20 +7,23 @@ import signal
 import pytest
 
 from support.device import Device
-from support.perftest import (BANDWIDTH, DEBIAN_12, DEBIAN_13, LATENCY, OURS, layout_of, rows_of,
-                              run_pair, start_pair)
+from support.perftest import (BANDWIDTH, DEBIAN_12, DEBIAN_13, LATENCY, OURS, case, layout_of,
+                              rows_of, run_pair, start_pair)
 from support.process import wait_until
 
 pytestmark = [pytest.mark.two_cpus, pytest.mark.peers]
 
 FULL = pytest.mark.full
+RELEASES = DEBIAN_13, DEBIAN_12
 # The stand-in leaves out this notice, and the rule above one that goes to standard error.
 ADVICE = re.compile(r"^-{87}\nPost List requested.*\n", re.MULTILINE)
+# On a ConnectX perftest takes ibv_wr_*, which the stand-in never does.
+BUILDER = re.compile(r'(ibv_wr.? ?_?API"? *: "?)ON')
 INLINE_NOTICE = "Device not recognized to implement inline"
 
 
 def without_notices(outcome):
-    text = ADVICE.sub("", outcome.stdout)
+    text = BUILDER.sub(r"\1OFF", ADVICE.sub("", outcome.stdout))
     return text.replace("-" * 87 + "\n", "", 1) if INLINE_NOTICE in outcome.stderr else text
 
 
@@ -57,10 +60,11 @@ def assert_both_roles(release, program, flags):
 
 
 def pairings():
-    """Every program runs in CI once: the releases and the ways of meeting take turns."""
-    ways = [(release, cm) for release in (DEBIAN_13, DEBIAN_12) for cm in ("", "-R")]
-    return [pytest.param(program, *way, marks=[] if index == (turn + turn // 4) % 4 else [FULL])
-            for turn, program in enumerate(BANDWIDTH + LATENCY) for index, way in enumerate(ways)]
+    """Every program runs with both releases, and through rdma_cm with one: they take turns."""
+    for turn, program in enumerate(BANDWIDTH + LATENCY):
+        first, second = RELEASES[turn % 2], RELEASES[1 - turn % 2]
+        yield from (case(program, first, ""), case(program, second, "", full=True),
+                    case(program, second, "-R"))
 
 
 @pytest.mark.parametrize("program, release, cm", pairings())
@@ -97,10 +101,9 @@ MODES = [("ib_write_bw", "-b -q 3 -n 20 --report-both --report_gbits"),
          ("ib_atomic_lat", "-D 1 --cpu_util")]
 
 
-@FULL
 @pytest.mark.time_limit(300)
-@pytest.mark.parametrize("release", [DEBIAN_12, DEBIAN_13])
-@pytest.mark.parametrize("program, flags", MODES)
+@pytest.mark.parametrize("program, flags, release", [
+    case(*mode, release, full=True) for mode in MODES for release in RELEASES])
 def test_modes_in_both_roles(program, flags, release):
     assert_both_roles(release, program, flags)
 
@@ -112,8 +115,8 @@ def test_writes_with_an_immediate_in_both_roles(program, flags):
     assert_both_roles(DEBIAN_13, program, f"--write_with_imm {flags}")
 
 
-@FULL
-@pytest.mark.parametrize("program, flags", MODES)
+@pytest.mark.parametrize("program, flags", [case(*mode, full="-D" in mode[1] or "-a" in mode[1])
+                                            for mode in MODES])
 def test_modes_keep_to_the_rules_of_hardware(program, flags):
     device = Device(modes=["strict"])
     for end in run_pair(program, flags, env=device.env):
@@ -122,7 +125,8 @@ def test_modes_keep_to_the_rules_of_hardware(program, flags):
 
 
 @pytest.mark.parametrize("program, flags", [
-    ("ib_write_bw", "-n 20 --report_gbits -R -T 8"),
+    case("ib_write_bw", "-n 20 --report_gbits -R -T 8"),
+    ("ib_write_bw", "-n 20 --report_gbits"),
     pytest.param("ib_send_bw", "-D 1 --cpu_util -b -l 2", marks=FULL),
     pytest.param("ib_read_bw", "-n 20 --output=bandwidth", marks=FULL),
     pytest.param("ib_atomic_lat", "-n 20 -e", marks=FULL),
@@ -133,7 +137,7 @@ def test_the_json_file_is_that_of_debian_13(program, flags, scratch):
         path = scratch / f"{client}.json"
         outcome = run_pair(program, flags, client=client, server=server,
                            client_flags=f"{flags} --out_json --out_json_file={path}")[1]
-        settings, _, figures = path.read_text().partition('"results"')
+        settings, _, figures = BUILDER.sub(r"\1OFF", path.read_text()).partition('"results"')
         if "--output" in flags:
             printed = without_notices(outcome)
             assert re.fullmatch(r"\d+\.\d{6}\n", printed) and printed[:-1] in figures
@@ -144,8 +148,9 @@ def test_the_json_file_is_that_of_debian_13(program, flags, scratch):
     assert client_s_file(OURS, DEBIAN_13) == client_s_file(DEBIAN_13, OURS)
 
 
-@pytest.mark.parametrize("server", [OURS, pytest.param(DEBIAN_13, marks=FULL)])
-@pytest.mark.parametrize("program", ["ib_write_bw", pytest.param("ib_send_bw", marks=FULL)])
+@FULL
+@pytest.mark.parametrize("server", [OURS, DEBIAN_13])
+@pytest.mark.parametrize("program", ["ib_write_bw", "ib_send_bw"])
 def test_an_endless_run_prints_rows_until_it_is_stopped(program, server):
     flags = "--run_infinitely -D 1 -s 4096"
     listening, client = start_pair(program, flags + " --timeout 1s" * (server == OURS),

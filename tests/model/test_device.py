@@ -5,15 +5,16 @@ import re
 import pytest
 
 from support.device import Device, fail_completion, flip, inject_event, replace_event
-from support.paths import BUILD
+from support.paths import TEST_TOOLS
 from support.process import Process, run_command
+from support.stages import in_the_lab
 from support.tool import free_port, wait_for_listener
 
 RETRIES_EXCEEDED = 12
 
 
 def misuse(act, device):
-    return run_command(BUILD / "rdmascope-test-misuse", act, env=device.env)
+    return run_command(TEST_TOOLS / "rdmascope-test-misuse", act, env=device.env)
 
 
 @pytest.mark.parametrize("act, complaint", [
@@ -24,8 +25,8 @@ def misuse(act, device):
     ("read-depth", "READ depth 17"),
     ("order", "destroyed a pd that"),
     ("cq-event", "ibv_destroy_cq before 1 events"),
-    ("cm-event", "rdma_destroy_id before"),
-    ("private-data", "57 bytes of private data"),
+    in_the_lab("cm-event", "rdma_destroy_id before"),
+    in_the_lab("private-data", "57 bytes of private data"),
     ("wq-order", "destroyed a wq that"),
     ("xrcd", "ibv_open_xrcd"),
     ("flow", "ibv_create_flow"),
@@ -41,9 +42,10 @@ def test_a_broken_rule_is_recorded(act, complaint):
     ("read", flip(1, 3), "status 0, opcode 2, local ff, remote 00"),
     ("write-extended", flip(2, 3), "id 2, opcode 1, remote ff"),
     ("write", fail_completion(RETRIES_EXCEEDED), "status 12, opcode 128"),
-    ("cm-event", inject_event("DEVICE_REMOVAL"), "DEVICE_REMOVAL"),
-    ("cm-event", replace_event("ADDR_ERROR"), "ADDR_ERROR"),
+    in_the_lab("cm-event", inject_event("DEVICE_REMOVAL"), "DEVICE_REMOVAL"),
+    in_the_lab("cm-event", replace_event("ADDR_ERROR"), "ADDR_ERROR"),
 ])
+@pytest.mark.soft_roce_too
 def test_a_fault_strikes(act, fault, seen):
     device = Device(fault, modes=["strict"])
     assert seen in misuse(act, device).expect(0).stdout
@@ -75,7 +77,7 @@ def test_a_misspelt_setting_ends_the_run():
 @pytest.mark.parametrize("mode, messages", [("strict", 500), ("instant-receives", 200000)])
 def test_perftest_runs_on_it(program, mode, messages):
     device, port = Device(modes=[mode]), free_port()
-    command = [program, "-d", "rxe0", "-x", 1, "-F", "-s", 8, "-n", messages, "-p", port]
+    command = [program, "-x", 1, "-F", "-s", 8, "-n", messages, "-p", port]
     server = Process(*command, env=device.env)
     wait_for_listener(server, port)
     client = run_command(*command, "192.0.2.1", env=device.env).expect(0)

@@ -4,10 +4,12 @@ import pytest
 
 from support.device import Device
 from support.paths import ON_IWARP
+from support.stages import in_the_lab
 from support.tool import Server, run, run_ok
 
 OPERATIONS = [("rc", op) for op in ("send", "write", "write-imm", "read", "fetch-add", "cmp-swap")]
 OPERATIONS += [("uc", "send"), ("uc", "write"), ("uc", "write-imm"), ("ud", "send")]
+BENCHMARKS = ("latency", "bandwidth")
 ATOMICS = ("fetch-add", "cmp-swap")
 FULL = pytest.mark.full
 
@@ -34,12 +36,10 @@ def checkers_of(benchmark, op):
 
 
 def mixes():
-    """Every operation with both joins. An ordinary run alternates them."""
-    for first, benchmark in enumerate(("latency", "bandwidth")):
-        for index, (qp_type, op) in enumerate(OPERATIONS):
-            for turn, join in enumerate(("manual", "cm")):
-                marks = [FULL] if (first + index + turn) % 2 else []
-                yield pytest.param(benchmark, qp_type, op, join, marks=marks)
+    """Every operation of both benchmarks. Through rdma_cm the benchmarks take turns."""
+    for index, operation in enumerate(OPERATIONS):
+        yield from ((benchmark, *operation, "manual") for benchmark in BENCHMARKS)
+        yield in_the_lab(BENCHMARKS[index % 2], *operation, "cm")
 
 
 @pytest.mark.parametrize("benchmark, qp_type, op, join", mixes())
@@ -59,14 +59,14 @@ def test_every_operation_is_verified(benchmark, qp_type, op, join):
 @pytest.mark.parametrize("options", [
     "--op write --iterations 101 --depth 16 --batch 7 --signal-every 16 --threads 3 --qps 4",
     "--op read --iterations 50 --depth 4 --batch 9 --signal-every 100 --wait event",
-    "--op send --iterations 100 --srq --qps 3 --wait event --verify --join cm",
+    "--op send --iterations 100 --srq --qps 3 --wait event --verify",
+    in_the_lab("--op send --iterations 100 --srq --qps 3 --wait event --verify --join cm"),
     "--op write-imm --iterations 1030 --verify --bidirectional",
-    pytest.param("--op write --iterations 2 --threads 3", marks=FULL),
-    pytest.param("--op send --iterations 700 --srq --qps 3 --bidirectional", marks=FULL),
-    pytest.param("--op read --iterations 2100 --verify --bidirectional", marks=FULL),
-    pytest.param("--op cmp-swap --iterations 2100 --verify --bidirectional", marks=FULL),
-    pytest.param("--iterations 99 --relaxed-ordering --mmap --align 64 --fill 7 --verify",
-                 marks=FULL),
+    "--op write --iterations 2 --threads 3",
+    "--op send --iterations 700 --srq --qps 3 --bidirectional",
+    "--op read --iterations 2100 --verify --bidirectional",
+    "--op cmp-swap --iterations 2100 --verify --bidirectional",
+    "--iterations 99 --relaxed-ordering --mmap --align 64 --fill 7 --verify",
 ])
 @pytest.mark.two_cpus
 def test_bandwidth_counts_exactly(options):
@@ -82,9 +82,8 @@ def test_bandwidth_counts_exactly(options):
 @pytest.mark.parametrize("options", [
     "--op send --iterations 1",
     "--op send --iterations 101 --wait event --srq --qps 3 --threads 2 --verify",
-    pytest.param("--op write-imm --iterations 50 --depth 1 --receive-depth 1",
-                 marks=FULL),
-    pytest.param("--op fetch-add --iterations 1100 --wait event --verify", marks=FULL),
+    "--op write-imm --iterations 50 --depth 1 --receive-depth 1",
+    "--op fetch-add --iterations 1100 --wait event --verify",
 ])
 @pytest.mark.two_cpus
 def test_latency_counts_exactly(options):
@@ -163,7 +162,7 @@ def test_a_timed_stream_ends_on_both_sides():
 @pytest.mark.parametrize("modes, options, warns", [
     (["in-order"], [], False),
     (["in-order"], ["--relaxed-ordering"], True),
-    pytest.param([], [], True, marks=FULL),
+    ([], [], True),
 ])
 def test_a_marker_that_proves_nothing_is_warned_of(modes, options, warns):
     outcome = run_ok("latency", "--op", "write", "--iterations", 2, *options,
@@ -172,6 +171,8 @@ def test_a_marker_that_proves_nothing_is_warned_of(modes, options, warns):
 
 
 @pytest.mark.two_cpus
+@FULL
+@pytest.mark.kernel  # Only a software device has so short a CQ.
 def test_queues_beyond_one_cq_get_more():
     device = Device(modes=["strict", "trace"])
     outcome = run_ok("bandwidth", "--size", 128, "--qps", 9, "--depth", 4096, "--iterations", 90,
@@ -187,9 +188,9 @@ def test_the_default_inline_size_fits_the_device():
 
 
 @pytest.mark.parametrize("benchmark, churn", [
-    ("latency", "connect"), ("bandwidth", "mr:100"),
-    pytest.param("latency", "qp", marks=FULL),
-    pytest.param("bandwidth", "connect:20", marks=FULL),
+    ("bandwidth", "mr:100"),
+    ("latency", "qp"),
+    in_the_lab("latency", "connect"), in_the_lab("bandwidth", "connect:20"),
 ])
 def test_churn_is_measured_beside_quiet(benchmark, churn):
     outcome = run_strictly(benchmark, "--size", 8, "--duration", "400ms", "--churn", churn,
@@ -210,6 +211,7 @@ def test_on_demand_paging_is_refused_where_there_is_none():
 
 
 @FULL
+@pytest.mark.kernel
 @pytest.mark.newest
 @pytest.mark.parametrize("op", ["send", "write", "read"])
 def test_on_demand_paging(op):
@@ -219,13 +221,12 @@ def test_on_demand_paging(op):
 
 
 @FULL
-@pytest.mark.time_limit(900)
-@pytest.mark.newest
-def test_the_largest_message():
-    outcome = run_ok("bandwidth", "--size", "1G", "--iterations", 1, deadline=880)
-    assert outcome.metrics["bytes"] == 2**30
+def test_the_largest_message(model):
+    assert run_ok("bandwidth", "--size", "1G", "--iterations", 1).metrics["bytes"] == 2**30
 
 
+@FULL
+@pytest.mark.kernel
 def test_a_message_above_the_port_s_limit_names_it():
     # Soft-RoCE carries 8 MiB on 6.1, and 2 GiB on the newest kernel.
     most = run_ok("devices").document["devices"][0]["limits"]["max_message_bytes"]

@@ -1,5 +1,6 @@
 """latency and bandwidth where the true answer is planted. tests/datapath has the like natively."""
 
+import os
 import signal
 
 import pytest
@@ -16,16 +17,7 @@ def warnings_of(outcome):
     return "\n".join(outcome.result["warnings"])
 
 
-def shape_data(network, host, rate):
-    """Slows only the full packets that the host sends, so that acknowledgements pass at once."""
-    network.change(f"""
-        tc qdisc add dev net0 root handle 1: prio bands 2 priomap {'0 ' * 16}
-        tc qdisc add dev net0 parent 1:2 netem rate {rate} limit 100000
-        tc filter add dev net0 parent 1: protocol ip u32 match u16 0x1000 0xf000 at 2 flowid 1:2
-        """, host=host)
-
-
-@pytest.mark.parametrize("role", ["server", pytest.param("client", marks=pytest.mark.full)])
+@pytest.mark.parametrize("role", ["server", "client"])
 def test_a_stall_at_the_end_counts_against_all_that_fell_due(role):
     device = Device(delay("ibv_post_send", 0.6, nth=15, role=role))
     outcome = run_ok("latency", "--rate", 50, "--duration", "400ms", "--warmup", 0, *EVENTS,
@@ -35,10 +27,9 @@ def test_a_stall_at_the_end_counts_against_all_that_fell_due(role):
     assert "backlog" in warnings_of(outcome)
 
 
-@pytest.mark.newest
-def test_each_direction_has_its_own_window(network):
-    shape_data(network, 1, "20mbit")
-    shape_data(network, 2, "1mbit")
+def test_each_direction_has_its_own_window(model):
+    model.port(host=1).send_rate = 20e6
+    model.port(host=2).send_rate = 1e6
     outcome = run_ok("bandwidth", Server(host=2).peer, "--bidirectional", "--size", "4K",
                      "--depth", 4, "--iterations", 30, "--warmup", 0, *EVENTS)
     outward, back = (8 * outcome.metrics[f"{end}_bytes_per_second"] for end in ("client", "server"))
@@ -46,7 +37,7 @@ def test_each_direction_has_its_own_window(network):
     assert "one direction ran alone" in warnings_of(outcome)
 
 
-@pytest.mark.parametrize("qp_type", ["rc", pytest.param("uc", marks=pytest.mark.full)])
+@pytest.mark.parametrize("qp_type", ["rc", "uc"])
 def test_an_interrupted_run_both_ways_has_no_zero_and_no_half_total(qp_type):
     device = Device(send_signal("ibv_post_send", signal.SIGINT, nth=100, role="client"))
     outcome = run("bandwidth", "--bidirectional", "--qp-type", qp_type, "--size", 8, "--depth", 2,
@@ -72,10 +63,9 @@ def test_a_growing_backlog_is_warned_of_and_is_in_no_one_way_estimate():
     assert "backlog grew" in warnings_of(outcome)
 
 
-@pytest.mark.newest
-@pytest.mark.parametrize("iterations", [1, pytest.param(4, marks=pytest.mark.full)])
-def test_an_unreliable_run_reads_no_more_than_the_link_carried(network, iterations):
-    network.netem("rate 5mbit")
+@pytest.mark.parametrize("iterations", [1, 4])
+def test_an_unreliable_run_reads_no_more_than_the_link_carried(model, iterations):
+    model.port().send_rate = 5e6
     outcome = run_ok("bandwidth", Server(host=2).peer, "--qp-type", "uc", "--size", "256K",
                      "--iterations", iterations, "--warmup", 0, *EVENTS)
     assert outcome.metrics["messages"] == iterations
@@ -83,21 +73,21 @@ def test_an_unreliable_run_reads_no_more_than_the_link_carried(network, iteratio
 
 
 def test_a_polling_thread_that_shares_its_cpu_is_warned_of():
-    Process("sh", "-c", "while :; do :; done")
-    outcome = run_ok("bandwidth", "--size", 8, "--duration", "100ms",
+    one_cpu = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
+    Process("sh", "-c", "while :; do :; done", prefix=one_cpu)
+    outcome = run_ok("bandwidth", "--size", 8, "--duration", "100ms", prefix=one_cpu,
                      env=Device(modes=["instant"]).env)
     assert "a polling thread of the client had a CPU for only" in warnings_of(outcome)
 
 
-@pytest.mark.newest
-def test_a_figure_above_the_line_rate_is_warned_of():
+def test_a_figure_above_the_line_rate_is_warned_of(model):
     outcome = run_ok("bandwidth", "--iterations", 10_000, env=Device(modes=["instant"]).env)
     assert outcome.metrics["link_fraction"] > 1
     assert "above the port's line rate of 10.0 Gb/s" in warnings_of(outcome)
 
 
 @pytest.mark.parametrize("command", [
-    "latency", "bandwidth", pytest.param("bandwidth --batch 8 --threads 2", marks=pytest.mark.full),
+    "latency", "bandwidth", "bandwidth --batch 8 --threads 2",
 ])
 def test_the_slowest_rate_gives_a_measurement_or_a_failure(command):
     arguments = [*command.split(), "--rate", 1, "--size", 8, "--warmup", 0, *EVENTS]

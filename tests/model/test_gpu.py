@@ -8,13 +8,15 @@ from support.device import delay, fail, flip
 from support.failure import assert_fails_well
 from support.gpu import GPU, with_gpus
 from support.network import ADDRESS, DEVICE
+from support.pairwise import pairwise
 from support.perftest import DEBIAN_13, OURS, rows_of, run_pair, start, start_server
+from support.stages import in_the_lab
 from support.tool import run, run_ok
 
 FULL = pytest.mark.full
 FEW = ("--iterations", 24, "--verify", "--wait", "event")
 OPERATIONS = ["send", "write", "write-imm", "read", "fetch-add", "cmp-swap"]
-DIRECTIONS = [("host", "gpu"), ("gpu", "host"), ("gpu", "gpu")]
+DIRECTIONS = ["host-gpu", "gpu-host", "gpu-gpu"]
 
 
 def assert_verified(outcome, device, ends, way):
@@ -31,35 +33,26 @@ def assert_verified(outcome, device, ends, way):
     device.assert_clean()
 
 
-def all_runs():
-    """CI has each operation once; the directions, the ways and the vendors take turns."""
-    runs = [(command, op, direction, way, kind) for command in ("bandwidth", "latency")
-            for op in OPERATIONS for direction in DIRECTIONS for way in ("dmabuf", "peermem")
-            for kind in ("cuda", "rocm") if (command, op) != ("latency", "write")]
-    return [
-        pytest.param(*one, marks=[] if index % 13 == 0 else [FULL],
-                     id="-".join(map(str, (*one[:2], *one[2], *one[3:]))))
-        for index, one in enumerate(runs)]
-
-
-@pytest.mark.parametrize("command, op, direction, way, kind", all_runs())
+@pytest.mark.parametrize("command, op, direction, way, kind", pairwise(
+    ("bandwidth", "latency"), OPERATIONS, DIRECTIONS, ("dmabuf", "peermem"), ("cuda", "rocm"),
+    allowed=lambda command, op, *_: (command, op) != ("latency", "write")))
 def test_every_operation_is_verified(command, op, direction, way, kind):
     device = with_gpus(modes=[way] + ["rocm"] * (kind == "rocm"))
-    ends = [kind if memory == "gpu" else "host" for memory in direction]
+    ends = [kind if memory == "gpu" else "host" for memory in direction.split("-")]
     sizes = [] if op in ("fetch-add", "cmp-swap") else ["--size", "8,5000"]
     outcome = run_ok(command, "--op", op, *sizes, *FEW, "--memory", ends[0], "--peer-memory",
                      ends[1], env=device.env)
     assert_verified(outcome, device, ends, way)
 
 
-@FULL
 @pytest.mark.parametrize("options", [
     "bandwidth --op send --qp-type ud --size 64", "bandwidth --op send --srq --qps 3 --threads 2",
     "bandwidth --op write --bidirectional --align 8",
     "bandwidth --op send --receive-depth 2 --size 64",
     "bandwidth --op write --qp-type uc --size 64", "latency --qp-type ud --qps 2",
     "latency --receive-depth 1",
-    "latency --op write-imm --size 1M --qps 2 --iterations 80 --join cm"])
+    "latency --op write-imm --size 1M --qps 2 --iterations 80",
+    in_the_lab("latency --op write-imm --qps 2 --join cm")])
 def test_other_shapes_are_verified_on_a_gpu_that_needs_a_flush(options):
     device = with_gpus(modes=["peermem", "old-gpus"])
     command, *rest = options.split()
@@ -75,7 +68,7 @@ def test_a_damaged_byte_in_gpu_memory_is_found():
 
 
 @pytest.mark.parametrize("command, op", [
-    ("latency", "send"), pytest.param("bandwidth", "write-imm", marks=FULL)])
+    ("latency", "send"), ("bandwidth", "write-imm")])
 def test_copies_are_off_the_clock(command, op):
     device = with_gpus(*(delay(call, 0.2, onwards=True)
                          for call in ("cuMemcpyHtoD", "cuMemcpyDtoH")))
@@ -97,9 +90,9 @@ def test_a_dma_buf_comes_first_and_peer_memory_where_that_fails():
 
 
 @pytest.mark.parametrize("step, call", [("export", "cuMemGetHandleForAddressRange"),
-                                        pytest.param("allocate", "cuMemAlloc", marks=FULL),
-                                        pytest.param("create", "ibv_reg_dmabuf_mr", marks=FULL),
-                                        pytest.param("free", "cuMemFree", marks=FULL)])
+                                        ("allocate", "cuMemAlloc"),
+                                        ("create", "ibv_reg_dmabuf_mr"),
+                                        ("free", "cuMemFree")])
 def test_resource_times_each_step_by_itself(step, call):
     device = with_gpus(delay(call, 0.1, onwards=True))
     outcome = run_ok("resource", "mr", "--memory", "cuda", "--count", 3, "--pages", "dedicated",
@@ -111,10 +104,9 @@ def test_resource_times_each_step_by_itself(step, call):
     device.assert_clean()
 
 
-@pytest.mark.parametrize("options", [("--process", "fresh", "--join", "manual"),
-                                     pytest.param((), marks=FULL)])
-def test_startup_itemises_the_export(options):
-    device = with_gpus()
+@pytest.mark.parametrize("join", ["manual", "pool", in_the_lab("cm")])
+def test_startup_itemises_the_export(infiniband, join):
+    device, options = with_gpus(), ("--join", join, "--device", "mlx5_0")
     for result in run_ok("startup", "--memory", "cuda", "--iterations", 1, *options,
                          env=device.env).results:
         names = [step["name"] for step in result["steps"]]
@@ -125,15 +117,14 @@ def test_startup_itemises_the_export(options):
 
 @pytest.mark.parametrize("settings, options, words", [
     ({"modes": []
-      }, "bandwidth", "dma-buf: the driver of rxe0 registers none.*\n?.*peer memory: its module"),
+      }, "bandwidth", "dma-buf: the driver of mlx5_0 registers none.*\n?.*peer memory: its module"),
     ({"gpu_bytes": 1 << 20}, "bandwidth --size 2M", "only 1 MiB is free"),
-    pytest.param({"gpus": []}, "latency", "CUDA_VISIBLE_DEVICES", marks=FULL),
-    pytest.param({}, "bandwidth --peer-memory cuda:1", "no GPU cuda:1", marks=FULL),
-    pytest.param({}, "bandwidth --gpu-registration peermem", "modprobe nvidia-peermem", marks=FULL),
-    pytest.param({"modes": ["dmabuf", "old-gpus"]}, "startup --join cm --process warm",
-                 "open kernel", marks=FULL),
-    pytest.param({"gpu_bytes": 1 << 20}, "resource mr --pages dedicated", "is free on it",
-                 marks=FULL)])
+    ({"gpus": []}, "latency", "CUDA_VISIBLE_DEVICES"),
+    ({}, "bandwidth --peer-memory cuda:1", "no GPU cuda:1"),
+    ({}, "bandwidth --gpu-registration peermem", "modprobe nvidia-peermem"),
+    ({"modes": ["dmabuf", "old-gpus"]}, "startup --join manual --process warm",
+                 "open kernel"),
+    ({"gpu_bytes": 1 << 20}, "resource mr --pages dedicated", "is free on it")])
 def test_what_the_gpu_cannot_do_exits_with_3(settings, options, words):
     outcome = run(*options.split(), "--memory", "cuda", env=with_gpus(**settings).env)
     assert_fails_well(outcome, words, returncode=3)
@@ -141,23 +132,20 @@ def test_what_the_gpu_cannot_do_exits_with_3(settings, options, words):
 
 
 @pytest.mark.parametrize("kind, words", [("cuda", "no CUDA driver"),
-                                         pytest.param("rocm", "no ROCm runtime", marks=FULL)])
+                                         ("rocm", "no ROCm runtime")])
 def test_without_a_driver_nothing_falls_back_to_host_memory(kind, words):
     assert_fails_well(run("bandwidth", "--memory", kind), words, returncode=3)
 
 
-@FULL
-def test_scatter_to_cqe_is_off_only_for_gpu_memory_and_refused_if_asked_for():
-    device = with_gpus(modes=["dmabuf", "trace"])
+def test_scatter_to_cqe_is_off_only_for_gpu_memory_and_refused_if_asked_for(model):
+    device = with_gpus()
     run_ok("latency", *FEW, "--memory", "cuda,host", env=device.env)
-    assert [record.text for record in device.records("scatter")
-            if record.role == "client"][-1] == "on"
+    assert "off" in model.records("scatter") and model.records("scatter")[-2:] == ["on", "on"]
     device.assert_clean()
     outcome = run("latency", "--memory", "cuda", env=device.env | {"MLX5_SCATTER_TO_CQE": 1})
     assert_fails_well(outcome, "unset MLX5_SCATTER_TO_CQE")
 
 
-@FULL
 def test_a_region_that_the_gpu_cannot_map_is_not_blamed_on_the_lock_limit():
     device = with_gpus(fail("ibv_reg_mr", nth=2, role="client"), modes=["peermem"])
     outcome = run("bandwidth", "--memory", "cuda", env=device.env)
@@ -165,9 +153,6 @@ def test_a_region_that_the_gpu_cannot_map_is_not_blamed_on_the_lock_limit():
     assert "ulimit" not in outcome.stderr
 
 
-@FULL
-@pytest.mark.two_cpus
-@pytest.mark.time_limit(600)
 def test_azure_s_line_for_cuda():
     flags = f"-s 8388608 -x 0 -F --report_gbits --perform_warm_up --use_cuda=0 -d {DEVICE}"
     env = with_gpus(modes=["peermem", "instant"]).env  # It sends 40 GB.
@@ -179,11 +164,10 @@ def test_azure_s_line_for_cuda():
 
 
 @FULL
-@pytest.mark.two_cpus
-def test_amd_s_line_for_rocm(network):
-    network.change_addresses("add 198.51.100.1/24")
+def test_amd_s_line_for_rocm(model):
+    model.port().more_addresses = ["198.51.100.1"]
     device = with_gpus(modes=["dmabuf", "rocm"])
-    flags = f"-d {DEVICE} --use_rocm=0 -x 3 --report_gbits -b -F -D 30 -s 8192 -q 8"
+    flags = f"-d {DEVICE} --use_rocm=0 -x 3 --report_gbits -b -F -D 4 -s 8192 -q 8"
     client = run_pair("ib_send_bw", flags, env=device.env)[1]
     assert "bytes of GPU buffer" in client.stdout
     assert "error" not in client.output.lower() and "fail" not in client.output.lower()
@@ -196,12 +180,14 @@ def test_amd_s_line_for_rocm(network):
 @pytest.mark.peers
 @pytest.mark.parametrize("program, common, flags", [
     ("ib_send_lat", "", f"--use_cuda_bus_id={GPU.upper()} --use_cuda_dmabuf"),
-    pytest.param("ib_write_lat", "--write_with_imm -R", "--use_cuda 0", marks=FULL),
-    pytest.param("ib_read_bw", "-q 2", "--use_cuda 0", marks=FULL)])
+    ("ib_write_lat", "--write_with_imm", "--use_cuda 0"),
+    in_the_lab("ib_write_lat", "--write_with_imm -R", "--use_cuda 0"),
+    ("ib_read_bw", "-q 2", "--use_cuda 0")])
 def test_a_stand_in_on_a_gpu_runs_against_perftest_on_the_host(program, common, flags):
-    device = with_gpus()
+    way = "peermem" if "-R" in common else "dmabuf"  # Soft-RoCE takes no dma-buf.
+    device = with_gpus(modes=[way])
     server = start_server(OURS, program, f"-n 20 {common} {flags}", env=device.env)
     client = start(DEBIAN_13, program, "-n 20", common, "-p", server.port, ADDRESS).wait().expect(0)
     assert len(rows_of(client)) == 1
-    assert server.wait().expect(0).result["details"]["server_gpu"]["registration"] == "dmabuf"
+    assert server.wait().expect(0).result["details"]["server_gpu"]["registration"] == way
     device.assert_clean()

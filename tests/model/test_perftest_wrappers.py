@@ -7,6 +7,7 @@ import pytest
 
 from support.device import Device
 from support.network import ADDRESS, DEVICE
+from support.paths import IN_GUEST
 from support.perftest import OURS, start, start_server
 from support.tool import free_port, wait_for_listener
 
@@ -14,12 +15,15 @@ pytestmark = [pytest.mark.two_cpus, pytest.mark.full]
 
 
 @pytest.fixture
-def gid_3(network):
-    network.change_addresses("add 198.51.100.1/24")
+def gid_3(request):
+    if IN_GUEST:
+        request.getfixturevalue("network").change_addresses("add 198.51.100.1/24")
+    else:
+        request.getfixturevalue("model").port().more_addresses = ["198.51.100.1"]
 
 
 def instant():
-    """For the lines that send tens of gigabytes, which would take Soft-RoCE an hour."""
+    """For the lines that send tens of gigabytes."""
     return Device(modes=["instant", "spare-cm"]).env
 
 
@@ -67,6 +71,7 @@ def test_oracle_takes_the_mean_latency(gid_3):
     assert field(first_line(client, r"^ 8 +10000"), 6) == mean_without_the_two_slowest(client, 2)
 
 
+@pytest.mark.kernel
 def test_oracle_s_kubernetes_line_with_a_type_of_service(gid_3):
     client = client_of("ib_write_bw", f"-F -x 3 --report_gbits -R -T 41 -q 4 -d {DEVICE}")
     assert field(first_line(client, r"^ 65536 +20000 "), 4) == gigabits(client.result)
@@ -78,6 +83,7 @@ def assert_sweep_is_read(client, lines):
     assert [field(line, 4) for line in lines] == [gigabits(result) for result in client.results]
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("program, flags", [
     ("ib_write_bw", f"-d {DEVICE} -R -a --report_gbits"),
     ("ib_read_bw", "-a -F --report_gbits -R -q 1 -n 1000")], ids=["network-operator", "stackhpc"])

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.device import Device, delay, fail_completion
+from support.paths import IN_GUEST
 from support.process import shell, wait_until
 from support.prometheus import samples_in, values_of
 from support.tool import Server, run, run_ok, start
@@ -32,6 +33,7 @@ def wait_for_traffic(path, outages=0):
     pytest.param("bandwidth --bidirectional --threads 2", marks=FULL),
     pytest.param("bandwidth --qp-type ud --rate 300", marks=FULL),
     pytest.param("bandwidth --verify --op send", marks=FULL)])
+@pytest.mark.soft_roce_too
 def test_the_intervals_add_up_to_the_result(scratch, command):
     live = scratch / "live.jsonl"
     outcome = run_ok(*command.split(), *GENTLE, "--duration", "2s", "--interval", "500ms", "--live",
@@ -41,7 +43,8 @@ def test_the_intervals_add_up_to_the_result(scratch, command):
     assert [line["messages"] for line in lines] == [row["messages"] for row in rows]
     assert sum(line["interval_ns"] for line in lines) == lines[-1]["end_ns"] >= 2e9
     assert outcome.stdout.count(" messages/s") >= len(lines) >= 2
-    assert {"client", "server"} <= {side for line in lines for side in line["counters"]}
+    if IN_GUEST:  # The model has no counters.
+        assert {"client", "server"} <= {side for line in lines for side in line["counters"]}
     if command == "latency":
         assert max(line.get("max_ns", 0) for line in lines) == pytest.approx(
             outcome.step("round_trip")["max_ns"], rel=0.005)
@@ -69,7 +72,7 @@ def test_prometheus_is_current_while_the_run_lasts(scratch):
     during = path.read_text()
     client.signal(signal.SIGINT)
     outcome = client.wait().expect(130)
-    assert values_of(samples_in(during), "interval_messages_per_second", 'device="rxe0:1"')
+    assert values_of(samples_in(during), "interval_messages_per_second", 'device="mlx5_0:1"')
     assert values_of(samples_in(path.read_text()), "messages") == [outcome.metrics["messages"]]
 
 
@@ -132,9 +135,11 @@ def take_link_down(seconds):
     return up - down, time.monotonic() - before
 
 
+@FULL
+@pytest.mark.kernel
 @pytest.mark.newest
 @pytest.mark.time_limit(180)
-@pytest.mark.parametrize("benchmark", ["bandwidth", pytest.param("latency", marks=FULL)])
+@pytest.mark.parametrize("benchmark", ["bandwidth", "latency"])
 def test_a_link_taken_down_twice_gives_two_outages_of_those_lengths(scratch, network, benchmark):
     live, page = scratch / "live.jsonl", scratch / "page.html"
     network.change("true", host=2)
@@ -158,8 +163,6 @@ def test_a_link_taken_down_twice_gives_two_outages_of_those_lengths(scratch, net
 
 
 @FULL
-@pytest.mark.newest
-@pytest.mark.time_limit(180)
 def test_a_mesh_s_flows_keep_going():
     device = Device(fail_completion(RETRY_EXCEEDED, nth=200))
     peers = ",".join(

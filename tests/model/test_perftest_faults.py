@@ -8,8 +8,9 @@ import pytest
 from support.device import Device, fail_completion, swallow
 from support.failure import assert_fails_well
 from support.network import ADDRESS
-from support.perftest import (DEBIAN_12, DEBIAN_13, OURS, rows_of, run_pair, start, start_pair,
-                              start_server)
+from support.pairwise import pairwise
+from support.perftest import (DEBIAN_12, DEBIAN_13, OURS, case, rows_of, run_pair, start,
+                              start_pair, start_server)
 from support.process import wait_until
 from support.tool import free_port
 
@@ -19,11 +20,11 @@ QUICK = "--timeout 2s"
 
 @pytest.mark.parametrize("program, server_flags, client_flags, difference", [
     ("ib_write_bw", "-q 2", "-q 3", "-q . here, but -q . there"),
-    ("ib_send_lat", "-n 50 -R", "-n 60 -R", "-n .0 here, but -n .0 there"),
-    pytest.param("ib_read_bw", "-s 8192", "-a", "(-a|-s 8192) here", marks=FULL),
-    pytest.param("ib_write_bw", "-b", "", "-b here", marks=FULL),
-    pytest.param("ib_write_bw", "-R", "-z", "-R here", marks=FULL),
-    pytest.param("ib_send_bw", "-c UD", "", "-c .. here", marks=FULL)])
+    case("ib_send_lat", "-n 50 -R", "-n 60 -R", "-n .0 here, but -n .0 there"),
+    case("ib_read_bw", "-s 8192", "-a", "(-a|-s 8192) here"),
+    case("ib_write_bw", "-b", "", "-b here"),
+    case("ib_write_bw", "-R", "-z", "-R here"),
+    case("ib_send_bw", "-c UD", "", "-c .. here")])
 def test_both_stand_ins_name_the_options_that_disagree(program, server_flags, client_flags,
                                                        difference):
     ends = start_pair(program, server_flags, client_flags=client_flags)
@@ -43,7 +44,7 @@ def test_a_passive_server_with_other_amounts_only_warns():
 @pytest.mark.parametrize("program, ours, theirs, words", [
     ("ib_write_bw", "-n 20 -q 3", "-n 20 -q 2", "same -q"),
     ("ib_write_bw", "-n 20 -q 2", "-n 20 -q 3", "same -q"),
-    ("ib_write_bw", "-n 20 -R -q 3", "-n 20 -R -q 2", "same -q"),
+    case("ib_write_bw", "-n 20 -R -q 3", "-n 20 -R -q 2", "same -q"),
     ("ib_write_bw", "-n 20 -b", "-n 20", "out of step|other options|same options"),
     ("ib_send_lat", "-n 20 -s 64", "-n 20 -s 32", "another -s|other options|same options"),
     ("ib_send_bw", "-n 40 -s 64", "-n 20 -s 64", "another -n|other options"),
@@ -84,7 +85,7 @@ def test_a_port_scanner_does_not_end_or_hold_up_a_server():
     server.wait().expect(0)
 
 
-@pytest.mark.parametrize("cm", ["", pytest.param("-R", marks=FULL)])
+@pytest.mark.parametrize("cm", ["", case("-R")])
 def test_a_client_waits_for_its_server_and_no_longer_than_the_timeout(cm):
     flags = f"-n 5 -p {free_port()} {cm}"
     alone = start(OURS, "ib_read_bw", flags, ADDRESS, "--timeout 500ms").wait()
@@ -110,9 +111,9 @@ def struck(victim, program, flags, strike):
 @pytest.mark.two_cpus
 @pytest.mark.parametrize("victim, program, flags", [
     ("client", "ib_write_bw", ""),
-    *(pytest.param(victim, program, cm, marks=FULL) for victim in ("server", "client")
-      for program in ("ib_read_bw", "ib_send_bw", "ib_write_lat", "ib_send_lat")
-      for cm in ("", "-R"))])
+    *(case(*values, full=True) for values in pairwise(
+        ("server", "client"), ("ib_read_bw", "ib_send_bw", "ib_write_lat", "ib_send_lat"),
+        ("", "-R")))])
 def test_an_end_that_is_killed_is_missed_and_leaves_no_row(victim, program, flags):
     outcome = struck(victim, program, flags, signal.SIGKILL)
     assert_fails_well(outcome, "other end (has )?(left|stopped)", returncode=1)

@@ -3,6 +3,7 @@
 import pytest
 
 from support.device import Device, delay, flip
+from support.stages import in_the_lab
 from support.tool import Server, run, run_ok
 
 FULL = pytest.mark.full
@@ -26,7 +27,7 @@ def run_strictly(*arguments, **options):
 
 @pytest.mark.parametrize("more", [
     "--access random --qps 3 --threads 2 --bidirectional",
-    pytest.param("--working-set 4K --join cm", marks=FULL)])
+    in_the_lab("--working-set 4K --join cm")])
 def test_every_operation_walks_verified(more):
     outcome = run_strictly("bandwidth", "--op", OPS, "--size", 8, "--regions", 7, "--iterations",
                            90, "--warmup", 0, *CHECKED, *more.split())
@@ -34,11 +35,10 @@ def test_every_operation_walks_verified(more):
     assert {verified(result) for result in outcome.results} == {180 if "bidi" in more else 90}
 
 
-@pytest.mark.two_cpus
 @pytest.mark.parametrize("more", [
     "--op send,write,write-imm --reply-size 900 --sge 3",
-    pytest.param("--op send --qp-type ud --reply-size 1000 --srq --qps 2", marks=FULL),
-    pytest.param("--op read,fetch-add", marks=FULL), pytest.param("--stream", marks=FULL)])
+    "--op send --qp-type ud --reply-size 1000 --srq --qps 2",
+    "--op read,fetch-add", "--stream"])
 def test_latency_walks_verified(more):
     outcome = run_strictly("latency", "--size", 8, "--regions", 5, "--iterations", 60, "--warmup",
                            0, "--verify", *more.split())
@@ -48,8 +48,8 @@ def test_latency_walks_verified(more):
 
 @pytest.mark.parametrize("more", [
     "--sge 3 --regions 4",
-    pytest.param("--bidirectional --srq", marks=FULL),
-    pytest.param("--qps 2 --threads 2 --batch 3", marks=FULL)])
+    "--bidirectional --srq",
+    "--qps 2 --threads 2 --batch 3"])
 def test_a_mix_is_counted_exactly(more):
     outcome = run_strictly("bandwidth", "--mix", MIX, "--iterations", 80, "--warmup", 0, *CHECKED,
                            *more.split())
@@ -74,7 +74,6 @@ def test_a_mix_and_a_load_keep_to_their_credit_on_iwarp():
     assert "no flow labels" in run("bandwidth", "--flow-label", 3).expect(3).stderr
 
 
-@FULL
 def test_damage_in_a_later_range_is_found():
     device = Device(flip(5, 2000, role="client"))
     outcome = run("bandwidth", "--size", "3K", "--sge", 3, "--regions", 3, "--iterations", 9,
@@ -90,16 +89,14 @@ def test_a_small_translation_cache_shows_its_knee():
     assert [rate <= 200 for rate in rates] == [False, False, False, True, True]
 
 
-@FULL
 @pytest.mark.parametrize("option, limit", [("--sge 1000", "max_sge"),
                                            ("--op read --reads-in-flight 200", "rd_atom"),
-                                           ("--size 8 --regions 1000000", "max_mr")])
+                                           in_the_lab("--size 8 --regions 1000000", "max_mr")])
 def test_more_than_the_device_has_is_refused(option, limit):
     assert limit in run("bandwidth", *option.split()).expect(3).stderr
 
 
-@FULL
-@pytest.mark.parametrize("join", ["manual", "cm"])
+@pytest.mark.parametrize("join", ["manual", in_the_lab("cm")])
 def test_the_reads_in_flight_reach_the_qp(join):
     device = Device(modes=["trace", "strict"])
     run_ok("bandwidth", "--op", "read", "--reads-in-flight", 3, "--iterations", 8, "--join", join,
@@ -128,7 +125,7 @@ def test_each_qp_gets_its_flow_label_and_a_slow_one_stands_out():
 
 
 @pytest.mark.two_cpus
-@pytest.mark.parametrize("more", ["", pytest.param("--join cm --load-qps 2", marks=FULL)])
+@pytest.mark.parametrize("more", ["", "--load-qps 2", in_the_lab("--join cm --load-qps 2")])
 def test_a_load_runs_beside_half_of_the_round_trips_in_its_own_class(more):
     device = Device(modes=["trace", "strict"])
     outcome = run_ok("latency", "--load", "write:4K*3,send:64", "--tos", 32, "--load-tos", 96,
@@ -144,8 +141,8 @@ def test_a_load_runs_beside_half_of_the_round_trips_in_its_own_class(more):
 
 @pytest.mark.parametrize("more", [
     "--verify --regions 3 --op read",
-    pytest.param("--verify --op send --bidirectional", marks=FULL),
-    pytest.param("--qp-type uc --rate 500", marks=FULL)])
+    "--verify --op send --bidirectional",
+    "--qp-type uc --rate 500"])
 def test_bandwidth_takes_several_peers(more):
     peers = [Server().peer for _ in range(3)]
     outcome = run_ok("bandwidth", *peers, "--size", "1K", "--qps", 2, "--iterations", 50, "--wait",
@@ -157,7 +154,6 @@ def test_bandwidth_takes_several_peers(more):
             for entry in outcome.result["details"]["peers"]] == [(peer, each) for peer in peers]
 
 
-@FULL
 def test_lists_give_a_row_for_each_point():
     outcome = run_ok("bandwidth", "--op", "write,read", "--depth", "4,8", "--batch", "1,2", "--mtu",
                      "512,1024", "--size", 8, "--iterations", 8, "--wait", "event")
@@ -167,10 +163,9 @@ def test_lists_give_a_row_for_each_point():
     assert {"op", "depth", "batch", "mtu"} <= set(outcome.stdout.splitlines()[2].split())
 
 
-@pytest.mark.two_cpus
+@FULL
 @pytest.mark.time_limit(180)
-@pytest.mark.parametrize(
-    "name", ["rpc", *(pytest.param(name, marks=FULL) for name in ("nccl", "kv-cache", "storage"))])
+@pytest.mark.parametrize("name", ["rpc", "nccl", "kv-cache", "storage"])
 def test_each_built_in_plan_runs(name):
     outcome = run_ok("run", name, "--peer", Server().peer, deadline=170)
     assert len(outcome.results) >= 3
@@ -178,7 +173,7 @@ def test_each_built_in_plan_runs(name):
             for result in outcome.results} == {("ok", True)}
 
 
-@pytest.mark.parametrize("planted", [True, pytest.param(False, marks=FULL)])
+@pytest.mark.parametrize("planted", [True, False])
 def test_registration_is_timed_beside_a_copy(planted):
     device = Device(*[delay("ibv_dereg_mr", 0.02, onwards=True)] * planted)
     outcome = run_ok("registration", "--largest", "8K", "--count", 5, env=device.env)

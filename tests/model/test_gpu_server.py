@@ -3,11 +3,19 @@
 import pytest
 
 from support.gpu import ACS_REDIRECTING, GpuServer
-from support.tool import run_ok
+from support.tool import Server, run_ok
 
-FULL = pytest.mark.full
 TOPICS = {"PCIe link", "GPU", "GPUDirect", "GPU distance", "ACS", "IOMMU", "BAR1"}
 BRIEF = ("--size", "4K", "--iterations", 8, "--verify", "--wait", "event")
+
+
+@pytest.fixture(autouse=True)
+def show_rdma_cm(infiniband):
+    """doctor looks no further on a host without it. It does not use it for these checks."""
+    tree = infiniband.tree_of(1)
+    (tree / "class/misc").unlink(missing_ok=True)
+    (tree / "class/misc/rdma_cm").mkdir(parents=True)
+    (tree / "dev/rdma_cm").touch()
 
 
 def findings(device):
@@ -32,7 +40,6 @@ def test_devices_shows_links_nodes_and_distances(infiniband):
         line.split()[:4] for line in outcome.stdout.splitlines()]
 
 
-@FULL
 def test_hwloc_finds_the_same_switches_in_sysfs(infiniband):
     listing = run_ok("devices", env=GpuServer().device(infiniband, from_xml=False).env).document
     port = next(port for port in listing["devices"] if port["name"] == "mlx5_2")
@@ -40,7 +47,7 @@ def test_hwloc_finds_the_same_switches_in_sysfs(infiniband):
 
 
 @pytest.mark.parametrize("vendor, modes", [(0x10de, ["dmabuf"]),
-                                           pytest.param(0x1002, ["dmabuf", "rocm"], marks=FULL)])
+                                           (0x1002, ["dmabuf", "rocm"])])
 def test_a_sound_server_has_no_finding_even_while_its_gpus_idle(infiniband, vendor, modes):
     server = GpuServer(vendor)
     server.gpu(5).speed = 2.5
@@ -83,9 +90,7 @@ BROKEN = {
                         "no dma-buf (the driver of mlx5_")}
 
 
-@pytest.mark.parametrize(
-    "case",
-    [pytest.param(case, marks=[] if case in ("acs", "narrow_port") else [FULL]) for case in BROKEN])
+@pytest.mark.parametrize("case", BROKEN)
 def test_each_broken_server_gets_its_own_diagnosis(infiniband, case):
     damage, settings, name, status, words = BROKEN[case]
     damage(server := GpuServer())
@@ -95,7 +100,6 @@ def test_each_broken_server_gets_its_own_diagnosis(infiniband, case):
     assert len(problems) == 1 or case == "no_registration"
 
 
-@FULL
 def test_peer_memory_is_enough(infiniband):
     server = GpuServer()
     server.has_peer_memory = True
@@ -107,7 +111,7 @@ def test_peer_memory_is_enough(infiniband):
 def test_each_port_of_a_node_takes_the_gpu_beside_it(infiniband):
     device = GpuServer().device(infiniband, visible=range(7, -1, -1))
     outcome = run_ok("bandwidth", "--device", "all", "--memory", "cuda", *BRIEF, env=device.env)
-    ports = [port for port in outcome.result["details"]["ports"] if "mlx5" in port["device"]]
+    ports = sorted(outcome.result["details"]["ports"], key=lambda port: port["device"])[:8]
     assert [(port["device"], port["details"]["client_gpu"]["memory"],
              port["details"]["server_gpu"]["distance"]) for port in ports] == [
                  (f"mlx5_{index}:1", f"cuda:{7 - index}", "PIX") for index in range(8)]
@@ -115,7 +119,6 @@ def test_each_port_of_a_node_takes_the_gpu_beside_it(infiniband):
     device.assert_clean()
 
 
-@FULL
 def test_a_far_pair_gets_a_warning(infiniband):
     outcome = run_ok("bandwidth", "--device", "mlx5_0", "--memory", "cuda:6", *BRIEF,
                      env=GpuServer().device(infiniband).env)
@@ -123,7 +126,6 @@ def test_a_far_pair_gets_a_warning(infiniband):
     assert "on the client" in warning and "(SYS)" in warning and "cuda:0 is nearer (PIX)" in warning
 
 
-@FULL
 @pytest.mark.parametrize("rate, is_near", [(8, False), (26, True)])
 def test_a_bandwidth_near_the_link_s_ceiling_says_so(infiniband, rate, is_near):
     """No data moves, so the pace sets the figure: 26 messages of 8 MiB are 1.74 Gb/s."""
@@ -134,3 +136,14 @@ def test_a_bandwidth_near_the_link_s_ceiling_says_so(infiniband, rate, is_near):
     assert outcome.metrics["pcie_ceiling_bits_per_second"] == pytest.approx(1.83e9, rel=0.01)
     assert sum("that PCIe carries" in warning
                for warning in outcome.result["warnings"]) == 2 * is_near
+
+
+def test_a_mesh_takes_the_gpu_beside_each_port(infiniband):
+    device = GpuServer().device(infiniband)
+    peers = ",".join(Server("--allow-mesh", "any", host=host, env=device.env).peer
+                     for host in (1, 2))
+    outcome = run_ok("mesh", "--hosts", peers, "--benchmark", "bandwidth", "--memory", "cuda",
+                     "--size", "4K", "--iterations", 8, "--verify", "--wait", "event")
+    assert {name: gpu["memory"] for name, gpu in outcome.result["details"]["gpus"].items()} == {
+        f"host{host}/mlx5_{rail}:1": f"cuda:{rail}" for host in (1, 2) for rail in range(8)}
+    device.assert_clean()

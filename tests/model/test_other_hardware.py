@@ -1,6 +1,7 @@
-"""What adapters do and Soft-RoCE does not, as the test device plays it."""
+"""Events, service levels, partitions, NUMA nodes and limits of an adapter."""
 
 import errno
+import os
 import re
 from pathlib import Path
 
@@ -9,30 +10,10 @@ import pytest
 from support.device import Device, delay, fail, fail_completion
 from support.failure import assert_fails_well
 from support.process import wait_until
+from support.stages import in_the_lab
 from support.tool import run, run_ok, start
 
 FATAL_ERROR = 19
-
-
-@pytest.mark.parametrize("benchmark", ["bandwidth", "latency"])
-def test_efa_carries_datagrams_that_are_all_signalled(benchmark):
-    device = Device(modes=["strict", "efa"], max_inline=32)
-    outcome = run_ok(benchmark, "--qp-type", "ud", "--size", 64, "--iterations", 40, "--verify",
-                     "--signal-every", 8, env=device.env)
-    device.assert_clean()
-    assert outcome.result["parameters"]["signal_every"] == 1
-    assert outcome.metrics["messages"] == 40
-    assert "signals every send" in outcome.stderr
-
-
-def test_efa_is_told_to_use_datagrams():
-    assert_fails_well(run("latency", env=Device(modes=["efa"]).env), "--qp-type ud", returncode=3)
-
-
-def test_efa_makes_address_handles():
-    device = Device(modes=["efa"])
-    assert run_ok("resource", "ah", "--count", 2, env=device.env).metrics["completed"] == 2
-    device.assert_clean()
 
 
 def test_an_asynchronous_event_is_in_the_error():
@@ -41,7 +22,7 @@ def test_an_asynchronous_event_is_in_the_error():
                       "the device reported: local catastrophic error", returncode=1)
 
 
-@pytest.mark.parametrize("join", ["manual", "cm"])
+@pytest.mark.parametrize("join", ["manual", in_the_lab("cm")])
 def test_the_service_level_reaches_both_ends(join):
     device = Device(modes=["trace"])
     run_ok("latency", "--join", join, "--sl", 5, "--iterations", 1, env=device.env)
@@ -49,30 +30,22 @@ def test_the_service_level_reaches_both_ends(join):
         ("client", "sl 5"), ("server", "sl 5")}
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("join", ["manual", "cm"])
+@pytest.mark.parametrize("join", ["manual", in_the_lab("cm")])
 def test_a_partition_key_that_the_port_lacks_is_refused(join):
     arguments = ["latency", "--join", join, "--iterations", 1, "--pkey-index"]
     run_ok(*arguments, 0)
     assert_fails_well(run(*arguments, 9), "--pkey-index")
 
 
-@pytest.mark.two_cpus
-def test_threads_keep_to_the_device_s_numa_node(scratch):
-    beside_cpu_1 = f"""
-        real=$(realpath /sys/class/infiniband/rxe0)
-        mkdir -p {scratch}/rxe0/device
-        ln -s $real/* {scratch}/rxe0
-        echo 0 >{scratch}/rxe0/device/numa_node
-        echo 1 >{scratch}/rxe0/device/local_cpulist
-        mount --bind {scratch} /sys/class/infiniband
-        exec "$@" """
+def test_threads_keep_to_the_device_s_numa_node(model):
+    cpu = str(max(os.sched_getaffinity(0)))
+    model.update()
+    (model.tree_of(1) / "class/infiniband/mlx5_0/device/local_cpulist").write_text(cpu)
     device = Device(delay("ibv_post_send", 1, role="client"))
-    process = start("bandwidth", "--size", 8, "--iterations", 1, "--wait", "event", env=device.env,
-                    prefix=["unshare", "-m", "sh", "-ec", beside_cpu_1, "sh"])
+    process = start("bandwidth", "--size", 8, "--iterations", 1, "--wait", "event", env=device.env)
     wait_until(lambda: device.records("fired"), "the first post")
     status = Path(f"/proc/{process.pid}/status").read_text()
-    assert re.search(r"Cpus_allowed_list:\s*(\S+)", status)[1] == "1"
+    assert re.search(r"Cpus_allowed_list:\s*(\S+)", status)[1] == cpu
     assert process.wait().expect(0).document["hosts"][0]["device"]["numa_node"] == 0
 
 

@@ -8,6 +8,7 @@ import pytest
 from support.device import Device, delay, fail, fail_completion, flip, send_signal, swallow
 from support.failure import assert_fails_well
 from support.paths import ON_IWARP
+from support.stages import in_the_lab
 from support.tool import run, run_ok
 
 FULL = pytest.mark.full
@@ -19,13 +20,13 @@ FULL = pytest.mark.full
     ("bandwidth --op read", "client", 0),
     ("latency --op write", "server", 999),  # the marker itself
     ("latency --op send --qp-type ud", "client", 777),
-    pytest.param("bandwidth --op write-imm", "client", 8, marks=FULL),
-    pytest.param("bandwidth --op write --qp-type uc", "client", 777, marks=FULL),
-    pytest.param("bandwidth --op send --bidirectional", "server", 777, marks=FULL),
-    pytest.param("latency --op write", "client", 5, marks=FULL),
-    pytest.param("latency --op write-imm", "server", 777, marks=FULL),
-    pytest.param("latency --op read", "client", 777, marks=FULL),
-    pytest.param("latency --stream", "client", 777, marks=FULL),
+    ("bandwidth --op write-imm", "client", 8),
+    ("bandwidth --op write --qp-type uc", "client", 777),
+    ("bandwidth --op send --bidirectional", "server", 777),
+    ("latency --op write", "client", 5),
+    ("latency --op write-imm", "server", 777),
+    ("latency --op read", "client", 777),
+    ("latency --stream", "client", 777),
 ])
 def test_a_flipped_byte_is_caught_with_its_place(command, role, offset):
     # On iWARP a READ of the peer's credit comes first, unless every message has an answer.
@@ -38,7 +39,7 @@ def test_a_flipped_byte_is_caught_with_its_place(command, role, offset):
     assert outcome.metrics["client_corrupt"] + outcome.metrics["server_corrupt"] == 1
 
 
-@pytest.mark.parametrize("op", ["fetch-add", pytest.param("cmp-swap", marks=FULL)])
+@pytest.mark.parametrize("op", ["fetch-add", "cmp-swap"])
 def test_a_wrong_final_value_is_caught(op):
     device = Device(flip(nth=10, offset=1))
     outcome = run("bandwidth", "--op", op, "--iterations", 10, "--warmup", 0, "--verify",
@@ -46,6 +47,8 @@ def test_a_wrong_final_value_is_caught(op):
     assert_fails_well(outcome, r"final value on QP 0 is \d+, not 10", returncode=1)
 
 
+@FULL
+@pytest.mark.kernel
 @pytest.mark.not_on_iwarp("Soft-iWARP has no counters")
 def test_a_failed_completion_names_its_cause_and_keeps_the_count():
     device = Device(fail_completion(status=10, nth=3, role="client"), modes=["strict"])
@@ -67,11 +70,10 @@ def test_a_failed_round_trip_is_no_sample():
 @pytest.mark.parametrize("command, lost", [
     ("bandwidth --op write --size 8", swallow("send_completion", nth=2, role="client")),
     ("latency --op send --wait event", swallow("recv_completion", nth=2, role="server")),
-    pytest.param("bandwidth --op send --size 8", swallow("recv_completion", nth=9, role="server"),
-                 marks=FULL),
-    pytest.param("latency --op write", swallow("ibv_post_send", nth=2, role="server"), marks=FULL),
-    pytest.param("latency --stream", swallow("ibv_post_send", nth=2, role="client"), marks=FULL),
-    pytest.param("latency --qp-type ud", swallow("ibv_post_send", nth=2), marks=FULL),
+    ("bandwidth --op send --size 8", swallow("recv_completion", nth=9, role="server")),
+    ("latency --op write", swallow("ibv_post_send", nth=2, role="server")),
+    ("latency --stream", swallow("ibv_post_send", nth=2, role="client")),
+    ("latency --qp-type ud", swallow("ibv_post_send", nth=2)),
 ])
 def test_silence_ends_on_time(command, lost):
     device = Device(lost)
@@ -118,12 +120,12 @@ def test_a_queue_deeper_than_the_device_has_names_the_option():
 
 @pytest.mark.parametrize("command, number", [
     ("latency", signal.SIGINT), ("bandwidth --size 8 --qp-type ud", signal.SIGTERM),
-    pytest.param("bandwidth --size 8 --wait event", signal.SIGINT, marks=FULL),
-    pytest.param("latency --stream --size 8", signal.SIGTERM, marks=FULL),
+    ("bandwidth --size 8 --wait event", signal.SIGINT),
+    ("latency --stream --size 8", signal.SIGTERM),
 ])
 def test_a_signal_keeps_the_results_so_far(command, number):
     device = Device(send_signal("ibv_post_send", number, nth=40, role="client"))
-    outcome = run(*command.split(), "--duration", "1m", "--warmup", 0, env=device.env)
+    outcome = run(*command.split(), "--duration", "1m", "--warmup", 0, "--depth", 8, env=device.env)
     assert outcome.expect(128 + number).result["status"] == "interrupted"
     assert outcome.metrics["messages"] > 0
 
@@ -131,7 +133,8 @@ def test_a_signal_keeps_the_results_so_far(command, number):
 @FULL
 @pytest.mark.time_limit(600)
 @pytest.mark.parametrize("command", [
-    "bandwidth --op send --srq --wait event --join cm", "latency --qp-type ud", "check"])
+    "bandwidth --op send --srq --wait event", "latency --qp-type ud",
+    in_the_lab("bandwidth --op send --srq --wait event --join cm"), in_the_lab("check")])
 def test_every_call_may_fail(command):
     arguments = [*command.split(), "--timeout", "1s", "--size", 300]
     arguments += [] if command == "check" else ["--iterations", 2]

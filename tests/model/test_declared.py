@@ -2,17 +2,18 @@
 
 import pytest
 
+from support.stages import in_the_lab
 from support.tool import run_ok
 
 
 @pytest.mark.parametrize("command", [
-    "connect --connections 2",
+    in_the_lab("connect --connections 2"),
     "resource mr --count 2 --fill 1 --lock",
     "latency --qp-type ud --iterations 8 --verify --churn qp --wait event",
     "bandwidth --qp-type uc --size 8 --iterations 8 --verify --bidirectional --wait event",
     "bandwidth --size 8 --iterations 8 --churn mr --wait event",
-    "check",
-    "startup --process warm --iterations 1",
+    in_the_lab("check"),
+    in_the_lab("startup --process warm --iterations 1"),
 ])
 def test_a_plan_can_expect_all_that_a_result_holds(command, scratch):
     results = run_ok(*command.split()).results

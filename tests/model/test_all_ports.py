@@ -1,0 +1,72 @@
+"""--device all: several ports of one host looped back, and rails between two hosts."""
+
+import json
+import signal
+
+import pytest
+
+from support.adapters import cable
+from support.process import wait_until
+from support.results import port_statuses, ports_of
+from support.tool import Server, run, run_ok, start
+
+BRIEF = ("--wait", "event", "--duration", "300ms", "--size", "4K", "--depth", 4)
+PORTS = ["mlx5_0:1", "mlx5_1:1", "mlx5_2:1"]
+
+
+@pytest.fixture(autouse=True)
+def three_rails(model):
+    cable(model, hosts=(1, 2), rails=range(3))
+
+
+def test_every_port_is_looped_back_and_a_dead_one_ends_no_other(model):
+    outcome = run_ok("bandwidth", "--device", "all", *BRIEF, "--expect", "messages > 0")
+    ports = ports_of(outcome.result)
+    assert sorted(ports) == PORTS
+    assert all(port["parameters"]["device"] == name == port["peer_device"]
+               for name, port in ports.items())
+    assert outcome.metrics["bytes"] == sum(port["metrics"]["bytes"] for port in ports.values())
+    assert outcome.metrics["bytes_per_second"] == pytest.approx(
+        outcome.metrics["bytes"] * 1e9 / outcome.result["elapsed_ns"])
+
+    model.port(rail=1).state = "DOWN"
+    outcome = run("bandwidth", "--device", "all", *BRIEF).expect(1)
+    assert port_statuses(outcome.result) == dict(zip(PORTS, ("ok", "failed", "ok")))
+    assert "mlx5_1:1 failed" in outcome.stdout
+
+
+def test_an_interruption_keeps_each_port_s_figures():
+    client = start("bandwidth", "--device", "all", *BRIEF, "--duration", "1m",
+                   "--interval", "100ms", "--live", "-")
+
+    def ports_with_traffic():
+        lines = map(json.loads, client.stdout.split("\n")[:-1])
+        return sorted({line["device"] for line in lines if line["messages"]})
+
+    wait_until(lambda: ports_with_traffic() == PORTS, "traffic on every port")
+    client.signal(signal.SIGTERM)
+    ports = ports_of(client.wait().expect(143).result).values()
+    assert [(port["status"], port["messages"] > 0) for port in ports] == [("interrupted", True)] * 3
+    assert client.children() == []
+
+
+def test_each_rail_runs_against_its_like_and_the_slow_one_is_named(model):
+    model.port(host=1, rail=1).delay_seconds = 0.005
+    model.port(host=1, rail=2).delay_seconds = 0.05
+    outcome = run_ok("latency", Server(host=2).peer, "--device", "mlx5_1,mlx5_2",
+                     "--wait", "event", "--iterations", 5, "--warmup", 1)
+    assert {name: port["peer_device"] for name, port in ports_of(outcome.result).items()} == {
+        name: name for name in PORTS[1:]}
+    assert [(one["problem"], one["names"]) for one in outcome.result["details"]["culprits"]] == [
+        ("slow", ["mlx5_2:1"])]
+
+
+@pytest.mark.full
+def test_a_rail_that_reaches_nothing_is_named_and_fails_only_if_asked_for(model):
+    model.port(host=1, rail=2).is_dead = True
+    server = Server(host=2)
+    outcome = run_ok("bandwidth", server.peer, "--device", "all", *BRIEF)
+    assert port_statuses(outcome.result) == dict.fromkeys(PORTS[:2], "ok")
+    assert "mlx5_2:1 was not measured" in outcome.stderr
+    outcome = run("bandwidth", server.peer, "--device", "mlx5_1,mlx5_2", *BRIEF).expect(1)
+    assert outcome.metrics["messages"] > 0 and "mlx5_2:1 was not measured" in outcome.stderr
