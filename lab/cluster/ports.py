@@ -29,7 +29,6 @@ class Port:
     lanes: int = 4
     requires_grh: bool = False
     keys: list[int] = field(default_factory=lambda: [DEFAULT_KEY, 0, 0, 0])
-    more_addresses: list[str] = field(default_factory=list)
     has_dmabuf: bool = True
     pci_directory: Path | None = None
     is_dead: bool = False
@@ -69,9 +68,9 @@ class Port:
     def _gids(self) -> list[IPv6Address]:
         if not self._is_roce:
             return [IPv6Address(self.prefix << 64 | self._guid)]
-        return [IPv6Address(text) for text in (
-            f"fe80::ff:fe00:{self.host:x}", f"::ffff:192.0.2.{self.host}", f"2001:db8::{self.host}",
-            *(f"::ffff:{address}" for address in self.more_addresses))]
+        addresses = (f"fe80::ff:fe00:{self.host:x}", f"::ffff:192.0.2.{self.host}",
+                     f"2001:db8::{self.host}")
+        return [IPv6Address(address) for address in addresses for _version in (1, 2)]
 
     @property
     def _lid_in_force(self) -> int:
@@ -105,7 +104,7 @@ class Port:
             **{f"gids/{index}": gid.exploded for index, gid in enumerate(gids)},
             **{f"pkeys/{index}": f"{key:#06x}" for index, key in enumerate(self.keys)}}
         for index in range(len(self._gids)):
-            of_port[f"gid_attrs/types/{index}"] = "RoCE v2" if self._is_roce else "IB/RoCE v1"
+            of_port[f"gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
             if self._is_roce:
                 of_port[f"gid_attrs/ndevs/{index}"] = "net0"
         of_device = {

@@ -5,14 +5,15 @@ namespace {
 
 constexpr uint32_t kCounterMask = 0xffffff;
 
-/// An armed CQ sends one event, as soon as it holds a CQE beyond the index that armed it.
+/// An armed CQ sends one event, for a CQE that is neither consumed nor older than its last event.
 void notify(Cq& cq) {
   if (!cq.arming) return;
   const bool only_solicited = *cq.arming & MLX5_CQ_DB_REQ_NOT_SOL;
   const uint32_t waiting =
       ((only_solicited ? cq.produced_at_solicited : cq.produced) - *cq.arming) & kCounterMask;
-  if (waiting == 0 || waiting > kCounterMask / 2) return;
+  if (waiting == 0 || waiting > kCounterMask / 2 || cq.produced == cq.produced_at_event) return;
   cq.arming.reset();
+  cq.produced_at_event = cq.produced;
   const ib_uverbs_comp_event_desc event{cq.user_handle};
   if (cq.channel->send(&event, sizeof event)) ++cq.events;
 }

@@ -13,10 +13,12 @@ namespace {
 ib_uverbs_gid_entry gid_entry(const Command& command, uint32_t index) {
   const Port& port = command.port();
   const ibv_gid& gid = port.gids[index];
+  // Each address is there twice.
+  const auto roce_type = index % 2 == 0 ? IB_UVERBS_GID_TYPE_ROCE_V1 : IB_UVERBS_GID_TYPE_ROCE_V2;
   return {.gid = {gid.global.subnet_prefix, gid.global.interface_id},
           .gid_index = index,
           .port_num = 1,
-          .gid_type = port.is_roce ? IB_UVERBS_GID_TYPE_ROCE_V2 : IB_UVERBS_GID_TYPE_IB,
+          .gid_type = port.is_roce ? roce_type : IB_UVERBS_GID_TYPE_IB,
           .netdev_ifindex = port.is_roce ? command.context().interface_index : 0};
 }
 

@@ -140,6 +140,7 @@ struct Cq : Object {
   uint32_t produced = 0;
   uint32_t known_consumed = 0;
   uint32_t produced_at_solicited = 0;
+  uint32_t produced_at_event = 0;
   uint32_t events = 0;
   std::optional<uint32_t> arming;
   bool has_overrun = false;

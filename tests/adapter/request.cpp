@@ -32,12 +32,14 @@ std::optional<Extent> translate(const Pd& pd, uint32_t key, uint64_t address, ui
 }
 
 std::optional<Extents> translate(const Pd& pd, std::span<const mlx5_wqe_data_seg> ranges,
-                                 uint32_t access) {
+                                 uint32_t access, uint64_t most) {
   Extents extents;
   for (const mlx5_wqe_data_seg& range : ranges) {
-    const auto extent =
-        translate(pd, be32toh(range.lkey), be64toh(range.addr), bytes_in(range), access);
+    if (most == 0) break;
+    const uint64_t length = std::min(bytes_in(range), most);
+    const auto extent = translate(pd, be32toh(range.lkey), be64toh(range.addr), length, access);
     if (!extent) return {};
+    most -= length;
     extents.push_back(*extent);
   }
   return extents;

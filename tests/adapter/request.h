@@ -14,8 +14,9 @@ struct WorkError {
 /// The memory behind a key's range, if the key allows that access.
 std::optional<Extent> translate(const Pd& pd, uint32_t key, uint64_t address, uint64_t length,
                                 uint32_t access);
+/// Only the first `most` bytes are checked: perftest posts receives that outreach their region.
 std::optional<Extents> translate(const Pd& pd, std::span<const mlx5_wqe_data_seg> ranges,
-                                 uint32_t access);
+                                 uint32_t access, uint64_t most = UINT64_MAX);
 
 /// The first WQE of a send queue: a control segment, what its opcode needs, and then its data.
 class Request {

@@ -70,7 +70,7 @@ bool execute(Qp& qp, Request& request) {
   if (request.has_response() &&
       !(qp.scatters_responses && is_signalled && scatter_to_cqe(*response, cqe)) &&
       !copy(*response, request.data)) {
-    throw WorkError{MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR};  // One of the two is ending.
+    return false;  // One of the two processes is ending.
   }
   if (is_signalled) push(*qp.send_cq, cqe, false);
   return true;

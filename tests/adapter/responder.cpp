@@ -118,8 +118,8 @@ void complete_receive(Qp& qp, const Qp& sender, const Request& request, const Re
   cqe.slid = htobe16(sender.port().lid);
   cqe.flags_rqpn = htobe32((is_datagram && request.address.is_global ? 1U << 28 : 0) | sender.id);
   if (request.is_send()) {
-    const auto room =
-        translate(qp.srq ? *qp.srq->pd : *qp.pd, receive.ranges, IBV_ACCESS_LOCAL_WRITE);
+    const auto room = translate(qp.srq ? *qp.srq->pd : *qp.pd, receive.ranges,
+                                IBV_ACCESS_LOCAL_WRITE, length_of(packet));
     if (!room || length_of(*room) < length_of(packet)) fail_receive(qp, receive, room.has_value());
     require((qp.scatters_receives && scatter_to_cqe(packet, cqe)) || copy(packet, *room), EFAULT);
   }

@@ -4,7 +4,8 @@ import csv
 
 import pytest
 
-from support.mesh import all_pairs, assert_loss_costs_one_timeout, culprits, measured_pairs, start_mesh
+from support.mesh import (all_pairs, assert_loss_costs_one_timeout, culprits, measured_pairs,
+                          start_mesh)
 from support.process import shell
 from support.rails import leave_net0_to_management, plug
 
@@ -15,15 +16,16 @@ SUBNETS = {1: "198.51.100", 2: "203.0.113"}
 HOSTS = (1, 2, 3)
 
 
-def cable(network, has_addresses=True):
+def cable(network, has_addresses=True, switch_of=lambda host, rail: rail):
     leave_net0_to_management(network, HOSTS)
     for host in HOSTS:
         for rail, subnet in SUBNETS.items():
-            plug(network, host, rail, f"{subnet}.{host}/24" if has_addresses else None)
+            plug(network, host, rail, f"{subnet}.{host}/24" if has_addresses else None,
+                 switch_of(host, rail))
 
 
-def pairs_of_rail(rail):
-    return all_pairs([f"host{host}/rail{rail}_host{host}:1" for host in HOSTS])
+def pairs_of_rail(rail, hosts=HOSTS):
+    return all_pairs([f"host{host}/rail{rail}_host{host}:1" for host in hosts])
 
 
 @pytest.mark.parametrize("has_addresses", [True, pytest.param(False, marks=FULL)],
@@ -38,6 +40,14 @@ def test_all_rails_run_at_once(network, scratch, has_addresses):
     with open(scratch / "flows.csv") as file:
         rows = [row for row in csv.DictReader(file) if row["step"] == "flow"]
     assert len(rows) == 12 and len({row["flow.rail"] for row in rows}) == 2
+
+
+@FULL
+def test_a_port_in_another_subnet_s_switch_is_named_and_not_measured(network):
+    cable(network, switch_of=lambda host, rail: 3 - rail if host == 3 else rail)
+    outcome = start_mesh("--benchmark", "latency", *FEW, "--timeout", "6s").wait(200).expect(1)
+    assert culprits(outcome.result) == [("miscabled", "host", "host3")], str(outcome)
+    assert measured_pairs(outcome.result) == pairs_of_rail(1, (1, 2)) | pairs_of_rail(2, (1, 2))
 
 
 @FULL

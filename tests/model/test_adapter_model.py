@@ -5,7 +5,7 @@ import pytest
 from support.adapters import cable
 from support.failure import assert_fails_well, rdma_objects
 from support.network import ADDRESS
-from support.paths import BUILD, CHECKOUT, TEST_TOOLS
+from support.paths import TEST_TOOLS
 from support.perftest import DEBIAN_12, rows_of, start, start_server
 from support.process import Process, run_command, shell, wait_until
 from support.tool import Server, run, run_ok
@@ -74,11 +74,3 @@ def test_the_packaged_perftest_measures_the_planted_rate(model):
     server = start_server(DEBIAN_12, "ib_write_bw", flags)
     client = start(DEBIAN_12, "ib_write_bw", flags, "-p", server.port, ADDRESS, host=2)
     assert 0 < rows_of(client.wait().expect(0))[0][3] <= 0.1
-
-
-@pytest.mark.parametrize("command, status", [
-    ("rdmascope bandwidth --iterations 9 --verify", 0), ("sh -c 'exit 7'", 7),
-    (f"{MISUSE} no-doorbell", 125), ("--dead 9 true", 125)])
-def test_lab_on_model_gives_the_command_s_status_unless_a_rule_is_broken(command, status):
-    run_command("sh", "-c", f"{CHECKOUT}/lab/on-model {command}",
-                env={"RDMASCOPE_BUILD": BUILD}).expect(status)

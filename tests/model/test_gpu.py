@@ -164,8 +164,7 @@ def test_azure_s_line_for_cuda():
 
 
 @FULL
-def test_amd_s_line_for_rocm(model):
-    model.port().more_addresses = ["198.51.100.1"]
+def test_amd_s_line_for_rocm():
     device = with_gpus(modes=["dmabuf", "rocm"])
     flags = f"-d {DEVICE} --use_rocm=0 -x 3 --report_gbits -b -F -D 4 -s 8192 -q 8"
     client = run_pair("ib_send_bw", flags, env=device.env)[1]

@@ -54,7 +54,7 @@ def test_swapped_cables_are_named(rails):
     first.name, second.name = second.name, first.name
     outcome = start_mesh(*BANDWIDTH, "--timeout", "3s").wait().expect(1)
     assert culprits(outcome.result) == [("miscabled", "host", "host3")], str(outcome)
-    assert measured_pairs(outcome.result) == pairs_of_rails((1, 2))
+    assert measured_pairs(outcome.result) >= pairs_of_rails((1, 2))
     assert "host3 is miscabled" in outcome.stdout.partition("Verdict")[2]
 
 

@@ -30,7 +30,7 @@ def assert_verified(outcome):
 
 @pytest.mark.parametrize("command", [
     "bandwidth --op send,write,write-imm,read,fetch-add,cmp-swap --size 8 --post builder",
-    "bandwidth --op send,write,read --size 9001 --post list --srq --qps 3",
+    "bandwidth --op send,write,read --size 9001 --post list", "bandwidth --op send --srq --qps 3",
     "latency --qp-type ud --size 1,1001", "latency --op write-imm --qp-type uc"])
 def test_every_operation_is_verified(newest, command):
     assert_verified(run_ok(*command.split(), *CHECKED, env=newest))

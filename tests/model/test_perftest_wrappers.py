@@ -7,19 +7,10 @@ import pytest
 
 from support.device import Device
 from support.network import ADDRESS, DEVICE
-from support.paths import IN_GUEST
 from support.perftest import OURS, start, start_server
 from support.tool import free_port, wait_for_listener
 
 pytestmark = [pytest.mark.two_cpus, pytest.mark.full]
-
-
-@pytest.fixture
-def gid_3(request):
-    if IN_GUEST:
-        request.getfixturevalue("network").change_addresses("add 198.51.100.1/24")
-    else:
-        request.getfixturevalue("model").port().more_addresses = ["198.51.100.1"]
 
 
 def instant():
@@ -59,20 +50,21 @@ def test_azure_takes_the_mean_from_the_first_line_with_the_size():
     assert client.result["elapsed_ns"] == 6_000_000_000
 
 
-def test_oracle_takes_the_peak_after_six_spaces(gid_3):
+def test_oracle_takes_the_peak_after_six_spaces():
     client = client_of("ib_write_bw", f"-F -q 2 -x 3 --report_gbits -d {DEVICE}")
     peak = field(first_line(client, "65536      10000"), 3)
     assert peak == gigabits(client.result, "peak_bytes_per_second")
     assert client.metrics["peak_bytes_per_second"] >= client.metrics["bytes_per_second"]
 
 
-def test_oracle_takes_the_mean_latency(gid_3):
+def test_oracle_takes_the_mean_latency():
     client = client_of("ib_write_lat", f"-F -x 3 -s 8 -n 10000 -d {DEVICE}")
     assert field(first_line(client, r"^ 8 +10000"), 6) == mean_without_the_two_slowest(client, 2)
 
 
 @pytest.mark.kernel
-def test_oracle_s_kubernetes_line_with_a_type_of_service(gid_3):
+def test_oracle_s_kubernetes_line_with_a_type_of_service(network):
+    network.change_addresses("add 198.51.100.1/24")
     client = client_of("ib_write_bw", f"-F -x 3 --report_gbits -R -T 41 -q 4 -d {DEVICE}")
     assert field(first_line(client, r"^ 65536 +20000 "), 4) == gigabits(client.result)
     assert "TOS    : 41" in client.stdout
@@ -94,7 +86,7 @@ def test_a_sweep_is_the_rows_of_five_numbers_after_the_heading(program, flags):
 
 
 def test_ngc_takes_the_mean_from_the_file_and_its_server_prints_that_alone(scratch):
-    flags = f"-d {DEVICE} -D 30 -s 65536 -F --report_gbit -b -q 4"
+    flags = f"-d {DEVICE} -D 4 -s 65536 -F --report_gbit -b -q 4"
     client = client_of("ib_read_bw", f"{flags} --out_json --out_json_file={scratch}/F",
                        server_flags=f"{flags} --output=bandwidth")
     line = next(line for line in (scratch / "F").read_text().splitlines() if "BW_average" in line)
@@ -134,7 +126,7 @@ def test_mooncake_names_the_host_first():
     assert field(line, 6) == mean_without_the_two_slowest(client, 1)
 
 
-def test_sichek_takes_the_mean_of_a_timed_run(gid_3):
+def test_sichek_takes_the_mean_of_a_timed_run():
     client = client_of("ib_read_lat", f"-s 65536 -D 2 -x 3 -F --report_gbits -d {DEVICE}")
     mean = field(first_line(client, r"^\s*65536\s"), 3)
     assert mean == pytest.approx(2e6 / client.step("round_trip")["count"], abs=0.006)

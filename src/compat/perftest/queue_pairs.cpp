@@ -163,7 +163,8 @@ void QueuePairs::join(const std::vector<Key>& peers) {
     group_->start_receiving(qp);
   }
   awaited_psn_ = peers[0].psn;
-  if (link_) has_had_packets();
+  // rdma_cm chooses the first PSN itself, and a UD QP is given none.
+  if (link_ || test_.connection == Connection::ud) has_had_packets();
 }
 
 void QueuePairs::resize(uint32_t size) {
