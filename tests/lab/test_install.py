@@ -1,7 +1,10 @@
 """What a stranger installs works away from the checkout, for an ordinary user."""
 
+import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -24,7 +27,7 @@ def in_lab(directory, script, *options, deadline=300):
 
 def assert_whole(prefix):
     assert [name for name in INSTALLED if not (prefix / name).is_file()] == []
-    assert not list(prefix.rglob("*test-device*.so"))
+    assert not [*prefix.rglob("*.so"), *prefix.rglob("rdmascope-adapter")]
 
 
 def use(prefix):
@@ -44,15 +47,26 @@ def test_the_package_installs_and_runs(scratch):
     assert "10 established" in output and "alloc lat" in output
 
 
+def program_s_sources(tree, build):
+    """The command that compiles each unit of the program, with the unit's text."""
+    def anywhere(text):
+        return text.replace(str(build), "").replace(str(tree), "").replace(" -Werror", "")
+
+    return {anywhere(unit["command"]): anywhere(Path(unit["file"]).read_text())
+            for unit in json.loads((build / "compile_commands.json").read_text())
+            if re.search(r"/rdmascope(-core)?\.dir/", unit["command"])}
+
+
 @pytest.mark.full
 @pytest.mark.boots
-@pytest.mark.time_limit(1800)
-def test_a_clone_builds_installs_and_runs(scratch):
-    shell(f"git clone -q file://{CHECKOUT} {scratch}/clone")
-    run_command("sh", "-ec", "cmake -S clone -B build -DCMAKE_BUILD_TYPE=Release"
-                " -DBUILD_TESTING=OFF; cmake --build build --parallel $(nproc);"
-                " cmake --install build --prefix prefix; rm -rf clone build",
-                cwd=scratch, deadline=1500).expect(0)
+@pytest.mark.time_limit(700)
+def test_a_clone_without_tests_builds_the_same_program_which_installs_and_runs(scratch):
+    shell(f"""git ls-files -z --cached --others --exclude-standard | cpio -0pd {scratch}/clone
+        cmake -S {scratch}/clone -B {scratch}/build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \\
+            -G Ninja
+        cmake --install {BUILD} --prefix {scratch}/prefix""", cwd=CHECKOUT)
+    sources = program_s_sources(scratch / "clone", scratch / "build")
+    assert len(sources) > 20 and sources == program_s_sources(CHECKOUT, BUILD)
     assert_whole(scratch / "prefix")
     assert "10 established" in in_lab(scratch, use(scratch / "prefix"))
 
@@ -60,8 +74,8 @@ def test_a_clone_builds_installs_and_runs(scratch):
 @pytest.mark.full
 @pytest.mark.boots
 @pytest.mark.time_limit(900)
-@pytest.mark.parametrize("kernel", ["6.1", "6.12", "7"])
-def test_the_built_in_suite_passes(scratch, kernel):
+@pytest.mark.parametrize("kernel", ["6.12", "7"])
+def test_the_built_in_suite_passes_on_the_other_kernels(scratch, kernel):
     in_lab(scratch, "rdmascope run", "--kernel", kernel, deadline=880)
 
 
@@ -85,8 +99,8 @@ def test_the_hardware_check_runs_beside_peers_that_are_slow_to_listen(scratch):
 @pytest.mark.time_limit(600)
 @pytest.mark.two_cpus
 def test_the_hardware_check_has_rows_for_gpu_memory():
-    env = with_gpus().env | {"TEST_DEVICE_MODES": "dmabuf"}
+    env = with_gpus().env | {"TEST_DEVICE_MODES": "peermem"}
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 20, "--rounds", 1,
                         "--gpu", "cuda", env=env, deadline=580).expect(0).stdout
     assert table.count("| passed |") == 14 + 21 and table.count("between GPUs") == 2
-    assert "peermem | not on this host" in table and "Test GPU" in table
+    assert "dmabuf | not on this host" in table and "Test GPU" in table

@@ -1,8 +1,10 @@
 """The manual's commands work as they are written."""
 
+import shutil
+
 import pytest
 
-from support.manual import BOOTS, Cluster, examples, is_for_a_cluster
+from support.manual import STRICT_SHELL, Cluster, examples, is_for_a_cluster, rehearsal_of
 from support.paths import CHECKOUT
 from support.process import run_command
 
@@ -18,10 +20,14 @@ def test_on_a_cluster(example, scratch):
 
 @pytest.mark.boots
 @pytest.mark.parametrize("command", [command for example in examples()
-                                     for command in example.commands if BOOTS.match(command)],
+                                     for command in example.commands
+                                     if not is_for_a_cluster(command)],
                          ids=lambda command: command[:40])
-def test_in_the_checkout(command):
-    outcome = run_command("bash", "-c", command, cwd=CHECKOUT, deadline=880)
+def test_in_the_checkout(command, scratch):
+    if "portable" in command and not shutil.which("micromamba"):
+        pytest.skip("the portable build needs micromamba")
+    outcome = run_command(*STRICT_SHELL, rehearsal_of(command), cwd=CHECKOUT, deadline=880,
+                          env={"SCRATCH": scratch})
     if "TEST_DEVICE_FAULTS" in command:
         assert "ibv_create_qp" in outcome.expect(1).stderr
     else:

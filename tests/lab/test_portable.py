@@ -96,11 +96,6 @@ def test_a_package_installs_and_runs(kind, install, scratch):
     assert (scratch / "usr/share/doc/rdmascope/bundled/libnl-3-dev/copyright").exists()
 
 
-@pytest.mark.boots
-def test_apt_finds_what_the_deb_depends_on():
-    assert "Inst rdmascope" in shell(f"apt install --simulate {BUILT}/rdmascope_*.deb")
-
-
 def test_the_rpm_requires_the_libraries_and_owns_no_folder_of_the_system():
     [package] = BUILT.glob("*.rpm")
     required = shell(f"rpm --query --package --requires {package}")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from support.manual import RUN_ELSEWHERE, pages
-from support.paths import CHECKOUT
+from support.manual import STRICT_SHELL, assert_understood, pages
+from support.process import run_command
 from support.tool import run_ok
 
 each_page = pytest.mark.parametrize("page", pages(), ids=lambda page: page.name)
@@ -38,6 +38,10 @@ def test_links_lead_somewhere(page):
                               for heading in headings]
 
 
-@pytest.mark.parametrize("start, runner", RUN_ELSEWHERE.items())
-def test_the_commands_that_build_and_install_are_run(start, runner):
-    assert re.search(start.removeprefix("sudo "), (CHECKOUT / runner).read_text())
+@pytest.mark.parametrize("script", [
+    "kill -SEGV $$", "sh -c 'kill -ABRT $$' | cat", "exit 1", "echo remedy: x >&2; exit 2",
+    "sh -c 'kill -SEGV $$'; true"])
+def test_a_documented_command_may_not_crash_or_be_refused(script):
+    assert_understood(run_command(*STRICT_SHELL, "echo remedy: x >&2; exit 3"))
+    with pytest.raises(AssertionError):
+        assert_understood(run_command(*STRICT_SHELL, script, ulimits=["-c 0"]))

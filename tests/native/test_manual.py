@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from support.paths import CHECKOUT
 from support.process import run_command
 from support.tool import run_ok
 
@@ -46,10 +45,3 @@ def test_zsh_gets_one_specification_for_each_option(scratch):
 def test_the_man_page_renders_without_a_warning(scratch):
     page = run_command("man", "--warnings", "-l", manual(scratch, "man")).expect(0)
     assert page.stderr == "" and "EXIT STATUS" in page.stdout
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
-    assert [f"{page.name}: {target}" for page in pages
-            for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-            if not (page.parent / target).exists()] == []

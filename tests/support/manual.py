@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from .paths import BUILD, CHECKOUT
 from .process import Process, run_command
 from .tool import wait_for_listener
@@ -13,15 +11,19 @@ from .tool import wait_for_listener
 # A command that ends in such a comment cannot run in the lab.
 NEEDS = re.compile(r"# .*\bneeds (a GPU|GPUs|an adapter|Slurm|systemd|a container engine)")
 
-# These boot a guest, so a test runs them on the host.
-BOOTS = re.compile(r"lab/run|scripts/demo")
-# These build, install or test the program: the file that runs each.
-RUN_ELSEWHERE = {
-    r"scripts/(build|portable)|lab/test": "scripts/test",
-    r"scripts/test": ".ci/run",
-    r"sudo cmake --install": "tests/lab/test_install.py",
-    r"sudo (apt|rpm)": "tests/lab/test_portable.py",
+# These start a guest or the adapter model, so a test runs them in the checkout.
+IN_THE_CHECKOUT = re.compile(r"lab/run|lab/on-model|scripts/demo")
+# These build, install or test the program. Each runs there too, but spares the host and its time.
+REHEARSALS = {
+    r"^scripts/(build|portable)": r"\g<0>",
+    r"^scripts/test[^#]*": r"\g<0> --list ",
+    r"^lab/test[^#]*": r"\g<0> -k test_the_witness_sees_rdma_objects ",
+    r"^sudo (cmake --install.*)": r"DESTDIR=$SCRATCH \1 && $SCRATCH/usr/local/bin/rdmascope --version",
+    r"^sudo rpm(.*)": r"rpm --root $SCRATCH --nodeps \1 && $SCRATCH/usr/bin/rdmascope --version",
+    r"^sudo apt(.*)": r"apt --simulate \1 | grep 'Inst rdmascope'",
 }
+
+STRICT_SHELL = "bash", "-o", "pipefail", "-ec"
 
 # The same commands with the lab's names, and small enough for an emulated CPU.
 IN_THE_LAB = [
@@ -57,16 +59,22 @@ class Example:
         return f"{self.page}: {self.commands[0].partition('#')[0].strip()[:50]}"
 
 
-def pages(tree=CHECKOUT):
-    return [tree / "README.md", *sorted((tree / "docs").glob("*.md"))]
+def pages():
+    return [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 
 def is_for_a_cluster(command):
-    return not any(re.match(start, command) for start in (BOOTS, *RUN_ELSEWHERE))
+    return not any(re.match(start, command) for start in (IN_THE_CHECKOUT, *REHEARSALS))
 
 
-def examples(tree=CHECKOUT):
-    for page in pages(tree):
+def rehearsal_of(command):
+    for written, used in REHEARSALS.items():
+        command = re.sub(written, used, command)
+    return command
+
+
+def examples(among=None):
+    for page in among or pages():
         for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
             lines = re.sub(r"\\\n\s*", "", block).splitlines()
             yield Example(page.name, tuple(line.strip() for line in lines if line.strip()))
@@ -76,6 +84,13 @@ def for_the_lab(command):
     for written, used in IN_THE_LAB:
         command = re.sub(written, used, command)
     return command
+
+
+def assert_understood(outcome):
+    """A command that lacks its GPU or its launcher says so. It neither crashes nor is refused."""
+    statuses = (1, 2, 3) if "launcher" in outcome.stderr else (1, 3)
+    says_why = outcome.returncode in statuses and "remedy:" in outcome.stderr
+    assert outcome.returncode == 0 or says_why, str(outcome)
 
 
 class Cluster:
@@ -101,9 +116,11 @@ class Cluster:
     def run(self, example):
         for command in filter(is_for_a_cluster, example.commands):
             self._run(command)
+        for server in self._servers.values():
+            assert server.running or server.wait().returncode == 0, server.output
 
     def _shell(self, command):
-        return "bash", "-c", f"PATH={self.folder}:$PATH; {self._settings}{for_the_lab(command)}"
+        return (*STRICT_SHELL, f"PATH={self.folder}:$PATH; {self._settings}{for_the_lab(command)}")
 
     def _run(self, command):
         hosts = next((hosts for mark, hosts in SERVERS_OF.items() if mark in command), [])
@@ -141,6 +158,4 @@ class Cluster:
 
     def _assert_understood(self, command):
         if own := re.search(r"\brdmascope [a-z].*", command):
-            outcome = run_command(*self._shell(own[0]), cwd=self.folder, deadline=400)
-            if outcome.returncode == 2 and "launcher" not in outcome.stderr:
-                pytest.fail(str(outcome))
+            assert_understood(run_command(*self._shell(own[0]), cwd=self.folder, deadline=400))
