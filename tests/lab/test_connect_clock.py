@@ -39,39 +39,41 @@ CASES = [
 ]
 
 
-def run_and_keep(device, path):
-    """Both files stay in the guest until the end: waiting for the host makes its clock leap.
+# Both ends and the kernel's workers share one CPU. Under the ordinary scheduler the phase of the tick
+# decides who runs first, and one's work then lands in another's step. Under SCHED_FIFO each runs
+# until it blocks, in the order in which they were woken.
+IN_TURN = "chrt --fifo"
+WORKERS_IN_TURN = f"for id in $(pgrep '^(ksoftirqd|kworker)'); do {IN_TURN} --pid 1 $id || :; done"
 
-    The two ends share one CPU. Under the ordinary scheduler, the end that a call wakes may or may
-    not take that CPU before the call returns, and its work then lands in the other end's step.
-    Under SCHED_FIFO a thread runs until it blocks.
-    """
-    settings = {**device.env, "TEST_DEVICE_LOG": "/dev/shm/log"}
-    command = ["chrt", "--fifo", "1", "env",
-               *(f"{name}={value}" for name, value in settings.items()), "rdmascope", "connect",
-               "--window", "1", "--connections", "3", "--quiet", "--json", "/dev/shm/result"]
-    return (f": >/dev/shm/log; {shlex.join(command)};"
-            f" cat /dev/shm/log >{device.log}; cat /dev/shm/result >{path}; rm /dev/shm/result")
+
+def run_and_keep(device, name):
+    """Its files stay in the guest until the end: waiting for the host makes the clock leap."""
+    settings = {**device.env, "TEST_DEVICE_LOG": f"/dev/shm/{name}.log"}
+    return f"{IN_TURN} 1 " + shlex.join([
+        "env", *(f"{key}={value}" for key, value in settings.items()), "rdmascope", "connect",
+        "--window", "1", "--connections", "3", "--quiet", "--json", f"/dev/shm/{name}.json"])
 
 
 @pytest.mark.boots
 @pytest.mark.time_limit(900)
-def test_a_held_call_moves_its_step_and_those_around_it_and_no_other():
+def test_a_held_call_moves_its_step_and_those_around_it_and_no_other(scratch):
     devices = [Device(), *(Device(delay(call, HELD_NS / 1e9, nth, role=role))
                            for role, call, nth, _ in CASES)]
-    paths = [device.log.with_name("result.json") for device in devices]
-    shares = [word for path in paths for word in ("--share", path.parent)]
-    # A first run, of no account, brings the program into the guest's cache.
-    runs = map(run_and_keep, [devices[1], *devices], [paths[1], *paths])
-    # Loading the other providers would take half of every run.
-    script = "\n".join(["find /etc/libibverbs.d -type f ! -name rxe.driver -delete", *runs])
-    run_command(CHECKOUT / "lab/run", "--count-instructions", *shares, "sh", "-ec", script,
-                deadline=880).expect(0)
+    script = [
+        # Loading the other providers would take half of every run.
+        "find /etc/libibverbs.d -type f ! -name rxe.driver -delete",
+        # A first run, of no account, brings the program into the guest's cache, and starts workers.
+        run_and_keep(devices[1], "first"), WORKERS_IN_TURN,
+        *map(run_and_keep, devices, range(len(devices))), "cp /dev/shm/* ."]
+    run_command(CHECKOUT / "lab/run", "--count-instructions", "sh", "-ec", "\n".join(script),
+                cwd=scratch, deadline=880).expect(0)
 
+    paths = [scratch / f"{number}.json" for number in range(len(devices))]
     plain, *held = ({f"{step['side']} {step['name']}": step["sum_ns"]
                      for step in json.loads(path.read_text())["results"][0]["steps"]}
                     for path in paths)
-    for (role, call, _, expected), device, sums in zip(CASES, devices[1:], held):
+    for (role, call, _, expected), device, path, sums in zip(CASES, devices[1:], paths[1:], held):
+        device.log = path.with_suffix(".log")
         device.assert_fired()
         for name, total in sums.items():
             moved = pytest.approx(HELD_NS * (name in expected), abs=500_000)

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from machine import kernel
 
 from support.failure import assert_fails_well, rdma_objects
 from support.network import ADDRESS
@@ -29,6 +30,16 @@ def test_output_files_and_status_come_back(scratch):
     assert outcome.stdout == "it's $x passed\n"
     assert outcome.stderr.endswith("oops\n")
     assert (directory / "file").read_text() == "kept\n"
+
+
+@pytest.mark.boots
+@pytest.mark.full
+@pytest.mark.time_limit(900)
+def test_modules_load_though_the_host_has_the_same_kernel_s_headers(scratch):
+    (scratch / "modules" / kernel.get("6.1").release / "build").mkdir(parents=True)
+    with_headers = ["unshare", "--map-root-user", "--mount", "sh", "-ec",
+                    f'mount -t overlay -o lowerdir={scratch}:/usr/lib none /usr/lib; exec "$@"', "sh"]
+    run_command(LAB_RUN, "modprobe", "sch_netem", prefix=with_headers, deadline=880).expect(0)
 
 
 def guest_of(lab):
