@@ -112,7 +112,8 @@ void query_port(Command& command) {
       .active_width = static_cast<uint8_t>(port.width),
       .active_speed = static_cast<uint8_t>(port.speed),
       .phys_state = port.state == IBV_PORT_DOWN ? kPolling : kLinkUp,
-      .link_layer = port.is_roce ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
+      .link_layer =
+          static_cast<uint8_t>(port.is_roce ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND),
       .flags = static_cast<uint8_t>(port.requires_grh ? IB_UVERBS_QPF_GRH_REQUIRED : 0)};
   command.out(UVERBS_ATTR_QUERY_PORT_RESP, response);
 }

@@ -8,7 +8,7 @@ namespace rdmascope::adapter {
 
 /// A work request ends in a CQE with this syndrome.
 struct WorkError {
-  uint8_t syndrome;
+  int syndrome;
 };
 
 /// The memory behind a key's range, if the key allows that access.

@@ -39,7 +39,7 @@ CASES = [
 ]
 
 
-# Both ends and the kernel's workers share one CPU. Under the ordinary scheduler the phase of the tick
+# Both ends and the kernel's workers share one CPU. Under the ordinary scheduler the tick
 # decides who runs first, and one's work then lands in another's step. Under SCHED_FIFO each runs
 # until it blocks, in the order in which they were woken.
 IN_TURN = "chrt --fifo"

@@ -62,8 +62,8 @@ def program_s_sources(tree, build):
 @pytest.mark.time_limit(700)
 def test_a_clone_without_tests_builds_the_same_program_which_installs_and_runs(scratch):
     shell(f"""git ls-files -z --cached --others --exclude-standard | cpio -0pd {scratch}/clone
-        cmake -S {scratch}/clone -B {scratch}/build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \\
-            -G Ninja
+        cmake -S {scratch}/clone -B {scratch}/build -DCMAKE_BUILD_TYPE=Release \\
+            -DBUILD_TESTING=OFF -G Ninja
         cmake --install {BUILD} --prefix {scratch}/prefix""", cwd=CHECKOUT)
     sources = program_s_sources(scratch / "clone", scratch / "build")
     assert len(sources) > 20 and sources == program_s_sources(CHECKOUT, BUILD)

@@ -38,7 +38,8 @@ def test_output_files_and_status_come_back(scratch):
 def test_modules_load_though_the_host_has_the_same_kernel_s_headers(scratch):
     (scratch / "modules" / kernel.get("6.1").release / "build").mkdir(parents=True)
     with_headers = ["unshare", "--map-root-user", "--mount", "sh", "-ec",
-                    f'mount -t overlay -o lowerdir={scratch}:/usr/lib none /usr/lib; exec "$@"', "sh"]
+                    f'mount -t overlay -o lowerdir={scratch}:/usr/lib none /usr/lib; exec "$@"',
+                    "sh"]
     run_command(LAB_RUN, "modprobe", "sch_netem", prefix=with_headers, deadline=880).expect(0)
 
 

@@ -22,8 +22,8 @@ def test_a_broken_rule_is_a_violation(model, act, complaint):
     assert complaint in model.take_violations()[0]
 
 
-@pytest.mark.parametrize("act, seen", [("doorbell", "status 0, opcode 1, local 00, remote 00\n" * 2),
-                                       ("beyond-region", "status 10,")])
+@pytest.mark.parametrize("act, seen", [
+    ("doorbell", "status 0, opcode 1, local 00, remote 00\n" * 2), ("beyond-region", "status 10,")])
 def test_a_wqe_that_is_rung_for_completes(act, seen):
     assert run_command(MISUSE, act).expect(0).stdout.startswith(seen)
 

@@ -7,7 +7,6 @@ from support.failure import assert_fails_well
 from support.tool import run, run_ok
 
 
-
 @pytest.mark.parametrize("command", [
     "bandwidth --op write", "latency --op send",
     "bandwidth --op send --bidirectional", "bandwidth --op read", "bandwidth --op write-imm",

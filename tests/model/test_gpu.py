@@ -123,7 +123,7 @@ def test_startup_itemises_the_export(infiniband, join):
     ({}, "bandwidth --peer-memory cuda:1", "no GPU cuda:1"),
     ({}, "bandwidth --gpu-registration peermem", "modprobe nvidia-peermem"),
     ({"modes": ["dmabuf", "old-gpus"]}, "startup --join manual --process warm",
-                 "open kernel"),
+     "open kernel"),
     ({"gpu_bytes": 1 << 20}, "resource mr --pages dedicated", "is free on it")])
 def test_what_the_gpu_cannot_do_exits_with_3(settings, options, words):
     outcome = run(*options.split(), "--memory", "cuda", env=with_gpus(**settings).env)

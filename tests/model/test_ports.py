@@ -58,4 +58,5 @@ def test_a_mesh_opens_only_the_devices_that_it_is_given(model, name, status):
     device = Device(modes=["trace"])
     ranks = start_ranks(2, "--benchmark", "latency", *FEW, "--device", name, env=device.env)
     ranks[0].wait().expect(status)
-    assert ("ibv_open_device" in {record.text for record in device.records("call")}) == (status == 0)
+    calls = {record.text for record in device.records("call")}
+    assert ("ibv_open_device" in calls) == (status == 0)

@@ -42,6 +42,7 @@ def test_a_client_that_dies_leaves_nothing_on_the_server(server):
 
 def test_a_client_may_start_first():
     port = free_port()
-    client = start("latency", f"192.0.2.1:{port}", "--iterations", 5, "--wait", "event", "--timeout", "30s")
+    client = start("latency", f"192.0.2.1:{port}", "--iterations", 5, "--wait", "event",
+                   "--timeout", "30s")
     Server(port=port)
     assert client.wait().expect(0).metrics["messages"] == 5

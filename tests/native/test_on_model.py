@@ -21,11 +21,12 @@ def test_the_status_is_the_command_s_unless_a_rule_is_broken():
 
 
 def test_a_port_that_does_not_exist_is_refused():
-    assert "2:4=1 names no port" in on_model("--rails", 2, "--rate", "2:4=1", "true").expect(125).stderr
+    outcome = on_model("--rails", 2, "--rate", "2:4=1", "true").expect(125)
+    assert "2:4=1 names no port" in outcome.stderr
 
 
 def test_a_planted_rate_is_measured():
     outcome = on_model("--rails", 2, "--rate", "2:1=0.01", "rdmascope", "bandwidth", "host2",
-                       "--launch", "lab-ssh", "--device", "mlx5_1", "--iterations", 2, "--warmup", 0,
-                       "--json", "-").expect(0)
+                       "--launch", "lab-ssh", "--device", "mlx5_1", "--iterations", 2,
+                       "--warmup", 0, "--json", "-").expect(0)
     assert 0 < json.loads(outcome.stdout)["results"][0]["metrics"]["bits_per_second"] <= 10e6

@@ -1,4 +1,4 @@
-"""scripts/test --full keeps the verdicts of the tree that it tested. Its stages here are stand-ins."""
+"""scripts/test --full keeps the verdicts of the tree that it tested. These stages only log."""
 
 import shutil
 
@@ -32,7 +32,8 @@ def full_run(scratch):
 
 
 def test_a_run_that_was_cut_off_goes_on_where_it_stopped(full_run):
-    assert full_run(acts='[ $1 != last ] || kill -KILL $$') == (-9, {"first", "lab", "beside", "last"})
+    assert full_run(acts='[ $1 != last ] || kill -KILL $$') == (
+        -9, {"first", "lab", "beside", "last"})
     assert full_run() == (0, {"last"})
     assert full_run() == (0, set())
     assert full_run("lab") == (0, {"lab"})

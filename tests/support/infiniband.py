@@ -1,7 +1,7 @@
 """Two hosts with eight InfiniBand ports, no IPoIB, and a slower RoCE port for management.
 
-In the lab that port is the guest's Soft-RoCE device, and with the test device preloaded the kernel's
-connection manager serves the InfiniBand ports through it.
+In the lab that port is the guest's Soft-RoCE device, and with the test device preloaded the
+kernel's connection manager serves the InfiniBand ports through it.
 """
 
 import contextlib

@@ -18,7 +18,8 @@ REHEARSALS = {
     r"^scripts/(build|portable)": r"\g<0>",
     r"^scripts/test[^#]*": r"\g<0> --list ",
     r"^lab/test[^#]*": r"\g<0> -k test_the_witness_sees_rdma_objects ",
-    r"^sudo (cmake --install.*)": r"DESTDIR=$SCRATCH \1 && $SCRATCH/usr/local/bin/rdmascope --version",
+    r"^sudo (cmake --install.*)":
+        r"DESTDIR=$SCRATCH \1 && $SCRATCH/usr/local/bin/rdmascope --version",
     r"^sudo rpm(.*)": r"rpm --root $SCRATCH --nodeps \1 && $SCRATCH/usr/bin/rdmascope --version",
     r"^sudo apt(.*)": r"apt --simulate \1 | grep 'Inst rdmascope'",
 }
