@@ -20,6 +20,7 @@ def three_ports(network):
         wait_until(lambda: "ffff:c633" in shell(f"cat {gids}"), "its GID")
 
 
+@pytest.mark.full
 def test_a_dead_port_ends_no_other(three_ports):
     shell("ip link set rail1 down")
     wait_until(lambda: "DOWN" in shell("cat /sys/class/infiniband/rail1_1/ports/1/state"), "DOWN")

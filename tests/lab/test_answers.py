@@ -7,6 +7,7 @@ from support.results import FIXTURES
 from support.tool import run, run_ok
 
 
+@pytest.mark.full
 def test_a_20_percent_slowdown_in_one_step_is_caught_and_named(scratch):
     for name, seconds in ("old", 0.1), ("new", 0.12):
         device = Device(delay("rdma_resolve_route", seconds, onwards=True))

@@ -73,6 +73,7 @@ def test_ipv6_names_and_a_named_port(server):
     assert outcome.result["parameters"]["mtu"] == 512
 
 
+@pytest.mark.full
 @pytest.mark.newest
 def test_tos_reaches_the_wire(network):
     network.change("nft 'add table ip t; add chain ip t c { type filter hook output priority 0; };"
@@ -120,6 +121,7 @@ def test_a_made_up_qp_number_is_not_used_again_at_once():
     assert len(numbers) == len(set(numbers)) == 40
 
 
+@pytest.mark.full
 def test_failures_far_apart_do_not_end_a_phased_run():
     slow = [delay("ibv_create_qp", 0.8, nth=nth, role="client") for nth in (2, 3, 4)]
     device = Device(*slow, *(fail("ibv_create_qp", nth=nth, role="client") for nth in (1, 5)))
@@ -128,6 +130,7 @@ def test_failures_far_apart_do_not_end_a_phased_run():
     assert (outcome.metrics["completed"], outcome.metrics["failed"]) == (6, 2)
 
 
+@pytest.mark.full
 def test_a_stopped_server_shows_in_the_tail(server):
     client = start("connect", server.peer, "--qp", "none", "--rate", 20, "--duration", "4s",
                    "--hold", "300ms")

@@ -51,6 +51,7 @@ def test_dropped_roce_packets(network, more):
                       "RoCE packets do not arrive", "4791", server=server)
 
 
+@pytest.mark.full
 @pytest.mark.newest
 def test_a_disconnect_that_overtakes_the_handshake_is_no_failure(network, tmp_path):
     server = Server(host=2)
@@ -112,6 +113,7 @@ def test_the_device_goes_away(event, role, words):
     device.assert_fired()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("pace", ["--rate 20", "--window 1"])
 def test_a_link_that_goes_down_with_a_request_in_flight(pace):
     device = Device(swallow("rdma_connect", nth=3, onwards=False),
@@ -123,6 +125,7 @@ def test_a_link_that_goes_down_with_a_request_in_flight(pace):
     assert outcome.metrics["completed"] == 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("fault", [
     swallow("rdma_connect", nth=3),
     fail("rdma_resolve_addr", nth=3, error=errno.ENETUNREACH, onwards=True)])

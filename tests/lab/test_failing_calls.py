@@ -63,9 +63,10 @@ def test_resource_making_each_kind(arguments):
     assert_each_fails_well(resource(arguments), own)
 
 
+@FULL
 @pytest.mark.time_limit(600)
 @pytest.mark.parametrize("role", ["client", "server"])
-@pytest.mark.parametrize("qp", ["real", pytest.param("none", marks=FULL)])
+@pytest.mark.parametrize("qp", ["real", "none"])
 def test_connect(role, qp):
     command = [*CONNECT, "--qp", qp]
     assert_each_fails_well(command, set_up_calls(command, role), role)

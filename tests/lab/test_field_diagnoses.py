@@ -95,8 +95,9 @@ def add_second_port(network, host, other):
     return address
 
 
+@FULL
 @pytest.mark.newest
-@pytest.mark.parametrize("command", ["doctor", pytest.param("bandwidth", marks=FULL)])
+@pytest.mark.parametrize("command", ["doctor", "bandwidth"])
 def test_the_servers_other_interface_answers_arp(network, command):
     address = add_second_port(network, host=2, other=1)
     server = Server("--device", "second_host2", host=2)
@@ -130,8 +131,9 @@ def set_offload(interface, command, is_on):
                     struct.pack("16sP16x", interface.encode(), ctypes.addressof(value)))
 
 
+@FULL
 @pytest.mark.newest  # Deleting these devices and links crashes Linux 6.1.
-@pytest.mark.parametrize("link", ["near0", pytest.param("upper0", marks=FULL)])
+@pytest.mark.parametrize("link", ["near0", "upper0"])
 def test_ethtools_counters_are_those_of_the_interface_under_the_port(network, link):
     network.change(f"""ip link add near0 type veth peer name far0
         ip link add upper0 link near0 type macvlan

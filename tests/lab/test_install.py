@@ -35,6 +35,7 @@ def use(prefix):
             f"as-user {prefix}/libexec/rdmascope/rdma_resource_lat -R pd")
 
 
+@pytest.mark.full
 @pytest.mark.boots
 @pytest.mark.time_limit(700)
 def test_the_package_installs_and_runs(scratch):

@@ -68,6 +68,13 @@ def test_check_never_sends_beyond_the_peer_s_receives():
     device.assert_clean()
 
 
+def test_check_waits_for_the_disconnects_that_the_client_has_seen_end():
+    """Here the kernel answers them, so the client is done before the server has read its events."""
+    device = Device(delay("rdma_get_cm_event", 0.2, onwards=True, role="server"))
+    assert run_ok("check", "--connections", 4, env=device.env).metrics["completed"] == 4
+    device.assert_fired()
+
+
 def test_the_first_byte_is_timed_until_it_has_landed(network):
     """A SEND completes as soon as TCP has it, long before this loopback delivers it."""
     network.change("tc qdisc add dev lo root netem delay 20ms")

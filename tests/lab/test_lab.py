@@ -65,6 +65,7 @@ def boots_in(directory):
     return (directory / "boots").read_text().count("\n")
 
 
+@pytest.mark.full
 @pytest.mark.boots
 @pytest.mark.time_limit(900)
 def test_a_guest_that_dies_while_booting_is_booted_again(scratch):

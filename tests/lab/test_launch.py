@@ -48,6 +48,7 @@ def assert_no_server_is_left():
                lambda: f"the end of {launched_servers()}", 10)
 
 
+@pytest.mark.full
 def test_a_mesh_needs_nothing_running_and_leaves_nothing(ssh):
     outcome = run_ok("mesh", "--hosts", "host[1-3]", "--launch", ssh, "--benchmark", "bandwidth",
                      "--size", "1K", *FEW, deadline=200)
@@ -94,6 +95,7 @@ def test_the_program_is_copied_to_a_host_that_lacks_it(ssh):
     wait_until(lambda: not list(Path("/tmp").glob("rdmascope.*")), "the copy's removal", 10)
 
 
+@pytest.mark.full
 def test_a_rank_waits_for_the_roots_name():
     mesh = ("mesh", "--ranks", 2, "--root", f"job-0.service:{free_port()}", "--connections", 1)
     env = {"KUBERNETES_SERVICE_HOST": "unused"}

@@ -81,6 +81,7 @@ def test_each_device_of_a_host_is_an_endpoint(network):
                                                                                  "b_host2:1"]
 
 
+@pytest.mark.full
 def test_repetitions_that_only_fail_come_to_an_end():
     device = Device(fail("rdma_resolve_addr", error=errno.ENETUNREACH, onwards=True))
     ranks = start_ranks(2, *FEW, "--repeat", 100_000, "--timeout", "5s", env=device.env)

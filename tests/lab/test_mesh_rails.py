@@ -28,7 +28,8 @@ def pairs_of_rail(rail, hosts=HOSTS):
     return all_pairs([f"host{host}/rail{rail}_host{host}:1" for host in hosts])
 
 
-@pytest.mark.parametrize("has_addresses", [True, pytest.param(False, marks=FULL)],
+@FULL
+@pytest.mark.parametrize("has_addresses", [True, False],
                          ids=["subnets", "link-local"])
 def test_all_rails_run_at_once(network, scratch, has_addresses):
     cable(network, has_addresses)

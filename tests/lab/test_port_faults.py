@@ -137,6 +137,7 @@ def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
     assert_names_only(outcome, "link_down")
 
 
+@FULL
 @pytest.mark.newest
 def test_a_server_names_its_link_before_it_frees_its_qps(network):
     device = Device(delay("ibv_destroy_qp", 2.5, onwards=True))

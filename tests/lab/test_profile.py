@@ -50,6 +50,7 @@ def test_a_planted_spin_appears_under_its_step_alone(scratch, command, call, ste
     assert any(frames[-1].endswith("_[k]") for frames, _ in stacks) == is_root
 
 
+@FULL
 def test_the_kernel_s_functions_its_workers_and_a_sleep_are_shown(scratch):
     outcome, stacks = profiled(scratch, "connect --connections 150",
                                delay("rdma_bind_addr", 1, nth=20, role="client"))

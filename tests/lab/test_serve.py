@@ -9,6 +9,7 @@ SHORT = ("connect", "--connections", 3)
 LONG = ("connect", "--connections", 1000, "--rate", 20, "--hold", "1m")
 
 
+@pytest.mark.full
 def test_killed_sessions_leave_it_flat():
     assert_stays_flat(3, SHORT, LONG)
 

@@ -56,6 +56,7 @@ def test_a_signal_does_not_wait_for_it():
     assert [one["status"] for one in outcome.results] == ["ok", "interrupted"]
 
 
+@FULL
 def test_slow_calls_that_return_are_samples():
     device = Device(delay("ibv_create_srq", 0.7, onwards=True))
     outcome = run_ok("resource", "srq", "--count", 3, "--timeout", "1s", env=device.env)

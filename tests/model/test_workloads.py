@@ -81,6 +81,7 @@ def test_damage_in_a_later_range_is_found():
     assert "message 4 on QP 0 is corrupt: the byte at offset 2000" in outcome.stderr
 
 
+@FULL
 def test_a_small_translation_cache_shows_its_knee():
     """A miss is a planted 5 ms, so no more than 200 messages a second can miss."""
     outcome = run_ok("bandwidth", "--size", 8, "--regions", "4..64", "--iterations", 256,
@@ -105,6 +106,7 @@ def test_the_reads_in_flight_reach_the_qp(join):
             if "reads" in record.text} == {"reads 3"}
 
 
+@FULL
 def test_each_qp_gets_its_flow_label_and_a_slow_one_stands_out():
     """Each thread has one QP, and a planted delay holds up whichever posts first."""
     device = Device(delay("ibv_post_send", 4, role="client"), modes=["trace"])

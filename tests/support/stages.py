@@ -30,6 +30,8 @@ def pytest_addoption(parser):
 
 def stages_of(item):
     marked, is_full = item.get_closest_marker, item.config.getoption("full")
+    if marked("full") and not is_full:
+        return []
     if item.path.parent.name == "native":
         return ["host"]
     in_lab = next(filter(marked, MARKED_STAGES), "default")
@@ -41,7 +43,9 @@ def stages_of(item):
     stages = [in_lab]
     if item.path.parent.name == "model" and not marked("kernel"):
         stages = ["host", in_lab] if is_full and marked("soft_roce_too") else ["host"]
-    return stages + on_iwarp if is_full and any(map(item.path.match, ON_IWARP_TOO)) else stages
+    if not is_full:  # A guest on the host's clock takes both CPUs.
+        return [stage for stage in stages if stage != "two_cpus"]
+    return stages + on_iwarp if any(map(item.path.match, ON_IWARP_TOO)) else stages
 
 
 @pytest.hookimpl(trylast=True)
@@ -50,8 +54,6 @@ def pytest_collection_modifyitems(config, items):
     chosen_stages = set(LAB_STAGES if stage == "lab" else [stage])
 
     def wanted(item):
-        if item.get_closest_marker("full") and not config.getoption("full"):
-            return False
         return not chosen_stages.isdisjoint(stages_of(item))
 
     shard, shards = map(int, config.getoption("shard").split("/"))

@@ -106,6 +106,6 @@ const Benchmark kBenchmark{.name = "check",
                            .needs = check_needs,
                            .run = run_check,
                            .serve = serve_check,
-                           .revision = 2};
+                           .revision = 3};
 
 }  // namespace rdmascope::benchmarks::check

@@ -55,12 +55,14 @@ class CheckClient : CheckEnd {
 
   void hang_up() {
     session_.progress().begin("disconnecting");
+    std::vector<uint64_t> ended(dialers_.size());
     on_each_shard([&](size_t shard) {
       cm::RdmaDialer& dialer = dialers_[shard];
       if (options_.migrate) dialer.migrate();
       if (std::ranges::count(exchanges_[shard].faults(), Symptom::no_answer, &Fault::symptom) > 0)
         dialer.note_silence();
       cm::disconnect_all(dialer);
+      ended[shard] = dialer.count(cm::SlotState::ended);
       const std::vector<bool> exchanged = exchanges_[shard].passed();
       const size_t first = options_.shape_of(shard, Side::client).first_index;
       for (size_t slot = 0; slot < exchanged.size(); ++slot) {
@@ -70,7 +72,7 @@ class CheckClient : CheckEnd {
       }
       cm::release_all(dialer);
     });
-    session_.channel().send("hung up");
+    session_.channel().send("hung up", {{"ended", ended}});
   }
 
   uint64_t failed_so_far() const {

@@ -22,8 +22,15 @@ class CheckServer : CheckEnd {
     exchange_messages();
     if (options_.migrate) on_each_shard([&](size_t shard) { acceptors_[shard].migrate(); });
     tell_client();
-    handle_events_until("hung up");
-    on_each_shard([&](size_t shard) { acceptors_[shard].release_all(); });
+    const std::vector<uint64_t> ended =
+        datapath::read_numbers(handle_events_until("hung up").at("ended"), acceptors_.size());
+    on_each_shard([&](size_t shard) {
+      // On iWARP the kernel answers a disconnect, which may so end there before it is seen here.
+      cm::RdmaAcceptor& acceptor = acceptors_[shard];
+      acceptor.await_until([&] { return acceptor.counts().ended >= ended[shard]; },
+                           settings_.timeout);
+      acceptor.release_all();
+    });
   }
 
  private:
