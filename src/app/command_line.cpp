@@ -58,6 +58,10 @@ std::string help_for(Command command, const options::Settings& settings) {
 bool read_arguments(const Command& command, Words arguments, Invocation& invocation) {
   CLI::App parser;
   parser.allow_extras();
+  // The parser's own flag may end the parsing before the options that choose the help are kept.
+  bool wants_help = false;
+  parser.set_help_flag();
+  parser.add_flag("-h,--help", wants_help);
   for (const options::Option& option : command.options) {
     std::string names = "--" + option.name;
     if (option.short_name != 0) names += fmt::format(",-{}", option.short_name);
@@ -74,11 +78,10 @@ bool read_arguments(const Command& command, Words arguments, Invocation& invocat
   try {
     std::ranges::reverse(arguments);
     parser.parse(arguments);
-  } catch (const CLI::CallForHelp&) {
-    return false;
   } catch (const CLI::ParseError& error) {
     throw usage_error(error.what(), "see rdmascope " + command.name + " --help");
   }
+  if (wants_help) return false;
   bool options_ended = false;
   for (const std::string& word : parser.remaining()) {
     if (word == "--" && !std::exchange(options_ended, true)) continue;

@@ -114,7 +114,7 @@ def test_a_key_to_all_of_its_memory_needs_the_operators_leave(flags, operation, 
 def test_the_defaults_admit_messages_of_a_gibibyte(server):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 6 * 2**30:
         pytest.skip("the default is a share of the host's memory, and this host has under 6 GiB")
-    for benchmark, revision in ("latency", 1), ("bandwidth", 1), ("check", 2):
+    for benchmark, revision in ("latency", 1), ("bandwidth", 1), ("check", 3):
         wire = Wire(server).greet()
         wire.send("run", benchmark=benchmark, parameters={"size": 2**30}, revision=revision)
         assert wire.receive()["type"] == "accepted", wire.receive()

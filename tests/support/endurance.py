@@ -13,6 +13,8 @@ from .tool import Server, run_ok, start
 SETTLING_SESSIONS = 3
 # One page for every fourth session would show. The allocator's own steps do not.
 MEMORY_SLACK_KIB = 128
+ASAN_HOLDS_NOTHING_BACK = ("quarantine_size_mb=0:thread_local_quarantine_size_kb=0:"
+                           "detect_stack_use_after_return=0")
 
 
 def _footprint(server):
@@ -48,8 +50,7 @@ def _kill_one(server, long_run, kills_client):
 def assert_stays_flat(sessions, short_run, long_run):
     """Each run is a command and its options. Clients and sessions are killed in turn."""
     # Few enough seats that one which is never given back would show.
-    server = Server("--max-sessions", 4,
-                    env={"ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"})
+    server = Server("--max-sessions", 4, env={"ASAN_OPTIONS": ASAN_HOLDS_NOTHING_BACK})
     before = None
     for number in range(SETTLING_SESSIONS + sessions):
         if number == SETTLING_SESSIONS:
