@@ -9,10 +9,10 @@ target_compile_definitions(rdmascope-tests PRIVATE RDMASCOPE_SOURCE_DIR="${PROJE
 target_compile_options(rdmascope-tests PRIVATE -O0)
 target_link_libraries(rdmascope-tests PRIVATE rdmascope-core GTest::gmock_main rapidcheck)
 rdmascope_compile(rdmascope-tests <gmock/gmock.h>)
-foreach(shard 0 1)
+foreach(shard RANGE 6)
   add_test(NAME units-${shard} COMMAND rdmascope-tests --gtest_brief=1)
   set_tests_properties(units-${shard} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+    ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=7;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
 # What is preloaded into programs, or runs beside them. It is the same in every type of build, since

@@ -31,6 +31,12 @@ def cases(*always, but=()):
             for name in RUNS if not name.startswith(but)]
 
 
+def at_either_end(*always, but=()):
+    """The runs take turns at having their fault on the server's host and on the client's."""
+    return [pytest.param(*case.values, 2 - index % 2, marks=case.marks)
+            for index, case in enumerate(cases(*always, but=but))]
+
+
 def packets_of(host):
     with open(f"/sys/class/infiniband/rxe{host - 1}/ports/1/hw_counters/rcvd_pkts") as counter:
         return int(counter.read())
@@ -83,10 +89,9 @@ def test_a_removed_device_is_named_once(network, name):
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("host, side", [(2, "server"), pytest.param(1, "client", marks=FULL)])
-@pytest.mark.parametrize("name", cases("bandwidth", but="resource"))
-def test_the_end_that_lost_its_device_is_named(network, name, host, side):
-    server = Server(host=2)
+@pytest.mark.parametrize("name, host", at_either_end("bandwidth-cm", but="resource"))
+def test_the_end_that_lost_its_device_is_named(network, name, host):
+    server, side = Server(host=2), "client" if host == 1 else "server"
     outcome = remove_device(network, start_measuring(name, server.peer), host)
     assert [(error["side"], error["host"]) for error in outcome.result["errors"]] == [
         (side, f"host{host}")]
@@ -125,8 +130,7 @@ def start_over_management(network, name, *more, server_env=None):
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("host", [2, pytest.param(1, marks=FULL)])
-@pytest.mark.parametrize("name", cases("latency", but=("resource", "connect")))
+@pytest.mark.parametrize("name, host", at_either_end("latency-cm", but=("resource", "connect")))
 def test_a_link_that_goes_down_is_named_with_its_host(network, name, host):
     client = start_over_management(network, name)
     shell(f"ip -n switch link set port{host} down")

@@ -103,7 +103,9 @@ MODES = [("ib_write_bw", "-b -q 3 -n 20 --report-both --report_gbits"),
 
 @pytest.mark.time_limit(300)
 @pytest.mark.parametrize("program, flags, release", [
-    case(*mode, release, full=True) for mode in MODES for release in RELEASES])
+    case(*mode, release, full=True) for mode in MODES for release in RELEASES
+    # perftest calibrates its clock for each size, so the older one sweeps only once.
+    if release == DEBIAN_13 or "-a " not in mode[1] or mode == MODES[1]])
 def test_modes_in_both_roles(program, flags, release):
     assert_both_roles(release, program, flags)
 
