@@ -1,4 +1,4 @@
-"""How long a mesh of short flows takes, beside the first release and a script around perftest."""
+"""How long a mesh of short flows takes, beside a script around perftest."""
 
 import itertools
 import subprocess
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import harness
 
-FIRST_RELEASE = "10d0ac0"
 HOSTS = range(1, 9)
 SIZE = 4096
 MESSAGES = 50
@@ -19,11 +18,6 @@ MESH = ("mesh", "--benchmark", "bandwidth", "--size", SIZE, "--iterations", MESS
         "event", "--slow-factor", 1000000, "--timeout", "120s", "--quiet")
 
 _ports = itertools.count(20000, 20)
-
-
-def build_first_release() -> Path:
-    harness.output(harness.CHECKOUT / "scripts/build-for", "first-release")
-    return harness.CHECKOUT / "build/first-release/rdmascope"
 
 
 def start_on(host: int, *command: object) -> "subprocess.Popen[bytes]":
@@ -83,27 +77,25 @@ def timed(work: Callable[[], None]) -> Callable[[], float]:
     return seconds
 
 
-def measure(first_release: str) -> dict[str, list[float]]:
+def measure() -> dict[str, list[float]]:
     with ExitStack() as stack:
         samples = harness.interleave({"ours": timed(mesh_of_servers(str(harness.RDMASCOPE), stack)),
-                                      "first": timed(mesh_of_servers(first_release, stack)),
                                       "script": timed(perftest_script)}, ROUNDS)
     return samples
 
 
 if __name__ == "__main__":
-    samples = harness.in_guest(measure, str(build_first_release()), kernel="7", hosts=len(HOSTS))
+    samples = harness.in_guest(measure, kernel="7", hosts=len(HOSTS))
     medians = harness.medians(samples)
     print(harness.section(
         "A mesh of short flows",
         f"""`mesh --pattern pairs --benchmark bandwidth --size 4K --iterations {MESSAGES} --wait
         event` among {len(HOSTS)} lab hosts whose servers are running, on Linux 7 with Soft-RoCE:
         56 flows in 14 rounds, from the root's start to its exit. The script runs `ib_write_bw` for
-        the same flows in the same rounds, without the cost of ssh. The three take turns in one
-        guest, once to warm up and then {ROUNDS} times, and no flow is run again. The targets are a
-        quarter of the first release's time, and a fifteenth of the script's.""",
+        the same flows in the same rounds, without the cost of ssh. The two take turns in one
+        guest, once to warm up and then {ROUNDS} times, and no flow is run again. The target is a
+        fifteenth of the script's time.""",
         harness.table(["", "median s", "rdmascope over it", "range"], [
             ["rdmascope", medians["ours"], "", ""],
-            *([name, medians[key], *harness.paired_ratio(samples["ours"], samples[key], 3)]
-              for name, key in [(f"the first release, {FIRST_RELEASE}", "first"),
-                                ("the script around `ib_write_bw`", "script")])])))
+            ["the script around `ib_write_bw`", medians["script"],
+             *harness.paired_ratio(samples["ours"], samples["script"], 3)]])))

@@ -1,6 +1,7 @@
 """lab/on-model, which runs a command on the adapter model."""
 
 import json
+import os
 
 import pytest
 
@@ -18,6 +19,15 @@ def test_the_status_is_the_command_s_unless_a_rule_is_broken():
     on_model("sh", "-c", "exit 7").expect(7)
     outcome = on_model(TEST_TOOLS / "rdmascope-test-misuse", "no-doorbell").expect(125)
     assert "got no doorbell" in outcome.stderr
+
+
+def test_an_ordinary_user_has_separate_hosts_too():
+    as_user = [CHECKOUT / "lab/guest/bin/as-user"] if os.geteuid() == 0 else []
+    if run_command("ls", BUILD, TEST_TOOLS, CHECKOUT, prefix=as_user).returncode != 0:
+        pytest.skip("the user nobody cannot read this checkout")
+    outcome = run_command(CHECKOUT / "lab/on-model", "on-host", 2, "ibv_devinfo", prefix=as_user,
+                          env={"RDMASCOPE_BUILD": BUILD})
+    assert "0002:c903:0002:0009" in outcome.expect(0).stdout
 
 
 def test_a_port_that_does_not_exist_is_refused():
