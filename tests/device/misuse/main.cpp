@@ -232,6 +232,6 @@ const std::map<std::string_view, void (*)(Loop&)> kActs = {
 
 int main(int argc, char** argv) {
   if (argc != 2 || !kActs.contains(argv[1])) return 2;
-  Loop loop;
+  static Loop loop;  // Not on the stack: the device may still write to it while the process exits.
   kActs.at(argv[1])(loop);
 }
