@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rdmascope VERSION 0.1.0 LANGUAGES C CXX
+project(rdmascope VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Measures what RDMA costs, from opening the device to the last byte")
 
 option(BUILD_TESTING "Build the tests, the test device and the benchmarks' bare loops" ON)

@@ -29,7 +29,7 @@ function(rdmascope_unit_of source result)
     string(REGEX MATCH "^src/(benchmarks|report|app)/[^/]+|^src/compat/perftest|^[^/]+(/[^/]+)?"
       unit "${folder}")
   elseif(folder MATCHES
-      "^tests|^src/(base|options|stats|host|verbs|control|result|diagnosis|cm|report|app)(/|$)")
+      "^tests|^src/(base|options|stats|host|verbs|wire|result|diagnosis|cm|catalog|judge|report|app)(/|$)")
     # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.
     set(unit rest)
   else()

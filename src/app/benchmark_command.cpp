@@ -5,13 +5,10 @@
 #include <cctype>
 
 #include "app/command_list.h"
-#include "app/plan/verdict.h"
-#include "app/port_use.h"
 #include "base/text.h"
 #include "doctor/doctor.h"
+#include "judge/verdict.h"
 #include "report/live_output.h"
-#include "run/exit_code.h"
-#include "run/runner.h"
 
 namespace rdmascope::app {
 namespace {
@@ -28,55 +25,6 @@ struct ExpectOptions {
   }
 };
 
-// The command as a plan's run, which is what expectations are checked on.
-plan::Run run_of(const Job& job, const std::vector<std::string>& peers,
-                 const options::Settings& settings) {
-  plan::Run run{.name = std::string(job.benchmark->name),
-                .jobs = {job},
-                .peers = peers,
-                .options = options::from_settings<RunOptions>(settings)};
-  const std::string lines = options::from_settings<ExpectOptions>(settings).expect;
-  if (lines.empty()) return run;
-  for (const std::string& text : split(lines, '\n')) {
-    const std::string doubt = run.expectations.emplace_back(text, *job.benchmark).doubt();
-    if (!doubt.empty()) throw usage_error("--expect needs a unit in '" + text + "'", doubt);
-  }
-  return run;
-}
-
-/// `amend` may add to the first result before it is published.
-int run_job(const Job& job, const std::vector<std::string>& peers, const Invocation& invocation,
-            const BenchmarkList& served_locally,
-            const std::function<void(result::Result&)>& amend = {}) {
-  const plan::Run run = run_of(job, peers, invocation.settings);
-  auto output = options::from_settings<report::OutputOptions>(invocation.settings);
-  output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
-  output.profile = job.points.front().value("profile", "");
-  output.check();
-  options::from_settings<LaunchOptions>(invocation.settings).check();
-  if (peers.empty() && invocation.settings.contains("launch"))
-    throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
-
-  const PortUse use = port_use_of(job, peers, PortUse::best);
-  Runner runner(invocation, report::sink_for(output), served_locally,
-                use == PortUse::best ? BenchmarkList() : BenchmarkList{job.benchmark});
-  report::LiveOutput live(runner.progress(), output);
-  runner.after_each_point(live.saver());
-  runner.run(job, peers, run.options, use);
-  result::Document& document = runner.document();
-  live.finish(document);
-  if (amend) amend(document.results.front());
-  int exit_code = exit_code_of(document.results, invocation.interrupt, job.is_survey);
-  if (!run.expectations.empty()) {
-    plan::Checks checks(invocation.interrupt);
-    checks.add(run, document.results);
-    document.tool["plan"] = checks.to_json("--expect");
-    if (exit_code == 0) exit_code = checks.exit_code();
-  }
-  report::publish(document, output, job.is_survey);
-  return exit_code;
-}
-
 int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
                   const Invocation& invocation) {
   options::Settings settings = invocation.settings;
@@ -87,9 +35,21 @@ int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
     // Checked here, so that a mistake in it names no flag.
     options::expand({operand}, settings);
   }
-  const bool serves_itself = peers.empty() && benchmark.peers != PeerCount::none;
-  return run_job(make_job(benchmark, settings), peers, invocation,
-                 serves_itself ? BenchmarkList{&benchmark} : BenchmarkList());
+  const Job job = make_job(benchmark, settings);
+  const Run run{
+      std::string(benchmark.name),
+      {job},
+      peers,
+      options::from_settings<RunOptions>(settings),
+      judge::read_expectations(options::from_settings<ExpectOptions>(settings).expect, benchmark)};
+  auto output = options::from_settings<report::OutputOptions>(settings);
+  output.live = options::from_settings<report::LiveOption>(settings).live;
+  output.profile = job.points.front().value("profile", "");
+  output.check();
+  options::from_settings<LaunchOptions>(settings).check();
+  if (peers.empty() && settings.contains("launch"))
+    throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
+  return execute({.runs = {run}}, output, invocation);
 }
 
 std::string operands_of(const Benchmark& benchmark) {
@@ -101,6 +61,23 @@ std::string operands_of(const Benchmark& benchmark) {
 }
 
 }  // namespace
+
+int execute(const Plan& plan, const report::OutputOptions& output, const Invocation& invocation) {
+  Runner runner(plan, invocation, [&](const result::Document& stuck) {
+    report::ProgressLine::clear();
+    report::publish(stuck, output);
+  });
+  result::Document& document = runner.document();
+  report::LiveOutput live(runner.progress(), output);
+  runner.run([&](result::Document& so_far) { live.save(so_far); });
+  live.finish(document);
+  const Job& first = plan.runs.front().jobs.front();
+  if (first.benchmark == &doctor::kBenchmark)
+    doctor::diagnose_without_peer(document.results.front());
+  runner.judge();
+  report::publish(document, output, !plan.name.empty() || first.is_survey);
+  return judge::exit_code_of(document, invocation.interrupt);
+}
 
 Command benchmark_command(const Benchmark& benchmark) {
   const bool has_peers = benchmark.peers != PeerCount::none;
@@ -133,10 +110,6 @@ Command benchmark_command(const Benchmark& benchmark) {
 Command doctor_command() {
   Command command = benchmark_command(doctor::kBenchmark);
   std::erase_if(command.options, std::mem_fn(&options::Option::is_for_measuring));
-  command.run = [](const Invocation& invocation) {
-    return run_job(make_job(doctor::kBenchmark, invocation.settings), invocation.operands,
-                   invocation, {}, doctor::diagnose_without_peer);
-  };
   return command;
 }
 

@@ -6,7 +6,6 @@
 
 #include "app/command_list.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "benchmarks/list.h"
 #include "compat/commands.h"
 

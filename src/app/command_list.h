@@ -1,7 +1,8 @@
 #pragma once
 
 #include "options/command.h"
-#include "run/benchmark.h"
+#include "report/output.h"
+#include "rounds/runner.h"
 
 namespace rdmascope::app {
 
@@ -9,6 +10,10 @@ namespace rdmascope::app {
 int run_command_line(const std::vector<std::string>& words, const Interrupt& interrupt);
 
 const std::vector<Command>& all_commands();
+
+/// All that a command which measures comes to: runs the plan, has it judged, publishes it, and
+/// gives the exit code.
+int execute(const Plan& plan, const report::OutputOptions& output, const Invocation& invocation);
 
 Command benchmark_command(const Benchmark& benchmark);
 Command devices_command();

@@ -4,12 +4,13 @@
 
 #include "app/command_list.h"
 #include "base/text.h"
+#include "catalog/schemas.h"
 #include "host/sysfs.h"
+#include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/output.h"
-#include "report/schemas.h"
+#include "report/views.h"
 #include "result/format.h"
-#include "run/exit_code.h"
 
 namespace rdmascope::app {
 namespace {
@@ -72,42 +73,27 @@ std::vector<std::string> parse_patterns(std::string list) {
   return split(lower_case(list), ',');
 }
 
-int exit_code_for(result::Conclusion conclusion, bool is_strict) {
-  switch (conclusion) {
-    case result::Conclusion::pass: return 0;
-    case result::Conclusion::inconclusive: return is_strict ? kExitInconclusive : 0;
-    case result::Conclusion::not_measured: return is_strict ? kExitInconclusive : kExitFailed;
-    default: return kExitFailed;
-  }
-}
-
 int compare_runs(const Invocation& invocation) {
   const auto options = options::from_settings<CompareOptions>(invocation.settings);
   const result::ComparisonRules rules{.threshold = options.threshold / 100,
                                       .statistics = parse_statistics(options.statistics),
                                       .figures = parse_patterns(options.figures),
-                                      .schema_of = report::schema_of};
+                                      .schema_of = schema_of};
   report::check_files({{"json", options.json}, {"junit", options.junit}}, invocation.operands);
   const auto old_runs = read_runs(invocation.operands[0]);
   const auto new_runs = read_runs(invocation.operands[1]);
   const result::Comparison comparison = result::compare(old_runs, new_runs, rules);
-  const int exit_code = exit_code_for(comparison.conclusion(), options.strict);
-
+  const result::Verdict verdict = judge::verdict_of(comparison, options.strict);
+  const report::Blocks last_lines = report::verdict_view(verdict, "NEW against OLD");
   if (!options.quiet && options.json != "-" && options.junit != "-") {
-    const report::Style style = report::style_for(STDOUT_FILENO);
-    std::fputs(report::render_comparison(comparison, options.all, style).c_str(), stdout);
-  } else if (exit_code != 0 || comparison.lacks_repetitions()) {
-    const report::Style style = report::style_for(STDERR_FILENO);
-    std::fputs(report::render_comparison_verdict(comparison, style).c_str(), stderr);
+    print(report::comparison_view(comparison, options.all) + last_lines, stdout);
+  } else if (verdict.outcome != result::Outcome::pass) {
+    print(report::too_few_repetitions_view(comparison) + last_lines, stderr);
   }
-  const auto as_json = [&] {
-    Json file = to_json(comparison);
-    file["passed"] = exit_code == 0;
-    return result::to_text(file);
-  };
   report::write_files(
-      {{options.json, as_json}, {options.junit, [&] { return report::render_junit(comparison); }}});
-  return exit_code;
+      {{options.json, [&] { return result::to_text(to_json(comparison, verdict)); }},
+       {options.junit, [&] { return report::render_junit(comparison, verdict); }}});
+  return judge::exit_code_of(verdict.outcome, Interrupt::never());
 }
 
 }  // namespace

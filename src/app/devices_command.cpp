@@ -4,11 +4,11 @@
 #include "host/files.h"
 #include "host/pcie.h"
 #include "host/watchdog.h"
+#include "judge/verdict.h"
 #include "memory/gpu_survey.h"
-#include "report/devices_view.h"
 #include "report/output.h"
+#include "report/views.h"
 #include "result/format.h"
-#include "run/exit_code.h"
 #include "verbs/fabric_options.h"
 #include "verbs/port.h"
 
@@ -27,42 +27,50 @@ struct DevicesOptions {
   }
 };
 
-Json describe_gpus(const memory::GpuSurvey& survey) {
-  Json gpus = Json::array();
+/// What --json writes.
+struct Listing {
+  int format = result::kFormat;
+  host::Facts host;
+  std::vector<host::PortFacts> devices;
+  std::vector<host::GpuFacts> gpus;
+  FIELDS(format, host, devices, gpus)
+};
+
+std::vector<host::GpuFacts> describe_gpus(const memory::GpuSurvey& survey) {
+  std::vector<host::GpuFacts> gpus;
   for (const memory::Gpu* gpu : survey.gpus) gpus.push_back(gpu->describe());
-  for (const auto& gpu : survey.unseen) gpus.push_back({{"address", gpu.address}});
+  for (const auto& gpu : survey.unseen) gpus.push_back({.address = gpu.address});
   return gpus;
 }
 
-void add_place_on_bus(const std::string& device, const memory::GpuSurvey& survey, Json& entry) {
+void add_place_on_bus(const memory::GpuSurvey& survey, host::PortFacts& port) {
   const host::PciTree& tree = host::PciTree::of_this_host();
-  const std::string address = tree.address_of(device);
-  if (!address.empty()) entry["pci_address"] = address;
+  const std::string address = tree.address_of(port.name);
+  if (!address.empty()) port.pci_address = address;
   if (const auto links = host::links_above(address); !links.empty()) {
-    entry["pcie"] = {{"mode", links.front().current.text()},
-                     {"best_mode", links.front().best.text()},
-                     {"ceiling_bits_per_second",
-                      host::narrowest_of(links).value_or(links.front()).current.ceiling()}};
+    port.pcie = {links.front().current.text(), links.front().best.text(),
+                 host::narrowest_of(links).value_or(links.front()).current.ceiling()};
   }
-  if (const memory::Gpu* nearest = survey.nearest_to(device))
-    entry["nearest_gpu"] = nearest->label();
-  for (const Json& gpu : describe_gpus(survey)) {
-    const std::string its_address = gpu.at("address");
-    entry["gpu_distances"][gpu.value("memory", its_address)] =
-        name_of(tree.distance(address, its_address));
-  }
+  if (const memory::Gpu* nearest = survey.nearest_to(port.name))
+    port.nearest_gpu = nearest->label();
+  std::map<std::string, std::string> distances;
+  for (const host::GpuFacts& gpu : describe_gpus(survey))
+    distances[gpu.memory.empty() ? gpu.address : gpu.memory] =
+        name_of(tree.distance(address, gpu.address));
+  if (!distances.empty()) port.gpu_distances = distances;
 }
 
-Json describe_ports(const std::string& only, const memory::GpuSurvey& survey) {
+std::vector<host::PortFacts> describe_ports(const std::string& only,
+                                            const memory::GpuSurvey& survey) {
   const verbs::DeviceAndPort named = verbs::parse_device(only);
-  Json ports = Json::array();
+  std::vector<host::PortFacts> ports;
   for (const verbs::Port& port :
        only.empty() ? verbs::all_ports() : ports_of(verbs::Device(named.device))) {
     if (port.number != named.port.value_or(port.number)) continue;
-    Json& entry = ports.emplace_back(port.describe());
-    add_place_on_bus(port.device, survey, entry);
-    entry["gids"] = Json::array();
-    for (const verbs::Gid& gid : port.gids) entry["gids"].push_back(describe(gid));
+    host::PortFacts& entry = ports.emplace_back(port.describe());
+    add_place_on_bus(survey, entry);
+    std::vector<host::GidFacts>& gids = entry.gids.emplace();
+    for (const verbs::Gid& gid : port.gids) gids.push_back(describe(gid));
   }
   if (ports.empty() && !only.empty()) {
     throw unsupported_error("there is no RDMA port " + only,
@@ -77,19 +85,17 @@ int list_devices(const Invocation& invocation) {
   Clock::calibrate();
   const host::Watchdog watchdog(options.timeout, invocation.interrupt, [&](const Fault& fault) {
     report::print_fault(fault);
-    return exit_code_of(fault, invocation.interrupt);
+    return judge::exit_code_of(fault, invocation.interrupt);
   });
-  Json facts = host::facts();
-  facts.erase("device");
+
   const memory::GpuSurvey survey;
-  const Json listing{{"format", result::kFormat},
-                     {"host", facts},
-                     {"devices", describe_ports(options.device, survey)},
-                     {"gpus", describe_gpus(survey)}};
-  if (options.json != "-" && !(listing["devices"].empty() && listing["gpus"].empty()))
-    std::fputs(report::render_devices(listing, report::style_for(STDOUT_FILENO)).c_str(), stdout);
-  if (!options.json.empty()) host::write_file(options.json, result::to_text(listing));
-  if (listing["devices"].empty()) throw verbs::no_device_error();
+  const Listing listing{.host = host::facts(),
+                        .devices = describe_ports(options.device, survey),
+                        .gpus = describe_gpus(survey)};
+  if (options.json != "-" && !(listing.devices.empty() && listing.gpus.empty()))
+    print(report::devices_view(listing.host, listing.devices, listing.gpus), stdout);
+  if (!options.json.empty()) host::write_file(options.json, result::to_text(encode(listing)));
+  if (listing.devices.empty()) throw verbs::no_device_error();
   return 0;
 }
 

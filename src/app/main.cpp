@@ -1,10 +1,10 @@
 #include "app/command_list.h"
-#include "benchmarks/startup/fresh_process.h"
+#include "benchmarks/startup/trial.h"
 #include "host/files.h"
 #include "host/limits.h"
 #include "host/process.h"
+#include "judge/verdict.h"
 #include "report/output.h"
-#include "run/exit_code.h"
 
 int main(int argc, char** argv) {
   using namespace rdmascope;
@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
   } catch (const std::exception&) {
     const Fault fault = current_fault();
     report::print_fault(fault);
-    if (exit_code == 0) exit_code = exit_code_of(fault, *interrupt);
+    if (exit_code == 0) exit_code = judge::exit_code_of(fault, *interrupt);
   }
   return exit_code;
 }

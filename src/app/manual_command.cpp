@@ -3,7 +3,6 @@
 
 #include "app/command_list.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "host/files.h"
 
 namespace rdmascope::app {
@@ -32,7 +31,8 @@ constexpr std::string_view kManExitStatus = R"(.SH EXIT STATUS
 Everything asked for was measured.
 .TP
 1
-The run failed, or some operations did, or a comparison or an expectation was not met.
+The run failed, or some operations did, or it names a culprit,
+or a comparison or an expectation was not met.
 .TP
 2
 The command line or an input file is wrong.
@@ -41,7 +41,7 @@ The command line or an input file is wrong.
 This host or device cannot do what was asked.
 .TP
 125
-compare \-\-strict could not settle it.
+Undecided: something looks wrong, or there are too few repetitions to compare.
 .TP
 130, 143
 Interrupted; the results so far were written.

@@ -4,15 +4,11 @@
 #include <cstdlib>
 
 #include "app/command_list.h"
-#include "app/mesh_expectations.h"
-#include "app/mesh_job.h"
-#include "control/socket.h"
+#include "catalog/schemas.h"
 #include "host/process.h"
-#include "mesh/agent.h"
-#include "mesh/flow_benchmarks.h"
-#include "mesh/registration.h"
+#include "hosts/ranks.h"
 #include "report/live_output.h"
-#include "run/exit_code.h"
+#include "wire/socket.h"
 
 namespace rdmascope::app {
 namespace {
@@ -22,14 +18,14 @@ struct MeshCommandOptions : RepeatOptions {
   std::string benchmark = "connect";
   std::string hosts;
   LaunchOptions launch;
-  mesh::GivenPlace place;
+  GivenPlace place;
   std::optional<uint16_t> port;
   std::string token_file;
   std::string device;
   std::string expect;
 
   void describe(options::Table& table) {
-    std::string names = mesh::flow_benchmark_names();
+    std::string names = flow_benchmark_names();
     table.text("benchmark", "NAME", benchmark,
                names.replace(names.rfind(','), 1, " or") + "; --help then lists its options");
     table.text("hosts", "FILE", hosts,
@@ -54,11 +50,12 @@ struct MeshCommandOptions : RepeatOptions {
 struct MeshRequest {
   MeshCommandOptions command;
   report::OutputOptions output;
-  MeshJob job;
+  /// The plan that the command is, but for where the members come from.
+  Run run;
 };
 
 options::Description own_mesh_options() {
-  return options::describe<MeshCommandOptions>() + options::describe<mesh::MeshOptions>() +
+  return options::describe<MeshCommandOptions>() + options::describe<result::MeshOptions>() +
          options::describe<report::OutputOptions>();
 }
 
@@ -74,7 +71,7 @@ options::Settings benchmark_settings(const Benchmark& benchmark, const options::
   const options::Description offered = benchmark.describe();
   options::Settings kept;
   for (const auto& [name, text] : settings) {
-    if (has_host_file && options::find(options::describe<mesh::GivenPlace>(), name) != nullptr) {
+    if (has_host_file && options::find(options::describe<GivenPlace>(), name) != nullptr) {
       throw usage_error("--" + name + " does not go with --hosts", "give one or the other");
     }
     if (options::find(own, name) != nullptr) continue;
@@ -116,95 +113,74 @@ options::Description options_of_chosen_benchmark(const options::Settings& settin
   const auto chosen = settings.find("benchmark");
   const std::string name =
       chosen == settings.end() ? MeshCommandOptions().benchmark : chosen->second;
-  return describe_mesh_options({&mesh::flow_benchmark_named(name)});
+  return describe_mesh_options({&flow_benchmark_named(name)});
 }
 
 MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt& interrupt) {
   const auto command = options::from_settings<MeshCommandOptions>(settings);
-  const Benchmark& benchmark = mesh::flow_benchmark_named(command.benchmark);
-  MeshJob job(make_job(benchmark, benchmark_settings(benchmark, settings, command)), settings,
-              command.device);
-  job.repeat = command.repeat;
-  job.bounds = read_flow_bounds(command.expect, benchmark);
-  job.root.token = control::read_token(command.token_file, interrupt);
-  return {command, options::from_settings<report::OutputOptions>(settings), std::move(job)};
+  const Benchmark& benchmark = flow_benchmark_named(command.benchmark);
+  Run run{.name = std::string(result::kMeshName),
+          .jobs = {make_job(benchmark, benchmark_settings(benchmark, settings, command))},
+          .options = {{command.repeat}}};
+  MeshJob& job = run.mesh_jobs.emplace_back(run.jobs[0], settings, command.device);
+  run.expectations = judge::read_expectations(command.expect, benchmark);
+  job.root.token = wire::read_token(command.token_file, interrupt);
+  return {command, options::from_settings<report::OutputOptions>(settings), std::move(run)};
 }
 
 /// Beside that of `serve`, which may be running on the root's host.
-constexpr uint16_t kMeshRootPort = control::kDefaultPort + 1;
+constexpr uint16_t kMeshRootPort = wire::kDefaultPort + 1;
 /// A miss of the root's name may be cached for 30 s, and an image may still be on its way.
 constexpr Duration kTimeForPodsToStart = 2min;
 
-using FindMembers = std::function<std::vector<mesh::Member>(Progress&)>;
-
-int lead_mesh(const MeshRequest& request, const Invocation& invocation,
-              const FindMembers& find_members) {
-  result::Document document = result::start_document(invocation.command_line);
-  Progress progress;
-  report::LiveOutput live(progress, request.output);
-  MeshLead lead(request.job, find_members(progress), progress, invocation.interrupt);
-  lead.run_into(document, live.saver());
-  live.finish(document);
-  const int exit_code = check_flow_bounds(
-      document, exit_code_of(document.results, invocation.interrupt), invocation.interrupt);
-  // Before the ranks are told to leave: a launcher may end the job as soon as one has left.
-  report::publish(document, request.output);
-  return exit_code;
-}
-
-int lead_servers(const MeshRequest& request, const Invocation& invocation) {
+int lead_servers(MeshRequest request, const Invocation& invocation) {
   const MeshCommandOptions& command = request.command;
-  MeshServers servers(mesh::read_hosts(command.hosts, command.port.value_or(control::kDefaultPort)),
-                      command.launch);
+  request.run.hosts = host::read_hosts(command.hosts, command.port.value_or(wire::kDefaultPort));
   request.output.check();
-  return lead_mesh(request, invocation, [&](Progress& progress) {
-    return servers.call(request.job, progress, invocation.interrupt);
-  });
+  return execute({.runs = {request.run}}, request.output, invocation);
 }
 
-mesh::Place find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
+Place find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
   const auto variable = [](const char* name) -> std::string {
     const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread runs yet
     return value == nullptr ? "" : value;
   };
   const auto pmix = [&] {
-    return mesh::ask_pmix(Deadline::after(request.job.root.timeout), Stop(interrupt));
+    return ask_pmix(Deadline::after(request.run.mesh_jobs[0].root.timeout), Stop(interrupt));
   };
-  return mesh::find_place(request.command.place, {variable, pmix});
+  return find_place(request.command.place, {variable, pmix});
 }
 
-int join_launched_job(const MeshRequest& request, const Invocation& invocation) {
-  const mesh::Place place = find_own_place(request, invocation.interrupt);
+int join_launched_job(MeshRequest request, const Invocation& invocation) {
+  const MeshJob& job = request.run.mesh_jobs[0];
+  const Place place = find_own_place(request, invocation.interrupt);
   const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
                                                   request.command.port.value_or(kMeshRootPort));
-  const mesh::AgentSettings settings{.server = {.local_parameters = request.job.local_parameters},
-                                     .token = request.job.root.token,
-                                     .allowed = mesh::AllowList("any", invocation.interrupt)};
-  mesh::RootSettings members = request.job.root;
+  const agent::MemberSettings settings{.server = {.local_parameters = job.local_parameters},
+                                       .token = job.root.token,
+                                       .allowed = agent::AllowList("any", invocation.interrupt)};
+  RootSettings members = job.root;
   members.start_timeout = request.command.launch.start_timeout.value_or(
       std::max(members.timeout, place.may_start_late ? kTimeForPodsToStart : 0s));
   if (place.rank != 0) {
-    mesh::run_rank(place, {root, members.start_timeout, members.timeout}, settings,
-                   invocation.interrupt);
+    run_rank(place, root, members, settings, invocation.interrupt);
     return 0;  // The verdict is the root's.
   }
 
   request.output.check();
   const auto address = host::Address::parse(root.host);
   const bool is_local = address && address->is_loopback();
-  Descriptor listener = is_local ? control::listen_on(address->with_port(root.port), SOMAXCONN)
-                                 : control::listen_everywhere(root.port, SOMAXCONN);
+  Descriptor listener = is_local ? wire::listen_on(address->with_port(root.port), SOMAXCONN)
+                                 : wire::listen_everywhere(root.port, SOMAXCONN);
   host::Child own_rank([&] {
     listener.reset();
-    mesh::run_rank(
-        place,
-        {{is_local ? root.host : "127.0.0.1", root.port}, members.start_timeout, members.timeout},
-        settings, host::ignore_interruptions());
+    run_rank(place, {is_local ? root.host : "127.0.0.1", root.port}, members, settings,
+             host::ignore_interruptions());
     return 0;
   });
-  mesh::RankRegistry registry(std::move(listener), place.ranks, members, invocation.interrupt);
-  const int exit_code = lead_mesh(
-      request, invocation, [&](Progress& progress) { return registry.await_ranks(progress); });
+  RankListener ranks(std::move(listener), place.ranks, members, invocation.interrupt);
+  request.run.await_ranks = [&](Progress& progress) { return ranks.await_ranks(progress); };
+  const int exit_code = execute({.runs = {request.run}}, request.output, invocation);
   own_rank.wait(Deadline::after(500ms));
   return exit_code;
 }
@@ -224,7 +200,7 @@ Command mesh_command() {
           .example =
               "rdmascope mesh --hosts 'node[01-16]' --launch ssh --benchmark bandwidth\n"
               "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern screen",
-          .options = describe_mesh_options(mesh::flow_benchmarks()),
+          .options = describe_mesh_options(flow_benchmarks()),
           .run = run_mesh,
           .options_for_help = options_of_chosen_benchmark};
 }

@@ -7,9 +7,9 @@
 
 #include "app/command_list.h"
 #include "base/text.h"
+#include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/output.h"
-#include "report/plan_view.h"
 #include "report/views.h"
 #include "result/format.h"
 
@@ -62,24 +62,39 @@ std::vector<report::NamedRun> read_named_runs(const std::vector<std::string>& pa
   std::vector<report::NamedRun> runs;
   runs.reserve(paths.size());
   for (const std::string& path : paths) {
-    runs.push_back({uses[stem(path)] == 1 ? stem(path) : path, result::read_document(path)});
+    result::Document document = result::read_document(path);
+    if (!document.verdict) judge::judge_as_it_stands(document, false, true);
+    runs.push_back({uses[stem(path)] == 1 ? stem(path) : path, std::move(document)});
   }
   return runs;
 }
 
+report::Blocks verdict_of(const result::Document& document) {
+  return apart(report::checks_view(document)) + report::Line() +
+         report::verdict_view(document.verdict.value_or(result::Verdict()),
+                              report::subject_of(document));
+}
+
 std::string render_for_terminal(Runs runs, bool with_histograms) {
-  const report::Style style = report::style_for(STDOUT_FILENO);
-  std::string text;
+  report::Blocks blocks;
   for (const auto& [name, document] : runs) {
-    if (!text.empty()) text += '\n';
-    if (runs.size() > 1) text += style.bold("== " + printable(name)) + '\n';
-    text += report::render_tables(document.results, style);
-    if (with_histograms) text += report::render_histograms(document.results, style);
-    text += '\n' + report::render_hosts(document.hosts);
-    text += report::render_problems(document.results, style);
-    text += report::render_mesh_verdicts(document.results, style);
-    if (const std::string plan = report::render_plan(document, style); !plan.empty())
-      text += '\n' + plan;
+    if (!blocks.empty()) blocks += report::Line();
+    if (runs.size() > 1) blocks += report::title("== " + name);
+    blocks += report::tables_of(document.results);
+    if (with_histograms) blocks += report::histograms_view(document.results);
+    blocks += report::Line() + report::hosts_view(document.hosts) +
+              report::problems_view(document.results) + verdict_of(document);
+  }
+  return to_text(blocks, STDOUT_FILENO);
+}
+
+std::string render_markdown(Runs runs) {
+  std::string text = "# rdmascope report\n";
+  for (const auto& [name, document] : runs) {
+    text += "\n## " + report::markdown_text(name) + '\n';
+    text += to_markdown(report::origin_view(document) + verdict_of(document) +
+                        apart(report::tables_of(document.results)) +
+                        apart(report::problems_view(document.results)));
   }
   return text;
 }
@@ -101,13 +116,15 @@ int report_runs(const Invocation& invocation) {
     report::write_files(
         {{places.html, [&] { return report::html::render_page(runs); }},
          {places.csv, [&] { return report::render_csv(runs); }},
-         {places.markdown, [&] { return report::render_markdown(runs); }},
+         {places.markdown, [&] { return render_markdown(runs); }},
          {places.tables, [&] { return render_for_terminal(runs, options.histogram); }}});
-  } catch (const Json::exception& error) {
+  } catch (const std::exception&) {
+    const Fault fault = current_fault();
+    if (!fault.remedy.starts_with("use the same version")) throw;
     throw Error(
         {.kind = FaultKind::usage,
          .message = fmt::format("{} holds a value of the wrong kind", fmt::join(inputs, " or ")),
-         .cause = result::plain_reason(error),
+         .cause = fault.cause,
          .remedy = "name a file as --json wrote it"});
   }
   return 0;

@@ -5,14 +5,12 @@
 
 #include "app/command_list.h"
 #include "app/plan/built_in.h"
-#include "app/plan/verdict.h"
-#include "app/plan/workload_plans.h"
-#include "app/port_use.h"
+#include "app/plan/plan.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
 #include "host/files.h"
 #include "report/live_output.h"
-#include "report/plan_view.h"
+#include "report/views.h"
 
 namespace rdmascope::app {
 namespace {
@@ -62,7 +60,7 @@ std::string text_of_plan(const std::vector<std::string>& operands) {
           operands.front());
 }
 
-plan::Plan load_plan(const Invocation& invocation) {
+Plan load_plan(const Invocation& invocation) {
   // A bad value here must not be blamed on a line of the plan.
   const Json values = options::expand(plan_overrides(), invocation.settings).front();
   options::from_json<CommonOptions>(values).port.validate();
@@ -77,70 +75,16 @@ plan::Plan load_plan(const Invocation& invocation) {
                           overrides, invocation.interrupt);
 }
 
-void run_meshes(const plan::Run& run, MeshServers& servers, Runner& runner,
-                const DocumentSink& save, const Interrupt& interrupt) {
-  for (const MeshJob& job : run.mesh_jobs) {
-    try {
-      MeshLead(job, servers.call(job, runner.progress(), interrupt), runner.progress(), interrupt)
-          .run_into(runner.document(), save);
-    } catch (const Error& error) {
-      collect_into(runner.document())(
-          never_started(*job.benchmark, job.points.front(), error.fault()));
-    }
-    if (interrupt.is_raised()) return;
-  }
-}
-
-plan::Checks run_all(const plan::Plan& plan, Runner& runner, const LaunchOptions& launch,
-                     const report::OutputOptions& output, const Interrupt& interrupt) {
-  // By what tells them apart, so that the runs of a plan share them.
-  std::map<std::string, MeshServers> mesh_servers;
-  report::LiveOutput live(runner.progress(), output);
-  runner.after_each_point(live.saver());
-  const std::vector<result::Result>& results = runner.document().results;
-  plan::Checks checks(interrupt);
-  // Once nothing more can be measured, each later job would wait out the same timeout.
-  bool can_go_on = true;
-  for (const plan::Run& run : plan.runs) {
-    const size_t first = results.size();
-    if (!run.is_mesh()) {
-      for (const Job& job : run.jobs)
-        can_go_on = can_go_on && runner.run(job, run.peers, run.options,
-                                            port_use_of(job, run.peers, PortUse::in_turn));
-    } else if (!interrupt.is_raised()) {
-      const std::string key = fmt::format("{} {} {}", run.host_list, run.options.port,
-                                          run.mesh_jobs.front().local_parameters.dump());
-      run_meshes(run, mesh_servers.try_emplace(key, run.hosts, launch).first->second, runner,
-                 live.saver(), interrupt);
-    }
-    checks.add(run, std::span(results).subspan(first));
-  }
-  live.finish(runner.document());
-  return checks;
-}
-
-BenchmarkList benchmarks_on_several_ports(const plan::Plan& plan) {
-  BenchmarkList list;
-  for (const plan::Run& run : plan.runs) {
-    for (const Job& job : run.jobs) {
-      if (!run.is_mesh() && port_use_of(job, run.peers, PortUse::in_turn) != PortUse::best)
-        result::add_once(list, job.benchmark);
-    }
-  }
-  return list;
-}
-
 // Also under --quiet: the verdict may not mean what its reader thinks.
-void warn_of_doubtful_bounds(const plan::Plan& plan) {
-  report::Result doubts;
-  for (const plan::Run& run : plan.runs) {
-    for (const plan::Expectation& expectation : run.expectations) {
+void warn_of_doubtful_bounds(const Plan& plan) {
+  Result doubts;
+  for (const Run& run : plan.runs) {
+    for (const judge::Expectation& expectation : run.expectations) {
       if (!expectation.doubt().empty())
         doubts.warnings.push_back(run.name + ": " + expectation.doubt());
     }
   }
-  std::fputs(report::render_problems({&doubts, 1}, report::style_for(STDERR_FILENO)).c_str(),
-             stderr);
+  print(report::problems_view({&doubts, 1}), stderr);
 }
 
 int run_plan(const Invocation& invocation) {
@@ -152,28 +96,21 @@ int run_plan(const Invocation& invocation) {
     fmt::print("{}", text_of_plan(invocation.operands));
     return 0;
   }
-  const plan::Plan plan = load_plan(invocation);
-  if (!options.hosts.empty() && std::ranges::none_of(plan.runs, &plan::Run::is_mesh))
+  const Plan plan = load_plan(invocation);
+  if (!options.hosts.empty() && std::ranges::none_of(plan.runs, &Run::is_mesh))
     throw usage_error("--hosts was given, and the plan holds no mesh",
                       "give a run a pattern, such as pattern = \"pairs\"");
   output.check(invocation.operands);
   options.launch.check();
   warn_of_doubtful_bounds(plan);
-  const BenchmarkList on_several_ports = benchmarks_on_several_ports(plan);
+  for (const Run& run : plan.runs) {
+    for (const Job& job : run.jobs) port_use_of(plan, run, job);
+  }
   if (options.check) {
     if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
   }
-  const bool serves_itself = std::ranges::any_of(plan.runs, [](const plan::Run& run) {
-    return run.has_two_ends() && !run.is_mesh() && run.peers.empty();
-  });
-  Runner runner(invocation, report::sink_for(output),
-                serves_itself ? benchmarks::all() : BenchmarkList(), on_several_ports);
-  const plan::Checks checks = run_all(plan, runner, options.launch, output, invocation.interrupt);
-  runner.document().tool["plan"] = checks.to_json(plan.name);
-  // What was skipped is no error, unless it decides the verdict.
-  report::publish(runner.document(), output, checks.verdict() != report::PlanOutcome::unsupported);
-  return checks.exit_code();
+  return execute(plan, output, invocation);
 }
 
 }  // namespace

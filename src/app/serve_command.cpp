@@ -1,25 +1,24 @@
+#include <filesystem>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include <filesystem>
-
+#include "agent/server.h"
 #include "app/command_list.h"
 #include "base/text.h"
-#include "control/socket.h"
 #include "diagnosis/explain.h"
 #include "doctor/doctor.h"
 #include "host/interfaces.h"
-#include "mesh/agent.h"
-#include "report/text.h"
-#include "run/exit_code.h"
-#include "serve/launched.h"
+#include "judge/verdict.h"
+#include "report/views.h"
 #include "verbs/handles.h"
+#include "wire/socket.h"
+
+
 
 namespace rdmascope::app {
 namespace {
 
 struct ServeOptions {
-  uint16_t port = control::kDefaultPort;
+  uint16_t port = wire::kDefaultPort;
   verbs::PortOptions rdma;
   std::string cpus;
   Duration timeout = 10s;
@@ -28,7 +27,7 @@ struct ServeOptions {
   bool launched = false;
   std::string token_file;
   std::string allow_mesh;
-  serve::Limits limits;
+  agent::Limits limits;
 
   void describe(options::Table& table) {
     table.count("port", port, "the control port; 0 takes any free one");
@@ -57,8 +56,7 @@ void write_log(int descriptor, std::string_view text) {
 void log_served(const std::string& line) { write_log(STDOUT_FILENO, printable(line) + '\n'); }
 
 void log_server_fault(const Fault& fault) {
-  write_log(STDERR_FILENO,
-            report::render_fault(diagnosis::explain(fault), report::style_for(STDERR_FILENO)));
+  write_log(STDERR_FILENO, to_text(report::fault_view(diagnosis::explain(fault)), STDERR_FILENO));
 }
 
 std::string who_can_reach(const std::optional<host::Address>& bound, bool has_token) {
@@ -75,9 +73,9 @@ std::string who_can_reach(const std::optional<host::Address>& bound, bool has_to
                      has_token ? "" : "; narrow that with --token-file or --bind");
 }
 
-void announce(const ServeOptions& options, const mesh::AllowList& allowed, uint16_t port) {
+void announce(const ServeOptions& options, const agent::AllowList& allowed, uint16_t port) {
   namespace fs = std::filesystem;
-  const serve::Limits& limits = options.limits;
+  const agent::Limits& limits = options.limits;
   const bool has_token = !options.token_file.empty();
   log_served(fmt::format("listening on port {}", port));
   log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), has_token));
@@ -95,70 +93,56 @@ void announce(const ServeOptions& options, const mesh::AllowList& allowed, uint1
     log_served("warning: every user can read the token; chmod 600 " + options.token_file);
 }
 
-serve::Handler mesh_handler(const control::Token& token, const mesh::AllowList& allowed) {
-  return [=](control::Channel& root, const Json& request, const ServerSettings& settings,
-             serve::Handover& handover, const Interrupt& interrupt) {
-    const auto open_flow_source = [&](uint64_t key, uint32_t /*place*/) {
-      handover.take_clients_with(key);
-      return mesh::FlowSource{
-          0, [&](Deadline deadline, const Stop& stop) { return handover.next(deadline, stop); }};
-    };
-    mesh::serve_root(root, request, {settings, token, allowed, open_flow_source}, interrupt);
-  };
-}
-
-serve::Config server_config(const ServeOptions& options, const mesh::AllowList& allowed,
-                            control::Token token) {
+agent::ServerConfig server_config(const ServeOptions& options, const agent::AllowList& allowed,
+                                  wire::Token token) {
   options.rdma.validate();
-  serve::Config config{.limits = options.limits,
-                       .token = std::move(token),
-                       .timeout = options.timeout,
-                       .once = options.once,
-                       .local_parameters = options::to_json(options.rdma),
-                       .log_fault = log_server_fault};
+  agent::ServerConfig config{.limits = options.limits,
+                             .token = std::move(token),
+                             .allowed = allowed,
+                             .timeout = options.timeout,
+                             .once = options.once,
+                             .local_parameters = options::to_json(options.rdma),
+                             .log_fault = log_server_fault};
   for (const unsigned cpu : CommonOptions{.cpus = options.cpus}.pinned_cpus())
     const host::Pinning trial({cpu});
   if (!options.cpus.empty()) config.local_parameters["cpus"] = options.cpus;
   if (!options.quiet) config.log = log_served;
-  config.benchmarks.push_back(&doctor::kBenchmark);
-  config.may_reach = [allowed](const host::Address& address) { return allowed.allows(address); };
-  config.handlers["mesh"] = mesh_handler(config.token, allowed);
   return config;
 }
 
 // Its one client has logged in to start it, so no guard or limit of time has a purpose.
 int run_launched(ServeOptions options, const Interrupt& interrupt) {
   const Stop stop(interrupt);
-  const serve::LaunchOrders orders = serve::read_launch_orders(options.timeout, stop);
+  const agent::LaunchOrders orders = agent::read_launch_orders(options.timeout, stop);
   options.quiet = true;
   options.rdma = options::from_json<verbs::PortOptions>(orders.local_parameters);
   options.cpus = orders.local_parameters.value("cpus", "");
   options.limits.time = options.limits.idle = 24h * 365;
   options.limits.connections = options.limits.threads = UINT32_MAX;
   options.limits.allows_implicit_odp = true;
-  serve::serve_while_wanted(
-      orders, server_config(options, mesh::AllowList("any", interrupt), orders.token), stop);
+  agent::serve_while_wanted(
+      orders, server_config(options, agent::AllowList("any", interrupt), {orders.token}), stop);
   return 0;
 }
 
 int run_serve(const Invocation& invocation) {
   const auto options = options::from_settings<ServeOptions>(invocation.settings);
   if (options.launched) return run_launched(options, invocation.interrupt);
-  const mesh::AllowList allowed(options.allow_mesh, invocation.interrupt);
-  const serve::Config config = server_config(
-      options, allowed, control::read_token(options.token_file, invocation.interrupt));
+  const agent::AllowList allowed(options.allow_mesh, invocation.interrupt);
+  const agent::ServerConfig config =
+      server_config(options, allowed, wire::read_token(options.token_file, invocation.interrupt));
   Clock::calibrate();
   // Loads the providers once, and not in the session of each mesh. It opens no device.
   if (!allowed.empty()) const verbs::DeviceList loaded(ibv_get_device_list(nullptr));
   const auto bound = host::Address::parse(options.rdma.bind);
-  Descriptor listener = bound ? control::listen_on(bound->with_port(options.port), SOMAXCONN)
-                              : control::listen_everywhere(options.port, SOMAXCONN);
-  if (!options.quiet) announce(options, allowed, control::port_of(listener));
+  Descriptor listener = bound ? wire::listen_on(bound->with_port(options.port), SOMAXCONN)
+                              : wire::listen_everywhere(options.port, SOMAXCONN);
+  if (!options.quiet) announce(options, allowed, wire::port_of(listener));
   try {
-    return serve::serve(std::move(listener), config, invocation.interrupt) ? 0 : kExitFailed;
+    return agent::serve(std::move(listener), config, invocation.interrupt) ? EXIT_SUCCESS : EXIT_FAILURE;
   } catch (const Error& error) {
     if (error.fault().kind != FaultKind::interrupted) throw;
-    return exit_code_of(error.fault(), invocation.interrupt);
+    return judge::exit_code_of(error.fault(), invocation.interrupt);
   }
 }
 

@@ -15,6 +15,11 @@ std::string Fault::headline() const {
   return message + " (" + call + separator + status + ")";
 }
 
+void Fault::after_decoding() {
+  is_fatal = step == kControlStep || step == kDeviceStep;
+  is_relayed = true;
+}
+
 Error::Error(Fault fault) : fault_(std::move(fault)), headline_(fault_.headline()) {}
 
 Fault call_fault(std::string message, Call call, int error_number) {
@@ -40,6 +45,12 @@ Error unsupported_error(std::string message, std::string cause, std::string reme
                 .message = std::move(message),
                 .cause = std::move(cause),
                 .remedy = std::move(remedy)});
+}
+
+Error protocol_error(std::string what) {
+  return Error({.message = "the peer sent something that does not fit this run",
+                .cause = std::move(what),
+                .remedy = kSameVersion});
 }
 
 Fault control_fault(Fault fault) {

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -79,6 +81,29 @@ std::string lower_case(std::string_view text) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   return lowered;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return upper;
+}
+
+std::string join_names(std::vector<std::string> pieces) {
+  std::erase(pieces, "");
+  return fmt::format("{}", fmt::join(pieces, ", "));
+}
+
+std::string list_names(std::span<const std::string> names, size_t most) {
+  const size_t shown = std::min(names.size(), most);
+  const std::string list = fmt::format("{}", fmt::join(names.first(shown), ", "));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+std::string without_numbers(std::string text) {
+  std::erase_if(text, [](unsigned char one) { return std::isdigit(one) != 0 || one == ','; });
+  return text;
 }
 
 std::string printable(std::string_view text) {

@@ -2,11 +2,14 @@
 
 #include <charconv>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace rdmascope {
+
+constexpr std::string_view kVersion = RDMASCOPE_VERSION;
 
 std::string_view trim(std::string_view text);
 /// The trimmed pieces between separators, empty ones too.
@@ -19,6 +22,14 @@ std::optional<Number> parse_plain(std::string_view text, Base... base) {
   return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
 }
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
+
+/// The pieces that are not empty, with commas between.
+std::string join_names(std::vector<std::string> pieces);
+/// "a, b, c and 13 more"
+std::string list_names(std::span<const std::string> names, size_t most = 16);
+/// What is left to tell two texts apart that may differ in a count, a port or an address.
+std::string without_numbers(std::string text);
 /// For text from a peer or a file that goes to a terminal or a page: with '?' for each control
 /// character, those of direction too, and for each byte that is not UTF-8.
 std::string printable(std::string_view text);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/benchmark.h"
+#include "flow/benchmark.h"
 
 namespace rdmascope::benchmarks {
 

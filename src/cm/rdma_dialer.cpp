@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "base/finally.h"
 #include "cm/faults.h"
 #include "verbs/newer_calls.h"
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/side.h"
 #include "cm/lag.h"
 #include "diagnosis/explain.h"
 #include "result/result.h"

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "base/finally.h"
 #include "base/units.h"
 #include "cm/backlog_watch.h"
 #include "cm/free_slots.h"

@@ -1,6 +1,6 @@
 #include "compat/callers.h"
 
-#include "control/socket.h"
+#include "wire/socket.h"
 
 namespace rdmascope::compat {
 
@@ -12,7 +12,7 @@ bool shows(const Descriptor& socket, short events) {
 void Callers::take_speakers(std::vector<Descriptor>& spoken, const Stop& stop) {
   constexpr size_t kMostSilent = 64;
   if (stop.wait_for(listener_.get(), Deadline::after(silent_.empty() ? 20ms : 2ms))) {
-    if (Descriptor socket = control::accept_from(listener_)) silent_.push_back(std::move(socket));
+    if (Descriptor socket = wire::accept_from(listener_)) silent_.push_back(std::move(socket));
   }
   if (silent_.size() > wanted_ + kMostSilent) silent_.erase(silent_.begin());
   std::erase_if(silent_, [&](Descriptor& socket) {

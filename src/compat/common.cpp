@@ -4,8 +4,9 @@
 
 #include "host/interfaces.h"
 #include "host/sysfs.h"
+#include "judge/verdict.h"
 #include "report/output.h"
-#include "run/exit_code.h"
+#include "rounds/runner.h"
 
 namespace rdmascope::compat {
 
@@ -37,10 +38,13 @@ int run_and_publish(const Invocation& invocation, const SharedFlags& flags, cons
   result::Document document = result::start_document(invocation.command_line);
   const host::Watchdog watchdog =
       publish_if_stuck(flags.timeout, invocation.interrupt, {.benchmark = benchmark}, document,
-                       report::sink_for({.json = flags.json, .quiet = true}));
+                       [&](const result::Document& stuck) {
+                         report::publish_files(stuck, {.json = flags.json, .quiet = true});
+                       });
   measure(document);
+  judge::judge_as_it_stands(document, invocation.interrupt.is_raised(), /*may_skip=*/false);
   report::publish_files(document, output);
-  return exit_code_of(document.results, invocation.interrupt);
+  return judge::exit_code_of(document, invocation.interrupt);
 }
 
 result::Result measure_alone(result::Result result, Side side, const Interrupt& interrupt,
@@ -60,7 +64,7 @@ result::Result measure_alone(result::Result result, Side side, const Interrupt& 
     if (std::ranges::count(result.errors, fault.message, &Fault::message) == 0)
       session.add_error(std::move(fault));
   }
-  document.record_host(session.conclude());
+  if (const auto facts = session.conclude()) document.record_host(*facts);
   return result;
 }
 
@@ -75,7 +79,7 @@ host::Address listening_address(const std::string& bind, Duration timeout, const
   const int family = host::read_line("/proc/sys/net/ipv6/bindv6only") == "0" ? AF_INET6 : AF_INET;
   const auto address = bind.empty() ? host::Address::any(family) : address_of(bind, timeout, stop);
   const bool is_any = address.is_any() || address.is_loopback();
-  const verbs::Endpoint endpoint = verbs::find_endpoint({.bind = is_any ? "" : address.host()});
+  const verbs::Endpoint endpoint = find_endpoint({.bind = is_any ? "" : address.host()});
   // An iWARP listener of one family refuses the other's requests.
   if (bind.empty() && endpoint.port.is_iwarp) {
     return host::Address::any(endpoint.cm_address().family());
@@ -93,8 +97,8 @@ Route route_to(const host::HostAndPort& server, const std::string& bind, Duratio
   }
   const host::Address destination = address_of(server.host, timeout, stop, family);
   const host::Address source =
-      verbs::find_endpoint(port, host::source_toward(destination.with_port(server.port)),
-                           destination.family())
+      find_endpoint(port, host::source_toward(destination.with_port(server.port)),
+                    destination.family())
           .cm_address();
   const host::Address reached = destination.is_loopback() ? source : destination;
   return {source, reached.on_interface(host::interface_of(source)).with_port(server.port)};

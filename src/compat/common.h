@@ -1,8 +1,9 @@
 #pragma once
 
 #include "cm/acceptor.h"
+#include "flow/session.h"
 #include "options/command.h"
-#include "run/session.h"
+#include "result/document.h"
 
 // What the stand-ins share. Their peers have no control channel, so each end keeps its own result.
 namespace rdmascope::compat {

@@ -31,7 +31,7 @@ class OpenDevice {
 
   /// Those that a run of this side and shape has left; without any, none. Another shape's go, so
   /// that a sweep does not pile up memory.
-  QpGroups take(Side side, const Json& shape) {
+  QpGroups take(Side side, const std::string& shape) {
     const std::lock_guard lock(mutex_);
     Idle& idle = idle_.at(static_cast<size_t>(side));
     if (idle.shape != shape) idle = {shape, {}};
@@ -41,7 +41,7 @@ class OpenDevice {
     return groups.in_flight.expired() ? std::move(groups) : QpGroups();
   }
 
-  void leave(Side side, const Json& shape, QpGroups groups) {
+  void leave(Side side, const std::string& shape, QpGroups groups) {
     const std::lock_guard lock(mutex_);
     Idle& idle = idle_.at(static_cast<size_t>(side));
     if (idle.shape == shape) idle.runs.push_back(std::move(groups));
@@ -49,7 +49,7 @@ class OpenDevice {
 
  private:
   struct Idle {
-    Json shape;
+    std::string shape;
     std::vector<QpGroups> runs;
   };
 

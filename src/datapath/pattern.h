@@ -3,7 +3,6 @@
 #include <optional>
 #include <span>
 
-#include "base/side.h"
 #include "memory/source.h"
 
 namespace rdmascope::datapath {

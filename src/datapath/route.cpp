@@ -15,8 +15,6 @@ constexpr uint8_t kRetryForEver = 7;
 constexpr uint8_t kAdapterAckTimeout = 14;
 constexpr uint8_t kSoftwareAckTimeout = 16;
 
-using GidBytes = std::array<uint8_t, sizeof(ibv_gid)>;
-
 std::string text_of(const ibv_gid& gid) { return verbs::Gid{.value = gid}.address().host(); }
 
 void require_joinable(const verbs::Port& port, const PortAddress& own, const PortAddress& remote) {
@@ -59,28 +57,9 @@ PortAddress PortAddress::of(const verbs::Endpoint& endpoint) {
           .partition_index = endpoint.partition_index};
 }
 
-PortAddress PortAddress::from_json(const Json& sent) {
-  PortAddress address{
-      .lid = sent.at("lid").get<uint16_t>(),
-      .gid = std::bit_cast<ibv_gid>(sent.at("gid").get<GidBytes>()),
-      .mtu_bytes = verbs::bytes_of(verbs::mtu_of(sent.at("mtu_bytes").get<uint32_t>())),
-      .read_depth = sent.at("read_depth").get<uint8_t>(),
-      .first_psn = sent.at("first_psn").get<uint32_t>() & kPsnMask,
-      .needs_gid = sent.value("needs_gid", false)};
-  if (sent.contains("partition_index"))
-    address.partition_index = sent["partition_index"].get<uint16_t>();
-  return address;
-}
-
-Json PortAddress::to_json() const {
-  Json sent{{"lid", lid},
-            {"gid", std::bit_cast<GidBytes>(gid)},
-            {"mtu_bytes", mtu_bytes},
-            {"read_depth", read_depth},
-            {"first_psn", first_psn},
-            {"needs_gid", needs_gid}};
-  if (partition_index) sent["partition_index"] = *partition_index;
-  return sent;
+void PortAddress::after_decoding() {
+  mtu_bytes = verbs::bytes_of(verbs::mtu_of(mtu_bytes));
+  first_psn &= kPsnMask;
 }
 
 int PortAddress::family() const { return verbs::Gid{.value = gid}.address().family(); }

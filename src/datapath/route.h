@@ -31,12 +31,12 @@ struct PortAddress {
   bool needs_gid = false;
   /// Where this port has the partition that both agreed on; without it, --pkey-index holds.
   std::optional<uint16_t> partition_index;
+  FIELDS(lid, gid, mtu_bytes, read_depth, first_psn, needs_gid, partition_index)
+  void after_decoding();
 
   /// With a fresh random `first_psn`.
   static PortAddress of(const verbs::Endpoint& endpoint);
-  /// Takes nothing for granted: throws if it is malformed.
-  static PortAddress from_json(const Json& sent);
-  Json to_json() const;
+
   /// AF_INET for a GID that holds an IPv4 address, else AF_INET6.
   int family() const;
 };

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <endian.h>
+
 #include <cstdint>
+#include <cstring>
+#include <string>
 
 namespace rdmascope::datapath {
 
@@ -26,5 +30,17 @@ struct WorkId {
 
   uint64_t value;
 };
+
+/// The private data by which a request names its QP, and its reading.
+inline std::string encode_index(uint32_t index) {
+  const uint32_t wire = htobe32(index);
+  return {reinterpret_cast<const char*>(&wire), sizeof wire};
+}
+
+inline uint32_t decode_index(std::string_view private_data) {
+  uint32_t wire = UINT32_MAX;
+  if (private_data.size() >= sizeof wire) std::memcpy(&wire, private_data.data(), sizeof wire);
+  return be32toh(wire);
+}
 
 }  // namespace rdmascope::datapath

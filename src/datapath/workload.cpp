@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "datapath/device_limits.h"
 #include "host/threads.h"
 
 namespace rdmascope::datapath {
@@ -217,36 +218,6 @@ uint64_t Workload::server_bytes() const {
                                    : Uint128{stride} * slots * (shares_slots() ? threads : qps);
   const Uint128 bytes = each * buffers(Side::server) + Uint128{queue_bytes} * qps;
   return static_cast<uint64_t>(std::min<Uint128>(bytes, options::kMax));
-}
-
-void Workload::write_into(Json& parameters) const {
-  parameters.update({{"op", traits_of(op).name},
-                     {"size", size},
-                     {"warmup", warmup},
-                     {"qps", qps},
-                     {"depth", depth},
-                     {"batch", batch},
-                     {"signal_every", signal_every},
-                     {"relaxed_ordering", registration.relaxed_ordering}});
-  if (mix) {
-    parameters.erase("op");
-    parameters.erase("size");
-  }
-  if (regions > 0) {
-    parameters.update({{"regions", regions},
-                       {"working_set", region_bytes * regions},
-                       {"access", walk_order().is_random ? "random" : "sequential"}});
-  }
-  // A run in host memory is the same point as in a release that knew no other.
-  for (const char* key : {"memory", "peer_memory", "gpu_registration"}) {
-    if (!has_untouchable_end()) parameters.erase(key);
-  }
-  if (has_untouchable_end()) {
-    parameters.emplace("memory", "host");
-    parameters["peer_memory"] = asked.peer_memory;
-  }
-  if (iterations == 0) parameters["duration_ns"] = nanoseconds(duration);
-  if (uses_receives()) parameters["receive_depth"] = receive_depth;
 }
 
 }  // namespace rdmascope::datapath

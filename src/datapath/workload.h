@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/side.h"
 #include "datapath/mix.h"
 #include "datapath/walk.h"
 #include "datapath/workload_options.h"
@@ -133,7 +132,6 @@ struct Workload {
   }
   /// The memory that it takes of its server.
   uint64_t server_bytes() const;
-  void write_into(Json& parameters) const;
 
   /// From now on `asked.memory` is this end's. Until then it is the client's.
   void take_side(Side side);

@@ -21,23 +21,22 @@ uint64_t total_of(const host::Counters& moved, std::initializer_list<std::string
 
 }  // namespace
 
-void warn_about_host(const Json& host, const Json& device, result::Result& result) {
-  if (device.value("software", false)) {
+void warn_about_host(const host::Facts& host, result::Result& result) {
+  if (host.device && host.device->software) {
     result.warn(
         fmt::format("{} is a software device: these are the kernel's costs, not an adapter's",
-                    device.value("name", "")));
+                    host.device->name));
   }
-  if (const std::string governor = host.value("governor", "");
-      !governor.empty() && governor != "performance") {
+  if (!host.governor.empty() && host.governor != "performance") {
     result.warn(
         fmt::format("the CPU frequency on {} can change (governor {}); for steady figures: sudo "
                     "cpupower frequency-set -g performance",
-                    host.value("name", ""), governor));
+                    host.name, host.governor));
   }
 }
 
 void report_counters(const host::Counters& moved, std::string_view side, result::Result& result) {
-  if (!moved.empty()) result.counters[side] = moved;
+  if (!moved.empty()) result.counters[std::string(side)] = moved;
   if (const uint64_t retries = total_of(moved, {"cm_tx_retries"}); retries > 0) {
     result.warn(
         fmt::format("the {}'s port made {} CM retries, each seconds late and so in the tail: "

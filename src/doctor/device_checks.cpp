@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/units.h"
-#include "doctor/host_checks.h"
+#include "doctor/check.h"
 #include "host/device_nodes.h"
 #include "host/facts.h"
 #include "host/sysfs.h"
@@ -22,7 +22,7 @@ bool lacks_cm(const std::string& device) {
 
 bool kernel_has_soft_roce() {
   if (std::filesystem::exists("/sys/module/rdma_rxe")) return true;
-  std::ifstream modules("/lib/modules/" + host::facts().value("kernel", "") + "/modules.dep");
+  std::ifstream modules("/lib/modules/" + host::facts().kernel + "/modules.dep");
   for (std::string line; std::getline(modules, line);) {
     if (line.find("/rdma_rxe.ko") != std::string::npos) return true;
   }
@@ -90,7 +90,7 @@ Checks check_devices(const verbs::PortOptions& options) {
   Checks checks{Check::passed("device", fmt::format("the kernel has {}", fmt::join(known, ", ")))};
   const bool needs_cm = !std::ranges::all_of(known, lacks_cm);
   for (const auto check : {check_modules, check_nodes}) {
-    if (checks.emplace_back(check(needs_cm)).verdict == Verdict::failed) return checks;
+    if (checks.emplace_back(check(needs_cm)).status == Health::failed) return checks;
   }
   try {
     const std::vector<verbs::Port> ports = verbs::all_ports(options.device);

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "doctor/host_checks.h"
-#include "doctor/metrics.h"
-#include "doctor/path_checks.h"
-#include "doctor/probe.h"
+#include "doctor/path.h"
 
 namespace rdmascope::doctor {
 namespace {
@@ -16,12 +13,13 @@ void record(Checks checks, bool has_peer, result::Result& result) {
       checks.push_back(Check::skipped(stage, "not reached"));
     }
   }
-  Json& listed = result.details["checks"] = Json::array();
+
   for (Check& check : checks) {
     if (check.fault.side.empty()) check.fault.side = "client";
     check.fault.step = check.name;
-    listed.push_back(check_to_json(check));
-    if (check.verdict == Verdict::failed) result.add_error(check.fault);
+    result.details.checks.push_back({check.name, check.fault.side, check.status,
+                                     check.fault.message, check.fault.cause, check.fault.remedy});
+    if (check.status == Health::failed) result.add_error(check.fault);
   }
 }
 
@@ -44,15 +42,15 @@ const Benchmark kBenchmark{
         [](const Json& parameters) { options::from_json<Options>(parameters).path.validate(); },
     .needs =
         [](const Json& /*parameters*/) {
-          return Needs{.memory_bytes = 2 * Probe::kLargestMessage, .connections = 1};
+          return Needs{.memory_bytes = 2 * TestQp::kLargestMessage, .connections = 1};
         },
     .run = examine,
     .serve = answer_path_checks,
-    .revision = 2,
+
     .examines_path = true};
 
 void diagnose_without_peer(result::Result& result) {
-  if (result.details.contains("checks") || result.errors.empty()) return;
+  if (!result.details.checks.empty() || result.errors.empty()) return;
   Checks checks = check_host(options::from_json<verbs::PortOptions>(result.parameters));
   checks.push_back(Check::failed(kStages.front(), std::exchange(result.errors, {}).front()));
   record(std::move(checks), true, result);

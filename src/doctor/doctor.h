@@ -1,8 +1,12 @@
 #pragma once
 
-#include "run/benchmark.h"
+#include "flow/benchmark.h"
 
 namespace rdmascope::doctor {
+
+inline constexpr Metric kLargestMessageBytes{"largest_message_bytes", Unit::bytes};
+
+inline const result::Declaration kDeclared{.metrics = {&kLargestMessageBytes}};
 
 struct Options {
   verbs::PathOptions path;

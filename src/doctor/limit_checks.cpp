@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "diagnosis/explain.h"
-#include "doctor/host_checks.h"
+#include "doctor/check.h"
 #include "host/cgroup.h"
 #include "host/cpus.h"
 #include "host/limits.h"

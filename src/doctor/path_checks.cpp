@@ -1,34 +1,101 @@
-#include "doctor/path_checks.h"
+#include "cm/policies.h"
+#include "diagnosis/path_advice.h"
+#include "doctor/doctor.h"
+#include "doctor/path.h"
+#include "host/arp.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <functional>
-
-#include "doctor/known_path.h"
-#include "doctor/message_checks.h"
-#include "doctor/questions.h"
-
-// Each stage gives its check, without the name, or throws.
 namespace rdmascope::doctor {
+
+// The client's half. Each stage gives its check, without the name, or throws.
 namespace {
 
+using About = Question::About;
+
+constexpr size_t kSmallMessage = 8;
+constexpr size_t kSmallestMtu = 256;
+constexpr const char* kEfaHasNoRc = "EFA has no RC; try rdmascope latency --qp-type ud";
+
+/// Throws the server's fault.
+Answer ask(Session& session, const Question& question) {
+  session.channel().send(question);
+  auto answer = session.channel().receive<Answer>(session.stop());
+  if (!answer.fault) return answer;
+  answer.fault->side = "server";
+  throw Error(*answer.fault);
+}
+
+/// What the client has learnt of the way to its peer, stage by stage.
+struct KnownPath {
+  Session& session;
+  const Options options;
+  ExchangedPorts ports;
+  /// The server's answer about its port.
+  Answer server;
+  std::optional<host::Address> peer_address;
+  uint32_t mtu = 0;
+
+  verbs::PathOptions agreed_options() const {
+    verbs::PathOptions agreed = options.path;
+    agreed.mtu = mtu;
+    return agreed;
+  }
+  /// Gives a stage's fault its last word: the cause, where the two ends' tables show it, or else
+  /// the candidates.
+  Fault diagnose(Fault fault) const;
+};
+
+std::optional<std::string> wrong_arp_answer(const ArpRivals& rivals, const std::string& heard,
+                                            const std::string& address, Side side) {
+  if (!rivals.contains(heard)) return {};
+  return fmt::format(
+      "the {} has several interfaces in one subnet, and {} has answered ARP for {}, so that "
+      "packets come in at the wrong port",
+      name_of(side), rivals.at(heard), address);
+}
+
+Fault KnownPath::diagnose(Fault fault) const {
+  fault = diagnosis::explain(std::move(fault));
+  if (session.watch() == nullptr || fault.symptom == Symptom::none) return fault;
+  diagnosis::Path path = diagnosis::path_of(session.endpoint(), peer_address);
+  path.mtu_bytes = 0;  // Only small packets have been lost, or the last stage would have said so.
+  path.is_doctors = true;
+  fault = diagnosis::fit_to_path(std::move(fault), path);
+  const bool was_unanswered = fault.symptom == Symptom::no_answer;
+  if (was_unanswered || fault.symptom == Symptom::unresolved) fault.symptom = Symptom::none;
+
+  if (!was_unanswered || !peer_address) return fault;
+
+  Side side = Side::server;
+  auto cause =
+      wrong_arp_answer(server.arp_rivals, host::neighbour_of(*peer_address, path.interface),
+                       path.peer_address, side);
+  if (!cause && !path.arp_rivals.empty()) {
+    side = Side::client;
+    cause = wrong_arp_answer(arp_rivals_by_address(session.endpoint()),
+                             ask(session, {About::neighbour}).hardware_address, path.address, side);
+  }
+  if (!cause) return fault;
+  fault.cause = *cause;
+  fault.remedy = fmt::format("on the {}: {}", name_of(side), diagnosis::kArpRemedy);
+  return fault;
+}
+
 Check check_control_channel(Session& session, Checks& checks) {
-  const Json answer = ask(session, Question::checks);
-  for (const Json& entry : answer.at("checks")) {
-    const Check check = check_from_message(entry);
-    if (check.verdict != Verdict::ok) checks.push_back(check);
+  for (Check check : ask(session, {About::checks}).checks) {
+    check.fault.side = "server";
+    if (check.status != Health::ok) checks.push_back(check);
   }
   return Check::passed("", session.channel().peer_name() + " answers");
 }
 
 Check check_route(KnownPath& path) {
   const verbs::Endpoint& own = path.session.endpoint();
-  path.ports.own = datapath::describe_port(own);
-  path.ports.remote = ask(path.session, Question::port, path.ports.own);
-  const Json& peer = path.ports.remote.at("facts");
-  const std::string peer_port = fmt::format("{}:{}", peer.value("name", ""), peer.value("port", 1));
-  path.peer_address = host::Address::parse(peer.value("address", ""));
+  path.ports.own = describe_port(own);
+  path.server = ask(path.session, {.about = About::port, .port = path.ports.own});
+  path.ports.remote = path.server.port;
+  const std::string peer_port =
+      fmt::format("{}:{}", path.server.facts.name, path.server.facts.port);
+  path.peer_address = path.ports.remote.ip_address;
   if (!own.address || !path.peer_address) {
     return Check::passed("", fmt::format("from {} to {}, by {}", own.port.name(), peer_port,
                                          own.port.is_efa() ? "GID" : "LID"));
@@ -47,22 +114,21 @@ Check check_route(KnownPath& path) {
                                        interface, own.port.name(), target.host(), peer_port));
 }
 
-std::string describe_gids(const verbs::Endpoint& own, const Json& peer) {
-  if (own.port.is_iwarp) return "iWARP to " + peer.value("link_layer", "");
-  const Json& peer_gid = peer.at("gid");
+std::string describe_gids(const verbs::Endpoint& own, const host::PortFacts& peer) {
+  if (own.port.is_iwarp) return "iWARP to " + peer.link_layer;
+  const host::GidFacts peer_gid = peer.gid.value_or(host::GidFacts());
   return fmt::format("GID {} ({}, {}) to GID {} ({}, {})", own.gid.index, own.gid.address().host(),
-                     own.gid.type_name(), peer_gid.value("index", 0), peer_gid.value("address", ""),
-                     peer_gid.value("type", ""));
+                     own.gid.type_name(), peer_gid.index, peer_gid.address, peer_gid.type);
 }
 
 Check check_gid_match(KnownPath& path) {
   const verbs::Endpoint& own = path.session.endpoint();
-  const datapath::PortAddress peer_port = path.ports.remote_address();
-  const Json& peer = path.ports.remote.at("facts");
+  const datapath::PortAddress peer_port = path.ports.remote.port;
+  const host::PortFacts& peer = path.server.facts;
   const std::string pair = describe_gids(own, peer);
-  if (own.port.describe()["link_layer"] != peer.at("link_layer") ||
-      peer.at("gid").at("type") != own.gid.type_name() ||
-      (own.port.is_roce() && path.ports.own_address().family() != peer_port.family())) {
+  if (own.port.describe().link_layer != peer.link_layer || !peer.gid ||
+      peer.gid->type != own.gid.type_name() ||
+      (own.port.is_roce() && path.ports.own.port.family() != peer_port.family())) {
     throw Error({.message = "the two ends' GIDs cannot talk: " + pair,
                  .cause = "they differ in link layer, RoCE version or address family",
                  .remedy = "leave --gid-index and --bind out on both ends, or choose a pair from "
@@ -70,7 +136,7 @@ Check check_gid_match(KnownPath& path) {
   }
   const uint32_t own_mtu = own.port.mtu_bytes();
   path.mtu = path.options.path.agree_mtu(own_mtu, peer_port.mtu_bytes);
-  path.session.result().parameters["mtu"] = path.mtu;
+  path.session.result().settle(PathInForce{.mtu = path.mtu});
   if (own_mtu == peer_port.mtu_bytes) return Check::passed("", pair);
   return Check::warned(
       "",
@@ -81,7 +147,149 @@ Check check_gid_match(KnownPath& path) {
           : "give both interfaces one MTU: sudo ip link set DEV mtu N");
 }
 
+/// The stages that send RDMA packets. Each gives its check, without the name, or throws.
+class MessageChecker {
+ public:
+  explicit MessageChecker(const KnownPath& path) : path_(path) {}
+
+  Check connection_manager();
+  Check small_message();
+  Check full_message();
+
+ private:
+  const verbs::Port& port() const { return path_.session.endpoint().port; }
+  void while_connected(const host::HostAndPort& listener, cm::QpSupplier& qps,
+                       const std::function<void(cm::Dialer&)>& work) const;
+  Duration echo(size_t bytes, Duration longest_wait) const;
+  bool passes(size_t bytes, Duration longest_wait) const;
+  Fault narrow_path(size_t largest) const;
+
+  const KnownPath& path_;
+  Duration small_echo_{};
+};
+
+void MessageChecker::while_connected(const host::HostAndPort& listener, cm::QpSupplier& qps,
+                                     const std::function<void(cm::Dialer&)>& work) const {
+  Session& session = path_.session;
+
+  const auto peer = path_.peer_address ? path_.peer_address : host::Address::parse(listener.host);
+  if (!peer) throw protocol_error("its listener has no address");
+  const Duration timeout = path_.options.common.timeout;
+  const cm::LinkSettings link{
+      .path = path_.agreed_options(), .resolve_timeout = timeout / 4, .timeout = timeout};
+  cm::RdmaDialer dialer(session.endpoint().cm_address(), peer->with_port(listener.port), 1, link,
+                        qps, session.stop());
+  cm::dial_phased(dialer);
+  cm::throw_first_fault(dialer.recorder());
+  // A disconnect would hide the loss of the handshake's last message.
+  ask(session, {About::accepted});
+  work(dialer);
+}
+
+Check MessageChecker::connection_manager() {
+  if (port().is_efa()) return Check::skipped("", "EFA has no rdma_cm, and needs none");
+  const bool has_address = path_.session.endpoint().address.has_value();
+  if (has_address != path_.peer_address.has_value()) {
+    return Check::skipped("", "only one of the ports has an IP address; --join manual needs none");
+  }
+  try {
+    cm::IdleQps qps;
+    while_connected(ask(path_.session, {About::listen, path_.mtu}).listener, qps,
+                    [](cm::Dialer& dialer) {
+                      cm::disconnect_all(dialer);
+                      cm::throw_first_fault(dialer.recorder());
+                    });
+  } catch (const Error& error) {
+    path_.session.stop().check();
+    if (has_address || error.fault().symptom == Symptom::no_answer) throw;
+    // By GID it needs the subnet administrator, without whom traffic still passes.
+    return Check::warned("",
+                         error.fault().headline() + "; only connect, check and --join cm need it",
+                         path_.diagnose(error.fault()).remedy);
+  }
+  return Check::passed(
+      "", has_address ? "connected and disconnected" : "connected and disconnected, by GID");
+}
+
+Check MessageChecker::small_message() {
+  if (port().is_efa()) return Check::skipped("", kEfaHasNoRc);
+  small_echo_ = echo(kSmallMessage, path_.options.common.timeout);
+  return Check::passed("", format_size(kSmallMessage) + " written and read back");
+}
+
+Check MessageChecker::full_message() {
+  if (port().is_efa()) return Check::skipped("", kEfaHasNoRc);
+  // TCP cuts iWARP's messages by the interface's MTU, whatever the port's is.
+  const size_t full = port().is_iwarp ? TestQp::kLargestMessage : path_.mtu;
+  const Duration timeout = path_.options.common.timeout;
+  if (passes(full, timeout / 2))
+    return Check::passed("", fmt::format("{} B written and read back", full));
+
+  // Payloads are padded to four bytes, so a dozen tries find the edge.
+  const Duration longest_wait = std::min(std::max(timeout / 20, 10 * small_echo_), timeout / 8);
+  size_t passing = kSmallMessage;
+  for (size_t failing = full; failing - passing > 4;) {
+    const size_t middle = (passing + failing) / 8 * 4;
+    (passes(middle, longest_wait) ? passing : failing) = middle;
+  }
+  echo(passing, timeout / 2);  // Throws if the path has meanwhile stopped altogether.
+  throw Error(narrow_path(passing));
+}
+
+Duration MessageChecker::echo(size_t bytes, Duration longest_wait) const {
+  Session& session = path_.session;
+  TestQp own(port(), false, session.stop());
+  if (!port().is_iwarp) {
+    const TestTarget remote = ask(session, {About::test_qp, path_.mtu, own.describe()}).target;
+    own.join(remote, route_between(session, path_.ports, path_.agreed_options()));
+    return own.echo(bytes, longest_wait);
+  }
+  const Answer answer = ask(session, {About::listen, path_.mtu, own.describe()});
+  own.aim(answer.target);
+  ExistingQps qps({&own.qp()}, Side::client);
+  Duration taken{};
+  while_connected(answer.listener, qps,
+                  [&](cm::Dialer& /*dialer*/) { taken = own.echo(bytes, longest_wait); });
+  return taken;
+}
+
+bool MessageChecker::passes(size_t bytes, Duration longest_wait) const {
+  try {
+    echo(bytes, longest_wait);
+    return true;
+  } catch (const Error& error) {
+    if (!error.fault().is_own_timeout() || error.fault().call_kind != CallKind::polls) throw;
+    return false;
+  }
+}
+
+Fault MessageChecker::narrow_path(size_t largest) const {
+  path_.session.result().set(kLargestMessageBytes, largest);
+  Fault fault{
+      .message = fmt::format("messages of up to {} B pass, and larger ones do not", largest),
+      .cause = fmt::format("the path's MTU is smaller than the ports' {} B", path_.mtu),
+      .remedy = "raise the MTU of every switch and router on the path, or lower the interfaces'"};
+  if (port().is_iwarp) {
+    fault.cause = "the path's MTU is smaller than the interfaces', and no ICMP tells TCP so";
+    return fault;
+  }
+  if (!port().is_roce()) fault.remedy = "raise the MTU of the partition, in the subnet manager";
+  if (largest >= kSmallestMtu) {
+    fault.remedy +=
+        fmt::format("; until then use --mtu {}", verbs::bytes_of(verbs::mtu_of(largest)));
+  }
+  return fault;
+}
+
 }  // namespace
+
+ArpRivals arp_rivals_by_address(const verbs::Endpoint& endpoint) {
+  ArpRivals rivals;
+  for (const std::string& rival : diagnosis::path_of(endpoint, {}).arp_rivals)
+    rivals[host::hardware_address_of(rival)] = rival;
+  rivals.erase("");
+  return rivals;
+}
 
 void check_path(Session& session, Checks& checks) {
   KnownPath path{session, session.options<Options>()};
@@ -103,9 +311,9 @@ void check_path(Session& session, Checks& checks) {
       session.stop().check();
       checks.push_back(Check::failed(kStages[stage], path.diagnose(error.fault())));
     }
-    if (std::ranges::count(checks, Verdict::failed, &Check::verdict) > 0) break;
+    if (std::ranges::count(checks, Health::failed, &Check::status) > 0) break;
   }
-  session.channel().send("question", {{"about", Question::end}});
+  session.channel().send(Question());
 }
 
 }  // namespace rdmascope::doctor

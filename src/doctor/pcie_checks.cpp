@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/units.h"
-#include "doctor/host_checks.h"
+#include "doctor/check.h"
 #include "host/pcie.h"
 #include "memory/gpu_choice.h"
 #include "memory/gpu_survey.h"

@@ -3,8 +3,9 @@
 
 #include "base/units.h"
 #include "diagnosis/path_advice.h"
-#include "doctor/host_checks.h"
+#include "doctor/check.h"
 #include "host/arp.h"
+#include "ports/offer.h"
 #include "verbs/endpoint.h"
 
 namespace rdmascope::doctor {
@@ -15,17 +16,17 @@ using Ports = std::vector<verbs::Port>;
 /// Why a benchmark could not use any of `ports`, if it could not.
 std::optional<Fault> refusal_of(const Ports& ports, const verbs::PortOptions& options) {
   try {
-    verbs::choose_endpoint(ports, options);
+    choose_endpoint(ports, options);
     return {};
   } catch (const Error& error) {
     return error.fault();
   }
 }
 
-std::string describe_port(const verbs::Port& port) {
-  const Json facts = port.describe();
-  const double rate = port.bits_per_second();
-  return fmt::format("{} is active: {}, {}, MTU {} B", port.name(), facts.value("link_layer", ""),
+std::string active_text(const verbs::Port& port) {
+  const host::PortFacts facts = port.describe();
+  const double rate = facts.link_bits_per_second;
+  return fmt::format("{} is active: {}, {}, MTU {} B", port.name(), facts.link_layer,
                      rate > 0 ? format_number(rate / 1e9) + " Gb/s" : "rate unknown",
                      port.mtu_bytes());
 }
@@ -82,7 +83,7 @@ void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& 
     if (port.is_active() && port.gids.empty()) {
       foreign.push_back(port.name());
     } else if (port.is_active()) {
-      checks.push_back(Check::passed("port", describe_port(own.emplace_back(port))));
+      checks.push_back(Check::passed("port", active_text(own.emplace_back(port))));
     } else if (const auto down = refusal_of({port}, {})) {
       const bool is_the_reason = refusal && refusal->message == down->message;
       if (!is_the_reason) checks.push_back(Check::warned("port", down->message, down->remedy));

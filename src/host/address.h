@@ -72,9 +72,16 @@ class Address {
   };
 };
 
+/// As host() gives it, without the port. What is no address reads as none.
+inline Json encode_own(const Address& address) { return address.host(); }
+inline void decode_own(const Json& sent, std::optional<Address>& address) {
+  address = Address::parse(decode<std::string>(sent));
+}
+
 struct HostAndPort {
   std::string host;
   uint16_t port = 0;
+  FIELDS(host, port)
 
   std::string text() const;
 };

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/version.h"
+#include "base/text.h"
 #include "host/cpus.h"
 #include "host/limits.h"
 #include "host/sysfs.h"
@@ -39,33 +39,23 @@ std::string network_id() {
   return boot_id() + std::filesystem::read_symlink("/proc/self/ns/net", ignored).string();
 }
 
-Json facts() {
+Facts facts(std::optional<std::string_view> role) {
   static const std::string kCpu = cpu_model();
   const utsname names = system_names();
   const auto memlock = locked_memory_limit();
-  return {{"name", names.nodename},
-          {"version", kVersion},
-          {"kernel", names.release},
-          {"architecture", names.machine},
-          {"cpu", kCpu},
-          {"cpus", allowed_cpus().size()},
-          {"governor", cpu_governor()},
-          {"device", Json::object()},
-          {"clock",
-           {{"source", Clock::source()},
-            {"ticks_per_second", Clock::ticks_per_second()},
-            {"reading_ns", Clock::reading_cost()}}},
-          {"limits",
-           {{"memlock_bytes", memlock ? Json(*memlock) : Json("unlimited")},
-            {"ipc_lock", has_capability(CAP_IPC_LOCK)},
-            {"open_files", open_file_limit()},
-            {"source_ports", source_port_count()}}}};
-}
-
-Json facts_as(std::string_view role) {
-  Json entry{{"role", role}};
-  entry.update(facts());
-  return entry;
+  return {.role = std::optional<std::string>(role),
+          .name = names.nodename,
+          .version = std::string(kVersion),
+          .kernel = names.release,
+          .architecture = names.machine,
+          .cpu = kCpu,
+          .cpus = static_cast<uint32_t>(allowed_cpus().size()),
+          .governor = cpu_governor(),
+          .clock = {std::string(Clock::source()), Clock::ticks_per_second(), Clock::reading_cost()},
+          .limits = {{"memlock_bytes", memlock ? Json(*memlock) : Json("unlimited")},
+                     {"ipc_lock", has_capability(CAP_IPC_LOCK)},
+                     {"open_files", open_file_limit()},
+                     {"source_ports", source_port_count()}}};
 }
 
 }  // namespace rdmascope::host

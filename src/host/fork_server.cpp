@@ -10,19 +10,13 @@
 namespace rdmascope::host {
 namespace {
 
-int fork_on_request(const Descriptor& parent, const ForkServer::Work& work,
-                    const Interrupt& interrupt) {
+int fork_on_request(const Descriptor& parent, const ForkServer::Work& work) {
   ignore_interruptions();
   std::list<Child> children;
-  std::array<pollfd, 2> events{{{parent.get(), POLLIN, 0}, {interrupt.descriptor(), POLLIN, 0}}};
+  pollfd request{parent.get(), POLLIN, 0};
   while (true) {
     // It dies with its parent, so it has no need to give up on it.
-    if (poll(events.data(), events.size(), -1) < 0) continue;
-    if (events[1].revents != 0) {
-      for (const Child& child : children) child.signal(SIGINT);
-      events[1].fd = -1;
-    }
-    if (events[0].revents == 0) continue;
+    if (poll(&request, 1, -1) < 0) continue;
     std::string order;
     Descriptor socket = receive_descriptor(parent, order);
     if (!socket) break;
@@ -36,10 +30,10 @@ int fork_on_request(const Descriptor& parent, const ForkServer::Work& work,
 
 }  // namespace
 
-ForkServer::ForkServer(const Work& work, const Interrupt& interrupt)
+ForkServer::ForkServer(const Work& work)
     : ends_(datagram_pair()), process_([&] {
         ends_.first.reset();
-        return fork_on_request(ends_.second, work, interrupt);
+        return fork_on_request(ends_.second, work);
       }) {
   ends_.second.reset();
 }

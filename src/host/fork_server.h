@@ -13,8 +13,8 @@ class ForkServer {
   /// Runs in each new process, with a socket to the parent, and gives its exit code.
   using Work = std::function<int(Descriptor socket, const std::string& order)>;
 
-  /// Once `interrupt` is raised, each process gets SIGINT, which it ignores unless it catches it.
-  ForkServer(const Work& work, const Interrupt& interrupt);
+  /// The processes ignore SIGINT and SIGTERM: it is for the parent to stop them.
+  explicit ForkServer(const Work& work);
   ~ForkServer();
 
   /// Starts a process, and hands it `socket`. `order` is not empty, and has at most 64 KiB.

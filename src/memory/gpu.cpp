@@ -1,5 +1,7 @@
 // A GPU's memory as a Source.
 
+#include "memory/gpu.h"
+
 #include <fmt/format.h>
 
 #include "host/memory.h"
@@ -51,9 +53,7 @@ DmaBuf export_from_gpu(std::span<std::byte> bytes, const Options& options) {
 
 std::string Gpu::label() const { return fmt::format("{}:{}", driver->kind(), index); }
 
-Json Gpu::describe() const {
-  return {{"memory", label()}, {"name", name}, {"address", address}, {"driver", driver->version()}};
-}
+host::GpuFacts Gpu::describe() const { return {label(), name, address, driver->version()}; }
 
 Fault GpuDriver::fault_of(std::string action, const char* call, std::optional<int> code,
                           const char* meaning) {

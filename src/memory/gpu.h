@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "host/facts.h"
 #include "verbs/memory_region.h"
 
 namespace rdmascope::memory {
@@ -22,7 +23,7 @@ struct Gpu {
 
   /// "cuda:0"
   std::string label() const;
-  Json describe() const;
+  host::GpuFacts describe() const;
 };
 
 using verbs::DmaBuf;

@@ -1,8 +1,11 @@
 #include "options/settings.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace rdmascope::options {
@@ -38,6 +41,16 @@ std::vector<std::string> names_in(const Description& description) {
   std::vector<std::string> names;
   for (const Option& option : description) names.push_back(option.name);
   return names;
+}
+
+void require_known(const std::string& word, const std::vector<std::string>& known,
+                   const std::string& complaint) {
+  if (std::ranges::count(known, word) > 0) return;
+  const auto meant = nearest(word, known);
+  std::string remedy =
+      known.empty() ? "leave it out" : fmt::format("choose from {}", fmt::join(known, ", "));
+  if (meant) remedy = "did you mean " + *meant + "?";
+  throw usage_error(fmt::format("{} '{:.100}'", complaint, word), remedy);
 }
 
 Description operator+(Description first, const Description& second) {

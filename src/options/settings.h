@@ -21,6 +21,10 @@ const Option* find(const Description& description, std::string_view name);
 std::vector<std::string> names_in(const Description& description);
 Description operator+(Description first, const Description& second);
 
+/// Throws a usage error, "<complaint> '<word>'", with the nearest known word as its remedy.
+void require_known(const std::string& word, const std::vector<std::string>& known,
+                   const std::string& complaint);
+
 /// For a struct without swept options.
 template <typename Options>
 Options from_settings(const Settings& settings) {

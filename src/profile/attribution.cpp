@@ -79,8 +79,8 @@ std::vector<std::pair<std::string, uint64_t>> commonest_first(const Counts& coun
 }
 
 // It adds the stacks to `folded`, under `root`.
-Json describe_samples(std::string_view root, const StepTotal& total, const Recording& recording,
-                      Counts& folded) {
+result::ProfiledStep describe_samples(std::string_view root, const StepTotal& total,
+                                      const Recording& recording, Counts& folded) {
   Counts functions;
   uint64_t samples = 0;
   for (const auto& [stack, count] : total.samples) {
@@ -91,29 +91,28 @@ Json describe_samples(std::string_view root, const StepTotal& total, const Recor
     functions[frames.empty() ? "[unknown]" : frames.back()] += count;
     samples += count;
   }
-  Json described{{"name", root}, {"samples", samples}, {"top", Json::array()}};
+  result::ProfiledStep described{std::string(root), samples};
   for (const auto& [function, count] : commonest_first(functions)) {
-    if (described["top"].size() < kTopFunctions)
-      described["top"].push_back({{"function", function}, {"samples", count}});
+    if (described.top.size() < kTopFunctions) described.top.push_back({function, count});
   }
   return described;
 }
 
-Json describe_stacks(const Counts& folded) {
+std::vector<std::string> describe_stacks(const Counts& folded) {
   Counts kept;
   size_t listed = 0;
   for (const auto& [line, count] : commonest_first(folded))
     kept[++listed <= kMostStacks ? line : line.substr(0, line.find(';')) + ";[rare stacks]"] +=
         count;
-  Json stacks = Json::array();
+  std::vector<std::string> stacks;
   for (const auto& [line, count] : kept) stacks.push_back(line + ' ' + std::to_string(count));
   return stacks;
 }
 
 }  // namespace
 
-Json attribute(std::vector<Span> spans, const std::vector<std::string>& steps,
-               Recording recording) {
+result::Profile attribute(std::vector<Span> spans, const std::vector<std::string>& steps,
+                          Recording recording) {
   const std::vector<Span> stretches = innermost_of(std::move(spans));
   std::vector<StepTotal> totals(steps.size());
   std::vector<Span> of_any_thread = stretches;
@@ -138,20 +137,19 @@ Json attribute(std::vector<Span> spans, const std::vector<std::string>& steps,
   }
 
   Counts folded;
-  Json profile{{"period_ns", recording.period_ns},
-               {"has_kernel", recording.has_kernel},
-               {"steps", Json::array()}};
+  result::Profile profile{recording.period_ns, recording.has_kernel};
   for (size_t step = 0; step < steps.size(); ++step) {
     const StepTotal& total = totals[step];
-    Json& entry =
-        profile["steps"].emplace_back(describe_samples(steps[step], total, recording, folded));
-    entry["time_ns"] = total.time_ns;
-    if (recording.has_kernel)
-      entry.update({{"asleep_ns", total.asleep_ns}, {"preempted_ns", total.preempted_ns}});
+    result::ProfiledStep& entry =
+        profile.steps.emplace_back(describe_samples(steps[step], total, recording, folded));
+    entry.time_ns = total.time_ns;
+    if (!recording.has_kernel) continue;
+    entry.asleep_ns = total.asleep_ns;
+    entry.preempted_ns = total.preempted_ns;
   }
   if (recording.has_workers)
-    profile["workers"] = describe_samples(kWorkersRoot, workers, recording, folded);
-  profile["stacks"] = describe_stacks(folded);
+    profile.workers = describe_samples(kWorkersRoot, workers, recording, folded);
+  profile.stacks = describe_stacks(folded);
   return profile;
 }
 

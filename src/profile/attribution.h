@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "profile/recording.h"
+#include "result/details.h"
 
 namespace rdmascope::profile {
 
@@ -19,6 +20,7 @@ constexpr std::string_view kWorkersRoot = "[kernel workers]";
 
 /// `details.profile`. Each moment of a thread goes to the step that began last among those that
 /// had not ended.
-Json attribute(std::vector<Span> spans, const std::vector<std::string>& steps, Recording recording);
+result::Profile attribute(std::vector<Span> spans, const std::vector<std::string>& steps,
+                          Recording recording);
 
 }  // namespace rdmascope::profile

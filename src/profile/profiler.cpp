@@ -55,7 +55,7 @@ void Profiler::write_into(result::Result& result) {
   if (spans_.size() == kMostRecords)
     result.warn("the profile has only the first " + format_count(kMostRecords, "call"));
   result.warn("sampling slows every step a little; for the times alone, leave --profile out");
-  result.details["profile"] = attribute(std::move(spans_), steps_, std::move(recording));
+  result.details.profile = attribute(std::move(spans_), steps_, std::move(recording));
 }
 
 }  // namespace rdmascope::profile

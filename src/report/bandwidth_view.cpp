@@ -1,13 +1,9 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <array>
 #include <numeric>
 
-#include "base/units.h"
-#include "benchmarks/bandwidth/metrics.h"
+#include "base/text.h"
 #include "report/views.h"
+#include "benchmarks/bandwidth/metrics.h"
+#include "traffic/metrics.h"
 
 namespace rdmascope::report {
 namespace {
@@ -24,7 +20,7 @@ struct RateColumn {
   std::string (*format)(double);
 };
 
-std::string render_rates(Results results, const Style& style) {
+Blocks rates_view(Results results) {
   const auto of_a_cpu = [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); };
   std::vector<RateColumn> columns{{"bandwidth", bandwidth::kBytesPerSecond, gigabits_text},
                                   {"from client", bandwidth::kClientBytesPerSecond, gigabits_text},
@@ -38,131 +34,120 @@ std::string render_rates(Results results, const Style& style) {
   std::erase_if(columns, [&](const RateColumn& column) {
     return std::ranges::none_of(results, [&](const auto& one) { return one.has(column.metric); });
   });
-  if (columns.empty())
-    return fmt::format("{}: nothing was measured\n", name_of(results.front().status));
-  TextTable::Row keys;
+  if (columns.empty()) return nothing_measured(results.front());
+  Row keys;
   if (std::ranges::count(varying_parameters(results), "batch") >
       std::ranges::count(point_keys(results), "batch"))
     keys.emplace_back("batch");
-  TextTable::Row headings = keys;
+  Row headings = keys;
   for (const RateColumn& column : columns) headings.push_back(column.heading);
   const auto cells = [&](const Result& result) {
-    TextTable::Row row = parameter_cells(result, keys);
+    Row row = parameter_cells(result, keys);
     for (const RateColumn& column : columns) {
       const auto value = result.find(column.metric);
       row.push_back(value ? column.format(*value) : "-");
     }
     return row;
   };
-  return render_points(results, headings, 0, cells, style);
+  return points_table(results, headings, 0, cells);
 }
 
-std::vector<double> numbers_of(const Json& list) {
-  std::vector<double> numbers;
-  for (const Json& entry : list) {
-    if (entry.is_number() && entry >= 0) numbers.push_back(entry.get<double>());
-  }
-  return numbers;
-}
-
-std::string render_series(const Json& series) {
+Blocks series_view(const result::MessageSeries& series) {
   constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   constexpr size_t kWidest = 64;
-  const auto interval = result::number_in(series, "interval_ns");
-  if (!(interval > 0)) return "";
-  const std::vector<double> counts = numbers_of(series.value("messages", Json::array()));
-  if (counts.size() < 3) return "";
+  const std::vector<uint64_t>& counts = series.messages;
+  if (series.interval_ns == 0 || counts.size() < 3) return {};
   // The last interval is shorter than the rest, and is left out.
   const size_t group = (counts.size() + kWidest - 2) / kWidest;
   std::vector<double> bars((counts.size() - 1) / group);
-  for (size_t index = 0; index < bars.size() * group; ++index) bars[index / group] += counts[index];
+  for (size_t index = 0; index < bars.size() * group; ++index)
+    bars[index / group] += static_cast<double>(counts[index]);
   const auto [lowest, highest] = std::ranges::minmax(bars);
-  if (highest == 0) return "";
-  std::string line;
+  if (highest == 0) return {};
+  std::string line = "  ";
   for (const double bar : bars)
     line += bar == 0 ? " " : kBars.at(static_cast<size_t>(bar / highest * 7.99));
-  const double step = interval.value_or(1) * static_cast<double>(group);
-  return fmt::format("each {}: from {} to {} messages/s\n  {}\n", format_time(step),
-                     format_number(lowest * 1e9 / step), format_number(highest * 1e9 / step), line);
+  const double step = static_cast<double>(series.interval_ns) * static_cast<double>(group);
+  return Line{fmt::format("each {}: from {} to {} messages/s", format_time(step),
+                          format_number(lowest * 1e9 / step),
+                          format_number(highest * 1e9 / step))} +
+         Line{line};
 }
 
-std::string render_shares(const Json& qp_messages) {
+Blocks qp_shares_view(const std::vector<uint64_t>& counts) {
   constexpr size_t kMostListed = 8;
-  const std::vector<double> counts = numbers_of(qp_messages);
   const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
-  if (counts.size() < 2 || total == 0) return "";
-  std::vector<std::string> shares;
+  if (counts.size() < 2 || total == 0) return {};
+  const auto share_of = [&](uint64_t count) {
+    return percent_text(static_cast<double>(count) / total);
+  };
   if (counts.size() > kMostListed) {
     const auto [least, most] = std::ranges::minmax(counts);
-    return fmt::format("each QP's share: from {} to {}\n", percent_text(least / total),
-                       percent_text(most / total));
+    return Line{fmt::format("each QP's share: from {} to {}", share_of(least), share_of(most))};
   }
-  shares.reserve(counts.size());
-  for (const double count : counts) shares.push_back(percent_text(count / total));
-  return fmt::format("each QP's share: {}\n", fmt::join(shares, ", "));
+  Row shares;
+  std::ranges::transform(counts, std::back_inserter(shares), share_of);
+  return Line{"each QP's share: " + join_names(shares)};
 }
 
-std::string render_mix(const Json& entries, const Style& style) {
+Blocks mix_view(const std::vector<result::MixShare>& entries) {
+  if (entries.empty()) return {};
   TextTable table({"in the mix", "size", "messages"});
-  for (const Json& entry : entries) {
-    table.add({entry.value("op", ""), format_size(entry.value("size", uint64_t{0})),
-               format_count(entry.value("messages", uint64_t{0}))});
-  }
-  return entries.empty() ? "" : '\n' + table.render(style);
+  for (const auto& [op, size, messages] : entries)
+    table.add({op, format_size(size), format_count(messages)});
+  return Line() + table;
 }
 
 // A row for each peer, or for each QP with a flow label. Of many, the slowest.
-std::string render_rates_of(std::vector<Json> parts, const Style& style) {
+Blocks rate_shares_view(std::vector<result::RateShare> parts) {
   constexpr size_t kMostListed = 32;
-  if (parts.size() < 2) return "";
-  const auto rate_of = [](const Json& part) { return part.value("bytes_per_second", 0.0); };
-  const double highest = rate_of(std::ranges::max(parts, {}, rate_of));
-  std::string text = "\n";
+  if (parts.size() < 2) return {};
+  const auto rate_of = &result::RateShare::bytes_per_second;
+  const double highest = std::ranges::max(parts, {}, rate_of).bytes_per_second;
+  Blocks blocks = Line();
   if (parts.size() > kMostListed) {
-    text += fmt::format("the {} slowest of {}\n", kMostListed, format_count(parts.size()));
+    blocks += Line{fmt::format("the {} slowest of {}", kMostListed, format_count(parts.size()))};
     std::ranges::stable_sort(parts, {}, rate_of);
     parts.resize(kMostListed);
   }
-  std::vector<std::pair<const char*, const char*>> keys{{"peer", "peer"},
-                                                        {"qp", "QP"},
-                                                        {"flow_label", "flow label"},
-                                                        {"udp_source_port", "UDP source port"}};
-  std::erase_if(keys, [&](const auto& key) { return !parts.front().contains(key.first); });
-  TextTable::Row headings;
-  for (const auto& key : keys) headings.emplace_back(key.second);
-  TextTable table(headings + TextTable::Row{"bandwidth", "of the fastest"}, keys.size());
-  for (const Json& part : parts) {
-    TextTable::Row row;
-    for (const auto& key : keys) {
-      const Json value = part.value(key.first, Json());
-      row.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+  const auto labels_of = [](const result::RateShare& part, bool as_headings) {
+    Row labels;
+    if (part.peer) labels.push_back(as_headings ? "peer" : *part.peer);
+    for (const auto& [heading, number] : {std::pair{"QP", part.qp},
+                                          {"flow label", part.flow_label},
+                                          {"UDP source port", part.udp_source_port}}) {
+      if (number) labels.push_back(as_headings ? heading : std::to_string(*number));
     }
-    table.add(row + TextTable::Row{gigabits_text(rate_of(part)),
-                                   highest > 0 ? percent_text(rate_of(part) / highest) : "-"});
+    return labels;
+  };
+  const Row headings = labels_of(parts.front(), true);
+  TextTable table(headings + Row{"bandwidth", "of the fastest"}, headings.size());
+  for (const result::RateShare& part : parts) {
+    table.add(labels_of(part, false) +
+              Row{gigabits_text(part.bytes_per_second),
+                  highest > 0 ? percent_text(part.bytes_per_second / highest) : "-"});
   }
-  return text + table.render(style);
+  return blocks + table;
 }
 
-std::string render_particulars(const Result& result, const Style& style) {
-  if (!result.has(kMessages)) return "";
+Blocks particulars_view(const Result& result) {
+  if (!result.has(kMessages)) return {};
   const double bytes = std::clamp(result.find(bandwidth::kBytes).value_or(0), 0.0, 1e19);
-  std::string text =
-      fmt::format("\n{} messages, {}, in {}\n", count_text(result, kMessages),
-                  format_size(static_cast<uint64_t>(bytes)), format_time(result.elapsed_ns));
-  if (const auto ceiling = result.find(bandwidth::kPayloadCeiling)) {
-    text += fmt::format("after headers, the link carries at most {} each way\n",
-                        gigabits_text(*ceiling / 8));
-  }
+  Blocks blocks = Line() + Line{fmt::format("{} messages, {}, in {}", count_text(result, kMessages),
+                                            format_size(static_cast<uint64_t>(bytes)),
+                                            format_time(result.elapsed_ns))};
+  if (const auto ceiling = result.find(bandwidth::kPayloadCeiling))
+    blocks += Line{"after headers, the link carries at most " + gigabits_text(*ceiling / 8) +
+                   " each way"};
   const double pcie = result.find(bandwidth::kPcieCeiling).value_or(0);
-  if (pcie > 0) text += fmt::format("PCIe carries about {} each way\n", gigabits_text(pcie / 8));
-  return text + render_shares(result.details.value("qp_messages", Json::array())) +
-         render_series(result.details.value("series", Json::object())) +
-         render_mix(result.details.value("mix", Json::array()), style) +
-         render_rates_of(result.details.value("peers", std::vector<Json>()), style) +
-         render_rates_of(result.details.value("qps", std::vector<Json>()), style);
+  if (pcie > 0) blocks += Line{"PCIe carries about " + gigabits_text(pcie / 8) + " each way"};
+  const result::Details& details = result.details;
+  return blocks + qp_shares_view(details.qp_messages) +
+         series_view(details.series.value_or(result::MessageSeries())) + mix_view(details.mix) +
+         rate_shares_view(details.peers) + rate_shares_view(details.qps);
 }
 
-TextTable::Row churned_rate_cells(const Result& result) {
+Row churned_rate_cells(const Result& result) {
   if (!result.has(bandwidth::kChurnRateRatio)) return {};
   return {gigabits_text(result.find(bandwidth::kChurnedBytesPerSecond).value_or(0)),
           format_number(result.find(bandwidth::kChurnedMessagesPerSecond).value_or(0)),
@@ -171,11 +156,11 @@ TextTable::Row churned_rate_cells(const Result& result) {
 
 }  // namespace
 
-std::string render_bandwidth(Results results, const Style& style) {
-  return traffic_title(results, /*shows_queue=*/true, style) + '\n' + render_rates(results, style) +
-         (results.size() == 1 ? render_particulars(results.front(), style) : "") +
-         render_churn(results, bandwidth::kChurnRateRatio, {"bandwidth", "messages/s", "of quiet"},
-                      churned_rate_cells, style);
+Blocks bandwidth_view(Results results) {
+  return traffic_title(results, /*shows_queue=*/true) + Line() + rates_view(results) +
+         (results.size() == 1 ? particulars_view(results.front()) : Blocks()) +
+         churn_view(results, bandwidth::kChurnRateRatio, {"bandwidth", "messages/s", "of quiet"},
+                    churned_rate_cells);
 }
 
 }  // namespace rdmascope::report

@@ -1,10 +1,4 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
 #include "base/text.h"
-#include "base/units.h"
 #include "benchmarks/connect/metrics.h"
 #include "report/views.h"
 
@@ -15,11 +9,12 @@ using benchmarks::connect::kConnectionsPerSecond;
 using benchmarks::connect::kFullConnect;
 
 std::string connect_title(const Result& result) {
-  const Json& parameters = result.parameters;
   const auto text = [&](const char* key) { return parameter_text(result, key); };
-  std::vector<std::string> parts;
-  if (parameters.contains("connections"))
-    parts.push_back(format_count(parameters.at("connections"), "connection"));
+  Row parts;
+  const auto add = [&](const char* key, std::string_view before, std::string_view after) {
+    if (!text(key).empty()) parts.push_back(fmt::format("{}{}{}", before, text(key), after));
+  };
+  add("connections", "", text("connections") == "1" ? " connection" : " connections");
   if (text("transport") == "tcp") {
     parts.emplace_back("TCP");
   } else if (text("qp") == "mimic") {
@@ -28,15 +23,16 @@ std::string connect_title(const Result& result) {
     parts.emplace_back(text("qp") == "none" ? "no QPs" : "real QPs");
   }
   if (is_phased(result)) parts.emplace_back("phased");
-  if (parameters.contains("window")) parts.push_back(text("window") + " in flight");
-  if (parameters.contains("rate"))
-    parts.push_back(fmt::format("{} a second ({})", text("rate"), text("arrivals")));
-  if (parameters.contains("duration_ns")) parts.push_back("for " + text("duration_ns"));
-  if (parameters.value("standing", 0) > 0) parts.push_back(text("standing") + " standing");
-  parts.push_back(format_count(parameters.value("threads", 1U), "thread"));
-  parts.push_back(text("warmup") + " to warm up");
-  return printable(fmt::format("connect: {}", fmt::join(parts, ", ")));
+  add("window", "", " in flight");
+  add("rate", "", " a second (" + text("arrivals") + ")");
+  add("duration_ns", "for ", "");
+  if (text("standing") != "0") add("standing", "", " standing");
+  add("threads", "", text("threads") == "1" ? " thread" : " threads");
+  add("warmup", "", " to warm up");
+  return "connect: " + join_names(parts);
 }
+
+bool is_paced(const Result& result) { return !parameter_text(result, "rate").empty(); }
 
 std::string connect_outcome(const Result& result) {
   const auto completed = result.count(kCompleted);
@@ -46,8 +42,7 @@ std::string connect_outcome(const Result& result) {
   if (completed > 0 && result.has(kConnectionsPerSecond)) {
     text += fmt::format(" in {}: {} connections/s", format_time(result.elapsed_ns),
                         format_number(per_second(completed, result.elapsed_ns)));
-    if (!result.parameters.contains("rate"))
-      text += ", one every " + format_time(result.elapsed_ns / completed);
+    if (!is_paced(result)) text += ", one every " + format_time(result.elapsed_ns / completed);
   }
   return result.status == Status::ok ? text : fmt::format("{} ({})", text, name_of(result.status));
 }
@@ -73,15 +68,16 @@ const Step* dominant_step(const Result& result, double& share) {
   return heaviest;
 }
 
-std::string render_connect_steps(const Result& result, const Style& style) {
+Blocks connect_steps_view(const Result& result) {
   double share = 0;
   const Step* dominant = dominant_step(result, share);
   const bool has_failures =
       std::ranges::any_of(result.steps, [](const Step& step) { return step.failed > 0; });
-  const bool is_queued = is_phased(result) && result.parameters.value("connections", 0) > 1;
+  const bool is_queued =
+      is_phased(result) && result::number_in(result.parameters, "connections") > 1;
   const auto headings = [&](Side side) {
-    return TextTable::Row{std::string(name_of(side))} + distribution_headings() +
-           TextTable::Row{"span", has_failures ? "failed" : ""};
+    return Row{std::string(name_of(side))} + distribution_headings() +
+           Row{"span", has_failures ? "failed" : ""};
   };
   Side side = result.steps.front().side;
   TextTable table(headings(side));
@@ -93,112 +89,105 @@ std::string render_connect_steps(const Result& result, const Style& style) {
     const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
     const std::string name =
         (role.is_enclosed ? "  " : "") + step.name + (is_queued && role.awaits_event ? " *" : "");
-    table.add(TextTable::Row{name} + distribution_cells(step.samples) +
-                  TextTable::Row{step.samples.count > 0 ? format_time(step.span_ns) : "-",
-                                 step.failed > 0 ? format_count(step.failed) : ""},
+    table.add(Row{name} + distribution_cells(step.samples) +
+                  Row{step.samples.count > 0 ? format_time(step.span_ns) : "-",
+                      step.failed > 0 ? format_count(step.failed) : ""},
               &step == dominant);
   }
-  std::string text = table.render(style) + '\n';
+  Blocks blocks = table + Line();
   if (dominant != nullptr)
-    text += fmt::format("{} dominates: {:.0f}% of the set-up time.\n", printable(dominant->name),
-                        share * 100);
+    blocks +=
+        Line{fmt::format("{} dominates: {:.0f}% of the set-up time.", dominant->name, share * 100)};
   if (is_queued) {
-    text +=
-        "* Includes the wait behind the other connections, so it is not one connection's cost: for "
-        "that, use\n  --window 1.\n";
+    blocks +=
+        Line{
+            "* Includes the wait behind the other connections, so it is not one connection's cost: "
+            "for that, use"} +
+        Line{"  --window 1."};
   }
-  if (result.parameters.contains("rate"))
-    text +=
-        "full_connect counts from when a connection was due; start_delay is the part before its "
-        "first call.\n";
+  if (is_paced(result)) {
+    blocks += Line{
+        "full_connect counts from when a connection was due; start_delay is the part before "
+        "its first call."};
+  }
   if (result.steps.front().samples.count < 1000)
-    text += "A percentile shows - where there are too few samples for it.\n";
-  return text;
+    blocks += Line{"A percentile shows - where there are too few samples for it."};
+  return blocks;
 }
 
-std::string render_rate_curve(const Result& result, const Style& style) {
-  std::vector<Json> curve = result.details.at("curve");
-  std::ranges::sort(curve, {}, [](const Json& point) { return point.value("rate", uint64_t{0}); });
+Blocks rate_curve_view(const Result& result) {
+  std::vector<result::RateTrial> curve = result.details.curve;
+  std::ranges::sort(curve, {}, &result::RateTrial::rate);
   TextTable table(
       {"offered/s", "achieved/s", "p50", "p99", "max", "failed", parameter_text(result, "limit")},
       0);
-  for (const Json& point : curve) {
-    const auto time = [&](const char* key) {
-      return point.contains(key) ? format_time(point.value(key, 0.0)) : "-";
-    };
-    const char* breach =
-        point.value("backlog_growth_ns", 0.0) > 0 ? "breaks: a backlog grows" : "breaks";
-    table.add({format_count(point.value("rate", uint64_t{0})),
-               point.contains("connections_per_second")
-                   ? format_number(point.value("connections_per_second", 0.0))
-                   : "-",
-               time("p50_ns"), time("p99_ns"), time("max_ns"),
-               format_count(point.value("failed", uint64_t{0})),
-               point.value("holds", false) ? "holds" : breach});
+  for (const result::RateTrial& trial : curve) {
+    const char* breach = trial.backlog_growth_ns > 0U ? "breaks: a backlog grows" : "breaks";
+    table.add({format_count(trial.rate),
+               trial.connections_per_second ? format_number(*trial.connections_per_second) : "-",
+               time_text(trial.p50_ns), time_text(trial.p99_ns), time_text(trial.max_ns),
+               format_count(trial.failed), trial.holds ? "holds" : breach});
   }
   const auto highest = result.count(benchmarks::connect::kHighestRatePerSecond);
-  if (highest == 0) return table.render(style);
-  return fmt::format("{}\n{} {} connections/s. At that rate:\n", table.render(style),
-                     result.status == Status::ok
-                         ? "The highest rate that holds is"
-                         : "The search was cut short. The last rate that held is",
-                     format_count(highest));
+  if (highest == 0) return table;
+  return table + Line() +
+         Line{fmt::format("{} {} connections/s. At that rate:",
+                          result.status == Status::ok
+                              ? "The highest rate that holds is"
+                              : "The search was cut short. The last rate that held is",
+                          format_count(highest))};
 }
 
-std::string render_one_connect(const Result& result, const Style& style) {
-  if (result.steps.empty() && !result.details.contains("curve")) return "";
-  std::string text = style.bold(wrap(connect_title(result), 0)) + '\n';
-  if (result.details.contains("curve")) text += '\n' + render_rate_curve(result, style);
+Blocks one_connect_view(const Result& result) {
+  if (result.steps.empty() && result.details.curve.empty()) return {};
+  Blocks blocks = title(connect_title(result));
+  if (!result.details.curve.empty()) blocks += Line() + rate_curve_view(result);
   if (!result.steps.empty())
-    text += connect_outcome(result) + "\n\n" + render_connect_steps(result, style);
-  if (const Json trace = result.details.value("trace", Json::object()); !trace.empty()) {
-    text += fmt::format("The trace has {}; the two clocks are aligned within {}.\n",
-                        format_count(trace.value("connections", 0U), "connection"),
-                        format_time(trace.value("clock_uncertainty_ns", 0.0)));
+    blocks += Line{connect_outcome(result)} + Line() + connect_steps_view(result);
+  if (const auto& trace = result.details.trace) {
+    blocks += Line{fmt::format("The trace has {}; the two clocks are aligned within {}.",
+                               format_count(trace->connections, "connection"),
+                               format_time(trace->clock_uncertainty_ns))};
   }
-  return text;
+  return blocks;
 }
 
-std::string render_connect_points(Results results, const Style& style) {
+Blocks connect_points_view(Results results) {
   std::vector<std::string> keys = varying_parameters(results);
   if (keys.size() > 1) std::erase(keys, "batch");
-  TextTable table(keys + TextTable::Row{"run", "established", "failed", "elapsed", "connections/s",
-                                        "p50", "p99"},
-                  0);
+  TextTable table(
+      keys + Row{"run", "established", "failed", "elapsed", "connections/s", "p50", "p99"}, 0);
   for (const Result& result : results) {
     const Step* whole = result.find_step(kFullConnect.name);
     const Step step = whole == nullptr ? Step() : *whole;
-    const TextTable::Row cells = distribution_cells(step.samples);
+    const Row cells = distribution_cells(step.samples);
     const bool has_rate = step.samples.count > 0 && result.has(kConnectionsPerSecond);
     const std::string mark = step.samples.count > 0 && is_phased(result) ? " *" : "";
     table.add(parameter_cells(result, keys) +
-              TextTable::Row{
-                  format_count(result.repetition + 1), cells[0], format_count(step.failed),
+              Row{format_count(result.repetition + 1), cells[0], format_count(step.failed),
                   has_rate ? format_time(result.elapsed_ns) : "-",
                   has_rate ? format_number(per_second(step.samples.count, result.elapsed_ns)) : "-",
                   cells[2] + mark, cells[4] + mark,
                   result.status == Status::ok ? "" : std::string(name_of(result.status))});
   }
-  std::string text = style.bold("connect: every run, with the percentiles of full_connect") + '\n' +
-                     table.render(style);
+  Blocks blocks = title("connect: every run, with the percentiles of full_connect") + table;
   if (std::ranges::any_of(results, is_phased))
-    text += "* Includes the wait behind the other connections.\n";
-  return text;
+    blocks += Line{"* Includes the wait behind the other connections."};
+  return blocks;
 }
 
 }  // namespace
 
 bool is_phased(const Result& result) {
-  const Json& parameters = result.parameters;
-  return !parameters.contains("window") && !parameters.contains("rate") &&
-         !parameters.contains("duration_ns");
+  return std::ranges::all_of(std::array{"window", "rate", "duration_ns"},
+                             [&](const char* key) { return parameter_text(result, key).empty(); });
 }
 
-std::string render_connect(Results results, const Style& style) {
-  std::string last = render_one_connect(results.back(), style);
+Blocks connect_view(Results results) {
+  Blocks last = one_connect_view(results.back());
   if (results.size() == 1) return last;
-  return render_connect_points(results, style) +
-         (last.empty() ? "" : "\nThe last run, step by step:\n" + last);
+  return connect_points_view(results) +
+         (last.empty() ? last : Line() + Line{"The last run, step by step:"} + last);
 }
 
 }  // namespace rdmascope::report

@@ -9,7 +9,6 @@
 #include "report/formats.h"
 #include "report/views.h"
 #include "result/format.h"
-#include "result/ports.h"
 
 namespace rdmascope::report {
 namespace {
@@ -40,11 +39,10 @@ std::vector<Json> csv_rows(const Result& result) {
   for (const auto& [key, value] : result.metrics.items()) shared["metrics." + key] = value;
   std::vector<Json> rows(std::max<size_t>(result.steps.size(), 1), shared);
   for (size_t index = 0; index < result.steps.size(); ++index) {
-    Json step = result::to_json(result.steps[index]);
-    rows[index]["step"] = step["name"];
-    step.erase("name");
-    step.erase("histogram");
-    rows[index].update(step);
+    result::StepEntry step(result.steps[index]);
+    step.histogram.clear();
+    rows[index]["step"] = std::exchange(step.name, "");
+    rows[index].update(encode(step));
   }
   return rows;
 }
@@ -55,8 +53,8 @@ constexpr std::array kFlowColumns{"flow.client", "flow.server", "flow.rail", "fl
 /// A row for each flow of a mesh. There may be millions, so what they share is made once.
 std::string flow_lines(const Result& result, const std::vector<std::string>& columns,
                        const std::string& ending) {
-  const MeshMatrix matrix(result.details);
-  if (matrix.cells.empty()) return "";
+  const result::Details& details = result.details;
+  if (!details.matrix) return "";
   Json row = cells_of_point(result);
   row["step"] = "flow";
   const auto start_of_line = [&](Status status) {
@@ -67,30 +65,29 @@ std::string flow_lines(const Result& result, const std::vector<std::string>& col
   };
   const std::string worked = start_of_line(Status::ok);
   const std::string failed = start_of_line(Status::failed);
-  std::vector<std::string> rail_of(matrix.names.size());
-  for (const MeshMatrix::Rail& rail : matrix.rails) {
-    for (const size_t endpoint : rail.endpoints) rail_of[endpoint] = rail.name;
-  }
   std::string text;
-  for (const auto& [from, to, value] : matrix.cells) {
+  for (const auto& [from, to, value] : details.matrix->cells) {
+    if (std::max(from, to) >= details.endpoints.size()) continue;
+    const size_t rail = details.endpoints[from].rail.value_or(UINT32_MAX);
     text +=
-        fmt::format("{}{},{},{},{},{},{}\n", value ? worked : failed, csv_cell(matrix.names[from]),
-                    csv_cell(matrix.names[to]), csv_cell(rail_of[from]), csv_cell(matrix.figure),
-                    value ? csv_cell(*value) : "", ending);
+        fmt::format("{}{},{},{},{},{},{}\n", value ? worked : failed,
+                    csv_cell(details.endpoints[from].name), csv_cell(details.endpoints[to].name),
+                    csv_cell(rail < details.rails.size() ? details.rails[rail].name : ""),
+                    csv_cell(details.matrix->figure), value ? csv_cell(*value) : "", ending);
   }
   return text;
 }
 
 constexpr std::array kHostColumns{"host", "kernel", "server_host", "server_kernel"};
 
-// A result does not say which server it had, so those cells are filled only if there was one.
-std::string host_cells(const Json& hosts) {
-  const auto cells = [](const Json& host) {
-    return csv_cell(host.value("name", Json())) + ',' + csv_cell(host.value("kernel", Json()));
+// The server's are filled only if there was one; `parameters.peer` tells several apart.
+std::string host_cells(const std::vector<host::Facts>& hosts) {
+  const auto cells = [](const host::Facts& host) {
+    return csv_cell(host.name) + ',' + csv_cell(host.kernel);
   };
   std::set<std::string> servers;
-  for (const Json& host : hosts) {
-    if (host.value("role", Json()) == name_of(Side::server)) servers.insert(cells(host));
+  for (const host::Facts& host : hosts) {
+    if (host.role == name_of(Side::server)) servers.insert(cells(host));
   }
   return (hosts.empty() ? "," : cells(hosts.front())) + ',' +
          (servers.size() == 1 ? *servers.begin() : ",");
@@ -111,7 +108,7 @@ std::string render_csv(std::span<const NamedRun> runs) {
     for (Result& result : result::with_ports(runs[run].document.results)) {
       if (runs.size() > 1) result.parameters["run"] = runs[run].name;
       std::ranges::move(csv_rows(result), std::back_inserter(rows[run]));
-      if (!result.details.contains("matrix")) continue;
+      if (!result.details.matrix) continue;
       meshes[run].push_back(std::move(result));
       has_flows = true;
     }

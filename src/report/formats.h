@@ -1,11 +1,11 @@
 #pragma once
 
-#include "report/naming.h"
-#include "report/text.h"
+#include "flow/progress.h"
 #include "result/comparison.h"
 
-// The outputs beside the terminal's tables, each in a file of its own.
 namespace rdmascope::report {
+
+// The outputs beside the terminal's, each in a file of its own. A document has its verdict by now.
 
 /// One result file, under the name that a page gives it.
 struct NamedRun {
@@ -18,45 +18,23 @@ struct NamedRun {
 /// With several runs, `parameters.run` names each.
 std::string render_csv(std::span<const NamedRun> runs);
 
-/// The distribution of each point's main steps, its repetitions merged, as rows of bars. It
-/// says so of a benchmark that has none.
-std::string render_histograms(Results results, const Style& style);
-
-/// `share` of `width` columns, in eighths of a column. Any share above 0 shows.
-std::string text_bar(double share, size_t width);
-
-/// Each run's verdict, tables, warnings and errors. No text from a result can become markup.
-std::string render_markdown(std::span<const NamedRun> runs);
-
-/// For each point its headline figures and those that changed, or with `shows_all` every one;
-/// then what differs between the hosts.
-std::string render_compared_points(const result::Comparison& comparison, bool shows_all,
-                                   const Style& style);
-/// Whether there were too few repetitions, the counts, and what is worse or failed.
-std::string render_comparison_verdict(const result::Comparison& comparison, const Style& style);
-/// Both, with too few repetitions said first and the rest of the verdict last.
-std::string render_comparison(const result::Comparison& comparison, bool shows_all,
-                              const Style& style);
-PointNames compared_point_names(const result::Comparison& comparison);
-/// "round_trip p50 went from 2.00 µs to 32.0 µs (new/old 16.0)"
-std::string change_text(const result::FigureComparison& entry);
-
-/// JUnit XML with a test case for each figure, and for each point that NEW did not measure.
-std::string render_junit(const result::Comparison& comparison);
-/// JUnit XML with a test case for each check of the plan that made a document.
+/// JUnit XML with a test case for each figure, for each point that NEW did not measure, and for the
+/// verdict.
+std::string render_junit(const result::Comparison& comparison, const result::Verdict& verdict);
+/// JUnit XML with a test case for each check of the plan that made a document, and for its verdict.
 std::string render_junit(const result::Document& document);
 
-/// The samples of each stack, over the results whose --profile has this path, or any.
-std::map<std::string, uint64_t> folded_stacks_of(Results results, const std::string& path = "");
-
-/// Prometheus' text format: of each point its last repetition, and of the latest intervals.
-std::string render_prometheus(const result::Document& document, bool is_finished);
-std::string render_prometheus_intervals(std::span<const Json> intervals);
+/// Prometheus' text format: the verdict, of each point its last repetition, and the latest
+/// intervals.
+std::string render_prometheus(const result::Document& document);
+std::string render_prometheus_intervals(std::span<const Interval> intervals);
 
 namespace html {
-/// One page that needs no script and no other file: for each benchmark, charts with the runs
-/// overlaid, and each run's tables.
+
+/// One page that needs no script and no other file: the verdicts, and for each benchmark charts
+/// with the runs overlaid, and each run's tables.
 std::string render_page(std::span<const NamedRun> runs);
+
 }  // namespace html
 
 }  // namespace rdmascope::report

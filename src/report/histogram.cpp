@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "catalog/schemas.h"
 #include "report/formats.h"
-#include "report/naming.h"
-#include "report/schemas.h"
+#include "report/views.h"
 #include "result/point.h"
 
 namespace rdmascope::report {
@@ -19,7 +19,7 @@ constexpr size_t kMostHistogramRows = 16;
 constexpr size_t kHistogramWidth = 50;
 
 // Each row is the same number of the recorder's buckets, so its count is exact.
-std::string render_histogram(const stats::Distribution& samples, const Style& style) {
+TextTable histogram_table(const stats::Distribution& samples) {
   const size_t first = stats::bucket_of(samples.buckets.begin()->first);
   const size_t last = stats::bucket_of(samples.buckets.rbegin()->first);
   const size_t per_row = (last - first) / kMostHistogramRows + 1;
@@ -40,7 +40,7 @@ std::string render_histogram(const stats::Distribution& samples, const Style& st
     table.add({format_time(stats::bucket_low(first + row * per_row)), format_count(counts[row]),
                fmt::format("{:.2f}%", percent), bar});
   }
-  return table.render(style);
+  return table;
 }
 
 }  // namespace
@@ -55,35 +55,34 @@ std::string text_bar(double share, size_t width) {
   return bar + kEighths.at(eighths % 8);
 }
 
-std::string render_histograms(Results results, const Style& style) {
+Blocks histograms_view(Results results) {
   const std::vector<result::Point> points = result::points_of(results, schema_of);
   const PointNames names(results);
-  std::string text;
+  Blocks blocks;
   std::map<std::string, bool> has_samples;  // by benchmark
   for (const result::Point& point : points) {
     bool& is_drawn = has_samples[point.example().benchmark];
     for (const Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
       if (samples.count == 0 || samples.buckets.empty()) continue;
-      const std::string title = fmt::format(
+      const std::string heading = fmt::format(
           "{}: {}, {} up to {}", names.full(point.example()), step_name(step->name, step->side),
           format_count(samples.count, "sample"), format_time(samples.max));
-      text += '\n' + style.bold(wrap(printable(title), 0)) + '\n';
-      text += render_histogram(samples, style);
+      blocks += Line() + title(heading) + histogram_table(samples);
       is_drawn = true;
     }
   }
   for (const auto& [benchmark, is_drawn] : has_samples) {
     if (is_drawn) continue;
-    text +=
-        '\n' +
+    blocks +=
+        Line() +
         paragraph(
             fmt::format(
                 "--histogram has nothing to draw: this run of {} has no times of single operations",
                 benchmark),
             0);
   }
-  return text;
+  return blocks;
 }
 
 }  // namespace rdmascope::report

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "report/blocks.h"
 #include "report/formats.h"
 #include "report/html/drawing.h"
-#include "report/plan_view.h"
 
 namespace rdmascope::report {
 namespace {
@@ -21,12 +23,11 @@ struct TestCase {
 
 std::string render_case(const TestCase& test) {
   constexpr std::array kElements{"system-out", "failure", "error", "skipped"};
-  const std::string message = html::escape(test.message);
-  return fmt::format("    <testcase classname=\"{0}\" name=\"{1}\"><{2}{3}>{4}</{2}></testcase>\n",
-                     html::escape(test.group), html::escape(test.name),
-                     kElements.at(static_cast<size_t>(test.outcome)),
-                     test.outcome == CaseOutcome::passed ? "" : " message=\"" + message + '"',
-                     message);
+  const std::string message = escape(test.message);
+  return fmt::format(
+      "    <testcase classname=\"{0}\" name=\"{1}\"><{2}{3}>{4}</{2}></testcase>\n",
+      escape(test.group), escape(test.name), kElements.at(static_cast<size_t>(test.outcome)),
+      test.outcome == CaseOutcome::passed ? "" : " message=\"" + message + '"', message);
 }
 
 std::string render_suite(const std::string& name, const std::vector<TestCase>& cases) {
@@ -36,29 +37,38 @@ std::string render_suite(const std::string& name, const std::vector<TestCase>& c
   std::string text = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-      html::escape(name), cases.size(), count(CaseOutcome::failure), count(CaseOutcome::error),
+      escape(name), cases.size(), count(CaseOutcome::failure), count(CaseOutcome::error),
       count(CaseOutcome::skipped));
   for (const TestCase& test : cases) text += render_case(test);
   return text + "  </testsuite>\n</testsuites>\n";
 }
 
-CaseOutcome case_outcome_of(result::Verdict verdict) {
-  if (verdict == result::Verdict::inconclusive) return CaseOutcome::skipped;
-  return verdict == result::Verdict::worse ? CaseOutcome::failure : CaseOutcome::passed;
+CaseOutcome case_outcome_of(result::Change change) {
+  if (change == result::Change::inconclusive) return CaseOutcome::skipped;
+  return change == result::Change::worse ? CaseOutcome::failure : CaseOutcome::passed;
 }
 
-CaseOutcome case_outcome_of(PlanOutcome outcome) {
+TestCase case_of(const result::Verdict& verdict) {
+  const CaseOutcome if_not_passed =
+      verdict.outcome == result::Outcome::fail ? CaseOutcome::failure : CaseOutcome::error;
+  return {"rdmascope", "verdict",
+          verdict.outcome == result::Outcome::pass ? CaseOutcome::passed : if_not_passed,
+          fmt::format("{}{}{}", name_of(verdict.outcome), verdict.reasons.empty() ? "" : ": ",
+                      fmt::join(verdict.reasons, "; "))};
+}
+
+CaseOutcome case_outcome_of(result::CheckOutcome outcome) {
   switch (outcome) {
-    case PlanOutcome::pass: return CaseOutcome::passed;
-    case PlanOutcome::fail: return CaseOutcome::failure;
-    case PlanOutcome::skipped: return CaseOutcome::skipped;
+    case result::CheckOutcome::pass: return CaseOutcome::passed;
+    case result::CheckOutcome::fail: return CaseOutcome::failure;
+    case result::CheckOutcome::skipped: return CaseOutcome::skipped;
     default: return CaseOutcome::error;
   }
 }
 
 }  // namespace
 
-std::string render_junit(const result::Comparison& comparison) {
+std::string render_junit(const result::Comparison& comparison, const result::Verdict& verdict) {
   const PointNames names = compared_point_names(comparison);
   std::vector<TestCase> cases;
   for (const result::PointComparison& point : comparison.points) {
@@ -69,37 +79,30 @@ std::string render_junit(const result::Comparison& comparison) {
                        point.failure});
     }
     for (const result::FigureComparison& entry : point.figures) {
-      cases.push_back({group, entry.figure.key(), case_outcome_of(entry.verdict),
-                       fmt::format("{}: {}{}", name_of(entry.verdict), change_text(entry),
+      cases.push_back({group, entry.figure.key(), case_outcome_of(entry.change),
+                       fmt::format("{}: {}{}", name_of(entry.change), change_text(entry),
                                    entry.lacks_repetitions() ? ", with too few repetitions" : "")});
     }
   }
-  if (comparison.figure_count() == 0) {
-    cases.push_back({"compare", "figures", CaseOutcome::error, "no point was measured in both"});
-  }
+  cases.push_back(case_of(verdict));
   return render_suite("rdmascope compare", cases);
 }
 
 std::string render_junit(const result::Document& document) {
-  const Json plan = document.tool.value("plan", Json::object());
+  const result::Checks plan = document.tool.plan.value_or(result::Checks{"rdmascope run"});
   std::vector<TestCase> cases;
   std::map<std::string, size_t> seen;
-  for (const Json& check : plan.value("checks", Json::array())) {
-    const std::string word = check.value("outcome", "");
-    TestCase test{check.value("run", ""), check.value("check", ""),
-                  case_outcome_of(outcome_named(word)),
-                  join_names({word, what_was_found(check), check.value("at", ""),
-                              check.value("reason", "")})};
+  for (const result::Check& check : plan.checks) {
+    TestCase test{check.run, check.check, case_outcome_of(check.outcome),
+                  join_names({std::string(name_of(check.outcome)), what_was_found(check),
+                              check.at.value_or(""), check.reason.value_or("")})};
     // CI systems drop a case whose names they have seen.
     if (const size_t ordinal = ++seen[test.group + '\n' + test.name]; ordinal > 1)
       test.name += fmt::format(" ({})", ordinal);
     cases.push_back(std::move(test));
   }
-  // A plan that skipped too much, or was cut short, has no failing check of its own.
-  const std::string verdict = plan.value("verdict", "not run");
-  if (case_outcome_of(outcome_named(verdict)) == CaseOutcome::error)
-    cases.push_back({"plan", "verdict", CaseOutcome::error, verdict});
-  return render_suite(plan.value("name", "rdmascope run"), cases);
+  if (document.verdict) cases.push_back(case_of(*document.verdict));
+  return render_suite(plan.name, cases);
 }
 
 }  // namespace rdmascope::report

@@ -1,5 +1,6 @@
 #include "report/live_output.h"
 
+#include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/views.h"
 #include "result/format.h"
@@ -10,6 +11,51 @@ namespace {
 constexpr size_t kMostWaitingLines = 4096;
 
 }  // namespace
+
+Outlet::Outlet(size_t most_waiting)
+    : most_waiting_(most_waiting), thread_([queue = queue_] { work_off(*queue); }) {}
+
+void Outlet::work_off(Queue& queue) {
+  std::unique_lock lock(queue.mutex);
+  while (true) {
+    queue.changed.wait(lock, [&] { return queue.is_closed || !queue.waiting.empty(); });
+    if (queue.waiting.empty()) break;
+    const Write write = std::move(queue.waiting.front());
+    queue.waiting.pop_front();
+    lock.unlock();
+    write();
+    lock.lock();
+    ++queue.written;
+    queue.changed.notify_all();
+  }
+  queue.has_ended = true;
+  queue.changed.notify_all();
+}
+
+void Outlet::push(Write write) {
+  const std::lock_guard lock(queue_->mutex);
+  if (queue_->waiting.size() == most_waiting_) queue_->waiting.pop_front();
+  queue_->waiting.push_back(std::move(write));
+  ++queue_->pushed;
+  queue_->changed.notify_all();
+}
+
+uint64_t Outlet::close() {
+  if (!thread_.joinable()) return 0;
+  Queue& queue = *queue_;
+  std::unique_lock lock(queue.mutex);
+  queue.is_closed = true;
+  queue.changed.notify_all();
+  for (const Deadline deadline = Deadline::after(10s); !queue.has_ended && !deadline.expired();) {
+    const uint64_t before = queue.written;
+    if (!queue.changed.wait_for(lock, 2s,
+                                [&] { return queue.has_ended || queue.written > before; }))
+      break;
+  }
+  queue.waiting.clear();
+  queue.has_ended ? thread_.join() : thread_.detach();
+  return queue.pushed - queue.written;
+}
 
 LiveOutput::LiveOutput(Progress& progress, OutputOptions output)
     : progress_(progress), output_(std::move(output)) {
@@ -23,7 +69,7 @@ LiveOutput::LiveOutput(Progress& progress, OutputOptions output)
     live_.emplace(kMostWaitingLines);
   }
   if (host::is_replaced_whole(output_.prometheus)) prometheus_.emplace(1);
-  progress.listen([this](const Json& notice) { take(notice); });
+  progress.listen([this](const Notice& notice) { take(notice); });
 }
 
 Outlet::Write LiveOutput::guarded(Outlet::Write write) const {
@@ -37,35 +83,33 @@ Outlet::Write LiveOutput::guarded(Outlet::Write write) const {
   };
 }
 
-void LiveOutput::take(Json notice) {
-  const bool is_interval = notice.contains("metrics");
-  if (terminal_ && (is_interval || notice.contains("text"))) {
+void LiveOutput::take(const Notice& notice) {
+  if (terminal_) {
     terminal_->push(guarded([notice, stream = output_.shows_tables() ? stdout : stderr] {
-      const std::string text =
-          notice.contains("text") ? notice.value("text", "") : render_interval(notice);
       ProgressLine::clear();
-      std::fputs(printable_lines(text + '\n').c_str(), stream);
-      std::fflush(stream);
+      print(notice.interval && notice.text.empty()
+                ? interval_view(*notice.interval, notice.is_of_several_ports)
+                : Line{notice.text},
+            stream);
     }));
   }
-  if (!is_interval) return;
-  for (const char* for_terminal : {"text", "is_one_of_several"}) notice.erase(for_terminal);
+  if (!notice.interval) return;
   const std::lock_guard lock(mutex_);
-  notice["result"] = finished_points_;
   if (live_) {
-    live_->push(guarded([line = notice, file = live_file_]() mutable {
-      line.update(Json(line["metrics"]));
+    live_->push(guarded([interval = *notice.interval, point = finished_points_, file = live_file_] {
+      Json line = encode(interval);
+      line["result"] = point;
+      line.update(encode(interval.metrics));
       file->write(line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
     }));
   }
   if (!prometheus_) return;
-  const std::string source = notice.value("device", "") + notice.value("thread", Json()).dump();
-  intervals_[source] = std::move(notice);
+  intervals_[{notice.interval->device, notice.interval->thread.value_or(0)}] = *notice.interval;
   refresh_prometheus();
 }
 
 void LiveOutput::refresh_prometheus() {
-  std::vector<Json> latest;
+  std::vector<Interval> latest;
   latest.reserve(intervals_.size());
   for (const auto& [source, interval] : intervals_) latest.push_back(interval);
   prometheus_.value().push(
@@ -76,21 +120,22 @@ void LiveOutput::refresh_prometheus() {
 
 // Between points, so that it disturbs none. The file grows with each, so a sweep of thousands of
 // short ones saves less often.
-void LiveOutput::save(const result::Document& document) {
+void LiveOutput::save(result::Document& document) {
+  document.unfinished = true;
+  const Finally goes_on([&] { document.unfinished = false; });
   const uint64_t start = Clock::now();
   const bool has_time = saving_ns_ <= nanoseconds(1s) + (start - started_) / 10;
   if (has_time && host::is_replaced_whole(output_.json)) {
     guarded([&] {
-      Json file = result::to_json(document);
-      file[result::kUnfinishedKey] = true;
-      host::write_file(output_.json, result::to_text(file));
+      judge::judge_as_it_stands(document, false, true);
+      host::write_file(output_.json, result::to_text(result::to_json(document)));
     })();
   }
   const std::lock_guard lock(mutex_);
   finished_points_ = document.results.size();
   intervals_.clear();
   if (has_time && prometheus_) {
-    prometheus_of_points_ = render_prometheus(document, /*is_finished=*/false);
+    prometheus_of_points_ = render_prometheus(document);
     refresh_prometheus();
   }
   saving_ns_ += Clock::now() - start;

@@ -1,107 +1,83 @@
-#include <fmt/format.h>
-
 #include "base/text.h"
-#include "base/units.h"
 #include "diagnosis/counter_meanings.h"
 #include "report/views.h"
-#include "result/ports.h"
-#include "result/timeline.h"
 
 namespace rdmascope::report {
 namespace {
 
-std::string words_in(const Json& gap, const char* key) {
-  const Json value = gap.value(key, Json());
-  return value.is_string() ? printable(value.get<std::string>()) : "-";
-}
-
-std::string time_in(const Json& figures, const char* key) {
-  const auto time = result::number_in(figures, key);
-  return time ? format_time(*time) : "-";
-}
-
 // The longest few, in their order.
-std::vector<Json> longest_of(std::vector<Json> gaps, size_t most) {
-  const auto by = [](const char* key) {
-    return [key](const Json& gap) { return gap[key].get<double>(); };
-  };
-  std::ranges::stable_sort(gaps, std::greater(), by("length_ns"));
+std::vector<result::Gap> longest_of(std::vector<result::Gap> gaps, size_t most) {
+  std::ranges::stable_sort(gaps, std::greater(), &result::Gap::length_ns);
   gaps.resize(std::min(gaps.size(), most));
-  std::ranges::stable_sort(gaps, {}, by("start_ns"));
+  std::ranges::stable_sort(gaps, {}, &result::Gap::start_ns);
   return gaps;
 }
 
-std::string heading_of(const Result& result, const result::Metric& count, const char* noun,
-                       const std::string& point, size_t shown) {
-  const auto all = static_cast<uint64_t>(std::clamp(result.find(count).value_or(0), 0.0, 1e18));
-  return printable_lines(
-      fmt::format("\n{}{}{}\n", format_count(all, noun), point.empty() ? "" : " (" + point + ")",
-                  all > shown ? fmt::format(", of which these are the {} longest", shown) : ""));
+Blocks with_heading(const TextTable& table, double count, const char* noun,
+                    const std::string& point) {
+  const size_t shown = table.rows.size() - 1;
+  if (shown == 0) return {};
+  const auto all = static_cast<uint64_t>(std::clamp(count, 0.0, 1e18));
+  return Line() +
+         Line{fmt::format(
+             "{}{}{}", format_count(all, noun), point.empty() ? "" : " (" + point + ")",
+             all > shown ? fmt::format(", of which these are the {} longest", shown) : "")} +
+         table;
 }
 
-std::string render_outages(const Result& result, const std::string& point, const Style& style) {
-  const std::vector<Json> outages = longest_of(gaps_in(result, result::kOutages), 20);
-  if (outages.empty()) return "";
-  TextTable table({"start", "seen by", "length", "down", "connecting again"}, 2);
-  for (const Json& outage : outages) {
-    table.add({words_in(outage, "start"), words_in(outage, "side"), time_in(outage, "length_ns"),
-               outage.contains("down_ns") ? time_in(outage, "down_ns") : "to the end",
-               time_in(outage, "reconnect_ns")});
+Blocks gaps_of(const Result& result, const std::string& point) {
+  TextTable outages({"start", "seen by", "length", "down", "connecting again"}, 2);
+  for (const result::Gap& outage : longest_of(result.details.outages, 20)) {
+    outages.add({outage.start, outage.side.value_or("-"), format_time(outage.length_ns),
+                 outage.down_ns ? time_text(outage.down_ns) : "to the end",
+                 time_text(outage.reconnect_ns)});
   }
-  return heading_of(result, result::kOutages, "outage", point, outages.size()) +
-         table.render(style);
-}
-
-std::string render_stalls(const Result& result, const std::string& point, const Style& style) {
-  const std::vector<Json> stalls = longest_of(gaps_in(result, result::kStalls), 5);
-  if (stalls.empty()) return "";
-  TextTable table({"start", "without a message for"});
-  for (const Json& stall : stalls)
-    table.add({words_in(stall, "start"), time_in(stall, "length_ns")});
-  return heading_of(result, result::kStalls, "stall", point, stalls.size()) + table.render(style);
+  TextTable stalls({"start", "without a message for"});
+  for (const result::Gap& stall : longest_of(result.details.stalls, 5))
+    stalls.add({stall.start, format_time(stall.length_ns)});
+  return with_heading(outages, result.find(result::kOutages).value_or(0), "outage", point) +
+         with_heading(stalls, result.find(result::kStalls).value_or(0), "stall", point);
 }
 
 }  // namespace
 
-std::string troubles_text(const Json& counters) {
-  std::vector<std::string> listed;
-  for (const auto& side : counters.items()) {
-    for (const auto& [name, count] : diagnosis::troubles_among(side.value().get<host::Counters>()))
-      listed.push_back(fmt::format("{} {} +{}", side.key(), name, format_count(count)));
+std::string troubles_text(const result::CountersBySide& counters) {
+  Row listed;
+  for (const auto& [side, moved] : counters) {
+    for (const auto& [name, count] : diagnosis::troubles_among(moved))
+      listed.push_back(fmt::format("{} {} +{}", side, name, format_count(count)));
   }
   return join_names(listed);
 }
 
-std::string render_interval(const Json& notice) {
-  const Json& metrics = notice.at("metrics");
-  std::string line = fmt::format("{:>9.2f} s", notice.value("end_ns", 0.0) / 1e9);
-  if (notice.contains("is_one_of_several"))
-    line += fmt::format("  {:<10}", notice.value("device", ""));
-  if (const auto rate = result::number_in(metrics, "bytes_per_second"))
-    line += fmt::format("  {:>12}", figure_text(Unit::bytes_per_second, *rate));
-  const auto rate = result::number_in(metrics, "messages_per_second");
-  line += fmt::format("  {:>11} messages/s", rate ? format_number(*rate) : "-");
-  for (const std::string name : {"p50", "p99", "max"}) {
-    if (const auto time = result::number_in(metrics, name + "_ns"))
-      line += fmt::format("  {} {:>7}", name, format_time(*time));
+Line interval_view(const Interval& interval, bool names_port) {
+  const IntervalFigures& figures = interval.metrics;
+  std::string line = fmt::format("{:>9.2f} s", static_cast<double>(interval.end_ns) / 1e9);
+  if (names_port) line += fmt::format("  {:<10}", interval.device);
+  if (figures.bytes_per_second)
+    line += fmt::format("  {:>12}", figure_text(Unit::bytes_per_second, *figures.bytes_per_second));
+  line +=
+      fmt::format("  {:>11} messages/s",
+                  figures.messages_per_second ? format_number(*figures.messages_per_second) : "-");
+  for (const auto& [name, time] :
+       {std::pair{"p50", figures.p50_ns}, {"p99", figures.p99_ns}, {"max", figures.max_ns}}) {
+    if (time) line += fmt::format("  {} {:>7}", name, format_time(*time));
   }
-  const std::string remarks = join_names({notice.value("is_down", false) ? "down" : "",
-                                          troubles_text(notice.value("counters", Json::object()))});
-  return remarks.empty() ? line : line + "  " + remarks;
+  const std::string remarks =
+      join_names({interval.is_down == true ? "down" : "",
+                  interval.counters ? troubles_text(*interval.counters) : ""});
+  return {remarks.empty() ? line : line + "  " + remarks};
 }
 
-std::string render_gaps(Results results, const Style& style) {
+Blocks gaps_view(Results results) {
   const PointNames names(results);
-  std::string text;
+  Blocks blocks;
   for (const Result& whole : results) {
-    const auto add = [&](const Result& result, const std::string& port) {
-      const std::string point = join_names({names.parameters(whole), port});
-      text += render_outages(result, point, style) + render_stalls(result, point, style);
-    };
-    if (!result::has_ports(whole)) add(whole, "");
-    for (const result::PortResult& port : result::ports_in(whole)) add(port.result, port.device);
+    if (!result::has_ports(whole)) blocks += gaps_of(whole, names.parameters(whole));
+    for (const result::PortResult& port : result::ports_in(whole))
+      blocks += gaps_of(port.result, join_names({names.parameters(whole), port.device}));
   }
-  return text;
+  return blocks;
 }
 
 }  // namespace rdmascope::report

@@ -1,38 +1,144 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <map>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "benchmarks/connect/metrics.h"
-#include "mesh/metrics.h"
-#include "report/mesh_matrix.h"
-#include "report/schemas.h"
+#include "catalog/schemas.h"
 #include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
 
-constexpr size_t kCulpritsShown = 10;
+constexpr size_t kWidestMatrix = 10;
+constexpr size_t kMostRailsShown = 8;
+constexpr size_t kMeshRowsShown = 10;
+
+std::string caption_of(const std::string& figure) {
+  for (const result::Declaration* declared : all_declarations()) {
+    if (declared->mesh && declared->matrix_figure() == figure)
+      return std::string(declared->mesh->caption);
+  }
+  return figure;
+}
+
+/// A matrix as a table, in one unit.
+class MatrixTable : MeshMatrix {
+ public:
+  explicit MatrixTable(const Result& result) : MeshMatrix(result) {
+    for (const auto& [from, to, value] : cells) values_[{from, to}] = value;
+  }
+
+  Blocks view() const {
+    if (values_.empty()) return {};
+    const auto is_small = [](const Rail& rail) { return rail.endpoints.size() <= kWidestMatrix; };
+    if (rails.size() > kMostRailsShown || !std::ranges::all_of(rails, is_small))
+      return Line() + worst_endpoints();
+    Blocks blocks;
+    for (const Rail& rail : rails) blocks += Line() + by_pair(rail);
+    return blocks;
+  }
+
+ private:
+  Blocks by_pair(const Rail& rail) const {
+    Row headings{fmt::format("{} \\ {}", from_role, to_role)};
+    for (const size_t to : rail.endpoints) headings.push_back(fmt::format("[{}]", to));
+    TextTable table(headings);
+    for (const size_t from : rail.endpoints) {
+      Row row{fmt::format("[{}] {}", from, names[from])};
+      for (const size_t to : rail.endpoints) {
+        const auto cell = values_.find({from, to});
+        row.push_back(cell == values_.end() ? "-" : text_of(cell->second));
+      }
+      table.add(row);
+    }
+    return Line{title_of(rail)} + table;
+  }
+
+  Blocks worst_endpoints() const {
+    struct Flows {
+      size_t endpoint = 0;
+      size_t failed = 0;
+      std::vector<double> figures;  // the worst first
+      std::array<std::vector<double>, 2> by_role;
+      double least_merit = std::numeric_limits<double>::max();
+
+      std::optional<double> at(size_t halves) const {
+        if (figures.empty()) return {};
+        return figures[(figures.size() - 1) * halves / 2];
+      }
+    };
+    std::vector<Flows> all(names.size());
+    for (const auto& [pair, value] : values_) {
+      for (const size_t endpoint : {pair.first, pair.second}) {
+        all[endpoint].endpoint = endpoint;
+        if (value) all[endpoint].figures.push_back(*value);
+        if (value > 0.0) all[endpoint].by_role[endpoint == pair.first ? 0 : 1].push_back(*value);
+        if (!value) ++all[endpoint].failed;
+      }
+    }
+    std::erase_if(all,
+                  [](const Flows& flows) { return flows.figures.empty() && flows.failed == 0; });
+    const auto merit = [&](double value) { return higher_is_better ? value : -value; };
+    // Not by the median: where half of the hosts are slow, a sound one's median is slow too.
+    for (Flows& flows : all) {
+      std::ranges::sort(flows.figures, {}, merit);
+      for (const std::vector<double>& figures : flows.by_role) {
+        if (figures.empty()) continue;
+        flows.least_merit = std::min(flows.least_merit, merit(stats::geometric_mean(figures)));
+      }
+    }
+    std::ranges::stable_sort(all, {}, [](const Flows& flows) {
+      return std::pair(SIZE_MAX - flows.failed, flows.least_merit);
+    });
+    all.resize(std::min(all.size(), kMeshRowsShown));
+
+    const auto mean_of = [&](const std::vector<double>& figures) {
+      return figures.empty() ? "-" : text_of(stats::geometric_mean(figures));
+    };
+    TextTable table({"endpoint", "flows", "failed", "worst", "median", "best",
+                     fmt::format("as {}", from_role), fmt::format("as {}", to_role)});
+    for (const Flows& flows : all) {
+      table.add({names[flows.endpoint], format_count(flows.figures.size() + flows.failed),
+                 format_count(flows.failed), text_of(flows.at(0)), text_of(flows.at(1)),
+                 text_of(flows.at(2)), mean_of(flows.by_role[0]), mean_of(flows.by_role[1])});
+    }
+    return Line{caption + " of the worst endpoints; --json has every pair"} + table;
+  }
+
+  std::map<std::pair<size_t, size_t>, std::optional<double>> values_;
+};
+
+std::vector<MeshMatrix::Rail> rails_in(const result::Details& details) {
+  std::vector<MeshMatrix::Rail> rails(details.rails.empty() ? 1 : 0);
+  for (const result::MeshRail& rail : details.rails) rails.push_back({rail.name});
+  std::map<std::string, size_t> first_of_host;
+  for (size_t index = 0; const result::MeshEndpoint& endpoint : details.endpoints) {
+    first_of_host.emplace(endpoint.host, index);
+    const size_t rail = details.rails.empty() ? 0 : endpoint.rail.value_or(UINT32_MAX);
+    if (rail < rails.size()) rails[rail].endpoints.push_back(index);
+    ++index;
+  }
+  std::erase_if(rails, [](const MeshMatrix::Rail& rail) { return rail.endpoints.empty(); });
+  for (MeshMatrix::Rail& rail : rails) {
+    std::ranges::stable_sort(
+        rail.endpoints, {}, [&](size_t one) { return first_of_host[details.endpoints[one].host]; });
+  }
+  return rails;
+}
 
 std::string mesh_heading(const Result& result, const std::vector<std::string>& varying) {
   std::string text = fmt::format("mesh of {}, {}", parameter_text(result, "benchmark"),
                                  parameter_text(result, "pattern"));
   for (const std::string& key : varying) text += ", " + key + " " + parameter_text(result, key);
   if (result.repetition > 0) text += fmt::format(", repetition {}", result.repetition + 1);
-  return printable(text);
+  return text;
 }
 
 std::string mesh_totals(const Result& result) {
   std::string text =
-      fmt::format("{}, {} in {}", format_count(result.count(mesh::kEndpoints), "endpoint"),
-                  format_count(result.count(mesh::kFlows), "flow"),
-                  format_count(result.count(mesh::kRounds), "round"));
-  if (const size_t rails = result.details.value("rails", Json::array()).size(); rails > 1)
+      fmt::format("{}, {} in {}", format_count(result.count(result::kEndpoints), "endpoint"),
+                  format_count(result.count(result::kFlows), "flow"),
+                  format_count(result.count(result::kRounds), "round"));
+  if (const size_t rails = result.details.rails.size(); rails > 1)
     text += " on " + format_count(rails, "rail");
-  const uint64_t failed = result.count(mesh::kFailedFlows);
-  const uint64_t skipped = result.count(mesh::kSkippedFlows);
+  const uint64_t failed = result.count(result::kFailedFlows);
+  const uint64_t skipped = result.count(result::kSkippedFlows);
   if (failed > 0) text += ", " + format_count(failed) + " failed";
   if (skipped > 0) text += ", " + format_count(skipped) + " not run";
   const result::MatrixCell cell = schema_of(result).measured->mesh.value_or(result::MatrixCell());
@@ -41,102 +147,69 @@ std::string mesh_totals(const Result& result) {
                 ? fmt::format("; {} {} in all", format_number(rate), cell.caption)
                 : fmt::format("; {} in all", figure_text(cell.metric->unit, rate));
   }
-  return text + '\n';
+  return text;
 }
 
-std::string mesh_steps(const Result& result, const Style& style) {
-  if (result.steps.empty()) return "";
-  std::string text = '\n' + render_steps(result, "all flows", style);
+Blocks merged_steps_view(const Result& result) {
+  if (result.steps.empty()) return {};
+  Blocks blocks = Line() + steps_table(result, "all flows");
   if (result.find_step(benchmarks::connect::kFullConnect.name) != nullptr &&
-      parameter_text(result, "window") != "1") {
-    text += "A connection's times include its wait behind the others; --window 1 gives its own.\n";
-  }
-  return text;
-}
-
-// A flow that keeps its --rate has the same figure however much more it could do.
-bool is_held_to_a_rate(const Result& result, const MeshMatrix& matrix) {
-  return matrix.higher_is_better && result.parameters.contains("rate") &&
-         parameter_text(result, "rate") != "max";
-}
-
-std::string verdict_without_culprits(const Result& result) {
-  if (const uint64_t undecided = result.count(mesh::kUndecidedFlows); undecided > 0) {
-    return fmt::format("No verdict: {} looked slow, with too little evidence to name anybody.\n",
-                       format_count(undecided, "flow"));
-  }
-  if (result.status == Status::interrupted) return "No verdict: the mesh was interrupted.\n";
-  if (result.status != Status::ok)
-    return "Verdict: the mesh failed, and no single host or link explains it.\n";
-  const MeshMatrix matrix(result.details);
-  const auto has_contrast = [](const MeshMatrix::Rail& rail) { return rail.endpoints.size() > 2; };
-  if (matrix.cells.empty() ||
-      (matrix.rails.size() < 2 && !std::ranges::any_of(matrix.rails, has_contrast)))
-    return "Verdict: every flow worked. There is too little to compare their speeds.\n";
-  const bool is_screen = parameter_text(result, "pattern") == "screen";
-  std::string text = is_screen ? "Verdict: every flow worked. No host or port stands out.\n"
-                               : "Verdict: every flow worked. No host or link stands out.\n";
-  if (const uint64_t cleared = result.count(mesh::kClearedFlows); cleared > 0) {
-    text += format_count(cleared, "flow") +
-            (is_screen ? " looked slow between ports that did well with others; only --pattern "
-                         "pairs judges links.\n"
-                       : " looked slow at first, as shown, and did well when run again.\n");
-  }
-  if (is_held_to_a_rate(result, matrix))
-    text += "Under --rate, only a flow that falls far behind it would.\n";
-  return text;
-}
-
-std::string mesh_verdict(const Result& result, const Style& style) {
-  const Json culprits = result.details.value("culprits", Json::array());
-  if (culprits.empty()) return verdict_without_culprits(result);
-  const char* outcome = result.status == Status::ok
-                            ? "every flow worked, but not all are as fast as they should be"
-                        : result.status == Status::interrupted ? "the mesh was interrupted"
-                                                               : "the mesh failed";
-  std::string text =
-      fmt::format("Verdict: {}. {}:\n", outcome, format_count(culprits.size(), "culprit"));
-  for (size_t index = 0; index < std::min(culprits.size(), kCulpritsShown); ++index)
-    text += "  " + style.bold(wrap(printable(culprits[index].value("text", "")), 4)) + '\n';
-  if (culprits.size() > kCulpritsShown)
-    text += fmt::format("  and {} more, in --json\n", culprits.size() - kCulpritsShown);
-  return text;
+      parameter_text(result, "window") != "1")
+    blocks +=
+        Line{"A connection's times include its wait behind the others; --window 1 gives its own."};
+  return blocks;
 }
 
 }  // namespace
 
-std::string render_mesh(Results results, const Style& style) {
-  const std::vector<std::string> varying = varying_parameters(results);
-  std::string text;
-  for (const Result& result : results) {
-    if (!text.empty()) text += '\n';
-    text += style.bold(mesh_heading(result, varying)) + '\n' + mesh_totals(result) +
-            mesh_steps(result, style) + render_matrix(result, style);
+MeshMatrix::MeshMatrix(const Result& result) {
+  const std::optional<result::Matrix>& matrix = result.details.matrix;
+  if (!matrix) return;
+  for (const result::MeshEndpoint& endpoint : result.details.endpoints) {
+    names.push_back(endpoint.name);
+    hosts.push_back(endpoint.host);
   }
-  return text;
+  rails = rails_in(result.details);
+  unit = unit_of(matrix->figure);
+  higher_is_better = matrix->higher_is_better;
+  caption = caption_of(matrix->figure);
+  const result::Direction direction = decode<result::MeshShape>(result.parameters).direction();
+  double largest = 0;
+  for (auto [from, to, value] : matrix->cells) {
+    if (std::max(from, to) >= names.size()) continue;
+    if (direction == result::Direction::to_client) std::swap(from, to);
+    cells.push_back({from, to, value});
+    largest = std::max(largest, value.value_or(0));
+  }
+  if (unit == Unit::bytes_per_second) {
+    caption = largest >= 125e6 ? "Gb/s" : "Mb/s";
+    scale = largest >= 125e6 ? 8e-9 : 8e-6;
+  } else if (unit == Unit::nanoseconds) {
+    caption += largest >= 1e7 ? " in ms" : " in µs";
+    scale = largest >= 1e7 ? 1e-6 : 1e-3;
+  }
+  if (direction == result::Direction::both_ways) return;
+  from_role = "sender";
+  to_role = "receiver";
 }
 
-std::string render_mesh_verdicts(Results results, const Style& style) {
-  std::vector<Result> meshes;
-  std::vector<std::string> verdicts;
+std::string MeshMatrix::text_of(const std::optional<double>& value) const {
+  return value ? format_number(*value * scale) : "failed";
+}
+
+std::string MeshMatrix::title_of(const Rail& rail) const {
+  return caption + ", by pair" + (rails.size() > 1 ? ", on the rail " + rail.name : "");
+}
+
+Blocks mesh_view(Results results) {
+  const std::vector<std::string> varying = varying_parameters(results);
+  Blocks blocks;
   for (const Result& result : results) {
-    if (result.benchmark != mesh::kResultName) continue;
-    meshes.push_back({.parameters = result.parameters, .repetition = result.repetition});
-    verdicts.push_back(mesh_verdict(result, style));
+    if (!blocks.empty()) blocks += Line();
+    blocks += title(mesh_heading(result, varying)) + Line{mesh_totals(result)} +
+              merged_steps_view(result) + MatrixTable(result).view();
   }
-  std::map<std::string, size_t> counts;
-  for (const std::string& verdict : verdicts) ++counts[verdict];
-  const bool all_agree = counts.size() == 1;
-  const std::vector<std::string> varying = varying_parameters(meshes);
-  std::string text;
-  for (size_t index = 0; index < meshes.size(); ++index) {
-    const size_t count = std::exchange(counts[verdicts[index]], 0);
-    if (count == 0) continue;
-    const std::string more = count > 1 ? ", and " + format_count(count - 1, "other point") : "";
-    text += '\n' + (all_agree ? "" : mesh_heading(meshes[index], varying) + more + '\n') +
-            verdicts[index];
-  }
-  return text;
+  return blocks;
 }
 
 }  // namespace rdmascope::report

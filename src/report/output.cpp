@@ -9,33 +9,21 @@
 #include "diagnosis/explain.h"
 #include "host/files.h"
 #include "report/formats.h"
-#include "report/plan_view.h"
-#include "report/progress_line.h"
 #include "report/views.h"
 #include "result/format.h"
-#include "run/exit_code.h"
 
 namespace rdmascope::report {
 namespace {
 
-void print_problems(const result::Document& document, const OutputOptions& output, bool is_survey) {
-  const bool hides_unsupported =
-      is_survey && exit_code_of(document.results, Interrupt::never(), true) != kExitUnsupported;
+void print_problems(const result::Document& document, const OutputOptions& output,
+                    bool hides_unsupported) {
   std::vector<Result> problems;
   for (const Result& result : document.results) {
     if (hides_unsupported && result.status == Status::unsupported) continue;
     problems.push_back({.errors = result.errors, .warnings = result.warnings});
     if (output.quiet) problems.back().warnings.clear();
   }
-  std::fputs(render_problems(problems, style_for(STDERR_FILENO)).c_str(), stderr);
-}
-
-void print_checks(const result::Document& document, const OutputOptions& output) {
-  if (!document.tool.contains("plan") || (!output.shows_tables() && passes_its_plan(document)))
-    return;
-  std::FILE* stream = output.shows_tables() ? stdout : stderr;
-  std::fputs(('\n' + render_plan(document, style_for(fileno(stream)))).c_str(), stream);
-  std::fflush(stream);
+  print(problems_view(problems), stderr);
 }
 
 std::string render_folded_stacks(const result::Document& document, const std::string& path) {
@@ -45,14 +33,21 @@ std::string render_folded_stacks(const result::Document& document, const std::st
   return text;
 }
 
-std::vector<OutputFile> with_profiles(const result::Document& document,
-                                      std::vector<OutputFile> files) {
+void write_result_files(const result::Document& document, const OutputOptions& output) {
+  std::vector<OutputFile> files{
+      {output.json, [&] { return result::to_text(result::to_json(document)); }},
+      {output.csv,
+       [&] {
+         return render_csv(std::array{NamedRun{"", document}});
+       }},
+      {output.junit, [&] { return render_junit(document); }},
+      {output.prometheus, [&] { return render_prometheus(document); }}};
   for (const Result& result : document.results) {
-    const std::string path = result.parameters.value("profile", "");
+    const std::string path = parameter_text(result, "profile");
     if (std::ranges::count(files, path, &OutputFile::path) == 0)
       files.push_back({path, [&document, path] { return render_folded_stacks(document, path); }});
   }
-  return files;
+  write_files(files);
 }
 
 }  // namespace
@@ -99,45 +94,28 @@ void write_files(const std::vector<OutputFile>& files) {
   if (failure) throw Error(*failure);
 }
 
-DocumentSink sink_for(const OutputOptions& output) {
-  return [output](const result::Document& document) {
-    ProgressLine::clear();
-    publish(document, output);
-  };
-}
+void print_fault(const Fault& fault) { print(fault_view(diagnosis::explain(fault)), stderr); }
 
-void print_fault(const Fault& fault) {
-  std::fputs(render_fault(diagnosis::explain(fault), style_for(STDERR_FILENO)).c_str(), stderr);
-}
-
-void publish(const result::Document& document, const OutputOptions& output, bool is_survey) {
+void publish(const result::Document& document, const OutputOptions& output,
+             bool hides_unsupported) {
+  const result::Verdict verdict = document.verdict.value_or(result::Verdict());
   if (output.shows_tables()) {
-    const Style style = style_for(STDOUT_FILENO);
-    std::string text = render_tables(document.results, style);
-    if (output.histogram) text += render_histograms(document.results, style);
-    if (!text.empty()) text += '\n' + render_hosts(document.hosts);
-    std::fputs(text.c_str(), stdout);
-    std::fflush(stdout);
+    Blocks tables = tables_of(document.results);
+    if (output.histogram) tables += histograms_view(document.results);
+    if (!tables.empty()) print(tables + Line() + hosts_view(document.hosts), stdout);
   }
-  publish_files(document, output, is_survey);
+  print_problems(document, output,
+                 hides_unsupported && verdict.outcome != result::Outcome::unsupported);
+  if (output.shows_tables() || verdict.outcome != result::Outcome::pass) {
+    print(apart(checks_view(document)) + Line() + verdict_view(verdict, subject_of(document)),
+          output.shows_tables() ? stdout : stderr);
+  }
+  write_result_files(document, output);
 }
 
-void publish_files(const result::Document& document, const OutputOptions& output, bool is_survey) {
-  print_problems(document, output, is_survey);
-  if (output.shows_tables()) {
-    std::fputs(render_mesh_verdicts(document.results, style_for(STDOUT_FILENO)).c_str(), stdout);
-    std::fflush(stdout);
-  }
-  print_checks(document, output);
-  write_files(with_profiles(
-      document,
-      {{output.json, [&] { return result::to_text(result::to_json(document)); }},
-       {output.csv,
-        [&] {
-          return render_csv(std::array{NamedRun{"", document}});
-        }},
-       {output.junit, [&] { return render_junit(document); }},
-       {output.prometheus, [&] { return render_prometheus(document, /*is_finished=*/true); }}}));
+void publish_files(const result::Document& document, const OutputOptions& output) {
+  print_problems(document, output, false);
+  write_result_files(document, output);
 }
 
 }  // namespace rdmascope::report

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "options/table.h"
-#include "result/result.h"
-#include "run/result_sink.h"
+#include "result/document.h"
 
 namespace rdmascope::report {
 
@@ -48,9 +47,6 @@ struct LiveOption {
   }
 };
 
-/// Publishes from under a progress line that will never end by itself.
-DocumentSink sink_for(const OutputOptions& output);
-
 /// A file to write, if it has a path; "-" is standard output.
 struct OutputFile {
   std::string path;
@@ -67,11 +63,12 @@ void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
 /// For a fault outside any result.
 void print_fault(const Fault& fault);
 
-/// Prints the tables on standard output, then does as publish_files.
-void publish(const result::Document& document, const OutputOptions& output, bool is_survey = false);
-/// Prints warnings and errors on standard error, then a mesh's verdict and a plan's checks, and
-/// writes the files. A survey's unsupported points are its findings, not errors.
-void publish_files(const result::Document& document, const OutputOptions& output,
-                   bool is_survey = false);
+/// Prints the tables on standard output, the warnings and errors on standard error, then the checks
+/// and the verdict, and writes the files. With `hides_unsupported`, what was skipped is no error,
+/// unless it decides the verdict.
+void publish(const result::Document& document, const OutputOptions& output,
+             bool hides_unsupported = false);
+/// For a stand-in, whose standard output is its old tool's: only the problems and the files.
+void publish_files(const result::Document& document, const OutputOptions& output);
 
 }  // namespace rdmascope::report

@@ -1,11 +1,5 @@
-#include <fmt/format.h>
-
-#include <map>
-
 #include "base/text.h"
-#include "base/units.h"
 #include "profile/recording.h"
-#include "report/formats.h"
 #include "report/views.h"
 
 namespace rdmascope::report {
@@ -15,77 +9,66 @@ namespace {
 constexpr double kSlowShare = 0.02;
 constexpr size_t kMostSlowSteps = 8;
 
-std::string share_text(double part, double whole) {
-  return whole > 0 ? fmt::format("{:.0f}%", 100 * part / whole) : "-";
+std::string share_text(std::optional<uint64_t> part, uint64_t whole) {
+  if (!part || whole == 0) return "-";
+  return fmt::format("{:.0f}%", 100 * static_cast<double>(*part) / static_cast<double>(whole));
 }
 
-void add_top_functions(TextTable& table, TextTable::Row first, const Json& entry) {
-  const double samples = entry.value("samples", 0.0);
-  first.push_back(format_count(entry.value("samples", uint64_t{0})));
-  const Json top = entry.value("top", Json::array());
-  for (size_t rank = 0; rank < std::max<size_t>(top.size(), 1); ++rank) {
-    std::string function = top.empty() ? "-" : top[rank].value("function", "");
+void add_top_functions(TextTable& table, Row first, const result::ProfiledStep& step) {
+  first.push_back(format_count(step.samples));
+  if (step.top.empty()) table.add(Row{first[0], "-"} + Row(first.begin() + 1, first.end()));
+  for (auto [function, samples] : step.top) {
     if (function.ends_with(profile::kKernelMark))
       function.resize(function.size() - profile::kKernelMark.size());
-    if (!top.empty())
-      function =
-          fmt::format("{:>4} {}", share_text(top[rank].value("samples", 0.0), samples), function);
-    table.add(TextTable::Row{first[0], function} + TextTable::Row(first.begin() + 1, first.end()));
-    first = TextTable::Row(first.size());
+    table.add(Row{first[0], fmt::format("{:>4} {}", share_text(samples, step.samples), function)} +
+              Row(first.begin() + 1, first.end()));
+    first = Row(first.size());
   }
 }
 
-std::string render_one_profile(const Json& profile, const Style& style) {
-  std::vector<Json> steps = profile.value("steps", std::vector<Json>());
-  const auto time_of = [](const Json& step) { return step.value("time_ns", 0.0); };
-  std::ranges::stable_sort(steps, std::greater(), time_of);
+TextTable profile_table(result::Profile profile) {
+  std::ranges::stable_sort(profile.steps, std::greater(), &result::ProfiledStep::time_ns);
   double all = 0;
-  for (const Json& step : steps) all += time_of(step);
-  steps.resize(std::min(steps.size(), kMostSlowSteps));
+  for (const result::ProfiledStep& step : profile.steps)
+    all += static_cast<double>(step.time_ns.value_or(0));
+  profile.steps.resize(std::min(profile.steps.size(), kMostSlowSteps));
   TextTable table({"step", "where its samples fell", "time", "asleep", "preempted", "samples"}, 2);
-  for (const Json& step : steps) {
-    const double time = time_of(step);
-    const auto share = [&](const char* key) {
-      return step.contains(key) ? share_text(step.value(key, 0.0), time) : "-";
-    };
-    if (time >= kSlowShare * all)
-      add_top_functions(
-          table,
-          {step.value("name", ""), format_time(time), share("asleep_ns"), share("preempted_ns")},
-          step);
+  for (const result::ProfiledStep& step : profile.steps) {
+    const uint64_t time = step.time_ns.value_or(0);
+    if (static_cast<double>(time) < kSlowShare * all) continue;
+    add_top_functions(table,
+                      {step.name, format_time(time), share_text(step.asleep_ns, time),
+                       share_text(step.preempted_ns, time)},
+                      step);
   }
-  const Json workers = profile.value("workers", Json::object());
-  if (const double samples = workers.value("samples", 0.0); samples > 0) {
+  if (const auto& workers = profile.workers; workers && workers->samples > 0) {
     table.add_gap();
-    add_top_functions(
-        table, {"kernel workers", format_time(samples * profile.value("period_ns", 0.0)), "", ""},
-        workers);
+    add_top_functions(table,
+                      {"kernel workers", format_time(workers->samples * profile.period_ns), "", ""},
+                      *workers);
   }
-  return table.render(style);
+  return table;
 }
 
 }  // namespace
 
-std::string render_profiles(Results results, const Style& style) {
+Blocks profiles_view(Results results) {
   const PointNames names(results);
-  std::string text;
+  Blocks blocks;
   for (const Result& result : results) {
-    if (!result.details.contains("profile")) continue;
-    text += '\n' +
-            style.bold(
-                paragraph(join_names({"profile of the slow steps", names.parameters(result)}), 0)) +
-            render_one_profile(result.details["profile"], style);
+    if (!result.details.profile) continue;
+    blocks += Line() + title(join_names({"profile of the slow steps", names.parameters(result)})) +
+              profile_table(*result.details.profile);
   }
-  return text;
+  return blocks;
 }
 
 std::map<std::string, uint64_t> folded_stacks_of(Results results, const std::string& path) {
   std::map<std::string, uint64_t> stacks;
   for (const Result& result : results) {
-    if (!result.details.contains("profile") ||
-        (!path.empty() && result.parameters.value("profile", "") != path))
+    if (!result.details.profile || (!path.empty() && parameter_text(result, "profile") != path))
       continue;
-    for (const std::string line : result.details["profile"].value("stacks", Json::array())) {
+    for (const std::string& line : result.details.profile->stacks) {
       const size_t space = std::min(line.rfind(' '), line.size());
       stacks[line.substr(0, space)] += parse_plain<uint32_t>(trim(line.substr(space))).value_or(0);
     }

@@ -6,8 +6,7 @@
 
 #include "base/text.h"
 #include "report/formats.h"
-#include "report/plan_view.h"
-#include "result/ports.h"
+#include "report/views.h"
 
 namespace rdmascope::report {
 namespace {
@@ -67,11 +66,12 @@ class Families {
     add_part("_sum", labels, static_cast<double>(step.samples.sum) / 1e9);
     add_part("_count", labels, static_cast<double>(step.samples.count));
   }
-  void add_counters(const std::string& prefix, const Json& counters, const Labels& labels) {
-    for (const auto& side : counters.items()) {
-      for (const auto& counter : side.value().items()) {
+  void add_counters(const std::string& prefix, const result::CountersBySide& counters,
+                    const Labels& labels) {
+    for (const auto& [side, moved] : counters) {
+      for (const auto& [name, count] : moved) {
         add(prefix + "port_events", "How far one of a port's counters moved.",
-            with(labels, {{"side", side.key()}, {"event", counter.key()}}), counter.value());
+            with(labels, {{"side", side}, {"event", name}}), static_cast<double>(count));
       }
     }
   }
@@ -127,23 +127,29 @@ void add_result(Families& families, const Result& result, const Labels& labels) 
     if (step.samples.count > 0) families.add_step(step, labels);
   }
   families.add_counters("", result.counters, labels);
-  for (const Json& culprit : result.details.value("culprits", Json::array())) {
-    const auto names = culprit.value("names", std::vector<std::string>());
+  for (const result::Finding& culprit : result.details.culprits) {
     families.add("culprit", "1 for each host, port or pair that the run blames.",
-                 with(labels, {{"names", fmt::format("{}", fmt::join(names, " "))},
-                               {"problem", culprit.value("problem", "")}}),
+                 with(labels, {{"names", fmt::format("{}", fmt::join(culprit.names, " "))},
+                               {"problem", std::string(name_of(culprit.problem))}}),
                  1);
   }
 }
 
 }  // namespace
 
-std::string render_prometheus(const result::Document& document, bool is_finished) {
+std::string render_prometheus(const result::Document& document) {
   Families families;
-  families.add("finished", "0 while the run lasts, or if it was killed.", {}, is_finished ? 1 : 0);
-  if (document.tool.contains("plan")) {
+  families.add("finished", "0 while the run lasts, or if it was killed.", {},
+               document.unfinished ? 0 : 1);
+  const result::Outcome outcome = document.verdict.value_or(result::Verdict()).outcome;
+  for (const std::string name : names_of(outcome)) {
+    if (document.unfinished) break;
+    families.add("verdict", "1 for the outcome of the run, and 0 for the others.",
+                 {{"outcome", name}}, name == name_of(outcome) ? 1 : 0);
+  }
+  if (document.tool.plan) {
     families.add("checks_passed", "1 if the plan's checks, or --expect, passed.", {},
-                 passes_its_plan(document) ? 1 : 0);
+                 outcome == result::Outcome::pass ? 1 : 0);
   }
   const PointNames names(document.results);
   for (const Result& result : document.results) {
@@ -159,15 +165,16 @@ std::string render_prometheus(const result::Document& document, bool is_finished
   return families.text();
 }
 
-std::string render_prometheus_intervals(std::span<const Json> intervals) {
+std::string render_prometheus_intervals(std::span<const Interval> intervals) {
   Families families;
-  for (const Json& interval : intervals) {
-    const Labels labels = labels_of(interval, {"thread"});
-    for (const auto& metric : interval.at("metrics").items())
+  for (const Interval& interval : intervals) {
+    const Labels labels = labels_of(encode(interval), {"thread"});
+    const Json figures = encode(interval.metrics);
+    for (const auto& metric : figures.items())
       families.add_metric("interval_", metric.key(), labels, metric.value());
     families.add("interval_down", "1 if the latest interval ended in an outage.", labels,
-                 interval.value("is_down", false) ? 1 : 0);
-    families.add_counters("interval_", interval.value("counters", Json::object()), labels);
+                 interval.is_down == true ? 1 : 0);
+    if (interval.counters) families.add_counters("interval_", *interval.counters, labels);
   }
   return families.text();
 }

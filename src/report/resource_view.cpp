@@ -1,35 +1,31 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <map>
-#include <set>
-
 #include "base/text.h"
-#include "base/units.h"
+#include "benchmarks/registration/metrics.h"
 #include "benchmarks/resource/metrics.h"
 #include "report/views.h"
 
 namespace rdmascope::report {
+
+// The views of resource and of registration.
 namespace {
 
 namespace resource = benchmarks::resource;
-using ResourceRows = std::vector<TextTable::Row>;
+using ResourceRows = std::vector<Row>;
 
 std::vector<std::string> resource_label_keys(Results results) {
   std::vector<std::string> keys{"kind"};
   for (const std::string& key : varying_parameters(results)) result::add_once(keys, key);
-  const auto has_size = [](const auto& result) { return result.parameters.contains("size"); };
+  const auto has_size = [](const auto& result) { return !parameter_text(result, "size").empty(); };
   if (std::ranges::any_of(results, has_size)) result::add_once(keys, std::string("size"));
   return keys;
 }
 
 std::string resource_title(const Result& result, const std::vector<std::string>& keys) {
-  std::string title = printable(parameter_text(result, "kind"));
+  std::string text = parameter_text(result, "kind");
   for (const std::string& key : keys) {
-    const std::string value = printable(parameter_text(result, key));
-    if (key != "kind" && !value.empty()) title += fmt::format(", {} {}", key, value);
+    const std::string value = parameter_text(result, key);
+    if (key != "kind" && !value.empty()) text += fmt::format(", {} {}", key, value);
   }
-  return title;
+  return text;
 }
 
 /// Finds for a result the like one with the fewest threads.
@@ -61,11 +57,11 @@ class FewestThreads {
 void drop_resource_column(ResourceRows& rows, const std::string& heading) {
   const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
   if (column == std::ssize(rows.front())) return;
-  for (TextTable::Row& row : rows) row.erase(row.begin() + column);
+  for (Row& row : rows) row.erase(row.begin() + column);
 }
 
 // Leaves out the columns that say nothing, then the least wanted ones until the rest fit.
-std::string render_fitted(ResourceRows rows, size_t text_columns, const Style& style) {
+TextTable fitted_table(ResourceRows rows, size_t text_columns) {
   constexpr size_t kWidth = 100;
   for (size_t column = rows.front().size(); column-- > text_columns;) {
     const auto is_blank = [&](const auto& row) {
@@ -75,21 +71,19 @@ std::string render_fitted(ResourceRows rows, size_t text_columns, const Style& s
       drop_resource_column(rows, std::string(rows.front()[column]));
     }
   }
-  const auto render = [&](const Style& chosen) {
+  const auto whole = [&] {
     TextTable table(rows.front(), text_columns);
     std::for_each(rows.begin() + 1, rows.end(), [&](const auto& row) { table.add(row); });
-    return table.render(chosen);
+    return table;
   };
   for (const char* spare : {"p90", "p99.9", "p99", "max"}) {
-    const std::string text = render({});
-    if (display_width(text.substr(0, text.find('\n'))) > kWidth) drop_resource_column(rows, spare);
+    // The gaps between the columns can shrink by one each.
+    if (whole().width() - (rows.front().size() - 1) > kWidth) drop_resource_column(rows, spare);
   }
-  return render(style);
+  return whole();
 }
 
-std::string render_costs(Results results, const std::vector<std::string>& keys,
-                         const Style& style) {
-  using Row = TextTable::Row;
+Blocks costs_view(Results results, const std::vector<std::string>& keys) {
   const bool sweeps_threads = std::ranges::count(keys, "threads") > 0;
   const FewestThreads fewest(results);
   Row headings = keys;
@@ -111,74 +105,92 @@ std::string render_costs(Results results, const std::vector<std::string>& keys,
       labels = Row(keys.size());
     }
   }
-  return rows.size() == 1 ? "" : render_fitted(std::move(rows), keys.size() + 1, style);
+  return rows.size() == 1 ? Blocks() : fitted_table(std::move(rows), keys.size() + 1);
 }
 
-std::string render_population(const Result& result, const Style& style) {
+Blocks population_view(const Result& result) {
   // Up to 100 objects make three bands, which show no trend yet.
   constexpr size_t kFewestBands = 4;
-  const Json bands = result.details.value("population", Json::array());
-  if (bands.size() < kFewestBands) return "";
+  if (result.details.population.size() < kFewestBands) return {};
   TextTable table({"objects alive", "create p50", "mean", "destroy p50", "mean"});
-  for (const Json& band : bands) {
-    TextTable::Row row{format_count(band.value("first", uint64_t{0})) + " to " +
-                       format_count(band.value("last", uint64_t{0}))};
-    for (const char* step : {"create", "destroy"}) {
-      const Json summary = band.value(step, Json::object());
-      for (const char* figure : {"p50_ns", "mean_ns"}) {
-        row.push_back(summary.contains(figure) ? format_time(summary.value(figure, 0.0)) : "-");
-      }
-    }
-    table.add(std::move(row));
+  for (const auto& [first, last, create, destroy] : result.details.population) {
+    table.add({format_count(first) + " to " + format_count(last), time_text(create.p50_ns),
+               time_text(create.mean_ns), time_text(destroy.p50_ns), time_text(destroy.mean_ns)});
   }
-  return table.render(style);
+  return table;
 }
 
-std::string render_findings(const Result& result) {
-  std::string text;
-  if (result.status == Status::ok && result.details.contains("limit")) {
-    const Json& limit = result.details["limit"];
-    text += fmt::format("ceiling: {}, set by {}\n  cause:  {}\n  remedy: {}\n",
-                        format_count(result.count(resource::kCeiling)),
-                        printable(limit.value("name", "")), printable(limit.value("cause", "")),
-                        printable(limit.value("remedy", "")));
+Blocks ceiling_view(const Result& result) {
+  Blocks blocks;
+  if (const auto& limit = result.details.limit; limit && result.status == Status::ok) {
+    blocks += Line{fmt::format("ceiling: {}, set by {}",
+                               format_count(result.count(resource::kCeiling)), limit->name)} +
+              Line{"  cause:  " + limit->cause} + Line{"  remedy: " + limit->remedy};
   }
-  if (result.has(resource::kLeaked)) {
-    text += fmt::format("leaked after the crash: {}\n",
-                        format_count(result.count(resource::kLeaked), "object"));
-  }
-  return text;
+  if (result.has(resource::kLeaked))
+    blocks +=
+        Line{"leaked after the crash: " + format_count(result.count(resource::kLeaked), "object")};
+  return blocks;
 }
 
-std::string render_unsupported(Results results) {
-  std::string text;
+Blocks unsupported_view(Results results) {
+  Blocks blocks;
   std::set<std::string> said;
   for (const Result& result : results) {
     if (result.status != Status::unsupported || result.errors.empty()) continue;
     const Fault& fault = result.errors.front();
     const bool says_it_all = fault.error_number == EOPNOTSUPP;
     const std::string reason = fault.headline() + (says_it_all ? "" : ": " + fault.cause);
-    const std::string line = fmt::format("  {:8} {}\n", printable(parameter_text(result, "kind")),
-                                         wrap(printable(reason), 11));
-    if (said.insert(line).second) text += line;
+    const std::string kind = fmt::format("  {:8}", parameter_text(result, "kind"));
+    if (said.insert(kind + reason).second) blocks += labelled(kind, Tone::plain, reason, 11);
   }
-  return text.empty() ? "" : "\nunsupported here:\n" + text;
+  return blocks.empty() ? blocks : Line() + Line{"unsupported here:"} + blocks;
+}
+
+Blocks copy_costs_view(const Result& result) {
+  namespace registration = benchmarks::registration;
+  if (result.details.sizes.empty()) return nothing_measured(result);
+  TextTable table({"size", "copy", "register and deregister", "cheaper"}, 0);
+  for (const auto& [size, copy, pin] : result.details.sizes)
+    table.add(
+        {format_size(size), format_time(copy), format_time(pin), pin < copy ? "register" : "copy"});
+  if (const auto size = result.find(registration::kBreakEven)) {
+    return table + Line() +
+           Line{"Registering each message's buffer is cheaper than copying it from " +
+                format_size(static_cast<uint64_t>(std::clamp(*size, 0.0, 1e18))) + " on."};
+  }
+  if (!result.has(registration::kCostRatio)) return table;
+  return table + Line() +
+         Line{fmt::format("Copying is still cheaper at {}, where registering costs {} as much.",
+                          format_size(result.details.sizes.back().size),
+                          factor_text(result, registration::kCostRatio))};
 }
 
 }  // namespace
 
-std::string render_resource(Results results, const Style& style) {
+Blocks resource_view(Results results) {
   const std::vector<std::string> keys = resource_label_keys(results);
-  std::string text = render_costs(results, keys, style);
+  Blocks blocks = costs_view(results, keys);
   // With nothing measured, the errors say it all.
-  if (text.empty()) return text;
+  if (blocks.empty()) return blocks;
   for (const Result& result : results) {
-    const std::string more = render_population(result, style) + render_findings(result);
+    const Blocks more = population_view(result) + ceiling_view(result);
     if (more.empty()) continue;
-    text +=
-        '\n' + (results.size() > 1 ? style.bold(resource_title(result, keys)) + '\n' : "") + more;
+    blocks += Line() + (results.size() > 1 ? title(resource_title(result, keys)) : Blocks()) + more;
   }
-  return text + render_unsupported(results);
+  return blocks + unsupported_view(results);
+}
+
+Blocks registration_view(Results results) {
+  const PointNames names(results);
+  Blocks blocks;
+  for (const Result& result : results) {
+    if (!blocks.empty()) blocks += Line();
+    blocks += title(join_names(
+                  {"registration: the median cost for one message", names.parameters(result)})) +
+              Line() + copy_costs_view(result);
+  }
+  return blocks;
 }
 
 }  // namespace rdmascope::report

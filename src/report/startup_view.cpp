@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "benchmarks/startup/metrics.h"
 #include "report/formats.h"
-#include "report/schemas.h"
 #include "report/views.h"
 
 namespace rdmascope::report {
@@ -15,6 +14,7 @@ namespace {
 
 using benchmarks::startup::kFillPool;
 using benchmarks::startup::kFirstByte;
+using result::WaterfallItem;
 using Points = std::span<const result::Point>;
 
 constexpr size_t kWaysAcross = 6;
@@ -55,9 +55,9 @@ bool differ_in_trials(Points points) {
   return std::ranges::adjacent_find(points, std::not_equal_to(), trials_of) != points.end();
 }
 
-std::string render_ways(Points points, Points all, bool shows_size, const Style& style) {
+TextTable ways_table(Points points, Points all, bool shows_size) {
   const auto row = [&](const std::string& name, const auto& cell) {
-    TextTable::Row cells{name};
+    Row cells{name};
     for (const result::Point& point : points) cells.push_back(cell(point));
     return cells;
   };
@@ -93,27 +93,27 @@ std::string render_ways(Points points, Points all, bool shows_size, const Style&
                           [](const auto& way) { return way.merged(kFillPool.name).count > 0; })) {
     table.add(mean(kFillPool.name));
   }
-  return table.render(style);
+  return table;
 }
 
-std::string render_waterfall(const result::Point& point, const Style& style) {
+TextTable waterfall_table(const result::Point& point) {
   const double total = total_of(point);
   const std::string way = fmt::format("{}, {}", parameter_text(point.example(), "process"),
                                       parameter_text(point.example(), "join"));
   TextTable table({way, "mean", "share", ""});
+  table.ends_in_bars = true;
   for (const WaterfallItem& item : waterfall_of(point)) {
     const double start = std::clamp(item.start_ns / total, 0.0, 1.0);
     std::string bar(static_cast<size_t>(start * kWaterfallWidth), ' ');
     bar += text_bar(item.mean_ns / total, kWaterfallWidth);
     bar.append(kWaterfallWidth + 1 - std::min(display_width(bar), kWaterfallWidth + 1), ' ');
     table.add({item.name, format_time(item.mean_ns),
-               fmt::format("{:.1f}%", 100 * item.mean_ns / total),
-               style.delimits_cells ? "" : bar});
+               fmt::format("{:.1f}%", 100 * item.mean_ns / total), bar});
   }
-  return table.render(style);
+  return table;
 }
 
-std::string render_unmeasured(const result::Point& point, const PointNames& names) {
+Line unmeasured_line(const result::Point& point, const PointNames& names) {
   const Result& result = point.example();
   const std::string reason = result.errors.empty() ? "" : ": " + result.errors.front().message;
   return paragraph(fmt::format("{}: {}{}", names.full(result), name_of(result.status), reason), 2);
@@ -124,48 +124,48 @@ std::string render_unmeasured(const result::Point& point, const PointNames& name
 std::vector<WaterfallItem> waterfall_of(const result::Point& point) {
   std::vector<WaterfallItem> items;
   double start = 0;
-  for (const Json& item : point.example().details.value("waterfall", Json::array())) {
-    const std::string name = item.at("name");
-    items.push_back({name, start, point.merged(name).mean()});
+  for (const WaterfallItem& item : point.example().details.waterfall) {
+    items.push_back({item.name, start, point.merged(item.name).mean()});
     start += items.back().mean_ns;
   }
   return items;
 }
 
-std::string render_startup(Results results, const Style& style) {
+Blocks startup_view(Results results) {
   std::vector<result::Point> measured;
-  std::string unmeasured;
+  Blocks unmeasured;
   const PointNames names(results);
   for (const result::Point& point : result::points_of(results, schema_of)) {
     if (total_of(point) > 0 && !waterfall_of(point).empty()) {
       measured.push_back(point);
     } else {
-      unmeasured += render_unmeasured(point, names);
+      unmeasured += unmeasured_line(point, names);
     }
   }
-  if (measured.empty()) return "";
+  if (measured.empty()) return {};
   const bool shows_size = std::ranges::count(varying_parameters(results), "size") > 0;
   const std::string size = parameter_text(measured.front().example(), "size");
-  std::string text =
-      style.bold(printable(fmt::format(
-          "startup: from listing the devices to a delivered SEND, means of {}{}",
-          differ_in_trials(measured) ? "the trials"
-                                     : format_count(trials_of(measured.front()), "trial"),
-          shows_size ? "" : ", registering " + size))) +
-      '\n';
+  Blocks blocks =
+      Line{.text = fmt::format(
+               "startup: from listing the devices to a delivered SEND, means of {}{}",
+               differ_in_trials(measured) ? "the trials"
+                                          : format_count(trials_of(measured.front()), "trial"),
+               shows_size ? "" : ", registering " + size),
+           .tone = Tone::bold};
   for (size_t first = 0; first < measured.size(); first += kWaysAcross) {
     const size_t count = std::min(kWaysAcross, measured.size() - first);
-    text += '\n' + render_ways(Points(measured).subspan(first, count), measured, shows_size, style);
+    blocks += Line() + ways_table(Points(measured).subspan(first, count), measured, shows_size);
   }
-  text +=
-      "\nThe server is warm throughout, and its work on a QP is within cm_connect or exchange.\n";
+  blocks +=
+      Line() +
+      Line{"The server is warm throughout, and its work on a QP is within cm_connect or exchange."};
   if (measured.size() > 1) {
-    text +=
+    blocks += Line{
         "saved is against the first way in such a process. A pool is filled before the clock "
-        "starts.\n";
+        "starts."};
   }
-  return text + unmeasured + '\n' +
-         render_waterfall(*std::ranges::max_element(measured, {}, total_of), style);
+  return blocks + unmeasured + Line() +
+         waterfall_table(*std::ranges::max_element(measured, {}, total_of));
 }
 
 }  // namespace rdmascope::report

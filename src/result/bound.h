@@ -1,16 +1,18 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <array>
 #include <string>
 
+#include "base/fields.h"
 #include "base/text.h"
-#include "result/enum_names.h"
 
 namespace rdmascope::result {
 
 enum class Relation { under, at_most, over, at_least, equal };
 
-constexpr auto kRelationSigns = std::to_array<std::string_view>({"<", "<=", ">", ">=", "=="});
+constexpr auto names_of(Relation /*relation*/) { return std::array{"<", "<=", ">", ">=", "=="}; }
 
 /// "p99 < 2ms", taken apart. Which subjects and units there are is for the caller to say.
 struct Bound {
@@ -23,16 +25,13 @@ struct Bound {
     const size_t start = std::min(text.find_first_of("<>="), text.size());
     const size_t end = std::min(text.find_first_not_of("<>=", start), text.size());
     const std::string subject(trim(text.substr(0, start)));
-    const auto relation = enum_named<Relation>(text.substr(start, end - start), kRelationSigns);
+    const auto relation = enum_named<Relation>(text.substr(start, end - start));
     if (subject.empty() || !relation) return std::nullopt;
     return Bound{subject, *relation, std::string(trim(text.substr(end)))};
   }
 
   /// With a space on each side of the relation.
-  std::string text() const {
-    return subject + ' ' + std::string(kRelationSigns.at(static_cast<size_t>(relation))) + ' ' +
-           amount;
-  }
+  std::string text() const { return fmt::format("{} {} {}", subject, name_of(relation), amount); }
 };
 
 constexpr bool holds(double value, Relation relation, double amount) {

@@ -1,15 +1,11 @@
 #include "result/comparison.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <deque>
 
 #include "base/units.h"
-#include "result/ports.h"
 
 namespace rdmascope::result {
 namespace {
@@ -52,8 +48,8 @@ std::optional<FigureComparison> compare_counts(const Figure& figure, const Point
   if (entry.old_value <= 0) return {};
   entry.ratio = entry.new_value / entry.old_value;
   entry.is_exact = true;
-  entry.verdict = entry.ratio < 1 ? Verdict::worse : Verdict::better;
-  if (entry.ratio == 1) entry.verdict = Verdict::same;
+  entry.change = entry.ratio < 1 ? Change::worse : Change::better;
+  if (entry.ratio == 1) entry.change = Change::same;
   return entry;
 }
 
@@ -132,19 +128,19 @@ PointComparison compare_point(const Point& old_point, const Point& new_point, Sc
   return point;
 }
 
-Verdict verdict_of(const FigureComparison& entry, double threshold) {
-  if (!entry.test) return Verdict::inconclusive;
+Change change_of(const FigureComparison& entry, double threshold) {
+  if (!entry.test) return Change::inconclusive;
   // A rate that falls to 1/1.05 is the same slowdown as a time that grows by 5%.
   const double slowdown = std::log(entry.slowdown());
   if (std::abs(slowdown) > std::log1p(threshold)) {
-    if (entry.corrected_p_value >= kSignificance) return Verdict::inconclusive;
-    return slowdown > 0 ? Verdict::worse : Verdict::better;
+    if (entry.corrected_p_value >= kSignificance) return Change::inconclusive;
+    return slowdown > 0 ? Change::worse : Change::better;
   }
   const double widest = std::max(entry.test->high, 1 / entry.test->low);
-  return widest <= 1 + std::max(threshold, kLargeChange) ? Verdict::same : Verdict::inconclusive;
+  return widest <= 1 + std::max(threshold, kLargeChange) ? Change::same : Change::inconclusive;
 }
 
-void pass_verdicts(Comparison& comparison) {
+void judge_changes(Comparison& comparison) {
   std::vector<FigureComparison*> tested;
   std::vector<double> p_values;
   for (PointComparison& point : comparison.points) {
@@ -157,8 +153,22 @@ void pass_verdicts(Comparison& comparison) {
   const std::vector<double> corrected = stats::correct_p_values(p_values);
   for (size_t index = 0; index < tested.size(); ++index) {
     tested[index]->corrected_p_value = corrected[index];
-    tested[index]->verdict = verdict_of(*tested[index], comparison.threshold);
+    tested[index]->change = change_of(*tested[index], comparison.threshold);
   }
+}
+
+Json figure_to_json(const FigureComparison& entry) {
+  const auto& test = entry.test;
+  return {{"metric", entry.figure.key()},
+          {"old", entry.old_value},
+          {"new", entry.new_value},
+          {"ratio", entry.ratio},
+          {"interval", test ? Json::array({test->low, test->high}) : Json()},
+          {"p_value", test ? Json(entry.corrected_p_value) : Json()},
+          {"uncorrected_p_value", test ? Json(test->p_value) : Json()},
+          {"verdict", name_of(entry.change)},
+          {"old_values", entry.old_values},
+          {"new_values", entry.new_values}};
 }
 
 }  // namespace
@@ -181,14 +191,14 @@ Comparison compare(std::span<const Document> old_runs, std::span<const Document>
         compare_point(old_points[index], new_points[index], rules.schema_of, choice));
   }
   choice.require_all_found();
-  pass_verdicts(comparison);
+  judge_changes(comparison);
   return comparison;
 }
 
-size_t Comparison::count(Verdict verdict) const {
+size_t Comparison::count(Change change) const {
   size_t total = 0;
   for (const PointComparison& point : points) {
-    total += std::ranges::count(point.figures, verdict, &FigureComparison::verdict);
+    total += std::ranges::count(point.figures, change, &FigureComparison::change);
   }
   return total;
 }
@@ -210,14 +220,42 @@ bool Comparison::lacks_repetitions() const {
 }
 
 bool Comparison::passes() const {
-  return figure_count() > 0 && count(Verdict::worse) == 0 && failure_count() == 0;
+  return figure_count() > 0 && count(Change::worse) == 0 && failure_count() == 0;
 }
 
 Conclusion Comparison::conclusion() const {
-  if (count(Verdict::worse) > 0) return Conclusion::regression;
+  if (count(Change::worse) > 0) return Conclusion::regression;
   if (std::ranges::any_of(points, &PointComparison::failed_in_run)) return Conclusion::failed;
   if (!passes()) return Conclusion::not_measured;
-  return count(Verdict::inconclusive) > 0 ? Conclusion::inconclusive : Conclusion::pass;
+  return count(Change::inconclusive) > 0 ? Conclusion::inconclusive : Conclusion::pass;
+}
+
+Json to_json(const Comparison& comparison, const Verdict& verdict) {
+  Json file{{"format", kFormat},
+            {"verdict", encode(verdict)},
+            {"passed", verdict.outcome == Outcome::pass},
+            {"conclusion", name_of(comparison.conclusion())},
+            {"threshold", comparison.threshold},
+            {"comparisons", Json::array()},
+            {"failures", Json::array()},
+            {"notes", Json::array()},
+            {"host_differences", Json::array()}};
+  for (const PointComparison& point : comparison.points) {
+    const auto append = [&](const char* list, const Json& entry) {
+      file[list].push_back(
+          {{"benchmark", point.example.benchmark}, {"parameters", point.example.parameters}});
+      file[list].back().update(entry);
+    };
+    for (const FigureComparison& entry : point.figures)
+      append("comparisons", figure_to_json(entry));
+    if (!point.failure.empty()) append("failures", {{"text", point.failure}});
+    for (const std::string& note : point.notes) append("notes", {{"text", note}});
+  }
+  for (const Difference& difference : comparison.host_differences) {
+    file["host_differences"].push_back(
+        {{"key", difference.key}, {"old", difference.old_value}, {"new", difference.new_value}});
+  }
+  return file;
 }
 
 }  // namespace rdmascope::result

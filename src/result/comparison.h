@@ -1,6 +1,8 @@
 #pragma once
 
+#include "result/document.h"
 #include "result/figure_choice.h"
+#include "result/metric.h"
 #include "result/point.h"
 #include "stats/inference.h"
 
@@ -9,10 +11,16 @@ namespace rdmascope::result {
 
 constexpr size_t kFewestRepetitions = 3;
 
-enum class Verdict { better, worse, same, inconclusive };
+enum class Change { better, worse, same, inconclusive };
+constexpr auto names_of(Change /*change*/) {
+  return std::array{"better", "worse", "same", "inconclusive"};
+}
 
 /// Of a whole comparison, from the gravest to the mildest.
 enum class Conclusion { regression, failed, not_measured, inconclusive, pass };
+constexpr auto names_of(Conclusion /*conclusion*/) {
+  return std::array{"regression", "failed", "not measured", "inconclusive", "pass"};
+}
 
 struct Difference {
   std::string key;  // "client.device.firmware"
@@ -30,7 +38,8 @@ std::vector<Difference> differences_between(const Json& old_object, const Json& 
 std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameters);
 
 /// Between two results' `hosts`, paired by role and order, but for what is measured anew each run.
-std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts);
+std::vector<Difference> host_differences(std::span<const host::Facts> old_hosts,
+                                         std::span<const host::Facts> new_hosts);
 
 /// One figure of one point, with a value from each measured repetition.
 struct FigureComparison {
@@ -43,7 +52,7 @@ struct FigureComparison {
   bool is_exact = false;                 // a count of what passed, which needs no test
   std::optional<stats::RatioTest> test;  // none with too few repetitions
   double corrected_p_value = 1;
-  Verdict verdict = Verdict::inconclusive;
+  Change change = Change::inconclusive;
 
   bool lacks_repetitions() const { return !test && !is_exact; }
   /// Over 1 if NEW is the slower, for a rate as for a time.
@@ -68,7 +77,7 @@ struct Comparison {
   std::vector<PointComparison> points;
   std::vector<Difference> host_differences;
 
-  size_t count(Verdict verdict) const;
+  size_t count(Change change) const;
   size_t figure_count() const;
   size_t failure_count() const;
   bool lacks_repetitions() const;
@@ -91,9 +100,7 @@ struct ComparisonRules {
 Comparison compare(std::span<const Document> old_runs, std::span<const Document> new_runs,
                    const ComparisonRules& rules);
 
-std::string_view name_of(Verdict verdict);
-std::string_view name_of(Conclusion conclusion);
-/// What `compare --json` writes without --strict.
-Json to_json(const Comparison& comparison);
+/// What `compare --json` writes.
+Json to_json(const Comparison& comparison, const Verdict& verdict);
 
 }  // namespace rdmascope::result

@@ -29,18 +29,14 @@ void collect_differences(const std::string& path, const Json& old_value, const J
   }
 }
 
-Json by_role(const Json& hosts) {
+Json by_role(std::span<const host::Facts> hosts) {
   Json named = Json::object();
   std::map<std::string, size_t> seen;
-  for (Json host : hosts) {
-    const std::string role = plain_text(host["role"]);
-    if (Json& clock = host["clock"]; clock.is_object()) {
-      clock.erase("ticks_per_second");
-      clock.erase("reading_ns");
-    }
-    if (host["device"].empty()) host.erase("device");
+  for (host::Facts host : hosts) {
+    const std::string role = host.role.value_or("(none)");
+    host.clock = {host.clock.source};
     const size_t ordinal = ++seen[role];
-    named[ordinal == 1 ? role : role + std::to_string(ordinal)] = std::move(host);
+    named[ordinal == 1 ? role : role + std::to_string(ordinal)] = encode(host);
   }
   return named;
 }
@@ -65,6 +61,13 @@ std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameter
     parameters.erase("no_relaxed_ordering");
     return is_relaxed;
   };
+  // A file of release 0.1 names neither, and that is no difference.
+  for (const char* key : kWhereKeys) {
+    if (!old_parameters.contains(key) || !new_parameters.contains(key)) {
+      old_parameters.erase(key);
+      new_parameters.erase(key);
+    }
+  }
   const bool was_relaxed = take_ordering(old_parameters);
   const bool is_relaxed = take_ordering(new_parameters);
   std::vector<std::string> notes;
@@ -74,12 +77,16 @@ std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameter
         "; on hardware, relaxed ordering alone can change the figures. To match, measure " +
         (is_relaxed ? "NEW with" : "NEW without") + " --no-relaxed-ordering");
   }
-  for (const Difference& difference : differences_between(old_parameters, new_parameters))
-    notes.push_back(difference.text());
+  for (const Difference& difference : differences_between(old_parameters, new_parameters)) {
+    // A flag that is off is no news to a file from before it existed.
+    if (!difference.old_value.is_null() || difference.new_value != false)
+      notes.push_back(difference.text());
+  }
   return notes;
 }
 
-std::vector<Difference> host_differences(const Json& old_hosts, const Json& new_hosts) {
+std::vector<Difference> host_differences(std::span<const host::Facts> old_hosts,
+                                         std::span<const host::Facts> new_hosts) {
   return differences_between(by_role(old_hosts), by_role(new_hosts));
 }
 

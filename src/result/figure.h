@@ -2,10 +2,52 @@
 
 #include <fmt/format.h>
 
+#include "result/metric.h"
 #include "result/result.h"
-#include "result/statistic.h"
+#include "stats/distribution.h"
 
 namespace rdmascope::result {
+
+/// One number of a step.
+enum class Statistic { p50, p90, p99, p999, mean, min, max, stddev, span, count, failed };
+constexpr auto names_of(Statistic /*statistic*/) {
+  return std::array{"p50", "p90",    "p99",  "p999",  "mean",  "min",
+                    "max", "stddev", "span", "count", "failed"};
+}
+
+/// As a table shows it: "p99.9" for "p999".
+constexpr std::string_view label_of(Statistic statistic) {
+  return statistic == Statistic::p999 ? "p99.9" : name_of(statistic);
+}
+
+/// By its name or its label.
+inline std::optional<Statistic> statistic_named(std::string_view name) {
+  return name == label_of(Statistic::p999) ? Statistic::p999 : enum_named<Statistic>(name);
+}
+
+/// 0 for `span` and `failed`, which only the step knows.
+inline double statistic_of(const stats::Distribution& samples, Statistic statistic) {
+  const auto at = [&](double percent) { return static_cast<double>(samples.percentile(percent)); };
+  switch (statistic) {
+    case Statistic::p50: return at(50);
+    case Statistic::p90: return at(90);
+    case Statistic::p99: return at(99);
+    case Statistic::p999: return at(99.9);
+    case Statistic::mean: return samples.mean();
+    case Statistic::min: return at(0);
+    case Statistic::max: return at(100);
+    case Statistic::stddev: return samples.standard_deviation();
+    case Statistic::count: return static_cast<double>(samples.count);
+    default: return 0;
+  }
+}
+
+/// How many samples it takes for `beyond` of them to lie past a high percentile; 1 for the rest.
+constexpr uint64_t fewest_samples(Statistic statistic, uint64_t beyond) {
+  if (statistic == Statistic::p999) return 1000 * beyond;
+  if (statistic == Statistic::p99) return 100 * beyond;
+  return statistic == Statistic::p90 ? 10 * beyond : 1;
+}
 
 /// Names one number of a result: a metric, or a statistic of a step.
 struct Figure {
@@ -14,6 +56,7 @@ struct Figure {
   Side side = Side::client;
   Unit unit = Unit::count;
   Better better = Better::neither;
+  FIELDS(name, statistic, side, unit, better)
 
   static Figure of(const Metric& metric) {
     return {.name = std::string(metric.name), .unit = metric.unit, .better = metric.better};
@@ -45,5 +88,11 @@ struct Figure {
 
   bool operator==(const Figure&) const = default;
 };
+
+/// The one number of a flow that is judged, and that stands in a mesh's matrix.
+inline Figure flow_figure(const Declaration& declared) {
+  if (declared.mesh && declared.mesh->metric != nullptr) return Figure::of(*declared.mesh->metric);
+  return Figure::of(declared.principal_step, Side::client, Statistic::p50);
+}
 
 }  // namespace rdmascope::result

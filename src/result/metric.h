@@ -1,12 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "base/side.h"
+#include "base/error.h"
 
 namespace rdmascope::result {
 
@@ -25,8 +19,14 @@ enum class Unit {
 /// Which way is good. `compare` judges only the metrics that have one.
 enum class Better { neither, more, less };
 
-/// What a mesh makes of its flows' values.
-enum class Merge { none, sum, highest, rate };
+/// What merge() makes of the values of several runs.
+enum class Merge {
+  none,  // it holds for one run alone
+  sum,
+  highest,
+  rate,  // all their work, over the time that they took
+  mean,  // over the time of runs in turn; runs at once have none
+};
 
 /// One number of a result's `metrics`, as its benchmark declares it.
 struct Metric {
@@ -34,12 +34,22 @@ struct Metric {
   Unit unit = Unit::count;
   Better better = Better::neither;
   Merge merge = Merge::none;
-  /// For Merge::rate: the sum that is divided by the whole elapsed time.
-  const Metric* rate_of = nullptr;
 };
 
 /// Every result has it, beside its `metrics`.
 inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Better::less};
+
+// The metrics that several benchmarks have.
+inline constexpr Metric kCompleted{"completed", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kFailed{"failed", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kMessages{"messages", Unit::count, Better::neither, Merge::sum};
+
+inline constexpr Metric kOutages{"outages", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kLongestOutage{"longest_outage_ns", Unit::nanoseconds, Better::neither,
+                                       Merge::highest};
+inline constexpr Metric kStalls{"stalls", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kLongestStall{"longest_stall_ns", Unit::nanoseconds, Better::neither,
+                                      Merge::highest};
 
 /// A step of one side, and what the reports need to know of it.
 struct DeclaredStep {
@@ -95,3 +105,16 @@ struct Declaration {
 };
 
 }  // namespace rdmascope::result
+
+namespace rdmascope {
+
+using result::Better;
+using result::DeclaredStep;
+using result::kCompleted;
+using result::kFailed;
+using result::kMessages;
+using result::Merge;
+using result::Metric;
+using result::Unit;
+
+}  // namespace rdmascope

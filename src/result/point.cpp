@@ -24,17 +24,36 @@ std::string identity_of(const Result& result, const Schema& schema,
   return result.benchmark + sorted.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+// The name of a run comes before its peer, so that the same plan compares across racks.
 void find_telling_keys(std::span<const Result> run, SchemaOf schema_of, TellingKeys& telling) {
-  std::map<std::pair<std::string, uint64_t>, const Result*> first_seen;
-  for (const Result& result : run) {
-    const std::string identity = identity_of(result, schema_of(result), {});
-    const Result* first =
-        first_seen.try_emplace({identity, result.repetition}, &result).first->second;
-    for (const auto& [one, other] : {std::pair{first, &result}, {&result, first}}) {
-      for (const auto& [key, value] : one->parameters.items()) {
-        if (other->parameters.value(key, Json()) != value) telling[identity].insert(key);
+  std::map<std::pair<std::string, uint64_t>, std::vector<const Result*>> alike;
+  for (const Result& result : run)
+    alike[{identity_of(result, schema_of(result), {}), result.repetition}].push_back(&result);
+  for (const auto& [place, results] : alike) {
+    std::set<std::string> keys;
+    std::set<std::string> names;
+    for (const Result* result : results) {
+      names.insert(decode<Where>(result->parameters).run_name);
+      for (const auto& [one, other] : {std::pair{results[0], result}, {result, results[0]}}) {
+        for (const auto& [key, value] : one->parameters.items()) {
+          if (other->parameters.value(key, Json()) != value) keys.insert(key);
+        }
       }
     }
+    if (names.size() == results.size()) keys.erase("peer");
+    telling[place.first].merge(keys);
+  }
+}
+
+// Points that a file of release 0.1 has pooled must be pooled on the other side too.
+void forget_unrecorded_keys(std::span<const Result> run, SchemaOf schema_of, TellingKeys& telling) {
+  const auto says_where = [](const Result& result) {
+    return !encode(decode<Where>(result.parameters)).empty();
+  };
+  if (std::ranges::any_of(run, says_where)) return;
+  for (const Result& result : run) {
+    for (const char* key : kWhereKeys)
+      telling[identity_of(result, schema_of(result), {})].erase(key);
   }
 }
 
@@ -64,6 +83,9 @@ std::array<std::vector<Point>, 2> pair_points(const std::array<Runs, 2>& sides,
   TellingKeys telling;
   for (const Runs& side : sides) {
     for (const auto run : side) find_telling_keys(run, schema_of, telling);
+  }
+  for (const Runs& side : sides) {
+    for (const auto run : side) forget_unrecorded_keys(run, schema_of, telling);
   }
   std::map<std::string, size_t> places;
   std::array<std::vector<Point>, 2> points;

@@ -1,12 +1,5 @@
 #include "result/result.h"
 
-#include <fmt/chrono.h>
-
-#include <algorithm>
-#include <tuple>
-
-#include "base/version.h"
-
 namespace rdmascope::result {
 namespace {
 
@@ -18,22 +11,12 @@ Status status_after(const std::vector<Fault>& errors) {
   return has(FaultKind::unsupported) ? Status::unsupported : Status::failed;
 }
 
-std::string device_of(const Json& host) {
-  return host.value("device", Json::object()).value("name", "");
-}
-
 }  // namespace
 
 std::optional<double> number_in(const Json& object, std::string_view key) {
   const auto found = object.find(key);
   if (found == object.end() || !found->is_number()) return std::nullopt;
   return found->get<double>();
-}
-
-void Result::merge(const Metric& metric, const Result& part) {
-  if (!part.has(metric)) return;
-  if (metric.merge == Merge::sum) add(metric, part.count(metric));
-  if (metric.merge == Merge::highest) set(metric, std::max(count(metric), part.count(metric)));
 }
 
 void Result::add_step(std::string_view name, Side side, const stats::Recorder& recorder) {
@@ -71,31 +54,41 @@ void Result::add_error(Fault fault) {
   status = status_after(errors);
 }
 
-std::vector<Json> gpus_in(const Result& result) {
-  std::vector<Json> gpus;
-  const auto add = [&](const Json& gpu) {
-    if (gpu.is_object() && std::ranges::all_of(gpu, &Json::is_string)) gpus.push_back(gpu);
-  };
-  for (const char* key : {"client_gpu", "server_gpu"}) add(result.details.value(key, Json()));
-  for (const Json& gpu : result.details.value("gpus", Json())) add(gpu);
-  return gpus;
-}
-
-void Document::record_host(const Json& host) {
-  for (Json& known : hosts) {
-    if (known["role"] != host.at("role") || known["name"] != host.at("name")) continue;
-    if (device_of(known).empty()) known = host;
-    if (device_of(host).empty() || device_of(known) == device_of(host)) return;
+std::vector<PortResult> ports_in(const Result& whole) {
+  if (!has_ports(whole)) return {};
+  std::vector<PortResult> ports = whole.details.ports;
+  for (PortResult& port : ports) {
+    port.result.benchmark = whole.benchmark;
+    port.result.repetition = whole.repetition;
+    port.result.parameters = whole.parameters;
+    port.result.parameters.erase("ports");
+    port.result.parameters["port"] = port.device;
   }
-  hosts.push_back(host);
+  return ports;
 }
 
-Document start_document(const std::vector<std::string>& command_line) {
-  return {
-      .tool = {{"name", "rdmascope"},
-               {"version", kVersion},
-               {"command", command_line},
-               {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)))}}};
+std::vector<Result> with_ports(std::span<const Result> results) {
+  std::vector<Result> all;
+  for (const Result& whole : results) {
+    all.push_back(whole);
+    for (PortResult& port : ports_in(whole)) all.push_back(std::move(port.result));
+  }
+  return all;
+}
+
+std::vector<Result> by_port(std::span<const Result> results) {
+  std::vector<Result> all = with_ports(results);
+  std::erase_if(all, has_ports);
+  return all;
+}
+
+std::vector<host::GpuFacts> gpus_in(const Result& result) {
+  std::vector<host::GpuFacts> gpus;
+  for (const auto& gpu : {result.details.client_gpu, result.details.server_gpu}) {
+    if (gpu) gpus.push_back(*gpu);
+  }
+  for (const auto& [port, gpu] : result.details.gpus) gpus.push_back(gpu);
+  return gpus;
 }
 
 }  // namespace rdmascope::result

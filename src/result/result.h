@@ -1,26 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/error.h"
-#include "base/json.h"
-#include "result/metric.h"
+#include "result/details.h"
 #include "stats/recorder.h"
 
 namespace rdmascope::result {
 
 enum class Status { ok, failed, unsupported, interrupted };
-
-constexpr auto kStatusNames =
-    std::to_array<std::string_view>({"ok", "failed", "unsupported", "interrupted"});
-
-constexpr std::string_view name_of(Status status) {
-  return kStatusNames.at(static_cast<size_t>(status));
+constexpr auto names_of(Status /*status*/) {
+  return std::array{"ok", "failed", "unsupported", "interrupted"};
 }
+constexpr Status fallback_of(Status /*status*/) { return Status::failed; }
 
 /// Appends `item` unless the list has it.
 template <typename Item>
@@ -39,6 +28,11 @@ struct Step {
   uint64_t span_ns = 0;
 };
 
+/// In a frame a step is one flat list, since a root reads thousands and a file's form costs three
+/// times as much to parse. The second reads both.
+Json encode_own(const Step& step);
+void decode_own(const Json& sent, Step& step);
+
 /// One point of one benchmark, measured once.
 struct Result {
   std::string benchmark;
@@ -52,18 +46,24 @@ struct Result {
   std::vector<Fault> errors;
   /// Why a figure is suspect, each with its advice.
   std::vector<std::string> warnings;
-  /// Side -> counter -> how far it moved.
-  Json counters = Json::object();
-  /// What else a benchmark found: series, matrices, shares.
-  Json details = Json::object();
+
+  CountersBySide counters;
+  Details details;
+  FIELDS(benchmark, parameters, repetition, status, elapsed_ns, metrics, steps, errors, warnings,
+         counters, details)
+
+  /// Records values that the run has settled, a struct with FIELDS, among the parameters.
+  template <typename InForce>
+  void settle(const InForce& values) {
+    parameters.update(encode(values));
+  }
 
   template <typename Number>
   void set(const Metric& metric, Number value) {
     metrics[metric.name] = value;
   }
   void add(const Metric& metric, uint64_t amount) { set(metric, count(metric) + amount); }
-  /// Takes in the value of a run beside this one, if the metric is a sum or a highest.
-  void merge(const Metric& metric, const Result& part);
+
   bool has(const Metric& metric) const { return metrics.contains(metric.name); }
   /// These two give 0 if it is absent.
   uint64_t count(const Metric& metric) const { return metrics.value(metric.name, uint64_t{0}); }
@@ -81,22 +81,28 @@ struct Result {
   void warn(std::string warning) { add_once(warnings, std::move(warning)); }
 };
 
-/// The GPUs whose memory it used: `details.client_gpu` and `server_gpu`, or a mesh's `gpus`.
-std::vector<Json> gpus_in(const Result& result);
-
-/// A result file.
-struct Document {
-  Json tool = Json::object();
-  Json hosts = Json::array();
-  std::vector<Result> results;
-  /// Its file was written while the run lasted.
-  bool is_unfinished = false;
-
-  /// Adds a host's facts, or updates those of the same role, name and device.
-  void record_host(const Json& host);
+/// One of several ports that ran at once.
+struct PortResult {
+  std::string device;               // "mlx5_0:1"
+  std::string peer_device;          // empty if it had none
+  double link_bits_per_second = 0;  // 0 where unknown
+  Result result;
+  FIELDS(device, peer_device, link_bits_per_second)
 };
 
-/// An empty one, stamped with this version and the time.
-Document start_document(const std::vector<std::string>& command_line);
+/// False where the list came to one port, since the result is then that port's own.
+inline bool has_ports(const Result& result) { return result.details.ports.size() > 1; }
+
+
+/// None for a result of one port. Each has the parameters of the whole, but its name as `port`
+/// in place of their number.
+std::vector<PortResult> ports_in(const Result& whole);
+/// Each result, followed by those of its ports.
+std::vector<Result> with_ports(std::span<const Result> results);
+/// Each result of one port, and in place of any other those of its ports.
+std::vector<Result> by_port(std::span<const Result> results);
+
+/// The GPUs whose memory it used.
+std::vector<host::GpuFacts> gpus_in(const Result& result);
 
 }  // namespace rdmascope::result

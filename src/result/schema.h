@@ -27,6 +27,14 @@ inline Metric undeclared_metric(std::string_view name) {
   return {name, unit, is_rate && !is_clock ? Better::more : Better::neither};
 }
 
+/// The parameters that say which run of a plan made a result, and against whom.
+struct Where {
+  std::string run_name;
+  std::string peer;
+  SPARSE_FIELDS(run_name, peer)
+};
+inline constexpr std::array kWhereKeys{"run_name", "peer"};
+
 /// What this program knows of one kind of result. A file may hold more, or less.
 struct Schema {
   const Declaration* declared = nullptr;

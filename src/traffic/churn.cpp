@@ -78,10 +78,9 @@ class QpChurner : public Churner {
 
 class ConnectionChurner : public Churner {
  public:
-  ConnectionChurner(Session& session, uint64_t rate, const datapath::RunEnd& end,
-                    const cm::LinkSettings& settings)
+  ConnectionChurner(Session& session, uint64_t rate, const cm::LinkSettings& settings)
       : Churner(session, rate),
-        dialer_(session.endpoint().cm_address(), hear_listener(end), 1, settings, qps_,
+        dialer_(session.endpoint().cm_address(), receive_listener(session), 1, settings, qps_,
                 session.stop()) {}
 
  private:
@@ -98,11 +97,11 @@ class ConnectionChurner : public Churner {
 
 class ChurnAcceptor : public Churn {
  public:
-  ChurnAcceptor(const datapath::RunEnd& end, const cm::LinkSettings& settings)
-      : acceptor_(end.endpoint().cm_address(), kCapacity, datapath::kBacklog, settings, qps_,
-                  end.stop) {
+  ChurnAcceptor(Session& session, const cm::LinkSettings& settings)
+      : acceptor_(session.endpoint().cm_address(), kCapacity, kBacklog, settings, qps_,
+                  session.stop()) {
     acceptor_.release_at_once();
-    announce_listener(end, acceptor_);
+    send_listener(session, acceptor_);
   }
 
   void run(PassState& state) override {
@@ -120,17 +119,15 @@ class ChurnAcceptor : public Churn {
 
 }  // namespace
 
-std::unique_ptr<Churn> make_churn(Session& session, const Config& work,
-                                  const datapath::JoinedQps& joined) {
+std::unique_ptr<Churn> make_churn(Session& session, const Config& work, const JoinedQps& joined) {
   if (work.load) return make_load(session, *work.load);
   if (!work.churn) return nullptr;
   const auto [kind, rate] = *work.churn;
   if (kind == ChurnKind::connect) {
-    const datapath::RunEnd& end = joined.end();
-    const cm::LinkSettings settings = link_settings(end, work.asked.path);
-    if (session.side() == Side::server) return std::make_unique<ChurnAcceptor>(end, settings);
-    for (size_t peer = 1; peer < session.peers().size(); ++peer) hear_listener(end, peer);
-    return std::make_unique<ConnectionChurner>(session, rate, end, settings);
+    const cm::LinkSettings settings = link_settings(session, work.asked.path);
+    if (session.side() == Side::server) return std::make_unique<ChurnAcceptor>(session, settings);
+    for (size_t peer = 1; peer < session.peers().size(); ++peer) receive_listener(session, peer);
+    return std::make_unique<ConnectionChurner>(session, rate, settings);
   }
   if (session.side() == Side::server) return nullptr;
   if (kind == ChurnKind::mr) return std::make_unique<RegionChurner>(session, rate, joined.pd());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datapath/joined_qps.h"
 #include "datapath/loops/pass.h"
+#include "traffic/joined_qps.h"
 #include "traffic/options.h"
 
 namespace rdmascope::traffic {
@@ -23,8 +23,7 @@ class Churn {
 };
 
 /// Both ends call it at the same point. Null for an end that has no part.
-std::unique_ptr<Churn> make_churn(Session& session, const Config& work,
-                                  const datapath::JoinedQps& joined);
+std::unique_ptr<Churn> make_churn(Session& session, const Config& work, const JoinedQps& joined);
 std::unique_ptr<Churn> make_load(Session& session, const datapath::Workload& load);
 
 }  // namespace rdmascope::traffic

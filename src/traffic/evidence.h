@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/session.h"
+#include "flow/session.h"
 
 namespace rdmascope::traffic {
 

@@ -1,7 +1,6 @@
 #include "base/units.h"
 #include "datapath/loops/bandwidth_worker.h"
 #include "datapath/loops/pass_counts.h"
-#include "run/run_end.h"
 #include "traffic/churn.h"
 #include "traffic/metrics.h"
 
@@ -12,8 +11,8 @@ namespace {
 class Load : public Churn {
  public:
   Load(Session& session, const datapath::Workload& work)
-      : session_(session), work_(work), joined_(end_of(session), work_, false, parameters_) {
-    joined_.join(session.placement(), nullptr);
+      : session_(session), work_(work), joined_(session, work_, unrecorded_) {
+    joined_.join();
     worker_.emplace(datapath::Worker::Setting{
         joined_.group(0), datapath::Waiter::Method::sleep, session.common().timeout,
         session.endpoint().port.is_software(), [](uint64_t) {}});
@@ -54,8 +53,8 @@ class Load : public Churn {
  private:
   Session& session_;
   datapath::Workload work_;
-  Json parameters_ = Json::object();
-  datapath::JoinedQps joined_;
+  result::Result unrecorded_;
+  JoinedQps joined_;
   std::optional<datapath::BandwidthWorker> worker_;
   datapath::PassCounts counts_{0};
   std::atomic<bool> is_flowing_ = false;

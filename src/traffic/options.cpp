@@ -29,12 +29,6 @@ std::optional<ChurnOrder> parse_churn(const std::string& text) {
   return ChurnOrder{static_cast<ChurnKind>(kind - kinds.begin()), rate};
 }
 
-// It has no value unless it is given, since an older server would refuse it.
-void describe_later_flag(options::Table& table, std::string name, bool& member, std::string help) {
-  options::Option& option = table.flag(std::move(name), member, std::move(help));
-  if (!member) option.value = nullptr;
-}
-
 std::optional<datapath::Workload> load_of(const Options& options, datapath::Mode mode) {
   if (options.load.empty()) {
     if (!options.load_qps && !options.load_tos && !options.load_sl) return {};
@@ -99,8 +93,7 @@ void Options::describe_shared(options::Table& table) {
   table.duration("duration", duration, "measure for this long (default 1s)").at_least(1000);
   table.duration("interval", interval, "print the figures at this interval during the run")
       .at_least(nanoseconds(100us));
-  describe_later_flag(table, "keep-going", keep_going,
-                      "connect again after a failure, until --duration ends");
+  table.flag("keep-going", keep_going, "connect again after a failure, until --duration ends");
   table.number(
       "precision", precision,
       "end a point once its 95% interval is within this many percent, or at --duration (then 10s)");
@@ -136,8 +129,8 @@ void Options::describe_shared(options::Table& table) {
             "the server's memory; by default of the same kind as --memory")
       .sweep();
   registration.describe(table);
-  describe_later_flag(table, "no-relaxed-ordering", no_relaxed_ordering,
-                      "keep the device's writes to memory in order; by default they are relaxed");
+  table.flag("no-relaxed-ordering", no_relaxed_ordering,
+             "keep the device's writes to memory in order; by default they are relaxed");
   path.describe(table, /*sweeps_mtu=*/true);
   common.describe(table);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datapath/workload.h"
-#include "run/benchmark.h"
+#include "flow/benchmark.h"
 
 namespace rdmascope::traffic {
 

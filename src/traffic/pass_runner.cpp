@@ -1,19 +1,46 @@
 #include "traffic/pass_runner.h"
 
-#include "base/finally.h"
-#include "run/gpu_use.h"
-#include "run/run_end.h"
+#include "flow/monitor.h"
 #include "traffic/evidence.h"
 #include "traffic/metrics.h"
 #include "traffic/placement.h"
 #include "traffic/warnings.h"
 
 namespace rdmascope::traffic {
+namespace {
+
+struct StartPass {
+  Pass pass;
+  /// With the first that is measured, if the client watches the run.
+  std::optional<IntervalSchedule> intervals;
+  MESSAGE("pass", pass, intervals)
+};
+
+struct AllReady {
+  MESSAGE("start")
+};
+
+/// By the QP's index.
+struct MessagesSent {
+  std::vector<uint64_t> messages;
+  MESSAGE("sent", messages)
+};
+
+struct PassTally {
+  PassCounts counts;
+  MESSAGE("tally", counts)
+};
+
+struct NoMorePasses {
+  MESSAGE("finish")
+};
+
+}  // namespace
 
 PassRunner::PassRunner(Session& session, Config& work)
     : session_(session),
       work_(work),
-      joined_(end_of(session), work, !session.common().cpus.empty(), session.result().parameters),
+      joined_(session, work, session.result()),
       intervals_(session, work),
       workers_(work.threads),
       totals_(kConditions, Totals(work.qps)) {}
@@ -21,8 +48,7 @@ PassRunner::PassRunner(Session& session, Config& work)
 void PassRunner::run(const MakeWorker& make_worker) {
   session_.progress().begin("making the buffers and queues");
   use_gpu(session_, work_.asked.memory);
-  pcie_limit_ = pcie_limit_of(session_, work_.asked.memory);
-  joined_.join(session_.placement(), pcie_limit_);
+  joined_.join();
   churn_ = make_churn(session_, work_, joined_);
   warn_about_workload(session_, work_, joined_);
   const WorkerPlacement chosen = place_workers(session_, work_, joined_.peer_is_pinned());
@@ -57,7 +83,7 @@ void PassRunner::lead() {
   PassSequence passes(work_, is_later_attempt
                                  ? std::clamp<Duration>(monitor->time_left(), 1us, work_.duration)
                                  : work_.duration);
-  bool has_begun = false;
+  size_t measured_passes = 0;
   set_goal();
   session_.progress().begin("warming up");
   // On iWARP the client must be the first to send.
@@ -65,23 +91,22 @@ void PassRunner::lead() {
     for (const auto& worker : workers_) worker->read_back();
   }
   while (const std::optional<Pass> pass = passes.next()) {
-    Json order = to_json(*pass);
-    if (pass->condition != Condition::warm_up && !std::exchange(has_begun, true)) {
+    StartPass order{*pass};
+    if (pass->condition != Condition::warm_up && ++measured_passes == 1) {
       session_.await_start();
       session_.progress().begin("messages",
                                 work_.iterations * session_.peers().size() * (work_.churn ? 2 : 1));
-      order.update(intervals_.start_as_client());
+      order.intervals = intervals_.start_as_client();
     }
-    for (const Peer& peer : session_.peers()) peer.channel->send_ahead("pass", order);
+    for (const Peer& peer : session_.peers()) peer.channel->send_ahead(order);
     passes.measured(measure(*pass));
     if (!goal_ || !goal_->is_over()) continue;
     if (!goal_->has_found_warm_up()) break;
     passes = drop_warm_up();
   }
   if (monitor != nullptr) monitor->finish_traffic();
-  // A total over several ports needs to know when each one's window ended.
-  session_.progress().announce({{"window_end_ns", Clock::now()}});
-  for (const Peer& peer : session_.peers()) peer.channel->send("pass");
+  session_.end_span(/*has_pauses=*/measured_passes > 1);
+  for (const Peer& peer : session_.peers()) peer.channel->send(NoMorePasses());
   if (datapath::sum_of(totals(Condition::quiet).own.completed) == 0 && !is_later_attempt) {
     session_.add_error(nothing_due_fault(work_));
   }
@@ -89,14 +114,20 @@ void PassRunner::lead() {
 
 void PassRunner::follow() {
   while (true) {
-    const Json heard = session_.channel().receive("pass", session_.stop());
-    if (heard.contains("clock")) {
-      session_.channel().send("clock", {{"now", Clock::now()}});
-    } else if (heard.contains("messages")) {
-      intervals_.take_order(heard);
-      measure(pass_from_json(heard, work_));
+    // The client's heartbeat bounds this.
+    const auto order = session_.channel().receive_until(Deadline::after(1min), session_.stop());
+    if (!order) continue;
+    if (order->is<NoMorePasses>()) return;
+    if (order->is<ClockReading>()) {
+      session_.channel().send(ClockReading{Clock::now()});
+    } else if (order->is<StartPass>()) {
+      const auto [pass, intervals] = order->as<StartPass>();
+      require_fitting(pass, work_);
+      if (intervals) intervals_.start_as_server(*intervals);
+      measure(pass);
     } else {
-      return;
+      session_.stop().check();
+      throw protocol_error("it orders something other than a pass");
     }
   }
 }
@@ -118,11 +149,11 @@ uint64_t PassRunner::measure(const Pass& pass) {
     shortest_pass_ = std::min<Duration>(shortest_pass_, std::chrono::steady_clock::now() - began);
   }
   if (session_.side() == Side::server) {
-    session_.channel().send("tally", own.to_json());
+    session_.channel().send(PassTally{own});
   } else {
     PassCounts peers(work_.qps);
     for (size_t peer = 0; peer < session_.peers().size(); ++peer)
-      peers.add_concurrent(hear_tally(peer, own, pass.condition));
+      peers.add_concurrent(receive_tally(peer, own, pass.condition));
     totals.peers.add(peers);
     peers_window = peers.window_ns(work_);
   }
@@ -130,22 +161,23 @@ uint64_t PassRunner::measure(const Pass& pass) {
   return window();
 }
 
-// Beside the workers runs a thread for any churn, and one that hears what the other end has sent.
+// Beside the workers runs a thread for any churn, and one that learns what the other end has sent.
 void PassRunner::run_threads(const Pass& pass) {
   const bool churns = churn_ && pass.condition == Condition::churn;
-  const bool hears = work_.leads(other(session_.side()));
-  const size_t threads = work_.threads + (churns ? 1 : 0) + (hears ? 1 : 0);
+  const bool peer_leads = work_.leads(other(session_.side()));
+  const size_t threads = work_.threads + (churns ? 1 : 0) + (peer_leads ? 1 : 0);
   const bool churn_sends = churns && session_.side() == Side::client;
-  PassState state(pass, work_.qps, work_.threads + (churn_sends ? 1 : 0), [this] { tell_sent(); });
+  PassState state(pass, work_.qps, work_.threads + (churn_sends ? 1 : 0),
+                  [this] { send_counts(); });
   host::Rendezvous gate(threads, session_.stop());
   std::atomic<size_t> running = 0;
   usage_.assign(work_.threads + 1, {});
   host::run_threads(threads, placement_, session_.stop(), [&](size_t thread) {
     Worker* worker = thread < work_.threads ? workers_[thread].get() : nullptr;
-    const bool listens = hears && thread == threads - 1;
+    const bool listens = peer_leads && thread == threads - 1;
     if (worker != nullptr) worker->prepare(pass);
     gate.arrive_and_wait();
-    (hears ? listens : thread == 0) ? start_together(gate, running) : gate.arrive_and_wait();
+    (peer_leads ? listens : thread == 0) ? start_together(gate, running) : gate.arrive_and_wait();
     if (worker != nullptr && churn_sends) churn_->await_start();
     if (thread == 0 && pass.condition != Condition::warm_up) intervals_.resume();
     if (worker != nullptr || listens) {
@@ -159,7 +191,7 @@ void PassRunner::run_threads(const Pass& pass) {
       });
       ++running;
       if (worker != nullptr) worker->run(state);
-      if (listens) hear_sent(state);
+      if (listens) receive_counts(state);
     } else {
       churn_->run(state);
     }
@@ -176,7 +208,7 @@ void PassRunner::start_together(host::Rendezvous& gate, const std::atomic<size_t
   while (!leads && running < work_.threads) {
     session_.stop().sleep_until(Deadline::after(50us));
   }
-  for (const Peer& peer : session_.peers()) peer.channel->barrier("start", session_.stop());
+  for (const Peer& peer : session_.peers()) peer.channel->exchange(AllReady(), session_.stop());
   if (leads) gate.arrive_and_wait();
 }
 
@@ -192,6 +224,128 @@ void PassRunner::report() {
   session_.result().set(is_client ? kClientVerified : kServerVerified, all.checked());
   session_.result().set(is_client ? kClientCorrupt : kServerCorrupt, all.corrupt());
   if (const auto fault = all.fault()) session_.add_error(*fault);
+}
+
+PassCounts PassRunner::receive_tally(size_t peer, PassCounts& own, Condition condition) {
+  Totals& totals = totals_.at(static_cast<size_t>(condition));
+  const bool times_arrivals = work_.mode == datapath::Mode::bandwidth &&
+                              work_.may_lose_messages() && condition != Condition::warm_up;
+  PassCounts peers_counts = session_.channel(peer).receive<PassTally>(session_.stop()).counts;
+  wire::require_length(peers_counts.completed, work_.qps);
+  wire::require_length(peers_counts.arrived, work_.qps);
+  if (times_arrivals) {
+    const datapath::ClockOffset offset = compare_clocks(peer);
+    const uint64_t from_other_peers = peer > 0 ? own.receiving_ns : 0;
+    time_arrivals(own, peers_counts, offset);
+    own.receiving_ns = std::max(own.receiving_ns, from_other_peers);
+    totals.uncertainty_ns += offset.uncertainty_ns();
+  }
+  count_by_qp(peer, own, peers_counts, totals);
+  return peers_counts;
+}
+
+void PassRunner::count_by_qp(size_t peer, const PassCounts& own, const PassCounts& peers_counts,
+                             Totals& totals) const {
+  totals.by_qp.resize(session_.peers().size(), std::vector<datapath::QpTotal>(work_.qps));
+  const bool is_lossy = work_.may_lose_messages();
+  for (size_t index = 0; index < work_.qps; ++index) {
+    const datapath::QpState& qp = joined_.qp(peer, index);
+    datapath::QpTotal& total = totals.by_qp[peer][index];
+    total.messages += is_lossy ? std::min(qp.completed, peers_counts.arrived[index]) +
+                                     std::min(peers_counts.completed[index], qp.arrived)
+                               : qp.completed + peers_counts.completed[index];
+    // With a set number of messages, a slow QP shows only by ending late.
+    const bool has_own_end = !is_lossy && !work_.asked.bidirectional && qp.finished_at != 0;
+    total.window_ns += has_own_end ? qp.finished_at - own.first_post
+                                   : std::max(own.window_ns(work_), peers_counts.window_ns(work_));
+  }
+}
+
+// The quickest of a few exchanges gives the tightest bounds.
+datapath::ClockOffset PassRunner::compare_clocks(size_t peer) const {
+  datapath::ClockOffset offset;
+  for (int exchange = 0; exchange < 4; ++exchange) {
+    const uint64_t asked = Clock::now();
+    const uint64_t peers = session_.channel(peer).exchange(ClockReading(), session_.stop()).now;
+    offset.narrow(asked, peers, Clock::now());
+  }
+  return offset;
+}
+
+void PassRunner::send_counts() const {
+  for (size_t peer = 0; peer < session_.peers().size(); ++peer) {
+    std::vector<uint64_t> sent(work_.qps);
+    for (size_t index = 0; index < sent.size(); ++index)
+      sent[index] = joined_.qp(peer, index).completed;
+    session_.channel(peer).send(MessagesSent{sent});
+  }
+}
+
+void PassRunner::receive_counts(PassState& state) const {
+  std::vector<uint64_t> sent;
+  for (const Peer& peer : session_.peers()) {
+    const auto [by_qp] = peer.channel->receive<MessagesSent>(session_.stop());
+    wire::require_length(by_qp, work_.qps);
+    for (const uint64_t messages : by_qp) {
+      if (messages > state.expected(sent.size() % work_.qps))
+        throw protocol_error("it claims more messages than were to be sent");
+      sent.push_back(messages);
+    }
+  }
+  state.peer_sent(std::move(sent));
+}
+
+PassCounts PassRunner::count_pass() const {
+  PassCounts counts(work_.qps);
+  datapath::Window sending;
+  datapath::Window receiving;
+  for (size_t thread = 0; thread < work_.threads; ++thread) {
+    sending.cover(workers_[thread]->sending());
+    receiving.cover(workers_[thread]->receiving());
+    count_entries(work_, joined_.group(thread).qps(), counts);
+    for (const datapath::QpState& qp : joined_.group(thread).qps()) {
+      counts.completed[qp.index] += qp.completed;
+      counts.arrived[qp.index] += qp.arrived;
+    }
+  }
+  counts.sending_ns = sending.length();
+  counts.receiving_ns = receiving.length();
+  counts.first_post = sending.end != 0 ? sending.start : 0;
+  counts.last_arrival = receiving.end;
+  for (const host::ThreadUsage& used : usage_) {
+    counts.cpu_ns += used.cpu_ns;
+    counts.cpu_span_ns = std::max(counts.cpu_span_ns, used.wall_ns);
+  }
+  return counts;
+}
+
+// At least half of --duration is left for what counts.
+void PassRunner::set_goal() {
+  if (!work_.asked.precision) return;
+  goal_.emplace(*work_.asked.precision / 100, work_.threads, work_.duration / 2 - dropped_);
+  for (size_t thread = 0; thread < work_.threads; ++thread)
+    workers_[thread]->pursue(&*goal_, thread);
+}
+
+// A histogram cannot give up a part of its samples, so all that was measured goes with the warm-up.
+PassSequence PassRunner::drop_warm_up() {
+  Totals& quiet = totals_.at(static_cast<size_t>(Condition::quiet));
+  dropped_ += Duration(std::exchange(quiet, Totals(work_.qps)).elapsed_ns);
+  for (const auto& worker : workers_) worker->start_over();
+  set_goal();
+  return {work_, std::max(work_.duration - dropped_, work_.duration / 2)};
+}
+
+void PassRunner::report_precision(const datapath::PrecisionGoal& goal) {
+  result::Result& result = session_.result();
+  const std::optional<double> reached = goal.reached();
+  if (reached) result.set(kPrecision, *reached);
+  result.set(kDroppedWarmUp, nanoseconds(dropped_));
+  if (goal.is_over() || 100 * reached.value_or(1) <= work_.asked.precision) return;
+  result.warn(
+      fmt::format("--precision was not reached within {}; give a longer --duration, or look for "
+                  "what makes the run unsteady",
+                  format_duration(work_.duration)));
 }
 
 }  // namespace rdmascope::traffic

@@ -9,12 +9,12 @@
 
 // A run of `latency` or `bandwidth`, once the QPs are joined. For each pass:
 //
-//     client: pass {...}            both: barrier; the traffic
-//     an end that leads: sent {...}
-//     server: tally {...}; and if its client asks for them, interval {...} at any time
-//     after unreliable traffic, a few times: client: pass {clock}; server: clock {...}
+//     client: StartPass             both: AllReady; the traffic
+//     an end that leads: MessagesSent
+//     server: PassTally; and if its client asks for them, a ServerInterval at any time
+//     after unreliable traffic, a few times: client: ClockReading; server: ClockReading
 //
-// and at the end, client: pass {}.
+// and at the end, client: NoMorePasses.
 namespace rdmascope::traffic {
 
 using datapath::PassCounts;
@@ -43,11 +43,7 @@ class PassRunner {
     }
     return made;
   }
-  const datapath::JoinedQps& joined() const { return joined_; }
-  /// As pcie_limit_of() gives it at that end.
-  const Json& pcie_limit(Side side) const {
-    return side == session_.side() ? pcie_limit_ : joined_.peers_pcie_limit();
-  }
+  const JoinedQps& joined() const { return joined_; }
 
  private:
   void lead();
@@ -58,21 +54,21 @@ class PassRunner {
   void report_precision(const datapath::PrecisionGoal& goal);
   /// Gives the pass's measured window.
   uint64_t measure(const Pass& pass);
-  PassCounts hear_tally(size_t peer, PassCounts& own, Condition condition);
+  PassCounts receive_tally(size_t peer, PassCounts& own, Condition condition);
   void count_by_qp(size_t peer, const PassCounts& own, const PassCounts& heard,
                    Totals& totals) const;
   datapath::ClockOffset compare_clocks(size_t peer) const;
   void run_threads(const Pass& pass);
   void start_together(host::Rendezvous& gate, const std::atomic<size_t>& running);
   PassCounts count_pass() const;
-  void tell_sent() const;
-  void hear_sent(PassState& state) const;
+  void send_counts() const;
+  void receive_counts(PassState& state) const;
   void report();
 
   Session& session_;
   Config& work_;
-  Json pcie_limit_;
-  datapath::JoinedQps joined_;
+
+  JoinedQps joined_;
   std::unique_ptr<Churn> churn_;
   Intervals intervals_;
   std::optional<datapath::PrecisionGoal> goal_;

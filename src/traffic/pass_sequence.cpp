@@ -1,7 +1,5 @@
 #include "traffic/pass_sequence.h"
 
-#include "datapath/protocol.h"
-
 namespace rdmascope::traffic {
 namespace {
 
@@ -11,24 +9,13 @@ uint64_t pass_capacity(const Config& work) {
 
 }  // namespace
 
-Json to_json(const Pass& pass) {
-  return {{"condition", static_cast<unsigned>(pass.condition)},
-          {"messages", pass.messages},
-          {"duration_ns", nanoseconds(pass.duration)},
-          {"earlier_ns", pass.earlier_ns}};
-}
-
-Pass pass_from_json(const Json& sent, const Config& work) {
-  const auto condition = sent.at("condition").get<uint64_t>();
-  const auto messages = sent.at("messages").get<uint64_t>();
-  const auto duration = sent.at("duration_ns").get<uint64_t>();
-  const auto earlier = sent.at("earlier_ns").get<uint64_t>();
-  if (condition >= (work.churn ? kConditions : kConditions - 1) || messages > pass_capacity(work) ||
-      duration > nanoseconds(work.duration) || earlier > INT64_MAX / 2 ||
-      (duration == 0 && messages > std::max(work.iterations, work.warmup))) {
-    throw datapath::protocol_error("it asks for more messages than the options allow");
+void require_fitting(const Pass& pass, const Config& work) {
+  if (static_cast<size_t>(pass.condition) >= (work.churn ? kConditions : kConditions - 1) ||
+      pass.messages > pass_capacity(work) || pass.duration > work.duration ||
+      pass.earlier_ns > INT64_MAX / 2 ||
+      (pass.duration == 0ns && pass.messages > std::max(work.iterations, work.warmup))) {
+    throw protocol_error("it asks for more messages than the options allow");
   }
-  return {static_cast<Condition>(condition), messages, Duration(duration), earlier};
 }
 
 PassSequence::PassSequence(const Config& work, Duration duration)

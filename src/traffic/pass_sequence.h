@@ -9,9 +9,8 @@ using datapath::Condition;
 using datapath::kConditions;
 using datapath::Pass;
 
-Json to_json(const Pass& pass);
 /// Throws unless it is a pass that this run could have.
-Pass pass_from_json(const Json& sent, const Config& work);
+void require_fitting(const Pass& pass, const Config& work);
 
 /// Cuts a run into passes: a warm-up, then the measurement. With churn, the two conditions each
 /// get the whole amount, in slices that alternate so that drift favours neither.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/loops/waiter.h"
+#include "flow/session.h"
 #include "traffic/options.h"
 
 namespace rdmascope::traffic {

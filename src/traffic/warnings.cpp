@@ -8,7 +8,7 @@
 namespace rdmascope::traffic {
 
 void warn_about_workload(Session& session, const datapath::Workload& work,
-                         const datapath::JoinedQps& joined) {
+                         const JoinedQps& joined) {
   result::Result& result = session.result();
   const bool is_marked_target = work.uses_marker() && work.is_target(session.side());
   const auto& lands_in_order = verbs::newer::kQueryQpDataInOrder;

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "datapath/joined_qps.h"
 #include "host/thread_usage.h"
-#include "run/session.h"
+#include "traffic/joined_qps.h"
 
 namespace rdmascope::traffic {
 
 /// Warns of what this workload's figures hold that a reader might not expect.
-void warn_about_workload(Session& session, const datapath::Workload& work,
-                         const datapath::JoinedQps& joined);
+void warn_about_workload(Session& session, const datapath::Workload& work, const JoinedQps& joined);
 
 /// Warns if a paced run fell short of --rate, having `sent` so many to each peer.
 void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,

@@ -38,11 +38,11 @@ double Endpoint::payload_ceiling(uint32_t mtu) const {
   return port.payload_ceiling(mtu, more);
 }
 
-Json Endpoint::describe() const {
-  Json facts = port.describe();
-  facts["gid"] = verbs::describe(gid);
-  if (address) facts["address"] = address->host();
-  if (partition_index) facts["partition_key"] = port.partition_keys.at(*partition_index);
+host::PortFacts Endpoint::describe() const {
+  host::PortFacts facts = port.describe();
+  facts.gid = verbs::describe(gid);
+  if (address) facts.address = address->host();
+  if (partition_index) facts.partition_key = port.partition_keys.at(*partition_index);
   return facts;
 }
 

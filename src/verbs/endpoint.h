@@ -18,19 +18,7 @@ struct Endpoint {
   /// The port's, less what an IPv6 header and a VLAN tag take.
   double payload_ceiling(uint32_t mtu) const;
   /// The port's description, with the GID and the address.
-  Json describe() const;
+  host::PortFacts describe() const;
 };
-
-/// Chooses among `ports`: by the options, else the port that has `route_source` (the address from
-/// which this host reaches the peer), else the fastest active one. It prefers RoCE v2, `family`,
-/// and a GID that is not link-local; AF_IB asks for InfiniBand, by GID alone. Throws with the
-/// reason when none will do.
-Endpoint choose_endpoint(const std::vector<Port>& ports, const PortOptions& options,
-                         const std::optional<host::Address>& route_source = {},
-                         int family = AF_INET);
-
-/// The same, among this host's ports. It opens only the device that it chooses.
-Endpoint find_endpoint(const PortOptions& options,
-                       const std::optional<host::Address>& route_source = {}, int family = AF_INET);
 
 }  // namespace rdmascope::verbs

@@ -77,33 +77,31 @@ std::optional<uint16_t> Port::index_of_partition(uint16_t partition) const {
 
 uint32_t Port::mtu_bytes() const { return bytes_of(attributes.active_mtu); }
 
-Json Port::describe() const {
-  Json facts{{"name", device},
-             {"port", number},
-             {"state", lower_case(std::string(ibv_port_state_str(attributes.state)))},
-             {"link_layer", link_layer_of(*this)},
-             {"link_bits_per_second", bits_per_second()},
-             {"mtu_bytes", mtu_bytes()},
-             {"lid", attributes.lid},
-             {"firmware", limits.fw_ver},
-             {"vendor_id", limits.vendor_id},
-             {"part_id", limits.vendor_part_id},
-             {"software", is_software()},
-             {"limits",
-              {{"max_qp", limits.max_qp},
-               {"max_qp_wr", limits.max_qp_wr},
-               {"max_cq", limits.max_cq},
-               {"max_cqe", limits.max_cqe},
-               {"max_mr", limits.max_mr},
-               {"max_mr_bytes", limits.max_mr_size},
-               {"max_pd", limits.max_pd},
-               {"max_srq", limits.max_srq},
-               {"max_qp_rd_atom", limits.max_qp_rd_atom},
-               {"max_message_bytes", attributes.max_msg_sz}}}};
-  if (const std::string state = facts["state"]; state.starts_with("port_"))
-    facts["state"] = state.substr(5);
-  if (!interface.empty()) facts["interface"] = interface;
-  if (const auto node = host::numa_node_of(device)) facts["numa_node"] = *node;
+host::PortFacts Port::describe() const {
+  host::PortFacts facts{.name = device,
+                        .port = number,
+                        .state = lower_case(ibv_port_state_str(attributes.state)),
+                        .link_layer = link_layer_of(*this),
+                        .link_bits_per_second = line_rate,
+                        .mtu_bytes = mtu_bytes(),
+                        .lid = attributes.lid,
+                        .firmware = limits.fw_ver,
+                        .vendor_id = limits.vendor_id,
+                        .part_id = limits.vendor_part_id,
+                        .software = is_software(),
+                        .limits = {{"max_qp", limits.max_qp},
+                                   {"max_qp_wr", limits.max_qp_wr},
+                                   {"max_cq", limits.max_cq},
+                                   {"max_cqe", limits.max_cqe},
+                                   {"max_mr", limits.max_mr},
+                                   {"max_mr_bytes", limits.max_mr_size},
+                                   {"max_pd", limits.max_pd},
+                                   {"max_srq", limits.max_srq},
+                                   {"max_qp_rd_atom", limits.max_qp_rd_atom},
+                                   {"max_message_bytes", attributes.max_msg_sz}},
+                        .numa_node = host::numa_node_of(device)};
+  if (facts.state.starts_with("port_")) facts.state.erase(0, 5);
+  if (!interface.empty()) facts.interface = interface;
   return facts;
 }
 
@@ -114,11 +112,8 @@ ibv_mtu mtu_of(uint64_t bytes) {
   return IBV_MTU_256;
 }
 
-Json describe(const Gid& gid) {
-  return {{"index", gid.index},
-          {"address", gid.address().host()},
-          {"type", gid.type_name()},
-          {"interface", gid.interface}};
+host::GidFacts describe(const Gid& gid) {
+  return {gid.index, gid.address().host(), std::string(gid.type_name()), gid.interface};
 }
 
 }  // namespace rdmascope::verbs

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "host/facts.h"
 #include "host/interfaces.h"
 #include "verbs/device.h"
 
@@ -58,13 +59,12 @@ struct Port {
   /// Where its table has that partition, as a full member if it is both.
   std::optional<uint16_t> index_of_partition(uint16_t partition) const;
   uint32_t mtu_bytes() const;
-  /// 0 where unknown.
-  double bits_per_second() const { return line_rate; }
+
   /// The most bits of payload a second, in packets of `mtu` bytes of payload, each with
   /// `more_header_bytes` beyond the fabric's least. 0 where unknown.
   double payload_ceiling(uint32_t mtu, uint32_t more_header_bytes = 0) const;
   /// Its device, firmware, link and limits, as a result records them.
-  Json describe() const;
+  host::PortFacts describe() const;
 };
 
 std::vector<Port> ports_of(const Device& device);
@@ -87,6 +87,6 @@ constexpr uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(
 /// The largest MTU of at most `bytes`.
 ibv_mtu mtu_of(uint64_t bytes);
 
-Json describe(const Gid& gid);
+host::GidFacts describe(const Gid& gid);
 
 }  // namespace rdmascope::verbs

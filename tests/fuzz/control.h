@@ -2,13 +2,13 @@
 
 #include "base/fault_json.h"
 #include "base/text.h"
-#include "control/frame.h"
-#include "control/server_handshake.h"
+#include "wire/frame.h"
+#include "wire/server_handshake.h"
 #include "fuzz/invariant.h"
 
 namespace rdmascope::fuzz::control {
 
-constexpr rdmascope::control::MessageLimits kLimits{.bytes = 1024, .depth = 6, .keys = 12};
+constexpr rdmascope::wire::MessageLimits kLimits{.bytes = 1024, .depth = 6, .keys = 12};
 
 inline uint32_t depth_of(const Json& value) {
   if (!value.is_structured()) return 0;
@@ -21,7 +21,7 @@ inline uint32_t depth_of(const Json& value) {
 /// The messages before the first refusal. A `piece` of 0 feeds what the decoder says is missing.
 inline std::vector<Json> decode(std::string_view stream, size_t piece) {
   std::vector<Json> messages;
-  rdmascope::control::FrameDecoder decoder(kLimits);
+  rdmascope::wire::FrameDecoder decoder(kLimits);
   accepts([&] {
     while (!stream.empty()) {
       require(decoder.missing() > 0 && decoder.missing() <= kLimits.bytes, "missing() is bounded");
@@ -41,8 +41,8 @@ inline void exercise_stream(std::string_view stream) {
   const std::vector<Json> messages = decode(stream, stream.size());
   require(decode(stream, 3) == messages && decode(stream, 0) == messages,
           "where a stream is cut does not matter");
-  rdmascope::control::Token token{"secret"};
-  rdmascope::control::ServerHandshake handshake(token);
+  rdmascope::wire::Token token{"secret"};
+  rdmascope::wire::ServerHandshake handshake(token);
   for (const Json& message : messages) {
     require(message.at("type").is_string(), "a message has a type");
     require(depth_of(message) <= kLimits.depth, "no message nests too deep");
@@ -60,12 +60,12 @@ inline void exercise(std::string_view bytes) {
   exercise_stream(bytes);
   std::string framed;
   for (const std::string& line : split(bytes, '\n')) {
-    framed += rdmascope::control::heartbeat_frame().substr(0, 6);
+    framed += rdmascope::wire::heartbeat_frame().substr(0, 6);
     framed += {static_cast<char>(line.size() >> 8), static_cast<char>(line.size())};
     framed += line;
   }
   exercise_stream(framed);
-  const std::string secret = rdmascope::control::secret_in(bytes);
+  const std::string secret = rdmascope::wire::secret_in(bytes);
   require(trim(secret) == secret, "a token has no white space around it");
 }
 

@@ -44,7 +44,7 @@ void expect_promises_kept(const std::vector<std::string>& seeds,
 }
 
 TEST(Parsers, DamagedControlMessagesAreReadOrRefused) {
-  expect_promises_kept(seeds_of("control"), control::exercise);
+  expect_promises_kept(seeds_of("control"), wire::exercise);
 }
 
 TEST(Parsers, DamagedOptionsAreReadOrRefused) {
@@ -76,18 +76,18 @@ TEST(Parsers, MessagesSurviveFramingWhateverTheirStringsHold) {
       const auto text =
           *rc::gen::container<std::string>(rc::gen::elementOf(std::string("[]{}:\"\\a")));
       sent.push_back({{"type", text}, {"number", *rc::gen::arbitrary<uint64_t>()}});
-      stream += rdmascope::control::encode_frame(sent.back());
-      if (any_below(2) == 0) stream += rdmascope::control::heartbeat_frame();
+      stream += rdmascope::wire::encode_frame(sent.back());
+      if (any_below(2) == 0) stream += rdmascope::wire::heartbeat_frame();
     }
-    RC_ASSERT_FALSE(control::decode(stream, any_below(40)) != sent);
+    RC_ASSERT_FALSE(wire::decode(stream, any_below(40)) != sent);
   }));
 }
 
 TEST(Parsers, NestingIsAllowedExactlyUpToTheLimit) {
   Json message{{"type", "deep"}, {"part", 0}};
-  for (uint32_t depth = 1; depth <= control::kLimits.depth + 1; ++depth) {
-    EXPECT_EQ(control::decode(rdmascope::control::encode_frame(message), 0).size(),
-              depth <= control::kLimits.depth ? 1U : 0U);
+  for (uint32_t depth = 1; depth <= wire::kLimits.depth + 1; ++depth) {
+    EXPECT_EQ(wire::decode(rdmascope::wire::encode_frame(message), 0).size(),
+              depth <= wire::kLimits.depth ? 1U : 0U);
     message["part"] = Json::array({message["part"]});
   }
 }

@@ -5,7 +5,7 @@
 #include "benchmarks/bandwidth/bandwidth.h"
 #include "benchmarks/bandwidth/metrics.h"
 #include "mesh/direction.h"
-#include "mesh/later_looks.h"
+#include "mesh/reruns.h"
 #include "mesh/metrics.h"
 #include "mesh/total_wire.h"
 #include "report/views.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mesh/later_looks.h"
+#include "mesh/reruns.h"
 
 namespace rdmascope::mesh {
 
@@ -69,7 +69,7 @@ struct SimulatedMesh {
     SpeedJudge judge(seen, layout, 2);
     take_later_looks(schedule, schedule.rounds(), judge, [&](const std::vector<Flow>& flows) {
       ++later_rounds;
-      for (const Flow flow : flows) judge.add_look(flow, cost_of(flow));
+      for (const Flow flow : flows) judge.add_rerun(flow, cost_of(flow));
     });
     verdict = judge.verdict();
     for (const Culprit& one : find_broken(seen, layout)) blamed.push_back(text_of(one, host_of));

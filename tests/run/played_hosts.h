@@ -8,14 +8,14 @@
 #include <mutex>
 #include <set>
 
-#include "control/socket.h"
+#include "wire/socket.h"
 #include "run/port_choice.h"
 
 // Two hosts whose ports are tables, on cables that are lists, with a real control connection.
 namespace rdmascope::played {
 
-using datapath::PortOffer;
-using datapath::PortOffers;
+using PortOffer;
+using PortOffers;
 
 inline host::Address address(const std::string& text) {
   return host::Address::parse(text).value_or(host::Address::any(AF_INET));
@@ -47,7 +47,7 @@ class Cables {
            switches_.at(one.title()) == switches_.at(other.title());
   }
 
-  std::unique_ptr<datapath::ProbeSocket> open(const PortOffer& port) {
+  std::unique_ptr<ProbeSocket> open(const PortOffer& port) {
     const std::lock_guard lock(mutex_);
     opened.insert(port.title());
     return std::make_unique<Socket>(*this, port);
@@ -58,7 +58,7 @@ class Cables {
   std::multiset<std::string> sent_to;
 
  private:
-  class Socket final : public datapath::ProbeSocket {
+  class Socket final : public ProbeSocket {
    public:
     Socket(Cables& cables, PortOffer port) : cables_(cables), port_(std::move(port)) {}
     uint32_t number() const override { return 1; }
@@ -85,7 +85,7 @@ class Cables {
 
   std::mutex mutex_;
   std::map<std::string, int> switches_;
-  std::map<std::string, std::deque<datapath::ProbeSocket::Arrival>> queues_;
+  std::map<std::string, std::deque<ProbeSocket::Arrival>> queues_;
 };
 
 /// Every /24 is a link, and there are no gateways. The server is a bare one.
@@ -142,9 +142,9 @@ struct Hosts {
   Json parameters = Json::object();
   ProbeFindings findings;
   Stop stop{Interrupt::never()};
-  std::pair<Descriptor, Descriptor> ends = control::socket_pair();
-  control::Channel to_server{std::move(ends.first), "the server", 1min, {}, stop.interrupt()};
-  control::Channel to_client{std::move(ends.second), "the client", 1min, {}, stop.interrupt()};
+  std::pair<Descriptor, Descriptor> ends = wire::socket_pair();
+  wire::Channel to_server{std::move(ends.first), "the server", 1min, {}, stop.interrupt()};
+  wire::Channel to_client{std::move(ends.second), "the client", 1min, {}, stop.interrupt()};
 };
 
 }  // namespace rdmascope::played

@@ -138,7 +138,7 @@ TEST(PortChoice, TheFirstSecretIsNoProof) {
   Hosts hosts;
   hosts.add(roce("a:1", "10.0.0.3", 1), roce("a:1", "10.0.0.2", 1), 1);
   auto served = hosts.serve();
-  control::Channel& server = hosts.to_server;
+  wire::Channel& server = hosts.to_server;
   server.send(
       "ports",
       {{"offers", offers_to_json(hosts.client_ports)}, {"devices", ""}, {"network", "server"}});

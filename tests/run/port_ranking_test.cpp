@@ -8,7 +8,7 @@
 namespace rdmascope::played {
 namespace {
 
-using datapath::PortCandidate;
+using PortCandidate;
 
 PortOffers some_ports(int host) {
   PortOffers ports;

@@ -15,14 +15,14 @@ struct Repeated {
 };
 
 /// Two points, three times over, each lasting the timeout and ending as `outcome` does.
-Repeated repeat_with(const Outcome& outcome) {
+Repeated repeat_with(const RunResult& outcome) {
   const std::vector<Json> points(2, Json{{"timeout_ns", nanoseconds(kShortestTimeout)}});
   const auto measure = [&](const Json& /*point*/, uint64_t /*repetition*/) {
     std::this_thread::sleep_for(kShortestTimeout);
     return outcome;
   };
   Repeated repeated;
-  repeated.went_on = repeat_points(points, 3, measure, [&](const Outcome& ended) {
+  repeated.went_on = repeat_points(points, 3, measure, [&](const RunResult& ended) {
     repeated.repetitions.push_back(ended.result.repetition);
   });
   return repeated;

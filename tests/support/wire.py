@@ -4,7 +4,7 @@ import json
 import socket
 import struct
 
-VERSION = 1
+VERSION = 2
 
 
 def frame(message=None, version=VERSION):

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
-#include "app/plan/toml_shape.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "options/settings.h"
 
 namespace rdmascope::app::plan {
 namespace {
@@ -31,6 +31,58 @@ std::string with_plain_spaces(std::string_view rest) {
     rest.remove_prefix(odd == kOdd.end() ? 1 : odd->size());
   }
   return text;
+}
+
+constexpr size_t kMostKeyParts = 16;
+constexpr size_t kDeepestBrackets = 16;
+
+// The place of the last character of the string that starts at `start`.
+size_t end_of_string(std::string_view text, size_t start) {
+  const char quote = text[start];
+  const std::string three(3, quote);
+  const bool has_lines = text.substr(start).starts_with(three);
+  for (size_t at = start + (has_lines ? 3 : 1); at < text.size(); ++at) {
+    if (text[at] == '\\' && quote == '"') {
+      ++at;
+    } else if (!has_lines && (text[at] == quote || text[at] == '\n')) {
+      return at;
+    } else if (text.substr(at).starts_with(three)) {
+      // Its text may end in quotes of its own.
+      return std::min(text.find_first_not_of(quote, at), text.size()) - 1;
+    }
+  }
+  return text.size();
+}
+
+// It comes before the parser, which recurses once for each part of a key.
+void check_toml_shape(std::string_view text) {
+  size_t dots = 0;
+  size_t depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    switch (text[at]) {
+      case '"':
+      case '\'': at = end_of_string(text, at); continue;
+      case '#': at = std::min(text.find('\n', at), text.size()) - 1; continue;
+      case '.': ++dots; break;
+      case '[':
+      case '{': ++depth; break;
+      case ']':
+      case '}': depth -= std::min<size_t>(depth, 1); break;
+      case '=':
+      case ',':
+      case '\n': dots = 0; break;
+      default: continue;
+    }
+    if (dots < kMostKeyParts && depth <= kDeepestBrackets) continue;
+    const std::string message =
+        dots < kMostKeyParts
+            ? fmt::format("lists and tables nest deeper than the limit of {}", kDeepestBrackets)
+            : fmt::format("a key has more than the limit of {} parts", kMostKeyParts);
+    throw LineError(
+        static_cast<size_t>(std::ranges::count(text.substr(0, at), '\n')) + 1,
+        usage_error(message,
+                    "write key = value under [defaults] or a [[run]], with text in quotes"));
+  }
 }
 
 toml::table parse_toml(std::string_view text) {
@@ -96,7 +148,7 @@ Section section_of(const toml::table& table) {
 }
 
 void add_table(const std::string& name, const toml::node& node, Sections& sections) {
-  require_known(name, {"run", "defaults"}, "a plan has no table");
+  options::require_known(name, {"run", "defaults"}, "a plan has no table");
   if (name == "defaults") {
     if (!node.is_table()) throw usage_error("there is only one [defaults]", "use single brackets");
     sections.defaults = section_of(*node.as_table());
@@ -121,16 +173,6 @@ const std::string& Entry::only() const {
 const Entry* Section::find(std::string_view key) const {
   const auto found = std::ranges::find(entries, key, &Entry::key);
   return found == entries.end() ? nullptr : &*found;
-}
-
-void require_known(const std::string& word, const std::vector<std::string>& known,
-                   const std::string& complaint) {
-  if (std::ranges::count(known, word) > 0) return;
-  const auto meant = nearest(word, known);
-  std::string remedy =
-      known.empty() ? "leave it out" : fmt::format("choose from {}", fmt::join(known, ", "));
-  if (meant) remedy = "did you mean " + *meant + "?";
-  throw usage_error(fmt::format("{} '{:.100}'", complaint, word), remedy);
 }
 
 Sections read_sections(std::string_view text) {

@@ -57,10 +57,6 @@ auto on_line(size_t line, const Action& action) {
   }
 }
 
-/// Throws a usage error, "<complaint> '<word>'", with the nearest known word as its remedy.
-void require_known(const std::string& word, const std::vector<std::string>& known,
-                   const std::string& complaint);
-
 /// Throws a LineError.
 Sections read_sections(std::string_view text);
 

@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <set>
 
-#include "app/mesh_expectations.h"
 #include "app/plan/entries.h"
 #include "base/text.h"
 #include "benchmarks/list.h"
-#include "mesh/flow_benchmarks.h"
+#include "catalog/schemas.h"
 
 namespace rdmascope::app::plan {
 namespace {
@@ -38,12 +37,12 @@ options::Description keys_of_any_run() {
 }
 
 // What a run takes beside those if it is a mesh.
-struct MeshKeys : mesh::MeshOptions {
+struct MeshKeys : result::MeshOptions {
   std::string hosts;
 
   void describe(options::Table& table) {
     table.text("hosts", "LIST", hosts, "a host file, or the hosts");
-    mesh::MeshOptions::describe(table);
+    result::MeshOptions::describe(table);
   }
 };
 
@@ -54,7 +53,7 @@ bool is_mesh(const Section& run) {
 void require_key(const Entry& entry, std::vector<std::string> known, const std::string& owner) {
   std::ranges::sort(known);
   known.erase(std::unique(known.begin(), known.end()), known.end());
-  on_line(entry.line, [&] { require_known(entry.key, known, owner + " has no key"); });
+  on_line(entry.line, [&] { options::require_known(entry.key, known, owner + " has no key"); });
 }
 
 // A list is one value, with commas, for an option that takes those. Otherwise each item is one.
@@ -100,7 +99,7 @@ const Benchmark& benchmark_of(const Section& section) {
     const std::string name = lower_case(entry->only());
     std::vector<std::string> names;
     for (const Benchmark* benchmark : benchmarks::all()) names.emplace_back(benchmark->name);
-    on_line(entry->line, [&] { require_known(name, names, "a plan has no benchmark"); });
+    on_line(entry->line, [&] { options::require_known(name, names, "a plan has no benchmark"); });
     return benchmark_named(name, benchmarks::all());
   }
   for (const Entry& entry : section.entries) {
@@ -131,7 +130,7 @@ std::vector<Entry> entries_in_force(Section section, const Section& defaults) {
 
 void read_mesh(const Section& section, const std::vector<options::Settings>& combinations,
                Run& run) {
-  mesh::flow_benchmark_named(std::string(run.jobs.front().benchmark->name));
+  flow_benchmark_named(std::string(run.jobs.front().benchmark->name));
   if (const Entry* peer = section.find("peer")) {
     throw LineError(peer->line, usage_error("a mesh has no peer", "list its hosts in hosts"));
   }
@@ -143,15 +142,14 @@ void read_mesh(const Section& section, const std::vector<options::Settings>& com
     const std::string devices = point.value("device", "");
     MeshJob& job = run.mesh_jobs.emplace_back(run.jobs[index], combinations[index],
                                               devices == "all" ? "" : devices);
-    job.repeat = run.options.repeat;
+
     job.local_parameters.erase("bind");
-    for (const Expectation& expectation : run.expectations)
-      job.bounds.push_back(flow_bound_of(expectation));
+
     run.host_list = keys.hosts;
   }
   if (run.host_list.empty())
     throw usage_error("this mesh has no hosts", "add hosts = \"node[01-16]\", or give --hosts");
-  run.hosts = mesh::read_hosts(run.host_list, run.options.port);
+  run.hosts = host::read_hosts(run.host_list, run.options.port);
 }
 
 Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides,
@@ -176,7 +174,7 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
   run.is_optional = own.optional;
   run.options = options::from_settings<RunOptions>(combinations.front());
   run.peers = peers_of(own.peer, benchmark, run.options.port);
-  const control::Token token = control::read_token(run.options.token_file, interrupt);
+  const wire::Token token = wire::read_token(run.options.token_file, interrupt);
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
       on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark); });

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/bandwidth/metrics.h"
 #include "benchmarks/bandwidth/shares.h"
@@ -34,6 +33,11 @@ struct Options : traffic::Options {
     table.flag("bidirectional", bidirectional, "both ends send at once");
     describe_shared(table);
   }
+};
+
+struct ServersSeries {
+  result::MessageSeries series;
+  MESSAGE("series", series)
 };
 
 traffic::Config config_of(const Json& parameters) {
@@ -83,11 +87,11 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
   }
 }
 
-void report_link(Session& session, double bytes_per_second) {
-  const double line_rate = session.endpoint().port.bits_per_second();
+void report_link(Session& session, uint32_t mtu, double bytes_per_second) {
+  const double line_rate = session.endpoint().port.line_rate;
   if (line_rate == 0) return;
   session.result().set(kLinkFraction, 8 * bytes_per_second / line_rate);
-  const double ceiling = session.endpoint().payload_ceiling(session.result().parameters.at("mtu"));
+  const double ceiling = session.endpoint().payload_ceiling(mtu);
   if (ceiling > 0) session.result().set(kPayloadCeiling, ceiling);
   warn_about_line_rate(session.result(), 8 * bytes_per_second, line_rate,
                        session.peers().front().shares_kernel);
@@ -95,13 +99,10 @@ void report_link(Session& session, double bytes_per_second) {
 
 void report_pcie(result::Result& result, const PassRunner& runner, double bits_per_second) {
   for (const Side side : {Side::client, Side::server}) {
-    Json limit = runner.pcie_limit(side);
-    const double ceiling =
-        limit.is_object() ? result::number_in(limit, "bits_per_second").value_or(0) : 0;
+    const auto& [ceiling, text] = runner.joined().pcie_limit(side);
     if (ceiling <= 0) continue;
     result.set(kPcieCeiling, std::min(ceiling, result.find(kPcieCeiling).value_or(ceiling)));
-    warn_about_pcie(result, bits_per_second, ceiling, side,
-                    limit["text"].is_string() ? limit["text"].get<std::string>() : "");
+    warn_about_pcie(result, bits_per_second, ceiling, side, text);
   }
 }
 
@@ -158,7 +159,7 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
     report_direction(result, Side::client, outward);
     report_direction(result, Side::server, inward);
   }
-  report_link(session, std::max(byte_rate(outward), byte_rate(inward)));
+  report_link(session, runner.joined().mtu(), std::max(byte_rate(outward), byte_rate(inward)));
   report_pcie(result, runner, 8 * std::max(byte_rate(outward), byte_rate(inward)));
   report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
   report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
@@ -174,7 +175,7 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
   std::vector<uint64_t> by_qp = delivered(work, totals.own, totals.peers);
   const std::vector<uint64_t> back = delivered(work, totals.peers, totals.own);
   for (size_t index = 0; index < by_qp.size(); ++index) by_qp[index] += back[index];
-  result.details["qp_messages"] = by_qp;
+  result.details.qp_messages = by_qp;
 }
 
 Series series_of(const Workload& work, const PassRunner& runner) {
@@ -186,7 +187,7 @@ Series series_of(const Workload& work, const PassRunner& runner) {
 
 void run_bandwidth(Session& session) {
   traffic::Config work = config_of(session.result().parameters);
-  work.write_into(session.result().parameters);
+  settle_workload(work, session.result());
   PassRunner runner(session, work);
   const bool is_client = session.side() == Side::client;
   std::optional<Series> whole;
@@ -194,7 +195,7 @@ void run_bandwidth(Session& session) {
     is_client ? report_as_client(session, work, runner)
               : report_own_counts(session, work, runner.totals(Condition::quiet));
     if (!is_client || !session.result().has(kMessages)) return;
-    session.result().details["series"] =
+    session.result().details.series =
         whole.value_or(series_of(work, runner))
             .describe(session.result().elapsed_ns, fewest_in_an_interval(work));
   });
@@ -205,10 +206,10 @@ void run_bandwidth(Session& session) {
   Series series = series_of(work, runner);
   if (is_client) {
     for (const Peer& peer : session.peers())
-      series.merge(peer.channel->receive("series", session.stop()));
+      series.merge(peer.channel->receive<ServersSeries>(session.stop()).series);
     whole = series;
   } else {
-    session.channel().send_ahead("series", series.describe(session.result().elapsed_ns));
+    session.channel().send_ahead(ServersSeries{series.describe(session.result().elapsed_ns)});
   }
 }
 
@@ -225,6 +226,7 @@ const Benchmark kBenchmark{
     .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_bandwidth,
     .serve = run_bandwidth,
-    .is_monitored = true};
+    .is_monitored = true,
+    .runs_on_all_ports = true};
 
 }  // namespace rdmascope::benchmarks::bandwidth

@@ -6,30 +6,40 @@ namespace rdmascope::benchmarks::bandwidth {
 
 inline constexpr Metric kBytes{"bytes", Unit::bytes, Better::neither, Merge::sum};
 inline constexpr Metric kMessagesPerSecond{"messages_per_second", Unit::per_second, Better::more,
-                                           Merge::rate, &kMessages};
+                                           Merge::rate};
 inline constexpr Metric kBytesPerSecond{"bytes_per_second", Unit::bytes_per_second, Better::more,
-                                        Merge::rate, &kBytes};
-inline constexpr Metric kBitsPerSecond{"bits_per_second", Unit::bits_per_second};
+                                        Merge::rate};
+inline constexpr Metric kBitsPerSecond{"bits_per_second", Unit::bits_per_second, Better::neither,
+                                       Merge::rate};
 inline constexpr Metric kClientBytesPerSecond{"client_bytes_per_second", Unit::bytes_per_second,
-                                              Better::more};
+                                              Better::more, Merge::rate};
 inline constexpr Metric kServerBytesPerSecond{"server_bytes_per_second", Unit::bytes_per_second,
-                                              Better::more};
+                                              Better::more, Merge::rate};
 /// Only perftest's stand-ins give it.
 inline constexpr Metric kPeakBytesPerSecond{"peak_bytes_per_second", Unit::bytes_per_second};
-inline constexpr Metric kLinkFraction{"link_fraction", Unit::fraction};
-inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit::bits_per_second};
-inline constexpr Metric kPcieCeiling{"pcie_ceiling_bits_per_second", Unit::bits_per_second};
-inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction};
-inline constexpr Metric kServerCpuFraction{"server_cpu_fraction", Unit::fraction};
-inline constexpr Metric kClientCpuNs{"client_cpu_ns", Unit::nanoseconds};
-inline constexpr Metric kServerCpuNs{"server_cpu_ns", Unit::nanoseconds};
+inline constexpr Metric kLinkFraction{"link_fraction", Unit::fraction, Better::neither,
+                                      Merge::mean};
+inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit::bits_per_second,
+                                        Better::neither, Merge::rate};
+inline constexpr Metric kPcieCeiling{"pcie_ceiling_bits_per_second", Unit::bits_per_second,
+                                     Better::neither, Merge::rate};
+inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction, Better::neither,
+                                           Merge::mean};
+inline constexpr Metric kServerCpuFraction{"server_cpu_fraction", Unit::fraction, Better::neither,
+                                           Merge::mean};
+inline constexpr Metric kClientCpuNs{"client_cpu_ns", Unit::nanoseconds, Better::neither,
+                                     Merge::sum};
+inline constexpr Metric kServerCpuNs{"server_cpu_ns", Unit::nanoseconds, Better::neither,
+                                     Merge::sum};
 inline constexpr Metric kSent{"sent", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kLostFraction{"lost_fraction", Unit::fraction};
-inline constexpr Metric kChurnedMessages{"churned_messages"};
+inline constexpr Metric kLostFraction{"lost_fraction", Unit::fraction, Better::neither,
+                                      Merge::mean};
+inline constexpr Metric kChurnedMessages{"churned_messages", Unit::count, Better::neither,
+                                         Merge::sum};
 inline constexpr Metric kChurnedMessagesPerSecond{"churned_messages_per_second", Unit::per_second,
-                                                  Better::more};
+                                                  Better::more, Merge::rate};
 inline constexpr Metric kChurnedBytesPerSecond{"churned_bytes_per_second", Unit::bytes_per_second,
-                                               Better::more};
+                                               Better::more, Merge::rate};
 inline constexpr Metric kChurnRateRatio{"churn_rate_ratio", Unit::ratio};
 
 inline const result::Declaration kDeclared{.metrics = {&kMessages,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datapath/loops/pass_counts.h"
-#include "run/session.h"
+#include "flow/session.h"
 
 namespace rdmascope::benchmarks::bandwidth {
 

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "benchmarks/check/metrics.h"
 #include "datapath/device_limits.h"
-#include "run/run_end.h"
+#include "flow/joining.h"
 #include "traffic/evidence.h"
 
 namespace rdmascope::benchmarks::check {
@@ -44,16 +44,15 @@ MessageExchange::Shape CheckOptions::shape_of(size_t shard, Side side) const {
 
 CheckEnd::CheckEnd(Session& session)
     : session_(session),
-      end_(end_of(session)),
+
       options_(session.options<CheckOptions>()),
-      settings_(link_settings(end_, options_.path)) {
-  const datapath::PortPair ports = exchange_ports(end_, [&](const verbs::Endpoint& own) {
+      settings_(link_settings(session, options_.path)) {
+  const ExchangedPorts ports = exchange_ports(session, 0, [&](const verbs::Endpoint& own) {
     datapath::require_within("--size", options_.size, "max_msg_sz", own.port.attributes.max_msg_sz);
     own.cm_address();  // Throws for a port that rdma_cm cannot use.
-    return Json::object();
   });
   settings_.path.mtu = ports.mtu_bytes(options_.path);
-  session.result().parameters["mtu"] = settings_.path.mtu.value_or(0);
+  session.result().settle(PathInForce{.mtu = settings_.path.mtu});
   for (size_t shard = 0; shard < options_.shards(); ++shard) {
     exchanges_.emplace_back(options_.shape_of(shard, session.side()), session.stop());
   }
@@ -68,7 +67,7 @@ void CheckEnd::exchange_messages() {
   const verbs::Port& port = session_.endpoint().port;
   const bool sends_first = session_.side() == (port.is_iwarp ? Side::client : Side::server);
   // A slow link may need longer than --timeout for the first of many large messages.
-  const Duration longest_wait = datapath::silence_limit(end_.timeout, port.is_software(),
+  const Duration longest_wait = datapath::silence_limit(settings_.timeout, port.is_software(),
                                                         2.0 * options_.connections * options_.size);
   try {
     on_each_shard([&](size_t shard) { exchanges_[shard].run(sends_first, longest_wait); });
@@ -106,6 +105,6 @@ const Benchmark kBenchmark{.name = "check",
                            .needs = check_needs,
                            .run = run_check,
                            .serve = serve_check,
-                           .revision = 3};
+                           .runs_on_all_ports = true};
 
 }  // namespace rdmascope::benchmarks::check

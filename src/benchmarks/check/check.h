@@ -3,8 +3,7 @@
 #include <deque>
 
 #include "datapath/loops/message_exchange.h"
-#include "datapath/port_exchange.h"
-#include "run/benchmark.h"
+#include "flow/benchmark.h"
 
 // A run of `check`:
 //
@@ -17,6 +16,29 @@ namespace rdmascope::benchmarks::check {
 using datapath::MessageExchange;
 
 extern const Benchmark kBenchmark;
+
+struct Dialled {
+  /// A character for each connection, '1' or '0', so that a million fit one message.
+  std::string is_up;
+  MESSAGE("dialled", is_up)
+};
+
+struct AllConnected {
+  MESSAGE("connected")
+};
+
+/// The server's part of the exchange.
+struct Exchanged {
+  std::string passed;  // as `is_up`
+  uint64_t messages = 0;
+  uint64_t corrupt = 0;
+  MESSAGE("exchanged", passed, messages, corrupt)
+};
+
+struct HungUp {
+  std::vector<uint64_t> ended;  // by shard
+  MESSAGE("hung up", ended)
+};
 
 struct CheckOptions {
   uint32_t connections = 1;
@@ -45,7 +67,7 @@ class CheckEnd {
   datapath::Verifier verified() const;
 
   Session& session_;
-  const datapath::RunEnd end_;
+
   const CheckOptions options_;
   cm::LinkSettings settings_;
   std::deque<MessageExchange> exchanges_;

@@ -1,8 +1,7 @@
 #include "benchmarks/check/check.h"
 #include "benchmarks/check/metrics.h"
 #include "cm/policies.h"
-#include "datapath/cm_connections.h"
-#include "datapath/protocol.h"
+#include "flow/joining.h"
 
 namespace rdmascope::benchmarks::check {
 namespace {
@@ -13,7 +12,7 @@ class CheckClient : CheckEnd {
 
   void run() {
     for (size_t shard = 0; shard < options_.shards(); ++shard) {
-      dialers_.emplace_back(session_.endpoint().cm_address(), hear_listener(end_),
+      dialers_.emplace_back(session_.endpoint().cm_address(), receive_listener(session_),
                             options_.shape_of(shard, Side::client).connections, settings_,
                             exchanges_[shard], session_.stop());
     }
@@ -26,7 +25,7 @@ class CheckClient : CheckEnd {
     dial();
     session_.progress().begin("exchanging messages");
     exchange_messages();
-    hear_server();
+    receive_servers_part();
     hang_up();
   }
 
@@ -35,22 +34,23 @@ class CheckClient : CheckEnd {
     session_.progress().begin("connecting", options_.connections);
     const cm::Observer observer{
         .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
-    const size_t window = std::max<size_t>(datapath::kDialWindow / dialers_.size(), 1);
+    const size_t window = std::max<size_t>(kDialWindow / dialers_.size(), 1);
     on_each_shard([&](size_t shard) { cm::dial_windowed(dialers_[shard], window, observer); });
-    std::string is_up;  // a character each, so that a million fit one message
+    std::string is_up;
     for (const cm::RdmaDialer& dialer : dialers_) {
       for (size_t slot = 0; slot < dialer.capacity(); ++slot) {
         is_up += dialer.state(slot) == cm::SlotState::established ? '1' : '0';
       }
     }
-    session_.channel().send("dialled", {{"is_up", is_up}});
-    session_.channel().barrier("connected", session_.stop());
+    session_.channel().send(Dialled{is_up});
+    session_.channel().exchange(AllConnected(), session_.stop());
   }
 
-  void hear_server() {
-    const Json heard = session_.channel().receive("exchanged", session_.stop());
-    passed_on_server_ = datapath::read_numbers(heard.at("passed"), options_.connections);
-    on_server_ = {heard.at("messages").get<uint64_t>(), heard.at("corrupt").get<uint64_t>()};
+  void receive_servers_part() {
+    const auto [passed, messages, corrupt] = session_.channel().receive<Exchanged>(session_.stop());
+    wire::require_length(passed, options_.connections);
+    passed_on_server_ = passed;
+    on_server_ = {messages, corrupt};
   }
 
   void hang_up() {
@@ -67,12 +67,12 @@ class CheckClient : CheckEnd {
       const size_t first = options_.shape_of(shard, Side::client).first_index;
       for (size_t slot = 0; slot < exchanged.size(); ++slot) {
         passed_[first + slot] =
-            static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] != 0 &&
+            static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] == '1' &&
                               dialer.state(slot) == cm::SlotState::ended);
       }
       cm::release_all(dialer);
     });
-    session_.channel().send("hung up", {{"ended", ended}});
+    session_.channel().send(HungUp{ended});
   }
 
   uint64_t failed_so_far() const {
@@ -110,7 +110,7 @@ class CheckClient : CheckEnd {
 
   std::deque<cm::RdmaDialer> dialers_;
   std::vector<char> passed_;  // not of bools, since the shards write it at once
-  std::vector<uint64_t> passed_on_server_;
+  std::string passed_on_server_;
   struct ServerCounts {
     uint64_t received;
     uint64_t corrupt;

@@ -1,6 +1,5 @@
 #include "benchmarks/check/check.h"
-#include "datapath/cm_connections.h"
-#include "datapath/protocol.h"
+#include "flow/joining.h"
 
 namespace rdmascope::benchmarks::check {
 namespace {
@@ -11,19 +10,18 @@ class CheckServer : CheckEnd {
 
   void run() {
     for (size_t shard = 0; shard < options_.shards(); ++shard) {
-      announce_listener(end_,
-                        acceptors_.emplace_back(session_.endpoint().cm_address(),
-                                                options_.shape_of(shard, Side::server).connections,
-                                                datapath::kBacklog, settings_, exchanges_[shard],
-                                                session_.stop()));
+      send_listener(session_, acceptors_.emplace_back(
+                                  session_.endpoint().cm_address(),
+                                  options_.shape_of(shard, Side::server).connections, kBacklog,
+                                  settings_, exchanges_[shard], session_.stop()));
     }
     const Finally keep([&] { report(); });
     accept();
     exchange_messages();
     if (options_.migrate) on_each_shard([&](size_t shard) { acceptors_[shard].migrate(); });
-    tell_client();
-    const std::vector<uint64_t> ended =
-        datapath::read_numbers(handle_events_until("hung up").at("ended"), acceptors_.size());
+    send_own_part();
+    const std::vector<uint64_t> ended = handle_events_until<HungUp>().ended;
+    wire::require_length(ended, acceptors_.size());
     on_each_shard([&](size_t shard) {
       // On iWARP the kernel answers a disconnect, which may so end there before it is seen here.
       cm::RdmaAcceptor& acceptor = acceptors_[shard];
@@ -34,13 +32,14 @@ class CheckServer : CheckEnd {
   }
 
  private:
-  Json handle_events_until(std::string_view type) {
-    Json heard;
+  template <typename Kind>
+  Kind handle_events_until() {
+    Kind heard;
     std::atomic<bool> has_heard = false;
     const size_t shards = acceptors_.size();
     host::run_threads(shards + 1, session_.placement(), session_.stop(), [&](size_t thread) {
       if (thread == shards) {
-        heard = session_.channel().receive(type, session_.stop());
+        heard = session_.channel().receive<Kind>(session_.stop());
         has_heard = true;
       }
       while (!has_heard) acceptors_[thread].await(10ms);
@@ -49,9 +48,8 @@ class CheckServer : CheckEnd {
   }
 
   void accept() {
-    const auto is_up = handle_events_until("dialled").at("is_up").get<std::string>();
-    if (is_up.size() != options_.connections)
-      throw datapath::protocol_error("it has other connections");
+    const auto is_up = handle_events_until<Dialled>().is_up;
+    wire::require_length(is_up, options_.connections);
     on_each_shard([&](size_t shard) {
       const MessageExchange::Shape shape = options_.shape_of(shard, Side::server);
       const auto own = std::string_view(is_up).substr(shape.first_index, shape.connections);
@@ -62,17 +60,15 @@ class CheckServer : CheckEnd {
                            settings_.timeout);
       acceptor.expire_requests();
     });
-    session_.channel().barrier("connected", session_.stop());
+    session_.channel().exchange(AllConnected(), session_.stop());
   }
 
-  void tell_client() {
-    std::vector<uint64_t> passed;
+  void send_own_part() {
+    std::string passed;
     for (const MessageExchange& exchange : exchanges_) {
-      for (const bool has_passed : exchange.passed()) passed.push_back(has_passed ? 1 : 0);
+      for (const bool has_passed : exchange.passed()) passed += has_passed ? '1' : '0';
     }
-    session_.channel().send("exchanged", {{"passed", passed},
-                                          {"messages", verified().checked()},
-                                          {"corrupt", verified().corrupt()}});
+    session_.channel().send(Exchanged{passed, verified().checked(), verified().corrupt()});
   }
 
   void report() {

@@ -64,28 +64,24 @@ void warm_heap(uint64_t connections) {
 
 Agreement agree(Session& session, const Options& options) {
   remove_own_delays(options);
-  control::Channel& channel = session.channel();
+  wire::Channel& channel = session.channel();
   const bool is_server = session.side() == Side::server;
-  Json other = is_server ? channel.receive("site", session.stop()) : Json::object();
-  const int family = other.value("is_ipv6", false) ? AF_INET6 : AF_INET;
+  ConnectEnd other = is_server ? channel.receive<ConnectEnd>(session.stop()) : ConnectEnd();
   const host::Address local =
-      options.is_rdma() ? session.endpoint(family).cm_address() : tcp_address(session, options);
+      options.is_rdma() ? session.endpoint().cm_address() : tcp_address(session, options);
   const uint32_t mtu = options.is_rdma() ? session.endpoint().port.mtu_bytes() : 0;
   if (options.is_rdma() && session.endpoint().port.is_iwarp && !options.has_real_qps()) {
     throw unsupported_error("iWARP cannot connect without a QP",
                             "its connection manager moves the QP itself", "use --qp real");
   }
   const uint64_t room = room_here(options);
-  channel.send("site", {{"address", local.host()},
-                        {"is_ipv6", local.family() == AF_INET6},
-                        {"mtu", mtu},
-                        {"room", room}});
-  if (!is_server) other = channel.receive("site", session.stop());
+  channel.send(ConnectEnd{local.host(), mtu, room});
+  if (!is_server) other = channel.receive<ConnectEnd>(session.stop());
 
-  Agreement agreed{local, remote_address(other.at("address"), local),
-                   std::min(room, other.at("room").get<uint64_t>()), options.link()};
+  Agreement agreed{local, remote_address(other.address, local), std::min(room, other.room),
+                   options.link()};
   if (options.is_rdma()) session.note_peer(agreed.remote);
-  if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.at("mtu"));
+  if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.mtu);
   return agreed;
 }
 

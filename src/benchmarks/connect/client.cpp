@@ -16,7 +16,7 @@ class Client {
         result_(session.result()),
         options_(options),
         agreed_(agree(session, options)) {
-    if (agreed_.link.path.mtu) result_.parameters["mtu"] = *agreed_.link.path.mtu;
+    result_.settle(PathInForce{.mtu = agreed_.link.path.mtu});
     if (options.standing >= agreed_.room) {
       throw unsupported_error(
           fmt::format("--standing {} leaves no room for other connections", options.standing),
@@ -34,7 +34,7 @@ class Client {
     } else if (result_.status == result::Status::ok) {
       measure_and_trace();
     }
-    session_.channel().send("finish");
+    session_.channel().send(NoMoreRounds());
   }
 
  private:

@@ -52,8 +52,9 @@ class ClientRound {
       into_.add(kFailed, dialer.failed());
       into_.add(kResolveRetries, dialer.resolve_retries());
       if (round_.trace != nullptr)
-        round_.trace->add(dialer.recorder().trace(),
-                          shard < server_traces_.size() ? server_traces_[shard] : Json());
+        round_.trace->add(dialer.recorder().trace(), shard < from_server_.traces.size()
+                                                         ? from_server_.traces[shard]
+                                                         : ServerTrace());
     }
     stats::Recorder window = total[cm::Step::full_connect];
     if (round_.load && round_.load->start != 0) window.cover(round_.load->start, 0);
@@ -67,13 +68,11 @@ class ClientRound {
 
   /// Makes the connections. False if one of them failed.
   bool open() {
-    control::Channel& server = session_.channel();
-    server.send("open", {{"slots", round_.slots},
-                         {"shards", shards_.size()},
-                         {"is_storm", round_.load.has_value()},
-                         {"is_measured", &into_ == &session_.result()},
-                         {"traced", round_.trace == nullptr ? 0 : round_.trace->room()}});
-    const std::vector<uint16_t> ports = server.receive("listening", session_.stop()).at("ports");
+    wire::Channel& server = session_.channel();
+    server.send(OpenRound{round_.slots, shards_.size(), round_.load.has_value(),
+                          &into_ == &session_.result(),
+                          round_.trace == nullptr ? 0 : round_.trace->room()});
+    const std::vector<uint16_t> ports = server.receive<RoundListens>(session_.stop()).ports;
     session_.progress().begin("connecting",
                               round_.load ? round_.load->connections.value_or(0) : round_.slots);
     host::Rendezvous together(shards_.size(), session_.stop());
@@ -83,16 +82,15 @@ class ClientRound {
     });
     std::vector<uint64_t> established;
     for (const DialerShard& shard : shards_) established.push_back(shard.dialer->completed());
-    server.send("dialed", {{"established", established}});
-    server.receive("established", session_.stop());
+    server.send(RoundDialled{established});
+    server.receive<RoundEstablished>(session_.stop());
     return std::ranges::all_of(shards_, [](auto& shard) { return shard.dialer->failed() == 0; });
   }
 
   /// Disconnects and destroys them, and collects the server's steps.
   void close() {
-    control::Channel& server = session_.channel();
-    server.send("close");
-    server.receive("closing", session_.stop());
+    wire::Channel& server = session_.channel();
+    server.exchange(CloseRound(), session_.stop());
     session_.progress().begin("disconnecting", round_.slots);
     const cm::Observer observer{
         .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
@@ -101,10 +99,8 @@ class ClientRound {
     });
     session_.progress().begin("destroying");
     on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
-    server.send("released");
-    const Json closed = server.receive("closed", session_.stop());
-    from_server_ = result::result_from_json(closed.at("result"));
-    server_traces_ = closed.at("traces");
+    server.send(RoundReleased());
+    from_server_ = server.receive<RoundClosed>(session_.stop());
   }
 
  private:
@@ -214,8 +210,7 @@ class ClientRound {
   RoundSettings round_;
   result::Result& into_;
   std::deque<DialerShard> shards_;
-  result::Result from_server_;
-  Json server_traces_ = Json::array();
+  RoundClosed from_server_;
 };
 
 }  // namespace rdmascope::benchmarks::connect

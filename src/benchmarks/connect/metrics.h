@@ -1,14 +1,15 @@
 #pragma once
 
-#include "run/metrics.h"
+#include "result/metric.h"
 
 namespace rdmascope::benchmarks::connect {
 
 inline constexpr Metric kConnectionsPerSecond{"connections_per_second", Unit::per_second,
-                                              Better::more, Merge::rate, &kCompleted};
+                                              Better::more, Merge::rate};
 inline constexpr Metric kHighestRatePerSecond{"highest_rate_per_second", Unit::per_second,
                                               Better::more};
-inline constexpr Metric kResolveRetries{"resolve_retries"};
+inline constexpr Metric kResolveRetries{"resolve_retries", Unit::count, Better::neither,
+                                        Merge::sum};
 inline constexpr Metric kBatches{"batches"};
 inline constexpr Metric kBacklogGrowthNs{"backlog_growth_ns", Unit::nanoseconds};
 

@@ -2,8 +2,8 @@
 
 #include "cm/link.h"
 #include "cm/sustained_load.h"
+#include "ports/common_options.h"
 #include "profile/profiler.h"
-#include "run/common_options.h"
 
 namespace rdmascope::benchmarks::connect {
 

@@ -2,31 +2,31 @@
 
 #include <fmt/format.h>
 
-#include "base/finally.h"
+#include "base/handle.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/connect/metrics.h"
 #include "diagnosis/explain.h"
 #include "result/bound.h"
+#include "result/details.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {
 
-Json curve_point(uint64_t rate, const result::Result& trial, const Limit& limit, bool holds) {
+result::RateTrial curve_point(uint64_t rate, const result::Result& trial, const Limit& limit,
+                              bool holds) {
   const stats::Distribution samples = latencies_of(trial);
-  Json point{{"rate", rate},
-             {"completed", samples.count},
-             {"failed", trial.count(kFailed)},
-             {"holds", holds}};
-  if (samples.count > 0) {
-    point.update({{"connections_per_second", per_second(samples.count, trial.elapsed_ns)},
-                  {"backlog_growth_ns", trial.count(kBacklogGrowthNs)},
-                  {"limited_ns", limit.value_of(samples)},
-                  {"p50_ns", samples.percentile(50)},
-                  {"p99_ns", samples.percentile(99)},
-                  {"max_ns", samples.max}});
-  }
-  return point;
+  if (samples.count == 0) return {rate, 0, trial.count(kFailed), holds};
+  return {rate,
+          samples.count,
+          trial.count(kFailed),
+          holds,
+          per_second(samples.count, trial.elapsed_ns),
+          trial.count(kBacklogGrowthNs),
+          limit.value_of(samples),
+          samples.percentile(50),
+          samples.percentile(99),
+          samples.max};
 }
 
 // Such a trial says nothing about its rate.
@@ -88,7 +88,7 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
     // With a backlog that grows, a longer trial would break any limit.
     const bool holds = last.status == result::Status::ok && last.count(kBacklogGrowthNs) == 0 &&
                        limit.holds_for(latencies_of(last));
-    result.details["curve"].push_back(curve_point(rate, last, limit, holds));
+    result.details.curve.push_back(curve_point(rate, last, limit, holds));
     if (holds) {
       held = rate;
       held_warnings = last.warnings;

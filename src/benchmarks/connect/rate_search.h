@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "base/deadline.h"
+#include "result/figure.h"
 #include "result/result.h"
-#include "result/statistic.h"
 
 namespace rdmascope::benchmarks::connect {
 

@@ -6,6 +6,7 @@
 #include "benchmarks/connect/tcp.h"
 #include "benchmarks/connect/trace.h"
 #include "cm/rdma_acceptor.h"
+#include "flow/joining.h"
 #include "result/format.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -14,21 +15,21 @@ namespace {
 Error out_of_bounds() {
   return Error({.message = "the client asked for more than its options allow",
                 .cause = "its rounds do not match its parameters",
-                .remedy = control::kSameVersion});
+                .remedy = kSameVersion});
 }
 
 class ServerRound {
  public:
   ServerRound(Session& session, const Options& options, const Agreement& agreed,
-              const Json& request)
+              const OpenRound& request)
       : session_(session),
         options_(options),
         agreed_(agreed),
-        slots_(request.at("slots")),
-        is_sustained_(request.at("is_storm")),
-        is_measured_(request.at("is_measured")),
-        traced_(std::min(request.at("traced").get<uint64_t>(), kMostTraced)) {
-    const uint64_t shards = request.at("shards");
+        slots_(request.slots),
+        is_sustained_(request.is_sustained),
+        is_measured_(request.is_measured),
+        traced_(std::min(request.traced, kMostTraced)) {
+    const uint64_t shards = request.shards;
     if (shards < 1 || shards > options.common.threads) throw out_of_bounds();
     while (shards_.size() < shards) shards_.emplace_back(options);
   }
@@ -42,13 +43,13 @@ class ServerRound {
           [&] {
             std::vector<uint16_t> ports;
             for (const ListenerShard& shard : shards_) ports.push_back(shard.acceptor->port());
-            session_.channel().send("listening", {{"ports", ports}});
+            session_.channel().send(RoundListens{ports});
             const std::vector<uint64_t> established =
-                session_.channel().receive("dialed", session_.stop()).at("established");
+                session_.channel().receive<RoundDialled>(session_.stop()).established;
             for (size_t index = 0; index < shards_.size(); ++index)
               shards_[index].expected = established.at(index);
           });
-    session_.channel().send("established");
+    session_.channel().send(RoundEstablished());
   }
 
   void close() {
@@ -60,19 +61,19 @@ class ServerRound {
               continue;
           },
           [&] {
-            session_.channel().send("closing");
-            session_.channel().receive("released", session_.stop());
+            session_.channel().send(CloseRound());
+            session_.channel().receive<RoundReleased>(session_.stop());
           });
     // Only now, so that on one host the two ends' destroys do not slow each other.
     host::run_threads(shards_.size(), session_.placement(), session_.stop(),
                       [&](size_t index) { shards_[index].acceptor->release_all(); });
     result::Result measured;
     report(measured);
-    Json traces = Json::array();
+    std::vector<ServerTrace> traces;
     for (const ListenerShard& shard : shards_)
-      traces.push_back(trace_to_json(shard.acceptor->recorder().trace()));
-    session_.channel().send("closed",
-                            {{"result", result::to_json(measured)}, {"traces", std::move(traces)}});
+      traces.push_back(flattened(shard.acceptor->recorder().trace()));
+    session_.channel().send(
+        RoundClosed{std::move(measured.steps), std::move(measured.errors), std::move(traces)});
   }
 
   void report(result::Result& into) const {
@@ -152,32 +153,22 @@ class ServerRound {
   std::atomic<bool> client_has_finished_ = false;
 };
 
-enum class Request { open, close, clock, finish, unknown };
-
-Request request_in(const Json& message) {
-  constexpr auto kTypes = std::to_array<std::string_view>({"open", "close", "clock", "finish"});
-  const auto* type = std::ranges::find(kTypes, message.value("type", ""));
-  return static_cast<Request>(type - kTypes.begin());
-}
-
 void serve_rounds(Session& session, const Options& options, const Agreement& agreed,
                   std::list<ServerRound>& rounds) {
   uint64_t room = options.most_at_once() + options.standing;
   while (true) {
-    const auto body = session.channel().receive_until(Deadline::after(1min), session.stop());
-    if (!body) continue;  // the channel's heartbeat bounds this
-    const Request request = request_in(*body);
-    if (request == Request::finish) return;
-    if (request == Request::open && rounds.size() < 2 &&
-        body->at("slots").get<uint64_t>() <= room) {
-      room -= rounds.emplace_back(session, options, agreed, *body).slots();
+    const auto request = session.channel().receive_until(Deadline::after(1min), session.stop());
+    if (!request) continue;  // the channel's heartbeat bounds this
+    if (request->is<NoMoreRounds>()) return;
+    if (request->is<OpenRound>() && rounds.size() < 2 && request->as<OpenRound>().slots <= room) {
+      room -= rounds.emplace_back(session, options, agreed, request->as<OpenRound>()).slots();
       rounds.back().open();
-    } else if (request == Request::close && !rounds.empty()) {
+    } else if (request->is<CloseRound>() && !rounds.empty()) {
       rounds.back().close();
       room += rounds.back().slots();
       rounds.pop_back();
-    } else if (request == Request::clock) {
-      answer_clock(session.channel());
+    } else if (request->is<ClockReading>()) {
+      session.channel().send(ClockReading{Clock::now()});
     } else {
       session.stop().check();
       throw out_of_bounds();

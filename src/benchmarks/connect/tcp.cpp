@@ -1,6 +1,6 @@
 #include "benchmarks/connect/tcp.h"
 
-#include "control/socket.h"
+#include "wire/socket.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {
@@ -119,7 +119,7 @@ std::optional<size_t> TcpDialer::handle_event(cm::MaxWait max_wait) {
 TcpAcceptor::TcpAcceptor(const host::Address& address, size_t capacity, int backlog,
                          const cm::LinkSettings& settings, const Stop& stop)
     : Acceptor(stop),
-      listener_(control::listen_on(address, backlog)),
+      listener_(wire::listen_on(address, backlog)),
       poller_(stop),
       sockets_(capacity),
       free_slots_(capacity) {
@@ -132,7 +132,7 @@ TcpAcceptor::TcpAcceptor(const host::Address& address, size_t capacity, int back
                  "epoll_ctl");
 }
 
-uint16_t TcpAcceptor::port() const { return control::port_of(listener_); }
+uint16_t TcpAcceptor::port() const { return wire::port_of(listener_); }
 
 void TcpAcceptor::accept() {
   const uint64_t start = Clock::now();

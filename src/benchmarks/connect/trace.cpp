@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "flow/joining.h"
 #include "host/files.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -41,8 +42,7 @@ ClockAlignment align_clocks(Session& session) {
   ClockAlignment best{.uncertainty_ns = options::kMax};
   for (int exchange = 0; exchange < 20; ++exchange) {
     const uint64_t sent = Clock::now();
-    session.channel().send("clock");
-    const uint64_t server_time = session.channel().receive("clock", session.stop()).at("now");
+    const uint64_t server_time = session.channel().exchange(ClockReading(), session.stop()).now;
     const uint64_t half_trip = (Clock::now() - sent + 1) / 2;
     if (half_trip < best.uncertainty_ns)
       best = {static_cast<int64_t>(server_time - (sent + half_trip)), half_trip, sent + half_trip};
@@ -50,27 +50,25 @@ ClockAlignment align_clocks(Session& session) {
   return best;
 }
 
-void answer_clock(control::Channel& client) { client.send("clock", {{"now", Clock::now()}}); }
-
-Json trace_to_json(const cm::Trace& trace) {
+ServerTrace flattened(const cm::Trace& trace) {
   std::vector<uint64_t> slices;
   for (const cm::Trace::Slice& slice : trace.slices) {
     slices.insert(slices.end(),
                   {slice.connection, static_cast<uint64_t>(slice.step), slice.start, slice.end});
   }
-  return {{"client_ports", trace.client_ports}, {"slices", slices}};
+  return {trace.client_ports, slices};
 }
 
-void TraceFile::add(const cm::Trace& client, const Json& server) {
+void TraceFile::add(const cm::Trace& client, const ServerTrace& server) {
   const uint64_t first_track = connections_;
   for (const cm::Trace::Slice& slice : client.slices) {
     slices_.push_back(
         {{first_track + slice.connection, slice.step, slice.start, slice.end}, false});
     connections_ = std::max(connections_, first_track + slice.connection + 1);
   }
-  if (server.is_null()) return;
-  const auto client_serials = match_by_port(client.client_ports, server.at("client_ports"));
-  const std::vector<uint64_t> numbers = server.at("slices");
+
+  const auto client_serials = match_by_port(client.client_ports, server.client_ports);
+  const std::vector<uint64_t>& numbers = server.slices;
   for (size_t at = 0; at + 4 <= numbers.size(); at += 4) {
     if (numbers[at] >= client_serials.size() || numbers[at + 1] >= cm::kStepNames.size()) continue;
     if (const auto serial = client_serials[numbers[at]]) {
@@ -120,7 +118,7 @@ void TraceFile::write(const std::string& path, bool server_answers) {
   host::write_file(path, text + "\n]}\n");
 
   result::Result& result = session_.result();
-  result.details["trace"] = {{"connections", connections_}, {"clock_uncertainty_ns", uncertainty}};
+  result.details.trace = {connections_, uncertainty};
   if (room() == 0) result.warn("the trace stops after " + format_count(connections_, "connection"));
 }
 

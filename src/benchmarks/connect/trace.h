@@ -1,7 +1,7 @@
 #pragma once
 
+#include "benchmarks/connect/agreement.h"
 #include "cm/step_recorder.h"
-#include "run/session.h"
 
 namespace rdmascope::benchmarks::connect {
 
@@ -21,11 +21,9 @@ struct ClockAlignment {
 };
 
 ClockAlignment align_clocks(Session& session);
-/// The server's part of that, for each message of type "clock".
-void answer_clock(control::Channel& client);
 
 /// A server's trace, for the control channel.
-Json trace_to_json(const cm::Trace& trace);
+ServerTrace flattened(const cm::Trace& trace);
 
 /// Both ends' steps as a Chrome trace: a process for each end, and a track for each connection.
 class TraceFile {
@@ -35,8 +33,8 @@ class TraceFile {
 
   /// How many more connections it takes.
   uint64_t room() const { return kMostTraced - std::min(kMostTraced, connections_); }
-  /// One shard's trace from each end. The server's is null if it never came.
-  void add(const cm::Trace& client, const Json& server);
+  /// One shard's trace from each end. The server's is empty if it never came.
+  void add(const cm::Trace& client, const ServerTrace& server);
   /// Aligns the clocks again, if the server still answers, so that their drift is known too.
   void write(const std::string& path, bool server_answers);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/finally.h"
 #include "base/units.h"
 #include "benchmarks/latency/backlog.h"
 #include "benchmarks/latency/metrics.h"
@@ -44,13 +43,11 @@ traffic::Config config_of(const Json& parameters) {
   return {options, options.stream ? Mode::stream : Mode::ping_pong};
 }
 
-Json summary_of(const stats::Distribution& samples, const std::string& peer) {
-  return {{"peer", peer},
-          {"count", samples.count},
-          {"mean_ns", samples.mean()},
-          {"p50_ns", samples.percentile(50)},
-          {"p99_ns", samples.percentile(99)},
-          {"max_ns", samples.max}};
+result::PeerTimes summary_of(const stats::Distribution& samples, const std::string& peer,
+                             size_t place) {
+  return {
+      peer,        samples.count, samples.mean(), samples.percentile(50), samples.percentile(99),
+      samples.max, place};
 }
 
 datapath::Timings timings_of(const Session& session, const PassRunner& runner,
@@ -87,15 +84,14 @@ void report_steps(Session& session, const PassRunner& runner, Condition conditio
   session.add_step(prefix + "arrival_gap", all.arrival_gap);
   if (condition == Condition::churn) return;
 
-  // A key for each peer, since every receiver of a stream adds its own.
-  Json& details = session.result().details;
+  // Every receiver of a stream adds its own.
+  std::vector<result::PeerTimes>& by_peer = session.result().details.peer_times;
   if (const auto gaps = all.arrival_gap.distribution(); gaps.count > 0) {
-    details[fmt::format("peer_{}", runner.joined().place_among_peers())] =
-        summary_of(gaps, host::name());
+    by_peer.push_back(summary_of(gaps, host::name(), runner.joined().place_among_peers()));
   }
   for (size_t peer = 0; peer < all.round_trips.size() && all.round_trips.size() > 1; ++peer) {
     if (const auto trips = all.round_trips[peer].distribution(); trips.count > 0) {
-      details[fmt::format("peer_{}", peer)] = summary_of(trips, session.channel(peer).peer_name());
+      by_peer.push_back(summary_of(trips, session.channel(peer).peer_name(), peer));
     }
   }
 }
@@ -182,7 +178,7 @@ void report_cycle_rate(Session& session) {
 
 void run_latency(Session& session) {
   traffic::Config work = config_of(session.result().parameters);
-  work.write_into(session.result().parameters);
+  settle_workload(work, session.result());
   const bool is_client = session.side() == Side::client;
   if (session.options<Options>().cycles && (is_client || work.mode == Mode::stream))
     report_cycle_rate(session);
@@ -204,6 +200,7 @@ const Benchmark kBenchmark{
     .needs = [](const Json& parameters) { return config_of(parameters).needs(); },
     .run = run_latency,
     .serve = run_latency,
-    .is_monitored = true};
+    .is_monitored = true,
+    .runs_on_all_ports = true};
 
 }  // namespace rdmascope::benchmarks::latency

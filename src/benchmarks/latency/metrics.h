@@ -4,11 +4,14 @@
 
 namespace rdmascope::benchmarks::latency {
 
-inline constexpr Metric kMessagesPerSecond{"messages_per_second", Unit::per_second, Better::more};
+inline constexpr Metric kMessagesPerSecond{"messages_per_second", Unit::per_second, Better::more,
+                                           Merge::rate};
 inline constexpr Metric kOneWayEstimateNs{"one_way_estimate_ns", Unit::nanoseconds};
 inline constexpr Metric kUnsent{"unsent", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kClientCyclesPerSecond{"client_cycles_per_second", Unit::per_second};
-inline constexpr Metric kServerCyclesPerSecond{"server_cycles_per_second", Unit::per_second};
+inline constexpr Metric kClientCyclesPerSecond{"client_cycles_per_second", Unit::per_second,
+                                               Better::neither, Merge::highest};
+inline constexpr Metric kServerCyclesPerSecond{"server_cycles_per_second", Unit::per_second,
+                                               Better::neither, Merge::highest};
 inline constexpr Metric kChurnMeanRatio{"churn_mean_ratio", Unit::ratio};
 inline constexpr Metric kChurnP50Ratio{"churn_p50_ratio", Unit::ratio};
 inline constexpr Metric kChurnP99Ratio{"churn_p99_ratio", Unit::ratio};

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "base/finally.h"
 #include "benchmarks/registration/metrics.h"
 #include "memory/buffer.h"
 #include "verbs/device.h"
@@ -52,7 +51,7 @@ class Trials {
   }
 
   // The two ways take turns, so that drift favours neither.
-  Costs measure(uint64_t size) {
+  result::CopyCosts measure(uint64_t size) {
     stats::Recorder copies;
     stats::Recorder registrations;
     const Deadline enough = Deadline::after(200ms);
@@ -101,16 +100,14 @@ void run_registration(Session& session) {
   session.endpoint();
   memory::require_memory(options.largest, 2, {.huge_pages = options.huge_pages});
   result::Result& result = session.result();
-  std::vector<Costs> sizes;
+  std::vector<result::CopyCosts>& sizes = result.details.sizes;
   host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
     Trials trials(session, options);
     const uint64_t start = Clock::now();
     const Finally keep([&] { result.elapsed_ns = Clock::now() - start; });
     for (uint64_t size = kKiB; size <= options.largest; size *= 2) {
       session.progress().begin(format_size(size));
-      const Costs& costs = sizes.emplace_back(trials.measure(size));
-      result.details["sizes"].push_back(
-          {{"size", size}, {"copy_ns", costs.copy_ns}, {"register_ns", costs.register_ns}});
+      sizes.push_back(trials.measure(size));
     }
   });
   if (const auto size = break_even_of(sizes)) result.set(kBreakEven, *size);

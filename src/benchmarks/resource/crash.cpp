@@ -20,7 +20,7 @@ namespace {
 constexpr long kPidfdOpen = 434;
 
 void write_report(Descriptor& pipe, const result::Result& report) {
-  const std::string text = result::to_json(report).dump();
+  const std::string text = encode(report).dump();
   for (std::string_view rest = text; !rest.empty();) {
     const ssize_t written = write(pipe.get(), rest.data(), rest.size());
     if (written <= 0) break;
@@ -85,7 +85,7 @@ class HoldingChild {
       if (received <= 0) break;
       text.append(piece.data(), static_cast<size_t>(received));
     }
-    if (Json::accept(text)) return result::result_from_json(Json::parse(text));
+    if (Json::accept(text)) return decode<result::Result>(Json::parse(text));
     throw Error({.message = "the child died before it had made its objects",
                  .cause = "it was killed, perhaps for lack of memory",
                  .remedy = "read dmesg, and ask for fewer"});
@@ -131,7 +131,7 @@ void report_leak(const verbs::ObjectCounts& left, result::Result& result) {
     total += count;
   }
   result.set(kLeaked, total);
-  result.details["leaked"] = left;
+  result.details.leaked = left;
   if (total == 0) return;
   throw Error({.message = fmt::format("objects outlived the child: {}", fmt::join(names, ", ")),
                .cause = "the driver leaked them, or another program made as many meanwhile",
@@ -149,12 +149,11 @@ void absorb(result::Result report, const Options& options, result::Result& resul
   result.elapsed_ns += report.elapsed_ns;
   if (report.has(kCeiling)) {
     result.set(kCeiling, report.count(kCeiling));
-    result.details["limit"] = report.details["limit"];
+    result.details.limit = report.details.limit;
   }
   if (options.iterations == 1) {
-    for (const char* part : {"population", "threads"}) {
-      if (report.details.contains(part)) result.details[part] = report.details[part];
-    }
+    result.details.population = std::move(report.details.population);
+    result.details.threads = std::move(report.details.threads);
   }
   if (!report.errors.empty()) throw Error(report.errors.front());
 }
@@ -179,7 +178,7 @@ void measure_crashes(const Options& options, Session& session) {
     const verbs::ObjectCounts before = verbs::count_objects(device.get());
     HoldingChild holder(options, session);
     absorb(holder.read_report(), options, result);
-    result.details["held"] = host::moved(before, verbs::count_objects(device.get()));
+    result.details.held = host::moved(before, verbs::count_objects(device.get()));
     if (options.pause) wait_for_enter("destroy", session.progress(), session.stop());
     holder.kill_and_time(cleanups);
     report_leak(await_leftovers(before, device.get(), session), result);

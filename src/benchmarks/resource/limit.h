@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "base/finally.h"
 #include "benchmarks/resource/opened_device.h"
 
 namespace rdmascope::benchmarks::resource {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/side.h"
 #include "base/units.h"
 #include "benchmarks/resource/metrics.h"
 #include "host/limits.h"
@@ -13,28 +12,24 @@ namespace {
 /// The share of the time in which the threads must be at work, for a rate to be theirs together.
 constexpr double kLeastOverlap = 0.6;
 
-Json summary_of(const stats::Recorder& recorder) {
+result::Times summary_of(const stats::Recorder& recorder) {
   const stats::Distribution samples = recorder.distribution();
-  Json summary =
-      RunningStats{samples.count, static_cast<uint64_t>(samples.sum), samples.min, samples.max}
-          .to_json();
-  if (samples.count == 0) return summary;
-  summary["mean_ns"] = samples.mean();
-  summary["p50_ns"] = samples.percentile(50);
-  summary["p99_ns"] = samples.percentile(99);
-  return summary;
+  if (samples.count == 0) return {};
+  return {samples.count,         static_cast<uint64_t>(samples.sum),
+          samples.min,           samples.max,
+          samples.mean(),        samples.percentile(50),
+          samples.percentile(99)};
 }
 
-Json describe_population(const PopulationRecorder& creates, PopulationRecorder& destroys,
-                         uint64_t most_held) {
-  Json bands = Json::array();
+std::vector<result::PopulationBand> describe_population(const PopulationRecorder& creates,
+                                                        PopulationRecorder& destroys,
+                                                        uint64_t most_held) {
+  std::vector<result::PopulationBand> bands;
   for (const auto& [first, last, recorder] : creates.bands()) {
-    const Json created = summary_of(recorder);
-    if (created["count"] == 0) continue;
-    bands.push_back({{"first", first},
-                     {"last", most_held >= first ? std::min(last, most_held) : last},
-                     {"create", created},
-                     {"destroy", summary_of(destroys.at(first))}});
+    const result::Times created = summary_of(recorder);
+    if (created.count == 0) continue;
+    bands.push_back({first, most_held >= first ? std::min(last, most_held) : last, created,
+                     summary_of(destroys.at(first))});
   }
   return bands;
 }
@@ -84,15 +79,15 @@ void Measurement::publish(result::Result& result) const {
   PopulationRecorder creates;
   PopulationRecorder destroys;
   SideSteps side_steps;
-  Json threads = Json::array();
-  Json intervals = Json::array();
+  std::vector<result::ThreadTimes> threads;
+  std::vector<result::ThreadTimes> intervals;
   for (const Worker& worker : workers_) {
     creates.merge(worker.creates);
     destroys.merge(worker.destroys);
     for (const auto& [name, recorder] : worker.side_steps) side_steps[name].merge(recorder);
-    threads.push_back({{"iterations", worker.rounds_begun()},
-                       {"create", summary_of(worker.creates.total())},
-                       {"destroy", summary_of(worker.destroys.total())}});
+    threads.push_back({.iterations = worker.rounds_begun(),
+                       .create = summary_of(worker.creates.total()),
+                       .destroy = summary_of(worker.destroys.total())});
     intervals.insert(intervals.end(), worker.intervals.begin(), worker.intervals.end());
   }
   stats::Recorder created = creates.total();
@@ -105,9 +100,8 @@ void Measurement::publish(result::Result& result) const {
 
   if (group_.limit) {
     result.set(kCeiling, group_.held_at_limit);
-    result.details["limit"] = {{"name", group_.limit->name},
-                               {"cause", group_.limit->cause},
-                               {"remedy", group_.limit->remedy}};
+    result.details.limit = {std::string(group_.limit->name), group_.limit->cause,
+                            group_.limit->remedy};
   }
   if (result.steps.empty()) return;
   derive_metrics(options_, group_.creating.nanoseconds(), group_.destroying.nanoseconds(), result);
@@ -120,10 +114,10 @@ void Measurement::publish(result::Result& result) const {
       break;
     }
   }
-  result.details["population"] =
+  result.details.population =
       describe_population(creates, destroys, group_.limit ? group_.held_at_limit : options_.count);
-  result.details["threads"] = std::move(threads);
-  if (options_.interval) result.details["intervals"] = std::move(intervals);
+  result.details.threads = std::move(threads);
+  if (options_.interval) result.details.intervals = std::move(intervals);
 }
 
 void derive_metrics(const Options& options, uint64_t creating_ns, uint64_t destroying_ns,

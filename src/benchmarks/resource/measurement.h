@@ -1,7 +1,7 @@
 #pragma once
 
 #include "benchmarks/resource/worker.h"
-#include "run/session.h"
+#include "flow/session.h"
 
 namespace rdmascope::benchmarks::resource {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/metrics.h"
+#include "result/metric.h"
 
 namespace rdmascope::benchmarks::resource {
 

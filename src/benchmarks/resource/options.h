@@ -2,8 +2,8 @@
 
 #include "host/memory.h"
 #include "memory/buffer.h"
+#include "ports/common_options.h"
 #include "profile/profiler.h"
-#include "run/common_options.h"
 #include "verbs/memory_region.h"
 
 namespace rdmascope::benchmarks::resource {

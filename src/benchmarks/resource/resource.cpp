@@ -8,7 +8,6 @@
 #include "benchmarks/resource/metrics.h"
 #include "diagnosis/explain.h"
 #include "host/limits.h"
-#include "run/gpu_use.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {

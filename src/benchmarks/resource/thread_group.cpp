@@ -62,7 +62,7 @@ std::optional<Fault> ThreadGroup::failure() const {
 }
 
 void wait_for_enter(std::string_view before, const Progress& progress, const Stop& stop) {
-  progress.announce({{"text", fmt::format("paused: press Enter to {} the objects", before)}});
+  progress.announce({fmt::format("paused: press Enter to {} the objects", before)});
   char typed = 0;
   // A person may take any time, and a signal ends the wait.
   while (typed != '\n' && stop.wait_for(STDIN_FILENO, Deadline::after(24h))) {

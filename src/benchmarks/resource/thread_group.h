@@ -5,7 +5,8 @@
 #include <mutex>
 
 #include "benchmarks/resource/limit.h"
-#include "run/progress.h"
+#include "flow/progress.h"
+#include "host/threads.h"
 
 namespace rdmascope::benchmarks::resource {
 

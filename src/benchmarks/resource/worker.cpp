@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/finally.h"
 #include "base/units.h"
 
 namespace rdmascope::benchmarks::resource {
@@ -202,22 +201,26 @@ void Worker::report_interval(uint64_t now) {
   const std::string text = fmt::format(
       "{:>8}  {}, thread {}: {}; {}", format_time(now - started_), kind_.name, thread_,
       interval_text("created", interval_creates_), interval_text("destroyed", interval_destroys_));
-  const uint64_t before = intervals.empty() ? 0 : intervals.back()["end_ns"].get<uint64_t>();
-  const Json metrics{{"created", interval_creates_.count}, {"destroyed", interval_destroys_.count}};
+  const uint64_t before = intervals.empty() ? 0 : intervals.back().end_ns.value_or(0);
   end_interval(now);
-  Json notice{{"time", Clock::date_of(now)}, {"interval_ns", now - started_ - before},
-              {"benchmark", "resource"},     {"kind", kind_.name},
-              {"metrics", metrics},          {"text", text}};
-  notice.update(intervals.back());
-  group_.progress.announce(notice);
+  const result::ThreadTimes& ended = intervals.back();
+  group_.progress.announce(
+      {text, Interval{.time = Clock::date_of(now),
+                      .end_ns = now - started_,
+                      .interval_ns = now - started_ - before,
+                      .benchmark = "resource",
+                      .metrics = {.created = ended.create.count, .destroyed = ended.destroy.count},
+                      .kind = std::string(kind_.name),
+                      .thread = thread_,
+                      .iterations = round_,
+                      .create = ended.create,
+                      .destroy = ended.destroy}});
 }
 
 void Worker::end_interval(uint64_t now) {
-  intervals.push_back({{"thread", thread_},
-                       {"end_ns", now - started_},
-                       {"iterations", round_},
-                       {"create", std::exchange(interval_creates_, {}).to_json()},
-                       {"destroy", std::exchange(interval_destroys_, {}).to_json()}});
+  intervals.push_back({thread_, now - started_, round_,
+                       std::exchange(interval_creates_, {}).times(),
+                       std::exchange(interval_destroys_, {}).times()});
 }
 
 Fault Worker::refusal(int error_number) const {

@@ -19,10 +19,8 @@ struct RunningStats {
     max = std::max(max, sample);
     sum += sample;
   }
-  Json to_json() const {
-    Json figures{{"count", count}, {"sum_ns", sum}};
-    if (count > 0) figures.update({{"min_ns", min}, {"max_ns", max}});
-    return figures;
+  result::Times times() const {
+    return count == 0 ? result::Times() : result::Times{count, sum, min, max};
   }
 };
 
@@ -38,7 +36,7 @@ class alignas(128) Worker {
   PopulationRecorder creates;
   PopulationRecorder destroys;
   SideSteps side_steps;
-  Json intervals = Json::array();
+  std::vector<result::ThreadTimes> intervals;
   host::CpuWait cpu_wait;
   uint64_t rounds_begun() const { return round_; }
 

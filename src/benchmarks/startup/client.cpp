@@ -1,12 +1,9 @@
 #include <algorithm>
 
-#include "base/finally.h"
-#include "benchmarks/startup/fresh_process.h"
 #include "benchmarks/startup/metrics.h"
 #include "benchmarks/startup/startup.h"
+#include "benchmarks/startup/trial.h"
 #include "memory/buffer.h"
-#include "run/gpu_use.h"
-#include "run/run_end.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
@@ -14,14 +11,13 @@ namespace {
 /// The readings of the trials so far.
 class Waterfall {
  public:
-  void add(const Json& readings) {
-    whole_.add(readings.at("total_ns"));
-    if (const uint64_t earlier = readings.at("earlier_ns"); earlier > 0) filling_.add(earlier);
-    const Json& items = readings.at("items");
-    items_.resize(items.size());
-    for (size_t index = 0; index < items.size(); ++index) {
-      items_[index].first = items[index].at(0);
-      items_[index].second.add(items[index].at(1));
+  void add(const Readings& readings) {
+    whole_.add(readings.total_ns);
+    if (readings.earlier_ns > 0) filling_.add(readings.earlier_ns);
+    items_.resize(readings.items.size());
+    for (size_t index = 0; index < items_.size(); ++index) {
+      items_[index].first = readings.items[index].name;
+      items_[index].second.add(readings.items[index].time_ns);
     }
   }
 
@@ -51,7 +47,7 @@ void Waterfall::report(Session& session, bool is_complete) const {
   double start = 0;
   for (const auto& [name, recorder] : items_) {
     const double mean = add_step(name, recorder, false);
-    result.details["waterfall"].push_back({{"name", name}, {"start_ns", start}, {"mean_ns", mean}});
+    result.details.waterfall.push_back({name, start, mean});
     start += mean;
   }
   add_step("fill_pool", filling_, false);
@@ -63,30 +59,27 @@ void Waterfall::report(Session& session, bool is_complete) const {
   }
 }
 
-void profile_items(profile::Profiler& profiler, const Json& readings) {
+void profile_items(profile::Profiler& profiler, const Readings& readings) {
   const Clock::SystemPair now = Clock::beside_system();
-  for (const Json& item : readings.at("items")) {
-    if (item.at(2) == 0) continue;
-    const uint64_t start = item[2].get<uint64_t>() - now.system + now.own;
-    profiler.add_step(item[0].get<std::string>(), readings.at("thread"), start,
-                      start + item[1].get<uint64_t>());
+  for (const auto& [name, time_ns, system_start] : readings.items) {
+    const uint64_t start = system_start - now.system + now.own;
+    if (system_start != 0) profiler.add_step(name, readings.thread, start, start + time_ns);
   }
 }
 
-Json agree_with_server(Session& session, Options& options) {
+TrialFacts agree_with_server(Session& session, Options& options) {
   if (!options.memory.is_on_gpu()) memory::require_memory(options.size, 1, {});
-  Json setup = TrialSetup::agree(session);
+  TrialFacts setup = TrialFacts::agree(session);
   if (options.memory.is_on_gpu()) {
     use_gpu(session, options.memory);
     memory::require_memory(options.size, 1, options.memory);
-    setup["parameters"] = session.result().parameters;
-    setup["parameters"]["memory"] = options.memory.gpu->label();
+    setup.parameters = session.result().parameters;
+    setup.parameters["memory"] = options.memory.gpu->label();
   }
   if (options.join == Join::cm) {
-    const host::Address listener = hear_listener(end_of(session));
-    setup.update({{"listener", listener.host()}, {"listener_port", listener.port()}});
+    setup.listener_port = setup.listener.emplace(receive_listener(session)).port();
   } else {
-    session.channel().receive("prepared", session.stop());
+    session.channel().receive<TrialReady>(session.stop());
   }
   return setup;
 }
@@ -95,16 +88,15 @@ Json agree_with_server(Session& session, Options& options) {
 
 void run_client(Session& session) {
   auto options = session.options<Options>();
-  const Json description = agree_with_server(session, options);
+  const TrialFacts description = agree_with_server(session, options);
   const TrialSetup setup(description);
-  session.result().parameters["mtu"] = setup.mtu_bytes();
-  control::Channel& server = session.channel();
+  session.result().settle(PathInForce{.mtu = setup.mtu_bytes()});
+  wire::Channel& server = session.channel();
   const Stop& stop = session.stop();
   const auto exchange = [&](uint32_t qp_number) {
     const uint64_t start = Clock::now();
-    server.send("qp", {{"number", qp_number}});
-    const uint32_t remote_number = server.receive("qp", stop).at("number");
-    return Answer{remote_number, Clock::now() - start};
+    const uint32_t remote_number = server.exchange(QpNumber{qp_number}, stop).qp_number;
+    return QpNumber{remote_number, Clock::now() - start};
   };
 
   Waterfall waterfall;
@@ -114,14 +106,13 @@ void run_client(Session& session) {
   session.progress().begin("startup", options.trials());
   host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
     for (; trial < options.trials(); ++trial) {
-      server.send("trial");
-      server.receive("ready", stop);
-      const Json readings = options.process == Process::fresh
-                                ? run_trial_afresh(description, trial, exchange, stop)
-                                : run_trial(setup, trial, exchange, stop);
-      server.send("sent");
+      server.exchange(TrialReady(), stop);
+      const Readings readings = options.process == Process::fresh
+                                    ? run_trial_afresh(description, trial, exchange, stop)
+                                    : run_trial(setup, trial, exchange, stop);
+      server.send(FirstMessage());
       if (trial > 0 && session.profiler() != nullptr) profile_items(*session.profiler(), readings);
-      server.receive("arrived", stop);
+      server.receive<FirstMessage>(stop);
       if (trial > 0) waterfall.add(readings);
       session.progress().advance();
     }

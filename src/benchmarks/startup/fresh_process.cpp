@@ -1,11 +1,9 @@
-#include "benchmarks/startup/fresh_process.h"
-
 #include <fcntl.h>
 
-#include "base/fault_json.h"
-#include "control/socket.h"
+#include "benchmarks/startup/trial.h"
+#include "flow/run.h"
 #include "host/process.h"
-#include "run/run.h"
+#include "wire/socket.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
@@ -22,34 +20,48 @@ int execute_afresh(int socket) {
   return 1;
 }
 
-Json await_readings(control::Channel& child, const Exchange& exchange, const Stop& stop) {
+struct TrialOrder {
+  TrialFacts facts;
+  TrialNumber number = 0;
+  MESSAGE("trial", facts, number)
+};
+
+struct TrialFailed {
+  Fault fault;
+  MESSAGE("failed", fault)
+};
+
+Duration channel_timeout(const TrialFacts& facts) {
+  return std::max(timeout_of(facts.parameters), kShortestTimeout);
+}
+
+// The child's heartbeat bounds this.
+Readings await_readings(wire::Channel& child, const Exchange& exchange, const Stop& stop) {
   while (true) {
-    const Json message = child.receive("report", stop);
-    if (message.contains("readings")) return message.at("readings");
-    if (message.contains("fault")) {
-      Fault fault = fault_from_wire(message.at("fault"));
+    const auto message = child.receive_until(Deadline::after(1min), stop);
+    if (!message) continue;
+    if (message->is<Readings>()) return message->as<Readings>();
+    if (message->is<TrialFailed>()) {
+      Fault fault = message->as<TrialFailed>().fault;
       fault.is_relayed = false;  // this process has waited with its child
       throw Error(fault);
     }
-    const Answer answer = exchange(message.at("qp_number"));
-    child.send("answer", {{"qp_number", answer.qp_number}, {"elapsed_ns", answer.elapsed_ns}});
+    child.send(exchange(message->as<QpNumber>().qp_number));
   }
 }
 
 }  // namespace
 
-Json run_trial_afresh(const Json& setup, TrialNumber number, const Exchange& exchange,
-                      const Stop& stop) {
-  const Duration timeout = std::max(TrialSetup(setup).options().common.timeout, kShortestTimeout);
-  auto ends = control::socket_pair();
+Readings run_trial_afresh(const TrialFacts& facts, TrialNumber number, const Exchange& exchange,
+                          const Stop& stop) {
+  const Duration timeout = channel_timeout(facts);
+  auto ends = wire::socket_pair();
   host::Child process([&] { return execute_afresh(ends.second.get()); });
   ends.second.reset();
-  Json readings;
+  Readings readings;
   {
-    control::Channel child(std::move(ends.first), "the fresh process", timeout, {},
-                           stop.interrupt());
-    child.send("trial",
-               {{"setup", setup}, {"number", number}, {"timeout_ns", nanoseconds(timeout)}});
+    wire::Channel child(std::move(ends.first), "the fresh process", timeout, {}, stop.interrupt());
+    child.send(TrialOrder{facts, number});
     readings = await_readings(child, exchange, stop);
   }
   // Its exit must not run beside the next trial.
@@ -64,26 +76,20 @@ bool is_fresh_process(int argc, char** argv) {
 int run_fresh_process() {
   const Stop stop(host::ignore_interruptions());
   Clock::calibrate();
-  control::Channel parent(Descriptor(kParentSocket), "the parent process", kShortestTimeout, {},
-                          stop.interrupt());
-  const Json order = parent.receive("trial", stop);
-  parent.set_timeout(Duration(order.at("timeout_ns").get<int64_t>()));
-  const auto watchdog = refuse_if_stuck(parent, timeout_of(order.at("setup").at("parameters")),
-                                        stop.interrupt(), "client");
+  wire::Channel parent(Descriptor(kParentSocket), "the parent process", kShortestTimeout, {},
+                       stop.interrupt());
+  const auto order = parent.receive<TrialOrder>(stop);
+  parent.set_timeout(channel_timeout(order.facts));
+  const auto watchdog =
+      refuse_if_stuck(parent, timeout_of(order.facts.parameters), stop.interrupt(), "client");
   const auto exchange = [&](uint32_t qp_number) {
-    parent.send("report", {{"qp_number", qp_number}});
-    const Json answer = parent.receive("answer", stop);
-    return Answer{answer.at("qp_number"), answer.at("elapsed_ns")};
+    return parent.exchange(QpNumber{qp_number}, stop);
   };
-  Json report;
   try {
-    report["readings"] =
-        run_trial(TrialSetup(order.at("setup")), order.at("number"), exchange, stop);
+    parent.send(run_trial(TrialSetup(order.facts), order.number, exchange, stop));
   } catch (const std::exception&) {
-    const Fault fault = current_fault();
-    report = {{"fault", fault_to_wire(fault)}};
+    parent.send(TrialFailed{current_fault()});
   }
-  parent.send("report", report);
   return 0;
 }
 

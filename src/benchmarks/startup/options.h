@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "memory/source.h"
+#include "ports/common_options.h"
 #include "profile/profiler.h"
-#include "run/common_options.h"
 
 namespace rdmascope::benchmarks::startup {
 

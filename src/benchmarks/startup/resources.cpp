@@ -3,7 +3,6 @@
 #include <climits>
 #include <cstring>
 
-#include "datapath/protocol.h"
 #include "datapath/receive_queue.h"
 #include "verbs/device.h"
 #include "verbs/queue_pair.h"
@@ -77,7 +76,7 @@ void Resources::heard(size_t /*slot*/, const cm::Event& event) {
   if (!reads_back_) return;
   MemoryOnWire peer{};
   if (event.private_data().size() < sizeof peer)
-    throw datapath::protocol_error("it did not say where its memory is");
+    throw protocol_error("it did not say where its memory is");
   std::memcpy(&peer, event.private_data().data(), sizeof peer);
   peer_memory_ = {.address = be64toh(peer.address),
                   .key = static_cast<uint32_t>(be64toh(peer.key))};

@@ -2,17 +2,17 @@
 
 #include "benchmarks/startup/resources.h"
 #include "benchmarks/startup/startup.h"
+#include "benchmarks/startup/trial.h"
 #include "benchmarks/startup/trial_setup.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
-#include "run/run_end.h"
 
 namespace rdmascope::benchmarks::startup {
 namespace {
 
 // Only once the client's clock has stopped, so that polling takes no CPU from it.
 void check_first_message(Session& session, Resources& resources, TrialNumber expected) {
-  session.channel().receive("sent", session.stop());
+  session.channel().receive<FirstMessage>(session.stop());
   const TrialNumber arrived = resources.receive(session.common().timeout);
   if (arrived == expected) return;
   throw Error({.message = "the first message arrived corrupt",
@@ -21,13 +21,13 @@ void check_first_message(Session& session, Resources& resources, TrialNumber exp
 }
 
 void serve_through_cm(Session& session, const TrialSetup& setup, Resources& resources) {
-  control::Channel& client = session.channel();
+  wire::Channel& client = session.channel();
   cm::RdmaAcceptor acceptor(setup.endpoint().cm_address(), 1, 1, setup.link(), resources,
                             session.stop());
-  announce_listener(end_of(session), acceptor);
+  send_listener(session, acceptor);
   for (TrialNumber trial = 0; trial < setup.options().trials(); ++trial) {
-    client.receive("trial", session.stop());
-    client.send("ready");
+    client.receive<TrialReady>(session.stop());
+    client.send(TrialReady());
     // The client keeps the deadline, and its giving up stops this end.
     while (acceptor.counts().ended <= trial) {
       acceptor.await();
@@ -36,32 +36,32 @@ void serve_through_cm(Session& session, const TrialSetup& setup, Resources& reso
     check_first_message(session, resources, trial);
     acceptor.release_all();
     cm::throw_first_fault(acceptor.recorder());
-    client.send("arrived");
+    client.send(FirstMessage());
   }
 }
 
 void serve_without_cm(Session& session, const TrialSetup& setup, Resources& resources) {
-  control::Channel& client = session.channel();
-  const datapath::Route route = route_between(end_of(session), setup.ports(), setup.options().path);
+  wire::Channel& client = session.channel();
+  const datapath::Route route = route_between(session, setup.ports(), setup.options().path);
   const auto ready_qp = [&] {
     verbs::Qp qp = resources.create_qp();
     route.to_init(*qp);
     resources.initialised(0, *qp);
     return qp;
   };
-  client.send("prepared");
+  client.send(TrialReady());
   for (TrialNumber trial = 0; trial < setup.options().trials(); ++trial) {
-    client.receive("trial", session.stop());
+    client.receive<TrialReady>(session.stop());
     verbs::Qp qp = setup.join() == Join::pool ? ready_qp() : nullptr;
-    client.send("ready");
-    const uint32_t remote_number = client.receive("qp", session.stop()).at("number");
+    client.send(TrialReady());
+    const uint32_t remote_number = client.receive<QpNumber>(session.stop()).qp_number;
     if (!qp) qp = ready_qp();
     route.to_ready_to_receive(*qp, remote_number);
     route.to_ready_to_send(*qp);
-    client.send("qp", {{"number", qp->qp_num}});
+    client.send(QpNumber{qp->qp_num});
     check_first_message(session, resources, trial);
     qp.reset();
-    client.send("arrived");
+    client.send(FirstMessage());
   }
 }
 
@@ -69,7 +69,7 @@ void serve_without_cm(Session& session, const TrialSetup& setup, Resources& reso
 
 void run_server(Session& session) {
   const auto options = session.options<Options>();
-  const TrialSetup setup(TrialSetup::agree(session));
+  const TrialSetup setup(TrialFacts::agree(session));
   host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
     Resources resources(sizeof(TrialNumber), options.queue_depth, setup.endpoint().port.is_iwarp,
                         session.stop());

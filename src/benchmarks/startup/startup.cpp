@@ -48,7 +48,6 @@ const Benchmark kBenchmark{
     .arrange = arrange_startup,
     .needs = [](const Json&) { return Needs{.memory_bytes = kMiB, .connections = 1}; },
     .run = run_client,
-    .serve = run_server,
-    .revision = 2};
+    .serve = run_server};
 
 }  // namespace rdmascope::benchmarks::startup

@@ -1,15 +1,23 @@
 #pragma once
 
-#include "run/benchmark.h"
+#include "flow/benchmark.h"
 
 // From opening the device to the first byte. The two ends' messages, in the order of a run:
 //
-//     both:    port {...}
-//     server:  listener, or prepared for a join without rdma_cm
-//     client:  trial                     server: ready
-//     client:  qp {number}               server: qp {number}     unless through rdma_cm
-//     client:  sent                      server: arrived
+//     both:    PortDescription
+//     server:  its listener, or TrialReady for a join without rdma_cm
+//     client:  TrialReady                server: TrialReady
+//     client:  QpNumber                  server: QpNumber     unless through rdma_cm
+//     client:  FirstMessage              server: FirstMessage, once it has arrived
 //     ... further trials ...
+
+struct TrialReady {
+  MESSAGE("ready")
+};
+
+struct FirstMessage {
+  MESSAGE("sent")
+};
 namespace rdmascope::benchmarks::startup {
 
 extern const Benchmark kBenchmark;

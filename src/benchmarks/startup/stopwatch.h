@@ -5,8 +5,25 @@
 
 #include "base/clock.h"
 #include "profile/profiler.h"
+#include "wire/frame.h"
 
 namespace rdmascope::benchmarks::startup {
+
+struct Readings {
+  struct Item {
+    std::string name;
+    uint64_t time_ns = 0;
+    /// By the system's clock, which all processes share; 0 for an item that was timed elsewhere.
+    uint64_t start = 0;
+    FIELDS(name, time_ns, start)
+  };
+
+  uint64_t total_ns = 0;
+  uint64_t earlier_ns = 0;
+  uint32_t thread = 0;
+  std::vector<Item> items;
+  MESSAGE("readings", total_ns, earlier_ns, thread, items)
+};
 
 /// Times the items of one trial, and the whole by readings of its own, so that whatever falls
 /// between the items shows as a difference.
@@ -41,25 +58,18 @@ class Stopwatch {
     items_.push_back({item, 0, nanoseconds});
   }
 
-  /// {total_ns, earlier_ns, thread, items: [[name, ns, start], ...]}. A start is by the system's
-  /// clock, which all processes share, or 0 for an item that was timed elsewhere.
-  Json readings() const {
+  Readings readings() const {
     const Clock::SystemPair now = Clock::beside_system();
-    uint64_t earlier = 0;
-    Json items = Json::array();
+    Readings all{.total_ns = total_, .thread = profile::Profiler::this_thread()};
     for (size_t index = 0; index < items_.size(); ++index) {
       const auto& [name, start, nanoseconds] = items_[index];
       if (index < earlier_) {
-        earlier += nanoseconds;
+        all.earlier_ns += nanoseconds;
       } else {
-        items.push_back(
-            Json::array({name, nanoseconds, start == 0 ? 0 : start - now.own + now.system}));
+        all.items.push_back({name, nanoseconds, start == 0 ? 0 : start - now.own + now.system});
       }
     }
-    return {{"total_ns", total_},
-            {"earlier_ns", earlier},
-            {"thread", profile::Profiler::this_thread()},
-            {"items", std::move(items)}};
+    return all;
   }
 
  private:

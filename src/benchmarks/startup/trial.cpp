@@ -87,7 +87,7 @@ void without_cm(Trial& trial, const Exchange& exchange) {
   const datapath::Route route = trial.setup.route();
   Stopwatch& stopwatch = trial.stopwatch;
   verbs::Qp qp;
-  Answer answer;
+  QpNumber answer;
 
   trial.begin();
   stopwatch.time("query_port",
@@ -108,8 +108,8 @@ void without_cm(Trial& trial, const Exchange& exchange) {
 
 }  // namespace
 
-Json run_trial(const TrialSetup& setup, TrialNumber number, const Exchange& exchange,
-               const Stop& stop) {
+Readings run_trial(const TrialSetup& setup, TrialNumber number, const Exchange& exchange,
+                   const Stop& stop) {
   Trial trial{setup, number, stop};
   if (setup.join() == Join::cm) {
     through_cm(trial);

@@ -1,48 +1,34 @@
 #include "benchmarks/startup/trial_setup.h"
 
-#include "run/run_end.h"
-
 namespace rdmascope::benchmarks::startup {
-namespace {
 
-// Only what a Route and the CM read.
-verbs::Endpoint endpoint_from(const Json& end) {
-  verbs::Endpoint endpoint{.port = {.device = end.at("device"),
-                                    .number = end.at("port_number"),
-                                    .is_iwarp = end.at("is_iwarp")},
-                           .gid = {.index = end.at("gid_index")}};
-  endpoint.port.attributes.link_layer = end.at("link_layer");
-  endpoint.port.attributes.flags = end.at("port_flags");
-  if (const auto address = host::Address::parse(end.value("address", ""))) {
-    endpoint.address = address->on_interface(host::interface_of(*address));
-  }
-  return endpoint;
-}
-
-}  // namespace
-
-TrialSetup::TrialSetup(const Json& description)
-    : options_(options::from_json<Options>(description.at("parameters"))),
-      ports_{description.at("own"), description.at("remote")},
-      endpoint_(endpoint_from(ports_.own)) {
-  if (const auto address = host::Address::parse(description.value("listener", ""))) {
-    listener_ = address->with_port(description.at("listener_port"));
-  }
-}
-
-Json TrialSetup::agree(Session& session) {
-  const auto ports = exchange_ports(end_of(session), [&](const verbs::Endpoint& endpoint) {
-    Json end{{"device", endpoint.port.device},
-             {"port_number", endpoint.port.number},
-             {"is_iwarp", endpoint.port.is_iwarp},
-             {"link_layer", endpoint.port.attributes.link_layer},
-             {"port_flags", endpoint.port.attributes.flags},
-             {"gid_index", endpoint.gid.index}};
-    if (session.options<Options>().join == Join::cm) end["address"] = endpoint.cm_address().host();
-    return end;
+TrialFacts TrialFacts::agree(Session& session) {
+  std::optional<host::Address> address;
+  const ExchangedPorts ports = exchange_ports(session, 0, [&](const verbs::Endpoint& own) {
+    if (session.options<Options>().join == Join::cm) address = own.cm_address();
   });
-  return {
-      {"parameters", session.result().parameters}, {"own", ports.own}, {"remote", ports.remote}};
+  const verbs::Port& port = session.endpoint().port;
+  return {session.result().parameters,
+          ports,
+          port.device,
+          port.number,
+          port.is_iwarp,
+          port.attributes.link_layer,
+          port.attributes.flags,
+          session.endpoint().gid.index,
+          address};
+}
+
+TrialSetup::TrialSetup(const TrialFacts& facts)
+    : options_(options::from_json<Options>(facts.parameters)),
+      ports_(facts.ports),
+      endpoint_{.port = {facts.device, facts.port_number, facts.is_iwarp},
+                .gid = {.index = facts.gid_index}} {
+  endpoint_.port.attributes.link_layer = facts.link_layer;
+  endpoint_.port.attributes.flags = facts.port_flags;
+  if (facts.address)
+    endpoint_.address = facts.address->on_interface(host::interface_of(*facts.address));
+  if (facts.listener) listener_ = facts.listener->with_port(facts.listener_port);
 }
 
 cm::LinkSettings TrialSetup::link() const {

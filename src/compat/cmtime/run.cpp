@@ -7,9 +7,9 @@
 #include "benchmarks/connect/tcp.h"
 #include "cm/rdma_acceptor.h"
 #include "compat/cmtime/pass.h"
-#include "control/socket.h"
 #include "host/interfaces.h"
 #include "host/limits.h"
+#include "wire/socket.h"
 
 namespace rdmascope::compat::cmtime {
 namespace {
@@ -55,7 +55,7 @@ class PassRunner {
   // A listener on every address knows its device only from the connections that came.
   bool is_on_iwarp() const {
     return listens() ? qps_.has_been_on_iwarp()
-                     : verbs::find_endpoint({.bind = local_.value().host()}).port.is_iwarp;
+                     : find_endpoint({.bind = local_.value().host()}).port.is_iwarp;
   }
 
   result::Result measure(cm::QpMode qp, uint64_t each, const std::function<void(Session&)>& work) {
@@ -174,9 +174,8 @@ class PassRunner {
 
   void await_client() {
     // This one comes first, or an early client would dial Soft-iWARP's listener and be dropped.
-    const Descriptor listener = settings_.bind.empty()
-                                    ? control::listen_everywhere(settings_.port)
-                                    : control::listen_on(resolve(settings_.bind));
+    const Descriptor listener = settings_.bind.empty() ? wire::listen_everywhere(settings_.port)
+                                                       : wire::listen_on(resolve(settings_.bind));
     listen_beside_channel();
     channel_ = SyncChannel::gather(listener, 1, true, timeout_, stop_, [&] {
       if (!acceptor_ || !acceptor_->await(0ns)) return;
@@ -207,7 +206,7 @@ class PassRunner {
   void join_mesh(bool leaves_speak) {
     Descriptor listener;
     try {
-      listener = control::listen_on(resolve(settings_.peer), kOldBacklog);
+      listener = wire::listen_on(resolve(settings_.peer), kOldBacklog);
     } catch (const Error& error) {
       const int reason = error.fault().error_number;
       if (reason != EADDRINUSE && reason != EADDRNOTAVAIL) throw;
@@ -218,7 +217,7 @@ class PassRunner {
       channel_ = SyncChannel::gather(listener, settings_.peers - 1, listens(), timeout_, stop_);
     } else {
       while (!stop_.wait_for(listener.get(), Deadline::after(timeout_)) && listens()) continue;
-      const Descriptor leaf = control::accept_from(listener);
+      const Descriptor leaf = wire::accept_from(listener);
       listener.reset();
     }
   }

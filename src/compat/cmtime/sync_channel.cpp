@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "compat/callers.h"
-#include "control/dial.h"
+#include "wire/socket.h"
 
 namespace rdmascope::compat::cmtime {
 namespace {
@@ -105,7 +105,7 @@ SyncChannel SyncChannel::gather(const Descriptor& listener, size_t leaves, bool 
 
 SyncChannel SyncChannel::join(const host::HostAndPort& root, Duration timeout, const Stop& stop) {
   std::vector<Descriptor> sockets;
-  sockets.push_back(control::dial(root, timeout, stop));
+  sockets.push_back(wire::dial(root, timeout, stop));
   return {std::move(sockets), false, stop};
 }
 

@@ -34,7 +34,7 @@ void keep_round_trips(const Test& test, Session& session, const LatencyLoop& loo
   result.set(latency::kMessagesPerSecond, per_second(samples.count, result.elapsed_ns));
   if (!test.fetches())
     result.set(latency::kOneWayEstimateNs, static_cast<double>(samples.percentile(50)) / 2);
-  if (!listed.empty()) result.details["round_trips_ns"] = listed;
+  result.details.round_trips_ns.assign(listed.begin(), listed.end());
 }
 
 std::vector<double> samples_of(const Test& test, std::span<const uint64_t> posts) {

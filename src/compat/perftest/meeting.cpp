@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "datapath/device_limits.h"
+#include "flow/joining.h"
 #include "host/files.h"
 
 namespace rdmascope::compat::perftest {
@@ -50,7 +51,7 @@ Meeting::Meeting(const Test& test, Session& session, result::Document& document)
   print(peak_notice(test));
   open_channel();
   for (std::string& warning : peer_->greet()) result.warn(std::move(warning));
-  result.details["peer"] = fmt::format(
+  result.details.peer = fmt::format(
       "{} {}", peer_->is_stand_in() ? "rdmascope as perftest" : "perftest", peer_->version());
   const uint32_t port_mtu = session.endpoint().port.mtu_bytes();
   if (test.path.mtu > port_mtu)
@@ -59,7 +60,7 @@ Meeting::Meeting(const Test& test, Session& session, result::Document& document)
   qps_.emplace(test, session, mtu, peer_->page_bytes());
   result.parameters.update({{"mtu", mtu}, {"inline", qps_->setup().inline_bytes}});
   if (test.uses_gpu()) result.parameters["memory"] = test.memory.place;
-  qps_->workload().write_into(result.parameters);
+  settle_workload(qps_->workload(), result);
   result.parameters.erase("peer_memory");  // The wire does not tell.
   join();
 }
@@ -130,7 +131,7 @@ void Meeting::begin_size(uint32_t size) {
     result.elapsed_ns = 0;
     result.metrics = Json::object();
     result.steps.clear();
-    result.details.erase("round_trips_ns");
+    result.details.round_trips_ns.clear();
   }
   qps_->resize(size);
   result.parameters["size"] = size;

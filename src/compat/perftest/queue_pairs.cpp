@@ -2,7 +2,6 @@
 
 #include "datapath/device_limits.h"
 #include "datapath/single_request.h"
-#include "run/gpu_use.h"
 #include "verbs/soft_iwarp.h"
 
 namespace rdmascope::compat::perftest {

@@ -2,8 +2,7 @@
 
 #include "compat/callers.h"
 #include "compat/perftest/channel.h"
-#include "control/dial.h"
-#include "control/socket.h"
+#include "wire/socket.h"
 
 namespace rdmascope::compat::perftest {
 namespace {
@@ -43,7 +42,7 @@ Descriptor dial_server(const Test& test, const std::optional<host::Address>& bou
   std::vector<host::Address> addresses = host::resolve(server, deadline, stop);
   const int family = bound ? bound->family() : test.prefers_ipv6_address ? AF_INET6 : AF_INET;
   std::ranges::stable_sort(addresses, {}, [&](const auto& one) { return one.family() != family; });
-  control::Dial dial(server, std::move(addresses), deadline);
+  wire::Dial dial(server, std::move(addresses), deadline);
   if (bound) dial.bind_to(*bound);
   try {
     return dial.wait(stop);
@@ -80,8 +79,8 @@ std::unique_ptr<Channel> open_tcp_channel(const Test& test, const Stop& stop,
   if (!test.server.empty())
     return std::make_unique<TcpChannel>(dial_server(test, bound, stop), stop);
 
-  const Descriptor listener = bound ? control::listen_on(bound->with_port(test.port))
-                                    : control::listen_everywhere(test.port);
+  const Descriptor listener =
+      bound ? wire::listen_on(bound->with_port(test.port)) : wire::listen_everywhere(test.port);
   on_listening();
   Callers callers(listener, 1, [](char first) { return first >= '0' && first <= '9'; });
   std::vector<Descriptor> spoken;

@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/text.h"
 #include "base/units.h"
-#include "base/version.h"
 #include "benchmarks/resource/kind.h"
 #include "benchmarks/resource/resource.h"
 #include "compat/commands.h"
+#include "compat/common.h"
 #include "compat/resource_lat/table.h"
+#include "flow/run.h"
 #include "report/output.h"
-#include "run/exit_code.h"
-#include "run/runner.h"
 
 namespace rdmascope::compat {
 namespace resource_lat {
@@ -151,27 +151,39 @@ int run(const Invocation& invocation) {
     jobs.emplace_back(size, make_job(kBenchmark, settings_of(flags, kind, size)));
   }
   const report::OutputOptions output{.json = flags.json};
-  output.check();
+
   const auto print = [stream = output.shows_tables() ? stdout : stderr](const std::string& text) {
     std::fputs(text.c_str(), stream);
     std::fflush(stream);
   };
 
-  Runner runner(invocation, report::sink_for({.json = flags.json, .quiet = true}));
-  const std::vector<result::Result>& results = runner.document().results;
-  print(configuration_lines(flags));
-  for (const auto& [size, job] : jobs) {
-    const std::string prefix = shows_size(kind) ? "size: " + scaled_size(size) + " " : "";
-    runner.progress().listen([&print, prefix](const Json& notice) {
-      print(notice.contains("create") ? thread_lines(notice, prefix)
-                                      : notice.value("text", "") + '\n');
-    });
-    runner.run(job, {}, {});
-    print(result_lines(results.back(), prefix));
-    if (results.back().status != result::Status::ok) break;
-  }
-  report::publish_files(runner.document(), output);
-  return exit_code_of(results, invocation.interrupt);
+  const auto measure = [&](result::Document& document) {
+    print(configuration_lines(flags));
+    Progress progress;
+    for (const auto& [size, job] : jobs) {
+      const std::string prefix = shows_size(kind) ? "size: " + scaled_size(size) + " " : "";
+      progress.listen([&print, prefix](const Notice& notice) {
+        const std::optional<Interval>& interval = notice.interval;
+        print(interval && interval->create && interval->destroy
+                  ? thread_lines({{},
+                                  {},
+                                  interval->iterations.value_or(0),
+                                  *interval->create,
+                                  *interval->destroy},
+                                 prefix)
+                  : notice.text + '\n');
+      });
+      RunResult run =
+          run_as_client(kBenchmark, job.points.front(), {}, {invocation.interrupt, progress});
+      document.record_host(run.hosts.front());
+      const result::Result& result = document.results.emplace_back(std::move(run.result));
+      print(result_lines(result, prefix));
+      if (result.status != result::Status::ok) break;
+    }
+  };
+  return run_and_publish(
+      invocation, {.timeout = timeout_of(jobs.front().second.points.front()), .json = flags.json},
+      "resource", measure);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "benchmarks/resource/metrics.h"
+#include "result/details.h"
 #include "result/result.h"
 
 // The lines that rdma_resource_lat prints, for the scripts that parse them.
@@ -34,27 +35,25 @@ inline std::string scaled_time(uint64_t time_ns) {
   return scaled(time_ns, 1000, {" ns", " us", " ms", " s"});
 }
 
-inline std::string latency_line(const std::string& label, const Json& figures) {
-  const auto count = figures.at("count").get<uint64_t>();
-  if (count == 0) return "";
-  const auto total = figures.at("sum_ns").get<uint64_t>();
+inline std::string latency_line(const std::string& label, const result::Times& times) {
+  if (times.count == 0) return "";
   return fmt::format("{} lat:  min={}, max={}, avg={}, tot={}\n", label,
-                     scaled_time(figures.at("min_ns")), scaled_time(figures.at("max_ns")),
-                     scaled_time(total / count), scaled_time(total));
+                     scaled_time(times.min_ns.value_or(0)), scaled_time(times.max_ns.value_or(0)),
+                     scaled_time(times.sum_ns / times.count), scaled_time(times.sum_ns));
 }
 
 /// The lines of one thread's figures, or of one interval's. `prefix` is "size: 4 KiB " or empty.
-inline std::string thread_lines(const Json& figures, const std::string& prefix) {
-  const std::string lines = latency_line(prefix + "alloc", figures.at("create")) +
-                            latency_line(prefix + "free ", figures.at("destroy"));
+inline std::string thread_lines(const result::ThreadTimes& figures, const std::string& prefix) {
+  const std::string lines = latency_line(prefix + "alloc", figures.create) +
+                            latency_line(prefix + "free ", figures.destroy);
   if (lines.empty()) return "";
-  return lines + fmt::format("issued:  {}\n", scaled_count(figures.at("iterations")));
+  return lines + fmt::format("issued:  {}\n", scaled_count(figures.iterations));
 }
 
 /// Those of every thread that measured anything, and after a crash the kernel's clean-up.
 inline std::string result_lines(const result::Result& result, const std::string& prefix) {
   std::string lines;
-  for (const Json& figures : result.details.value("threads", Json::array())) {
+  for (const result::ThreadTimes& figures : result.details.threads) {
     lines += thread_lines(figures, prefix);
   }
   if (const result::Step* cleanup = result.find_step("cleanup");

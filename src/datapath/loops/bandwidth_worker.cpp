@@ -2,7 +2,6 @@
 
 #include <endian.h>
 
-#include "base/finally.h"
 #include "base/units.h"
 
 namespace rdmascope::datapath {

@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "datapath/completion_fault.h"
-#include "datapath/protocol.h"
 #include "datapath/work_id.h"
 #include "verbs/queue_pair.h"
 

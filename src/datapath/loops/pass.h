@@ -19,6 +19,7 @@ struct Pass {
   Duration duration{};
   /// How long this condition has been measured before.
   uint64_t earlier_ns = 0;
+  FIELDS(condition, messages, duration, earlier_ns)
 
   /// The messages of the QP with this index.
   uint64_t share(size_t index, size_t qps) const {

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "datapath/protocol.h"
-
 namespace rdmascope::datapath {
 
 void PassCounts::add(const PassCounts& other) {
@@ -27,30 +25,6 @@ void PassCounts::add_concurrent(PassCounts other) {
   add(other);
 }
 
-Json PassCounts::to_json() const {
-  return {{"completed", completed},       {"arrived", arrived},
-          {"by_entry", by_entry},         {"sending_ns", sending_ns},
-          {"receiving_ns", receiving_ns}, {"cpu_ns", cpu_ns},
-          {"cpu_span_ns", cpu_span_ns},   {"first_post", first_post.value_or(0)},
-          {"last_arrival", last_arrival}};
-}
-
-PassCounts PassCounts::from_json(const Json& sent, size_t qps) {
-  PassCounts counts(0);
-  counts.completed = read_numbers(sent.at("completed"), qps);
-  counts.arrived = read_numbers(sent.at("arrived"), qps);
-  counts.by_entry = sent.value("by_entry", std::vector<uint64_t>());
-  counts.sending_ns = sent.at("sending_ns").get<uint64_t>();
-  counts.receiving_ns = sent.at("receiving_ns").get<uint64_t>();
-  counts.cpu_ns = sent.at("cpu_ns").get<uint64_t>();
-  counts.cpu_span_ns = sent.at("cpu_span_ns").get<uint64_t>();
-  if (sent.contains("first_post")) {
-    counts.first_post = sent.at("first_post").get<uint64_t>();
-    counts.last_arrival = sent.at("last_arrival").get<uint64_t>();
-  }
-  return counts;
-}
-
 void count_entries(const Workload& work, std::span<const QpState> qps, PassCounts& counts) {
   if (!work.mix) return;
   counts.by_entry.resize(work.mix->entries().size());
@@ -68,12 +42,12 @@ void time_arrivals(PassCounts& own, PassCounts& peers, const ClockOffset& offset
     return static_cast<uint64_t>(std::max<int64_t>(static_cast<int64_t>(end - start), 0));
   };
   if (peers.last_arrival != 0) {
-    peers.receiving_ns = between(own.first_post.value_or(0),
-                                 peers.last_arrival - static_cast<uint64_t>(offset.least));
+    peers.receiving_ns =
+        between(own.first_post, peers.last_arrival - static_cast<uint64_t>(offset.least));
   }
   if (own.last_arrival != 0) {
-    own.receiving_ns = between(peers.first_post.value_or(0) - static_cast<uint64_t>(offset.most),
-                               own.last_arrival);
+    own.receiving_ns =
+        between(peers.first_post - static_cast<uint64_t>(offset.most), own.last_arrival);
   }
 }
 

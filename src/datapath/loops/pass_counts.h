@@ -9,6 +9,7 @@ namespace rdmascope::datapath {
 
 /// What one end did, in a pass or in several.
 struct PassCounts {
+  PassCounts() = default;
   explicit PassCounts(size_t qps) : completed(qps), arrived(qps) {}
 
   // By the QP's index, over all peers.
@@ -23,10 +24,11 @@ struct PassCounts {
   /// The threads' CPU time, and how long they were at work: a receiver starts before the window.
   uint64_t cpu_ns = 0;
   uint64_t cpu_span_ns = 0;
-  /// Of one pass, by this end's Clock. Either is 0 if there was none; an older release tells
-  /// neither.
-  std::optional<uint64_t> first_post;
+  /// Of one pass, by this end's Clock. Either is 0 if there was none.
+  uint64_t first_post = 0;
   uint64_t last_arrival = 0;
+  FIELDS(completed, arrived, by_entry, sending_ns, receiving_ns, cpu_ns, cpu_span_ns, first_post,
+         last_arrival)
 
   /// Of a later pass, and of another peer in the same pass.
   void add(const PassCounts& other);
@@ -35,8 +37,6 @@ struct PassCounts {
   uint64_t window_ns(const Workload& work) const {
     return std::max(sending_ns, work.transport.is_reliable ? 0 : receiving_ns);
   }
-  Json to_json() const;
-  static PassCounts from_json(const Json& sent, size_t qps);
 };
 
 /// Adds to `by_entry` what these QPs have completed in their current pass.

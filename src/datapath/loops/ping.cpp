@@ -1,6 +1,5 @@
 #include <endian.h>
 
-#include "base/finally.h"
 #include "datapath/loops/latency_worker.h"
 
 namespace rdmascope::datapath {

@@ -37,12 +37,11 @@ void Series::add_all(uint64_t interval, const std::vector<uint64_t>& counts) {
 
 void Series::merge(const Series& other) { add_all(other.interval_, other.counts_); }
 
-void Series::merge(const Json& described) {
-  add_all(described.at("interval_ns").get<uint64_t>(),
-          described.at("messages").get<std::vector<uint64_t>>());
+void Series::merge(const result::MessageSeries& described) {
+  add_all(described.interval_ns, described.messages);
 }
 
-Json Series::describe(uint64_t elapsed_ns, uint64_t fewest) const {
+result::MessageSeries Series::describe(uint64_t elapsed_ns, uint64_t fewest) const {
   Series whole = *this;
   const uint64_t total = std::accumulate(counts_.begin(), counts_.end(), uint64_t{0});
   const uint64_t most =
@@ -54,7 +53,7 @@ Json Series::describe(uint64_t elapsed_ns, uint64_t fewest) const {
   counts[static_cast<size_t>(last)] =
       std::accumulate(counts.begin() + last, counts.end(), uint64_t{0});
   counts.resize(static_cast<size_t>(last) + 1);
-  return {{"interval_ns", whole.interval_}, {"messages", counts}};
+  return {whole.interval_, counts};
 }
 
 }  // namespace rdmascope::datapath

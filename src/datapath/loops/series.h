@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "result/details.h"
 
 namespace rdmascope::datapath {
 
@@ -21,9 +22,9 @@ class Series {
 
   /// The intervals that cover `elapsed_ns`, of which the last may be shorter. They are made long
   /// enough to hold `fewest` on average, since a few whole messages make a ragged series.
-  Json describe(uint64_t elapsed_ns, uint64_t fewest = 0) const;
+  result::MessageSeries describe(uint64_t elapsed_ns, uint64_t fewest = 0) const;
   /// Adds what describe() gave on another host.
-  void merge(const Json& described);
+  void merge(const result::MessageSeries& described);
 
  private:
   void coarsen();

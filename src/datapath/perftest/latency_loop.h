@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datapath/loops/pass.h"
 #include "datapath/perftest/loop.h"
 #include "stats/recorder.h"
 

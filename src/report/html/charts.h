@@ -2,7 +2,6 @@
 
 #include "report/formats.h"
 #include "report/html/drawing.h"
-#include "report/schemas.h"
 #include "report/views.h"
 
 // Each function draws what it can of one benchmark's points, and gives nothing where it cannot.
@@ -36,9 +35,5 @@ std::string draw_flame_graphs(const Subject& subject);
 std::string draw_waterfalls(const Subject& subject);
 /// A mesh's matrix. It also takes results that failed, since it shows which pairs did.
 std::string draw_heat_maps(const Subject& subject);
-
-/// What the page opens with: whether each run passed, what failed or stands out in it, and for two
-/// runs their ratios.
-std::string render_summary(std::span<const NamedRun> runs);
 
 }  // namespace rdmascope::report::html

@@ -9,12 +9,6 @@
 // What the charts are drawn with: markup, scales and a chart of lines.
 namespace rdmascope::report::html {
 
-/// Safe inside an element and inside a quoted attribute. All text from a result goes through it.
-std::string escape(std::string_view text);
-
-/// The tables and paragraphs of a view that was rendered in kDelimited.
-std::string view_to_html(const std::string& delimited_text);
-
 /// A chart in its frame. `drawing` and `legend` are markup; the title is text.
 std::string framed(const std::string& title, double width, double height,
                    const std::string& drawing, const std::string& legend);
@@ -68,7 +62,7 @@ struct Spot {
   double y = 0;
 };
 
-struct Series {
+struct Curve {
   std::string name;  // the same in each run
   size_t run = 0;
   std::vector<Spot> spots;
@@ -89,7 +83,7 @@ struct LineChart {
   std::string title;
   Axis x;
   Axis y;
-  std::vector<Series> series;
+  std::vector<Curve> curves;
   /// Not where the spots only trace a curve.
   bool marks_spots = true;
   std::vector<Band> bands;

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "report/html/charts.h"
-#include "report/mesh_matrix.h"
 
 namespace rdmascope::report::html {
 namespace {
@@ -22,8 +21,8 @@ constexpr size_t kFewestRows = 8;
 constexpr int kShades = 6;
 
 /// One scale of shades for all rails, so that a slow rail shows.
-struct ShadedMatrix : ShownMatrix {
-  explicit ShadedMatrix(const Result& result) : ShownMatrix(result) {
+struct ShadedMatrix : MeshMatrix {
+  explicit ShadedMatrix(const Result& result) : MeshMatrix(result) {
     for (const Cell& cell : cells) {
       if (!cell.value) continue;
       if (!best || is_worse(*best, *cell.value)) best = cell.value;

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 
+
 #include "benchmarks/connect/metrics.h"
+#include "catalog/schemas.h"
+#include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/html/charts.h"
 #include "report/html/style_sheet.h"
-#include "report/plan_view.h"
 
 namespace rdmascope::report::html {
 namespace {
 
-Subject subject_of(const std::string& benchmark, std::span<const NamedRun> runs) {
+Subject gather(const std::string& benchmark, std::span<const NamedRun> runs) {
   Subject subject{benchmark, std::vector<std::vector<Result>>(runs.size())};
   std::vector<Result> examples;
   for (size_t run = 0; run < runs.size(); ++run) {
@@ -40,10 +42,38 @@ std::string_view caveat_for(const Subject& subject) {
 
 std::string render_run_tables(const std::vector<Result>& results) {
   const bool has_failure = std::ranges::count(results, Status::failed, &Result::status) > 0;
-  return fmt::format(
-      "{}<div class='problems{}'>{}</div>\n",
-      view_to_html(render_tables(results, kDelimited) + render_mesh_verdicts(results, kDelimited)),
-      has_failure ? " failed" : "", view_to_html(render_problems(results, kDelimited)));
+  return fmt::format("{}<div class='problems{}'>{}</div>\n", to_html(tables_of(results)),
+                     has_failure ? " failed" : "", to_html(problems_view(results)));
+}
+
+std::string render_verdict(const result::Verdict& verdict, const std::string& subject) {
+  constexpr size_t kMostShown = 10;
+  std::string items;
+  for (size_t i = 0; i < std::min(verdict.reasons.size(), kMostShown); ++i)
+    items += "<li>" + escape(verdict.reasons[i]) + "</li>\n";
+  if (verdict.reasons.size() > kMostShown)
+    items += fmt::format("<li>and {} more, in the result file</li>\n",
+                         verdict.reasons.size() - kMostShown);
+  return fmt::format("<div class='verdict{}'><p class='headline'>{}</p>\n{}</div>\n",
+                     verdict.outcome == result::Outcome::pass ? " good" : "",
+                     escape(headline_of(verdict, subject)),
+                     items.empty() ? "" : "<ul>\n" + items + "</ul>\n");
+}
+
+/// What the page opens with: each run's verdict, and for two runs that of their comparison.
+std::string render_summary(std::span<const NamedRun> runs) {
+  std::string verdicts;
+  for (const auto& [name, document] : runs)
+    verdicts += render_verdict(document.verdict.value_or(result::Verdict()),
+                               name + ", " + subject_of(document));
+  if (runs.size() != 2) return verdicts;
+  const result::Comparison comparison =
+      result::compare({&runs[0].document, 1}, {&runs[1].document, 1}, {.schema_of = schema_of});
+  if (comparison.figure_count() == 0) return verdicts;
+  // First, since two runs that passed must not hide a regression between them.
+  return render_verdict(judge::verdict_of(comparison, /*is_strict=*/false),
+                        fmt::format("{} (new) against {} (old)", runs[1].name, runs[0].name)) +
+         verdicts + to_html(comparison_view(comparison, /*shows_all=*/false));
 }
 
 std::string render_section(const Subject& subject) {
@@ -67,8 +97,7 @@ std::string render_page(std::span<const NamedRun> runs) {
   std::vector<std::string> benchmarks;
   for (const auto& [name, document] : runs) {
     origins += fmt::format("<h3>{}</h3>\n<div class='origin'>{}</div>\n{}", escape(name),
-                           view_to_html(render_origin(document)),
-                           view_to_html(render_plan(document, kDelimited)));
+                           to_html(origin_view(document)), to_html(checks_view(document)));
     for (const Result& result : document.results) result::add_once(benchmarks, result.benchmark);
   }
   std::string links;
@@ -77,7 +106,7 @@ std::string render_page(std::span<const NamedRun> runs) {
   for (const std::string& benchmark : benchmarks) {
     links += fmt::format("<a href='#section-{}'>{}</a>\n", ++number, escape(benchmark));
     sections += fmt::format("<h2 id='section-{}'>{}</h2>\n{}", number, escape(benchmark),
-                            render_section(subject_of(benchmark, runs)));
+                            render_section(gather(benchmark, runs)));
   }
   return fmt::format(
       "<!doctype html>\n<html lang='en'>\n<head>\n<meta charset='utf-8'>\n"

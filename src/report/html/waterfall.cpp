@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/startup/metrics.h"
 #include "report/html/charts.h"
@@ -15,6 +16,7 @@ constexpr double kFallLeft = 100;
 constexpr double kFallRight = kFallWidth - 64;
 constexpr double kBarPitch = 14;
 
+using result::WaterfallItem;
 using Ways = std::vector<const RunPoint*>;
 
 std::vector<WaterfallItem> items_and_total(const RunPoint& point) {

@@ -6,6 +6,7 @@
 
 #include "benchmarks/resource/kinds/devx_calls.h"
 #include "benchmarks/resource/pool.h"
+#include "options/command.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {

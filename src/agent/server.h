@@ -1,0 +1,65 @@
+#pragma once
+
+#include "agent/allow_list.h"
+#include "agent/limits.h"
+#include "wire/listener.h"
+
+namespace rdmascope::agent {
+
+struct ServerConfig {
+  Limits limits;
+  wire::Token token;
+  AllowList allowed;
+  /// How long a handshake may take, and how long an overdue session has to end by itself.
+  Duration timeout = 10s;
+  /// Take no more clients once one that asked for something has left.
+  bool once = false;
+  /// As in ServerSettings.
+  Json local_parameters = Json::object();
+  /// Both are called in the sessions' processes too.
+  std::function<void(const std::string& line)> log = [](const std::string& /*line*/) {};
+  std::function<void(const Fault& fault)> log_fault = [](const Fault& /*fault*/) {};
+};
+
+/// Serves each client in a process of its own, so call it before opening a device or starting a
+/// thread. Under `once` it returns whether every run went well. On a signal it lets the sessions
+/// report, and throws.
+bool serve(Descriptor listener, const ServerConfig& config, const Interrupt& interrupt);
+
+/// All that a session's process does: it ends the handshake and serves the requests until the
+/// client leaves. Gives whether they all went well. As a mesh's member it takes the clients of its
+/// flows from `handover`, so that they need no port but the server's, and no process of their own.
+bool serve_client(wire::AcceptedClient client, const ServerConfig& config,
+                  const UsageTable& usage_table, Usage& usage, Descriptor handover);
+
+/// What goes with the socket of such a client.
+struct HandedOver {
+  std::string name;
+  Duration timeout{};
+  FIELDS(name, timeout)
+};
+
+// A command starts servers for itself with `rdmascope serve --launched`, over its standard streams:
+//
+//     in:  LaunchOrders on one line, and an empty line each second
+//     out: rdmascope-listens PORT
+//
+// The server leaves when its input ends or falls silent, so it cannot outlive the command.
+
+constexpr std::string_view kListensMarker = "rdmascope-listens ";
+
+struct LaunchOrders {
+  std::string token;
+  uint16_t port = 0;
+  Json local_parameters = Json::object();
+  Duration silence_ns{};
+  FIELDS(token, port, local_parameters, silence_ns)
+};
+
+/// From standard input. Throws if they are malformed, or do not come within `timeout`.
+LaunchOrders read_launch_orders(Duration timeout, const Stop& stop);
+
+/// Serves on the first free port of the range, until standard input ends or falls silent.
+void serve_while_wanted(const LaunchOrders& orders, const ServerConfig& config, const Stop& stop);
+
+}  // namespace rdmascope::agent

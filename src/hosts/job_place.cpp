@@ -1,0 +1,195 @@
+#include "hosts/job_place.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "base/text.h"
+#include "host/host_list.h"
+#include "host/library.h"
+#include "host/process.h"
+
+namespace rdmascope {
+namespace {
+
+// The part of the PMIx standard's ABI that two look-ups need. The library is loaded at run time,
+// so that one binary serves hosts with and without it.
+struct PmixProcess {
+  std::array<char, 256> job;
+  uint32_t rank;
+};
+
+struct PmixValue {
+  uint16_t type;
+  union {
+    const char* text;
+    uint32_t number;
+  };
+};
+
+constexpr uint16_t kPmixString = 3;
+constexpr uint16_t kPmixUint32 = 14;
+constexpr uint32_t kPmixWholeJob = UINT32_MAX - 1;
+
+struct PmixAnswer {
+  std::array<char, 256> first_host{};
+  uint32_t ranks = 0;
+};
+
+template <typename Function>
+Function* pmix_function(const char* name) {
+  return host::function_of<Function>("libpmix.so.2", name);
+}
+
+PmixAnswer look_up_job() {
+  PmixAnswer answer;
+  auto* init = pmix_function<int(PmixProcess*, void*, size_t)>("PMIx_Init");
+  auto* finalize = pmix_function<int(void*, size_t)>("PMIx_Finalize");
+  auto* get =
+      pmix_function<int(const PmixProcess*, const char*, void*, size_t, PmixValue**)>("PMIx_Get");
+  PmixProcess process{};
+  if (init == nullptr || finalize == nullptr || get == nullptr || init(&process, nullptr, 0) != 0) {
+    return answer;
+  }
+
+  const auto value_of = [&](uint32_t rank, const char* key, uint16_t type) {
+    process.rank = rank;
+    PmixValue* value = nullptr;
+    const bool found = get(&process, key, nullptr, 0, &value) == 0 && value->type == type;
+    return found ? value : nullptr;
+  };
+  if (const PmixValue* name = value_of(0, "pmix.hname", kPmixString)) {
+    std::strncpy(answer.first_host.data(), name->text, answer.first_host.size() - 1);
+  }
+  if (const PmixValue* size = value_of(kPmixWholeJob, "pmix.job.size", kPmixUint32)) {
+    answer.ranks = size->number;
+  }
+  finalize(nullptr, 0);
+  return answer;
+}
+
+struct RankVariables {
+  const char* name;
+  const char* rank;
+  const char* ranks;
+  const char* local_ranks;
+  /// A variable that must be set too.
+  const char* mark = nullptr;
+};
+
+// Inner launchers come first: mpirun inside a Slurm job leaves Slurm's variables set.
+constexpr std::array kLaunchers = {
+    RankVariables{"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    RankVariables{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+                  "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    RankVariables{"PMI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+    RankVariables{"PMIx", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", ""},
+    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""},
+    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_NTASKS", ""},
+    RankVariables{"RANK and WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+    RankVariables{"Kubernetes", "JOB_COMPLETION_INDEX", "WORLD_SIZE", ""},
+};
+
+RankVariables detect_launcher(const GivenPlace& given, const LauncherSources& sources) {
+  RankVariables first_with_rank{"the command line", "", "", ""};
+  if (given.rank) return first_with_rank;
+  for (const RankVariables& launcher : kLaunchers) {
+    if (sources.variable(launcher.rank).empty()) continue;
+    if (launcher.mark != nullptr && sources.variable(launcher.mark).empty()) continue;
+    if (!sources.variable(launcher.ranks).empty()) return launcher;
+    if (*first_with_rank.rank == '\0') first_with_rank = launcher;
+  }
+  return first_with_rank;
+}
+
+std::optional<uint32_t> number_in_variable(const LauncherSources& sources, const char* name) {
+  const std::string text = sources.variable(name);
+  const auto value = parse_plain<uint32_t>(text);
+  if (!value && !text.empty()) {
+    throw usage_error(fmt::format("{} is \"{}\", which is no number", name, printable(text)),
+                      "unset it, or give --rank and --ranks");
+  }
+  return value;
+}
+
+/// From "3121.0;tcp://192.0.2.1,198.51.100.1:34355". Rank 0 is there unless mpirun's host has
+/// no rank, which is why PMIx is asked first.
+std::string host_of_mpirun(const LauncherSources& sources) {
+  constexpr std::string_view kScheme = "tcp://";
+  const std::string uri = sources.variable("OMPI_MCA_orte_hnp_uri");
+  const size_t scheme = uri.find(kScheme);
+  if (scheme == std::string::npos) return "";
+  const std::string addresses = uri.substr(scheme + kScheme.size());
+  return addresses.substr(0, addresses.find_first_of(",:"));
+}
+
+std::string root_in_variables(const LauncherSources& sources) {
+  if (std::string master = sources.variable("MASTER_ADDR"); !master.empty()) return master;
+  if (std::string host = host_of_mpirun(sources); !host.empty()) return host;
+  for (const char* name : {"SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST"}) {
+    const std::vector<std::string> hosts = host::expand_hosts(sources.variable(name));
+    if (!hosts.empty()) return hosts.front();
+  }
+  return "";
+}
+
+}  // namespace
+
+PmixJob ask_pmix(Deadline deadline, const Stop& stop) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw call_error("could not make a pipe", "pipe2");
+  const Descriptor reader(ends[0]);
+  Descriptor writer(ends[1]);
+
+  // In a child, because the library starts threads and has no deadlines.
+  const host::Child child([&] {
+    const PmixAnswer answer = look_up_job();
+    return write(writer.get(), &answer, sizeof answer) < 0 ? 1 : 0;
+  });
+  writer.reset();
+
+  PmixAnswer answer;
+  PmixJob job;
+  if (stop.wait_for(reader.get(), deadline) && read(reader.get(), &answer, sizeof answer) > 0) {
+    job.first_host = answer.first_host.data();
+    if (answer.ranks > 0) job.ranks = answer.ranks;
+  }
+  return job;
+}
+
+Place find_place(const GivenPlace& given, const LauncherSources& sources) {
+  auto pmix = [&sources, job = std::optional<PmixJob>()]() mutable {
+    if (!job) job = sources.variable("PMIX_RANK").empty() ? PmixJob{} : sources.pmix();
+    return *job;
+  };
+  const RankVariables launcher = detect_launcher(given, sources);
+  const auto rank = given.rank ? given.rank : number_in_variable(sources, launcher.rank);
+  if (!rank) {
+    throw usage_error("mesh found no launcher, and no --hosts",
+                      "start it under mpirun or srun, give --hosts FILE, or give each process "
+                      "--rank, --ranks and --root");
+  }
+  auto ranks = given.ranks ? given.ranks : number_in_variable(sources, launcher.ranks);
+  if (!ranks) ranks = pmix().ranks;
+  if (!ranks) throw usage_error("mesh does not know how many ranks there are", "give --ranks N");
+  if (*ranks == 0 || *ranks > host::kMostHosts || *rank >= *ranks) {
+    throw usage_error(
+        fmt::format("there is no rank {} of {}", *rank, *ranks),
+        fmt::format("--rank counts from 0, and --ranks is at most {}", host::kMostHosts));
+  }
+
+  const bool all_here = *ranks == 1 || number_in_variable(sources, launcher.local_ranks) == ranks;
+  Place place{launcher.name, *rank, *ranks, given.root};
+  place.may_start_late = !sources.variable("KUBERNETES_SERVICE_HOST").empty();
+  if (place.root.empty() && all_here) place.root = "127.0.0.1";
+  // An outer launcher's first task need not be the one in which torchrun has put rank 0.
+  if (place.root.empty() && launcher.mark == nullptr) place.root = pmix().first_host;
+  if (place.root.empty()) place.root = root_in_variables(sources);
+  if (place.root.empty() && place.rank != 0) {
+    throw usage_error("the launcher does not say where rank 0 runs", "give --root HOST");
+  }
+  return place;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,274 @@
+#include <filesystem>
+#include <fmt/ranges.h>
+#include <fstream>
+#include <openssl/evp.h>
+#include <sstream>
+#include <sys/wait.h>
+#include "hosts/launch.h"
+#include "agent/server.h"
+#include "base/text.h"
+#include "base/units.h"
+
+
+
+
+namespace rdmascope {
+namespace {
+
+/// Each ssh takes CPU time and memory while it logs in.
+constexpr size_t kMostStartingAtOnce = 128;
+constexpr Duration kBetweenHeartbeats = 1s;
+constexpr Duration kShortestSilence = 30s;
+constexpr Duration kLongestCopy = 10min;
+constexpr size_t kOutputKept = 4 * kKiB;
+
+void require_plain_name(const std::string& name, std::string_view allowed_signs) {
+  const auto is_plain = [&](unsigned char letter) {
+    return std::isalnum(letter) != 0 || allowed_signs.find(static_cast<char>(letter)) != name.npos;
+  };
+  if (std::ranges::all_of(name, is_plain) && !name.starts_with('-')) return;
+  throw usage_error(
+      fmt::format("--launch cannot take \"{}\" for a name", printable(name.substr(0, 80))),
+      "write hosts as node7 or admin@node7: letters, digits, dots and dashes");
+}
+
+std::string quoted_for_a_shell(std::string_view text) {
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+// How --copy-program brings this program to a host that lacks it. A shell runs there first, and
+// talks over the launcher's standard streams before the server gets them:
+//
+//     out: rdmascope-lacking     only if it does
+//     in:  the program's bytes   likewise
+//     out: rdmascope-ready
+
+constexpr std::string_view kLackingMarker = "rdmascope-lacking";
+constexpr std::string_view kReadyMarker = "rdmascope-ready";
+
+std::string read_own_program() {
+  std::ostringstream bytes;
+  if (!(bytes << std::ifstream("/proc/self/exe", std::ios::binary).rdbuf()))
+    throw call_error("could not read this program's own file", "open");
+  return std::move(bytes).str();
+}
+
+std::string digest_of(std::string_view bytes) {
+  std::array<unsigned char, 32> digest{};
+  EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+// One line for sh, which takes the program's usual path as $1. It starts the server from there if
+// that is the same program, or else from a copy, which it removes afterwards.
+// It has no newline and no exclamation mark, which a csh login would not pass on. The markers are
+// put together as it runs, since ssh -v prints the script. Where /tmp is noexec, -x is false.
+std::string receiving_script(std::string_view program) {
+  return fmt::format(
+      R"sh(say() {{ echo; echo "rdmascope-$1"; }}; )sh"
+      R"sh(usual=$(command -v "$1"); [ -x "$usual" ] && sha256sum <"$usual" | grep -q {2} && )sh"
+      R"sh(say ready && exec "$usual" serve --launched; )sh"
+      R"sh(folder=; trap "rm -rf \"\$folder\"" EXIT; trap "exit 1" HUP INT PIPE TERM; )sh"
+      R"sh(for base in "${{TMPDIR:-/tmp}}" "$HOME"; do )sh"
+      R"sh(rm -rf "$folder"; folder=$(mktemp -d "$base/rdmascope.XXXXXX") || continue; )sh"
+      R"sh(copy=$folder/rdmascope; touch "$copy"; chmod 700 "$copy"; [ -x "$copy" ] && break; )sh"
+      R"sh(done; [ -x "$copy" ] || {{ echo no folder here may hold a program; exit 1; }}; )sh"
+      R"sh(say lacking; timeout {1} head -c {0} >"$copy"; )sh"
+      R"sh([ $(wc -c <"$copy") = {0} ] || {{ echo the copy was cut short; exit 1; }}; )sh"
+      R"sh(say ready; "$copy" serve --launched)sh",
+      program.size(), kLongestCopy / 1s, digest_of(program));
+}
+
+std::string remote_command(const LaunchOptions& options, std::string_view own_program) {
+  const std::string program = quoted_for_a_shell(
+      options.remote_program.empty() ? std::filesystem::read_symlink("/proc/self/exe").string()
+                                     : options.remote_program);
+  if (!options.copy_program) return "exec " + program + " serve --launched";
+  return fmt::format("exec sh -c {} sh {}", quoted_for_a_shell(receiving_script(own_program)),
+                     program);
+}
+
+// Only --launch itself is shell text. The host is an argument of that shell.
+std::vector<std::string> launch_words(const LaunchOptions& options, const host::ListedHost& target,
+                                      const std::string& command) {
+  return {"/bin/sh",
+          "-c",
+          "exec " + options.launch + " \"$@\"",
+          "sh",
+          (target.user.empty() ? "" : target.user + "@") + target.address.host,
+          command};
+}
+
+int become_launcher(const std::vector<std::string>& words, const Descriptor& streams) {
+  // Away from the terminal, Ctrl-C leaves it time to report, and no prompt can wait for ever.
+  setsid();
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(streams.get(), stream);
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  execv(arguments[0], arguments.data());
+  return 127;
+}
+
+std::pair<Descriptor, Descriptor> blocking_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw call_error("could not start a launcher", "socketpair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+/// How many bytes it has taken.
+size_t write_to_launcher(const Descriptor& streams, std::string_view text) {
+  const ssize_t count = send(streams.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  return count < 0 ? 0 : static_cast<size_t>(count);
+}
+
+/// Keeps the end of it. False once the launcher has hung up.
+bool read_from_launcher(const Descriptor& streams, std::string& output) {
+  std::array<char, kOutputKept> bytes{};
+  const ssize_t count = recv(streams.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+  if (count <= 0) return count < 0 && (errno == EAGAIN || errno == EINTR);
+  output.erase(0, output.size() - std::min(output.size(), kOutputKept));
+  output.append(bytes.data(), static_cast<size_t>(count));
+  return true;
+}
+
+// A login may print anything before it.
+std::optional<uint16_t> announced_port(std::string_view output) {
+  const size_t marker = output.find(agent::kListensMarker);
+  const size_t end = output.find('\n', marker);
+  if (end == output.npos) return {};
+  return parse_plain<uint16_t>(
+      trim(output.substr(0, end).substr(marker + agent::kListensMarker.size())));
+}
+
+std::string last_lines_of(const std::string& output) {
+  constexpr size_t kMostLines = 3;
+  std::vector<std::string> lines = split(output, '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    return line.empty() || line == kLackingMarker || line == kReadyMarker;
+  });
+  const size_t shown = std::min(lines.size(), kMostLines);
+  return printable(
+      fmt::format("{:.400}", fmt::format("{}", fmt::join(std::span(lines).last(shown), " / "))));
+}
+
+}  // namespace
+
+LaunchedServers::Launcher::Launcher(size_t its_target, const std::vector<std::string>& words,
+                                    Duration start_timeout)
+    : target(its_target),
+      deadline(Deadline::after(start_timeout)),
+      streams(blocking_socket_pair()),
+      process([&] { return become_launcher(words, streams.second); }) {
+  streams.second.reset();
+}
+
+LaunchedServers::LaunchedServers(const LaunchOptions& options,
+                                 const std::vector<host::ListedHost>& targets,
+                                 const Json& local_parameters, Duration timeout,
+                                 const Interrupt& interrupt) {
+  for (const host::ListedHost& target : targets) {
+    require_plain_name(target.address.host, ".-_:%");
+    require_plain_name(target.user, ".-_");
+    starts_.push_back({target.address});
+  }
+  if (options.copy_program) program_ = read_own_program();
+  const std::string command = remote_command(options, program_);
+  const Stop stop(interrupt);
+  std::list<Launcher> starting;
+  for (size_t next = 0; next < targets.size() || !starting.empty();) {
+    for (; next < targets.size() && starting.size() < kMostStartingAtOnce; ++next) {
+      Launcher& launcher =
+          starting.emplace_back(next, launch_words(options, targets[next], command),
+                                options.start_timeout.value_or(timeout));
+      const agent::LaunchOrders orders{token_.secret, targets[next].address.port, local_parameters,
+                                       std::max(kShortestSilence, 2 * timeout)};
+      launcher.orders = encode(orders).dump() + '\n';
+    }
+    stop.sleep_until(Deadline::after(2ms));
+    for (auto launcher = starting.begin(); launcher != starting.end();) {
+      const auto current = launcher++;
+      if (!has_answered(*current, options.launch)) continue;
+      if (starts_[current->target].failure) {
+        starting.erase(current);
+      } else {
+        running_.splice(running_.end(), starting, current);
+      }
+    }
+    keep_alive();
+  }
+  heartbeats_ = std::jthread([this] {
+    const Stop never(Interrupt::never());
+    while (!never.wait_for(ending_.get(), next_heartbeat_)) keep_alive();
+  });
+}
+
+void LaunchedServers::feed(Launcher& launcher) const {
+  const auto has_said = [&](std::string_view marker) {
+    return launcher.output.find(marker) != std::string::npos;
+  };
+  if (launcher.orders.empty()) return;
+  if (program_.empty() || has_said(kReadyMarker)) {
+    write_to_launcher(launcher.streams.first, std::exchange(launcher.orders, ""));
+  } else if (has_said(kLackingMarker)) {
+    const size_t taken = write_to_launcher(
+        launcher.streams.first, std::string_view(program_).substr(launcher.bytes_copied));
+    launcher.bytes_copied += taken;
+    // Many copies share this host's link, so only one that stands still is late.
+    if (taken > 0) launcher.deadline = Deadline::after(launcher.deadline.wait());
+  }
+}
+
+bool LaunchedServers::has_answered(Launcher& launcher, const std::string& command) {
+  Start& start = starts_[launcher.target];
+  const bool is_open = read_from_launcher(launcher.streams.first, launcher.output);
+  feed(launcher);
+  if (const auto port = announced_port(launcher.output)) {
+    start.address.port = *port;
+    return true;
+  }
+  if (is_open && !launcher.deadline.expired()) return false;
+  const auto status = launcher.process.wait(Deadline::after(is_open ? 0ms : 100ms));
+  const std::string said = last_lines_of(launcher.output);
+  const std::string ending =
+      status && WIFEXITED(*status)
+          ? fmt::format("it exited with {}", WEXITSTATUS(*status))
+          : "no server came up within " + format_duration(launcher.deadline.wait());
+  start.failure = control_fault(
+      {.message = "could not start a server on " + start.address.host,
+       .call = "--launch",
+       .status = ending,
+       .cause = said.empty() ? "the launcher printed nothing" : "the launcher said: " + said,
+       .remedy =
+           launcher.bytes_copied > 0
+               ? "the copy must run there, as the portable build does on any host with "
+                 "libibverbs and librdmacm; --start-timeout allows more time"
+               : fmt::format("see that \"{} HOST true\" works without a prompt; --remote-program "
+                             "says where rdmascope is there, --copy-program sends it, and "
+                             "--start-timeout allows more time",
+                             command)});
+  return true;
+}
+
+void LaunchedServers::keep_alive() {
+  if (!next_heartbeat_.expired()) return;
+  next_heartbeat_ = Deadline::after(kBetweenHeartbeats);
+  for (Launcher& launcher : running_) {
+    write_to_launcher(launcher.streams.first, "\n");
+    read_from_launcher(launcher.streams.first, launcher.output);
+  }
+}
+
+LaunchedServers::~LaunchedServers() {
+  raise_event(ending_.get());
+  if (heartbeats_.joinable()) heartbeats_.join();
+  for (const Launcher& launcher : running_) shutdown(launcher.streams.first.get(), SHUT_WR);
+  const Deadline deadline = Deadline::after(700ms);
+  for (Launcher& launcher : running_) launcher.process.wait(deadline);
+}
+
+}  // namespace rdmascope

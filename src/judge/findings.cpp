@@ -1,0 +1,244 @@
+#include "judge/findings.h"
+
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "catalog/naming.h"
+
+namespace rdmascope::judge {
+namespace {
+
+using result::Direction;
+
+/// More findings of one kind than this are announced as one.
+constexpr size_t kMostLikeFindings = 2;
+constexpr size_t kMostFindingsAnnounced = 10;
+
+/// With what else a reader may know it by: "192.0.2.3 (node3)", "node3 (rank 2)".
+std::string with_alias(const std::string& name, const Member& member, bool is_sole_member) {
+  const std::string own_name = member.facts.name;
+  if (own_name != member.host) return fmt::format("{} ({})", name, own_name);
+  return member.rank && is_sole_member && name == member.host
+             ? fmt::format("{} (rank {})", name, *member.rank)
+             : name;
+}
+
+std::string subject_of(const Membership& membership, const Culprit& culprit,
+                       const Finding& finding) {
+  const std::vector<std::string>& names = finding.names;
+  if (culprit.kind == Part::link) {
+    return finding.one_way == true ? fmt::format("the link from {} to {}", names[0], names[1])
+                                   : fmt::format("the link between {} and {}", names[0], names[1]);
+  }
+  const bool is_sole_member = names[0] == membership.endpoints[culprit.first].name;
+  return with_alias(names[0], membership.member_of(culprit.first), is_sole_member);
+}
+
+/// `first` is the name of its first end.
+std::string role_in_bad_flows(const Culprit& culprit, Direction direction,
+                              const std::string& first) {
+  if (culprit.way == Culprit::Way::both) return "";
+  if (culprit.kind == Part::link) return fmt::format(", with {} as the client,", first);
+  const bool is_client = culprit.way == Culprit::Way::from;
+  std::string role = is_client ? " as a client" : " as a server";
+  if (direction == Direction::both_ways) return role;
+  const bool sends = is_client == (direction == Direction::to_server);
+  return fmt::format("{}, in which it {} the data,", role, sends ? "sends" : "receives");
+}
+
+std::string evidence_of(const Culprit& culprit, const std::string& role) {
+  const std::string flows = fmt::format("{} of its {}{}", format_count(culprit.bad_flows.size()),
+                                        format_count(culprit.flows, "flow"), role);
+  if (culprit.broken) return flows + " failed";
+  return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
+}
+
+Finding describe_rail(const Membership& membership, const Rails& rails, const Culprit& culprit) {
+  const auto rail = std::ranges::find_if(rails.rails, [&](const std::vector<uint32_t>& endpoints) {
+    return std::ranges::binary_search(endpoints, culprit.first);
+  });
+  const std::string name = membership.name_of_rail(*rail);
+  const Problem problem = culprit.broken ? Problem::broken : Problem::slow;
+  return {culprit.kind,
+          problem,
+          {name},
+          {.message = fmt::format("the rail {} is {}: {}", name, name_of(problem),
+                                  evidence_of(culprit, "")),
+           .cause = "other rails did well, which points at its switches, or at a setting that its "
+                    "ports share",
+           .remedy = "compare its switches' counters, and its ports' MTU and flow control, with "
+                     "another rail's",
+           .host = membership.member_of(culprit.first).host}};
+}
+
+Finding describe_culprit(const Membership& membership, const Culprit& culprit,
+                         Direction direction) {
+  const bool is_link = culprit.kind == Part::link;
+  const auto name = [&](uint32_t endpoint) {
+    const bool by_host = culprit.kind == Part::host || culprit.between_hosts;
+    return by_host ? membership.member_of(endpoint).host : membership.endpoints[endpoint].name;
+  };
+  Finding finding{
+      culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
+  if (is_link) finding.names.push_back(name(culprit.second));
+  std::string role = role_in_bad_flows(culprit, direction, finding.names.front());
+  if (is_link)
+    finding.one_way = culprit.way != Culprit::Way::both && direction != Direction::both_ways;
+  if (finding.one_way == true && direction == Direction::to_client)
+    std::ranges::reverse(finding.names);
+  finding.fault = {
+      .message = fmt::format("{} is {}: {}", subject_of(membership, culprit, finding),
+                             name_of(finding.problem), evidence_of(culprit, role)),
+      .cause = is_link ? "other flows of both ends did well, which points at the path between them"
+                       : "the flows between the others did well, which points at it or its cable",
+      .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
+                            membership.member_of(culprit.first).host,
+                            is_link ? membership.member_of(culprit.second).host : "a sound host"),
+      .host = membership.member_of(culprit.first).host};
+  if (culprit.stands_alone) finding.fault.cause = "it is the one end that all those flows share";
+  return finding;
+}
+
+/// "5 endpoints are slow: a, b, c, d, e", with the first one's advice.
+Fault fault_of_many(std::span<const Finding* const> alike) {
+  std::vector<std::string> names;
+  for (const Finding* finding : alike)
+    names.push_back(fmt::format("{}", fmt::join(finding->names, " - ")));
+  const Finding& first = *alike.front();
+  Fault fault = first.fault;
+  fault.message =
+      fmt::format("{} are {}: {}. For one, {}", format_count(alike.size(), name_of(first.kind)),
+                  name_of(first.problem), list_names(names), first.fault.message);
+  return fault;
+}
+
+void announce_findings(const std::vector<Finding>& findings, result::Result& result) {
+  size_t announced = 0;
+  const auto announce = [&](const Finding& finding, Fault fault) {
+    // The first error is never left out, since it decides the status.
+    const bool is_error = finding.problem != Problem::slow;
+    if (++announced > kMostFindingsAnnounced && !(is_error && result.errors.empty())) return;
+    fault.step = "mesh";
+    if (fault.host.empty()) fault.host = finding.names.front();
+    if (is_error) return result.add_error(std::move(fault));
+    result.warn(fault.message + "; " + fault.remedy);
+  };
+  std::vector<std::vector<const Finding*>> groups;
+  for (const Finding& finding : findings) {
+    const auto like = std::ranges::find_if(groups, [&](const auto& group) {
+      return finding.problem != Problem::lost && group.front()->problem == finding.problem &&
+             group.front()->kind == finding.kind &&
+             group.front()->fault.cause == finding.fault.cause;
+    });
+    (like == groups.end() ? groups.emplace_back() : *like).push_back(&finding);
+  }
+  for (const std::vector<const Finding*>& alike : groups) {
+    if (alike.size() > kMostLikeFindings) {
+      announce(*alike.front(), fault_of_many(alike));
+    } else {
+      for (const Finding* finding : alike) announce(*finding, finding->fault);
+    }
+  }
+}
+
+void note_undecided(const Judgement& judgement, result::Result& result) {
+  if (judgement.undecided == 0) return;
+  result.set(result::kUndecidedFlows, judgement.undecided);
+  result.warn(fmt::format(
+      "{} looked slow, but the runs that were made cannot tell that from noise, so nobody is "
+      "named for it; let the run go to its end on idle hosts, and give each flow more work",
+      format_count(judgement.undecided, "flow")));
+}
+
+// A cable or a setting can bring a link up at half its width or speed.
+void warn_of_odd_line_rates(result::Result& total) {
+  const std::vector<result::PortResult>& ports = total.details.ports;
+  for (const result::PortResult& port : ports) {
+    const double own = port.link_bits_per_second;
+    const auto faster = std::ranges::count_if(
+        ports, [&](const auto& other) { return other.link_bits_per_second > own; });
+    if (own == 0 || 2 * faster < std::ssize(ports)) continue;
+    total.warn(
+        fmt::format("{} has a line rate of {:g} Gb/s, and {} of the {} ports have more; if it "
+                    "should be as fast, check its cable and its switch port",
+                    port.device, own / 1e9, faster, ports.size()));
+  }
+}
+
+/// "10.0 Gb/s against 94.1 Gb/s on mlx5_1:1", the best of its line rate.
+std::string against_the_best(const result::PortResult& port, const result::Figure& figure,
+                             std::span<const result::PortResult> ports) {
+  const auto value_of = [&](const result::PortResult& one) {
+    return figure.in(one.result).value_or(0);
+  };
+  const auto best = std::ranges::max_element(ports, {}, [&](const result::PortResult& other) {
+    if (other.result.status != Status::ok ||
+        other.link_bits_per_second != port.link_bits_per_second)
+      return 0.0;
+    return figure.is_time() ? 1 / value_of(other) : value_of(other);
+  });
+  return fmt::format("{}{} against {} on {}", figure.is_time() ? "p50 " : "",
+                     figure_text(figure.unit, value_of(port)),
+                     figure_text(figure.unit, value_of(*best)), best->device);
+}
+
+}  // namespace
+
+void name_in_mesh(const Membership& membership, const Rails& rails, const Judgement& judgement,
+                  result::Result& result) {
+  std::vector<Finding> findings = find_faults_of_the_setup(membership, rails, result);
+  std::set<std::vector<std::string>> slow_by_line_rate;
+  for (const Finding& finding : findings) {
+    if (finding.problem == Problem::slow) slow_by_line_rate.insert(finding.names);
+  }
+  const Direction direction = decode<result::MeshShape>(result.parameters).direction();
+  for (const Culprit& culprit : judgement.culprits) {
+    Finding finding = culprit.kind == Part::rail ? describe_rail(membership, rails, culprit)
+                                                 : describe_culprit(membership, culprit, direction);
+    if (culprit.broken || !slow_by_line_rate.contains(finding.names))
+      findings.push_back(std::move(finding));
+  }
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& one) { return one.problem != Problem::slow; });
+  announce_findings(findings, result);
+  for (Finding& finding : findings) finding.text = finding.fault.headline();
+  result.details.culprits = std::move(findings);
+  result.set(result::kClearedFlows, judgement.cleared.size());
+  result.set(result::kUndecidedFlows, 0);
+  note_undecided(judgement, result);
+}
+
+void name_among_ports(const Judgement& judgement, const result::Figure& figure,
+                      result::Result& total) {
+  const std::vector<result::PortResult>& ports = total.details.ports;
+  const auto name = [&](const result::PortResult& port, Problem problem, const std::string& text) {
+    total.details.culprits.push_back({Part::port, problem, {port.device}, {.message = text}});
+  };
+  const auto has_failed = [](const auto& port) { return port.result.status == Status::failed; };
+  for (const result::PortResult& port : ports) {
+    // If all failed, nothing shows that a port is to blame.
+    if (!has_failed(port) || std::ranges::all_of(ports, has_failed)) continue;
+    name(port, Problem::failed,
+         fmt::format("{}{} failed: {}", port.device,
+                     port.peer_device == port.device ? "" : " to " + port.peer_device,
+                     port.result.errors.at(0).message));
+  }
+  for (const Culprit& culprit : judgement.culprits) {
+    const result::PortResult& port = ports[culprit.first / 2];
+    if (culprit.broken) continue;
+    name(port, Problem::slow,
+         fmt::format("{} is slow: {}, and alone it did {:.1f} times worse than a good one",
+                     port.device, against_the_best(port, figure, ports), culprit.slowdown));
+  }
+  for (const Flow flow : judgement.cleared) {
+    const result::PortResult& port = ports[flow.from / 2];
+    total.warn(
+        fmt::format("{} had {}, but kept up when it ran alone; it may share a PCIe link, "
+                    "memory or CPUs with another port",
+                    port.device, against_the_best(port, figure, ports)));
+  }
+  note_undecided(judgement, total);
+  warn_of_odd_line_rates(total);
+}
+
+}  // namespace rdmascope::judge

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "hosts/membership.h"
+#include "judge/culprits.h"
+#include "ports/rails.h"
+#include "result/figure.h"
+
+namespace rdmascope::judge {
+
+// Culprits in words.
+
+using result::Finding;
+using result::Part;
+using result::Problem;
+
+/// What is wrong without a flow having shown it: absent members, and ports that are down, will not
+/// open, are in the wrong switch or have trained slower than their rail. What is only odd becomes a
+/// warning of `result`.
+std::vector<Finding> find_faults_of_the_setup(const Membership& membership, const Rails& rails,
+                                              result::Result& result);
+
+/// Lists those and the judgement's culprits in a mesh's result. They also become errors, or if
+/// merely slow, warnings: one for many that are alike.
+void name_in_mesh(const Membership& membership, const Rails& rails, const Judgement& judgement,
+                  result::Result& result);
+
+/// The same for a total of ports, each of which ran the flow from endpoint 2i to 2i + 1. A port
+/// that is slow only beside the others gets a warning, as does an odd line rate.
+void name_among_ports(const Judgement& judgement, const result::Figure& figure,
+                      result::Result& total);
+
+}  // namespace rdmascope::judge

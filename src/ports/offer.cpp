@@ -1,0 +1,331 @@
+#include "ports/offer.h"
+
+#include <fmt/ranges.h>
+
+#include "datapath/route.h"
+#include "host/sysfs.h"
+
+namespace rdmascope {
+namespace {
+
+using verbs::Fabric;
+using verbs::Gid;
+using verbs::Port;
+using verbs::PortOptions;
+using Ports = std::vector<Port>;
+using MaybeAddress = std::optional<host::Address>;
+
+constexpr size_t kMostOffersOfAPort = 16;
+constexpr size_t kLongestPortName = 80;
+
+std::string offered_addresses(const Ports& ports) {
+  std::vector<std::string> offered;
+  for (const Port& port : ports) {
+    for (const auto& [interface, address] : port.addresses) {
+      if (!address.is_link_local())
+        offered.push_back(fmt::format("{} ({})", address.host(), interface));
+    }
+  }
+  return offered.empty() ? "none" : fmt::format("{}", fmt::join(offered, ", "));
+}
+
+// Leaves the ports as they are if none has it.
+bool keep_with_address(Ports& ports, const host::Address& address) {
+  const auto lacks = [&](const Port& port) { return !port.has_address(address); };
+  if (std::ranges::all_of(ports, lacks)) return false;
+  std::erase_if(ports, lacks);
+  return true;
+}
+
+Error port_down_error(const Port& port) {
+  Fault fault{.message = "port " + port.name() + " is down",
+              .call = "ibv_query_port",
+              .status = ibv_port_state_str(port.attributes.state),
+              .cause = "it has no link",
+              .remedy = "check the cable and the switch"};
+  const std::string interface =
+      port.is_iwarp
+          ? port.interface
+          : host::read_line(host::port_directory(port.device, port.number) / "gid_attrs/ndevs/0");
+  if (!interface.empty()) {
+    fault.cause = "its network interface, " + interface + ", is down or has no link";
+    fault.remedy = "check the cable, then: sudo ip link set " + interface + " up";
+  } else if (port.attributes.state == IBV_PORT_INIT) {
+    fault.cause = "no subnet manager has brought it up";
+    fault.remedy = "start opensm on one host of the fabric";
+  }
+  return Error(fault);
+}
+
+void keep_usable(Ports& ports) {
+  const Port first = ports.front();
+  std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
+  if (ports.empty()) {
+    throw port_down_error(first);
+  }
+  const std::string active = ports.front().name();
+  std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
+  if (ports.empty()) {
+    throw Error(
+        {.message = "port " + active + " has no usable GID",
+         .call = "ibv_query_gid_table",
+         .call_kind = CallKind::reads_gids,
+         .cause = "the device is visible, but its network interface is in another namespace",
+         .remedy = "run in the host's network namespace (docker run --network host), or move "
+                   "the interface into this one"});
+  }
+}
+
+// InfiniBand needs no IP address, so its peer may well be reached over another network.
+void keep_reaching_peer(Ports& ports, const host::Address& source) {
+  if (keep_with_address(ports, source)) return;
+  keep_usable(ports);
+  const std::string offered = offered_addresses(ports);
+  std::erase_if(ports, [](const Port& port) { return port.is_roce() || port.is_iwarp; });
+  if (!ports.empty()) return;
+  const std::string interface = host::interface_of(source);
+  throw Error(
+      {.message = "the route to the peer leaves through " + interface + ", which has no RDMA",
+       .cause = fmt::format("{} is on {}; this host's RDMA addresses are: {}", source.host(),
+                            interface, offered),
+       .remedy = "give the server's address on the RDMA network as PEER, or name the device "
+                 "with --device, on the client and on serve"});
+}
+
+Gid named_gid(const Port& port, unsigned index) {
+  const auto found = std::ranges::find(port.gids, index, &Gid::index);
+  if (found != port.gids.end()) return *found;
+  std::vector<std::string> usable;
+  for (const Gid& gid : port.gids)
+    usable.push_back(fmt::format("{} ({})", gid.index, gid.address().host()));
+  throw unsupported_error(fmt::format("--gid-index {} is not a GID of {}", index, port.name()),
+                          fmt::format("its GIDs are {}", fmt::join(usable, ", ")),
+                          "leave --gid-index out, and the right one is chosen");
+}
+
+auto port_merit(const Port& port) {
+  const bool is_routable = std::ranges::any_of(
+      port.addresses, [](const auto& own) { return !own.address.is_link_local(); });
+  const bool needs_address = port.is_roce() || port.is_iwarp;
+  return std::tuple(!port.is_software(), is_routable || !needs_address, port.line_rate,
+                    is_routable);
+}
+
+verbs::Endpoint choose_by_gid(Ports candidates, const PortOptions& options,
+                              const MaybeAddress& bound) {
+  const auto is_bound = [&](const Gid& gid) {
+    return !bound || host::Address::of_gid(gid.value.raw).same_host(*bound);
+  };
+  std::erase_if(candidates, [&](const Port& port) {
+    return port.fabric() != Fabric::infiniband || std::ranges::none_of(port.gids, is_bound);
+  });
+  if (candidates.empty()) {
+    throw unsupported_error(bound ? "no InfiniBand port has the address " + bound->host()
+                                  : "there is no InfiniBand port",
+                            "only InfiniBand is addressed by GID",
+                            "see rdmascope devices; for RoCE give an IP address");
+  }
+  keep_usable(candidates);
+  const Port& port = *std::ranges::max_element(candidates, {}, &Port::line_rate);
+  return {.port = port,
+          .gid = options.gid_index ? named_gid(port, *options.gid_index)
+                                   : *std::ranges::find_if(port.gids, is_bound)};
+}
+
+bool has_roce_v2_twin(const verbs::Port& port, const verbs::Gid& gid) {
+  return gid.type != IBV_GID_TYPE_ROCE_V2 && std::ranges::any_of(port.gids, [&](const auto& other) {
+           return other.type == IBV_GID_TYPE_ROCE_V2 && other.address().same_host(gid.address());
+         });
+}
+
+// Only a GID with a floating LID can be reached from another InfiniBand subnet.
+const verbs::Gid& usual_gid_of(const verbs::Port& port) {
+  const bool has_routable = port.fabric() == Fabric::infiniband && port.gids.size() > 1 &&
+                            datapath::floating_lid_of(port.gids[1].value) != 0;
+  return port.gids[has_routable ? 1 : 0];
+}
+
+// The one order of a port's addresses, the best first.
+PortOffers every_address_of(const Port& port, std::optional<uint8_t> gid_index,
+                            const MaybeAddress& wanted, int family = AF_INET) {
+  PortOffers offers;
+  const auto add = [&](const verbs::Gid& gid, const std::optional<host::Address>& address,
+                       const std::string& interface) {
+    offers.push_back({port.name(), port.fabric(), port.is_software(), port.line_rate, gid.index,
+                      gid.value, port.attributes.lid, port.partition_keys, address, interface});
+  };
+  const auto is_wanted = [&](const host::Address& address) {
+    return wanted && address.same_host(*wanted);
+  };
+  for (const verbs::Gid& gid : port.gids) {
+    if (gid_index && gid.index != *gid_index) continue;
+    if (port.is_roce()) {
+      if (gid_index || !has_roce_v2_twin(port, gid)) add(gid, gid.address(), gid.interface);
+    } else if (gid_index || &gid == &usual_gid_of(port)) {
+      for (const auto& [interface, address] : port.addresses) {
+        if (port.is_iwarp || !address.is_link_local() || is_wanted(address))
+          add(gid, address, interface);
+      }
+      if (offers.empty() && !port.is_iwarp) add(gid, {}, "");
+    }
+  }
+  std::ranges::stable_sort(offers, {}, [&](const PortOffer& offer) {
+    const host::Address address = offer.address.value_or(host::Address::any(AF_INET));
+    return std::tuple(!is_wanted(address), address.is_link_local(), address.family() != family);
+  });
+  offers.resize(std::min(offers.size(), kMostOffersOfAPort));
+  return offers;
+}
+
+// False if the offer has no such address.
+bool narrow_to(const host::Address& bound, PortOffer& offer) {
+  if (bound.is_gid()) {
+    offer.address.reset();
+    return offer.fabric == Fabric::infiniband &&
+           host::Address::of_gid(offer.gid.raw).same_host(bound);
+  }
+  return bound.is_any() || (offer.address && offer.address->same_host(bound));
+}
+
+verbs::Endpoint choose_among(Ports candidates, const PortOptions& options,
+                             const MaybeAddress& route_source, int family) {
+  if (candidates.empty()) throw verbs::no_device_error();
+  MaybeAddress bound = options.bind.empty() ? std::nullopt : host::Address::parse(options.bind);
+  if (bound && bound->is_any()) family = std::exchange(bound, std::nullopt)->family();
+  if (family == AF_IB || (bound && bound->is_gid()))
+    return choose_by_gid(std::move(candidates), options, bound);
+  MaybeAddress wanted = bound;
+  if (bound && !keep_with_address(candidates, *bound)) {
+    keep_usable(candidates);
+    throw unsupported_error("--bind " + options.bind + " is not an address of " +
+                                (options.device.empty() ? "an RDMA port" : options.device),
+                            "the addresses to choose from are: " + offered_addresses(candidates),
+                            "give one of those");
+  }
+  if (!bound && route_source && !route_source->is_loopback()) {
+    wanted = route_source;
+    if (options.device.empty()) keep_reaching_peer(candidates, *route_source);
+    keep_with_address(candidates, *route_source);
+  }
+  keep_usable(candidates);
+  const Port& port = *std::ranges::max_element(candidates, {}, port_merit);
+  verbs::Endpoint endpoint{port,
+                           options.gid_index ? named_gid(port, *options.gid_index) : port.gids[0]};
+  const PortOffers offers =
+      every_address_of(port, options.gid_index, wanted, wanted ? wanted->family() : family);
+  if (!offers.empty()) endpoint = {port, named_gid(port, offers[0].gid_index), offers[0].address};
+  if (bound && !endpoint.cm_address().same_host(*bound)) {
+    throw usage_error("--gid-index and --bind name different addresses", "give only one of them");
+  }
+  return endpoint;
+}
+
+std::vector<std::string> keep_named(std::vector<verbs::Port>& ports, const std::string& devices) {
+  if (devices.empty() || ports.empty()) return {};
+  const std::vector<std::string> names = verbs::device_names();
+  const verbs::DeviceFilter filter(devices);
+  std::vector<verbs::DeviceFilter::PortName> known;
+  known.reserve(ports.size());
+  for (const verbs::Port& port : ports) known.push_back({port.device, port.number});
+  std::erase_if(ports, [&](const verbs::Port& port) {
+    return !filter.allows({port.device, port.number}, names);
+  });
+  if (ports.empty()) {
+    throw unsupported_error("there is no RDMA port " + devices,
+                            "--device leaves none of this host's", "see rdmascope devices there");
+  }
+  return filter.unmatched(known, names);
+}
+
+std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {
+  const bool is_ethernet = fabric == verbs::Fabric::roce || fabric == verbs::Fabric::iwarp;
+  return is_ethernet && address && !address->is_link_local() ? host::subnet_of(*address) : "";
+}
+
+PortOffers down_ports_among(const std::vector<verbs::Port>& ports) {
+  PortOffers down;
+  for (const verbs::Port& port : ports) {
+    const bool is_ethernet = port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    // Without its interface, it is another namespace's.
+    if (port.is_active() || (is_ethernet && port.interface.empty())) continue;
+    PortOffer& entry = down.emplace_back(PortOffer{port.name()});
+    for (const host::InterfaceAddress& own : port.addresses) {
+      if (entry.subnet.empty()) entry.subnet = rail_subnet(port.fabric(), own.address);
+    }
+  }
+  return down;
+}
+
+}  // namespace
+
+void PortOffer::after_decoding() {
+  port.resize(std::min(port.size(), kLongestPortName));
+  if (port.empty()) return;
+  // On RoCE packets go to the GID, whatever else is said.
+  if (fabric == Fabric::roce) address = Gid{.value = gid}.address();
+  if (address ? address->is_gid() : fabric == Fabric::iwarp)
+    throw protocol_error("a port's address does not fit its link layer");
+}
+
+std::string PortOffer::title() const {
+  if (fabric == Fabric::infiniband) return fmt::format("{} (LID {})", port, lid);
+  return fmt::format("{} ({})", port, address.value_or(verbs::Gid{.value = gid}.address()).host());
+}
+
+verbs::Endpoint PortOffer::endpoint_on(const verbs::Device& device,
+                                       std::optional<uint16_t> partition) const {
+  Ports found = verbs::ports_named(ports_of(device), "=" + port);
+  keep_usable(found);
+  verbs::Endpoint endpoint{found.front(), named_gid(found.front(), gid_index), address};
+  if (partition) endpoint.partition_index = endpoint.port.index_of_partition(*partition);
+  return endpoint;
+}
+
+PortOffers offers_from(const std::vector<verbs::Port>& ports, const verbs::PortOptions& options,
+                       const std::optional<host::Address>& control) {
+  const auto bound = options.bind.empty() ? std::nullopt : host::Address::parse(options.bind);
+  const bool is_bound = bound && !bound->is_any();
+  PortOffers offers;
+  for (const verbs::Port& port : ports) {
+    if (!port.is_active()) continue;
+    for (PortOffer& offer : every_address_of(port, options.gid_index, is_bound ? bound : control)) {
+      if (!bound || narrow_to(*bound, offer)) offers.push_back(std::move(offer));
+    }
+  }
+  if (offers.empty()) {
+    // One of these knows why.
+    choose_endpoint(ports, {.gid_index = options.gid_index, .bind = options.bind}).cm_address();
+    throw usage_error("--bind and --gid-index leave no port to use", "leave them out");
+  }
+  std::ranges::stable_sort(offers, std::greater(), [](const PortOffer& offer) {
+    return std::pair(!offer.is_software, offer.line_rate);
+  });
+  offers.resize(std::min(offers.size(), kMostOffers));
+  return offers;
+}
+
+verbs::Endpoint choose_endpoint(const Ports& ports, const PortOptions& options,
+                                const MaybeAddress& route_source, int family) {
+  return choose_among(ports_named(ports, options.device), options, route_source, family);
+}
+
+verbs::Endpoint find_endpoint(const PortOptions& options, const MaybeAddress& route_source,
+                              int family) {
+  const Port chosen =
+      choose_among(verbs::survey_ports(options.device), options, route_source, family).port;
+  return choose_among({ports_of(verbs::Device(chosen.device)).at(chosen.number - 1U)}, options,
+                      route_source, family);
+}
+
+void Survey::add_own_ports(const PortOptions& options, const std::string& devices) {
+  Ports ports = verbs::survey_ports(options.device);
+  unmatched_names = keep_named(ports, devices);
+  offers = offers_from(ports, options, control_address);
+  for (uint32_t number = 0; PortOffer & offer : offers) {
+    offer.subnet = rail_subnet(offer.fabric, offer.address);
+    offer.number = number++;
+  }
+  down = down_ports_among(ports);
+}
+
+}  // namespace rdmascope

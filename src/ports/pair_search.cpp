@@ -1,0 +1,379 @@
+#include <fmt/ranges.h>
+
+#include "ports/common_options.h"
+#include "ports/pairing.h"
+
+namespace rdmascope {
+
+// The client's side of the choice of ports.
+namespace {
+
+constexpr size_t kMostPairsListed = 8;
+
+// Behind NAT or a tunnel, an address of the control connection says nothing about a port.
+std::optional<host::Address> if_both_see(const std::optional<host::Address>& here,
+                                         const std::string& there) {
+  return here && here->host() == there ? here : std::nullopt;
+}
+
+int preferred_family(const PortSource& source, const std::string& bind) {
+  if (const auto bound = host::Address::parse(bind)) return bound->family();
+  const auto& control = source.control_local;
+  return control && !control->is_loopback() ? control->family() : AF_INET;
+}
+
+/// The client's search for pairs of ports that reach each other. Making one swaps the offers with
+/// the server, which then waits for conclude(), unless it has no ports or knows the choice.
+class PortSearch {
+ public:
+  enum class Goal { best_pair, every_port };
+  enum class Finding { untried, unprobed, silent, answered };
+  using Places = std::vector<size_t>;
+
+  PortSearch(wire::Channel& server, const PortSource& source, PortOffers own,
+             const Json& parameters, Goal goal, const Stop& stop);
+
+  const PortOffers& own() const { return own_; }
+  const PortOffers& peer() const { return reply_.offers; }
+  /// The choice that the server remembers from this client's last run.
+  const std::optional<PortChoice>& earlier_choice() const { return reply_.choice; }
+  /// Every place below is one in this list.
+  const std::vector<PortCandidate>& ranked() const { return ranked_; }
+  Finding finding(size_t place) const;
+  bool needs_proof(size_t place) const { return reply_.needs_proof.at(ranked_[place].own); }
+  /// It has answered, or needs not.
+  bool works(size_t place) const {
+    return ranked_[place].is_certain || finding(place) == Finding::answered;
+  }
+  Places places_where(const std::function<bool(size_t)>& holds) const;
+  std::pair<bool, double> speed(size_t place) const {
+    return speed_of(own_[ranked_[place].own], peer()[ranked_[place].peer]);
+  }
+  /// "mlx5_0:1 (192.0.2.1) to mlx5_0:1 (192.0.2.2), ... and 5 more"
+  std::string list(std::span<const size_t> places) const;
+
+  /// Starts probing these too, and goes on with all until `is_done`, or `longest` has passed.
+  void probe(std::span<const size_t> places, Duration longest,
+             const std::function<bool()>& is_done);
+  /// How long the likeliest pairs get alone; how long others get when one pair is known to work;
+  /// and how long they get otherwise.
+  Duration first_wait() const { return std::min<Duration>(timeout_ / 8, 250ms); }
+  Duration short_wait() const { return std::min(timeout_ / 4, kConclusiveSilence); }
+  Duration long_wait() const {
+    return std::clamp<Duration>(timeout_ * 3 / 4, kConclusiveSilence, 4s);
+  }
+
+  /// Sends the choice, with the proof if the pair at `place` has one.
+  void conclude(PortChoice choice, std::optional<size_t> place);
+
+ private:
+  void start_probes(std::span<const size_t> places);
+
+  wire::Channel& server_;
+  const Stop& stop_;
+  Duration timeout_;
+  PortOffers own_;
+  ServerPorts reply_;
+  std::vector<PortCandidate> ranked_;
+  /// By place; null where a socket is lacking.
+  std::map<size_t, const Probe*> probes_;
+  size_t started_ = 0;
+  Prober prober_;
+};
+
+PortSearch::PortSearch(wire::Channel& server, const PortSource& source, PortOffers own,
+                       const Json& parameters, Goal goal, const Stop& stop)
+    : server_(server),
+      stop_(stop),
+      timeout_(timeout_of(parameters)),
+      own_(std::move(own)),
+      prober_(source.open_socket) {
+  const auto common = options::from_json<CommonOptions>(parameters);
+  const auto path = options::from_json<verbs::PathOptions>(parameters);
+  server.send(ClientPorts{own_, common.peer_device, source.network_id, options::to_json(path)});
+  reply_ = server.receive<ServerPorts>(stop);
+  if (peer().empty() || reply_.choice) return;
+  wire::require_length(reply_.needs_proof, own_.size());
+  if (peer().size() > kMostOffers) throw protocol_error("it lists too many ports");
+  PathFacts facts{.is_one_host = reply_.is_one_host,
+                  .family = preferred_family(source, common.port.bind),
+                  .partition_index = path.pkey_index,
+                  .reach_of = source.reach_of};
+  // Its ports would otherwise be paired with each other, and not each with its like.
+  if (goal == Goal::best_pair) {
+    facts.control_source = if_both_see(source.control_local, reply_.control_source);
+    facts.control_target = if_both_see(source.control_remote, reply_.control_target);
+  }
+  ranked_ = rank_pairs(own_, peer(), facts);
+}
+
+PortSearch::Places PortSearch::places_where(const std::function<bool(size_t)>& holds) const {
+  Places places;
+  for (size_t place = 0; place < ranked_.size(); ++place) {
+    if (holds(place)) places.push_back(place);
+  }
+  return places;
+}
+
+std::string PortSearch::list(std::span<const size_t> places) const {
+  std::vector<std::string> pairs;
+  for (const size_t place : places.first(std::min(places.size(), kMostPairsListed)))
+    pairs.push_back(own_[ranked_[place].own].title() + " to " +
+                    peer()[ranked_[place].peer].title());
+  const size_t more = places.size() - pairs.size();
+  return fmt::format("{}{}", fmt::join(pairs, ", "),
+                     more == 0 ? "" : fmt::format(" and {} more", more));
+}
+
+void PortSearch::start_probes(std::span<const size_t> places) {
+  ProbePairs request;
+  std::vector<std::pair<size_t, ProbeSocket*>> asked;
+  for (const size_t place : places) {
+    if (probes_.contains(place) || works(place) || started_ == kMostProbes) continue;
+    stop_.check();
+    probes_[place] = nullptr;
+    ProbeSocket* socket = prober_.socket_on(own_[ranked_[place].own], ranked_[place].partition);
+    if (socket == nullptr) continue;
+    request.pairs.emplace_back(ranked_[place], socket->number());
+    asked.emplace_back(place, socket);
+    ++started_;
+  }
+  if (asked.empty()) return;
+  server_.send(request);
+  const auto [targets] = server_.receive<ProbeTargets>(stop_);
+  wire::require_length(targets, asked.size());
+  for (size_t index = 0; index < asked.size(); ++index) {
+    const auto [place, socket] = asked[index];
+    const auto& [number, secret] = targets[index];
+    if (secret.empty()) continue;
+    probes_[place] =
+        &prober_.probes.emplace_back(Probe{Probe::Role::asks, socket, peer()[ranked_[place].peer],
+                                           number, secret, secret.substr(0, kSharedSecretBytes)});
+  }
+}
+
+void PortSearch::probe(std::span<const size_t> places, Duration longest,
+                       const std::function<bool()>& is_done) {
+  start_probes(places);
+  for (const Deadline deadline = Deadline::after(longest);;) {
+    prober_.advance();
+    if (is_done() || deadline.expired() || std::ranges::none_of(prober_.probes, &Probe::is_open))
+      return;
+    stop_.sleep_until(Deadline::after(2ms));
+  }
+}
+
+PortSearch::Finding PortSearch::finding(size_t place) const {
+  const auto probe = probes_.find(place);
+  if (probe == probes_.end()) return Finding::untried;
+  if (probe->second == nullptr) return Finding::unprobed;
+  return probe->second->heard ? Finding::answered : Finding::silent;
+}
+
+void PortSearch::conclude(PortChoice choice, std::optional<size_t> place) {
+  if (place && finding(*place) == Finding::answered)
+    choice.answer = probes_[*place]->heard.value_or("");
+  server_.send(choice);
+}
+
+using Finding = PortSearch::Finding;
+
+std::string titles_of(const PortOffers& offers) {
+  constexpr size_t kMostListed = 12;
+  std::vector<std::string> titles;
+  for (const PortOffer& offer : offers) titles.push_back(offer.title());
+  if (titles.size() > kMostListed) {
+    titles.resize(kMostListed);
+    titles.emplace_back("...");
+  }
+  return fmt::format("{}", fmt::join(titles, ", "));
+}
+
+Fault no_candidate_fault(const PortSearch& search) {
+  return {.message = "no RDMA port of this host fits one of the server's",
+          .cause = fmt::format("they differ in link layer, address family or partition, have no "
+                               "route to each other, or have the same address. Here: {}. There: {}",
+                               titles_of(search.own()), titles_of(search.peer())),
+          .remedy =
+              "compare rdmascope devices on both hosts, and leave out --device, "
+              "--peer-device, --bind, --gid-index and --pkey-index"};
+}
+
+Fault no_answer_fault(const std::string& tried) {
+  return {.message = "no RDMA port of this host reaches one of the server's; tried " + tried,
+          .cause = "TCP reaches the server, but RDMA packets get no answer",
+          .remedy = "run rdmascope doctor with the same PEER",
+          .is_fatal = true,
+          .symptom = Symptom::no_answer};
+}
+
+// Gives the place of the best pair that works.
+std::optional<size_t> find_best(PortSearch& search) {
+  const auto best = [&]() -> std::optional<size_t> {
+    const auto working = search.places_where([&](size_t place) { return search.works(place); });
+    return working.empty() ? std::nullopt : std::optional(working.front());
+  };
+  const auto is_settled = [&] {
+    const auto found = best();
+    // The port that the user named must not lose to one that only answers sooner.
+    return found && search.speed(*found) == search.speed(0) &&
+           (search.ranked()[*found].is_dialled || !search.ranked()[0].is_dialled);
+  };
+  // The likeliest pair goes alone, so that no other device is opened if it works.
+  search.probe(std::array<size_t, 1>{0}, search.first_wait(), is_settled);
+  if (is_settled()) return best();
+  const size_t fallback = best().value_or(search.ranked().size());
+  search.probe(search.places_where([&](size_t place) { return place < fallback; }),
+               search.short_wait(), is_settled);
+  if (!best()) {
+    search.probe({}, search.long_wait() - search.short_wait(), [&] { return best().has_value(); });
+  }
+  return best();
+}
+
+// Whether the run itself can tell more than the probes have.
+bool deserves_a_try(const PortSearch& search) {
+  // A firewall may drop UDP and let iWARP pass, and neither it nor EFA needs the proof.
+  const verbs::Fabric fabric = search.own()[search.ranked()[0].own].fabric;
+  return search.finding(0) != Finding::silent || fabric == verbs::Fabric::iwarp ||
+         fabric == verbs::Fabric::efa;
+}
+
+std::string warning_about(const PortSearch& search, size_t chosen) {
+  const auto faster =
+      search.places_where([&](size_t place) { return search.speed(place) > search.speed(chosen); });
+  if (faster.empty()) return "";
+  return fmt::format(
+      "this ran from {}, since no probe passed between faster ports: {}. To see why, give one such "
+      "pair to rdmascope doctor as --device and --peer-device",
+      search.list(std::array{chosen}), search.list(faster));
+}
+
+ChosenPorts search_and_conclude(PortSearch& search) {
+  const auto& ranked = search.ranked();
+  // With one pair there is nothing to choose, and the run says best what is wrong with it.
+  const bool is_only_pair = ranked.size() == 1 && !search.needs_proof(0);
+  const auto best = ranked.empty() ? std::nullopt
+                    : is_only_pair ? std::optional<size_t>(0)
+                                   : find_best(search);
+  const PortCandidate pair = ranked.empty() ? PortCandidate() : ranked[best.value_or(0)];
+  ChosenPorts chosen = chosen_from(pair, search.own(), search.peer());
+  if (best) {
+    chosen.warning = warning_about(search, *best);
+  } else if (ranked.empty()) {
+    chosen.fault = no_candidate_fault(search);
+  } else if (!deserves_a_try(search)) {
+    chosen.is_silent = true;
+    chosen.fault = no_answer_fault(search.list(search.places_where(
+        [&](size_t place) { return search.finding(place) == Finding::silent; })));
+  }
+  search.conclude({pair, !chosen.fault, chosen.is_silent, chosen.warning}, best);
+  return chosen;
+}
+
+// All of a run's QPs are on one port, so later servers must make do with the first one's.
+PortOffer narrowed(PortOffer offer, std::optional<uint16_t> partition) {
+  for (uint16_t& key : offer.partition_keys) {
+    if (partition && verbs::partition_of(key) != *partition) key = 0;
+  }
+  return offer;
+}
+
+PortSearch::Places find_every_pair(PortSearch& search) {
+  const auto disjoint = [&](const std::function<bool(size_t)>& holds) {
+    return disjoint_pairs(search.ranked(), search.places_where(holds), search.own(), search.peer());
+  };
+  const auto works = [&](size_t place) { return search.works(place); };
+  const PortSearch::Places hoped = disjoint([](size_t /*place*/) { return true; });
+  const auto is_complete = [&] { return disjoint(works).size() >= hoped.size(); };
+  search.probe(hoped, search.first_wait(), is_complete);
+  if (is_complete()) return disjoint(works);
+  const PortSearch::Places found = disjoint(works);
+  const auto is_still_free = [&](size_t place) {
+    PortSearch::Places with_it = found;
+    with_it.push_back(place);
+    return disjoint_pairs(search.ranked(), with_it, search.own(), search.peer()) == with_it;
+  };
+  search.probe(search.places_where(is_still_free), search.long_wait(), is_complete);
+  return disjoint(works);
+}
+
+std::string why_unpaired(const PortSearch& search, const std::string& port) {
+  const auto its = search.places_where(
+      [&](size_t place) { return search.own()[search.ranked()[place].own].port == port; });
+  if (its.empty()) return "the server has no port of its link layer, partition or network";
+  if (std::ranges::count(its, PortSearch::Finding::silent,
+                         [&](size_t place) { return search.finding(place); }) > 0)
+    return "it reaches none of the server's ports that are left";
+  if (search.finding(its.front()) == PortSearch::Finding::unprobed)
+    return "it could not be probed; run with only this --device to see why";
+  return "the server has no port left for it";
+}
+
+}  // namespace
+
+ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
+                              const Json& parameters, const Stop& stop) {
+  PortOffers own;
+  try {
+    own = source.offers("");
+  } catch (const Error& error) {
+    server.send(ClientPorts());
+    return {.fault = error.fault()};
+  }
+  PortSearch search(server, source, own, parameters, PortSearch::Goal::best_pair, stop);
+  // The server fails as soon as it needs its port, and says why.
+  if (search.peer().empty()) return {.own = own.front()};
+  const std::optional<PortChoice>& earlier = search.earlier_choice();
+  if (!earlier) return search_and_conclude(search);
+  ChosenPorts chosen = chosen_from(earlier->pair, own, search.peer());
+  chosen.warning = earlier->warning;
+  return chosen;
+}
+
+ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json& parameters,
+                         const Stop& stop) {
+  ChosenPorts chosen;
+  for (wire::Channel* server : servers) {
+    if (chosen.fault) {
+      server->send(ClientPorts());
+      continue;
+    }
+    PortSource source = port_source(*server, Side::client, parameters, stop);
+    if (chosen.own) {
+      source.offers = [offer = narrowed(*chosen.own, chosen.partition)](const std::string&) {
+        return PortOffers{offer};
+      };
+    }
+    ChosenPorts with_this = choose_ports_with(*server, source, parameters, stop);
+    if (!chosen.own || with_this.fault) chosen = std::move(with_this);
+  }
+  return chosen;
+}
+
+PortPairs pair_ports_with(wire::Channel& server, const PortSource& source, const Json& parameters,
+                          const Stop& stop) {
+  PortOffers own;
+  try {
+    own = source.offers("");
+  } catch (const Error&) {
+    server.send(ClientPorts());
+    throw;
+  }
+  PortSearch search(server, source, own, parameters, PortSearch::Goal::every_port, stop);
+  // The server says why in its refusal, which this throws.
+  if (search.peer().empty()) server.receive<wire::Refusal>(stop);
+  PortPairs listed;
+  for (const size_t place : find_every_pair(search)) {
+    const PortCandidate& pair = search.ranked()[place];
+    listed.pairs.push_back({own[pair.own].port, search.peer()[pair.peer].port});
+  }
+  search.conclude({}, {});
+  for (const PortOffer& offer : own) {
+    if (std::ranges::count(listed.pairs, offer.port, &PortPair::device) == 0)
+      listed.unpaired.emplace(offer.port, why_unpaired(search, offer.port));
+  }
+  return listed;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,138 @@
+#pragma once
+
+#include "options/settings.h"
+#include "result/metric.h"
+
+namespace rdmascope::result {
+
+// What only a result of several flows has: a mesh's, and in part that of several ports.
+
+/// What a mesh's result has as its `benchmark`. Its parameter of that name says what the flows ran.
+inline constexpr std::string_view kMeshName = "mesh";
+
+inline constexpr Metric kEndpoints{"endpoints"};
+inline constexpr Metric kRounds{"rounds"};
+inline constexpr Metric kFlows{"flows"};
+inline constexpr Metric kFailedFlows{"failed_flows"};
+inline constexpr Metric kSkippedFlows{"skipped_flows"};
+inline constexpr Metric kRepeatedFlows{"repeated_flows"};
+inline constexpr Metric kClearedFlows{"cleared_flows"};
+inline constexpr Metric kUndecidedFlows{"undecided_flows"};
+inline constexpr Metric kStartSpreadNs{"start_spread_ns", Unit::nanoseconds};
+
+/// Beside the steps of the flows' benchmark, and those of its metrics that merge.
+inline const Declaration kMeshDeclared{.metrics = {&kEndpoints, &kRounds, &kFlows, &kFailedFlows,
+                                                   &kSkippedFlows, &kRepeatedFlows, &kClearedFlows,
+                                                   &kUndecidedFlows, &kStartSpreadNs}};
+
+enum class Pattern { all_to_all, incast, fan_out, ring, pairs, screen };
+
+constexpr uint32_t kMostAtOnce = 1024;
+
+/// Which flows run, and how they are judged.
+struct MeshOptions {
+  Pattern pattern = Pattern::pairs;
+  uint32_t at_once = 16;
+  std::optional<uint32_t> rounds;
+  double slow_factor = 2;
+
+  void describe(options::Table& table) {
+    table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs", "screen"},
+                 "which endpoints exchange traffic, and in which order");
+    table.count("at-once", at_once, "the most flows that leave or enter an endpoint in one round")
+        .range(1, kMostAtOnce);
+    table.count("rounds", rounds, "stop after this many rounds, to sample a large cluster")
+        .at_least(1);
+    table.number("slow-factor", slow_factor,
+                 "how much worse than a good flow counts as slow; 1.5 in a screen");
+  }
+
+  /// A screen sees few flows of each port, and one at half speed must not get by on a lucky one.
+  void take_defaults_of_pattern(const options::Settings& given) {
+    if (pattern == Pattern::screen && !given.contains("slow-factor")) slow_factor = 1.5;
+  }
+};
+
+/// Which way the data of a flow moves. With `both_ways`, a bad flow does not tell which is at
+/// fault.
+enum class Direction { both_ways, to_server, to_client };
+
+/// The parameters of a mesh's result that say how to read it.
+struct MeshShape {
+  std::string benchmark;
+  std::string pattern;
+  std::string op;
+  bool bidirectional = false;
+  bool stream = false;
+  Json rate;  // a number, "max" or null
+  FIELDS(benchmark, pattern, op, bidirectional, stream, rate)
+
+  Direction direction() const {
+    // An atomic's answer is about as large as its request.
+    if (bidirectional || op == "fetch-add" || op == "cmp-swap") return Direction::both_ways;
+    if (op == "read") return Direction::to_client;
+    // The others wait for an answer as large as the message.
+    return benchmark == "bandwidth" || stream ? Direction::to_server : Direction::both_ways;
+  }
+};
+
+struct MeshEndpoint {
+  std::string name;
+  std::string host;
+  std::string device;
+  std::string address;
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> rail;
+  FIELDS(name, host, device, address, rank, rail)
+};
+
+struct MeshRail {
+  std::string name;
+  FIELDS(name)
+};
+
+/// A flow's client and server, as places among the endpoints, and its value; none if it failed.
+using Cell = std::tuple<uint32_t, uint32_t, std::optional<double>>;
+
+struct Matrix {
+  std::string figure;
+  bool higher_is_better = false;
+  std::vector<Cell> cells;
+  FIELDS(figure, higher_is_better, cells)
+};
+
+/// How some flows fare against one expectation.
+struct BoundTally {
+  std::string expect;
+  std::string figure;
+  uint64_t flows = 0;
+  uint64_t without_figure = 0;
+  std::vector<Cell> unmet;
+  std::optional<Cell> worst;
+  FIELDS(expect, figure, flows, without_figure, unmet, worst)
+};
+
+/// What can be a culprit. A `port` is one pair of a run on several ports.
+enum class Part { host, endpoint, link, rail, port };
+constexpr auto names_of(Part /*part*/) {
+  return std::array{"host", "endpoint", "link", "rail", "port"};
+}
+
+enum class Problem { lost, broken, slow, down, miscabled, failed };
+constexpr auto names_of(Problem /*problem*/) {
+  return std::array{"lost", "broken", "slow", "down", "miscabled", "failed"};
+}
+
+/// A culprit in words.
+struct Finding {
+  Part kind = Part::host;
+  Problem problem = Problem::lost;
+  std::vector<std::string> names;
+  Fault fault;  // of which a file has only the headline
+  std::string text = fault.headline();
+  /// Of a link: it is bad only for data from the first name to the second.
+  std::optional<bool> one_way;
+  FIELDS(kind, problem, names, text, one_way)
+};
+
+}  // namespace rdmascope::result

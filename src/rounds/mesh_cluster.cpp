@@ -1,0 +1,239 @@
+#include "rounds/mesh_cluster.h"
+
+namespace rdmascope {
+namespace {
+
+/// mpirun allows a second between its SIGTERM and its SIGKILL.
+constexpr Duration kLastReportsTime = 600ms;
+
+/// For each InfiniBand endpoint, the partition in which it meets the most others.
+std::vector<std::optional<uint16_t>> partitions_for_probes(const Membership& membership,
+                                                           std::optional<uint16_t> given_index) {
+  const auto keys_of = [&](uint32_t endpoint) {
+    const PortOffer& port = membership.offer_of(endpoint);
+    std::vector<uint16_t> keys;
+    if (port.fabric == verbs::Fabric::infiniband) keys = port.partition_keys;
+    return keys;
+  };
+  std::map<uint16_t, size_t> full_members;
+  for (uint32_t endpoint = 0; endpoint < membership.endpoints.size(); ++endpoint) {
+    std::vector<uint16_t> keys = keys_of(endpoint);
+    if (given_index) keys = {*given_index < keys.size() ? keys[*given_index] : uint16_t{0}};
+    for (const uint16_t key : keys)
+      full_members[verbs::partition_of(key)] += key > verbs::kFullMember ? 1 : 0;
+  }
+  std::vector<std::optional<uint16_t>> partitions(membership.endpoints.size());
+  for (uint32_t endpoint = 0; endpoint < partitions.size(); ++endpoint) {
+    std::vector<uint16_t> keys = keys_of(endpoint);
+    std::erase_if(keys, [](uint16_t key) { return verbs::partition_of(key) == 0; });
+    const auto best = std::ranges::max_element(
+        keys, {}, [&](uint16_t key) { return full_members[verbs::partition_of(key)]; });
+    if (best != keys.end()) partitions[endpoint] = verbs::partition_of(*best);
+  }
+  return partitions;
+}
+
+judge::Layout layout_of(const Membership& membership, const Rails& rails) {
+  judge::Layout layout(membership.host_of);
+  std::map<std::pair<verbs::Fabric, double>, uint32_t> classes;
+  for (uint32_t number = 0; number < rails.rails.size(); ++number) {
+    const std::vector<uint32_t>& rail = rails.rails[number];
+    const std::pair kind(membership.offer_of(rail.front()).fabric,
+                         membership.line_rate_of_rail(rail));
+    const uint32_t speed_class = classes.emplace(kind, classes.size()).first->second;
+    for (const uint32_t endpoint : rail) {
+      layout.rail_of[endpoint] = number;
+      layout.speed_class_of[endpoint] = speed_class;
+    }
+  }
+  return layout;
+}
+
+}  // namespace
+
+options::Description rank_options() {
+  options::Description local = options::describe<CommonOptions>();
+  std::erase_if(local, [](const options::Option& option) {
+    return !option.is_local || option.name == "peer-device";
+  });
+  return local;
+}
+
+MeshJob::MeshJob(Job job, const options::Settings& settings, const std::string& devices)
+    : benchmark(job.benchmark),
+      options(options::from_settings<result::MeshOptions>(settings)),
+      points(std::move(job.points)) {
+  options.take_defaults_of_pattern(settings);
+  if (options.slow_factor <= 1)
+    throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
+  const verbs::DeviceFilter trial(devices);
+  const Json first = points.front();
+  for (const options::Option& option : rank_options()) {
+    if (option.name != "device" && first.contains(option.key()))
+      local_parameters[option.key()] = first[option.key()];
+  }
+  const bool uses_devices = needs_port(*benchmark, first);
+  const options::Description description = benchmark->describe();
+  for (Json& point : points) {
+    if (needs_port(*benchmark, point) != uses_devices)
+      throw usage_error("a mesh takes one --transport", "run it once for each");
+    point = options::replace_local(description, std::move(point));
+  }
+  if (!uses_devices && !devices.empty())
+    throw usage_error("--device does not go with --transport tcp", "leave one of them out");
+  root = {.timeout = timeout_of(first),
+          .start_timeout = timeout_of(first),
+          .request = {devices, uses_devices}};
+}
+
+MeshCluster::MeshCluster(const MeshJob& job, std::span<const judge::Expectation> expectations,
+                         std::vector<Member> members, Progress& progress,
+                         const Interrupt& interrupt)
+    : job_(job),
+      progress_(progress),
+      interrupt_(interrupt),
+      membership_(std::move(members),
+                  !job.root.request.devices.empty() && job.root.request.devices != "all"),
+      agents_(membership_.members, progress, interrupt) {
+  course_.agents = &agents_;
+  course_.options = job.options;
+  course_.expectations = expectations;
+  course_.time_to_report = kLastReportsTime;
+}
+
+void MeshCluster::begin(const Json& point) {
+  point_ = point;
+  events_.clear();
+  Stop{interrupt_}.check();
+  const Duration longest_wait = timeout_of(point) / 2;
+  if (!std::exchange(has_opened_ports_, true)) {
+    open_ports();
+    find_rails(longest_wait);
+  } else if (!course_.rails.is_sound()) {
+    // What was cut off may be back, but a sweep must not wait long for it at each point.
+    find_rails(std::min<Duration>(longest_wait, 2 * course_.rails.probe_wait));
+  }
+  agent::BeginPoint order{std::string(job_.benchmark->name), point};
+  for (const judge::Expectation& expected : course_.expectations)
+    order.figures.push_back(expected.figure());
+  agents_.tell_all(order);
+}
+
+// A port that stays shut is set aside.
+void MeshCluster::open_ports() {
+  progress_.begin("opening the ports");
+  const auto path = options::from_json<verbs::PathOptions>(point_);
+  const auto partitions = partitions_for_probes(membership_, path.pkey_index);
+  // Over TCP an endpoint has no port to open.
+  std::vector<std::vector<uint32_t>> with_ports(agents_.size());
+  for (uint32_t endpoint = 0; endpoint < membership_.endpoints.size(); ++endpoint) {
+    if (!membership_.offer_of(endpoint).port.empty())
+      with_ports[membership_.endpoints[endpoint].member].push_back(endpoint);
+  }
+  agent::OpenPorts order{
+      .path = options::to_json(path),
+      .probes = std::ranges::any_of(membership_.host_of, [](uint32_t host) { return host > 0; })};
+  std::map<std::string, uint32_t> members_of_host;
+  for (uint32_t member = 0; member < agents_.size(); ++member) {
+    order.ports.clear();
+    for (const uint32_t endpoint : with_ports[member])
+      order.ports.emplace_back(membership_.offer_of(endpoint).number, partitions[endpoint]);
+    order.place = members_of_host[agents_[member].survey.machine]++;
+    agents_.tell(member, order);
+  }
+
+  for (uint32_t index = 0; index < agents_.size(); ++index) {
+    agents_.await<agent::PortsOpened>(index, [&](agent::PortsOpened answer) {
+      Member& member = membership_.members[index];
+      if (answer.port != 0) member.port = answer.port;
+      member.key = answer.key;
+      member.needs_proof = answer.needs_proof;
+      member.warnings = std::move(answer.warnings);
+      for (size_t place = 0; const uint32_t endpoint : with_ports[index])
+        membership_.endpoints[endpoint].opened = std::move(answer.ports.at(place++));
+    });
+  }
+  membership_.set_unusable_aside();
+  for (const MemberPort& endpoint : membership_.endpoints) {
+    ports_.push_back(endpoint.offer);
+    course_.agent_of.push_back(endpoint.member);
+  }
+}
+
+void MeshCluster::find_rails(Duration longest_wait) {
+  progress_.begin("finding the rails");
+  course_.rails = discover_rails(ports_, std::bind_front(&MeshCluster::probe, this), longest_wait);
+  course_.layout = layout_of(membership_, course_.rails);
+}
+
+void MeshCluster::recheck(const std::vector<Flow>& failed) {
+  recheck_rails(course_.rails, ports_, failed, std::bind_front(&MeshCluster::probe, this));
+}
+
+std::vector<ProbeOutcome> MeshCluster::probe(const std::vector<PairToProbe>& pairs, Duration wait) {
+  const agent::SendProbes blank{wire::make_challenge(), wait};
+  std::map<uint32_t, agent::SendProbes> orders;
+  for (size_t id = 0; id < pairs.size(); ++id) {
+    const auto [one, other, ignores_routes] = pairs[id];
+    if (membership_.member_of(one).absence || membership_.member_of(other).absence) continue;
+    for (const auto& [own, peer] : {std::pair(one, other), std::pair(other, one)}) {
+      orders.try_emplace(course_.agent_of[own], blank)
+          .first->second.pairs.push_back({ports_[own].number, ports_[peer],
+                                          membership_.endpoints[peer].opened.probe_number, id,
+                                          ignores_routes});
+    }
+  }
+  for (const auto& [member, order] : orders) agents_.tell(member, order);
+
+  std::vector<ProbeOutcome> outcomes(pairs.size());
+  std::vector<uint8_t> ends_that_heard(pairs.size());
+  for (const auto& entry : orders) {
+    agents_.await<agent::ProbeFindings>(entry.first, [&](const agent::ProbeFindings& answer) {
+      for (size_t index = 0; const agent::ProbeOrder& order : entry.second.pairs) {
+        const agent::ProbeFinding& finding = answer.findings.at(index++);
+        const auto [one, other, ignores_routes] = pairs[order.id];
+        if (finding.fault)
+          probe_faults_.emplace(course_.agent_of[one] == entry.first ? one : other, *finding.fault);
+        if (!finding.heard_after) continue;
+        ProbeOutcome& outcome = outcomes[order.id];
+        outcome.took = std::max(outcome.took, *finding.heard_after);
+        outcome.has_passed |= ++ends_that_heard[order.id] == 2 || finding.is_assumed;
+      }
+    });
+  }
+  // No datagram is to be under way beside the flows.
+  for (const auto& entry : orders) agents_.tell(entry.first, agent::SendProbes());
+  return outcomes;
+}
+
+Fault MeshCluster::fault_of(Flow flow) const {
+  for (const uint32_t endpoint : {flow.from, flow.to}) {
+    if (const auto found = probe_faults_.find(endpoint); found != probe_faults_.end())
+      return found->second;
+  }
+  return {.message = "no probe passed between the two ports",
+          .cause = "no route leads from the one to the other, or a link is down",
+          .remedy = "run rdmascope doctor on the one host, with the other as its PEER"};
+}
+
+agent::FlowOrder MeshCluster::order_for(Flow flow, bool /*is_rerun*/) const {
+  const Member& server = membership_.member_of(flow.to);
+  return {.addresses = membership_.control_addresses(flow.from, flow.to),
+          .port = server.port,
+          .key = server.key,
+          .needs_proof = server.needs_proof,
+          .offer = ports_[flow.from].number,
+          .peer = ports_[flow.to].port.empty() ? std::nullopt : std::optional(ports_[flow.to]),
+          .is_inside_a_host = course_.layout.is_inside_a_host(flow)};
+}
+
+void MeshCluster::end_first_runs(const Tally& /*tally*/) {
+  if (ports_.empty() || ports_.front().port.empty()) return;  // TCP has no counters.
+  agents_.tell_all(agent::CountEvents());
+  for (uint32_t member = 0; member < agents_.size(); ++member) {
+    agents_.await<agent::EventCounts>(
+        member, [&](agent::EventCounts counts) { events_[member] = std::move(counts); });
+  }
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "hosts/membership.h"
+#include "rounds/conductor.h"
+
+namespace rdmascope {
+
+/// A benchmark's job, as a mesh runs it.
+struct MeshJob {
+  /// Throws a usage error for a job that no mesh can run. `devices` is the mesh's --device.
+  MeshJob(Job job, const options::Settings& settings, const std::string& devices);
+
+  const Benchmark* benchmark;
+  result::MeshOptions options;
+  /// Without the options that are local to a host, which stand apart.
+  std::vector<Json> points;
+  Json local_parameters = Json::object();
+  RootSettings root;
+};
+
+/// Those that every benchmark has for its host. A rank takes them from its own command line; a
+/// server has its own. The root chooses each flow's peer device.
+options::Description rank_options();
+
+/// The members of a mesh, their ports and their rails. Its destructor tells them all to leave.
+class MeshCluster : public Cluster {
+ public:
+  /// Throws for a name in --device that none of the members has.
+  MeshCluster(const MeshJob& job, std::span<const judge::Expectation> expectations,
+              std::vector<Member> members, Progress& progress, const Interrupt& interrupt);
+
+  std::vector<host::Facts> hosts() const { return membership_.hosts(); }
+
+  void begin(const Json& point) override;
+  agent::FlowOrder order_for(Flow flow, bool is_rerun) const override;
+  Fault fault_of(Flow flow) const override;
+  void recheck(const std::vector<Flow>& failed) override;
+  void end_first_runs(const Tally& tally) override;
+  RunResult conclude(Tally& tally) override;
+
+ private:
+  void open_ports();
+  void find_rails(Duration longest_wait);
+  std::vector<ProbeOutcome> probe(const std::vector<PairToProbe>& pairs, Duration wait);
+
+  const MeshJob& job_;
+  Progress& progress_;
+  const Interrupt& interrupt_;
+  Membership membership_;
+  Agents agents_;
+  Json point_;
+  bool has_opened_ports_ = false;
+  PortOffers ports_;  // of each endpoint
+  /// By endpoint, as its member explained its first probe that went unanswered.
+  std::map<uint32_t, Fault> probe_faults_;
+  /// Of this point, by member.
+  std::map<uint32_t, agent::EventCounts> events_;
+};
+
+}  // namespace rdmascope
