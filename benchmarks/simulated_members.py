@@ -12,7 +12,7 @@ Answers = dict[str, Any]
 
 def frame(message: object) -> bytes:
     body = json.dumps(message, separators=(",", ":")).encode() if message else b""
-    return HEADER.pack(b"RDS", 1, len(body)) + body
+    return HEADER.pack(b"RDS", 2, len(body)) + body
 
 
 def record(port: int, parameters: dict[str, object]) -> Answers:
@@ -27,7 +27,7 @@ def record(port: int, parameters: dict[str, object]) -> Answers:
             return answers.get(kind)
 
         order("hello", timeout_ns=60 * 10**9)
-        order("mesh", revision=2, devices="", needs_device=False)
+        order("mesh", devices="", needs_device=False)
         key = order("open", ports=[], path={}, probes=False, place=0)["key"]
         order("point", benchmark="connect", parameters=parameters, figures=[])
         order("round", flows=[{"addresses": ["127.0.0.1"], "port": port, "key": key,

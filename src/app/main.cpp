@@ -21,7 +21,8 @@ int main(int argc, char** argv) {
   } catch (const std::exception&) {
     const Fault fault = current_fault();
     report::print_fault(fault);
-    if (exit_code == 0) exit_code = judge::exit_code_of(fault, *interrupt);
+    if (exit_code == 0 || exit_code == judge::exit_code_of(result::Outcome::undecided, *interrupt))
+      exit_code = judge::exit_code_of(fault, *interrupt);
   }
   return exit_code;
 }

@@ -11,6 +11,11 @@ using result::Outcome;
 constexpr int kExitUsage = 2;
 constexpr const char* kWhetherItRan = "runs";
 
+/// Where no host has a device, they are all named, but none is at fault.
+bool has_culprits(const Result& result) {
+  return !result.details.culprits.empty() && result.status != Status::unsupported;
+}
+
 Check whether_it_ran(const RunTerms& terms, Results whole) {
   // Each port counts, and so does a failure that belongs to none of them.
   std::vector<Result> results = result::by_port(whole);
@@ -36,7 +41,7 @@ Check whether_it_ran(const RunTerms& terms, Results whole) {
   if (whole.size() < terms.results) check.outcome = CheckOutcome::not_run;
   if (!terms.may_skip) blame(CheckOutcome::unsupported, is(Status::unsupported));
   blame(CheckOutcome::not_run, is(Status::interrupted));
-  blame(CheckOutcome::fail, [](const Result& one) { return !one.details.culprits.empty(); });
+  blame(CheckOutcome::fail, has_culprits);
   blame(CheckOutcome::fail, is(Status::failed));
   return check;
 }
@@ -146,8 +151,8 @@ class Reasons {
   void add_results(Results results) {
     const PointNames names(results);
     for (const Result& result : results) {
-      for (const result::Finding& culprit : result.details.culprits)
-        add(Outcome::fail, culprit.text, names.parameters(result));
+      if (!has_culprits(result)) continue;
+      for (const result::Finding& culprit : result.details.culprits) add(Outcome::fail, culprit.text, names.parameters(result));
     }
     for (const Result& result : results) add_result(result, names.parameters(result));
   }

@@ -30,14 +30,23 @@ std::string render_case(const TestCase& test) {
       test.outcome == CaseOutcome::passed ? "" : " message=\"" + message + '"', message);
 }
 
-std::string render_suite(const std::string& name, const std::vector<TestCase>& cases) {
+/// The verdict names the whole. It is a case too where the others would read as a pass.
+std::string render_suite(const std::string& name, std::vector<TestCase> cases,
+                         const result::Verdict& verdict) {
   const auto count = [&](CaseOutcome outcome) {
     return std::ranges::count(cases, outcome, &TestCase::outcome);
   };
+  if (verdict.outcome != result::Outcome::pass &&
+      count(CaseOutcome::failure) + count(CaseOutcome::error) == 0) {
+    cases.push_back(
+        {"rdmascope", "verdict",
+         verdict.outcome == result::Outcome::fail ? CaseOutcome::failure : CaseOutcome::error,
+         fmt::format("{}: {}", name_of(verdict.outcome), fmt::join(verdict.reasons, "; "))});
+  }
   std::string text = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"verdict: {}\">\n"
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-      escape(name), cases.size(), count(CaseOutcome::failure), count(CaseOutcome::error),
+      name_of(verdict.outcome), escape(name), cases.size(), count(CaseOutcome::failure), count(CaseOutcome::error),
       count(CaseOutcome::skipped));
   for (const TestCase& test : cases) text += render_case(test);
   return text + "  </testsuite>\n</testsuites>\n";
@@ -48,14 +57,7 @@ CaseOutcome case_outcome_of(result::Change change) {
   return change == result::Change::worse ? CaseOutcome::failure : CaseOutcome::passed;
 }
 
-TestCase case_of(const result::Verdict& verdict) {
-  const CaseOutcome if_not_passed =
-      verdict.outcome == result::Outcome::fail ? CaseOutcome::failure : CaseOutcome::error;
-  return {"rdmascope", "verdict",
-          verdict.outcome == result::Outcome::pass ? CaseOutcome::passed : if_not_passed,
-          fmt::format("{}{}{}", name_of(verdict.outcome), verdict.reasons.empty() ? "" : ": ",
-                      fmt::join(verdict.reasons, "; "))};
-}
+
 
 CaseOutcome case_outcome_of(result::CheckOutcome outcome) {
   switch (outcome) {
@@ -84,8 +86,7 @@ std::string render_junit(const result::Comparison& comparison, const result::Ver
                                    entry.lacks_repetitions() ? ", with too few repetitions" : "")});
     }
   }
-  cases.push_back(case_of(verdict));
-  return render_suite("rdmascope compare", cases);
+  return render_suite("rdmascope compare", cases, verdict);
 }
 
 std::string render_junit(const result::Document& document) {
@@ -101,8 +102,7 @@ std::string render_junit(const result::Document& document) {
       test.name += fmt::format(" ({})", ordinal);
     cases.push_back(std::move(test));
   }
-  if (document.verdict) cases.push_back(case_of(*document.verdict));
-  return render_suite(plan.name, cases);
+  return render_suite(plan.name, cases, document.verdict.value_or(result::Verdict()));
 }
 
 }  // namespace rdmascope::report

@@ -126,6 +126,9 @@ void Runner::judge() {
   }
   const bool lists_checks = plan_.name.empty() && !plan_.runs.front().expectations.empty();
   checks.conclude(document_, interrupt_.is_raised(), lists_checks ? "--expect" : plan_.name);
+  // A mesh's own tables say whether it ran.
+  if (auto& listed = document_.tool.plan; listed && lists_checks && plan_.runs.front().is_mesh())
+    listed->checks.erase(listed->checks.begin());
 }
 
 void Runner::record(const Run& run, RunResult measured) {

@@ -52,7 +52,7 @@ RC_GTEST_PROP(BandwidthWorker, ATimedPassCountsAllThatItPostedInItsSeries, ()) {
   }
   const auto& worker = ends.worker<BandwidthWorker>(Side::client);
   const std::vector<uint64_t> series =
-      worker.series().describe(worker.sending().length())["messages"];
+      worker.series().describe(worker.sending().length()).messages;
   RC_ASSERT(ends.total(Side::client, &QpState::completed) == posted);
   RC_ASSERT(std::accumulate(series.begin(), series.end(), uint64_t{0}) == posted);
 }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
-
+#include <thread>
 #include "datapath/both_ends.h"
+
 
 namespace rdmascope::datapath {
 namespace {

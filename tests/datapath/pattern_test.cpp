@@ -1,7 +1,8 @@
-#include "datapath/pattern.h"
-
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
+#include "datapath/pattern.h"
+#include "rounds/schedule.h"
+
 
 namespace rdmascope::datapath {
 namespace {

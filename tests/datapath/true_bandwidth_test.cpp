@@ -22,7 +22,7 @@ PassCounts counts_of(BothEnds& ends, Side side, uint64_t ahead = 0) {
   counts.receiving_ns = worker.receiving().length();
   if (counts.sending_ns > 0) counts.first_post = worker.sending().start + ahead;
   if (counts.receiving_ns > 0) counts.last_arrival = worker.receiving().end + ahead;
-  return PassCounts::from_json(counts.to_json(), ends.work.qps);
+  return decode<PassCounts>(encode(counts));
 }
 
 Workload on_iwarp(const WorkloadOptions& options, Mode mode = Mode::bandwidth) {
@@ -107,10 +107,10 @@ RC_GTEST_PROP(TrueBandwidth, TheSeriesFollowsTheLinkHoweverSeldomCompletionsCome
   SimulatedLink link(ends, {.per_message = 500us});
   link.run_from_the_start(Side::client, {.messages = any_from<uint64_t>(100, 400)});
   const auto& worker = ends.worker<BandwidthWorker>(Side::client);
-  const Json series =
+  const result::MessageSeries series =
       worker.series().describe(worker.sending().length(), fewest_in_an_interval(ends.work));
-  const std::vector<double> counts = series["messages"];
-  const double on_the_link = series["interval_ns"].get<double>() / 500'000;
+  const std::vector<double> counts(series.messages.begin(), series.messages.end());
+  const double on_the_link = static_cast<double>(series.interval_ns) / 500'000;
   for (const double count : std::span(counts).first(counts.size() - 1)) {
     RC_ASSERT(std::abs(count - on_the_link) < 0.1 * on_the_link);
   }
@@ -124,7 +124,7 @@ TEST(TrueBandwidth, TheSeriesShowsAStall) {
   link.run_from_the_start(Side::client, {.duration = 100ms});
   const auto& worker = ends.worker<BandwidthWorker>(Side::client);
   const std::vector<uint64_t> counts =
-      worker.series().describe(worker.sending().length())["messages"];
+      worker.series().describe(worker.sending().length()).messages;
   EXPECT_THAT(std::vector(counts.begin() + 3, counts.begin() + 7), testing::Each(testing::Le(1U)));
   EXPECT_GE(counts.at(8), 19U);
 }

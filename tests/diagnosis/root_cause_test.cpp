@@ -1,13 +1,11 @@
-#include "diagnosis/root_cause.h"
-
 #include <gmock/gmock.h>
-
-#include "base/fault_json.h"
 #include "cm/faults.h"
 #include "datapath/completion_fault.h"
 #include "diagnosis/explain.h"
-#include "run/metrics.h"
-#include "run/port_watch.h"
+#include "diagnosis/root_cause.h"
+#include "ports/open_port.h"
+
+
 
 namespace rdmascope::diagnosis {
 namespace {
@@ -20,7 +18,7 @@ result::Result failed_with(const std::vector<Fault>& faults) {
 
 Fault from_the_server(Fault fault) {
   fault.side = "server";
-  return fault_from_wire(fault_to_wire(fault));
+  return decode<Fault>(encode(fault));
 }
 
 TEST(RootCause, ARemovalReplacesItsEffectsAndNothingElse) {

@@ -3,13 +3,13 @@
 #include <set>
 
 #include "fuzz/invariant.h"
-#include "mesh/host_list.h"
+#include "host/host_list.h"
 
 namespace rdmascope::fuzz::host_list {
 
 /// The bytes as a list on a command line, as a host file and as one peer. No name is looked up.
 inline void exercise(std::string_view bytes) {
-  using namespace mesh;
+  using namespace host;
   accepts([&] { require(expand_hosts(bytes).size() <= kMostHosts, "a list is bounded"); });
   accepts([&] {
     const auto hosts = parse_host_file(bytes, "hosts", 7480);

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "base/clock.h"
-#include "fuzz/control.h"
+#include "fuzz/frames.h"
 #include "fuzz/host_list.h"
 #include "fuzz/old_wire.h"
 #include "fuzz/options.h"
@@ -44,7 +44,7 @@ void expect_promises_kept(const std::vector<std::string>& seeds,
 }
 
 TEST(Parsers, DamagedControlMessagesAreReadOrRefused) {
-  expect_promises_kept(seeds_of("control"), wire::exercise);
+  expect_promises_kept(seeds_of("frames"), frames::exercise);
 }
 
 TEST(Parsers, DamagedOptionsAreReadOrRefused) {
@@ -76,18 +76,18 @@ TEST(Parsers, MessagesSurviveFramingWhateverTheirStringsHold) {
       const auto text =
           *rc::gen::container<std::string>(rc::gen::elementOf(std::string("[]{}:\"\\a")));
       sent.push_back({{"type", text}, {"number", *rc::gen::arbitrary<uint64_t>()}});
-      stream += rdmascope::wire::encode_frame(sent.back());
+      stream += wire::frame_of(text, {{"number", sent.back()["number"]}});
       if (any_below(2) == 0) stream += rdmascope::wire::heartbeat_frame();
     }
-    RC_ASSERT_FALSE(wire::decode(stream, any_below(40)) != sent);
+    RC_ASSERT_FALSE(frames::decode(stream, any_below(40)) != sent);
   }));
 }
 
 TEST(Parsers, NestingIsAllowedExactlyUpToTheLimit) {
-  Json message{{"type", "deep"}, {"part", 0}};
-  for (uint32_t depth = 1; depth <= wire::kLimits.depth + 1; ++depth) {
-    EXPECT_EQ(wire::decode(rdmascope::wire::encode_frame(message), 0).size(),
-              depth <= wire::kLimits.depth ? 1U : 0U);
+  Json message{{"part", 0}};
+  for (uint32_t depth = 1; depth <= frames::kLimits.depth + 1; ++depth) {
+    EXPECT_EQ(frames::decode(wire::frame_of("deep", message), 0).size(),
+              depth <= frames::kLimits.depth ? 1U : 0U);
     message["part"] = Json::array({message["part"]});
   }
 }
@@ -110,7 +110,7 @@ TEST(Parsers, ARangeOfHostsHasEachOfItsNumbers) {
     std::vector<std::string> names;
     for (size_t number = first; number <= last; ++number)
       names.push_back("node" + std::to_string(number));
-    RC_ASSERT(mesh::expand_hosts("node[" + std::to_string(first) + "-" + std::to_string(last) +
+    RC_ASSERT(host::expand_hosts("node[" + std::to_string(first) + "-" + std::to_string(last) +
                                  "]") == names);
   }));
 }

@@ -1,9 +1,10 @@
-#include "host/address.h"
-
 #include <gtest/gtest.h>
 #include <rdma/rdma_cma.h>
-
+#include "flow/session.h"
+#include "host/address.h"
 #include "host/cpus.h"
+
+
 
 namespace rdmascope::host {
 namespace {

@@ -53,8 +53,8 @@ def test_an_interruption_keeps_each_port_s_figures():
 def test_each_rail_runs_against_its_like_and_the_slow_one_is_named(model):
     model.port(host=1, rail=1).delay_seconds = 0.005
     model.port(host=1, rail=2).delay_seconds = 0.05
-    outcome = run_ok("latency", Server(host=2).peer, "--device", "mlx5_1,mlx5_2",
-                     "--wait", "event", "--iterations", 5, "--warmup", 1)
+    outcome = run("latency", Server(host=2).peer, "--device", "mlx5_1,mlx5_2",
+                  "--wait", "event", "--iterations", 5, "--warmup", 1).expect(1)
     assert {name: port["peer_device"] for name, port in ports_of(outcome.result).items()} == {
         name: name for name in PORTS[1:]}
     assert [(one["problem"], one["names"]) for one in outcome.result["details"]["culprits"]] == [

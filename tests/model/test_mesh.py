@@ -64,7 +64,7 @@ def test_eight_ranks_of_open_mpi_name_the_slow_host(model, hosts, rounds):
         port.delay_seconds = 0.05 if port.host == 3 else 0.002
     # Rank 0 is not on mpirun's host, so only PMIx can say where the root is.
     outcome = mpirun(hosts, *LATENCY, "--iterations", 3, "--warmup", 1, "--rounds", rounds,
-                     "--slow-factor", 3).wait().expect(0)
+                     "--slow-factor", 3).wait().expect(1)
     assert sorted(one["host"] for one in outcome.result["details"]["endpoints"]) == sorted(
         f"host{host}" for host in hosts)
     assert culprits(outcome.result)[:1] == [("slow", "host", "host3")], str(outcome)
@@ -92,8 +92,9 @@ def test_a_rank_killed_under_open_mpi_is_named(model):
 def test_traffic_over_ipv6_names_the_slow_host(model, arguments):
     for port in model.ports:
         port.delay_seconds = 0.05 if port.host == 2 else 0.002
-    outcome = run_ok("mesh", "--hosts", serve_on(1, 2, 3, 4, address="[2001:db8::{}]"), *arguments,
-                     "--iterations", 3, "--warmup", 1, "--pattern", "ring", "--slow-factor", 3)
+    outcome = run("mesh", "--hosts", serve_on(1, 2, 3, 4, address="[2001:db8::{}]"), *arguments,
+                  "--iterations", 3, "--warmup", 1, "--pattern", "ring",
+                  "--slow-factor", 3).expect(1)
     assert culprits(outcome.result)[0] == ("slow", "host", "2001:db8::2"), str(outcome)
     assert outcome.result["details"]["endpoints"][1]["address"] == "2001:db8::2"
 

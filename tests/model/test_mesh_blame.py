@@ -37,7 +37,7 @@ def rails(model):
     pytest.param(4, [2, 4], id="2-of-4"), pytest.param(6, [1, 4, 5], id="3-of-6", marks=FULL)])
 def test_half_of_the_hosts_are_named(model, hosts, delayed):
     delay(model, lambda port: port.host in delayed)
-    outcome = start_mesh(*LATENCY, hosts=range(1, hosts + 1)).wait().expect(0)
+    outcome = start_mesh(*LATENCY, hosts=range(1, hosts + 1)).wait().expect(1)
     assert sorted(culprits(outcome.result)) == [("slow", "host", f"host{host}")
                                                 for host in delayed], str(outcome)
 
@@ -72,7 +72,7 @@ def test_a_port_that_is_down_is_named(rails):
 def test_a_long_cable_is_named(rails, pattern, delayed, culprit):
     delay(rails, lambda port: port.rail == 1 and port.host in delayed)
     outcome = start_mesh(*LATENCY, "--pattern", pattern, "--slow-factor", 4,
-                         hosts=(1, 2, 3, 4)).wait().expect(0)
+                         hosts=(1, 2, 3, 4)).wait().expect(1)
     assert culprits(outcome.result) == [culprit], str(outcome)
 
 
@@ -80,6 +80,6 @@ def test_a_long_cable_is_named(rails, pattern, delayed, culprit):
 def test_a_port_that_sends_slowly_is_blamed_where_it_sends(rails, operation, role):
     rails.port(host=2, rail=0).send_rate = SOUND_RATE / 8
     outcome = start_mesh(*BANDWIDTH, "--op", operation, "--slow-factor", 3,
-                         hosts=(1, 2, 3, 4)).wait().expect(0)
+                         hosts=(1, 2, 3, 4)).wait().expect(1)
     assert culprits(outcome.result) == [("slow", "endpoint", "host2/mlx5_0:1")], str(outcome)
     assert f"as a {role}, in which it sends the data" in " ".join(outcome.stdout.split())

@@ -11,27 +11,26 @@ from support.tool import Server, run_ok
 from support.wire import Wire
 
 FEW = ("--iterations", 5, "--wait", "event")
-PORT, PROBE = 2, 5  # doctor's questions
+PORT, TEST_QP = 2, 5  # doctor's questions
 
 
 @pytest.mark.parametrize("claims_to_probe", [False, True])
 def test_a_client_cannot_aim_the_server_at_a_third_host(claims_to_probe):
     third = {"gid": [0] * 10 + [255, 255, 192, 0, 2, 3], "lid": 0}
     wire = Wire(Server(host=2)).greet()
-    wire.send("run", benchmark="doctor", revision=2, parameters={}, chooses_ports=claims_to_probe)
+    wire.send("run", benchmark="doctor", parameters={})
     assert wire.receive()["type"] == "accepted"
+    wire.send("ports", offers=[dict(third, port="mlx5_0:1", fabric=1, gid_index=1)])
+    assert wire.receive()["needs_proof"] == [True]
+    pair = {"own": 0, "peer": 0}
+    secret = ""
     if claims_to_probe:
-        wire.send("ports", devices="", network="", offers=[dict(
-            third, port="mlx5_0:1", fabric=1, is_software=True, line_rate=0, gid_index=1,
-            partition_keys=[])])
-        reply = wire.receive()
-        assert reply["needs_proof"] == [True]
-        pair = {"client": 0, "server": 0, "has_addresses": True, "number": 17}
-        wire.send("probe", pairs=[pair])
-        wire.send("choice", pair=pair, holds=True, answer=wire.receive()["pairs"][0]["secret"])
-    wire.send("question", about=PORT, port=dict(third, mtu_bytes=1024, read_depth=1, first_psn=0))
+        wire.send("probe", pairs=[[pair, 17]])
+        secret = wire.receive()["targets"][0][1]
+    wire.send("choice", pair=pair, holds=True, answer=secret)
+    wire.send("question", about=PORT, port={"port": dict(third, mtu_bytes=1024, read_depth=1)})
     wire.receive()
-    wire.send("question", about=PROBE, mtu=1024, end={"qp": 17, "buffer": 0, "key": 0})
+    wire.send("question", about=TEST_QP, mtu=1024, target={"qp": 17, "buffer": 0, "key": 0})
     assert "may not send RDMA packets to 192.0.2.3" in json.dumps(wire.receive())
     wire.close()
 

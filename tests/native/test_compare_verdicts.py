@@ -28,25 +28,25 @@ def verdicts(outcome):
     (repeated([2000]), repeated([32_000])),
 ], ids=["time", "rate", "lesser step"])
 def test_too_few_repetitions_are_said_first_with_the_ratio(old, new):
-    outcome = compare(old, new).expect(0)
+    outcome = compare(old, new).expect(125)
     first = outcome.stdout.splitlines()[0]
     assert first.startswith("TOO FEW REPETITIONS") and "16.0 times as slow" in first
     assert "no change" not in outcome.stdout and "no regression" not in outcome.stdout
     assert outcome.document["conclusion"] == "inconclusive"
-    assert compare(old, new, "--quiet").expect(0).stderr.startswith(first)
+    assert compare(old, new, "--quiet").expect(125).stderr.startswith(first)
 
 
 def test_one_untested_point_keeps_the_rest_from_reading_as_fine():
     def both(time):
         return repeated(STEADY) + repeated([time], parameters={"connections": 7})
 
-    assert "no regression" not in compare(both(1000), both(16_000)).expect(0).stdout
+    assert "no regression" not in compare(both(1000), both(16_000)).expect(125).stdout
 
 
 @pytest.mark.parametrize("new, plain, strict, conclusion", [
     (repeated(STEADY), 0, 0, "pass"),
     (repeated(SLOWER), 1, 1, "regression"),
-    (repeated(SLOWER[:1]), 0, 125, "inconclusive"),
+    (repeated(SLOWER[:1]), 125, 125, "inconclusive"),
     (repeated([50_000, 100_000, 200_000]), 0, 125, "inconclusive"),
     (NEVER_RAN, 1, 125, "not measured"),
     ([], 1, 125, "not measured"),
@@ -57,6 +57,8 @@ def test_the_exit_code_with_and_without_strict(new, plain, strict, conclusion):
         outcome = compare(repeated(STEADY), new, *arguments).expect(status)
         assert outcome.document["conclusion"] == conclusion
         assert outcome.document["passed"] == (status == 0)
+        assert outcome.document["verdict"]["outcome"] == {0: "pass", 1: "fail",
+                                                          125: "undecided"}[status]
         assert ("REGRESSION" in outcome.stdout) == (conclusion == "regression")
 
 
@@ -76,7 +78,7 @@ def checked(completed, times=(1000,)):
 
 
 def test_two_checks_compare_by_what_passed_and_by_their_time():
-    assert verdicts(compare(checked(100), checked(100)).expect(0)) == {
+    assert verdicts(compare(checked(100), checked(100)).expect(125)) == {
         "completed": "same", "elapsed_ns": "inconclusive"}
     compare(checked(100), checked(100), "--strict", "--figures", "completed").expect(0)
     assert verdicts(compare(checked(100), checked(97)).expect(1)) == {"completed": "worse"}

@@ -92,13 +92,16 @@ def test_one_file_that_fails_costs_no_other(scratch, command, lost, kept):
     assert "/dev/full" in outcome.stderr and "full_connect" in (scratch / "kept").read_text()
 
 
+NAMED_VALUES = ("benchmark", "status", "side", "kind", "problem", "outcome", "verdict")
+
+
 def with_controls(node, key=""):
     """Each text has them, but for those that say what a result is."""
     if isinstance(node, dict):
         return {name: with_controls(item, name) for name, item in node.items()}
     if isinstance(node, list):
         return [with_controls(item) for item in node]
-    is_free = isinstance(node, str) and key not in ("benchmark", "status", "side")
+    is_free = isinstance(node, str) and key not in NAMED_VALUES
     return node + CONTROLS if is_free else node
 
 
@@ -108,7 +111,7 @@ def test_no_control_character_reaches_the_terminal(scratch, name):
     path.write_text(json.dumps(with_controls(json.loads((FIXTURES / name).read_text()))))
     for arguments in (["report", "--histogram"], ["report", "--csv", "-"], ["report", "--markdown"],
                       ["report", "--html", "-"], ["compare", "--all"], ["compare", "--json", "-"]):
-        outcome = run_ok(*arguments, path, path, json=False)
+        outcome = run(*arguments, path, path, json=False).expect(125 * ("compare" in arguments))
         assert not re.search(f"[{CONTROLS}]", outcome.output), arguments
     assert json.loads(outcome.stdout)["comparisons"][0]["parameters"]["qp"].endswith(CONTROLS)
 

@@ -4,9 +4,9 @@ import re
 
 from support.paths import CHECKOUT
 
-ORDER = ["base", "options", "stats", "host", "verbs", "control", "result", "diagnosis", "cm",
-         "profile", "memory", "datapath", "run", "traffic", "benchmarks", "serve", "mesh",
-         "doctor", "report", "compat", "app"]
+ORDER = ["base", "options", "stats", "host", "verbs", "wire", "result", "diagnosis", "cm",
+         "profile", "memory", "datapath", "ports", "flow", "traffic", "benchmarks", "doctor",
+         "catalog", "agent", "hosts", "judge", "rounds", "report", "compat", "app"]
 SOURCE = CHECKOUT / "src"
 
 

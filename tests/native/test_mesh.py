@@ -224,8 +224,8 @@ def test_ranks_may_start_long_before_the_root_under_kubernetes():
 def test_the_output_ends_with_the_verdict_and_the_csv_has_each_flow(scratch):
     root = start_ranks(4, *TCP, "--timeout", "1s", "--csv", scratch / "flows.csv", missing=[2],
                        prefix=["sh", "-c", 'exec "$@" 2>&1', "sh"])[0].wait().expect(1)
-    assert root.stdout.splitlines()[-2:] == ["Verdict: the mesh failed. 1 culprit:",
-                                             "  rank 2: never arrived"]
+    assert root.stdout.splitlines()[-2:] == ["Verdict: rank 2: never arrived",
+                                             "FAIL: 0 of 1 result measured"]
     with open(scratch / "flows.csv") as file:
         rows = [row for row in csv.DictReader(file) if row["step"] == "flow"]
     names = endpoint_names(root.result)

@@ -57,7 +57,7 @@ def test_the_intervals_hold_every_object_and_no_made_up_time():
         assert all(("max_ns" in one[step]) == (one[step]["count"] > 0) for one in intervals)
 
 
-def test_a_mesh_that_is_interrupted_in_its_second_look_names_nobody():
+def test_a_mesh_that_is_interrupted_in_its_reruns_names_nobody():
     ranks = start_ranks(3, "--transport", "tcp", "--rate", 20, "--connections", 20,
                         "--pattern", "ring")
     wait_for_flow(ranks[1])
@@ -67,9 +67,9 @@ def test_a_mesh_that_is_interrupted_in_its_second_look_names_nobody():
     time.sleep(3)
     ranks[1].signal(signal.SIGCONT)
     # A new thread alone is no sign, since a flow's helpers inherit its name.
-    wait_until(lambda: (now := flow_threads(ranks[1])) and not now & first, "the second look")
+    wait_until(lambda: (now := flow_threads(ranks[1])) and not now & first, "the reruns")
     ranks[0].signal(signal.SIGINT)
     root = ranks[0].wait().expect(130)
     assert matrix(root.result)[1, 2] < matrix(root.result)[2, 0] / 2
     assert culprits(root.result) == []
-    assert root.metrics["undecided_flows"] >= 1 and "No verdict" in root.stdout
+    assert root.metrics["undecided_flows"] >= 1 and "INTERRUPTED" in root.stdout

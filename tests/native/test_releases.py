@@ -12,7 +12,7 @@ import pytest
 from support import releases
 from support.outcome import parse_document
 from support.results import FIXTURES
-from support.tool import run_ok
+from support.tool import run, run_ok
 
 RESULTS = [FIXTURES / "result.json", FIXTURES / "mesh.json"]
 MEASURED = [path for path in releases.files("results/*.json") if path.stem != "devices"]
@@ -39,7 +39,7 @@ def test_every_figure_is_read_back(path):
 def test_the_result_is_shown_and_compared():
     text = run_ok("report", RESULTS[0]).stdout
     assert "PASS: format 1" in text and "rxe0:1" in text and "first_byte" in text
-    entries = run_ok("compare", RESULTS[0], RESULTS[0]).document["comparisons"]
+    entries = run("compare", RESULTS[0], RESULTS[0]).expect(125).document["comparisons"]
     assert {entry["benchmark"] for entry in entries} == {
         "connect", "resource", "startup", "latency", "bandwidth", "check"}
     assert {entry["ratio"] for entry in entries} == {1}

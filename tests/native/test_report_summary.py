@@ -22,7 +22,7 @@ def opening_of(*paths):
 
 
 @pytest.mark.parametrize("results, opening", [
-    (repeated([1]), "PASS"), ([], "NOT RUN"), (repeated([1], status="interrupted"), "INTERRUPTED"),
+    (repeated([1]), "PASS"), ([], "UNSUPPORTED"), (repeated([1], status="interrupted"), "INTERRUPTED"),
     ([result(status="failed", errors=[{"message": "no route"}])], "FAIL.*connect: no route"),
     ([result([], "mesh", details={"culprits": [{"text": "h3 is slow"}]})], "FAIL.*h3 is slow")])
 def test_the_page_opens_with_the_verdict_and_the_culprits(results, opening):
@@ -39,7 +39,7 @@ def test_two_results_open_with_their_ratios():
     def trips(*times):
         return write(repeated(times, "round_trip", benchmark="latency"))
 
-    assert re.match(r"REGRESSION.*round_trip p50 1.00 µs 3.00 µs 3.000",
+    assert re.match(r"FAIL.*REGRESSION.*round_trip p50 1.00 µs 3.00 µs 3.000",
                     opening_of(trips(1000, 1000, 1000), trips(3000, 3000, 3000)), re.DOTALL)
     assert "16.0 times as slow" in opening_of(trips(1000), trips(16_000))
 

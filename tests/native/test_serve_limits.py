@@ -114,9 +114,9 @@ def test_a_key_to_all_of_its_memory_needs_the_operators_leave(flags, operation, 
 def test_the_defaults_admit_messages_of_a_gibibyte(server):
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 6 * 2**30:
         pytest.skip("the default is a share of the host's memory, and this host has under 6 GiB")
-    for benchmark, revision in ("latency", 1), ("bandwidth", 1), ("check", 3):
+    for benchmark in "latency", "bandwidth", "check":
         wire = Wire(server).greet()
-        wire.send("run", benchmark=benchmark, parameters={"size": 2**30}, revision=revision)
+        wire.send("run", benchmark=benchmark, parameters={"size": 2**30})
         assert wire.receive()["type"] == "accepted", wire.receive()
         wire.close()
 
@@ -138,13 +138,3 @@ def test_no_session_outlives_a_killed_server(server):
 
 def test_two_hundred_sessions_leave_it_flat():
     assert_stays_flat(200, ("connect", *TCP, "--connections", 5), ("connect", *SLOW))
-
-
-@pytest.mark.parametrize("benchmark, revision, older", [
-    ("check", {}, "client"), ("startup", {}, "client"), ("doctor", {}, "client"),
-    ("connect", {"revision": 99}, "server")])
-def test_ends_that_cannot_agree_say_which_to_upgrade(server, benchmark, revision, older):
-    wire = Wire(server).greet()
-    wire.send("run", benchmark=benchmark, parameters={}, **revision)
-    assert wire.receive()["type"] == "abort"
-    assert wire.receive()["result"]["errors"][0]["remedy"] == f"upgrade rdmascope on the {older}"

@@ -29,7 +29,8 @@ def other_protocol(wire):
 
 def other_version(wire):
     wire.socket.sendall(frame({"type": "hello"}, version=9))
-    assert "version 9" in wire.refusal()
+    refusal = wire.refusal()
+    assert "version 9" in refusal and "--copy-program" in refusal
 
 
 def run_without_greeting(wire):

@@ -1,4 +1,4 @@
-#include "report/devices_view.h"
+#include "report/views.h"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@ namespace rdmascope::report {
 namespace {
 
 TEST(DevicesView, ACountAndASizeOfOneThingHaveTwoNames) {
-  EXPECT_EQ(render_limits({{"max_mr", 5}, {"max_mr_bytes", 4096}, {"max_message_bytes", 8}}),
-            "max_mr 5; max_mr_size 4 KiB; max_message 8 B\n");
+  const host::Facts host{.limits = {{"max_mr", 5}, {"max_mr_bytes", 4096}, {"max_message_bytes", 8}}};
+EXPECT_THAT(to_text(devices_view(host, {}, {}), -1), testing::HasSubstr("max_mr 5; max_mr_size 4 KiB; max_message 8 B\n"));
 }
 
 }  // namespace

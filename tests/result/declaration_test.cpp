@@ -1,7 +1,8 @@
 #include <gtest/gtest.h>
-
-#include "report/schemas.h"
+#include "catalog/schemas.h"
 #include "result/format.h"
+#include "result/schema.h"
+
 
 namespace rdmascope::result {
 namespace {
@@ -12,7 +13,7 @@ TEST(Declarations, CoverEveryMetricAndStepOfTheFixtures) {
         read_document(RDMASCOPE_SOURCE_DIR "/tests/fixtures/format-1/" + file);
     ASSERT_FALSE(document.results.empty());
     for (const Result& result : document.results) {
-      const Schema& schema = report::schema_of(result);
+      const Schema& schema = schema_of(result);
       for (const auto& entry : result.metrics.items()) {
         EXPECT_TRUE(schema.declared->metric(entry.key()) || schema.measured->metric(entry.key()))
             << result.benchmark << ' ' << entry.key();
@@ -26,7 +27,7 @@ TEST(Declarations, CoverEveryMetricAndStepOfTheFixtures) {
 
 // An earlier release has only the name to go by.
 TEST(Declarations, ATimeOrARateHasItsUnitInItsName) {
-  for (const Declaration* declared : report::all_declarations()) {
+  for (const Declaration* declared : all_declarations()) {
     for (const Metric* metric : declared->metrics) {
       const Unit unit = metric->unit;
       if (unit == Unit::bytes || unit == Unit::fraction || unit == Unit::ratio) continue;
@@ -36,7 +37,7 @@ TEST(Declarations, ATimeOrARateHasItsUnitInItsName) {
 }
 
 TEST(Declarations, ReferOnlyToWhatTheyDeclare) {
-  for (const Declaration* declared : report::all_declarations()) {
+  for (const Declaration* declared : all_declarations()) {
     EXPECT_EQ(declared->step(declared->principal_step, Side::client).name,
               declared->principal_step);
     if (declared->mesh && declared->mesh->metric == nullptr) {
@@ -44,10 +45,7 @@ TEST(Declarations, ReferOnlyToWhatTheyDeclare) {
     }
     for (const Metric* metric : declared->metrics) {
       EXPECT_EQ(declared->metric(metric->name), metric) << "twice: " << metric->name;
-      if (metric->merge != Merge::rate) continue;
-      ASSERT_NE(metric->rate_of, nullptr) << metric->name;
-      EXPECT_EQ(declared->metric(metric->rate_of->name), metric->rate_of) << metric->name;
-      EXPECT_EQ(metric->rate_of->merge, Merge::sum) << metric->name;
+      
     }
   }
 }

@@ -21,7 +21,7 @@ Result sample_result() {
 
 TEST(Format, AResultReadsBackAsItWasWritten) {
   const Json written = to_json(sample_result());
-  Json again = to_json(result_from_json(Json::parse(to_text(written))));
+  Json again = to_json(document_from_json(Json::parse(to_text(to_json(Document{.results = {sample_result()}})))).results.at(0));
   EXPECT_DOUBLE_EQ(again["steps"][0]["stddev_ns"], written["steps"][0]["stddev_ns"]);
   again["steps"][0]["stddev_ns"] = written["steps"][0]["stddev_ns"];
   EXPECT_EQ(again, written);
@@ -36,7 +36,7 @@ TEST(Format, AStepThatDidNotRunIsAbsentAndLikeErrorsAreCounted) {
 }
 
 TEST(Format, AStepThatOnlyFailedHasNoTimes) {
-  EXPECT_EQ(to_json(Step{.name = "s", .failed = 3}).dump(),
+  EXPECT_EQ(encode(StepEntry({.name = "s", .failed = 3})).dump(),
             R"({"name":"s","side":"client","count":0,"failed":3})");
 }
 

@@ -1,20 +1,19 @@
-#include "traffic/pass_sequence.h"
-
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
-
 #include "base/units.h"
-#include "datapath/cm_connections.h"
 #include "datapath/loops/series.h"
-#include "datapath/protocol.h"
+#include "flow/joining.h"
+#include "traffic/pass_sequence.h"
+
+
 
 namespace rdmascope::traffic {
 namespace {
 
 using datapath::encode_index;
-using datapath::ExistingQps;
+
 using datapath::Mode;
-using datapath::read_numbers;
+
 using datapath::Series;
 
 RC_GTEST_PROP(PassSequence, EachConditionGetsExactlyItsMessages, (bool verifies, bool churns)) {
@@ -27,7 +26,8 @@ RC_GTEST_PROP(PassSequence, EachConditionGetsExactlyItsMessages, (bool verifies,
   std::array<uint64_t, kConditions> sent{};
   PassSequence passes(work, work.duration);
   while (const auto pass = passes.next()) {
-    const Pass heard = pass_from_json(to_json(*pass), work);
+    const auto heard = decode<Pass>(encode(*pass));
+require_fitting(heard, work);
     for (size_t qp = 0; qp < work.qps; ++qp) {
       RC_ASSERT(!verifies || heard.share(qp, work.qps) <= work.slots);
       sent.at(static_cast<size_t>(heard.condition)) += heard.share(qp, work.qps);
@@ -55,19 +55,14 @@ TEST(Server, RefusesAPassThatOutrunsItsSlotsOrItsTime) {
   Options options;
   options.verify = true;
   const Config work(options, Mode::bandwidth);
-  const auto hear = [&](const Pass& pass) { return pass_from_json(to_json(pass), work); };
-  EXPECT_EQ(hear({.messages = work.slots, .duration = 1s}).messages, work.slots);
+  const auto hear = [&](const Pass& pass) { require_fitting(pass, work); };
+EXPECT_NO_THROW(hear({.messages = work.slots, .duration = 1s}));
   EXPECT_THROW(hear({.messages = work.slots + 1, .duration = 1s}), Error);
   EXPECT_THROW(hear({.messages = 1, .duration = 2s}), Error);
   EXPECT_THROW(hear({.condition = Condition::churn, .messages = 1, .duration = 1s}), Error);
 }
 
-TEST(Server, RefusesAListOfAnotherShape) {
-  EXPECT_THAT(read_numbers(Json::parse("[1, 2]"), 2), testing::ElementsAre(1, 2));
-  for (const char* sent : {"[1]", "[1, 2, 3]", "[1, -2]", "[1, \"2\"]", "7", "null"}) {
-    EXPECT_THROW(read_numbers(Json::parse(sent), 2), Error) << sent;
-  }
-}
+
 
 TEST(Server, LendsEachQpOnceAndNoOther) {
   ExistingQps qps({nullptr, nullptr}, Side::server);
@@ -95,8 +90,8 @@ TEST(Workload, MemoryDoesNotGrowWithTheIterations) {
 
 TEST(Series, KeepsTheCountsOfAnIntervalWhoseEndOverflows) {
   Series series(1, 8);
-  series.merge(Json{{"interval_ns", UINT64_MAX}, {"messages", {2, 5}}});
-  EXPECT_EQ(series.describe(1).at("messages"), Json::array({7}));
+  series.merge(result::MessageSeries{UINT64_MAX, {2, 5}});
+  EXPECT_THAT(series.describe(1).messages, testing::ElementsAre(7));
 }
 
 RC_GTEST_PROP(Series, KeepsEveryCountInItsInterval, ()) {
@@ -104,11 +99,11 @@ RC_GTEST_PROP(Series, KeepsEveryCountInItsInterval, ()) {
   std::array halves{Series(10, 8), Series(10, 8)};
   for (const uint64_t time : times) halves.at(time < 100 ? 0 : 1).add(time, time, 1);
   halves[0].merge(halves[1]);
-  const Json described = halves[0].describe(1000);
+  const result::MessageSeries described = halves[0].describe(1000);
   std::vector<uint64_t> expected(7);
   for (const uint64_t time : times) ++expected[time / 160];
-  RC_ASSERT(described["interval_ns"].get<uint64_t>() == 160U);
-  RC_ASSERT(described["messages"].get<std::vector<uint64_t>>() == expected);
+  RC_ASSERT(described.interval_ns == 160U);
+  RC_ASSERT(described.messages == expected);
 }
 
 }  // namespace

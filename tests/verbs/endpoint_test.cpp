@@ -1,7 +1,8 @@
-#include "verbs/endpoint.h"
-
 #include <arpa/inet.h>
 #include <gtest/gtest.h>
+#include "ports/offer.h"
+#include "verbs/endpoint.h"
+
 
 // Tables such as hardware has and Soft-RoCE has not: RoCE v1, holes, several ports, InfiniBand.
 namespace rdmascope::verbs {

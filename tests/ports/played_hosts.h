@@ -1,21 +1,19 @@
 #pragma once
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
-
 #include <deque>
+#include <fmt/format.h>
 #include <future>
 #include <mutex>
 #include <set>
-
+#include "ports/pairing.h"
 #include "wire/socket.h"
-#include "run/port_choice.h"
+
+
 
 // Two hosts whose ports are tables, on cables that are lists, with a real control connection.
 namespace rdmascope::played {
 
-using PortOffer;
-using PortOffers;
 
 inline host::Address address(const std::string& text) {
   return host::Address::parse(text).value_or(host::Address::any(AF_INET));
@@ -121,9 +119,7 @@ struct Hosts {
 
   std::future<ChosenPorts> serve() {
     return std::async(std::launch::async, [this] {
-      const Peer peer{.channel = &to_client,
-                      .may_reach = [](const host::Address& /*target*/) { return false; }};
-      return answer_port_choice(peer, server, &findings, stop);
+      return answer_port_choice(to_client, [](const host::Address& /*target*/) { return false; }, server, &last_choice, stop);
     });
   }
 
@@ -140,7 +136,7 @@ struct Hosts {
   PortSource client = source_for(client_ports, "client");
   PortSource server = source_for(server_ports, "server");
   Json parameters = Json::object();
-  ProbeFindings findings;
+  LastChoice last_choice;
   Stop stop{Interrupt::never()};
   std::pair<Descriptor, Descriptor> ends = wire::socket_pair();
   wire::Channel to_server{std::move(ends.first), "the server", 1min, {}, stop.interrupt()};

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "base/fault_json.h"
 #include "base/text.h"
-#include "wire/frame.h"
-#include "wire/server_handshake.h"
 #include "fuzz/invariant.h"
+#include "wire/frame.h"
+#include "wire/handshake.h"
 
-namespace rdmascope::fuzz::control {
+namespace rdmascope::fuzz::frames {
 
-constexpr rdmascope::wire::MessageLimits kLimits{.bytes = 1024, .depth = 6, .keys = 12};
+constexpr wire::MessageLimits kLimits{.bytes = 1024, .depth = 6, .keys = 12};
 
 inline uint32_t depth_of(const Json& value) {
   if (!value.is_structured()) return 0;
@@ -21,7 +20,7 @@ inline uint32_t depth_of(const Json& value) {
 /// The messages before the first refusal. A `piece` of 0 feeds what the decoder says is missing.
 inline std::vector<Json> decode(std::string_view stream, size_t piece) {
   std::vector<Json> messages;
-  rdmascope::wire::FrameDecoder decoder(kLimits);
+  wire::FrameDecoder decoder(kLimits);
   accepts([&] {
     while (!stream.empty()) {
       require(decoder.missing() > 0 && decoder.missing() <= kLimits.bytes, "missing() is bounded");
@@ -30,7 +29,7 @@ inline std::vector<Json> decode(std::string_view stream, size_t piece) {
       decoder.feed(bytes);
       while (auto message = decoder.next()) {
         require(piece != 0 || decoder.pending().empty(), "missing() stops at a frame's end");
-        messages.push_back(std::move(*message));
+        messages.push_back(std::move(message->body));
       }
     }
   });
@@ -41,17 +40,14 @@ inline void exercise_stream(std::string_view stream) {
   const std::vector<Json> messages = decode(stream, stream.size());
   require(decode(stream, 3) == messages && decode(stream, 0) == messages,
           "where a stream is cut does not matter");
-  rdmascope::wire::Token token{"secret"};
-  rdmascope::wire::ServerHandshake handshake(token);
+  wire::Token token{"secret"};
+  wire::ServerHandshake handshake(token);
   for (const Json& message : messages) {
-    require(message.at("type").is_string(), "a message has a type");
     require(depth_of(message) <= kLimits.depth, "no message nests too deep");
-    accepts([&] { require(handshake.answer(message).has_value(), "nobody guesses the proof"); });
-    try {
-      fault_from_wire(message.at("reason")).headline();
-    } catch (const Json::exception&) {
-      continue;  // The channel reports it as a message that is not as expected.
-    }
+    accepts([&] {
+      require(handshake.answer({message.at("type"), message}).has_value(), "nobody guesses the proof");
+    });
+    accepts([&] { rdmascope::decode<wire::Refusal>(message).reason.headline(); });
   }
 }
 
@@ -60,13 +56,13 @@ inline void exercise(std::string_view bytes) {
   exercise_stream(bytes);
   std::string framed;
   for (const std::string& line : split(bytes, '\n')) {
-    framed += rdmascope::wire::heartbeat_frame().substr(0, 6);
+    framed += wire::heartbeat_frame().substr(0, 6);
     framed += {static_cast<char>(line.size() >> 8), static_cast<char>(line.size())};
     framed += line;
   }
   exercise_stream(framed);
-  const std::string secret = rdmascope::wire::secret_in(bytes);
+  const std::string secret = wire::secret_in(bytes);
   require(trim(secret) == secret, "a token has no white space around it");
 }
 
-}  // namespace rdmascope::fuzz::control
+}  // namespace rdmascope::fuzz::frames

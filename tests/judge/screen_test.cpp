@@ -1,13 +1,13 @@
-#include "mesh/screen.h"
-
 #include <gtest/gtest.h>
-
 #include <random>
 #include <set>
+#include "judge/screen.h"
+#include "judge/simulated_mesh.h"
 
-#include "mesh/simulated_mesh.h"
 
-namespace rdmascope::mesh {
+
+
+namespace rdmascope::judge {
 namespace {
 
 struct SimulatedScreen {
@@ -32,7 +32,7 @@ struct SimulatedScreen {
 
   std::vector<Observation> runs;
   uint32_t rounds = 0;
-  SpeedVerdict verdict;
+  Judgement verdict;
   Blamed blamed;
 };
 
@@ -137,4 +137,4 @@ TEST(Screen, NoiseAloneGetsSomebodyNamedInUnderOneOfAHundred) {
 }
 
 }  // namespace
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope::judge

@@ -1,14 +1,12 @@
-#include "datapath/port_ranking.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+#include "ports/played_hosts.h"
 
-#include "run/played_hosts.h"
+
 
 namespace rdmascope::played {
 namespace {
 
-using PortCandidate;
 
 PortOffers some_ports(int host) {
   PortOffers ports;

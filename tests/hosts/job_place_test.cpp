@@ -1,11 +1,11 @@
-#include "mesh/launcher.h"
-
 #include <fmt/format.h>
 #include <gtest/gtest.h>
-
 #include <map>
+#include "hosts/job_place.h"
 
-namespace rdmascope::mesh {
+
+
+namespace rdmascope {
 namespace {
 
 using Variables = std::map<std::string, std::string>;
@@ -67,4 +67,4 @@ TEST(Launcher, SaysWhatIsMissing) {
 }
 
 }  // namespace
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "mesh/reruns.h"
+#include "rounds/schedule.h"
 
-namespace rdmascope::mesh {
+namespace rdmascope::judge {
 
 using Blamed = std::vector<std::string>;
 /// Of one run of a flow; 0 is a failure.
@@ -52,7 +52,7 @@ inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& 
   return text + (culprit.way == Culprit::Way::from ? " as client" : " as server");
 }
 
-/// A whole mesh with its later looks, at a slow factor of 2.
+/// A whole mesh with its reruns, at a slow factor of 2.
 struct SimulatedMesh {
   SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of)
       : SimulatedMesh(pattern, Layout(host_of), cost_of) {}
@@ -67,19 +67,19 @@ struct SimulatedMesh {
       }
     }
     SpeedJudge judge(seen, layout, 2);
-    take_later_looks(schedule, schedule.rounds(), judge, [&](const std::vector<Flow>& flows) {
+    rerun_suspects(schedule, schedule.rounds(), false, judge, [&](const std::vector<Flow>& flows) {
       ++later_rounds;
       for (const Flow flow : flows) judge.add_rerun(flow, cost_of(flow));
     });
-    verdict = judge.verdict();
+    verdict = judge.judgement();
     for (const Culprit& one : find_broken(seen, layout)) blamed.push_back(text_of(one, host_of));
     for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, host_of));
     std::ranges::sort(blamed);
   }
 
-  SpeedVerdict verdict;
+  Judgement verdict;
   Blamed blamed;  // sorted
   uint32_t later_rounds = 0;
 };
 
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope::judge

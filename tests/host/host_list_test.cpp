@@ -1,11 +1,11 @@
-#include "mesh/host_list.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+#include "agent/allow_list.h"
+#include "host/host_list.h"
 
-#include "mesh/allow_list.h"
 
-namespace rdmascope::mesh {
+
+namespace rdmascope::host {
 namespace {
 
 using HostNames = std::vector<std::string>;
@@ -77,7 +77,7 @@ RC_GTEST_PROP(HostList, ARangeHasEachNumberOnceAndPadded, (uint8_t first, uint8_
 
 TEST(AllowList, AllowsOnlyWhatItNames) {
   const auto allows = [](const std::string& list, const std::string& address) {
-    return AllowList(list, Interrupt::never()).allows(host::Address::parse(address).value());
+    return agent::AllowList(list, Interrupt::never()).allows(host::Address::parse(address).value());
   };
   const std::string list = "192.0.2.128/25,2001:db8::/33,198.51.100.[1-2]";
   for (const char* inside :
@@ -89,9 +89,9 @@ TEST(AllowList, AllowsOnlyWhatItNames) {
     EXPECT_TRUE(allows("any", outside)) << outside;
     EXPECT_FALSE(allows("", outside)) << outside;
   }
-  EXPECT_THROW(AllowList("192.0.2.0/33", Interrupt::never()), Error);
-  EXPECT_THROW(AllowList("192.0.2.0/", Interrupt::never()), Error);
+  EXPECT_THROW(agent::AllowList("192.0.2.0/33", Interrupt::never()), Error);
+  EXPECT_THROW(agent::AllowList("192.0.2.0/", Interrupt::never()), Error);
 }
 
 }  // namespace
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope::host

@@ -1,9 +1,8 @@
-#include "run/port_choice.h"
+
 
 #include <gmock/gmock.h>
+#include "ports/played_hosts.h"
 
-#include "run/played_hosts.h"
-#include "run/port_pairs.h"
 
 namespace rdmascope::played {
 namespace {
@@ -66,7 +65,7 @@ TEST(PortChoice, TheControlConnectionsOwnPairNeedsNoProbe) {
   hosts.connect("10.0.2.1", "10.0.2.2");
   // As --allow-mesh would; a socket pair has no caller's address.
   auto served = std::async(std::launch::async, [&] {
-    return answer_port_choice({&hosts.to_client}, hosts.server, nullptr, hosts.stop);
+    return answer_port_choice(hosts.to_client, {}, hosts.server, nullptr, hosts.stop);
   });
   EXPECT_EQ(pair_of(choose_ports_with(hosts.to_server, hosts.client, hosts.parameters, hosts.stop)),
             "mlx5_2:1 (10.0.2.1) mlx5_2:1 (10.0.2.2)");
@@ -139,15 +138,11 @@ TEST(PortChoice, TheFirstSecretIsNoProof) {
   hosts.add(roce("a:1", "10.0.0.3", 1), roce("a:1", "10.0.0.2", 1), 1);
   auto served = hosts.serve();
   wire::Channel& server = hosts.to_server;
-  server.send(
-      "ports",
-      {{"offers", offers_to_json(hosts.client_ports)}, {"devices", ""}, {"network", "server"}});
-  server.receive("ports", hosts.stop);
-  Json pair = candidate_to_json({});
-  pair["number"] = 1;
-  server.send("probe", {{"pairs", Json::array({pair})}});
-  const Json secret = server.receive("probe", hosts.stop)["pairs"][0]["secret"];
-  server.send("choice", {{"pair", pair}, {"answer", secret}, {"holds", true}});
+  server.send(ClientPorts{.offers = hosts.client_ports, .network = "server"});
+  server.receive<ServerPorts>(hosts.stop);
+  server.send(ProbePairs{{{PortCandidate(), 1}}});
+  const std::string secret = server.receive<ProbeTargets>(hosts.stop).targets.at(0).second;
+  server.send(PortChoice{.holds = true, .answer = secret});
   EXPECT_FALSE(served.get().is_proven);
 }
 
@@ -161,11 +156,13 @@ TEST(PortChoice, PairsEveryRailAndNamesTheDeadPort) {
       pair_ports_with(hosts.to_server, hosts.client, hosts.parameters, hosts.stop);
   served.get();
   std::string pairs;
-  for (const auto& [own, peer] : listed.pairs)
-    pairs += own.substr(own.size() - 3, 1) + peer.substr(peer.size() - 3, 1) + " ";
+  for (const PortPair& pair : listed.pairs) {
+for (const std::string& port : {pair.device, pair.peer_device}) pairs += port[port.size() - 3];
+pairs += " ";
+}
   EXPECT_EQ(pairs, "05 16 30 41 52 63 74 tt ");
   ASSERT_EQ(listed.unpaired.size(), 1U);
-  EXPECT_EQ(listed.unpaired[0].device, "mlx5_2:1");
+  EXPECT_EQ(listed.unpaired.begin()->first, "mlx5_2:1");
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
-#include "run/long_run.h"
-
 #include <gmock/gmock.h>
 #include <malloc.h>
-
-#include "benchmarks/bandwidth/metrics.h"
 #include "datapath/loops/live_counts.h"
+#include "flow/monitor.h"
 #include "result/format.h"
-#include "result/timeline.h"
+
+
+
 
 namespace rdmascope {
 namespace {
@@ -20,30 +19,26 @@ struct BadNight {
       const uint64_t messages = second == 50'000 ? 10 : 1000;
       const auto rate = static_cast<double>(messages);
       timeline.add({second * kSecondNs,
-                    kSecondNs,
-                    kSecondNs,
-                    messages,
-                    rate,
+                    kSecondNs, messages, kSecondNs, rate,
                     rate,
                     5,
                     9,
                     100 + second % 7,
                     {{"client", {{"link_downed", 1}}}}});
       gaps.add(
-          {{"start_ns", second * kSecondNs}, {"length_ns", second == 70'000 ? 999 : second % 100}});
+          {.start_ns = second * kSecondNs, .length_ns = second == 70'000 ? 999 : second % 100});
     }
   }
   result::Result result() const {
     result::Result made;
-    made.details["timeline"] = timeline.describe();
-    gaps.write_into(made, result::kOutages, result::kLongestOutage);
-    gaps.write_into(made, result::kStalls, result::kLongestStall);
+    made.details.timeline = timeline.timeline();
+made.details.outages = made.details.stalls = gaps.listed;
     return made;
   }
 
   uint64_t second = 0;
-  result::Timeline timeline;
-  result::Gaps gaps;
+  TimelineWriter timeline;
+ Gaps gaps;
 };
 
 TEST(LongRun, ADayOfIntervalsTakesNoMoreRoomThanItsFirstHours) {
@@ -56,37 +51,28 @@ TEST(LongRun, ADayOfIntervalsTakesNoMoreRoomThanItsFirstHours) {
   const result::Result day = night.result();
   EXPECT_LT(result::to_text(result::to_json(day)).size(), 400U * 1024);
 
-  const std::vector<result::Interval> rows = result::Timeline::rows_in(day);
-  EXPECT_LE(rows.size(), result::Timeline::kMostRows);
-  result::Interval whole = rows.front();
-  for (const result::Interval& row : std::span(rows).subspan(1)) whole.take_in(row);
-  EXPECT_EQ(whole.length_ns, 86'400 * kSecondNs);
-  EXPECT_EQ(whole.messages, 86'400'000U - 990);
-  EXPECT_NEAR(whole.messages_per_second, (86'400'000.0 - 990) / 86'400, 1e-6);
-  EXPECT_EQ(whole.lowest_messages_per_second, 10);
-  EXPECT_EQ(whole.max_ns, 106U);
-  EXPECT_EQ(whole.counters["client"]["link_downed"], 86'400);
-  EXPECT_EQ(day.count(result::kOutages), 86'400U);
-  EXPECT_EQ(day.count(result::kLongestOutage), 999U);
+  const std::vector<result::TimelineRow>& rows = night.timeline.timeline().rows;
+  EXPECT_LE(rows.size(), TimelineWriter::kMostRows);
+  uint64_t length_ns = 0;
+  uint64_t messages = 0;
+  uint64_t outages = 0;
+  for (result::TimelineRow row : rows) {
+    length_ns += row.length_ns;
+    messages += row.messages;
+    outages += row.counters["client"]["link_downed"];
+    const bool is_slow = row.messages % 1000 != 0;
+    EXPECT_NEAR(row.messages_per_second.value_or(0), 1e9 * row.messages / row.length_ns, 1e-6);
+    EXPECT_EQ(row.lowest_messages_per_second, is_slow ? 10 : 1000);
+    EXPECT_EQ(row.max_ns, 106U);
+  }
+  EXPECT_EQ(length_ns, 86'400 * kSecondNs);
+  EXPECT_EQ(messages, 86'400'000U - 990);
+  EXPECT_EQ(outages, 86'400U);
+  EXPECT_EQ(night.gaps.count, 86'400U);
+  EXPECT_EQ(night.gaps.longest_ns(), 999U);
 }
 
-TEST(LongRun, AttemptsAddUpByTheirTime) {
-  namespace bandwidth = benchmarks::bandwidth;
-  result::Result total{
-      .elapsed_ns = kSecondNs,
-      .metrics = {{"messages", 100}, {"messages_per_second", 100.0}, {"client_cpu_ns", 5}},
-      .counters = {{"client", {{"link_downed", 1}}}},
-      .details = {{"series", 1}, {"client_gpu", 2}}};
-  const result::Result later{
-      .elapsed_ns = 3 * kSecondNs,
-      .metrics = {{"messages", 900}, {"messages_per_second", 300.0}, {"server_cpu_fraction", 0.5}},
-      .counters = {{"client", {{"link_downed", 2}}}}};
-  add_attempt(total, later, bandwidth::kDeclared);
-  EXPECT_EQ(total.elapsed_ns, 4 * kSecondNs);
-  EXPECT_EQ(total.metrics, (Json{{"messages", 1000}, {"messages_per_second", 250.0}}));
-  EXPECT_EQ(total.counters["client"]["link_downed"], 3);
-  EXPECT_EQ(total.details, (Json{{"client_gpu", 2}}));
-}
+
 
 std::vector<uint64_t> stalls_among(const std::vector<uint64_t>& gaps_ms,
                                    const datapath::LiveCounts::Expectation& expectation) {

@@ -1,12 +1,11 @@
-#include "mesh/rails.h"
-
 #include <gmock/gmock.h>
+#include "agent/member.h"
+#include "ports/rails.h"
+#include "ports/simulated_cluster.h"
 
-#include "mesh/member_ports.h"
-#include "mesh/offer_choice.h"
-#include "mesh/simulated_cluster.h"
 
-namespace rdmascope::mesh {
+
+namespace rdmascope {
 namespace {
 
 using testing::AllOf;
@@ -127,9 +126,9 @@ TEST(Rails, APortOfItsOwnIsOnlyWarnedOf) {
 
 TEST(Rails, PortsThatAreDownSlowerOrMissingAreNamed) {
   SimulatedCluster cluster(6, 4, false);
-  for (uint32_t host = 0; host < 6; ++host) cluster.down[host] = {{"never_cabled"}};
+  for (uint32_t host = 0; host < 6; ++host) cluster.down[host] = {{"never_cabled:1"}};
   cluster.hosts[1].pop_back();
-  cluster.down[1].push_back({"mlx5_3"});
+  cluster.down[1].push_back({"mlx5_3:1"});
   cluster.hosts[2][0].line_rate = 100e9;
   cluster.hosts[4].pop_back();
   cluster.discover();
@@ -151,27 +150,27 @@ TEST(Rails, ARecheckFindsAllThatHaveDiedSince) {
   EXPECT_FALSE(rails.is_cut({7, 0}) || rails.is_cut({3, 5}));
 }
 
-Offer offer_at(const std::string& device, const std::string& address, double line_rate) {
+PortOffer offer_at(const std::string& device, const std::string& address, double line_rate) {
   const auto parsed = host::Address::parse(address);
   const bool has_subnet = parsed && !parsed->is_link_local();
-  return {{.port = device, .line_rate = line_rate, .address = parsed},
-          has_subnet ? address.substr(0, address.size() - 1) : ""};
+  return {.port = device, .line_rate = line_rate, .address = parsed,
+          .subnet = has_subnet ? address.substr(0, address.size() - 1) : ""};
 }
 
 /// Three hosts that reach the root from 192.0.2.N, but the first, which is the root's own.
 std::vector<std::string> chosen_on_first_host(
-    const std::function<std::vector<Offer>(std::string)>& offers_of, bool are_named = false) {
-  std::vector<Member> members(3);
+    const std::function<PortOffers(std::string)>& offers_of, bool are_named = false) {
+  std::array<Survey, 3> members;
   for (size_t host = 0; host < 3; ++host) {
     const std::string number = members[host].machine = std::to_string(host + 1);
     members[host].control_address =
         host::Address::parse(host == 0 ? "127.0.0.1" : "192.0.2." + number);
-    members[host].survey.offers = offers_of(number);
+    members[host].offers = offers_of(number);
   }
-  choose_offers(members, are_named);
+  choose_offers(std::array{members.data(), &members[1], &members[2]}, are_named);
   std::vector<std::string> chosen;
-  for (const Offer& offer : members[0].survey.offers)
-    chosen.push_back(offer.device() + " " + offer.address());
+  for (const PortOffer& offer : members[0].offers)
+    chosen.push_back(offer.device() + " " + offer.dialled_at());
   return chosen;
 }
 
@@ -198,9 +197,9 @@ TEST(OfferChoice, APortTakesTheAddressThatTheOthersGoWith) {
 }
 
 TEST(MemberPorts, TooFewCpusAreWarnedOf) {
-  EXPECT_THAT(too_few_cpus_warning(1, 8), HasSubstr("srun --cpus-per-task 8"));
-  EXPECT_EQ(too_few_cpus_warning(8, 8), "");
+  EXPECT_THAT(agent::too_few_cpus_warning(1, 8), HasSubstr("srun --cpus-per-task 8"));
+  EXPECT_EQ(agent::too_few_cpus_warning(8, 8), "");
 }
 
 }  // namespace
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope

@@ -1,16 +1,15 @@
-#include "mesh/speed_judge.h"
-
-#include <gtest/gtest.h>
-
 #include <array>
 #include <cmath>
+#include <gtest/gtest.h>
 #include <map>
 #include <random>
 #include <set>
+#include "judge/simulated_mesh.h"
 
-#include "mesh/simulated_mesh.h"
 
-namespace rdmascope::mesh {
+
+
+namespace rdmascope::judge {
 namespace {
 
 /// What a seed decides: the hosts that are planted, and the noise on every run of a flow.
@@ -172,4 +171,4 @@ TEST(SpeedJudge, ASlowHostOfManyCostsOneMorePassAndOneRound) {
 }
 
 }  // namespace
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope::judge

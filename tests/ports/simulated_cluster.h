@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
-
 #include <map>
+#include "judge/findings.h"
 
-#include "mesh/findings.h"
-#include "mesh/membership.h"
-#include "mesh/rails.h"
 
-namespace rdmascope::mesh {
+
+namespace rdmascope {
 
 /// Hosts, their ports, and the switches that the cables lead to.
 class SimulatedCluster {
@@ -38,13 +36,11 @@ class SimulatedCluster {
     const Membership membership(members(), true);
     ports_.clear();
     for (uint32_t endpoint = 0; endpoint < membership.endpoints.size(); ++endpoint) {
-      const Offer& offer = membership.offer_of(endpoint);
-      ports_.push_back(
-          {membership.host_of[endpoint], offer.port.fabric, offer.subnet, offer.device()});
+      ports_.push_back(membership.offer_of(endpoint));
     }
     Rails rails = discover_rails(ports_, prober(), 5s);
     findings.clear();
-    for (const Finding& finding : find_faults_of_the_setup(membership, rails, result))
+    for (const result::Finding& finding : judge::find_faults_of_the_setup(membership, rails, result))
       findings.push_back(finding.fault.message);
     return rails;
   }
@@ -53,7 +49,7 @@ class SimulatedCluster {
   }
 
   std::vector<std::vector<Port>> hosts;
-  std::map<uint32_t, std::vector<DownPort>> down;
+  std::map<uint32_t, PortOffers> down;
   /// Whether routes lead from each subnet to the others.
   bool is_routed = false;
   std::vector<std::string> findings;
@@ -65,12 +61,11 @@ class SimulatedCluster {
   std::vector<Member> members() {
     std::vector<Member> all(hosts.size());
     for (uint32_t host = 0; host < hosts.size(); ++host) {
-      all[host].machine = all[host].host = fmt::format("node{}", host);
+      all[host].survey.machine = all[host].host = fmt::format("node{}", host);
       all[host].survey.down = down[host];
       for (const Port& port : hosts[host]) {
         all[host].survey.offers.push_back(
-            {{.port = port.device, .fabric = port.fabric, .line_rate = port.line_rate},
-             port.subnet});
+            {.port = port.device + ":1", .fabric = port.fabric, .line_rate = port.line_rate, .subnet = port.subnet});
       }
     }
     return all;
@@ -78,11 +73,11 @@ class SimulatedCluster {
 
   const Port& port_of(uint32_t endpoint) const {
     const std::vector<Port>& ports = hosts[ports_[endpoint].host];
-    return *std::ranges::find(ports, ports_[endpoint].device, &Port::device);
+    return *std::ranges::find(ports, ports_[endpoint].device(), &Port::device);
   }
 
   RunProbes prober() {
-    return [this](const std::vector<Probe>& probes, Duration wait) {
+    return [this](const std::vector<PairToProbe>& probes, Duration wait) {
       ++probe_rounds;
       std::vector<ProbeOutcome> outcomes;
       std::map<uint32_t, size_t> load;
@@ -100,7 +95,7 @@ class SimulatedCluster {
     };
   }
 
-  std::vector<RailPort> ports_;
+  PortOffers ports_;
 };
 
-}  // namespace rdmascope::mesh
+}  // namespace rdmascope

@@ -1,0 +1,37 @@
+#include "judge/expectation.h"
+
+#include <gmock/gmock.h>
+
+#include "benchmarks/bandwidth/bandwidth.h"
+#include "benchmarks/bandwidth/metrics.h"
+
+namespace rdmascope::judge {
+namespace {
+
+/// Whether exactly this value is what the text stands for.
+bool reads_as(const Metric& metric, const std::string& text, double value) {
+  const Expectation expectation(std::string(metric.name) + " == " + text,
+                                benchmarks::bandwidth::kBenchmark);
+  result::BoundTally tally = expectation.start_tally();
+  expectation.count({0, 1, value}, tally);
+  return tally.unmet.empty();
+}
+
+TEST(BoundAmount, ReadsBitsAndBytesAlikeForEitherFigure) {
+  for (const char* text : {"400Gb/s", "400 Gbps", "400Gbit/s", "0.4Tb/s", "50GB/s", "50000MB/s"}) {
+    EXPECT_TRUE(reads_as(benchmarks::bandwidth::kBitsPerSecond, text, 400e9)) << text;
+    EXPECT_TRUE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 50e9)) << text;
+EXPECT_FALSE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 400e9)) << text;
+  }
+  EXPECT_THROW(reads_as(benchmarks::bandwidth::kBitsPerSecond, "400gb/s", 0), Error);
+  EXPECT_THROW(reads_as(benchmarks::bandwidth::kBitsPerSecond, "400G", 0), Error);
+}
+
+TEST(BoundAmount, APercentageIsExactlyItsFraction) {
+  for (int percent = 0; percent <= 100; ++percent) {
+    EXPECT_TRUE(reads_as(benchmarks::bandwidth::kLinkFraction, std::to_string(percent) + "%", percent / 100.0));
+  }
+}
+
+}  // namespace
+}  // namespace rdmascope::judge
