@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <string_view>
+
 #include "bare_loops.h"
 #include "base/clock.h"
 #include "datapath/region.h"
@@ -13,7 +14,6 @@
 #include "verbs/device.h"
 #include "verbs/endpoint.h"
 #include "verbs/queue_pair.h"
-
 
 namespace {
 

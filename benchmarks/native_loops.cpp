@@ -5,11 +5,11 @@
 
 #include <cstdio>
 #include <string_view>
+
 #include "bare_loops.h"
 #include "base/units.h"
 #include "datapath/loops/bandwidth_worker.h"
 #include "flow/progress.h"
-
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
 #include "ports/rails.h"
-#include "result/merge.h"
+#include "result/result.h"
 
 namespace rdmascope::agent {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <csignal>
-
 #include "agent/server.h"
 #include "catalog/schemas.h"
 #include "diagnosis/explain.h"

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <list>
 
-#include "agent/allow_list.h"
+#include "agent/admission.h"
 #include "agent/orders.h"
 #include "agent/round.h"
 #include "flow/run.h"

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth.h"
 #include "benchmarks/list.h"
 #include "diagnosis/explain.h"
 #include "flow/servers.h"
@@ -37,7 +37,33 @@ class FlowGroup {
   }
 
  private:
-  void run(size_t index, const std::stop_token& joined);
+  void run(size_t index, const std::stop_token& joined) {
+    name_flow_thread();
+    bool was_ready = false;
+    try {
+      // Joining a flow that still runs ends them all.
+      const std::stop_callback end_flows(joined, [this] { interrupt_.raise(SIGTERM); });
+      const Stop stop(interrupt_);
+      results_[index] = flows_[index](interrupt_, [&] {
+        was_ready = true;
+        increment(ready_);
+        // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
+        while (!stop.wait_for(started_.get(), Deadline::after(1min))) continue;
+      });
+    } catch (const std::exception&) {
+      Fault fault = current_fault();
+      fault.side = "client";
+      if (fault.step.empty()) fault = control_fault(fault);
+      results_[index].result.add_error(diagnosis::explain(std::move(fault)));
+    }
+    if (!was_ready) {
+      if (!results_[index].result.errors.empty())
+        set_up_faults_[index] = results_[index].result.errors.front();
+      increment(ready_);
+    }
+    increment(finished_);
+  }
+
   void increment(std::atomic<size_t>& count) {
     ++count;
     raise_event(counted_.get());
@@ -59,33 +85,6 @@ class FlowGroup {
   std::atomic<size_t> finished_ = 0;
   std::vector<std::jthread> threads_;  // last, so that they are joined first
 };
-
-void FlowGroup::run(size_t index, const std::stop_token& joined) {
-  name_flow_thread();
-  bool was_ready = false;
-  try {
-    // Joining a flow that still runs ends them all.
-    const std::stop_callback end_flows(joined, [this] { interrupt_.raise(SIGTERM); });
-    const Stop stop(interrupt_);
-    results_[index] = flows_[index](interrupt_, [&] {
-      was_ready = true;
-      increment(ready_);
-      // The root's heartbeat bounds this: when it ends, the agent interrupts its flows.
-      while (!stop.wait_for(started_.get(), Deadline::after(1min))) continue;
-    });
-  } catch (const std::exception&) {
-    Fault fault = current_fault();
-    fault.side = "client";
-    if (fault.step.empty()) fault = control_fault(fault);
-    results_[index].result.add_error(diagnosis::explain(std::move(fault)));
-  }
-  if (!was_ready) {
-    if (!results_[index].result.errors.empty())
-      set_up_faults_[index] = results_[index].result.errors.front();
-    increment(ready_);
-  }
-  increment(finished_);
-}
 
 }  // namespace
 

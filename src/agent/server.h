@@ -1,7 +1,6 @@
 #pragma once
 
-#include "agent/allow_list.h"
-#include "agent/limits.h"
+#include "agent/admission.h"
 #include "wire/listener.h"
 
 namespace rdmascope::agent {
@@ -25,19 +24,6 @@ struct ServerConfig {
 /// thread. Under `once` it returns whether every run went well. On a signal it lets the sessions
 /// report, and throws.
 bool serve(Descriptor listener, const ServerConfig& config, const Interrupt& interrupt);
-
-/// All that a session's process does: it ends the handshake and serves the requests until the
-/// client leaves. Gives whether they all went well. As a mesh's member it takes the clients of its
-/// flows from `handover`, so that they need no port but the server's, and no process of their own.
-bool serve_client(wire::AcceptedClient client, const ServerConfig& config,
-                  const UsageTable& usage_table, Usage& usage, Descriptor handover);
-
-/// What goes with the socket of such a client.
-struct HandedOver {
-  std::string name;
-  Duration timeout{};
-  FIELDS(name, timeout)
-};
 
 // A command starts servers for itself with `rdmascope serve --launched`, over its standard streams:
 //

@@ -5,10 +5,9 @@
 #include <cctype>
 
 #include "app/command_list.h"
-#include "base/text.h"
 #include "doctor/doctor.h"
 #include "judge/verdict.h"
-#include "report/live_output.h"
+#include "report/output.h"
 
 namespace rdmascope::app {
 namespace {

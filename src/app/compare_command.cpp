@@ -10,7 +10,7 @@
 #include "report/formats.h"
 #include "report/output.h"
 #include "report/views.h"
-#include "result/format.h"
+#include "result/document.h"
 
 namespace rdmascope::app {
 namespace {

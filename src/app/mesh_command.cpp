@@ -7,7 +7,6 @@
 #include "catalog/schemas.h"
 #include "host/process.h"
 #include "hosts/ranks.h"
-#include "report/live_output.h"
 #include "wire/socket.h"
 
 namespace rdmascope::app {
@@ -140,7 +139,7 @@ int lead_servers(MeshRequest request, const Invocation& invocation) {
   return execute({.runs = {request.run}}, request.output, invocation);
 }
 
-Place find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
+JobPlace find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
   const auto variable = [](const char* name) -> std::string {
     const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread runs yet
     return value == nullptr ? "" : value;
@@ -153,7 +152,7 @@ Place find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
 
 int join_launched_job(MeshRequest request, const Invocation& invocation) {
   const MeshJob& job = request.run.mesh_jobs[0];
-  const Place place = find_own_place(request, invocation.interrupt);
+  const JobPlace place = find_own_place(request, invocation.interrupt);
   const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
                                                   request.command.port.value_or(kMeshRootPort));
   const agent::MemberSettings settings{.server = {.local_parameters = job.local_parameters},

@@ -6,12 +6,11 @@
 #include <map>
 
 #include "app/command_list.h"
-#include "base/text.h"
 #include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/output.h"
 #include "report/views.h"
-#include "result/format.h"
+#include "result/document.h"
 
 namespace rdmascope::app {
 namespace {

@@ -7,9 +7,7 @@
 #include "app/plan/built_in.h"
 #include "app/plan/plan.h"
 #include "base/units.h"
-#include "benchmarks/list.h"
 #include "host/files.h"
-#include "report/live_output.h"
 #include "report/views.h"
 
 namespace rdmascope::app {

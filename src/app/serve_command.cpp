@@ -1,18 +1,17 @@
-#include <filesystem>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include <filesystem>
+
 #include "agent/server.h"
 #include "app/command_list.h"
 #include "base/text.h"
 #include "diagnosis/explain.h"
-#include "doctor/doctor.h"
-#include "host/interfaces.h"
+#include "host/network.h"
 #include "judge/verdict.h"
 #include "report/views.h"
 #include "verbs/handles.h"
 #include "wire/socket.h"
-
-
 
 namespace rdmascope::app {
 namespace {
@@ -139,7 +138,8 @@ int run_serve(const Invocation& invocation) {
                               : wire::listen_everywhere(options.port, SOMAXCONN);
   if (!options.quiet) announce(options, allowed, wire::port_of(listener));
   try {
-    return agent::serve(std::move(listener), config, invocation.interrupt) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return agent::serve(std::move(listener), config, invocation.interrupt) ? EXIT_SUCCESS
+                                                                           : EXIT_FAILURE;
   } catch (const Error& error) {
     if (error.fault().kind != FaultKind::interrupted) throw;
     return judge::exit_code_of(error.fault(), invocation.interrupt);

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <fstream>
 #include <limits>
-#include <string>
 #include <thread>
 
 #include "base/deadline.h"

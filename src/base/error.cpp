@@ -20,8 +20,6 @@ void Fault::after_decoding() {
   is_relayed = true;
 }
 
-Error::Error(Fault fault) : fault_(std::move(fault)), headline_(fault_.headline()) {}
-
 Fault call_fault(std::string message, Call call, int error_number) {
   return {.kind = error_number == EOPNOTSUPP ? FaultKind::unsupported : FaultKind::failed,
           .message = std::move(message),

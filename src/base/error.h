@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.h"
+#include "base/json.h"
 
 namespace rdmascope {
 
@@ -115,7 +115,7 @@ struct Fault {
 /// The program's one exception. Set-up throws it; measured loops count instead.
 class Error : public std::exception {
  public:
-  explicit Error(Fault fault);
+  explicit Error(Fault fault) : fault_(std::move(fault)), headline_(fault_.headline()) {}
   const Fault& fault() const { return fault_; }
   const char* what() const noexcept override { return headline_.c_str(); }
 

@@ -7,7 +7,6 @@
 #include <limits>
 #include <span>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 namespace rdmascope {

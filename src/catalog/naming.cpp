@@ -129,7 +129,7 @@ void add_telling_keys(Results results, std::span<const std::string> candidates,
   }
 }
 
-std::string what_was_found(const result::Check& check) {
+std::string what_was_found(const result::PlanCheck& check) {
   if (check.worst) return figure_text(unit_of(check.metric.value_or("")), *check.worst);
   return check.wanted ? fmt::format("{} of {}", check.measured.value_or(0), *check.wanted) : "";
 }

@@ -47,7 +47,7 @@ std::string figure_name(const result::Figure& figure);
 std::string figure_text(Unit unit, double value);
 
 /// What a check found: its worst value, or how many results of those that it wanted.
-std::string what_was_found(const result::Check& check);
+std::string what_was_found(const result::PlanCheck& check);
 /// "round_trip p50 went from 2.00 µs to 32.0 µs (new/old 16.0)"
 std::string change_text(const result::FigureComparison& entry);
 /// Fine enough to tell on which side of a threshold it lies.

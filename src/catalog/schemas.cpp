@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "benchmarks/check/metrics.h"
+#include "benchmarks/check.h"
 #include "benchmarks/list.h"
 #include "doctor/doctor.h"
 

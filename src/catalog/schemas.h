@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flow/benchmark.h"
-#include "result/schema.h"
+#include "result/point.h"
 
 namespace rdmascope {
 

@@ -1,6 +1,6 @@
 #include "cm/dialer.h"
 
-#include "cm/faults.h"
+#include "cm/events.h"
 
 namespace rdmascope::cm {
 

@@ -56,7 +56,7 @@ class QpSupplier {
   virtual std::string_view private_data(size_t /*slot*/) { return {}; }
   /// The peer's request, before create(), or its reply. The passive side's slots count in the
   /// order of arrival, which need not be the active side's.
-  virtual void heard(size_t /*slot*/, const Event& /*event*/) {}
+  virtual void on_event(size_t /*slot*/, const Event& /*event*/) {}
 };
 
 /// RC queue pairs that carry nothing, on one PD and one CQ.

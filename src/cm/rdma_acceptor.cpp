@@ -1,7 +1,7 @@
 #include "cm/rdma_acceptor.h"
 
 #include "base/units.h"
-#include "cm/faults.h"
+#include "cm/events.h"
 
 namespace rdmascope::cm {
 
@@ -90,7 +90,7 @@ void RdmaAcceptor::accept(Connection& connection, const Event& request) {
                                                       ? trace_name_of(request.param.conn)
                                                       : ntohs(rdma_get_dst_port(request.id)));
   }
-  calls_.supplier().heard(connection.slot, request);
+  calls_.supplier().on_event(connection.slot, request);
   calls_.create_qp(connection);
   calls_.initialise_qp(connection);
   uint8_t read_depth = 0;

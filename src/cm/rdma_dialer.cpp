@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cm/faults.h"
+#include "cm/events.h"
 #include "verbs/newer_calls.h"
 
 namespace rdmascope::cm {
@@ -156,13 +156,13 @@ void RdmaDialer::react(Connection& connection, const Event& event) {
     case Action::retry_step: retry(connection, event); break;
     case Action::finish_step:
       if (next == State::established) {
-        calls_.supplier().heard(slot, event);
+        calls_.supplier().on_event(slot, event);
         calls_.supplier().connected(slot);
       }
       finish_step(slot, event.stamp);
       break;
     case Action::finish_handshake:
-      calls_.supplier().heard(slot, event);
+      calls_.supplier().on_event(slot, event);
       calls_.start_qp(connection,
                       std::min(calls_.settings().read_depth, event.param.conn.initiator_depth));
       finish_step(slot, recorder().time(Step::establish, connection.serial, "rdma_establish", [&] {

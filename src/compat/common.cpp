@@ -2,13 +2,35 @@
 
 #include <fmt/format.h>
 
-#include "host/interfaces.h"
+#include "host/network.h"
 #include "host/sysfs.h"
 #include "judge/verdict.h"
 #include "report/output.h"
 #include "rounds/runner.h"
+#include "wire/socket.h"
 
 namespace rdmascope::compat {
+
+bool shows(const Descriptor& socket, short events) {
+  pollfd watched{socket.get(), events, 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
+void Callers::take_speakers(std::vector<Descriptor>& spoken, const Stop& stop) {
+  constexpr size_t kMostSilent = 64;
+  if (stop.wait_for(listener_.get(), Deadline::after(silent_.empty() ? 20ms : 2ms))) {
+    if (Descriptor socket = wire::accept_from(listener_)) silent_.push_back(std::move(socket));
+  }
+  if (silent_.size() > wanted_ + kMostSilent) silent_.erase(silent_.begin());
+  std::erase_if(silent_, [&](Descriptor& socket) {
+    char first = 0;
+    const ssize_t count = recv(socket.get(), &first, 1, MSG_PEEK);
+    if (count < 0) return errno != EAGAIN;
+    if (count > 0 && may_start_with_(first) && spoken.size() < wanted_)
+      spoken.push_back(std::move(socket));
+    return true;
+  });
+}
 
 void SharedFlags::describe_addresses(options::Table& table, const char* port_help) {
   table
@@ -87,8 +109,8 @@ host::Address listening_address(const std::string& bind, Duration timeout, const
   return address.is_loopback() ? endpoint.cm_address() : address;
 }
 
-Route route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
-               const Stop& stop, const std::string& device, int family) {
+CmAddresses route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
+                     const Stop& stop, const std::string& device, int family) {
   verbs::PortOptions port{.device = device};
   if (!bind.empty()) {
     const host::Address bound = address_of(bind, timeout, stop, family);

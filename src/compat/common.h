@@ -1,12 +1,49 @@
 #pragma once
 
+#include <vector>
+
+#include "base/stop.h"
 #include "cm/acceptor.h"
 #include "flow/session.h"
 #include "options/command.h"
 #include "result/document.h"
 
-// What the stand-ins share. Their peers have no control channel, so each end keeps its own result.
+// The stand-ins: an old tool's flags, output and wire, over this program's engines.
+
+// Their peers have no control channel, so each end keeps its own result.
+
 namespace rdmascope::compat {
+
+namespace cmtime {
+Command command();
+}
+namespace ucmatose {
+/// The tool goes by two names, ucmatose and cmatose.
+Command command(std::string name);
+}  // namespace ucmatose
+Command resource_lat_command();
+/// ib_write_bw and its seven siblings.
+std::vector<Command> perftest_commands();
+
+/// Whether poll() gives one of `events` for the socket at this moment.
+bool shows(const Descriptor& socket, short events);
+
+/// The connections that come to a listener of an old tool's wire. One that hangs up, stays silent
+/// or starts with a byte that the wire does not, as a port scanner would, holds no peer up.
+class Callers {
+ public:
+  Callers(const Descriptor& listener, size_t wanted, bool (*may_start_with)(char))
+      : listener_(listener), wanted_(wanted), may_start_with_(may_start_with) {}
+
+  /// Waits a few milliseconds, and adds those that have spoken until there are enough.
+  void take_speakers(std::vector<Descriptor>& spoken, const Stop& stop);
+
+ private:
+  const Descriptor& listener_;
+  size_t wanted_;
+  bool (*may_start_with_)(char);
+  std::vector<Descriptor> silent_;
+};
 
 constexpr uint16_t kOldPort = 7471;
 /// The kernel lowers it to its own limit.
@@ -45,15 +82,15 @@ host::Address address_of(const std::string& name, Duration timeout, const Stop& 
 /// Throws, with the reason, if no RDMA port could be reached through it.
 host::Address listening_address(const std::string& bind, Duration timeout, const Stop& stop);
 
-struct Route {
+struct CmAddresses {
   host::Address source;
   host::Address destination;
 };
 
 /// How a client reaches `server` by RDMA, from `bind` and `device` if they are given. A loopback
 /// server stands for this host's own port. Throws with the reason if no RDMA port leads there.
-Route route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
-               const Stop& stop, const std::string& device = "", int family = AF_INET);
+CmAddresses route_to(const host::HostAndPort& server, const std::string& bind, Duration timeout,
+                     const Stop& stop, const std::string& device = "", int family = AF_INET);
 
 /// Whether a connection was refused because its server does not listen yet.
 bool found_no_listener(const cm::StepRecorder& recorder);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include <string>
 #include <vector>
 
 #include "base/deadline.h"
-#include "verbs/handles.h"
+#include "base/error.h"
 
 namespace rdmascope::datapath {
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "base/units.h"
-#include "verbs/efa.h"
 #include "verbs/newer_calls.h"
 #include "verbs/queue_pair.h"
 

@@ -30,10 +30,6 @@ void post_beside_window(ibv_qp& qp, uint32_t qp_index, ibv_wr_opcode opcode, ibv
                  opcode == IBV_WR_RDMA_READ ? "post a READ" : "post a WRITE", "ibv_post_send");
 }
 
-FlowControl::FlowControl(ibv_qp& qp, uint32_t qp_index, const Slots& words,
-                         const Destination& peers_count)
-    : qp_(&qp), qp_index_(qp_index), words_(words), peers_count_(peers_count) {}
-
 void FlowControl::grant(uint32_t messages) {
   granted_ += messages;
   __atomic_store_n(word_at(words_.first), sealed(granted_), __ATOMIC_RELEASE);

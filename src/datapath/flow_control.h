@@ -19,7 +19,8 @@ class FlowControl {
   static constexpr uint64_t kBytes = 128;
 
   /// `words` allow remote reads and writes. The QP has a slot to spare for the READ.
-  FlowControl(ibv_qp& qp, uint32_t qp_index, const Slots& words, const Destination& peers_count);
+  FlowControl(ibv_qp& qp, uint32_t qp_index, const Slots& words, const Destination& peers_count)
+      : qp_(&qp), qp_index_(qp_index), words_(words), peers_count_(peers_count) {}
 
   /// Lets the peer send so many more. Call it once their receives are sure to be there.
   void grant(uint32_t messages);

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "datapath/workload_options.h"
+#include "datapath/workload.h"
 
 namespace rdmascope::datapath {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "datapath/operation.h"
+#include "datapath/transport.h"
 
 namespace rdmascope::datapath {
 

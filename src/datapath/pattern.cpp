@@ -66,12 +66,12 @@ std::optional<Difference> compare_pattern(std::span<const std::byte> bytes,
 void Verifier::fill(std::span<std::byte> bytes, const MessageId& message) {
   fill_pattern(staging_.empty() ? bytes : staging_, message);
   if (!staging_.empty())
-    memory_->copy(memory::Direction::into_buffer, bytes.data(), staging_.data(), bytes.size());
+    memory_->copy(memory::CopyDirection::into_buffer, bytes.data(), staging_.data(), bytes.size());
 }
 
 std::span<const std::byte> Verifier::readable(std::span<const std::byte> bytes) {
   if (staging_.empty()) return bytes;
-  memory_->copy(memory::Direction::out_of_buffer, staging_.data(), bytes.data(), bytes.size());
+  memory_->copy(memory::CopyDirection::out_of_buffer, staging_.data(), bytes.data(), bytes.size());
   return {staging_.data(), bytes.size()};
 }
 

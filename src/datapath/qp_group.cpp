@@ -7,7 +7,8 @@
 
 #include "datapath/completion_fault.h"
 #include "host/threads.h"
-#include "memory/scatter.h"
+#include "memory/buffer.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
 
@@ -60,12 +61,11 @@ void QpGroup::clear_target(const QpState& qp) const {
   const Workload& work = setting_.work;
   constexpr uint64_t kZero = 0;
   if (target_ && work.is_atomic())
-    work.asked.memory.copy(memory::Direction::into_buffer, qp.target.first, &kZero, sizeof kZero);
+    work.asked.memory.copy(memory::CopyDirection::into_buffer, qp.target.first, &kZero,
+                           sizeof kZero);
   if (target_ && work.uses_marker())
     qp.target.first[work.size_from(other(setting_.side)) - 1] = std::byte{0};
 }
-
-uint32_t QpGroup::send_slots() const { return setting_.work.send_slots(setting_.side); }
 
 void QpGroup::make_regions() {
   const Workload& work = setting_.work;

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <array>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
 #include "datapath/completion_queues.h"
 #include "datapath/flow_control.h"
 #include "datapath/receive_queue.h"
 #include "datapath/region.h"
 #include "datapath/sender.h"
 #include "datapath/workload.h"
-#include "verbs/queue_pair.h"
+#include "verbs/device.h"
 
 namespace rdmascope::datapath {
 
@@ -116,7 +122,7 @@ class QpGroup {
   Walk walk_through(const WorkingSet& set, const QpState& qp) const;
   void make_qps(uint32_t shared_depth);
   void make_receive_queues(uint32_t shared_depth);
-  uint32_t send_slots() const;
+  uint32_t send_slots() const { return setting_.work.send_slots(setting_.side); }
   QpState& qp_numbered(uint32_t qp_number);
 
   Setting setting_;
@@ -133,6 +139,54 @@ class QpGroup {
   std::vector<QpState> qps_;
   /// With an SRQ and several QPs, only its QP's number tells whose a receive is.
   std::vector<std::pair<uint32_t, QpState*>> by_number_;
+};
+
+/// A run's groups, one for each thread.
+struct QpGroups {
+  uint32_t inline_bytes = 0;
+  std::vector<std::unique_ptr<QpGroup>> by_thread;
+  /// Until then packets of their last run may be on their way, and would find the same QP numbers.
+  Deadline in_flight = Deadline::after(0s);
+};
+
+/// A device with its PD. Where it outlives its runs, as in a mesh, a run leaves its memory and
+/// queues here for the next one like it. All members are thread-safe.
+class OpenDevice {
+ public:
+  explicit OpenDevice(const std::string& name)
+      : device_(name), pd_(verbs::allocate_pd(device_.context())) {}
+
+  const verbs::Device& device() const { return device_; }
+  ibv_pd& pd() const { return *pd_; }
+
+  /// Those that a run of this side and shape has left; without any, none. Another shape's go, so
+  /// that a sweep does not pile up memory.
+  QpGroups take(Side side, const std::string& shape) {
+    const std::lock_guard lock(mutex_);
+    Idle& idle = idle_.at(static_cast<size_t>(side));
+    if (idle.shape != shape) idle = {shape, {}};
+    if (idle.runs.empty()) return {};
+    QpGroups groups = std::move(idle.runs.front());
+    idle.runs.erase(idle.runs.begin());
+    return groups.in_flight.expired() ? std::move(groups) : QpGroups();
+  }
+
+  void leave(Side side, const std::string& shape, QpGroups groups) {
+    const std::lock_guard lock(mutex_);
+    Idle& idle = idle_.at(static_cast<size_t>(side));
+    if (idle.shape == shape) idle.runs.push_back(std::move(groups));
+  }
+
+ private:
+  struct Idle {
+    std::string shape;
+    std::vector<QpGroups> runs;
+  };
+
+  verbs::Device device_;
+  verbs::Pd pd_;
+  std::mutex mutex_;
+  std::array<Idle, 2> idle_;
 };
 
 }  // namespace rdmascope::datapath

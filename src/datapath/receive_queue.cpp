@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "datapath/work_id.h"
+#include "datapath/completion_queues.h"
 
 namespace rdmascope::datapath {
 

@@ -4,9 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "datapath/slots.h"
+#include "datapath/region.h"
 #include "datapath/walk.h"
-#include "verbs/handles.h"
 
 namespace rdmascope::datapath {
 

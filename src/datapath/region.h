@@ -1,11 +1,22 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <vector>
 
-#include "datapath/slots.h"
 #include "memory/buffer.h"
 
 namespace rdmascope::datapath {
+
+/// Evenly spaced places for messages, in registered memory.
+struct Slots {
+  std::byte* first = nullptr;
+  uint64_t stride = 0;
+  uint32_t key = 0;
+
+  std::byte* at(uint64_t slot) const { return first + slot * stride; }
+  uint64_t address(uint64_t slot) const { return reinterpret_cast<uintptr_t>(at(slot)); }
+};
 
 /// A buffer and its registration, as one memory region or as `parts` of equal size.
 class Region {

@@ -62,8 +62,6 @@ void PortAddress::after_decoding() {
   first_psn &= kPsnMask;
 }
 
-int PortAddress::family() const { return verbs::Gid{.value = gid}.address().family(); }
-
 Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
              const verbs::PathOptions& path, const Transport& transport)
     : transport_(transport),

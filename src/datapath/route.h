@@ -2,6 +2,7 @@
 
 #include "datapath/transport.h"
 #include "verbs/endpoint.h"
+#include "verbs/fabric_options.h"
 
 // Joining queue pairs without rdma_cm. Each end makes a PortAddress and sends it, with
 // its QPs' numbers, to the other. Each then joins its QPs, and neither sends before both have.
@@ -38,7 +39,7 @@ struct PortAddress {
   static PortAddress of(const verbs::Endpoint& endpoint);
 
   /// AF_INET for a GID that holds an IPv4 address, else AF_INET6.
-  int family() const;
+  int family() const { return verbs::Gid{.value = gid}.address().family(); }
 };
 
 /// The way from a port of this host to one of the peer's.

@@ -8,7 +8,6 @@
 #include <filesystem>
 
 #include "base/units.h"
-#include "host/cgroup.h"
 #include "host/facts.h"
 #include "host/limits.h"
 

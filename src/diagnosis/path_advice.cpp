@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "host/arp.h"
+#include "host/network.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::diagnosis {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "doctor/check.h"
+#include "doctor/doctor.h"
 #include "flow/joining.h"
 
 namespace rdmascope::doctor {

@@ -6,10 +6,9 @@
 #include <set>
 
 #include "base/units.h"
-#include "doctor/check.h"
-#include "host/pcie.h"
+#include "doctor/doctor.h"
+#include "host/pci.h"
 #include "memory/gpu_choice.h"
-#include "memory/gpu_survey.h"
 
 namespace rdmascope::doctor {
 namespace {

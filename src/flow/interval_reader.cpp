@@ -2,12 +2,10 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "ports/open_port.h"
 
 namespace rdmascope {
-
-IntervalReader::IntervalReader(const Schedule& schedule, std::function<void(const Sample&)> take)
-    : schedule_(schedule), take_(std::move(take)), thread_([this] { run(); }) {}
 
 void IntervalReader::follow(std::shared_ptr<WorkerCounts> counts, const verbs::Port& port,
                             Duration planned) {

@@ -33,7 +33,9 @@ class IntervalReader {
     FIELDS(period, phase)
   };
 
-  IntervalReader(const Schedule& schedule, std::function<void(const Sample&)> take);
+  IntervalReader(const Schedule& schedule, std::function<void(const Sample&)> take)
+      : schedule_(schedule), take_(std::move(take)), thread_([this] { run(); }) {}
+
   ~IntervalReader() { finish(); }
 
   /// These take the place of any earlier ones, whose workers have ended. An interval that ends

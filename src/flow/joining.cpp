@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "cm/faults.h"
+#include "cm/events.h"
 #include "cm/policies.h"
 
 namespace rdmascope {
@@ -33,10 +33,6 @@ struct WorkloadInForce {
 };
 
 }  // namespace
-
-PortDescription describe_port(const verbs::Endpoint& endpoint) {
-  return {datapath::PortAddress::of(endpoint), endpoint.address};
-}
 
 ExchangedPorts exchange_ports(Session& session, size_t peer,
                               const std::function<void(const verbs::Endpoint&)>& require_fit) {
@@ -126,7 +122,7 @@ std::string_view ExistingQps::private_data(size_t slot) {
   return private_data_;
 }
 
-void ExistingQps::heard(size_t slot, const cm::Event& event) {
+void ExistingQps::on_event(size_t slot, const cm::Event& event) {
   if (side_ == Side::client) return;
   const uint32_t index = datapath::decode_index(event.private_data());
   if (index >= qps_.size() || is_taken_[index]) {

@@ -32,7 +32,9 @@ struct ExchangedPorts {
   }
 };
 
-PortDescription describe_port(const verbs::Endpoint& endpoint);
+inline PortDescription describe_port(const verbs::Endpoint& endpoint) {
+  return {datapath::PortAddress::of(endpoint), endpoint.address};
+}
 
 /// Opens this end's port, and swaps its description with one peer. `require_fit` may throw to
 /// refuse the port. The client speaks first, so that only one of them does.
@@ -70,7 +72,7 @@ class ExistingQps : public cm::QpSupplier {
   ibv_qp* create(size_t slot, rdma_cm_id& /*id*/) override { return qps_[index_of(slot)]; }
   int destroy(size_t /*slot*/, ibv_qp& /*qp*/) override { return 0; }
   std::string_view private_data(size_t slot) override;
-  void heard(size_t slot, const cm::Event& event) override;
+  void on_event(size_t slot, const cm::Event& event) override;
 
  private:
   std::vector<ibv_qp*> qps_;

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "diagnosis/counter_meanings.h"
-#include "result/merge.h"
+#include "diagnosis/suspicions.h"
+#include "result/result.h"
 
 namespace rdmascope {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "flow/interval_reader.h"
 #include "flow/progress.h"
 #include "flow/run.h"

@@ -2,10 +2,21 @@
 
 #include "diagnosis/explain.h"
 #include "flow/monitor.h"
-#include "result/merge.h"
+#include "result/result.h"
 
 namespace rdmascope {
 namespace {
+
+struct ServerDone {
+  result::Result result;
+  std::optional<host::Facts> host;
+  MESSAGE("done", result, host)
+};
+
+struct RunAccepted {
+  bool shares_kernel = false;
+  MESSAGE("accepted", shares_kernel)
+};
 
 /// Records the exception being handled, and stops the other ends.
 void give_up(Session& session) {

@@ -23,22 +23,11 @@ struct StartRun {
   MESSAGE("run", benchmark, parameters, boot_id)
 };
 
-struct RunAccepted {
-  bool shares_kernel = false;
-  MESSAGE("accepted", shares_kernel)
-};
-
 /// How the client's half went, and its first error.
 struct ClientDone {
   result::Status status = result::Status::ok;
   std::string reason;
   MESSAGE("done", status, reason)
-};
-
-struct ServerDone {
-  result::Result result;
-  std::optional<host::Facts> host;
-  MESSAGE("done", result, host)
 };
 
 /// What comes of one flow, or of all those of a point.

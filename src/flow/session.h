@@ -1,12 +1,11 @@
 #pragma once
 
+#include "base/clock.h"
 #include "datapath/route.h"
 #include "flow/progress.h"
 #include "ports/common_options.h"
 #include "ports/open_port.h"
 #include "profile/profiler.h"
-
-namespace rdmascope {}  // namespace rdmascope
 
 namespace rdmascope::profile {
 class Profiler;

@@ -84,11 +84,8 @@ std::optional<Address> Address::parse_gid(std::string_view text) {
   std::array<uint8_t, 16> gid{};
   if (inet_pton(AF_INET6, std::string(text.substr(0, at)).c_str(), gid.data()) != 1) return {};
   if (at == std::string_view::npos) return of_gid(gid);
-  uint16_t key = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data() + at + 1, end, key, 16);
-  if (error != std::errc() || rest != end) return {};
-  return of_gid(gid, key);
+  const auto key = parse_plain<uint16_t>(text.substr(at + 1), 16);
+  return key ? std::optional(of_gid(gid, *key)) : std::nullopt;
 }
 
 Address Address::of_gid(std::span<const uint8_t, 16> gid, uint16_t partition_key) {

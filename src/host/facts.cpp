@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "host/cpus.h"
 #include "host/limits.h"
 #include "host/sysfs.h"
+#include "host/threads.h"
 
 namespace rdmascope::host {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/fields.h"
+#include "base/json.h"
 
 namespace rdmascope::host {
 

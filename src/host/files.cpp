@@ -10,8 +10,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/handle.h"
-#include "base/units.h"
 
 namespace rdmascope::host {
 namespace {
@@ -91,20 +89,23 @@ class Draft {
 
 }  // namespace
 
-std::string read_file(const std::string& path, const std::string& remedy, uint64_t most_bytes) {
+std::string read_file(const std::string& path, const std::string& remedy, uint64_t most_bytes,
+                      const std::string& kind) {
   const auto refusal = [&](const char* call) {
     const int error_number = errno;
-    return usage_error(call_fault("could not read " + path, call, error_number).headline(), remedy);
+    return usage_error(call_fault("could not read " + kind + path, call, error_number).headline(),
+                       remedy);
   };
   const auto require_within_limit = [&](uint64_t bytes) {
     if (bytes <= most_bytes) return;
-    throw usage_error(path + " is larger than the limit of " + format_size(most_bytes), remedy);
+    throw usage_error(kind + path + " is larger than the limit of " + format_size(most_bytes),
+                      remedy);
   };
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw refusal("open");
   struct stat status {};
   if (fstat(file.get(), &status) != 0) throw refusal("fstat");
-  if (S_ISDIR(status.st_mode)) throw usage_error(path + " is a folder", remedy);
+  if (S_ISDIR(status.st_mode)) throw usage_error(kind + path + " is a folder", remedy);
   require_within_limit(static_cast<uint64_t>(status.st_size));
   std::string text;
   std::array<char, 64 * kKiB> block{};

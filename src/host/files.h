@@ -9,9 +9,10 @@
 // For writing, a path of "-" is standard output.
 namespace rdmascope::host {
 
-/// All of a file. Throws a usage error with this remedy, also for one that is too large.
+/// All of a file. Throws a usage error with this remedy, also for one that is too large. `kind`,
+/// such as "the host file ", goes before its name there.
 std::string read_file(const std::string& path, const std::string& remedy,
-                      uint64_t most_bytes = 16 * kMiB);
+                      uint64_t most_bytes = 16 * kMiB, const std::string& kind = "");
 
 /// Throws a usage error naming `option` if the file could not be written. Leaves nothing behind.
 void check_writable(const std::string& path, std::string_view option);

@@ -3,17 +3,16 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "host/files.h"
 
 namespace rdmascope::host {
 namespace {
 
 constexpr size_t kLongestName = 300;
-constexpr size_t kLargestHostFile = 16 * kMiB;
 
 Error bad_hosts(std::string_view text, std::string_view problem) {
   return usage_error(fmt::format("\"{}\" {}", printable(text.substr(0, 80)), problem),
@@ -128,21 +127,6 @@ std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_po
   return hosts;
 }
 
-std::string text_of_host_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  char block[4096];
-  while (text.size() <= kLargestHostFile && file.read(block, sizeof block).gcount() > 0) {
-    text.append(block, static_cast<size_t>(file.gcount()));
-  }
-  if (!file.eof()) {
-    const std::string why = file ? "it is too large" : std::generic_category().message(errno);
-    throw usage_error(fmt::format("could not read the host file {}: {}", path, why),
-                      "name a text file with one host on each line, or list hosts: node[01-16]");
-  }
-  return text;
-}
-
 }  // namespace
 
 ListedHost parse_login(std::string_view text, uint16_t default_port) {
@@ -195,8 +179,11 @@ std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t def
   const bool is_list = !std::filesystem::exists(file_or_list, ignored) &&
                        file_or_list.find('/') == std::string::npos &&
                        file_or_list.find_first_of(",[ \n") != std::string::npos;
-  return is_list ? parse_host_file(file_or_list, "--hosts", default_port)
-                 : parse_host_file(text_of_host_file(file_or_list), file_or_list, default_port);
+  if (is_list) return parse_host_file(file_or_list, "--hosts", default_port);
+  const std::string remedy =
+      "name a text file with one host on each line, or list hosts: node[01-16]";
+  return parse_host_file(read_file(file_or_list, remedy, 16 * kMiB, "the host file "), file_or_list,
+                         default_port);
 }
 
 }  // namespace rdmascope::host

@@ -1,15 +1,34 @@
 #include "host/process.h"
 
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
+#include <list>
 #include <thread>
+
+#include "base/error.h"
+#include "base/units.h"
 
 namespace rdmascope::host {
 namespace {
+
+/// A datagram that carries one descriptor.
+struct DescriptorMessage {
+  explicit DescriptorMessage(std::string& text) : data{text.data(), text.size()} {}
+
+  iovec data;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+};
 
 // A signal handler takes no argument. Only it reads this: everything else is handed the Interrupt.
 std::atomic<Interrupt*> raised_by_signals = nullptr;
@@ -38,7 +57,57 @@ void handle_interruptions(void (*handler)(int)) {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
+int fork_on_request(const Descriptor& parent, const ForkServer::Work& work) {
+  ignore_interruptions();
+  std::list<Child> children;
+  pollfd request{parent.get(), POLLIN, 0};
+  while (true) {
+    // It dies with its parent, so it has no need to give up on it.
+    if (poll(&request, 1, -1) < 0) continue;
+    std::string order;
+    Descriptor socket = receive_descriptor(parent, order);
+    if (!socket) break;
+    children.remove_if([](Child& child) { return child.wait(Deadline::after(0s)).has_value(); });
+    children.emplace_back([&] { return work(std::move(socket), order); });
+  }
+  const Deadline to_leave = Deadline::after(500ms);
+  for (Child& child : children) child.wait(to_leave);
+  return 0;
+}
+
 }  // namespace
+
+std::pair<Descriptor, Descriptor> datagram_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw call_error("could not make a channel to a process", "socketpair");
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void send_descriptor(const Descriptor& pair_end, const Descriptor& sent, std::string note) {
+  DescriptorMessage message(note);
+  const int number = sent.get();
+  cmsghdr* carried = CMSG_FIRSTHDR(&message.header);
+  carried->cmsg_len = CMSG_LEN(sizeof number);
+  carried->cmsg_level = SOL_SOCKET;
+  carried->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(carried), &number, sizeof number);
+  if (sendmsg(pair_end.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+    throw call_error("could not hand a connection to another process", "sendmsg");
+}
+
+Descriptor receive_descriptor(const Descriptor& pair_end, std::string& note) {
+  note.resize(64 * kKiB);
+  DescriptorMessage message(note);
+  const ssize_t length = recvmsg(pair_end.get(), &message.header, MSG_CMSG_CLOEXEC);
+  const cmsghdr* carried = length > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr;
+  if (carried == nullptr) return {};
+  note.resize(static_cast<size_t>(length));
+  int socket = -1;
+  std::memcpy(&socket, CMSG_DATA(carried), sizeof socket);
+  return Descriptor(socket);
+}
 
 Child::Child(const std::function<int()>& work) {
   const pid_t parent = getpid();
@@ -90,6 +159,20 @@ const Interrupt& catch_interruptions() {
 const Interrupt& ignore_interruptions() {
   handle_interruptions(SIG_IGN);
   return Interrupt::never();
+}
+
+ForkServer::ForkServer(const Work& work)
+    : ends_(datagram_pair()), process_([&] {
+        ends_.first.reset();
+        return fork_on_request(ends_.second, work);
+      }) {
+  ends_.second.reset();
+}
+
+ForkServer::~ForkServer() {
+  // Not a close, since a later child of this process holds a copy.
+  shutdown(ends_.first.get(), SHUT_RDWR);
+  process_.wait(Deadline::after(1s));
 }
 
 }  // namespace rdmascope::host

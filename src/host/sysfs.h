@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+
 namespace rdmascope::host {
 
 /// A file's first line, trimmed; empty if it cannot be read.
@@ -28,5 +30,12 @@ inline std::filesystem::path interface_directory(const std::string& interface) {
 inline std::filesystem::path port_directory(const std::string& device, unsigned port) {
   return device_directory(device) / "ports" / std::to_string(port);
 }
+
+inline constexpr const char* kVerbsClass = "/sys/class/infiniband_verbs";
+
+/// The device's folder in kVerbsClass, which has the name of its node: "uverbs0".
+std::optional<std::filesystem::path> uverbs_directory_of(const std::string& device);
+/// Why this process cannot open the node of that name, if it cannot.
+std::optional<Fault> node_trouble(const std::string& name);
 
 }  // namespace rdmascope::host

@@ -1,6 +1,5 @@
 #include "host/thread_usage.h"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"

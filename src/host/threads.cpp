@@ -1,8 +1,77 @@
 #include "host/threads.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <thread>
 
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "host/sysfs.h"
+
 namespace rdmascope::host {
+
+std::optional<CpuList> parse_cpu_list(std::string_view text) {
+  CpuList cpus;
+  for (const std::string& item : split(text, ',')) {
+    const auto ends = split(item, '-');
+    const auto first = parse_count(ends.front());
+    const auto last = parse_count(ends.back());
+    if (ends.size() > 2 || !first || !last || *first > *last || *last >= CPU_SETSIZE) return {};
+    for (uint64_t cpu = *first; cpu <= *last; ++cpu) cpus.push_back(static_cast<unsigned>(cpu));
+    if (cpus.size() > CPU_SETSIZE) return {};
+  }
+  return cpus;
+}
+
+CpuList allowed_cpus() {
+  cpu_set_t set{};
+  sched_getaffinity(0, sizeof set, &set);
+  CpuList cpus;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::optional<unsigned> numa_node_of(const std::string& device) {
+  return read_number(device_directory(device) / "device/numa_node");
+}
+
+CpuList cpus_near(const std::string& device) {
+  if (!numa_node_of(device)) return {};
+  const CpuList allowed = allowed_cpus();
+  CpuList near = parse_cpu_list(read_line(device_directory(device) / "device/local_cpulist"))
+                     .value_or(CpuList());
+  std::erase_if(near, [&](unsigned cpu) { return !std::ranges::binary_search(allowed, cpu); });
+  return near;
+}
+
+std::string cpu_governor() {
+  return read_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
+}
+
+Pinning::Pinning(const CpuList& cpus) {
+  if (cpus.empty()) return;
+  sched_getaffinity(0, sizeof(cpu_set_t), &previous_.emplace());
+  cpu_set_t wanted{};
+  for (const unsigned cpu : cpus) CPU_SET(cpu, &wanted);
+  if (CPU_EQUAL(&wanted, &*previous_)) {
+    previous_.reset();
+    return;
+  }
+  if (sched_setaffinity(0, sizeof wanted, &wanted) != 0) {
+    throw usage_error(
+        fmt::format("--cpus names CPU {}, which this process may not use", fmt::join(cpus, ",")),
+        fmt::format("choose from {}", fmt::join(allowed_cpus(), ",")));
+  }
+}
+
+Pinning::~Pinning() {
+  if (previous_) sched_setaffinity(0, sizeof *previous_, &*previous_);
+}
 
 void run_threads(size_t count, const Placement& placement, Stop& stop,
                  const std::function<void(size_t)>& work) {

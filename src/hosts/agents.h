@@ -54,7 +54,7 @@ class Agents {
   const Member& operator[](uint32_t member) const { return members_[member]; }
 
   template <typename Order>
-  void tell(uint32_t member, const Order& order) {
+  void send(uint32_t member, const Order& order) {
     try {
       if (!members_[member].absence) members_[member].channel->send(order);
     } catch (const Error& error) {
@@ -62,8 +62,8 @@ class Agents {
     }
   }
   template <typename Order>
-  void tell_all(const Order& order) {
-    for (uint32_t member = 0; member < size(); ++member) tell(member, order);
+  void send_to_all(const Order& order) {
+    for (uint32_t member = 0; member < size(); ++member) send(member, order);
   }
   /// Gives its next answer of that kind to `read`. False if it is lost instead, as it is if `read`
   /// throws. Throws only when interrupted.

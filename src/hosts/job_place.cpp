@@ -158,7 +158,7 @@ PmixJob ask_pmix(Deadline deadline, const Stop& stop) {
   return job;
 }
 
-Place find_place(const GivenPlace& given, const LauncherSources& sources) {
+JobPlace find_place(const GivenPlace& given, const LauncherSources& sources) {
   auto pmix = [&sources, job = std::optional<PmixJob>()]() mutable {
     if (!job) job = sources.variable("PMIX_RANK").empty() ? PmixJob{} : sources.pmix();
     return *job;
@@ -180,7 +180,7 @@ Place find_place(const GivenPlace& given, const LauncherSources& sources) {
   }
 
   const bool all_here = *ranks == 1 || number_in_variable(sources, launcher.local_ranks) == ranks;
-  Place place{launcher.name, *rank, *ranks, given.root};
+  JobPlace place{launcher.name, *rank, *ranks, given.root};
   place.may_start_late = !sources.variable("KUBERNETES_SERVICE_HOST").empty();
   if (place.root.empty() && all_here) place.root = "127.0.0.1";
   // An outer launcher's first task need not be the one in which torchrun has put rank 0.

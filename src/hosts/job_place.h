@@ -15,7 +15,7 @@ struct PmixJob {
 PmixJob ask_pmix(Deadline deadline, const Stop& stop);
 
 /// This process's place in a job. Rank 0 is the root.
-struct Place {
+struct JobPlace {
   std::string launcher;
   uint32_t rank = 0;
   uint32_t ranks = 0;
@@ -46,6 +46,6 @@ struct LauncherSources {
 };
 
 /// Throws a usage error if there is no launcher, or if it does not say enough.
-Place find_place(const GivenPlace& given, const LauncherSources& sources);
+JobPlace find_place(const GivenPlace& given, const LauncherSources& sources);
 
 }  // namespace rdmascope

@@ -1,16 +1,16 @@
-#include <filesystem>
-#include <fmt/ranges.h>
-#include <fstream>
-#include <openssl/evp.h>
-#include <sstream>
-#include <sys/wait.h>
 #include "hosts/launch.h"
+
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
 #include "agent/server.h"
 #include "base/text.h"
 #include "base/units.h"
-
-
-
 
 namespace rdmascope {
 namespace {

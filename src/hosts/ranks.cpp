@@ -1,9 +1,9 @@
-#include <fmt/format.h>
 #include "hosts/ranks.h"
+
+#include <fmt/format.h>
+
 #include "agent/member.h"
 #include "wire/socket.h"
-
-
 
 namespace rdmascope {
 namespace {
@@ -36,7 +36,7 @@ std::vector<host::Address> await_name(const host::HostAndPort& name, Deadline de
   }
 }
 
-Descriptor dial_root(const Place& place, const host::HostAndPort& root, Duration longest,
+Descriptor dial_root(const JobPlace& place, const host::HostAndPort& root, Duration longest,
                      const Stop& stop) {
   try {
     const Deadline deadline = Deadline::after(longest);
@@ -55,7 +55,7 @@ Descriptor dial_root(const Place& place, const host::HostAndPort& root, Duration
 
 }  // namespace
 
-void run_rank(const Place& place, const host::HostAndPort& root, const RootSettings& times,
+void run_rank(const JobPlace& place, const host::HostAndPort& root, const RootSettings& times,
               agent::MemberSettings settings, const Interrupt& interrupt) {
   std::optional<wire::Listener> listener;
   settings.open_flow_source = [&](uint64_t /*key*/, uint32_t place_on_host) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <list>
+
 #include "agent/member_flows.h"
 #include "hosts/agents.h"
 #include "hosts/job_place.h"
 #include "wire/listener.h"
-
 
 namespace rdmascope {
 
@@ -19,7 +19,7 @@ struct RankArrives {
 };
 
 /// One rank. `settings` needs no flow source. Throws if it cannot reach the root, or loses it.
-void run_rank(const Place& place, const host::HostAndPort& root, const RootSettings& times,
+void run_rank(const JobPlace& place, const host::HostAndPort& root, const RootSettings& times,
               agent::MemberSettings settings, const Interrupt& interrupt);
 
 /// Where the ranks of a launched job reach the root. It keeps listening, so that a rank

@@ -1,6 +1,6 @@
 #include "judge/culprits.h"
 
-#include "stats/quantile.h"
+#include "stats/inference.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -11,7 +11,7 @@ using Way = Culprit::Way;
 /// A suspect is blamed when this much of its flows are bad, which allows for a few lucky ones.
 constexpr double kBlameShare = 0.75;
 
-struct Tally {
+struct FlowCount {
   size_t flows = 0;
   size_t bad = 0;
 
@@ -26,7 +26,7 @@ struct Tally {
 };
 
 /// A host's or endpoint's flows as their client, and as their server.
-using TallyByRole = std::array<Tally, 2>;
+using TallyByRole = std::array<FlowCount, 2>;
 
 void count_flow(const JudgedFlow& one, Culprit& culprit, std::vector<double>& slowdowns) {
   ++culprit.flows;
@@ -57,7 +57,7 @@ class CulpritSearch {
  private:
   struct Evidence {
     uint32_t endpoint = 0;
-    Tally all;
+    FlowCount all;
     TallyByRole by_role;
     std::set<uint32_t> sound_partners;  // of its bad flows, those that have a good flow too
 
@@ -74,7 +74,7 @@ class CulpritSearch {
   void blame_rails() {
     constexpr double kRailBlameShare = 0.95;
     constexpr size_t kFewestHostsOfARail = 3;  // two have only a link
-    std::map<uint32_t, std::pair<Tally, std::set<uint32_t>>> rails;
+    std::map<uint32_t, std::pair<FlowCount, std::set<uint32_t>>> rails;
     for (const auto& [flow, bad, slowdown] : open_) {
       if (host_of_[flow.from] == host_of_[flow.to]) continue;
       auto& [tally, hosts] = rails[rail_of_[flow.from]];
@@ -117,7 +117,7 @@ class CulpritSearch {
       evidence.endpoint = endpoint;
       evidence.all.add(bad);
       evidence.by_role[role].add(bad);
-      if (bad && std::ranges::any_of(others, &Tally::has_good_flow))
+      if (bad && std::ranges::any_of(others, &FlowCount::has_good_flow))
         evidence.sound_partners.insert(group_of(kind, partner));
     };
     for (const auto& [flow, bad, slowdown] : open_) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "flow/benchmark.h"
-#include "result/bound.h"
 #include "result/figure.h"
 
 namespace rdmascope::judge {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "stats/inference.h"
-#include "stats/quantile.h"
 
 namespace rdmascope::judge {
 namespace {

@@ -4,9 +4,9 @@ namespace rdmascope::judge {
 namespace {
 
 using result::BoundTally;
-using result::Check;
 using result::CheckOutcome;
 using result::Outcome;
+using result::PlanCheck;
 
 constexpr int kExitUsage = 2;
 constexpr const char* kWhetherItRan = "runs";
@@ -16,12 +16,12 @@ bool has_culprits(const Result& result) {
   return !result.details.culprits.empty() && result.status != Status::unsupported;
 }
 
-Check whether_it_ran(const RunTerms& terms, Results whole) {
+PlanCheck whether_it_ran(const RunTerms& terms, Results whole) {
   // Each port counts, and so does a failure that belongs to none of them.
   std::vector<Result> results = result::by_port(whole);
-  Check check{terms.name, kWhetherItRan, CheckOutcome::pass,
-              std::ranges::count(results, Status::ok, &Result::status),
-              std::max(terms.results, whole.size()) + results.size() - whole.size()};
+  PlanCheck check{terms.name, kWhetherItRan, CheckOutcome::pass,
+                  std::ranges::count(results, Status::ok, &Result::status),
+                  std::max(terms.results, whole.size()) + results.size() - whole.size()};
   std::ranges::copy_if(whole, std::back_inserter(results), result::has_ports);
   const auto blame = [&](CheckOutcome outcome, const auto& applies) {
     const auto first = std::ranges::find_if(results, applies);
@@ -47,8 +47,8 @@ Check whether_it_ran(const RunTerms& terms, Results whole) {
 }
 
 // What has failed can break a bound, but never meet it.
-Check check_of(const std::string& run, const BoundTally& tally, bool is_complete) {
-  Check check{run, tally.expect, is_complete ? CheckOutcome::pass : CheckOutcome::not_run};
+PlanCheck check_of(const std::string& run, const BoundTally& tally, bool is_complete) {
+  PlanCheck check{run, tally.expect, is_complete ? CheckOutcome::pass : CheckOutcome::not_run};
   if (!tally.unmet.empty() || tally.without_figure > 0) check.outcome = CheckOutcome::fail;
   if (tally.worst) {
     check.metric = tally.figure;
@@ -57,9 +57,9 @@ Check check_of(const std::string& run, const BoundTally& tally, bool is_complete
   return check;
 }
 
-Check whether_flows_meet(const std::string& run, const BoundTally& tally, const Result& mesh,
-                         const std::string& point) {
-  Check check = check_of(run, tally, mesh.status == Status::ok);
+PlanCheck whether_flows_meet(const std::string& run, const BoundTally& tally, const Result& mesh,
+                             const std::string& point) {
+  PlanCheck check = check_of(run, tally, mesh.status == Status::ok);
   const std::string flows = format_count(tally.flows, "flow");
   check.at = point;
   if (tally.worst) {
@@ -79,9 +79,9 @@ Check whether_flows_meet(const std::string& run, const BoundTally& tally, const 
 }
 
 // Every point, port and repetition must; the worst one is reported.
-Check whether_results_meet(const std::string& run, const Expectation& expectation,
-                           Results results) {
-  Check refusal{run, expectation.text(), CheckOutcome::fail};
+PlanCheck whether_results_meet(const std::string& run, const Expectation& expectation,
+                               Results results) {
+  PlanCheck refusal{run, expectation.text(), CheckOutcome::fail};
   if (expectation.is_senseless()) {
     refusal.reason = expectation.doubt();
     return refusal;
@@ -106,7 +106,7 @@ Check whether_results_meet(const std::string& run, const Expectation& expectatio
     }
     expectation.count({index, index, value}, tally);
   }
-  Check check = check_of(run, tally, is_complete);
+  PlanCheck check = check_of(run, tally, is_complete);
   if (!tally.worst && is_complete) check.outcome = CheckOutcome::skipped;
   if (!tally.worst) return check;
   check.at = names.parameters(results[std::get<0>(*tally.worst)]);
@@ -152,12 +152,13 @@ class Reasons {
     const PointNames names(results);
     for (const Result& result : results) {
       if (!has_culprits(result)) continue;
-      for (const result::Finding& culprit : result.details.culprits) add(Outcome::fail, culprit.text, names.parameters(result));
+      for (const result::Finding& culprit : result.details.culprits)
+        add(Outcome::fail, culprit.text, names.parameters(result));
     }
     for (const Result& result : results) add_result(result, names.parameters(result));
   }
 
-  void add_check(const Check& check) {
+  void add_check(const PlanCheck& check) {
     const std::string text = fmt::format(
         "{}: '{}' {}: {}", check.run, check.check,
         check.outcome == CheckOutcome::fail ? "failed" : name_of(check.outcome),
@@ -209,11 +210,11 @@ class Reasons {
   std::vector<std::string> unrun_;
 };
 
-result::Verdict weigh(const result::Document& document, std::span<const Check> checks,
+result::Verdict weigh(const result::Document& document, std::span<const PlanCheck> checks,
                       bool is_interrupted, bool is_empty) {
   Reasons reasons;
   reasons.add_results(document.results);
-  for (const Check& check : checks) reasons.add_check(check);
+  for (const PlanCheck& check : checks) reasons.add_check(check);
   if (is_interrupted) reasons.add(Outcome::interrupted, "a signal ended the run.");
   if (document.unfinished && !reasons.has(Outcome::fail))
     reasons.add(Outcome::interrupted, "the run was killed, or still lasts.");
@@ -233,8 +234,8 @@ std::string what_regressed(const result::PointComparison& point) {
 
 }  // namespace
 
-void Checks::add(const RunTerms& terms, Results results) {
-  const Check& ran = checks_.emplace_back(whether_it_ran(terms, results));
+void Checklist::add(const RunTerms& terms, Results results) {
+  const PlanCheck& ran = checks_.emplace_back(whether_it_ran(terms, results));
   measured_any_ |= ran.measured > 0U;
   wanted_two_ends_ |= terms.has_two_ends;
   measured_two_ends_ |= terms.has_two_ends && ran.measured > 0U;
@@ -250,8 +251,8 @@ void Checks::add(const RunTerms& terms, Results results) {
   }
 }
 
-void Checks::conclude(result::Document& document, bool is_interrupted,
-                      const std::string& plan_name) const {
+void Checklist::conclude(result::Document& document, bool is_interrupted,
+                         const std::string& plan_name) const {
   // Skipping must not make a node fit that cannot talk at all.
   const bool is_empty = !measured_any_ || (wanted_two_ends_ && !measured_two_ends_);
   const result::Verdict verdict = weigh(document, checks_, is_interrupted, is_empty);
@@ -266,7 +267,7 @@ void judge_as_it_stands(result::Document& document, bool is_interrupted, bool ma
                              plan->verdict == Outcome::unsupported);
     return;
   }
-  Checks checks;
+  Checklist checks;
   checks.add({document.results.empty() ? "" : document.results[0].benchmark, 1, may_skip},
              document.results);
   checks.conclude(document, is_interrupted);

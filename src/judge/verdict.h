@@ -20,7 +20,7 @@ struct RunTerms {
 };
 
 /// Judges runs one by one, and then the whole.
-class Checks {
+class Checklist {
  public:
   /// `results` are all that the run gave: none if the plan ended before it.
   void add(const RunTerms& terms, Results results);
@@ -29,7 +29,7 @@ class Checks {
                 const std::string& plan_name = "") const;
 
  private:
-  std::vector<result::Check> checks_;
+  std::vector<result::PlanCheck> checks_;
   bool measured_any_ = false;
   bool wanted_two_ends_ = false;
   bool measured_two_ends_ = false;

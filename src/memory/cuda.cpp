@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "host/library.h"
-#include "host/pcie.h"
+#include "host/pci.h"
 #include "memory/gpu.h"
 
 namespace rdmascope::memory {
@@ -67,11 +67,11 @@ class Cuda final : public GpuDriver {
     enter(gpu);
     require("fill GPU memory", "cuMemsetD8_v2", pointer(bytes.data()), value, bytes.size());
   }
-  void copy(const Gpu& gpu, Direction direction, void* to, const void* from,
+  void copy(const Gpu& gpu, CopyDirection direction, void* to, const void* from,
             size_t bytes) const override {
     constexpr int kThisContext = 0;
     enter(gpu);
-    if (direction == Direction::into_buffer)
+    if (direction == CopyDirection::into_buffer)
       return require("copy to the GPU", "cuMemcpyHtoD_v2", pointer(to), from, bytes);
     if (devices_[static_cast<size_t>(gpu.index)].needs_flush)
       require("flush a port's writes", "cuFlushGPUDirectRDMAWrites", kThisContext,

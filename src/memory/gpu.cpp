@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "host/memory.h"
-#include "host/pcie.h"
+#include "host/limits.h"
+#include "host/pci.h"
 #include "memory/source.h"
 
 namespace rdmascope::memory {
@@ -90,7 +90,8 @@ const Source kGpuMemory{
     .require_room = require_gpu_memory,
     .cpu_may_touch = false,
     .copy =
-        [](Direction direction, void* to, const void* from, size_t bytes, const Options& options) {
+        [](CopyDirection direction, void* to, const void* from, size_t bytes,
+           const Options& options) {
           options.gpu->driver->copy(*options.gpu, direction, to, from, bytes);
         },
     .fill = [](std::span<std::byte> bytes, uint8_t value,

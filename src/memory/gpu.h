@@ -28,7 +28,7 @@ struct Gpu {
 
 using verbs::DmaBuf;
 
-enum class Direction { into_buffer, out_of_buffer };
+enum class CopyDirection { into_buffer, out_of_buffer };
 
 /// A vendor's library, opened at run time. All members are thread-safe, and throw with the remedy.
 /// The process must not fork and go on using it.
@@ -52,7 +52,7 @@ class GpuDriver {
   virtual std::optional<uint64_t> free_bytes(const Gpu& gpu) const = 0;
   /// These two return once the bytes are there. A copy out sees all that a port has written.
   virtual void fill(const Gpu& gpu, std::span<std::byte> bytes, uint8_t value) const = 0;
-  virtual void copy(const Gpu& gpu, Direction direction, void* to, const void* from,
+  virtual void copy(const Gpu& gpu, CopyDirection direction, void* to, const void* from,
                     size_t bytes) const = 0;
   /// `pages` are whole pages of the host.
   virtual DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages) const = 0;

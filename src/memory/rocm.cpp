@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "host/library.h"
-#include "host/pcie.h"
+#include "host/pci.h"
 #include "memory/gpu.h"
 
 namespace rdmascope::memory {
@@ -74,11 +74,11 @@ class Rocm final : public GpuDriver {
     require("fill GPU memory", "hipMemset", bytes.data(), int{value}, bytes.size());
     require("fill GPU memory", "hipDeviceSynchronize");
   }
-  void copy(const Gpu& gpu, Direction direction, void* to, const void* from,
+  void copy(const Gpu& gpu, CopyDirection direction, void* to, const void* from,
             size_t bytes) const override {
     enum { host_to_device = 1, device_to_host = 2 };
     enter(gpu);
-    if (direction == Direction::out_of_buffer)
+    if (direction == CopyDirection::out_of_buffer)
       return require("copy from the GPU", "hipMemcpy", to, from, bytes, int{device_to_host});
     require("copy to the GPU", "hipMemcpy", to, from, bytes, int{host_to_device});
     require("copy to the GPU", "hipDeviceSynchronize");

@@ -3,14 +3,28 @@
 #include <array>
 #include <cstring>
 #include <functional>
+#include <optional>
+#include <string>
 
 #include "base/units.h"
 #include "memory/gpu.h"
-#include "memory/place.h"
 #include "options/table.h"
 #include "verbs/memory_region.h"
 
 namespace rdmascope::memory {
+
+/// What --memory names: `host`, `cuda`, `cuda:1`, `rocm:0000:17:00.0`.
+struct Place {
+  /// Throws a usage error that names `option`. No text is the host.
+  static Place parse(const std::string& text, std::string_view option = "--memory");
+
+  bool is_gpu() const { return kind != "host"; }
+
+  std::string kind = "host";
+  /// Without either, the GPU nearest the port.
+  std::optional<int> index;
+  std::string address;
+};
 
 struct Source;
 
@@ -63,7 +77,7 @@ struct Options {
   bool is_on_gpu() const { return !place.empty() && place != "host"; }
   const Source& source() const;
   /// Into such memory, or out of it.
-  void copy(Direction direction, void* to, const void* from, size_t bytes) const;
+  void copy(CopyDirection direction, void* to, const void* from, size_t bytes) const;
   uint64_t page_bytes() const;
   uint64_t alignment() const { return std::max(align.value_or(1), page_bytes()); }
   bool uses_reserved_pages() const {
@@ -92,8 +106,8 @@ struct Source {
   void (*require_room)(uint64_t bytes, const Options& options) = require_host_memory;
   /// If not, messages are filled and checked through `copy`, and none is inline or has a marker.
   bool cpu_may_touch = true;
-  void (*copy)(Direction direction, void* to, const void* from, size_t bytes,
-               const Options& options) = [](Direction, void* to, const void* from, size_t bytes,
+  void (*copy)(CopyDirection direction, void* to, const void* from, size_t bytes,
+               const Options& options) = [](CopyDirection, void* to, const void* from, size_t bytes,
                                             const Options&) { std::memcpy(to, from, bytes); };
   void (*fill)(std::span<std::byte> bytes, uint8_t value, const Options& options) =
       [](std::span<std::byte> bytes, uint8_t value, const Options&) {
@@ -107,7 +121,5 @@ extern const Source kGpuMemory;
 extern const Source kReservedHugePages;
 extern const Source kAnonymousMapping;
 extern const Source kHeap;
-/// The first that the options choose is taken.
-inline constexpr std::array kSources{&kGpuMemory, &kReservedHugePages, &kAnonymousMapping, &kHeap};
 
 }  // namespace rdmascope::memory

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "host/cpus.h"
+#include "host/threads.h"
 #include "verbs/fabric_options.h"
 
 namespace rdmascope {

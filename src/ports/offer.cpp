@@ -4,6 +4,7 @@
 
 #include "datapath/route.h"
 #include "host/sysfs.h"
+#include "verbs/fabric_options.h"
 
 namespace rdmascope {
 namespace {

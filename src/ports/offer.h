@@ -1,6 +1,7 @@
 #pragma once
 
 #include "verbs/endpoint.h"
+#include "verbs/fabric_options.h"
 
 namespace rdmascope {
 

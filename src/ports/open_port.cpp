@@ -4,10 +4,8 @@
 
 #include <thread>
 
-#include "diagnosis/counter_meanings.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/path_advice.h"
-#include "diagnosis/root_cause.h"
 #include "diagnosis/suspicions.h"
 #include "host/sysfs.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datapath/open_device.h"
-#include "diagnosis/removal_watch.h"
+#include "datapath/qp_group.h"
+#include "diagnosis/root_cause.h"
 #include "host/counters.h"
 #include "host/threads.h"
 #include "ports/offer.h"

@@ -4,8 +4,6 @@
 #include "ports/pairing.h"
 
 namespace rdmascope {
-
-// The client's side of the choice of ports.
 namespace {
 
 constexpr size_t kMostPairsListed = 8;
@@ -31,7 +29,30 @@ class PortSearch {
   using Places = std::vector<size_t>;
 
   PortSearch(wire::Channel& server, const PortSource& source, PortOffers own,
-             const Json& parameters, Goal goal, const Stop& stop);
+             const Json& parameters, Goal goal, const Stop& stop)
+      : server_(server),
+        stop_(stop),
+        timeout_(timeout_of(parameters)),
+        own_(std::move(own)),
+        prober_(source.open_socket) {
+    const auto common = options::from_json<CommonOptions>(parameters);
+    const auto path = options::from_json<verbs::PathOptions>(parameters);
+    server.send(ClientPorts{own_, common.peer_device, source.network_id, options::to_json(path)});
+    reply_ = server.receive<ServerPorts>(stop);
+    if (peer().empty() || reply_.choice) return;
+    wire::require_length(reply_.needs_proof, own_.size());
+    if (peer().size() > kMostOffers) throw protocol_error("it lists too many ports");
+    PathFacts facts{.is_one_host = reply_.is_one_host,
+                    .family = preferred_family(source, common.port.bind),
+                    .partition_index = path.pkey_index,
+                    .reach_of = source.reach_of};
+    // Its ports would otherwise be paired with each other, and not each with its like.
+    if (goal == Goal::best_pair) {
+      facts.control_source = if_both_see(source.control_local, reply_.control_source);
+      facts.control_target = if_both_see(source.control_remote, reply_.control_target);
+    }
+    ranked_ = rank_pairs(own_, peer(), facts);
+  }
 
   const PortOffers& own() const { return own_; }
   const PortOffers& peer() const { return reply_.offers; }
@@ -45,16 +66,42 @@ class PortSearch {
   bool works(size_t place) const {
     return ranked_[place].is_certain || finding(place) == Finding::answered;
   }
-  Places places_where(const std::function<bool(size_t)>& holds) const;
+
+  Places places_where(const std::function<bool(size_t)>& holds) const {
+    Places places;
+    for (size_t place = 0; place < ranked_.size(); ++place) {
+      if (holds(place)) places.push_back(place);
+    }
+    return places;
+  }
+
   std::pair<bool, double> speed(size_t place) const {
     return speed_of(own_[ranked_[place].own], peer()[ranked_[place].peer]);
   }
+
   /// "mlx5_0:1 (192.0.2.1) to mlx5_0:1 (192.0.2.2), ... and 5 more"
-  std::string list(std::span<const size_t> places) const;
+  std::string list(std::span<const size_t> places) const {
+    std::vector<std::string> pairs;
+    for (const size_t place : places.first(std::min(places.size(), kMostPairsListed)))
+      pairs.push_back(own_[ranked_[place].own].title() + " to " +
+                      peer()[ranked_[place].peer].title());
+    const size_t more = places.size() - pairs.size();
+    return fmt::format("{}{}", fmt::join(pairs, ", "),
+                       more == 0 ? "" : fmt::format(" and {} more", more));
+  }
 
   /// Starts probing these too, and goes on with all until `is_done`, or `longest` has passed.
   void probe(std::span<const size_t> places, Duration longest,
-             const std::function<bool()>& is_done);
+             const std::function<bool()>& is_done) {
+    start_probes(places);
+    for (const Deadline deadline = Deadline::after(longest);;) {
+      prober_.advance();
+      if (is_done() || deadline.expired() || std::ranges::none_of(prober_.probes, &Probe::is_open))
+        return;
+      stop_.sleep_until(Deadline::after(2ms));
+    }
+  }
+
   /// How long the likeliest pairs get alone; how long others get when one pair is known to work;
   /// and how long they get otherwise.
   Duration first_wait() const { return std::min<Duration>(timeout_ / 8, 250ms); }
@@ -67,7 +114,32 @@ class PortSearch {
   void conclude(PortChoice choice, std::optional<size_t> place);
 
  private:
-  void start_probes(std::span<const size_t> places);
+  void start_probes(std::span<const size_t> places) {
+    ProbePairs request;
+    std::vector<std::pair<size_t, ProbeSocket*>> asked;
+    for (const size_t place : places) {
+      if (probes_.contains(place) || works(place) || started_ == kMostProbes) continue;
+      stop_.check();
+      probes_[place] = nullptr;
+      ProbeSocket* socket = prober_.socket_on(own_[ranked_[place].own], ranked_[place].partition);
+      if (socket == nullptr) continue;
+      request.pairs.emplace_back(ranked_[place], socket->number());
+      asked.emplace_back(place, socket);
+      ++started_;
+    }
+    if (asked.empty()) return;
+    server_.send(request);
+    const auto [targets] = server_.receive<ProbeTargets>(stop_);
+    wire::require_length(targets, asked.size());
+    for (size_t index = 0; index < asked.size(); ++index) {
+      const auto [place, socket] = asked[index];
+      const auto& [number, secret] = targets[index];
+      if (secret.empty()) continue;
+      probes_[place] =
+          &prober_.probes.emplace_back(Probe{Probe::Role::asks, socket, peer()[ranked_[place].peer],
+                                             number, secret, secret.substr(0, kSharedSecretBytes)});
+    }
+  }
 
   wire::Channel& server_;
   const Stop& stop_;
@@ -80,88 +152,6 @@ class PortSearch {
   size_t started_ = 0;
   Prober prober_;
 };
-
-PortSearch::PortSearch(wire::Channel& server, const PortSource& source, PortOffers own,
-                       const Json& parameters, Goal goal, const Stop& stop)
-    : server_(server),
-      stop_(stop),
-      timeout_(timeout_of(parameters)),
-      own_(std::move(own)),
-      prober_(source.open_socket) {
-  const auto common = options::from_json<CommonOptions>(parameters);
-  const auto path = options::from_json<verbs::PathOptions>(parameters);
-  server.send(ClientPorts{own_, common.peer_device, source.network_id, options::to_json(path)});
-  reply_ = server.receive<ServerPorts>(stop);
-  if (peer().empty() || reply_.choice) return;
-  wire::require_length(reply_.needs_proof, own_.size());
-  if (peer().size() > kMostOffers) throw protocol_error("it lists too many ports");
-  PathFacts facts{.is_one_host = reply_.is_one_host,
-                  .family = preferred_family(source, common.port.bind),
-                  .partition_index = path.pkey_index,
-                  .reach_of = source.reach_of};
-  // Its ports would otherwise be paired with each other, and not each with its like.
-  if (goal == Goal::best_pair) {
-    facts.control_source = if_both_see(source.control_local, reply_.control_source);
-    facts.control_target = if_both_see(source.control_remote, reply_.control_target);
-  }
-  ranked_ = rank_pairs(own_, peer(), facts);
-}
-
-PortSearch::Places PortSearch::places_where(const std::function<bool(size_t)>& holds) const {
-  Places places;
-  for (size_t place = 0; place < ranked_.size(); ++place) {
-    if (holds(place)) places.push_back(place);
-  }
-  return places;
-}
-
-std::string PortSearch::list(std::span<const size_t> places) const {
-  std::vector<std::string> pairs;
-  for (const size_t place : places.first(std::min(places.size(), kMostPairsListed)))
-    pairs.push_back(own_[ranked_[place].own].title() + " to " +
-                    peer()[ranked_[place].peer].title());
-  const size_t more = places.size() - pairs.size();
-  return fmt::format("{}{}", fmt::join(pairs, ", "),
-                     more == 0 ? "" : fmt::format(" and {} more", more));
-}
-
-void PortSearch::start_probes(std::span<const size_t> places) {
-  ProbePairs request;
-  std::vector<std::pair<size_t, ProbeSocket*>> asked;
-  for (const size_t place : places) {
-    if (probes_.contains(place) || works(place) || started_ == kMostProbes) continue;
-    stop_.check();
-    probes_[place] = nullptr;
-    ProbeSocket* socket = prober_.socket_on(own_[ranked_[place].own], ranked_[place].partition);
-    if (socket == nullptr) continue;
-    request.pairs.emplace_back(ranked_[place], socket->number());
-    asked.emplace_back(place, socket);
-    ++started_;
-  }
-  if (asked.empty()) return;
-  server_.send(request);
-  const auto [targets] = server_.receive<ProbeTargets>(stop_);
-  wire::require_length(targets, asked.size());
-  for (size_t index = 0; index < asked.size(); ++index) {
-    const auto [place, socket] = asked[index];
-    const auto& [number, secret] = targets[index];
-    if (secret.empty()) continue;
-    probes_[place] =
-        &prober_.probes.emplace_back(Probe{Probe::Role::asks, socket, peer()[ranked_[place].peer],
-                                           number, secret, secret.substr(0, kSharedSecretBytes)});
-  }
-}
-
-void PortSearch::probe(std::span<const size_t> places, Duration longest,
-                       const std::function<bool()>& is_done) {
-  start_probes(places);
-  for (const Deadline deadline = Deadline::after(longest);;) {
-    prober_.advance();
-    if (is_done() || deadline.expired() || std::ranges::none_of(prober_.probes, &Probe::is_open))
-      return;
-    stop_.sleep_until(Deadline::after(2ms));
-  }
-}
 
 PortSearch::Finding PortSearch::finding(size_t place) const {
   const auto probe = probes_.find(place);
@@ -311,6 +301,8 @@ std::string why_unpaired(const PortSearch& search, const std::string& port) {
 }
 
 }  // namespace
+
+// The client's side of the choice of ports.
 
 ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
                               const Json& parameters, const Stop& stop) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/cpus.h"
+#include "host/threads.h"
 #include "ports/prober.h"
 #include "ports/ranking.h"
 #include "wire/channel.h"
@@ -118,7 +118,6 @@ ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json&
                          const Stop& stop);
 ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
                               const Json& parameters, const Stop& stop);
-
 
 /// A port of this host, and what a run on several gives it.
 struct PortPair {

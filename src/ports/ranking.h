@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/interfaces.h"
+#include "host/network.h"
 #include "ports/offer.h"
 
 namespace rdmascope {

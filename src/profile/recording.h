@@ -1,9 +1,17 @@
 #pragma once
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/text.h"
 
 namespace rdmascope::profile {
 
@@ -45,6 +53,51 @@ class Sampler {
  public:
   virtual ~Sampler() = default;
   virtual Recording stop() = 0;
+};
+
+/// Through perf_event_open, with the kernel's stacks. Throws if the kernel refuses.
+std::unique_ptr<Sampler> start_perf_sampler();
+/// Through SIGPROF, which needs no privilege and sees only the function in user space.
+std::unique_ptr<Sampler> start_signal_sampler();
+
+/// "libc.so.6:ioctl", or only the file where the function is not exported.
+inline std::string name_in_this_process(uint64_t address) {
+  Dl_info found{};
+  if (dladdr(reinterpret_cast<void*>(address), &found) == 0) return "[user]";
+  const std::string file = std::filesystem::path(found.dli_fname).filename();
+  return found.dli_sname == nullptr ? file : file + ':' + found.dli_sname;
+}
+
+/// The functions of the kernel and its modules.
+class KernelSymbols {
+ public:
+  KernelSymbols() {
+    // A line reads "ffffffffc0a01000 t rxe_create_qp\t[rdma_rxe]".
+    std::ifstream file("/proc/kallsyms");
+    for (std::string line; std::getline(file, line);) {
+      const size_t space = line.find(' ');
+      if (space == std::string::npos || line.size() < space + 4) continue;
+      const uint64_t address =
+          parse_plain<uint64_t>(std::string_view(line).substr(0, space), 16).value_or(0);
+      if (address == 0 || std::string_view("tTwW").find(line[space + 1]) == std::string::npos)
+        continue;
+      symbols_.emplace_back(address, line.substr(space + 3, line.find('\t') - space - 3));
+    }
+    std::ranges::sort(symbols_, {}, &std::pair<uint64_t, std::string>::first);
+  }
+
+  /// The kernel shows this user no addresses.
+  bool are_hidden() const { return symbols_.empty(); }
+
+  std::string name_of(uint64_t address) const {
+    const auto after =
+        std::ranges::upper_bound(symbols_, address, {}, &std::pair<uint64_t, std::string>::first);
+    return (after == symbols_.begin() ? "[unknown]" : std::prev(after)->second) +
+           std::string(kKernelMark);
+  }
+
+ private:
+  std::vector<std::pair<uint64_t, std::string>> symbols_;
 };
 
 }  // namespace rdmascope::profile

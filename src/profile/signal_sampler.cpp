@@ -10,8 +10,7 @@
 #include "base/clock.h"
 #include "base/deadline.h"
 #include "base/error.h"
-#include "profile/samplers.h"
-#include "profile/symbols.h"
+#include "profile/recording.h"
 
 namespace rdmascope::profile {
 namespace {

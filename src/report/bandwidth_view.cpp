@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "benchmarks/bandwidth.h"
 #include "report/views.h"
-#include "benchmarks/bandwidth/metrics.h"
 #include "traffic/metrics.h"
 
 namespace rdmascope::report {

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/connect.h"
 #include "report/views.h"
 
 namespace rdmascope::report {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/views.h"
-#include "result/format.h"
+#include "result/document.h"
 
 namespace rdmascope::report {
 namespace {

@@ -46,8 +46,8 @@ std::string render_suite(const std::string& name, std::vector<TestCase> cases,
   std::string text = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"verdict: {}\">\n"
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-      name_of(verdict.outcome), escape(name), cases.size(), count(CaseOutcome::failure), count(CaseOutcome::error),
-      count(CaseOutcome::skipped));
+      name_of(verdict.outcome), escape(name), cases.size(), count(CaseOutcome::failure),
+      count(CaseOutcome::error), count(CaseOutcome::skipped));
   for (const TestCase& test : cases) text += render_case(test);
   return text + "  </testsuite>\n</testsuites>\n";
 }
@@ -56,8 +56,6 @@ CaseOutcome case_outcome_of(result::Change change) {
   if (change == result::Change::inconclusive) return CaseOutcome::skipped;
   return change == result::Change::worse ? CaseOutcome::failure : CaseOutcome::passed;
 }
-
-
 
 CaseOutcome case_outcome_of(result::CheckOutcome outcome) {
   switch (outcome) {
@@ -90,10 +88,10 @@ std::string render_junit(const result::Comparison& comparison, const result::Ver
 }
 
 std::string render_junit(const result::Document& document) {
-  const result::Checks plan = document.tool.plan.value_or(result::Checks{"rdmascope run"});
+  const result::PlanChecks plan = document.tool.plan.value_or(result::PlanChecks{"rdmascope run"});
   std::vector<TestCase> cases;
   std::map<std::string, size_t> seen;
-  for (const result::Check& check : plan.checks) {
+  for (const result::PlanCheck& check : plan.checks) {
     TestCase test{check.run, check.check, case_outcome_of(check.outcome),
                   join_names({std::string(name_of(check.outcome)), what_was_found(check),
                               check.at.value_or(""), check.reason.value_or("")})};

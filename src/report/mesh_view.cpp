@@ -1,4 +1,4 @@
-#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/connect.h"
 #include "catalog/schemas.h"
 #include "report/views.h"
 

@@ -8,9 +8,10 @@
 
 #include "diagnosis/explain.h"
 #include "host/files.h"
+#include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/views.h"
-#include "result/format.h"
+#include "result/document.h"
 
 namespace rdmascope::report {
 namespace {
@@ -49,6 +50,8 @@ void write_result_files(const result::Document& document, const OutputOptions& o
   }
   write_files(files);
 }
+
+constexpr size_t kMostWaitingLines = 4096;
 
 }  // namespace
 
@@ -116,6 +119,150 @@ void publish(const result::Document& document, const OutputOptions& output,
 void publish_files(const result::Document& document, const OutputOptions& output) {
   print_problems(document, output, false);
   write_result_files(document, output);
+}
+
+void Outlet::work_off(Queue& queue) {
+  std::unique_lock lock(queue.mutex);
+  while (true) {
+    queue.changed.wait(lock, [&] { return queue.is_closed || !queue.waiting.empty(); });
+    if (queue.waiting.empty()) break;
+    const Write write = std::move(queue.waiting.front());
+    queue.waiting.pop_front();
+    lock.unlock();
+    write();
+    lock.lock();
+    ++queue.written;
+    queue.changed.notify_all();
+  }
+  queue.has_ended = true;
+  queue.changed.notify_all();
+}
+
+void Outlet::push(Write write) {
+  const std::lock_guard lock(queue_->mutex);
+  if (queue_->waiting.size() == most_waiting_) queue_->waiting.pop_front();
+  queue_->waiting.push_back(std::move(write));
+  ++queue_->pushed;
+  queue_->changed.notify_all();
+}
+
+uint64_t Outlet::close() {
+  if (!thread_.joinable()) return 0;
+  Queue& queue = *queue_;
+  std::unique_lock lock(queue.mutex);
+  queue.is_closed = true;
+  queue.changed.notify_all();
+  for (const Deadline deadline = Deadline::after(10s); !queue.has_ended && !deadline.expired();) {
+    const uint64_t before = queue.written;
+    if (!queue.changed.wait_for(lock, 2s,
+                                [&] { return queue.has_ended || queue.written > before; }))
+      break;
+  }
+  queue.waiting.clear();
+  queue.has_ended ? thread_.join() : thread_.detach();
+  return queue.pushed - queue.written;
+}
+
+LiveOutput::LiveOutput(Progress& progress, OutputOptions output)
+    : progress_(progress), output_(std::move(output)) {
+  if (!output_.quiet) {
+    progress_line_.emplace(progress);
+    terminal_.emplace(kMostWaitingLines);
+  }
+  if (!output_.live.empty()) {
+    if (host::is_replaced_whole(output_.live)) host::write_file(output_.live, "");
+    live_file_ = std::make_shared<host::Appender>(output_.live);
+    live_.emplace(kMostWaitingLines);
+  }
+  if (host::is_replaced_whole(output_.prometheus)) prometheus_.emplace(1);
+  progress.listen([this](const Notice& notice) { take(notice); });
+}
+
+Outlet::Write LiveOutput::guarded(Outlet::Write write) const {
+  return [write = std::move(write), failure = failure_] {
+    try {
+      write();
+    } catch (const std::exception&) {
+      const std::lock_guard lock(failure->mutex);
+      if (!failure->first) failure->first = current_fault();
+    }
+  };
+}
+
+void LiveOutput::take(const Notice& notice) {
+  if (terminal_) {
+    terminal_->push(guarded([notice, stream = output_.shows_tables() ? stdout : stderr] {
+      ProgressLine::clear();
+      print(notice.interval && notice.text.empty()
+                ? interval_view(*notice.interval, notice.is_of_several_ports)
+                : Line{notice.text},
+            stream);
+    }));
+  }
+  if (!notice.interval) return;
+  const std::lock_guard lock(mutex_);
+  if (live_) {
+    live_->push(guarded([interval = *notice.interval, point = finished_points_, file = live_file_] {
+      Json line = encode(interval);
+      line["result"] = point;
+      line.update(encode(interval.metrics));
+      file->write(line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
+    }));
+  }
+  if (!prometheus_) return;
+  intervals_[{notice.interval->device, notice.interval->thread.value_or(0)}] = *notice.interval;
+  refresh_prometheus();
+}
+
+void LiveOutput::refresh_prometheus() {
+  std::vector<Interval> latest;
+  latest.reserve(intervals_.size());
+  for (const auto& [source, interval] : intervals_) latest.push_back(interval);
+  prometheus_.value().push(
+      guarded([latest, points = prometheus_of_points_, path = output_.prometheus] {
+        host::write_file(path, points + render_prometheus_intervals(latest));
+      }));
+}
+
+// Between points, so that it disturbs none. The file grows with each, so a sweep of thousands of
+// short ones saves less often.
+void LiveOutput::save(result::Document& document) {
+  document.unfinished = true;
+  const Finally goes_on([&] { document.unfinished = false; });
+  const uint64_t start = Clock::now();
+  const bool has_time = saving_ns_ <= nanoseconds(1s) + (start - started_) / 10;
+  if (has_time && host::is_replaced_whole(output_.json)) {
+    guarded([&] {
+      judge::judge_as_it_stands(document, false, true);
+      host::write_file(output_.json, result::to_text(result::to_json(document)));
+    })();
+  }
+  const std::lock_guard lock(mutex_);
+  finished_points_ = document.results.size();
+  intervals_.clear();
+  if (has_time && prometheus_) {
+    prometheus_of_points_ = render_prometheus(document);
+    refresh_prometheus();
+  }
+  saving_ns_ += Clock::now() - start;
+}
+
+void LiveOutput::finish(result::Document& document) {
+  progress_.listen(nullptr);
+  const uint64_t unshown = terminal_ ? terminal_->close() : 0;
+  const uint64_t unwritten = live_ ? live_->close() : 0;
+  prometheus_.reset();
+  progress_line_.reset();
+  if (document.results.empty()) return;
+  result::Result& last = document.results.back();
+  for (const auto& [lines, place] : {std::pair{unshown, "the output"}, {unwritten, "--live"}}) {
+    if (lines == 0) continue;
+    last.warn(fmt::format("{} lacks {}: its reader was too slow, and the run does not wait for it",
+                          place, format_count(lines, "line")));
+  }
+  const std::lock_guard lock(failure_->mutex);
+  if (const std::optional<Fault>& fault = failure_->first)
+    last.warn(fmt::format("while the run lasted, it {}; {}", fault->headline(), fault->remedy));
 }
 
 }  // namespace rdmascope::report

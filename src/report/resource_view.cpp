@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "benchmarks/registration/metrics.h"
-#include "benchmarks/resource/metrics.h"
+#include "benchmarks/registration.h"
+#include "benchmarks/resource/resource.h"
 #include "report/views.h"
 
 namespace rdmascope::report {

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/startup/metrics.h"
-#include "report/formats.h"
 #include "report/views.h"
 
 namespace rdmascope::report {

@@ -2,22 +2,18 @@
 
 #include <fmt/ranges.h>
 
-
-
 #include "base/text.h"
-#include "benchmarks/bandwidth/metrics.h"
-#include "benchmarks/check/metrics.h"
-#include "benchmarks/connect/metrics.h"
-#include "benchmarks/latency/metrics.h"
-#include "benchmarks/registration/metrics.h"
-#include "benchmarks/resource/metrics.h"
+#include "benchmarks/bandwidth.h"
+#include "benchmarks/check.h"
+#include "benchmarks/connect/connect.h"
+#include "benchmarks/latency.h"
+#include "benchmarks/registration.h"
+#include "benchmarks/resource/resource.h"
 #include "benchmarks/startup/metrics.h"
 #include "catalog/schemas.h"
 #include "doctor/doctor.h"
 
 namespace rdmascope::report {
-
-// What every result shows, and the choice of a benchmark's own view.
 namespace {
 
 using View = Blocks (*)(Results);
@@ -83,6 +79,8 @@ std::string device_text(const std::optional<host::PortFacts>& port) {
 }
 
 }  // namespace
+
+// What every result shows, and the choice of a benchmark's own view.
 
 Blocks tables_of(Results results) {
   Blocks blocks;
@@ -171,7 +169,7 @@ Blocks checks_view(const result::Document& document) {
   if (!document.tool.plan) return {};
   TextTable table({"run", "check", "outcome", "worst", "at"}, 5);
   Blocks reasons;
-  for (const result::Check& check : document.tool.plan->checks) {
+  for (const result::PlanCheck& check : document.tool.plan->checks) {
     const std::string word(name_of(check.outcome));
     const std::string at = check.at.value_or("");
     table.add({check.run, check.check, check.is_met() ? word : upper_case(word),
@@ -187,7 +185,7 @@ Blocks checks_view(const result::Document& document) {
 std::string subject_of(const result::Document& document) {
   if (const auto& plan = document.tool.plan) {
     std::map<std::string_view, size_t> counts;
-    for (const result::Check& check : plan->checks) ++counts[name_of(check.outcome)];
+    for (const result::PlanCheck& check : plan->checks) ++counts[name_of(check.outcome)];
     Row totals;
     for (const auto& [outcome, count] : counts)
       totals.push_back(fmt::format("{} {}", count, outcome));
@@ -210,7 +208,8 @@ Blocks verdict_view(const result::Verdict& verdict, const std::string& subject) 
   constexpr size_t kMostShown = 10;
   const bool has_passed = verdict.outcome == result::Outcome::pass;
   Blocks blocks;
-  for (const std::string& reason : std::span(verdict.reasons).first(std::min(verdict.reasons.size(), kMostShown)))
+  for (const std::string& reason :
+       std::span(verdict.reasons).first(std::min(verdict.reasons.size(), kMostShown)))
     blocks += labelled(blocks.empty() ? "Verdict:" : "        ", Tone::bold, reason, 9);
   if (verdict.reasons.size() > kMostShown)
     blocks +=
@@ -253,7 +252,5 @@ std::string factor_text(const Result& result, const Metric& metric) {
   const auto ratio = result.find(metric);
   return ratio ? format_number(*ratio) + "×" : "-";
 }
-
-std::string percent_text(double fraction) { return format_number(100 * fraction) + "%"; }
 
 }  // namespace rdmascope::report

@@ -76,16 +76,12 @@ Row distribution_headings();
 /// `format` takes nanoseconds, and by default gives a time.
 Row distribution_cells(const stats::Distribution& samples,
                        const std::function<std::string(double)>& format = nullptr);
-Row operator+(Row first, const Row& second);
-/// Made printable, wrapped as base/text.h does it, and with a final newline.
-std::string paragraph(std::string_view text, size_t indent);
-std::string in_capitals(std::string text);
 
 /// A whole metric with its separators, or "-".
 std::string count_text(const Result& result, const result::Metric& metric);
 /// "1.25×", or "-".
 std::string factor_text(const Result& result, const result::Metric& metric);
-std::string percent_text(double fraction);
+inline std::string percent_text(double fraction) { return format_number(100 * fraction) + "%"; }
 template <typename Number>
 std::string time_text(const std::optional<Number>& time) {
   return time ? format_time(*time) : "-";

@@ -1,14 +1,111 @@
 #include "result/comparison.h"
 
+#include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <fnmatch.h>
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
+#include <map>
 
+#include "base/text.h"
 #include "base/units.h"
 
 namespace rdmascope::result {
 namespace {
+
+/// Which figures of a point a comparison judges.
+class FigureChoice {
+ public:
+  /// `statistics` are those to compare of each step. With `patterns`, only the figures that one of
+  /// them names count: "bytes_per_second", "create_qp", "p99", "round_trip.max", "server.*".
+  FigureChoice(std::vector<Statistic> statistics, std::vector<std::string> patterns)
+      : statistics_(std::move(statistics)), patterns_(std::move(patterns)) {}
+
+  std::vector<Figure> figures_of(const Point& point, const Schema& schema);
+  bool has_patterns() const { return !patterns_.empty(); }
+
+  /// Throws a usage error for a pattern that has named no figure of any point.
+  void require_all_found() const {
+    for (const std::string& pattern : patterns_) {
+      // With nothing measured in OLD, the pattern is not to blame.
+      if (found_.contains(pattern) || offered_.empty()) continue;
+      const auto meant = nearest(pattern, {offered_.begin(), offered_.end()});
+      throw usage_error(
+          fmt::format("--figures names '{:.60}', and OLD has no such rate or time", pattern),
+          meant ? "did you mean " + *meant + "?" : "see the names that compare --all prints");
+    }
+  }
+
+ private:
+  bool is_chosen(const Figure& figure, bool is_usual, const Schema& schema);
+
+  std::vector<Statistic> statistics_;
+  std::vector<std::string> patterns_;
+  std::set<std::string> found_;
+  std::set<std::string> offered_;
+};
+
+// With fewer samples beyond it, a percentile is not steady.
+constexpr uint64_t kFewestBeyond = 10;
+
+Figure passed_figure(const Schema& schema) {
+  Figure figure = Figure::of(*schema.passed_count);
+  figure.better = Better::more;
+  return figure;
+}
+
+std::vector<Figure> usual_figures(const Point& point, const Schema& schema,
+                                  const std::vector<Statistic>& statistics) {
+  const Metric* found = schema.declared->search_result;
+  if (found != nullptr && point.example().find(*found)) return {Figure::of(*found)};
+  if (schema.passed_count != nullptr) return {passed_figure(schema), Figure::of(kElapsed)};
+  std::vector<Figure> figures;
+  for (const Result* result : point.measured()) {
+    for (const Figure& figure : schema.judged_metrics(*result)) add_once(figures, figure);
+    for (const Step& step : result->steps) {
+      for (const Statistic statistic : statistics) {
+        if (step.samples.count < fewest_samples(statistic, kFewestBeyond)) continue;
+        add_once(figures, Figure::of(step.name, step.side, statistic));
+      }
+    }
+  }
+  return figures;
+}
+
+// Those that count only when they are named. Of some, only the unit says which way is better.
+std::vector<Figure> other_figures(const Result& result, const Schema& schema) {
+  std::vector<Figure> figures = schema.judged_metrics(result);
+  figures.push_back(Figure::of(kElapsed));
+  for (const Metric* metric : schema.measured->metrics) {
+    Figure figure = Figure::of(*metric);
+    if (!result.has(*metric) || figure.better != Better::neither) continue;
+    figure.better = figure.is_time() ? Better::less : Better::more;
+    if (figure.is_time() || figure.unit == Unit::bits_per_second) figures.push_back(figure);
+  }
+  for (const Step& step : result.steps) {
+    for (const Statistic statistic : kComparableStatistics)
+      figures.push_back(Figure::of(step.name, step.side, statistic));
+  }
+  return figures;
+}
+
+// Its key, and what an expectation may call it.
+std::vector<std::string> spellings_of(const Figure& figure, const Schema& schema) {
+  if (!figure.statistic) return {figure.name};
+  std::vector<std::string> steps{(figure.side == Side::server ? "server." : "") + figure.name +
+                                 '.'};
+  if (figure.side == Side::client && figure.name == schema.measured->principal_step)
+    steps.emplace_back();
+  std::vector<std::string> spellings;
+  for (const std::string& step : steps) {
+    spellings.push_back(fmt::format("{}{}", step, label_of(*figure.statistic)));
+    spellings.push_back(fmt::format("{}{}", step, name_of(*figure.statistic)));
+    spellings.push_back(spellings.back() + "_ns");
+  }
+  return spellings;
+}
 
 constexpr double kSignificance = 0.05;
 // The rounding error of a histogram's bucket: 2^-7 / sqrt(12).
@@ -98,6 +195,65 @@ bool is_unsupported(const Point& point) {
   });
 }
 
+void collect_differences(const std::string& path, const Json& old_value, const Json& new_value,
+                         std::vector<Difference>& found) {
+  if (!old_value.is_object() || !new_value.is_object()) {
+    // A whole host or device that only one side has goes by its name.
+    const auto brief = [](const Json& value) {
+      return value.is_object() ? value.value("name", Json("(present)")) : value;
+    };
+    if (old_value != new_value) found.push_back({path, brief(old_value), brief(new_value)});
+    return;
+  }
+  Json both = old_value;
+  both.update(new_value);
+  for (const auto& member : both.items()) {
+    const std::string& key = member.key();
+    collect_differences(path.empty() ? key : std::string(path).append(".").append(key),
+                        old_value.value(key, Json()), new_value.value(key, Json()), found);
+  }
+}
+
+/// Between two objects, at any depth.
+std::vector<Difference> differences_between(const Json& old_object, const Json& new_object) {
+  std::vector<Difference> found;
+  collect_differences("", old_object, new_object, found);
+  return found;
+}
+
+/// A line for each parameter in which two results of one point differ.
+std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameters) {
+  // A file that does not name it is from before it was the default.
+  const auto take_ordering = [](Json& parameters) {
+    const bool is_relaxed = parameters.value("relaxed_ordering", Json()) == true;
+    parameters.erase("relaxed_ordering");
+    parameters.erase("no_relaxed_ordering");
+    return is_relaxed;
+  };
+  // A file of release 0.1 names neither, and that is no difference.
+  for (const char* key : kWhereKeys) {
+    if (!old_parameters.contains(key) || !new_parameters.contains(key)) {
+      old_parameters.erase(key);
+      new_parameters.erase(key);
+    }
+  }
+  const bool was_relaxed = take_ordering(old_parameters);
+  const bool is_relaxed = take_ordering(new_parameters);
+  std::vector<std::string> notes;
+  if (was_relaxed != is_relaxed) {
+    notes.push_back(
+        Difference{"relaxed_ordering", was_relaxed, is_relaxed}.text() +
+        "; on hardware, relaxed ordering alone can change the figures. To match, measure " +
+        (is_relaxed ? "NEW with" : "NEW without") + " --no-relaxed-ordering");
+  }
+  for (const Difference& difference : differences_between(old_parameters, new_parameters)) {
+    // A flag that is off is no news to a file from before it existed.
+    if (!difference.old_value.is_null() || difference.new_value != false)
+      notes.push_back(difference.text());
+  }
+  return notes;
+}
+
 // A point that a side lacks has no repetitions there.
 PointComparison compare_point(const Point& old_point, const Point& new_point, SchemaOf schema_of,
                               FigureChoice& choice) {
@@ -169,6 +325,51 @@ Json figure_to_json(const FigureComparison& entry) {
           {"verdict", name_of(entry.change)},
           {"old_values", entry.old_values},
           {"new_values", entry.new_values}};
+}
+
+std::string plain_text(const Json& value) {
+  if (value.is_null()) return "(none)";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+Json by_role(std::span<const host::Facts> hosts) {
+  Json named = Json::object();
+  std::map<std::string, size_t> seen;
+  for (host::Facts host : hosts) {
+    const std::string role = host.role.value_or("(none)");
+    host.clock = {host.clock.source};
+    const size_t ordinal = ++seen[role];
+    named[ordinal == 1 ? role : role + std::to_string(ordinal)] = encode(host);
+  }
+  return named;
+}
+
+// A step's name, or a wildcard, stands only for usual figures, unless it ends in a statistic.
+bool FigureChoice::is_chosen(const Figure& figure, bool is_usual, const Schema& schema) {
+  const std::vector<std::string> spellings = spellings_of(figure, schema);
+  offered_.insert(spellings.front());
+  bool is_named = false;
+  for (const std::string& pattern : patterns_) {
+    const auto matches = [&](const std::string& spelling) {
+      if (!is_usual && pattern.ends_with('*')) return false;
+      return fnmatch(pattern.c_str(), spelling.c_str(), 0) == 0 ||
+             (is_usual && spelling.starts_with(pattern + '.'));
+    };
+    if (std::ranges::none_of(spellings, matches)) continue;
+    found_.insert(pattern);
+    is_named = true;
+  }
+  return is_named;
+}
+
+std::vector<Figure> FigureChoice::figures_of(const Point& point, const Schema& schema) {
+  std::vector<Figure> figures = usual_figures(point, schema, statistics_);
+  if (patterns_.empty()) return figures;
+  std::erase_if(figures, [&](const Figure& figure) { return !is_chosen(figure, true, schema); });
+  for (const Figure& figure : other_figures(point.example(), schema)) {
+    if (is_chosen(figure, false, schema)) add_once(figures, figure);
+  }
+  return figures;
 }
 
 }  // namespace
@@ -256,6 +457,15 @@ Json to_json(const Comparison& comparison, const Verdict& verdict) {
         {{"key", difference.key}, {"old", difference.old_value}, {"new", difference.new_value}});
   }
   return file;
+}
+
+std::string Difference::text() const {
+  return key + ": " + plain_text(old_value) + " -> " + plain_text(new_value);
+}
+
+std::vector<Difference> host_differences(std::span<const host::Facts> old_hosts,
+                                         std::span<const host::Facts> new_hosts) {
+  return differences_between(by_role(old_hosts), by_role(new_hosts));
 }
 
 }  // namespace rdmascope::result

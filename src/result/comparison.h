@@ -1,13 +1,19 @@
 #pragma once
 
+#include <set>
+
 #include "result/document.h"
-#include "result/figure_choice.h"
 #include "result/metric.h"
 #include "result/point.h"
 #include "stats/inference.h"
 
 // Whether NEW is slower than OLD, as docs/compare.md describes it.
+
 namespace rdmascope::result {
+
+inline constexpr std::array kComparableStatistics{Statistic::min, Statistic::p50,  Statistic::p90,
+                                                  Statistic::p99, Statistic::p999, Statistic::max,
+                                                  Statistic::mean};
 
 constexpr size_t kFewestRepetitions = 3;
 
@@ -30,12 +36,6 @@ struct Difference {
   /// "client.kernel: 6.1.0 -> 6.12.0"
   std::string text() const;
 };
-
-/// Between two objects, at any depth.
-std::vector<Difference> differences_between(const Json& old_object, const Json& new_object);
-
-/// A line for each parameter in which two results of one point differ.
-std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameters);
 
 /// Between two results' `hosts`, paired by role and order, but for what is measured anew each run.
 std::vector<Difference> host_differences(std::span<const host::Facts> old_hosts,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "host/facts.h"
 #include "result/result.h"
 
@@ -29,7 +30,7 @@ constexpr auto names_of(CheckOutcome /*outcome*/) {
 constexpr CheckOutcome fallback_of(CheckOutcome /*outcome*/) { return CheckOutcome::fail; }
 
 /// Whether a plan's run ran, or how it met one expectation.
-struct Check {
+struct PlanCheck {
   std::string run;
   std::string check;
   CheckOutcome outcome = CheckOutcome::fail;
@@ -46,10 +47,10 @@ struct Check {
 };
 
 /// Those of a plan, or of --expect.
-struct Checks {
+struct PlanChecks {
   std::string name;
   Outcome verdict = Outcome::fail;
-  std::vector<Check> checks;
+  std::vector<PlanCheck> checks;
   FIELDS(name, verdict, checks)
 };
 
@@ -58,7 +59,7 @@ struct Tool {
   std::string version = "unknown";
   std::vector<std::string> command;
   std::string started = "unknown";
-  std::optional<Checks> plan;
+  std::optional<PlanChecks> plan;
   FIELDS(name, version, command, started, plan)
 };
 
@@ -78,5 +79,42 @@ struct Document {
 
 /// An empty one, stamped with this version and the time.
 Document start_document(const std::vector<std::string>& command_line);
+
+// Between results and the JSON of their file.
+
+/// A step as a file has it. Without samples it has only the first four.
+struct StepEntry {
+  explicit StepEntry(const Step& step = {});
+
+  std::string name;
+  Side side;
+  uint64_t count;
+  uint64_t failed;
+  std::optional<uint64_t> span_ns;
+  std::optional<Json> sum_ns;  // past 64 bits it is a floating-point number
+  std::optional<uint64_t> min_ns;
+  std::optional<double> mean_ns;
+  std::optional<double> stddev_ns;
+  std::optional<uint64_t> p50_ns;
+  std::optional<uint64_t> p90_ns;
+  std::optional<uint64_t> p99_ns;
+  std::optional<uint64_t> p999_ns;
+  std::optional<uint64_t> max_ns;
+  std::vector<std::pair<uint64_t, uint64_t>> histogram;
+  SPARSE_FIELDS(name, side, count, failed, span_ns, sum_ns, min_ns, mean_ns, stddev_ns, p50_ns,
+                p90_ns, p99_ns, p999_ns, max_ns, histogram)
+};
+
+Json to_json(const Result& result);
+Json to_json(const Document& document);
+/// Throws for what is malformed.
+Document document_from_json(const Json& file);
+
+/// Reads a file of this or an earlier format. Throws a usage error that names the file, also
+/// for one past the limits in docs/results.md.
+Document read_document(const std::string& path);
+
+/// Indented, but with each list of numbers on one line, and a final newline.
+std::string to_text(const Json& value);
 
 }  // namespace rdmascope::result

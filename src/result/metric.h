@@ -32,24 +32,22 @@ enum class Merge {
 struct Metric {
   std::string_view name;
   Unit unit = Unit::count;
-  Better better = Better::neither;
   Merge merge = Merge::none;
+  Better better = Better::neither;
 };
 
 /// Every result has it, beside its `metrics`.
-inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Better::less};
+inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Merge::none, Better::less};
 
 // The metrics that several benchmarks have.
-inline constexpr Metric kCompleted{"completed", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kFailed{"failed", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kMessages{"messages", Unit::count, Better::neither, Merge::sum};
+inline constexpr Metric kCompleted{"completed", Unit::count, Merge::sum};
+inline constexpr Metric kFailed{"failed", Unit::count, Merge::sum};
+inline constexpr Metric kMessages{"messages", Unit::count, Merge::sum};
 
-inline constexpr Metric kOutages{"outages", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kLongestOutage{"longest_outage_ns", Unit::nanoseconds, Better::neither,
-                                       Merge::highest};
-inline constexpr Metric kStalls{"stalls", Unit::count, Better::neither, Merge::sum};
-inline constexpr Metric kLongestStall{"longest_stall_ns", Unit::nanoseconds, Better::neither,
-                                      Merge::highest};
+inline constexpr Metric kOutages{"outages", Unit::count, Merge::sum};
+inline constexpr Metric kLongestOutage{"longest_outage_ns", Unit::nanoseconds, Merge::highest};
+inline constexpr Metric kStalls{"stalls", Unit::count, Merge::sum};
+inline constexpr Metric kLongestStall{"longest_stall_ns", Unit::nanoseconds, Merge::highest};
 
 /// A step of one side, and what the reports need to know of it.
 struct DeclaredStep {

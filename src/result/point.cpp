@@ -1,7 +1,6 @@
 #include "result/point.h"
 
 #include <algorithm>
-#include <map>
 
 namespace rdmascope::result {
 namespace {

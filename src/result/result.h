@@ -93,7 +93,6 @@ struct PortResult {
 /// False where the list came to one port, since the result is then that port's own.
 inline bool has_ports(const Result& result) { return result.details.ports.size() > 1; }
 
-
 /// None for a result of one port. Each has the parameters of the whole, but its name as `port`
 /// in place of their number.
 std::vector<PortResult> ports_in(const Result& whole);
@@ -104,5 +103,22 @@ std::vector<Result> by_port(std::span<const Result> results);
 
 /// The GPUs whose memory it used.
 std::vector<host::GpuFacts> gpus_in(const Result& result);
+
+// The one way to add results up: those of servers, ports, flows, rounds and reconnections.
+
+enum class Timing { in_turn, at_once };
+
+/// Adds the time, the samples, the counters and the metrics of `part`, each metric as it is
+/// declared. Times add up in turn, and at once the longest stands for all. Errors, warnings and
+/// details need their owner's name, and so are for the caller.
+void merge(Result& total, const Result& part, const Declaration& declared, Timing timing);
+
+/// Has the rates be of a longer time, in which no more was done.
+void stretch(Result& total, uint64_t elapsed_ns, const Declaration& declared);
+void drop_rates(Result& result, const Declaration& declared);
+
+void add_counters(CountersBySide& total, const CountersBySide& more);
+/// Adds each unless one that differs only in its numbers is there, or there are many already.
+void add_unlike_warnings(Result& total, const std::vector<std::string>& warnings);
 
 }  // namespace rdmascope::result

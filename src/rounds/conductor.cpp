@@ -124,7 +124,7 @@ class Conductor {
       agent::PrepareRound round;
       for (const Flow flow : flows)
         round.flows.push_back(cluster_.order_for(flow, tally_.is_rerunning()));
-      agents().tell(client, round);
+      agents().send(client, round);
     }
     std::map<Flow, Fault> faults;
     for (const auto& entry : assigned) {
@@ -141,7 +141,7 @@ class Conductor {
     Duration spread{};
     const auto first_go = std::chrono::steady_clock::now();
     for (const auto& [client, flows] : assigned)
-      agents().tell(client, agent::StartRound{is_called_off});
+      agents().send(client, agent::StartRound{is_called_off});
     for (const auto& [client, flows] : assigned) {
       agents().await<agent::RoundStarted>(client, [&](agent::RoundStarted /*answer*/) {
         spread = std::chrono::steady_clock::now() - first_go;
@@ -155,7 +155,7 @@ class Conductor {
     auto unasked = assigned.begin();
     for (size_t in_flight = 0; !assigned.empty(); --in_flight, assigned.erase(assigned.begin())) {
       for (; unasked != assigned.end() && in_flight < kReportsInFlight; ++unasked, ++in_flight)
-        agents().tell(unasked->first, agent::CollectRound());
+        agents().send(unasked->first, agent::CollectRound());
       const std::vector<Flow>& flows = assigned.begin()->second;
       const auto take = [&](agent::RoundReport report) {
         wire::require_length(report.flows, flows.size());

@@ -1,15 +1,15 @@
-#include <fmt/ranges.h>
 #include "rounds/port_cluster.h"
+
+#include <fmt/ranges.h>
+
 #include "agent/round.h"
 #include "catalog/naming.h"
 #include "diagnosis/explain.h"
 #include "flow/monitor.h"
 #include "judge/findings.h"
-#include "result/merge.h"
+#include "result/result.h"
 #include "rounds/schedule.h"
 #include "wire/socket.h"
-
-
 
 namespace rdmascope {
 namespace {

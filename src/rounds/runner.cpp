@@ -1,10 +1,11 @@
 #include "rounds/runner.h"
+
 #include "agent/round.h"
 #include "benchmarks/list.h"
 #include "diagnosis/explain.h"
 #include "judge/verdict.h"
 #include "rounds/port_cluster.h"
-
+#include "verbs/fabric_options.h"
 
 namespace rdmascope {
 namespace {
@@ -113,7 +114,7 @@ void Runner::run(DocumentSink after_each_point) {
 }
 
 void Runner::judge() {
-  judge::Checks checks;
+  judge::Checklist checks;
   size_t first = 0;
   for (size_t index = 0; const Run& run : plan_.runs) {
     size_t wanted = 0;

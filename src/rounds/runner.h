@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flow/servers.h"
-#include "host/fork_server.h"
+#include "host/process.h"
 #include "hosts/listed.h"
 #include "options/command.h"
 #include "result/document.h"

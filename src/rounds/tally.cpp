@@ -1,6 +1,6 @@
 #include "rounds/tally.h"
 
-#include "result/merge.h"
+#include "result/result.h"
 
 namespace rdmascope {
 

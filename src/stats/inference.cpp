@@ -4,6 +4,7 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace rdmascope::stats {
 namespace {
@@ -27,6 +28,11 @@ LogarithmicMean estimate_mean(std::span<const double> values, double least_sprea
   for (const double value : values) squares += std::pow(std::log(value) - mean, 2);
   return {mean, std::max(squares / (count - 1), least_spread * least_spread) / count, count - 1};
 }
+
+constexpr size_t kFewestBatches = 16;
+// The interval comes from 8 groups of batches, and Student's t for their 7 degrees of freedom.
+constexpr size_t kGroups = 8;
+constexpr double kStudentsT = 2.365;
 
 }  // namespace
 
@@ -73,6 +79,97 @@ double log_chance_of_all_reaching(size_t draws, double least, std::span<const do
   const auto as_high = static_cast<size_t>(
       std::ranges::count_if(sample, [least](double value) { return value >= least; }));
   return log_of_choices(as_high + draws, draws) - log_of_choices(sample.size() + draws, draws);
+}
+
+bool BatchMeans::close_batch() {
+  if (count_ == kBatches) {
+    for (count_ = 0; count_ < kBatches / 2; ++count_)
+      batches_[count_] = sum_of(2 * count_, 2 * count_ + 2);
+    fewest_ *= 2;
+    shortest_ns_ *= 2;
+    return false;
+  }
+  batches_[count_++] = std::exchange(open_, {});
+  observations_ = 0;
+  return fewest_ == 1 ? count_ % kFewestBatches == 0
+                      : count_ == kBatches || count_ == kBatches * 3 / 4;
+}
+
+BatchMeans::Batch BatchMeans::sum_of(size_t first, size_t end) const {
+  Batch sum;
+  for (size_t index = first; index < end; ++index) {
+    sum.time_ns += batches_[index].time_ns;
+    sum.messages += batches_[index].messages;
+  }
+  return sum;
+}
+
+double BatchMeans::mean_of(size_t first, size_t end) const {
+  const Batch sum = sum_of(first, end);
+  return static_cast<double>(sum.time_ns) / static_cast<double>(sum.messages);
+}
+
+// Batches differ in their messages, so each counts by how far its time is from what those predict.
+double BatchMeans::residual_of(size_t first, size_t end, double mean) const {
+  const Batch sum = sum_of(first, end);
+  return static_cast<double>(sum.time_ns) - mean * static_cast<double>(sum.messages);
+}
+
+double BatchMeans::squares_from(size_t first, size_t groups) const {
+  const double mean = mean_of(first, count_);
+  const size_t batches = count_ - first;
+  double squares = 0;
+  for (size_t group = 0; group < groups; ++group) {
+    squares += std::pow(
+        residual_of(first + group * batches / groups, first + (group + 1) * batches / groups, mean),
+        2);
+  }
+  return squares;
+}
+
+// Batches whose neighbours resemble them are worth fewer independent ones. A run that ends on the
+// first narrow interval favours a low estimate of the spread, so the larger of two is taken.
+double BatchMeans::precision_from(size_t first) const {
+  const double mean = mean_of(first, count_);
+  const double squares = squares_from(first, count_ - first);
+  if (squares == 0) return 0;
+  double products = 0;
+  for (size_t index = first + 1; index < count_; ++index)
+    products += residual_of(index - 1, index, mean) * residual_of(index, index + 1, mean);
+  const auto batches = static_cast<double>(count_ - first);
+  // So few batches understate it.
+  const double likeness =
+      std::clamp((products / squares * batches + 1) / (batches - 4), -0.99, 0.99);
+  const double inflation = (1 + likeness) / (1 - likeness);
+  // A large one is itself uncertain, and means that the batches are still too short.
+  const double by_likeness = squares * inflation * std::sqrt(std::max(inflation, 1.0));
+  const double by_groups = squares_from(first, kGroups) * kGroups / (kGroups - 1);
+  return kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
+         static_cast<double>(sum_of(first, count_).time_ns);
+}
+
+std::optional<double> BatchMeans::precision() const {
+  if (count_ < kFewestBatches) return {};
+  // Before the first doubling, a correlation may not have shown yet.
+  const double doubt =
+      fewest_ > 1 ? 1 : std::pow(1.0 * kBatches / static_cast<double>(count_), 1.5);
+  return doubt * precision_from(0);
+}
+
+// The marginal standard error rule: the start to drop is the one that leaves the surest mean.
+bool BatchMeans::shows_warm_up(double tolerance) const {
+  if (count_ < kFewestBatches) return false;
+  size_t best = 0;
+  double least = INFINITY;
+  for (size_t first = 0; first <= count_ / 2; ++first) {
+    const double error = squares_from(first, count_ - first) /
+                         std::pow(static_cast<double>(sum_of(first, count_).messages), 2);
+    if (error >= least) continue;
+    least = error;
+    best = first;
+  }
+  const double shift = std::abs(mean_ns() / mean_of(best, count_) - 1);
+  return shift > tolerance && shift > precision_from(best);
 }
 
 }  // namespace rdmascope::stats

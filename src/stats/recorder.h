@@ -1,13 +1,58 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <map>
 #include <vector>
 
-#include "stats/buckets.h"
-#include "stats/distribution.h"
+// Log-linear buckets: exact below 256, then 128 to each doubling, so each is under 0.8% wide.
+
+#include "base/clock.h"
 
 namespace rdmascope::stats {
+
+constexpr unsigned kBucketBits = 7;
+constexpr size_t kBucketCount = (64 - kBucketBits + 1) << kBucketBits;
+
+/// log2 of the width of the bucket that holds `value`.
+constexpr unsigned bucket_shift(uint64_t value) {
+  return 63 - kBucketBits - static_cast<unsigned>(std::countl_zero(value | 1U << kBucketBits));
+}
+
+constexpr size_t bucket_of(uint64_t value) {
+  const unsigned shift = bucket_shift(value);
+  return (size_t{shift} << kBucketBits) + (value >> shift);
+}
+
+constexpr uint64_t bucket_low(size_t bucket) {
+  const size_t doubling = bucket >> kBucketBits;
+  const size_t shift = doubling == 0 ? 0 : doubling - 1;
+  return (bucket - (shift << kBucketBits)) << shift;
+}
+
+constexpr uint64_t bucket_width(uint64_t low) { return uint64_t{1} << bucket_shift(low); }
+
+/// Finished samples, compactly. Count, sum and extremes are exact; percentiles are within 0.4%.
+struct Distribution {
+  uint64_t count = 0;
+  Uint128 sum = 0;
+  long double squared_deviations = 0;  // from the mean, summed
+  uint64_t min = 0;
+  uint64_t max = 0;
+  std::map<uint64_t, uint64_t> buckets;  // a bucket's lowest value -> its samples
+
+  /// As if both had been recorded into one.
+  void merge(const Distribution& other);
+
+  // These give 0 when there is no sample.
+  double mean() const;
+  double standard_deviation() const;
+  /// The smallest value that `percent` of the samples do not exceed.
+  uint64_t percentile(double percent) const;
+};
 
 /// Takes one thread's samples of one step, without allocating. It holds 58 KiB however many.
 class Recorder {

@@ -24,6 +24,5 @@ class Churn {
 
 /// Both ends call it at the same point. Null for an end that has no part.
 std::unique_ptr<Churn> make_churn(Session& session, const Config& work, const JoinedQps& joined);
-std::unique_ptr<Churn> make_load(Session& session, const datapath::Workload& load);
 
 }  // namespace rdmascope::traffic

@@ -1,8 +1,8 @@
 #include "traffic/joined_qps.h"
-#include "datapath/device_limits.h"
-#include "host/pcie.h"
-#include "verbs/soft_iwarp.h"
 
+#include "datapath/device_limits.h"
+#include "host/pci.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::traffic {
 
@@ -88,7 +88,7 @@ void JoinedQps::join() {
 
   // A server waits until its client has found nothing to refuse, so that only one of them does.
   if (session_.side() == Side::server) session_.channel().receive<WorkloadFits>(session_.stop());
-  for (const Link& link : links_) mtu_ = std::min(mtu_, link.ports.mtu_bytes(work_.asked.path));
+  for (const PeerLink& link : links_) mtu_ = std::min(mtu_, link.ports.mtu_bytes(work_.asked.path));
   result_.settle(QueuesInForce{.mtu = mtu_});
   datapath::require_abilities(work_, session_.side(), device(), port, mtu_);
   make_groups(how);
@@ -235,7 +235,7 @@ void JoinedQps::join_without_cm(size_t peer) {
 }
 
 void JoinedQps::join_through_cm(size_t peer) {
-  Link& link = links_[peer];
+  PeerLink& link = links_[peer];
   cm::LinkSettings settings = link_settings(session_, work_.asked.path);
   settings.port_space = work_.transport.port_space;
   settings.path.mtu = link.ports.mtu_bytes(work_.asked.path);

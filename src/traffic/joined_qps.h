@@ -41,7 +41,7 @@ class JoinedQps {
   bool peer_is_pinned() const { return peer_is_pinned_; }
 
  private:
-  struct Link {
+  struct PeerLink {
     ExchangedPorts ports;
     std::vector<datapath::Destination> destinations;
     /// One for all its QPs, or one for each.
@@ -71,7 +71,7 @@ class JoinedQps {
   std::array<PcieLimit, 2> pcie_limits_;
   std::string shape_;  // empty unless a later run may have the groups
   std::shared_ptr<datapath::OpenDevice> device_;
-  std::vector<Link> links_;
+  std::vector<PeerLink> links_;
   datapath::QpGroups groups_;
   std::vector<std::unique_ptr<CmConnections>> cm_connections_;
 };

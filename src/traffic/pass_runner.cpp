@@ -1,13 +1,42 @@
 #include "traffic/pass_runner.h"
 
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "base/units.h"
 #include "flow/monitor.h"
-#include "traffic/evidence.h"
 #include "traffic/metrics.h"
-#include "traffic/placement.h"
 #include "traffic/warnings.h"
 
 namespace rdmascope::traffic {
 namespace {
+
+/// Where one end's threads run, and how they wait.
+struct WorkerPlacement {
+  host::Placement placement;
+  datapath::Waiter::Method method = datapath::Waiter::Method::spin;
+};
+
+struct CpuDemand {
+  size_t threads;
+  size_t cpus;
+};
+
+size_t busy_threads(const Config& work, Side side) {
+  const bool churns = work.churn && side == Side::client;
+  return (work.spins(side) ? work.threads : 0) + (churns ? 1 : 0);
+}
+
+CpuDemand demand_on_host(const Session& session, const Config& work) {
+  CpuDemand demand{busy_threads(work, session.side()), std::thread::hardware_concurrency()};
+  for (const Peer& peer : session.peers()) {
+    if (peer.shares_kernel) demand.threads += busy_threads(work, other(session.side()));
+    // A server that was forked from its client may use the same CPUs, and no others.
+    if (!peer.channel->peer_address()) demand.cpus = host::allowed_cpus().size();
+  }
+  return demand;
+}
 
 struct StartPass {
   Pass pass;
@@ -35,7 +64,80 @@ struct NoMorePasses {
   MESSAGE("finish")
 };
 
+/// Spinning threads yield, with a warning, where they outnumber the CPUs. Two spinning ends under
+/// one kernel each keep to half of the CPUs, unless either has --cpus.
+WorkerPlacement place_workers(Session& session, const Config& work, bool peer_is_pinned) {
+  const Side side = session.side();
+  const host::Placement placement = session.placement();
+  if (work.asked.wait == datapath::Wait::event) return {placement, datapath::Waiter::Method::sleep};
+  if (!work.spins(side)) return {placement};
+
+  host::CpuList cpus = placement.pinned.empty() ? placement.near : placement.pinned;
+  if (cpus.empty()) cpus = host::allowed_cpus();
+  CpuDemand demand{busy_threads(work, side), cpus.size()};
+  if (demand.threads <= demand.cpus) demand = demand_on_host(session, work);
+  if (demand.threads > demand.cpus) {
+    session.result().warn(fmt::format(
+        "{} busy threads share {}, so the figures hold their waits for a CPU; use fewer --threads, "
+        "or --wait event",
+        demand.threads, format_count(demand.cpus, "CPU")));
+    return {placement, datapath::Waiter::Method::yield};
+  }
+
+  // The scheduler wakes the two ends on one CPU, where they would take turns for milliseconds.
+  const bool has_neighbour = session.peers().front().shares_kernel && work.spins(other(side));
+  const size_t half = cpus.size() / 2;
+  if (!has_neighbour || peer_is_pinned || !placement.pinned.empty() ||
+      half < busy_threads(work, Side::client)) {
+    return {placement};
+  }
+  const auto middle = cpus.begin() + static_cast<ptrdiff_t>(half);
+  return {{.near = side == Side::client ? host::CpuList(cpus.begin(), middle)
+                                        : host::CpuList(middle, cpus.end())}};
+}
+
 }  // namespace
+
+Intervals::Intervals(Session& session, const Config& work) : session_(session), work_(work) {
+  const bool is_client = session.side() == Side::client;
+  if (is_client ? session.monitor() == nullptr : !work.asked.interval && !work.asked.keep_going)
+    return;
+  counts_ = std::make_shared<WorkerCounts>();
+  while (counts_->size() < work.threads)
+    counts_->emplace_back(is_client && work.mode == datapath::Mode::ping_pong);
+}
+
+std::optional<IntervalSchedule> Intervals::start_as_client() {
+  Monitor* monitor = session_.monitor();
+  if (monitor == nullptr) return {};
+  const bool is_bandwidth = work_.mode == datapath::Mode::bandwidth;
+  monitor->follow(
+      {.counts = counts_,
+       .port = session_.endpoint().port,
+       .subject = work_.mix
+                      ? Interval{.mix = work_.asked.mix}
+                      : Interval{.op = std::string(traits_of(work_.op).name), .size = work_.size},
+       .peers = session_.peers().size(),
+       .message_bytes = is_bandwidth ? std::optional(work_.mean_size()) : std::nullopt,
+       .counts_at_server = is_bandwidth && (work_.may_lose_messages() || work_.asked.bidirectional),
+       .planned = work_.needs().duration});
+  for (size_t peer = 0; peer < session_.peers().size(); ++peer)
+    session_.channel(peer).on_aside(
+        [=](const wire::Message& aside) { monitor->add_report(peer, aside.as<ServerInterval>()); });
+  reader_ = &monitor->reader();
+  return monitor->schedule_for_server();
+}
+
+void Intervals::start_as_server(const IntervalSchedule& schedule) {
+  if (!counts_ || reader_ != nullptr) return;
+  if (schedule.period < 1ms || schedule.period > 24h * 366 || schedule.phase >= schedule.period)
+    throw protocol_error("its intervals have no sensible length");
+  reader_ = &servers_reader_.emplace(schedule, [this](const IntervalReader::Sample& sample) {
+    session_.channel().send_aside(
+        ServerInterval{sample.messages, sample.measured_ns, sample.counters});
+  });
+  reader_->follow(counts_, session_.endpoint().port);
+}
 
 PassRunner::PassRunner(Session& session, Config& work)
     : session_(session),

@@ -1,9 +1,14 @@
 #pragma once
 
+#include "flow/session.h"
 #include "host/thread_usage.h"
 #include "traffic/joined_qps.h"
 
 namespace rdmascope::traffic {
+
+/// A fault of the data path gains the device's asynchronous events.
+/// For any other, such as the peer's, those events become a warning.
+Fault with_evidence(Fault fault, Session& session, ibv_context& context);
 
 /// Warns of what this workload's figures hold that a reader might not expect.
 void warn_about_workload(Session& session, const datapath::Workload& work, const JoinedQps& joined);

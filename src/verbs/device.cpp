@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "host/device_nodes.h"
 #include "host/limits.h"
 #include "host/sysfs.h"
 
@@ -78,8 +77,6 @@ ibv_device& device_among(const DeviceList& list, const std::string& name) {
                           fmt::format("this host has {}", fmt::join(names, ", ")),
                           "name one of those with --device");
 }
-
-Device::Device(const std::string& name) : Device(ListedDevice(name).get()) {}
 
 Device::Device(ibv_device& listed)
     : name_(ibv_get_device_name(&listed)), context_(open_listed(listed)) {

@@ -38,7 +38,7 @@ class ListedDevice {
 class Device {
  public:
   /// Throws an unsupported error if there is none of that name.
-  explicit Device(const std::string& name);
+  explicit Device(const std::string& name) : Device(ListedDevice(name).get()) {}
   explicit Device(ibv_device& listed);
 
   const std::string& name() const { return name_; }

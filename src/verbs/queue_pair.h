@@ -2,7 +2,33 @@
 
 #include "verbs/handles.h"
 
+// Amazon's EFA. Its library is opened at run time, so that no other host needs it.
+
 namespace rdmascope::verbs {
+
+struct EfaAbilities {
+  bool reads = false;
+  bool writes = false;
+  uint32_t largest_read_or_write = 0;
+};
+
+/// Throws if the library is missing or the query fails.
+EfaAbilities query_efa(ibv_context& context);
+
+/// Soft-iWARP's provider mistakes a queue that is mapped at offset 0x90000 for one that failed, and
+/// the kernel offers that offset again and again: a context then holds only about 70 small QPs.
+/// This gives a CQ that lies across the offset, to make before the queues and keep while more are
+/// made. It is null on any other device, or if it cannot be made.
+inline Cq cover_bad_queue_offset(ibv_context& context) {
+  constexpr uint32_t kSoftIwarpVendor = 0x626d74;
+  constexpr int kEntriesInAMebibyte = 32'768;
+  ibv_device_attr device{};
+  if (context.device->transport_type != IBV_TRANSPORT_IWARP ||
+      ibv_query_device(&context, &device) != 0 || device.vendor_id != kSoftIwarpVendor) {
+    return nullptr;
+  }
+  return Cq(ibv_create_cq(&context, kEntriesInAMebibyte, nullptr, nullptr, 0));
+}
 
 /// A queue pair whose receives have one range each, and whose requests are signalled only where
 /// they say so.

@@ -4,10 +4,11 @@
 
 #include <utility>
 
-#include "base/error.h"
-
 namespace rdmascope::wire {
 namespace {
+
+/// Of all messages. Raise it when the last release would misread one: ends that differ do not talk.
+constexpr uint8_t kProtocolVersion = 2;
 
 constexpr std::string_view kMagic = "RDS";
 constexpr size_t kHeaderSize = 8;

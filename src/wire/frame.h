@@ -8,9 +8,6 @@ namespace rdmascope::wire {
 // A frame is "RDS", a version byte, a 32-bit big-endian length, and that many bytes of a JSON
 // object with a "type". A frame of length 0 is a heartbeat.
 
-/// Of all messages. Raise it when the last release would misread one: ends that differ do not talk.
-constexpr uint8_t kProtocolVersion = 2;
-
 /// Makes a struct a message of that type, with these members.
 #define MESSAGE(type, ...)                        \
   static constexpr std::string_view kType = type; \

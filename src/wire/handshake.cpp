@@ -7,6 +7,11 @@
 namespace rdmascope::wire {
 namespace {
 
+struct Proof {
+  std::string proof;
+  MESSAGE("proof", proof)
+};
+
 Proof proof_for(const Challenge& asked, const Token& token) {
   return {token.secret.empty() ? "" : prove(token, asked.challenge)};
 }
@@ -25,8 +30,6 @@ Kind due_in(const Message& message) {
 }
 
 }  // namespace
-
-void send_hello(Channel& channel) { channel.send(Hello{nanoseconds(channel.timeout())}); }
 
 void flow_handshake(Channel& channel, const Token& token, bool needs_proof, uint64_t member_key,
                     const Stop& stop) {

@@ -27,11 +27,6 @@ struct Challenge {
   MESSAGE("challenge", challenge)
 };
 
-struct Proof {
-  std::string proof;
-  MESSAGE("proof", proof)
-};
-
 struct Welcome {
   MESSAGE("welcome")
 };
@@ -42,7 +37,7 @@ void client_handshake(Channel& channel, const Token& token, const Stop& stop);
 
 /// The same in steps, for a caller that must not wait. The second takes the server's next message,
 /// and gives true for its welcome.
-void send_hello(Channel& channel);
+inline void send_hello(Channel& channel) { channel.send(Hello{nanoseconds(channel.timeout())}); }
 bool follow_handshake(Channel& channel, const Token& token, const Message& answer);
 Error unanswered_hello(const Channel& channel);
 

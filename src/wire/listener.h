@@ -3,7 +3,6 @@
 #include <functional>
 #include <list>
 
-#include "host/address.h"
 #include "wire/frame.h"
 #include "wire/handshake.h"
 

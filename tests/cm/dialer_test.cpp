@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "cm/sustained_load.h"
+#include "cm/policies.h"
 
 namespace rdmascope::cm {
 namespace {

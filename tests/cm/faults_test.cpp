@@ -1,7 +1,6 @@
-#include "cm/faults.h"
-
 #include <gtest/gtest.h>
 
+#include "cm/events.h"
 #include "diagnosis/explain.h"
 
 namespace rdmascope::cm {

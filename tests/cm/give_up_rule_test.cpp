@@ -1,7 +1,7 @@
-#include "cm/give_up_rule.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+
+#include "cm/dialer.h"
 
 namespace rdmascope::cm {
 namespace {

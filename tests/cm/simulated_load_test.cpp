@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/fake_clock.h"
-#include "cm/sustained_load.h"
+#include "cm/policies.h"
 
 namespace rdmascope::cm {
 namespace {

@@ -1,10 +1,9 @@
-#include "cm/sustained_load.h"
-
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "cm/qp_numbers.h"
+#include "cm/policies.h"
+#include "cm/timed_calls.h"
 
 namespace rdmascope::cm {
 namespace {

@@ -1,6 +1,6 @@
-#include "cm/transitions.h"
-
 #include <gtest/gtest.h>
+
+#include "cm/timed_calls.h"
 
 namespace rdmascope::cm {
 namespace {

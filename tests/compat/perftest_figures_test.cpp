@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "compat/perftest/agreement.h"
+#include "compat/perftest/peer.h"
 #include "compat/perftest/text.h"
 #include "datapath/simulated_link.h"
 
@@ -13,26 +13,26 @@ namespace {
 using datapath::any_from;
 
 RC_GTEST_PROP(PerftestFigures, ThePeakIsTheBestOfAllPairsOfAPostAndALaterCompletion, ()) {
-  datapath::perftest::Timeline timeline{.batch = any_from(1U, 4U)};
+  datapath::perftest::Timestamps timestamps{.batch = any_from(1U, 4U)};
   uint64_t time = SimulatedClock::kStart;
   uint64_t completed = 0;
-  for (int step = any_from(1, 60); step > 0 || completed < timeline.posts.size() * timeline.batch;
-       --step) {
+  for (int step = any_from(1, 60);
+       step > 0 || completed < timestamps.posts.size() * timestamps.batch; --step) {
     time += any_from<uint64_t>(1, 5000);
-    const uint64_t in_flight = timeline.posts.size() * timeline.batch - completed;
+    const uint64_t in_flight = timestamps.posts.size() * timestamps.batch - completed;
     if (in_flight > 0 && (step <= 0 || any_from(0, 1) == 0)) {
-      timeline.polls.push_back({time, completed += any_from<uint64_t>(1, in_flight)});
+      timestamps.polls.push_back({time, completed += any_from<uint64_t>(1, in_flight)});
     } else {
-      timeline.posts.push_back(time);
+      timestamps.posts.push_back(time);
     }
   }
   double best = 0;
-  for (const auto& [polled, so_far] : timeline.polls) {
-    for (uint64_t post = 0; post * timeline.batch < so_far; ++post)
-      best =
-          std::max(best, per_second(so_far - post * timeline.batch, polled - timeline.posts[post]));
+  for (const auto& [polled, so_far] : timestamps.polls) {
+    for (uint64_t post = 0; post * timestamps.batch < so_far; ++post)
+      best = std::max(
+          best, per_second(so_far - post * timestamps.batch, polled - timestamps.posts[post]));
   }
-  RC_ASSERT(std::abs(peak_rate(timeline) - best) <= 1e-9 * best);
+  RC_ASSERT(std::abs(peak_rate(timestamps) - best) <= 1e-9 * best);
 }
 
 TEST(PerftestFigures, TheTwoSlowestSamplesAreDroppedAndTheMaximumIsTheSecondOfThem) {

@@ -51,8 +51,7 @@ RC_GTEST_PROP(BandwidthWorker, ATimedPassCountsAllThatItPostedInItsSeries, ()) {
     posted += ends.sends(index).posted;
   }
   const auto& worker = ends.worker<BandwidthWorker>(Side::client);
-  const std::vector<uint64_t> series =
-      worker.series().describe(worker.sending().length()).messages;
+  const std::vector<uint64_t> series = worker.series().describe(worker.sending().length()).messages;
   RC_ASSERT(ends.total(Side::client, &QpState::completed) == posted);
   RC_ASSERT(std::accumulate(series.begin(), series.end(), uint64_t{0}) == posted);
 }

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "datapath/work_id.h"
+#include "datapath/completion_queues.h"
 
 namespace rdmascope::datapath {
 namespace {
@@ -166,7 +166,7 @@ const memory::Source FakeDevice::kUntouchableMemory{
         },
     .cpu_may_touch = false,
     .copy =
-        [](memory::Direction, void* to, const void* from, size_t bytes, const memory::Options&) {
+        [](memory::Delivery, void* to, const void* from, size_t bytes, const memory::Options&) {
           std::memcpy(data_at(reinterpret_cast<uintptr_t>(to)),
                       data_at(reinterpret_cast<uintptr_t>(from)), bytes);
         }};

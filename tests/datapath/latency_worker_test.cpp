@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
-#include <thread>
-#include "datapath/both_ends.h"
 
+#include <thread>
+
+#include "datapath/both_ends.h"
 
 namespace rdmascope::datapath {
 namespace {

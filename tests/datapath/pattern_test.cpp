@@ -1,8 +1,9 @@
+#include "datapath/pattern.h"
+
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
-#include "datapath/pattern.h"
-#include "rounds/schedule.h"
 
+#include "rounds/schedule.h"
 
 namespace rdmascope::datapath {
 namespace {

@@ -31,7 +31,8 @@ struct PerftestClient {
   SimulatedLink link;
 };
 
-RC_GTEST_PROP(PerftestLoops, EveryMessageIsSentOnceAndEveryNthIsSignalled, (bool keeps_timeline)) {
+RC_GTEST_PROP(PerftestLoops, EveryMessageIsSentOnceAndEveryNthIsSignalled,
+              (bool keeps_timestamps)) {
   const uint32_t batch = any_from(0, 1) == 0 ? 1 : any_from(2U, 4U);
   const uint32_t depth = any_from(batch, 20U);
   const uint32_t every = batch > 1 ? batch : any_from(1U, depth);
@@ -40,10 +41,10 @@ RC_GTEST_PROP(PerftestLoops, EveryMessageIsSentOnceAndEveryNthIsSignalled, (bool
   PerftestClient client(
       {.size = 8, .qps = qps, .depth = depth, .batch = batch, .signal_every = every},
       Mode::bandwidth, {.per_message = 100us});
-  const auto measured = BandwidthLoop(client.setting(), {}).measure({{messages}, keeps_timeline});
+  const auto measured = BandwidthLoop(client.setting(), {}).measure({{messages}, keeps_timestamps});
   RC_ASSERT(measured.messages == messages * qps);
-  RC_ASSERT(measured.timeline.posts.size() == (keeps_timeline ? messages * qps / batch : 0));
-  RC_ASSERT(std::ranges::is_sorted(measured.timeline.posts));
+  RC_ASSERT(measured.timestamps.posts.size() == (keeps_timestamps ? messages * qps / batch : 0));
+  RC_ASSERT(std::ranges::is_sorted(measured.timestamps.posts));
   for (uint32_t index = 0; index < qps; ++index) {
     RC_ASSERT(client.ends.sends(index).posted == messages);
     RC_ASSERT(client.ends.sends(index).signalled.size() == (messages + every - 1) / every);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "datapath/both_ends.h"
-#include "datapath/loops/pass_counts.h"
+#include "datapath/loops/pass.h"
 
 namespace rdmascope::datapath {
 namespace {

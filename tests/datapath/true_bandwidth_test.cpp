@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "benchmarks/bandwidth/warnings.h"
+#include "benchmarks/bandwidth.h"
 #include "datapath/simulated_link.h"
 
 namespace rdmascope::datapath {
@@ -42,8 +42,8 @@ RC_GTEST_PROP(TrueBandwidth, EachDirectionHasItsOwnWindow, ()) {
   Totals totals(1);
   totals.own = counts_of(ends, Side::client);
   totals.peers = counts_of(ends, Side::server);
-  const Direction outward = direction_of(ends.work, totals.own, totals.peers);
-  const Direction inward = direction_of(ends.work, totals.peers, totals.own);
+  const Delivery outward = direction_of(ends.work, totals.own, totals.peers);
+  const Delivery inward = direction_of(ends.work, totals.peers, totals.own);
   RC_ASSERT(outward.messages == messages && inward.messages == messages);
   RC_ASSERT(outward.window_ns - messages * nanoseconds(shape.per_message) < kFewTicks);
   RC_ASSERT(inward.window_ns - messages * nanoseconds(shape.per_message_back) < kFewTicks);
@@ -70,7 +70,7 @@ RC_GTEST_PROP(TrueBandwidth, AnUnreliableRunNeverReadsAboveTheLink, (bool is_rec
   PassCounts client = counts_of(ends, Side::client);
   PassCounts server = counts_of(ends, Side::server, ahead);
   time_arrivals(client, server, offset);
-  const Direction outward = direction_of(ends.work, client, server);
+  const Delivery outward = direction_of(ends.work, client, server);
   const uint64_t on_the_link = messages * nanoseconds(per_message);
   RC_ASSERT(outward.messages == messages);
   RC_ASSERT(outward.window_ns >= on_the_link);
@@ -123,8 +123,7 @@ TEST(TrueBandwidth, TheSeriesShowsAStall) {
   link.pause(30ms, 40ms);
   link.run_from_the_start(Side::client, {.duration = 100ms});
   const auto& worker = ends.worker<BandwidthWorker>(Side::client);
-  const std::vector<uint64_t> counts =
-      worker.series().describe(worker.sending().length()).messages;
+  const std::vector<uint64_t> counts = worker.series().describe(worker.sending().length()).messages;
   EXPECT_THAT(std::vector(counts.begin() + 3, counts.begin() + 7), testing::Each(testing::Le(1U)));
   EXPECT_GE(counts.at(8), 19U);
 }

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "benchmarks/latency/backlog.h"
+#include "benchmarks/latency.h"
 #include "datapath/simulated_link.h"
 
 namespace rdmascope::datapath {

@@ -1,6 +1,6 @@
-#include "diagnosis/counter_meanings.h"
-
 #include <gmock/gmock.h>
+
+#include "diagnosis/suspicions.h"
 
 namespace rdmascope::diagnosis {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "cm/faults.h"
+#include "cm/events.h"
 #include "datapath/completion_fault.h"
 #include "diagnosis/explain.h"
 

@@ -1,11 +1,11 @@
+#include "diagnosis/root_cause.h"
+
 #include <gmock/gmock.h>
-#include "cm/faults.h"
+
+#include "cm/events.h"
 #include "datapath/completion_fault.h"
 #include "diagnosis/explain.h"
-#include "diagnosis/root_cause.h"
 #include "ports/open_port.h"
-
-
 
 namespace rdmascope::diagnosis {
 namespace {

@@ -1,11 +1,9 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
+
 #include "datapath/loops/live_counts.h"
 #include "flow/monitor.h"
-#include "result/format.h"
-
-
-
+#include "result/document.h"
 
 namespace rdmascope {
 namespace {
@@ -19,7 +17,10 @@ struct BadNight {
       const uint64_t messages = second == 50'000 ? 10 : 1000;
       const auto rate = static_cast<double>(messages);
       timeline.add({second * kSecondNs,
-                    kSecondNs, messages, kSecondNs, rate,
+                    kSecondNs,
+                    messages,
+                    kSecondNs,
+                    rate,
                     rate,
                     5,
                     9,
@@ -32,13 +33,13 @@ struct BadNight {
   result::Result result() const {
     result::Result made;
     made.details.timeline = timeline.timeline();
-made.details.outages = made.details.stalls = gaps.listed;
+    made.details.outages = made.details.stalls = gaps.listed;
     return made;
   }
 
   uint64_t second = 0;
   TimelineWriter timeline;
- Gaps gaps;
+  Gaps gaps;
 };
 
 TEST(LongRun, ADayOfIntervalsTakesNoMoreRoomThanItsFirstHours) {
@@ -71,8 +72,6 @@ TEST(LongRun, ADayOfIntervalsTakesNoMoreRoomThanItsFirstHours) {
   EXPECT_EQ(night.gaps.count, 86'400U);
   EXPECT_EQ(night.gaps.longest_ns(), 999U);
 }
-
-
 
 std::vector<uint64_t> stalls_among(const std::vector<uint64_t>& gaps_ms,
                                    const datapath::LiveCounts::Expectation& expectation) {

@@ -7,15 +7,16 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
 endif()
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-add_compile_options(${sanitizers})
+add_compile_options(${sanitizers} -ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(${sanitizers})
+# A parser's file may also hold code that talks to a peer, which is left out with all that it calls.
+add_link_options(${sanitizers} -fuse-ld=lld -Wl,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR}/src ..)
 link_libraries(fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
 
 set(src ${PROJECT_SOURCE_DIR}/src)
-add_library(fuzz-base STATIC ${src}/base/error.cpp ${src}/base/stop.cpp ${src}/base/text.cpp
-  ${src}/base/units.cpp ${src}/host/address.cpp)
+add_library(fuzz-base STATIC ${src}/base/error.cpp ${src}/base/json.cpp ${src}/base/stop.cpp
+  ${src}/base/text.cpp ${src}/base/units.cpp ${src}/host/address.cpp)
 add_custom_target(fuzzers)
 
 # fuzz-NAME, from NAME.h and the sources that it exercises.
@@ -30,7 +31,7 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(frames wire/frame.cpp wire/handshake.cpp wire/token.cpp)
-add_fuzzer(old_wire compat/cmtime/wire.cpp)
-add_fuzzer(perftest_wire compat/perftest/wire.cpp compat/perftest/agreement.cpp)
-add_fuzzer(options options/option.cpp options/table.cpp)
+add_fuzzer(old_wire compat/cmtime/sync_channel.cpp)
+add_fuzzer(perftest_wire compat/perftest/wire.cpp compat/perftest/peer.cpp)
+add_fuzzer(options options/table.cpp)
 add_fuzzer(host_list host/host_list.cpp)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compat/cmtime/wire.h"
+#include "compat/cmtime/sync_channel.h"
 #include "fuzz/invariant.h"
 
 namespace rdmascope::fuzz::old_wire {

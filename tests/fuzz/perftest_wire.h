@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compat/perftest/agreement.h"
+#include "compat/perftest/peer.h"
 #include "fuzz/invariant.h"
 
 namespace rdmascope::fuzz::perftest_wire {

@@ -1,10 +1,10 @@
+#include "host/address.h"
+
 #include <gtest/gtest.h>
 #include <rdma/rdma_cma.h>
+
 #include "flow/session.h"
-#include "host/address.h"
-#include "host/cpus.h"
-
-
+#include "host/threads.h"
 
 namespace rdmascope::host {
 namespace {

@@ -1,9 +1,9 @@
-#include "host/cgroup.h"
-
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 #include <fstream>
+
+#include "host/limits.h"
 
 namespace rdmascope::host {
 namespace {

@@ -1,8 +1,7 @@
-#include "host/cpu_wait.h"
-
 #include <gmock/gmock.h>
 
 #include "base/deadline.h"
+#include "host/thread_usage.h"
 
 namespace rdmascope::host {
 namespace {

@@ -1,9 +1,9 @@
-#include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
-#include "agent/allow_list.h"
 #include "host/host_list.h"
 
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
 
+#include "agent/admission.h"
 
 namespace rdmascope::host {
 namespace {

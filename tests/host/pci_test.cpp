@@ -1,9 +1,8 @@
+#include "host/pci.h"
+
 #include <gtest/gtest.h>
 
-#include "benchmarks/bandwidth/metrics.h"
-#include "benchmarks/bandwidth/warnings.h"
-#include "host/pci_tree.h"
-#include "host/pcie.h"
+#include "benchmarks/bandwidth.h"
 
 namespace rdmascope::host {
 namespace {

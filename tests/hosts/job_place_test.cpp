@@ -1,9 +1,9 @@
-#include <fmt/format.h>
-#include <gtest/gtest.h>
-#include <map>
 #include "hosts/job_place.h"
 
+#include <fmt/format.h>
+#include <gtest/gtest.h>
 
+#include <map>
 
 namespace rdmascope {
 namespace {
@@ -13,7 +13,7 @@ using Variables = std::map<std::string, std::string>;
 std::string place_under(Variables variables, const GivenPlace& given = {},
                         const PmixJob& pmix = {}) {
   try {
-    const Place place = find_place(
+    const JobPlace place = find_place(
         given, {[&](const char* name) { return variables[name]; }, [&] { return pmix; }});
     return fmt::format("{} of {} at {}", place.rank, place.ranks, place.root);
   } catch (const Error& error) {

@@ -2,8 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "benchmarks/bandwidth/bandwidth.h"
-#include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -21,7 +20,7 @@ TEST(BoundAmount, ReadsBitsAndBytesAlikeForEitherFigure) {
   for (const char* text : {"400Gb/s", "400 Gbps", "400Gbit/s", "0.4Tb/s", "50GB/s", "50000MB/s"}) {
     EXPECT_TRUE(reads_as(benchmarks::bandwidth::kBitsPerSecond, text, 400e9)) << text;
     EXPECT_TRUE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 50e9)) << text;
-EXPECT_FALSE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 400e9)) << text;
+    EXPECT_FALSE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 400e9)) << text;
   }
   EXPECT_THROW(reads_as(benchmarks::bandwidth::kBitsPerSecond, "400gb/s", 0), Error);
   EXPECT_THROW(reads_as(benchmarks::bandwidth::kBitsPerSecond, "400G", 0), Error);
@@ -29,7 +28,8 @@ EXPECT_FALSE(reads_as(benchmarks::bandwidth::kBytesPerSecond, text, 400e9)) << t
 
 TEST(BoundAmount, APercentageIsExactlyItsFraction) {
   for (int percent = 0; percent <= 100; ++percent) {
-    EXPECT_TRUE(reads_as(benchmarks::bandwidth::kLinkFraction, std::to_string(percent) + "%", percent / 100.0));
+    EXPECT_TRUE(reads_as(benchmarks::bandwidth::kLinkFraction, std::to_string(percent) + "%",
+                         percent / 100.0));
   }
 }
 

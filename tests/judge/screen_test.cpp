@@ -1,11 +1,11 @@
+#include "judge/screen.h"
+
 #include <gtest/gtest.h>
+
 #include <random>
 #include <set>
-#include "judge/screen.h"
+
 #include "judge/simulated_mesh.h"
-
-
-
 
 namespace rdmascope::judge {
 namespace {

@@ -1,13 +1,12 @@
+#include <gtest/gtest.h>
+
 #include <array>
 #include <cmath>
-#include <gtest/gtest.h>
 #include <map>
 #include <random>
 #include <set>
+
 #include "judge/simulated_mesh.h"
-
-
-
 
 namespace rdmascope::judge {
 namespace {

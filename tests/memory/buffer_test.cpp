@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
-#include "host/memory.h"
+#include "host/limits.h"
 
 namespace rdmascope::memory {
 namespace {

@@ -1,19 +1,18 @@
 #pragma once
 
 #include <arpa/inet.h>
-#include <deque>
 #include <fmt/format.h>
+
+#include <deque>
 #include <future>
 #include <mutex>
 #include <set>
+
 #include "ports/pairing.h"
 #include "wire/socket.h"
 
-
-
 // Two hosts whose ports are tables, on cables that are lists, with a real control connection.
 namespace rdmascope::played {
-
 
 inline host::Address address(const std::string& text) {
   return host::Address::parse(text).value_or(host::Address::any(AF_INET));
@@ -119,7 +118,9 @@ struct Hosts {
 
   std::future<ChosenPorts> serve() {
     return std::async(std::launch::async, [this] {
-      return answer_port_choice(to_client, [](const host::Address& /*target*/) { return false; }, server, &last_choice, stop);
+      return answer_port_choice(
+          to_client, [](const host::Address& /*target*/) { return false; }, server, &last_choice,
+          stop);
     });
   }
 

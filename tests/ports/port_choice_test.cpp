@@ -1,8 +1,8 @@
 
 
 #include <gmock/gmock.h>
-#include "ports/played_hosts.h"
 
+#include "ports/played_hosts.h"
 
 namespace rdmascope::played {
 namespace {
@@ -157,9 +157,9 @@ TEST(PortChoice, PairsEveryRailAndNamesTheDeadPort) {
   served.get();
   std::string pairs;
   for (const PortPair& pair : listed.pairs) {
-for (const std::string& port : {pair.device, pair.peer_device}) pairs += port[port.size() - 3];
-pairs += " ";
-}
+    for (const std::string& port : {pair.device, pair.peer_device}) pairs += port[port.size() - 3];
+    pairs += " ";
+  }
   EXPECT_EQ(pairs, "05 16 30 41 52 63 74 tt ");
   ASSERT_EQ(listed.unpaired.size(), 1U);
   EXPECT_EQ(listed.unpaired.begin()->first, "mlx5_2:1");

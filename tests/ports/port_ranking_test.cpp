@@ -1,12 +1,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+
 #include "ports/played_hosts.h"
-
-
 
 namespace rdmascope::played {
 namespace {
-
 
 PortOffers some_ports(int host) {
   PortOffers ports;

@@ -1,9 +1,9 @@
-#include <gmock/gmock.h>
-#include "agent/member.h"
 #include "ports/rails.h"
+
+#include <gmock/gmock.h>
+
+#include "agent/member.h"
 #include "ports/simulated_cluster.h"
-
-
 
 namespace rdmascope {
 namespace {
@@ -153,7 +153,9 @@ TEST(Rails, ARecheckFindsAllThatHaveDiedSince) {
 PortOffer offer_at(const std::string& device, const std::string& address, double line_rate) {
   const auto parsed = host::Address::parse(address);
   const bool has_subnet = parsed && !parsed->is_link_local();
-  return {.port = device, .line_rate = line_rate, .address = parsed,
+  return {.port = device,
+          .line_rate = line_rate,
+          .address = parsed,
           .subnet = has_subnet ? address.substr(0, address.size() - 1) : ""};
 }
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+
 #include <map>
+
 #include "judge/findings.h"
-
-
 
 namespace rdmascope {
 
@@ -40,7 +40,8 @@ class SimulatedCluster {
     }
     Rails rails = discover_rails(ports_, prober(), 5s);
     findings.clear();
-    for (const result::Finding& finding : judge::find_faults_of_the_setup(membership, rails, result))
+    for (const result::Finding& finding :
+         judge::find_faults_of_the_setup(membership, rails, result))
       findings.push_back(finding.fault.message);
     return rails;
   }
@@ -64,8 +65,10 @@ class SimulatedCluster {
       all[host].survey.machine = all[host].host = fmt::format("node{}", host);
       all[host].survey.down = down[host];
       for (const Port& port : hosts[host]) {
-        all[host].survey.offers.push_back(
-            {.port = port.device + ":1", .fabric = port.fabric, .line_rate = port.line_rate, .subnet = port.subnet});
+        all[host].survey.offers.push_back({.port = port.device + ":1",
+                                           .fabric = port.fabric,
+                                           .line_rate = port.line_rate,
+                                           .subnet = port.subnet});
       }
     }
     return all;

@@ -1,6 +1,6 @@
-#include "profile/attribution.h"
-
 #include <gmock/gmock.h>
+
+#include "profile/profiler.h"
 
 namespace rdmascope::profile {
 namespace {
@@ -25,12 +25,11 @@ TEST(Attribution, EachMomentGoesToTheStepThatBeganLast) {
        .switches = {{240, 1, runs}, {140, 1, sleeps}, {180, 2, is_preempted}, {400, 2, runs}},
        .has_kernel = true,
        .has_workers = true});
-  EXPECT_THAT(profile.stacks,
-              testing::ElementsAre("[kernel workers];kthread_[k] 4", "call;spin 2",
-                                   "wait;libc;read_[k] 2"));
+  EXPECT_THAT(profile.stacks, testing::ElementsAre("[kernel workers];kthread_[k] 4", "call;spin 2",
+                                                   "wait;libc;read_[k] 2"));
   const auto times_of = [&](size_t step) {
     const result::ProfiledStep& entry = profile.steps.at(step);
-return std::vector{entry.time_ns, entry.asleep_ns, entry.preempted_ns};
+    return std::vector{entry.time_ns, entry.asleep_ns, entry.preempted_ns};
   };
   EXPECT_THAT(times_of(0), testing::ElementsAre(150, 100, 0));
   EXPECT_THAT(times_of(1), testing::ElementsAre(90, 0, 10));

@@ -1,6 +1,6 @@
-#include "result/bound.h"
-
 #include <gtest/gtest.h>
+
+#include "result/figure.h"
 
 namespace rdmascope::result {
 namespace {

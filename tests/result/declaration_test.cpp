@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
-#include "catalog/schemas.h"
-#include "result/format.h"
-#include "result/schema.h"
 
+#include "catalog/schemas.h"
+#include "result/document.h"
+#include "result/point.h"
 
 namespace rdmascope::result {
 namespace {
@@ -45,7 +45,6 @@ TEST(Declarations, ReferOnlyToWhatTheyDeclare) {
     }
     for (const Metric* metric : declared->metrics) {
       EXPECT_EQ(declared->metric(metric->name), metric) << "twice: " << metric->name;
-      
     }
   }
 }

@@ -1,8 +1,7 @@
-#include "result/format.h"
-
 #include <gmock/gmock.h>
 
 #include "report/formats.h"
+#include "result/document.h"
 
 namespace rdmascope::result {
 namespace {
@@ -21,7 +20,9 @@ Result sample_result() {
 
 TEST(Format, AResultReadsBackAsItWasWritten) {
   const Json written = to_json(sample_result());
-  Json again = to_json(document_from_json(Json::parse(to_text(to_json(Document{.results = {sample_result()}})))).results.at(0));
+  Json again = to_json(
+      document_from_json(Json::parse(to_text(to_json(Document{.results = {sample_result()}}))))
+          .results.at(0));
   EXPECT_DOUBLE_EQ(again["steps"][0]["stddev_ns"], written["steps"][0]["stddev_ns"]);
   again["steps"][0]["stddev_ns"] = written["steps"][0]["stddev_ns"];
   EXPECT_EQ(again, written);

@@ -1,8 +1,7 @@
-#include "result/merge.h"
-
 #include <gtest/gtest.h>
 
-#include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth.h"
+#include "result/result.h"
 
 namespace rdmascope::result {
 namespace {
@@ -10,12 +9,14 @@ namespace {
 constexpr uint64_t kSecondNs = 1'000'000'000;
 
 Result merged(Timing timing) {
-  Result total{.elapsed_ns = kSecondNs,
-               .metrics = {{"messages", 100}, {"messages_per_second", 100.0}, {"server_corrupt", 1}},
-               .counters = {{"client", {{"link_downed", 1}}}}};
-  const Result part{.elapsed_ns = 4 * kSecondNs,
-                    .metrics = {{"messages", 900}, {"messages_per_second", 225.0}, {"server_corrupt", 2}},
-                    .counters = {{"client", {{"link_downed", 2}}}}};
+  Result total{
+      .elapsed_ns = kSecondNs,
+      .metrics = {{"messages", 100}, {"messages_per_second", 100.0}, {"server_corrupt", 1}},
+      .counters = {{"client", {{"link_downed", 1}}}}};
+  const Result part{
+      .elapsed_ns = 4 * kSecondNs,
+      .metrics = {{"messages", 900}, {"messages_per_second", 225.0}, {"server_corrupt", 2}},
+      .counters = {{"client", {{"link_downed", 2}}}}};
   merge(total, part, benchmarks::bandwidth::kDeclared, timing);
   EXPECT_EQ(total.metrics["messages"], 1000);
   EXPECT_EQ(total.metrics["server_corrupt"], 3);

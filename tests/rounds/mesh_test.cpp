@@ -1,15 +1,14 @@
 #include <gmock/gmock.h>
+
 #include <thread>
+
 #include "agent/round.h"
-#include "benchmarks/bandwidth/bandwidth.h"
-#include "benchmarks/bandwidth/metrics.h"
+#include "benchmarks/bandwidth.h"
 #include "judge/verdict.h"
 #include "report/views.h"
-#include "result/format.h"
+#include "result/document.h"
 #include "rounds/mesh_cluster.h"
 #include "wire/socket.h"
-
-
 
 namespace rdmascope {
 namespace {
@@ -42,7 +41,8 @@ struct PlayedMesh {
       member.survey.offers.emplace_back();
       member.channel = channel_on(std::move(own));
       threads.emplace_back([&, index, root = channel_on(std::move(its))] {
-        while (obey(*root, index, result_of)) {}
+        while (obey(*root, index, result_of)) {
+        }
       });
     }
     const MeshJob job(make_job(bandwidth::kBenchmark, {}), {}, "");
@@ -92,7 +92,9 @@ std::string view_of(const result::Result& result) {
 }
 
 TEST(MeshDirection, OnlyDataThatMovesOneWayHasOne) {
-  const auto of = [](const char* parameters) { return decode<result::MeshShape>(Json::parse(parameters)).direction(); };
+  const auto of = [](const char* parameters) {
+    return decode<result::MeshShape>(Json::parse(parameters)).direction();
+  };
   EXPECT_EQ(of(R"({"benchmark": "bandwidth", "op": "send"})"), Direction::to_server);
   EXPECT_EQ(of(R"({"benchmark": "latency", "op": "write", "stream": true})"), Direction::to_server);
   EXPECT_EQ(of(R"({"benchmark": "bandwidth", "op": "read"})"), Direction::to_client);
@@ -111,7 +113,7 @@ TEST(MeshResult, AMembersStepsReachTheRootUnchanged) {
   total.add_step("make", Side::server, recorder);
   total.steps[0].failed = 3;
   const auto read = decode<result::Result>(Json::parse(encode(total).dump()));
-EXPECT_EQ(result::to_json(read), result::to_json(total));
+  EXPECT_EQ(result::to_json(read), result::to_json(total));
 }
 
 TEST(MeshResult, BlameAndTheTableFollowTheData) {
@@ -131,9 +133,8 @@ TEST(MeshResult, BlameAndTheTableFollowTheData) {
 }
 
 TEST(MeshResult, AHostThatServesReadsSlowlyIsSlowToSend) {
-  const result::Result result = PlayedMesh{Json{{"op", "read"}}}.run([](Flow flow) {
-    return flow_at(flow.to == 1 ? 1e6 : 1e7);
-  });
+  const result::Result result = PlayedMesh{Json{{"op", "read"}}}.run(
+      [](Flow flow) { return flow_at(flow.to == 1 ? 1e6 : 1e7); });
   EXPECT_THAT(view_of(result),
               HasSubstr("host2 is slow: 3 of its 3 flows as a server, in which it sends the data"));
 }
@@ -165,7 +166,8 @@ result::Outcome outcome_of(const result::Result& result) {
 
 TEST(MeshVerdict, ASlowCulpritFailsAndASoundMeshPasses) {
   EXPECT_EQ(outcome_of(PlayedMesh().run(with_one_slow_flow)), result::Outcome::fail);
-  EXPECT_EQ(outcome_of(PlayedMesh().run(rerun_as([] { return flow_at(1e7); }))), result::Outcome::pass);
+  EXPECT_EQ(outcome_of(PlayedMesh().run(rerun_as([] { return flow_at(1e7); }))),
+            result::Outcome::pass);
 }
 
 TEST(MeshVerdict, WithoutAFigureFromItsRerunNobodyIsNamed) {
@@ -207,9 +209,8 @@ TEST(MeshResult, HalfOfAnInterruptedRoundIsNoTotal) {
 }
 
 TEST(MeshResult, AMemberThatLeavesIsNamedAndTheOthersGoOn) {
-  const result::Result result = PlayedMesh().run([](Flow flow) {
-    return flow.from == 2 ? throw std::exception() : flow_at(1e7);
-  });
+  const result::Result result = PlayedMesh().run(
+      [](Flow flow) { return flow.from == 2 ? throw std::exception() : flow_at(1e7); });
   ASSERT_EQ(result.details.culprits.size(), 1U);
   EXPECT_THAT(result.details.culprits[0].text, HasSubstr("host3"));
   EXPECT_GE(result.count(result::kFlows) - result.count(result::kFailedFlows), 6U);
@@ -222,7 +223,8 @@ TEST(MeshResult, ATotalOverUnequalWindowsIsWarnedOf) {
   tally.add_report({{0, 2}}, {{{1e7}}, {flow_at(1e7)}}, false);
   tally.end_round(1us);
   EXPECT_THAT(tally.take_total().warnings, warns);
-  EXPECT_THAT(PlayedMesh().run([](Flow) { return flow_at(1e7); }).warnings, testing::Not(testing::Contains(HasSubstr("of the sum"))));
+  EXPECT_THAT(PlayedMesh().run([](Flow) { return flow_at(1e7); }).warnings,
+              testing::Not(testing::Contains(HasSubstr("of the sum"))));
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 #include <gmock/gmock.h>
-#include "benchmarks/bandwidth/bandwidth.h"
-#include "benchmarks/bandwidth/metrics.h"
+
+#include "benchmarks/bandwidth.h"
 #include "judge/findings.h"
 #include "judge/simulated_mesh.h"
 #include "rounds/port_cluster.h"
-
 
 namespace rdmascope {
 namespace {
@@ -38,7 +37,8 @@ result::Result judged(const std::vector<RunResult>& ports, const std::vector<dou
     const double rate = ports[port].result.number(kBytesPerSecond);
     pairs.push_back({2 * port, 2 * port + 1});
     first_runs.push_back({{2 * port, 2 * port + 1}, false, 1 / rate, rate});
-    layout.speed_class_of[2UL * port] = ports[port].hosts[0].device->link_bits_per_second < 400e9 ? 1 : 0;
+    layout.speed_class_of[2UL * port] =
+        ports[port].hosts[0].device->link_bits_per_second < 400e9 ? 1 : 0;
   }
   judge::SpeedJudge judge(first_runs, layout, 1.25);
   rerun_suspects({Pattern::fan_out, pairs, 1}, 1, true, judge, [&](const std::vector<Flow>& flows) {

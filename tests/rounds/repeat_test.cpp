@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
+
 #include <thread>
+
 #include "rounds/runner.h"
-
-
 
 namespace rdmascope {
 namespace {

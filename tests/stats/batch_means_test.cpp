@@ -1,11 +1,10 @@
-#include "stats/batch_means.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "datapath/loops/precision_goal.h"
+#include "datapath/loops/worker.h"
+#include "stats/inference.h"
 
 namespace rdmascope::stats {
 namespace {

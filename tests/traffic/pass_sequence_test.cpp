@@ -1,11 +1,11 @@
-#include <gmock/gmock.h>
-#include <rapidcheck/gtest.h>
-#include "base/units.h"
-#include "datapath/loops/series.h"
-#include "flow/joining.h"
 #include "traffic/pass_sequence.h"
 
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
 
+#include "base/units.h"
+#include "datapath/loops/bandwidth_worker.h"
+#include "flow/joining.h"
 
 namespace rdmascope::traffic {
 namespace {
@@ -27,7 +27,7 @@ RC_GTEST_PROP(PassSequence, EachConditionGetsExactlyItsMessages, (bool verifies,
   PassSequence passes(work, work.duration);
   while (const auto pass = passes.next()) {
     const auto heard = decode<Pass>(encode(*pass));
-require_fitting(heard, work);
+    require_fitting(heard, work);
     for (size_t qp = 0; qp < work.qps; ++qp) {
       RC_ASSERT(!verifies || heard.share(qp, work.qps) <= work.slots);
       sent.at(static_cast<size_t>(heard.condition)) += heard.share(qp, work.qps);
@@ -56,20 +56,18 @@ TEST(Server, RefusesAPassThatOutrunsItsSlotsOrItsTime) {
   options.verify = true;
   const Config work(options, Mode::bandwidth);
   const auto hear = [&](const Pass& pass) { require_fitting(pass, work); };
-EXPECT_NO_THROW(hear({.messages = work.slots, .duration = 1s}));
+  EXPECT_NO_THROW(hear({.messages = work.slots, .duration = 1s}));
   EXPECT_THROW(hear({.messages = work.slots + 1, .duration = 1s}), Error);
   EXPECT_THROW(hear({.messages = 1, .duration = 2s}), Error);
   EXPECT_THROW(hear({.condition = Condition::churn, .messages = 1, .duration = 1s}), Error);
 }
-
-
 
 TEST(Server, LendsEachQpOnceAndNoOther) {
   ExistingQps qps({nullptr, nullptr}, Side::server);
   const auto request = [&](size_t slot, const std::string& data) {
     cm::Event event{.private_size = static_cast<uint8_t>(data.size())};
     std::ranges::copy(data, event.private_bytes.begin());
-    qps.heard(slot, event);
+    qps.on_event(slot, event);
   };
   request(0, encode_index(1));
   EXPECT_EQ(qps.index_of(0), 1);

@@ -1,7 +1,6 @@
-#include "verbs/device_filter.h"
-
 #include <gtest/gtest.h>
 
+#include "verbs/fabric_options.h"
 #include "verbs/port.h"
 
 namespace rdmascope::verbs {

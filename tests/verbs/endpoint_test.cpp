@@ -1,8 +1,9 @@
-#include <arpa/inet.h>
-#include <gtest/gtest.h>
-#include "ports/offer.h"
 #include "verbs/endpoint.h"
 
+#include <arpa/inet.h>
+#include <gtest/gtest.h>
+
+#include "ports/offer.h"
 
 // Tables such as hardware has and Soft-RoCE has not: RoCE v1, holes, several ports, InfiniBand.
 namespace rdmascope::verbs {

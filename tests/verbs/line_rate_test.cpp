@@ -1,6 +1,6 @@
-#include "verbs/line_rate.h"
-
 #include <gtest/gtest.h>
+
+#include "verbs/port.h"
 
 namespace rdmascope::verbs {
 namespace {

@@ -1,13 +1,218 @@
 #include <fmt/format.h>
 
-#include "benchmarks/connect/client_round.h"
+#include <deque>
+
 #include "benchmarks/connect/connect.h"
-#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/options.h"
 #include "benchmarks/connect/rate_search.h"
+#include "benchmarks/connect/tcp.h"
+#include "benchmarks/connect/trace.h"
+#include "cm/rdma_dialer.h"
 #include "diagnosis/suspicions.h"
+#include "host/thread_usage.h"
+#include "result/document.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {
+
+struct RoundSettings {
+  /// How many connections it can hold; unless it is a sustained load, also how many it makes.
+  uint64_t slots = 0;
+  /// Of all shards together; 0 runs in phases.
+  size_t window = 0;
+  /// Its counts are those of all shards together.
+  std::optional<cm::SustainedLoad> load;
+  /// Null for no trace.
+  TraceFile* trace = nullptr;
+  /// Whether it passes the session's start barrier, just before its first connection.
+  bool awaits_start = false;
+};
+
+/// The client's side of one round. What it measures is added to `into` when it is destroyed, so a
+/// round that is cut short counts too: its steps, its errors, its window (to elapsed_ns) and the
+/// metrics completed, failed and resolve_retries.
+class ClientRound {
+ public:
+  ClientRound(Session& session, const Options& options, const Agreement& agreed,
+              const RoundSettings& round, result::Result& into)
+      : session_(session), options_(options), agreed_(agreed), round_(round), into_(into) {
+    const uint64_t shards = std::min({uint64_t{options.common.threads}, round_.slots,
+                                      round_.window == 0 ? round_.slots : round_.window});
+    while (shards_.size() < shards)
+      shards_.push_back({cm::IdleQps(options.queue_depth, options.private_data)});
+  }
+
+  ~ClientRound() {
+    cm::StepRecorder total;
+    for (size_t shard = 0; shard < shards_.size(); ++shard) {
+      if (!shards_[shard].dialer) continue;
+      cm::Dialer& dialer = *shards_[shard].dialer;
+      total.merge(dialer.recorder());
+      warn_of_shared_cpu(shards_[shard].cpu_wait);
+      into_.add(kCompleted, dialer.completed());
+      into_.add(kFailed, dialer.failed());
+      into_.add(kResolveRetries, dialer.resolve_retries());
+      if (round_.trace != nullptr)
+        round_.trace->add(dialer.recorder().trace(), shard < from_server_.traces.size()
+                                                         ? from_server_.traces[shard]
+                                                         : ServerTrace());
+    }
+    stats::Recorder window = total[cm::Step::full_connect];
+    if (round_.load && round_.load->start != 0) window.cover(round_.load->start, 0);
+    into_.elapsed_ns += window.span();
+    if (round_.load && round_.load->rate > 0 && into_.count(kCompleted) > 0)
+      into_.set(kBacklogGrowthNs, total.lag().backlog_growth_ns);
+    total.report(Side::client, into_);
+    for (result::Step& step : from_server_.steps) into_.add_step(std::move(step));
+    for (Fault& fault : from_server_.errors) into_.add_error(std::move(fault));
+  }
+
+  /// Makes the connections. False if one of them failed.
+  bool open() {
+    wire::Channel& server = session_.channel();
+    server.send(OpenRound{round_.slots, shards_.size(), round_.load.has_value(),
+                          &into_ == &session_.result(),
+                          round_.trace == nullptr ? 0 : round_.trace->room()});
+    const std::vector<uint16_t> ports = server.receive<RoundListens>(session_.stop()).ports;
+    session_.progress().begin("connecting",
+                              round_.load ? round_.load->connections.value_or(0) : round_.slots);
+    host::Rendezvous together(shards_.size(), session_.stop());
+    on_each_shard([&](size_t shard) {
+      set_up(shard, ports.at(shard));
+      dial(shard, together);
+    });
+    std::vector<uint64_t> established;
+    for (const DialerShard& shard : shards_) established.push_back(shard.dialer->completed());
+    server.send(RoundDialled{established});
+    server.receive<RoundEstablished>(session_.stop());
+    return std::ranges::all_of(shards_, [](auto& shard) { return shard.dialer->failed() == 0; });
+  }
+
+  /// Disconnects and destroys them, and collects the server's steps.
+  void close() {
+    wire::Channel& server = session_.channel();
+    server.exchange(CloseRound(), session_.stop());
+    session_.progress().begin("disconnecting", round_.slots);
+    const cm::Observer observer{
+        .progress = [&](uint64_t moved) { session_.progress().advance(moved); }};
+    on_each_shard([&](size_t shard) {
+      cm::disconnect_all(*shards_[shard].dialer, window_of(shard), observer);
+    });
+    session_.progress().begin("destroying");
+    on_each_shard([&](size_t shard) { cm::release_all(*shards_[shard].dialer); });
+    server.send(RoundReleased());
+    from_server_ = server.receive<RoundClosed>(session_.stop());
+  }
+
+ private:
+  struct DialerShard {
+    cm::IdleQps qps;
+    std::unique_ptr<cm::Dialer> dialer;
+    host::CpuWait cpu_wait;
+    /// How many of its traced steps the profiler has.
+    size_t profiled = 0;
+  };
+
+  // Once, however many threads and batches there are.
+  void warn_of_shared_cpu(const host::CpuWait& cpu_wait) {
+    constexpr std::string_view kThread = "a connecting thread of the client";
+    const auto is_that = [&](const std::string& known) { return known.starts_with(kThread); };
+    const auto warning = cpu_wait.warning(kThread);
+    if (warning && std::ranges::none_of(into_.warnings, is_that)) into_.warn(*warning);
+  }
+
+  void set_up(size_t shard, uint16_t port) {
+    const size_t slots = host::share_of(round_.slots, shard, shards_.size());
+    const host::Address listener = agreed_.remote.with_port(port);
+    auto& [qps, dialer, cpu_wait, profiled] = shards_[shard];
+    if (options_.is_rdma()) {
+      dialer = std::make_unique<cm::RdmaDialer>(agreed_.local, listener, slots, agreed_.link, qps,
+                                                session_.stop());
+    } else {
+      dialer = std::make_unique<TcpDialer>(agreed_.local, listener, slots, agreed_.link,
+                                           session_.stop());
+    }
+    if (round_.trace != nullptr) {
+      dialer->recorder().trace_first(traced_by_each(round_.trace->room(), shards_.size()));
+    } else if (is_profiled()) {
+      dialer->recorder().trace_first(traced_by_each(
+          round_.load ? kMostTraced : std::min(round_.slots, kMostTraced), shards_.size()));
+    }
+    if (options_.is_rdma()) warm_heap(slots);
+  }
+
+  void dial(size_t shard, host::Rendezvous& together) {
+    cm::Dialer& dialer = *shards_[shard].dialer;
+    Progress& progress = session_.progress();
+    together.arrive_and_wait();
+    if (shard == 0 && round_.awaits_start) session_.await_start();
+    const Finally keep([&, before = host::CpuWait::now()] {
+      shards_[shard].cpu_wait = host::CpuWait::now() - before;
+    });
+    // Late enough for every thread to be running by then.
+    if (shard == 0 && round_.load)
+      round_.load->start = Clock::now() + nanoseconds(round_.load->rate > 0 ? 5ms : 0ms);
+    together.arrive_and_wait();
+    cm::Observer observer{.progress = [&](uint64_t moved) { progress.advance(moved); }};
+    if (round_.load) {
+      cm::dial_sustained(dialer, load_of(shard), observer);
+    } else if (round_.window > 0) {
+      cm::dial_windowed(dialer, window_of(shard), observer);
+    } else {
+      observer.before_phase = [&](size_t phase) {
+        if (shards_.size() > 1) together.arrive_and_wait();
+        if (shard == 0)
+          progress.begin(fmt::format("connecting, phase {} of {}", phase + 1, dialer.phases()),
+                         round_.slots);
+      };
+      cm::dial_phased(dialer, observer);
+    }
+  }
+
+  cm::SustainedLoad load_of(size_t shard) const {
+    cm::SustainedLoad load = round_.load.value_or(cm::SustainedLoad());
+    load.shard = shard;
+    load.shards = shards_.size();
+    load.window = window_of(shard);
+    if (load.connections)
+      load.connections = host::share_of(*load.connections, shard, shards_.size());
+    return load;
+  }
+
+  size_t window_of(size_t shard) const {
+    return host::share_of(round_.window, shard, shards_.size());
+  }
+
+  void on_each_shard(const std::function<void(size_t)>& work) {
+    host::run_threads(shards_.size(), session_.placement(), session_.stop(), [&](size_t shard) {
+      const Finally keep([&] { profile_steps(shards_[shard]); });
+      work(shard);
+    });
+  }
+
+  bool is_profiled() const {
+    return session_.profiler() != nullptr && &into_ == &session_.result();
+  }
+
+  // Each part of a round has threads of its own.
+  void profile_steps(DialerShard& shard) const {
+    if (!is_profiled() || !shard.dialer) return;
+    const uint32_t thread = profile::Profiler::this_thread();
+    const std::span slices(shard.dialer->recorder().trace().slices);
+    for (const auto& slice : slices.subspan(std::exchange(shard.profiled, slices.size()))) {
+      if (slice.step != cm::Step::full_connect && slice.step != cm::Step::start_delay)
+        session_.profiler()->add_step(name_of(slice.step), thread, slice.start, slice.end);
+    }
+  }
+
+  Session& session_;
+  const Options& options_;
+  const Agreement& agreed_;
+  RoundSettings round_;
+  result::Result& into_;
+  std::deque<DialerShard> shards_;
+  RoundClosed from_server_;
+};
 
 class Client {
  public:

@@ -1,7 +1,5 @@
 #include "benchmarks/connect/connect.h"
 
-#include "benchmarks/connect/agreement.h"
-#include "benchmarks/connect/metrics.h"
 #include "benchmarks/connect/options.h"
 
 namespace rdmascope::benchmarks::connect {

@@ -5,9 +5,8 @@
 #include "base/handle.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/connect.h"
 #include "diagnosis/explain.h"
-#include "result/bound.h"
 #include "result/details.h"
 
 namespace rdmascope::benchmarks::connect {

@@ -1,13 +1,12 @@
 #include <deque>
 #include <list>
 
-#include "benchmarks/connect/agreement.h"
 #include "benchmarks/connect/connect.h"
+#include "benchmarks/connect/options.h"
 #include "benchmarks/connect/tcp.h"
 #include "benchmarks/connect/trace.h"
 #include "cm/rdma_acceptor.h"
 #include "flow/joining.h"
-#include "result/format.h"
 
 namespace rdmascope::benchmarks::connect {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "benchmarks/connect/agreement.h"
+#include "benchmarks/connect/options.h"
 #include "cm/step_recorder.h"
 
 namespace rdmascope::benchmarks::connect {

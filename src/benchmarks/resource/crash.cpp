@@ -5,12 +5,10 @@
 
 #include <csignal>
 
-#include "benchmarks/resource/measurement.h"
-#include "benchmarks/resource/metrics.h"
+#include "benchmarks/resource/resource.h"
 #include "diagnosis/explain.h"
 #include "host/process.h"
 #include "host/watchdog.h"
-#include "result/format.h"
 #include "verbs/netlink.h"
 
 namespace rdmascope::benchmarks::resource {

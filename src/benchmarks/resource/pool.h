@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/clock.h"
-#include "benchmarks/resource/opened_device.h"
+#include "benchmarks/resource/limit.h"
 #include "stats/recorder.h"
 
 namespace rdmascope::benchmarks::resource {

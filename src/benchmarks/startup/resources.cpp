@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "datapath/receive_queue.h"
+#include "datapath/single_request.h"
 #include "verbs/device.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::benchmarks::startup {
-
 namespace {
 
 // In private data, most significant bytes first.
@@ -72,7 +72,7 @@ std::string_view Resources::private_data(size_t /*slot*/) {
   return own_memory_.assign(reinterpret_cast<const char*>(&own), sizeof own);
 }
 
-void Resources::heard(size_t /*slot*/, const cm::Event& event) {
+void Resources::on_event(size_t /*slot*/, const cm::Event& event) {
   if (!reads_back_) return;
   MemoryOnWire peer{};
   if (event.private_data().size() < sizeof peer)
@@ -84,7 +84,7 @@ void Resources::heard(size_t /*slot*/, const cm::Event& event) {
 
 void Resources::prepare_send(TrialNumber number) {
   number = htobe64(number);
-  memory_.copy(memory::Direction::into_buffer, buffer_.data(), &number, sizeof number);
+  memory_.copy(memory::CopyDirection::into_buffer, buffer_.data(), &number, sizeof number);
   sender_.emplace(*qp_, datapath::Sender::Shape{.size = sizeof number}, slots());
   if (!reads_back_) return;
   reader_.emplace(

@@ -18,6 +18,7 @@ struct TrialReady {
 struct FirstMessage {
   MESSAGE("sent")
 };
+
 namespace rdmascope::benchmarks::startup {
 
 extern const Benchmark kBenchmark;

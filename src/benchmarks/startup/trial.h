@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "benchmarks/startup/stopwatch.h"
+#include "benchmarks/startup/resources.h"
 #include "benchmarks/startup/trial_setup.h"
 
 namespace rdmascope::benchmarks::startup {

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "benchmarks/connect/metrics.h"
+#include "benchmarks/connect/connect.h"
 #include "benchmarks/connect/tcp.h"
 #include "cm/policies.h"
 #include "cm/rdma_dialer.h"

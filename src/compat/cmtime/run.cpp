@@ -7,8 +7,8 @@
 #include "benchmarks/connect/tcp.h"
 #include "cm/rdma_acceptor.h"
 #include "compat/cmtime/pass.h"
-#include "host/interfaces.h"
 #include "host/limits.h"
+#include "host/network.h"
 #include "wire/socket.h"
 
 namespace rdmascope::compat::cmtime {
@@ -17,9 +17,9 @@ namespace {
 // How many connections the 2013 server, which is told no count, can hold at once.
 constexpr size_t kMostHeld = 250'000;
 
-class PassRunner {
+class CmtimePasses {
  public:
-  PassRunner(const Settings& settings, const Interrupt& interrupt, result::Document& document)
+  CmtimePasses(const Settings& settings, const Interrupt& interrupt, result::Document& document)
       : settings_(settings),
         document_(document),
         timeout_(settings.link.timeout),
@@ -137,7 +137,7 @@ class PassRunner {
       local_ = listening_address(settings_.bind, timeout_, stop_).with_port(settings_.port);
       if (has_channel()) await_client();
     } else {
-      const Route route =
+      const CmAddresses route =
           route_to({settings_.peer, settings_.port}, settings_.bind, timeout_, stop_);
       local_ = route.source;
       listeners_ = {route.destination};
@@ -252,7 +252,7 @@ class PassRunner {
 void run_passes(const Settings& settings, const Interrupt& interrupt, result::Document& document,
                 const OnPass& on_pass) {
   prctl(PR_SET_TIMERSLACK, 1);  // or each mimicked operation takes 50 µs longer
-  PassRunner(settings, interrupt, document).run(on_pass);
+  CmtimePasses(settings, interrupt, document).run(on_pass);
 }
 
 }  // namespace rdmascope::compat::cmtime

@@ -7,9 +7,9 @@
 namespace rdmascope::compat::perftest {
 
 /// What carries the items of perftest's wire: a TCP connection, or SENDs on one of rdma_cm.
-class Channel {
+class ItemChannel {
  public:
-  virtual ~Channel() = default;
+  virtual ~ItemChannel() = default;
 
   /// False if the peer has left.
   virtual bool write(std::string_view item) = 0;
@@ -22,12 +22,12 @@ class Channel {
 
 // Each of these makes the connection. The end with HOST tries until the timeout, and the other
 // calls `on_listening` and then waits without a limit.
-std::unique_ptr<Channel> open_tcp_channel(const Test& test, const Stop& stop,
-                                          const std::function<void()>& on_listening);
+std::unique_ptr<ItemChannel> open_tcp_channel(const Test& test, const Stop& stop,
+                                              const std::function<void()>& on_listening);
 
 /// The two ends of a connection of rdma_cm, or for the listener its own address twice.
 struct CmChannel {
-  std::unique_ptr<Channel> channel;
+  std::unique_ptr<ItemChannel> channel;
   Route route;
   /// The port that rdma_cm took.
   verbs::PortOptions port;

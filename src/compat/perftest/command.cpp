@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "compat/commands.h"
+#include "compat/common.h"
 #include "compat/perftest/meeting.h"
 #include "report/output.h"
-#include "traffic/evidence.h"
+#include "traffic/warnings.h"
 
 namespace rdmascope::compat {
 namespace perftest {
@@ -31,7 +31,7 @@ result::Result blank_result(const Test& test) {
 }
 
 // The diagnosis of a work request knows nothing of a peer that has left, or has other options.
-Fault in_the_light_of(const Peer& peer, const Test& test, Fault fault) {
+Fault in_the_light_of(const RemoteEnd& peer, const Test& test, Fault fault) {
   if (fault.call_kind != CallKind::polls) return fault;
   if (fault.error_number == EREMOTEIO && !peer.is_stand_in()) {
     fault.cause +=

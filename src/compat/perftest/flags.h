@@ -3,6 +3,7 @@
 #include "compat/common.h"
 
 // perftest's flags, under its own names.
+
 namespace rdmascope::compat::perftest {
 
 enum class Connection { rc, uc, ud };

@@ -11,7 +11,7 @@ class Meeting {
   /// Returns with the QPs joined, and all printed that stands above the table.
   Meeting(const Test& test, Session& session, result::Document& document);
 
-  Peer& peer() { return *peer_; }
+  RemoteEnd& peer() { return *peer_; }
   QueuePairs& qps() { return *qps_; }
   std::vector<uint32_t> sizes() const { return test_.sizes(qps_->setup().mtu_bytes); }
   datapath::perftest::Loop::Setting loop_setting();
@@ -41,7 +41,7 @@ class Meeting {
   Session& session_;
   result::Document& document_;
   std::optional<Route> route_;
-  std::optional<Peer> peer_;
+  std::optional<RemoteEnd> peer_;
   std::optional<QueuePairs> qps_;
   std::array<CpuTimes, 2> cpu_at_edges_;
 };

@@ -1,12 +1,26 @@
 #include "compat/perftest/peer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "compat/perftest/agreement.h"
-#include "host/memory.h"
+#include "host/limits.h"
 
 namespace rdmascope::compat::perftest {
 namespace {
+
+std::string flag_if(bool is_given, std::string_view flag) {
+  return fmt::format("{}{}", is_given ? "" : "no ", flag);
+}
+
+std::string amount_of(const Terms& terms) {
+  if (terms.is_endless) return "--run_infinitely";
+  return terms.iterations > 0 ? fmt::format("-n {}", terms.iterations)
+                              : fmt::format("-D {}", terms.seconds);
+}
+
+std::string size_of(const Terms& terms) {
+  return terms.all_sizes ? "-a" : fmt::format("-s {}", terms.size);
+}
 
 constexpr uint32_t kCacheLineBytes = 64;
 // perftest's ib_write_bw sleeps for a second before it speaks.
@@ -18,7 +32,44 @@ Error qps_differ(const char* message) {
 
 }  // namespace
 
-Error Peer::left_error(const char* step) const {
+std::vector<std::string> compare_terms(const Terms& own, const Terms& peers, bool needs_server) {
+  constexpr uint32_t kSmallestPage = 4096;
+  std::vector<std::string> fatal;
+  std::vector<std::string> harmless;
+  const auto compare = [&](bool matters, auto text_of) {
+    if (text_of(own) == text_of(peers)) return;
+    (matters ? fatal : harmless)
+        .push_back(fmt::format("{} here, but {} there", text_of(own), text_of(peers)));
+  };
+  compare(true, [](const Terms& terms) { return kPrograms.at(terms.program).name; });
+  if (fatal.empty()) {
+    compare(true, [](const Terms& terms) {
+      return std::to_array<std::string_view>({"-c RC", "-c UC", "-c UD"}).at(terms.connection);
+    });
+    compare(true, [](const Terms& terms) { return fmt::format("-q {}", terms.qps); });
+    compare(true, [](const Terms& terms) { return flag_if(terms.is_bidirectional, "-b"); });
+    compare(true, [](const Terms& terms) { return flag_if(terms.joins_by_cm, "-R"); });
+    compare(true,
+            [](const Terms& terms) { return flag_if(terms.with_immediate, "--write_with_imm"); });
+    if (own.is_client == peers.is_client) fatal.emplace_back("--reversed is given at one end only");
+
+    const Terms& client = own.is_client ? own : peers;
+    const Terms& server = own.is_client ? peers : own;
+    compare(needs_server || client.size > std::max(server.size, kSmallestPage), size_of);
+    compare(needs_server, amount_of);
+  }
+  if (!fatal.empty()) {
+    throw Error(
+        control_fault({.message = "the two ends were started with options that disagree",
+                       .cause = fmt::format("{}", fmt::join(fatal, "; ")),
+                       .remedy = "start the same program with the same options at both ends"}));
+  }
+  for (std::string& difference : harmless)
+    difference.insert(0, "the two ends' options differ, and the client's count: ");
+  return harmless;
+}
+
+Error RemoteEnd::left_error(const char* step) const {
   return Error(control_fault(
       {.message = fmt::format("the other end left, and did not {}", step),
        .cause = terms_ ? "it failed, or was stopped"
@@ -26,7 +77,7 @@ Error Peer::left_error(const char* step) const {
        .remedy = "read its output"}));
 }
 
-std::string Peer::read(size_t bytes, const char* step, const Allowance& allowance) {
+std::string RemoteEnd::read(size_t bytes, const char* step, const Allowance& allowance) {
   for (Deadline deadline = Deadline::after(test_.timeout + allowance.more);;) {
     const bool is_last_try = deadline.expired();
     if (std::optional<std::string> item = channel_->read(bytes)) return std::move(*item);
@@ -49,7 +100,7 @@ std::string Peer::read(size_t bytes, const char* step, const Allowance& allowanc
 
 // The listener answers even what it cannot read, so that its peer can tell what is wrong too.
 template <typename Read>
-auto Peer::exchange(std::string_view item, const char* step, Read read) {
+auto RemoteEnd::exchange(std::string_view item, const char* step, Read read) {
   const bool writes_first = !test_.server.empty();
   if (writes_first && !channel_->write(item)) throw left_error(step);
   auto heard = read();
@@ -58,11 +109,12 @@ auto Peer::exchange(std::string_view item, const char* step, Read read) {
   return heard;
 }
 
-std::string Peer::exchange(std::string_view item, const char* step, const Allowance& allowance) {
+std::string RemoteEnd::exchange(std::string_view item, const char* step,
+                                const Allowance& allowance) {
   return exchange(item, step, [&] { return read(item.size(), step, allowance); });
 }
 
-std::vector<std::string> Peer::greet() {
+std::vector<std::string> RemoteEnd::greet() {
   version_ =
       decode_version(exchange(encode_own_version(), "say its version", Allowance{kFirstPause}));
   require_spoken(version_, test_.meets_by_cm());
@@ -78,11 +130,11 @@ std::vector<std::string> Peer::greet() {
   return warnings;
 }
 
-uint32_t Peer::agree_mtu(uint32_t own_bytes) {
+uint32_t RemoteEnd::agree_mtu(uint32_t own_bytes) {
   return std::min(own_bytes, decode_mtu(exchange(encode_mtu(own_bytes), "say its MTU")));
 }
 
-Key Peer::exchange_key(const Key& own, const char* step, const Allowance& allowance) {
+Key RemoteEnd::exchange_key(const Key& own, const char* step, const Allowance& allowance) {
   if (test_.meets_by_cm()) {
     Key key = decode_binary_key(exchange(encode_binary_key(own), step, allowance));
     key.has_gid = own.has_gid;
@@ -104,10 +156,8 @@ Key Peer::exchange_key(const Key& own, const char* step, const Allowance& allowa
        .remedy = "give -x at both ends or at neither, and name ports of one kind with -d"}));
 }
 
-void Peer::meet() { exchange_key({}, "connect its QPs", {}); }
-
 // Only the order of its keys shows how many QPs perftest has.
-void Peer::exchange_keys(const std::vector<Key>& own) {
+void RemoteEnd::exchange_keys(const std::vector<Key>& own) {
   const bool is_first = keys_.empty();
   own_key_ = own.front();
   for (size_t index = 0; index < own.size(); ++index) {
@@ -119,12 +169,12 @@ void Peer::exchange_keys(const std::vector<Key>& own) {
   }
 }
 
-void Peer::barrier(const char* step, const Allowance& allowance) {
+void RemoteEnd::barrier(const char* step, const Allowance& allowance) {
   if (exchange_key(own_key_, step, allowance).qp_number != keys_.front().qp_number)
     throw qps_differ("the other end has other QPs");
 }
 
-Report Peer::exchange_reports(const Report& own, const Allowance& allowance, bool is_one_way) {
+Report RemoteEnd::exchange_reports(const Report& own, const Allowance& allowance, bool is_one_way) {
   // A passive perftest sends whatever is in its memory.
   const bool is_heeded = !is_one_way || test_.side == Side::server;
   ReportItems items = encode_report(own, test_.unit_bytes());

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <vector>
+
 #include "compat/perftest/channel.h"
+#include "compat/perftest/wire.h"
 
 namespace rdmascope::compat::perftest {
+
+/// Throws, naming each, for differences between the two ends' options that would spoil the run.
+/// It gives a warning for the others, since scripts often start a passive server with few options.
+std::vector<std::string> compare_terms(const Terms& own, const Terms& peers, bool needs_server);
 
 /// How long the peer may be silent beyond --timeout, since the wire has no heartbeat.
 struct Allowance {
@@ -12,16 +19,16 @@ struct Allowance {
 };
 
 /// The other end, and the steps of perftest's wire. In each the end with HOST writes first.
-class Peer {
+class RemoteEnd {
  public:
-  Peer(const Test& test, std::unique_ptr<Channel> channel)
+  RemoteEnd(const Test& test, std::unique_ptr<ItemChannel> channel)
       : test_(test), channel_(std::move(channel)) {}
 
   /// Versions and page sizes, and with a stand-in the options. Gives the warnings about those.
   std::vector<std::string> greet();
   uint32_t agree_mtu(uint32_t own_bytes);
   /// A barrier before there are QPs.
-  void meet();
+  void meet() { exchange_key({}, "connect its QPs", {}); }
   /// Once this has been called, each QP's key must stay the same.
   void exchange_keys(const std::vector<Key>& own);
   /// Where perftest exchanges the first QP's key only to wait for its peer. `step` is what the peer
@@ -52,7 +59,7 @@ class Peer {
   Error left_error(const char* step) const;
 
   const Test& test_;
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<ItemChannel> channel_;
   std::function<void()> before_answer_;
   Version version_;
   std::optional<Terms> terms_;

@@ -2,7 +2,7 @@
 
 #include "datapath/device_limits.h"
 #include "datapath/single_request.h"
-#include "verbs/soft_iwarp.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::compat::perftest {
 namespace {
@@ -214,7 +214,7 @@ void QueuePairs::initialised(size_t slot, ibv_qp& /*qp*/) {
 }
 
 // perftest's listener takes no further request until that message has come.
-void QueuePairs::heard(size_t slot, const cm::Event& event) {
+void QueuePairs::on_event(size_t slot, const cm::Event& event) {
   if (test_.side == Side::server || test_.connection != Connection::ud) return;
   rdma_ud_param peer = event.param.ud;
   if (!address_handle_) {

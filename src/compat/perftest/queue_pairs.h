@@ -2,7 +2,7 @@
 
 #include "compat/perftest/cm_link.h"
 #include "compat/perftest/wire.h"
-#include "datapath/open_device.h"
+#include "datapath/qp_group.h"
 #include "datapath/route.h"
 
 namespace rdmascope::compat::perftest {
@@ -57,7 +57,7 @@ class QueuePairs : private cm::QpSupplier {
   ibv_qp* create(size_t slot, rdma_cm_id& id) override;
   int destroy(size_t /*slot*/, ibv_qp& /*qp*/) override { return 0; }
   void initialised(size_t slot, ibv_qp& qp) override;
-  void heard(size_t slot, const cm::Event& event) override;
+  void on_event(size_t slot, const cm::Event& event) override;
 
   const Test& test_;
   Session& session_;

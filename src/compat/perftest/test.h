@@ -57,8 +57,4 @@ struct Test : Flags {
   void settle_memory();
 };
 
-/// The two halves of the constructor's checks: before the defaults are applied, and after.
-void refuse_misplaced_flags(const Test& test);
-void refuse_bad_amounts(const Test& test);
-
 }  // namespace rdmascope::compat::perftest

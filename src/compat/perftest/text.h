@@ -1,12 +1,47 @@
 #pragma once
 
-#include "compat/perftest/figures.h"
 #include "compat/perftest/queue_pairs.h"
+#include "datapath/perftest/bandwidth_loop.h"
+
+// perftest's definitions, on which sites have set their thresholds.
 
 // What perftest 25.01 prints, to the space, and its JSON file.
+
 namespace rdmascope::compat::perftest {
 
-std::string rule();
+/// The best rate from any post to any completion of its messages or later ones, in messages a
+/// second. 0 for an empty timestamps.
+double peak_rate(const datapath::perftest::Timestamps& timestamps);
+
+/// In the unit of its samples.
+struct LatencyFigures {
+  /// There must be at least four.
+  explicit LatencyFigures(std::vector<double> samples);
+
+  /// Sorted, and without the two slowest. The rest but `max` and the percentiles are of these.
+  std::vector<double> kept;
+  double min = 0;
+  /// The second slowest.
+  double max = 0;
+  double median = 0;
+  double mean = 0;
+  /// Each deviation is cut to a whole number first.
+  double deviation = 0;
+  double p99 = 0;
+  double p999 = 0;
+};
+
+/// The whole host's CPU time, from /proc/stat.
+struct CpuTimes {
+  uint64_t user = 0;
+  uint64_t idle = 0;
+
+  static CpuTimes now();
+  /// User time as a percentage of user and idle time.
+  double percent_since(const CpuTimes& earlier) const;
+};
+
+inline std::string rule() { return std::string(87, '-') + '\n'; }
 /// The line that perftest starts with if it will find no peak, or nothing.
 std::string peak_notice(const Test& test);
 std::string waiting_banner();

@@ -12,6 +12,13 @@
 namespace rdmascope::compat::perftest {
 namespace {
 
+constexpr size_t kTermsBytes = 28;
+
+/// A page size or a cache line's.
+constexpr size_t kUnitBytes = 4;
+
+constexpr size_t kVersionBytes = 16;
+
 constexpr std::string_view kSignature = "rdmascope";
 constexpr uint32_t kLargest24Bits = 0xff'ffff;
 constexpr size_t kBinaryKeyBytes = 56;

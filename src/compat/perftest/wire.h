@@ -6,11 +6,32 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "compat/perftest/program.h"
+#include "datapath/transport.h"
 
 // The items that perftest's two ends exchange. Numbers are big-endian. Each decoder throws for
 // bytes that no release would send at that step.
+
 namespace rdmascope::compat::perftest {
+
+using datapath::Operation;
+
+/// One of the eight.
+struct Program {
+  std::string_view name;
+  Operation op;
+  bool is_latency;
+};
+
+inline constexpr auto kPrograms = std::to_array<Program>({
+    {"ib_write_bw", Operation::write, false},
+    {"ib_read_bw", Operation::read, false},
+    {"ib_send_bw", Operation::send, false},
+    {"ib_atomic_bw", Operation::fetch_add, false},
+    {"ib_write_lat", Operation::write, true},
+    {"ib_read_lat", Operation::read, true},
+    {"ib_send_lat", Operation::send, true},
+    {"ib_atomic_lat", Operation::fetch_add, true},
+});
 
 /// The release whose wire and tables these are: perftest 25.01.
 constexpr std::string_view kVersion = "6.24";
@@ -23,14 +44,11 @@ struct Version {
   /// The rest of the item, which perftest leaves empty and never reads, names this program.
   bool is_stand_in = false;
 };
-constexpr size_t kVersionBytes = 16;
 std::string encode_own_version();
 Version decode_version(std::string_view item);
 /// Throws, with the reason, for a release whose wire is another.
 void require_spoken(const Version& version, bool is_over_cm);
 
-/// A page size or a cache line's.
-constexpr size_t kUnitBytes = 4;
 std::string encode_unit(uint32_t bytes);
 uint32_t decode_unit(std::string_view item);
 
@@ -95,7 +113,6 @@ struct Terms {
 
   bool operator==(const Terms&) const = default;
 };
-constexpr size_t kTermsBytes = 28;
 std::string encode_terms(const Terms& terms);
 Terms decode_terms(std::string_view item);
 

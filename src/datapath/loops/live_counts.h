@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "stats/buckets.h"
-#include "stats/distribution.h"
+#include "stats/recorder.h"
 
 namespace rdmascope::datapath {
 

@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "datapath/completion_fault.h"
-#include "datapath/work_id.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
@@ -97,7 +96,7 @@ std::string_view MessageExchange::private_data(size_t slot) {
   return private_data_;
 }
 
-void MessageExchange::heard(size_t slot, const cm::Event& event) {
+void MessageExchange::on_event(size_t slot, const cm::Event& event) {
   if (shape_.side == Side::client || !shape_.verifies) return;
   const uint32_t index = decode_index(event.private_data());
   if (index >= connections_.size())

@@ -61,7 +61,7 @@ class MessageExchange : public cm::QpSupplier {
   void initialised(size_t slot, ibv_qp& qp) override;
   void connected(size_t slot) override { connections_[slot].is_connected = true; }
   std::string_view private_data(size_t slot) override;
-  void heard(size_t slot, const cm::Event& event) override;
+  void on_event(size_t slot, const cm::Event& event) override;
 
  private:
   struct Connection {

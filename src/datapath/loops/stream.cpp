@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "datapath/loops/latency_worker.h"
 
 namespace rdmascope::datapath {

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/clock.h"
+
 namespace rdmascope::datapath {
 
 Duration Waiter::look(uint64_t wake_at) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/clock.h"
 #include "datapath/completion_queues.h"
 
 namespace rdmascope::datapath {

@@ -1,5 +1,7 @@
 #include "datapath/loops/worker.h"
 
+#include <algorithm>
+
 #include "datapath/completion_fault.h"
 #include "datapath/device_limits.h"
 
@@ -20,6 +22,28 @@ Pace pace_of(const Workload& work, std::span<const QpState> qps) {
 }
 
 }  // namespace
+
+void PrecisionGoal::judge(Estimate& estimate) {
+  const stats::BatchMeans& means = estimate.means;
+  if (Duration(means.elapsed_ns()) <= warm_up_limit_ && means.shows_warm_up(wanted_ / 4)) {
+    has_found_warm_up_ = is_over_ = true;
+    return;
+  }
+  if (estimate.reached) ++unsure_;
+  estimate.reached = means.precision() <= wanted_ ? means.precision() : std::nullopt;
+  if (estimate.reached && --unsure_ == 0) is_over_ = true;
+}
+
+std::optional<double> PrecisionGoal::reached() const {
+  double widest = 0;
+  for (const Estimate& estimate : estimates_) {
+    const auto precision =
+        estimate.reached && is_over() ? estimate.reached : estimate.means.precision();
+    if (!precision) return {};
+    widest = std::max(widest, *precision);
+  }
+  return widest;
+}
 
 Worker::Worker(const Setting& setting)
     : stop_(setting.group.setting().stop),
@@ -93,7 +117,7 @@ void Worker::fill_slots(const QpState& qp, uint64_t count) {
     if (message.op == Operation::read) verifier_.fill(bytes, own_message(qp, number));
     if (message.is_atomic() && work_.spreads_atomics()) {
       // As if it were the one word that all the earlier ones had counted up.
-      work_.asked.memory.copy(memory::Direction::into_buffer, bytes.data(), &number, sizeof number);
+      work_.asked.memory.copy(memory::Delivery::into_buffer, bytes.data(), &number, sizeof number);
     }
     if (work_.uses_marker()) bytes.back() = std::byte{0};
   }

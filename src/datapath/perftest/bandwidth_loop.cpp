@@ -1,6 +1,38 @@
 #include "datapath/perftest/bandwidth_loop.h"
 
+#include <cstring>
+
 namespace rdmascope::datapath::perftest {
+
+Credits::Credits(QpGroup& group, const QpState& qp, const Destination& peers_count)
+    : qp_(qp.handle.get()),
+      qp_index_(qp.index),
+      depth_(group.setting().work.receive_depth),
+      words_(group.words_of(qp)),
+      peers_count_(peers_count) {}
+
+void Credits::restart() {
+  posted_ = arrived_ = told_ = 0;
+  __atomic_store_n(reinterpret_cast<uint32_t*>(words_.first), 0, __ATOMIC_RELEASE);
+}
+
+uint32_t Credits::available() const {
+  const uint32_t ahead =
+      posted_ - __atomic_load_n(reinterpret_cast<uint32_t*>(words_.first), __ATOMIC_ACQUIRE);
+  // A count beyond what was posted is the last of the size before, which came late.
+  const uint32_t in_use = static_cast<int32_t>(ahead) < 0 ? posted_ : ahead;
+  return depth_ - std::min(depth_, in_use + 1);
+}
+
+void Credits::tell() {
+  if (is_telling_ || arrived_ - told_ < std::max(depth_ / 3, 1U)) return;
+  constexpr uint64_t kOwnCount = FlowControl::kBytes / 2;
+  told_ = arrived_;
+  std::memcpy(words_.first + kOwnCount, &told_, sizeof told_);
+  ibv_sge range{words_.address(0) + kOwnCount, sizeof told_, words_.key};
+  post_beside_window(*qp_, qp_index_, IBV_WR_RDMA_WRITE, range, peers_count_);
+  is_telling_ = true;
+}
 
 BandwidthLoop::BandwidthLoop(Setting setting, std::span<const Destination> peers_counts)
     : Loop(std::move(setting)) {
@@ -22,16 +54,16 @@ void BandwidthLoop::prepare(const Run& run) {
   is_gated_ = pace_ || !credits_.empty();
   if (!run.resumes) std::ranges::for_each(credits_, &Credits::restart);
 
-  timeline_ = {.batch = work_.batch};
-  if (run.keeps_timeline) {
+  timestamps_ = {.batch = work_.batch};
+  if (run.keeps_timestamps) {
     const uint64_t posts = to_complete_ / work_.batch;
     const uint64_t polls = to_complete_ / work_.signal_every + work_.qps;
-    memory::require_host_memory(posts * sizeof(uint64_t) + polls * sizeof(Timeline::Poll), {});
-    timeline_.posts.resize(posts);
-    timeline_.polls.resize(polls);
+    memory::require_host_memory(posts * sizeof(uint64_t) + polls * sizeof(Timestamps::Poll), {});
+    timestamps_.posts.resize(posts);
+    timestamps_.polls.resize(polls);
   }
-  next_post_ = run.keeps_timeline ? timeline_.posts.data() : nullptr;
-  next_poll_ = run.keeps_timeline ? timeline_.polls.data() : nullptr;
+  next_post_ = run.keeps_timestamps ? timestamps_.posts.data() : nullptr;
+  next_poll_ = run.keeps_timestamps ? timestamps_.polls.data() : nullptr;
 }
 
 Throughput BandwidthLoop::measure(const Run& run) {
@@ -49,15 +81,15 @@ Throughput BandwidthLoop::measure(const Run& run) {
   if (amount_.is_timed()) return {counted_in_window(), nanoseconds(amount_.window())};
 
   if (next_poll_ != nullptr)
-    timeline_.polls.resize(static_cast<size_t>(next_poll_ - timeline_.polls.data()));
-  for (uint64_t& time : timeline_.posts) time = Clock::to_nanoseconds(time);
+    timestamps_.polls.resize(static_cast<size_t>(next_poll_ - timestamps_.polls.data()));
+  for (uint64_t& time : timestamps_.posts) time = Clock::to_nanoseconds(time);
   const bool leads = work_.leads(side_);
   const uint64_t end = leads ? last_completion_ : last_arrival_;
   return {.messages = leads ? completed_ : arrived_,
           .elapsed_ns = end - (end == start_ ? ready : start_),
           .lost = to_arrive_ - std::min(to_arrive_, arrived_),
           .came_at_once = end == start_,
-          .timeline = std::move(timeline_)};
+          .timestamps = std::move(timestamps_)};
 }
 
 void BandwidthLoop::start(uint64_t now) {

@@ -1,13 +1,52 @@
 #pragma once
 
 #include "datapath/loops/pace.h"
-#include "datapath/perftest/credits.h"
 #include "datapath/perftest/loop.h"
+#include "datapath/qp_group.h"
 
 namespace rdmascope::datapath::perftest {
 
+/// perftest's flow control on iWARP, where a SEND that finds no receive ends the connection. The
+/// receiver WRITEs its count of arrivals to the sender, in its own byte order, three times for each
+/// depth of its queue. The sender stays less than that depth ahead of the count.
+class Credits {
+ public:
+  /// The workload has flow control, which gives the QP its words and a slot for the WRITE.
+  Credits(QpGroup& group, const QpState& qp, const Destination& peers_count);
+
+  /// Both ends count anew for each size.
+  void restart();
+  /// How many more may be posted, and spend() takes them.
+  uint32_t available() const;
+  void spend(uint32_t messages) { posted_ += messages; }
+  /// Its receive is posted again.
+  void note_arrival() {
+    ++arrived_;
+    tell();
+  }
+  /// The WRITE has completed.
+  void note_told() {
+    is_telling_ = false;
+    tell();
+  }
+
+ private:
+  void tell();
+
+  ibv_qp* qp_;
+  uint32_t qp_index_;
+  uint32_t depth_;
+  Slots words_;
+  Destination peers_count_;
+  // They wrap around.
+  uint32_t posted_ = 0;
+  uint32_t arrived_ = 0;
+  uint32_t told_ = 0;
+  bool is_telling_ = false;
+};
+
 /// When each post was made, and when each poll found completions, by the Clock.
-struct Timeline {
+struct Timestamps {
   struct Poll {
     uint64_t time;
     uint64_t completed;  // so far, over all QPs
@@ -27,7 +66,7 @@ struct Throughput {
   /// A receiver saw no time between its first message and its last, and so counts from its start.
   bool came_at_once = false;
   /// Empty unless the run keeps one.
-  Timeline timeline;
+  Timestamps timestamps;
 };
 
 /// Keeps the send queues full, and the receive queues.
@@ -35,7 +74,7 @@ class BandwidthLoop : public Loop {
  public:
   struct Run {
     Amount amount;
-    bool keeps_timeline = false;
+    bool keeps_timestamps = false;
     /// Messages a second, or 0, in bursts of so many batches.
     double rate = 0;
     uint32_t burst_batches = 1;
@@ -74,10 +113,10 @@ class BandwidthLoop : public Loop {
   uint32_t burst_ = 0;
   uint32_t burst_left_ = 0;
   size_t turn_ = 0;
-  Timeline timeline_;
-  /// Where the timeline goes on; null without one. The posts are in ticks until the run ends.
+  Timestamps timestamps_;
+  /// Where the timestamps goes on; null without one. The posts are in ticks until the run ends.
   uint64_t* next_post_ = nullptr;
-  Timeline::Poll* next_poll_ = nullptr;
+  Timestamps::Poll* next_poll_ = nullptr;
 };
 
 }  // namespace rdmascope::datapath::perftest

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "base/clock.h"
 #include "datapath/loops/waiter.h"
 #include "datapath/qp_group.h"
 

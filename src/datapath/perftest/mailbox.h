@@ -16,7 +16,7 @@ class Mailbox : public cm::QpSupplier {
   static constexpr uint32_t kLongest = 128;
 
   /// The port that the connection is on.
-  struct Place {
+  struct Target {
     std::string port;  // "mlx5_0:1"
     std::optional<host::Address> address;
   };
@@ -27,7 +27,7 @@ class Mailbox : public cm::QpSupplier {
   int destroy(size_t /*slot*/, ibv_qp& /*qp*/) override { return 0; }
   void initialised(size_t /*slot*/, ibv_qp& /*qp*/) override { receives_->post_all(); }
 
-  const Place& place() const { return place_; }
+  const Target& place() const { return place_; }
   /// The message before it must have been sent.
   void post(std::string_view message);
   bool is_sending() const { return is_sending_; }
@@ -40,7 +40,7 @@ class Mailbox : public cm::QpSupplier {
   static constexpr uint32_t kReceives = 2;
 
   const Stop& stop_;
-  Place place_;
+  Target place_;
   verbs::Pd pd_;
   std::optional<Region> region_;
   std::optional<CompletionQueues> completions_;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "catalog/schemas.h"
-#include "report/html/charts.h"
+#include "report/html/drawing.h"
 
 namespace rdmascope::report::html {
 

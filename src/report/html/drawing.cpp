@@ -153,8 +153,6 @@ std::string label(double x, double y, const char* anchor, std::string_view text)
                      escape(text));
 }
 
-std::string Pen::classes() const { return fmt::format("c{} d{}", colour % kColours, dashes % 4); }
-
 std::string legend_entry(const Pen& pen, std::string_view name) {
   return fmt::format(
       "<span><svg viewBox='0 0 28 8'><path class='line {}' d='M0 4H28'/></svg>{}</span>",

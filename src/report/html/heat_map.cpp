@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "report/html/charts.h"
+#include "report/html/drawing.h"
 
 namespace rdmascope::report::html {
 namespace {

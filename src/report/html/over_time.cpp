@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "benchmarks/bandwidth/metrics.h"
-#include "report/html/charts.h"
+#include "benchmarks/bandwidth.h"
+#include "report/html/drawing.h"
 
 namespace rdmascope::report::html {
 

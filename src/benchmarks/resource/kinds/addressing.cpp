@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "benchmarks/resource/pool.h"
-#include "cm/handles.h"
+#include "cm/events.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {
