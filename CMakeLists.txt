@@ -4,7 +4,7 @@ project(rdmascope VERSION 0.2.0 LANGUAGES C CXX
 
 option(BUILD_TESTING "Build the tests, the test device and the benchmarks' bare loops" ON)
 option(RDMASCOPE_WERROR "Treat warnings as errors" OFF)
-option(RDMASCOPE_UNITY "Compile each folder as one unit: faster from clean, slower after an edit" ON)
+option(RDMASCOPE_UNITY "Compile a folder or a few as one unit: faster from clean, slower after an edit" ON)
 option(RDMASCOPE_LINT "Group the sources for clang-tidy, not for building" OFF)
 option(RDMASCOPE_ALONE "Give no file another's includes, for scripts/compile-alone" OFF)
 set(RDMASCOPE_UNIT_PREFIX "" CACHE STRING "Starts the name of each unit, for scripts/analyze")

@@ -12,7 +12,6 @@
 #include "datapath/region.h"
 #include "ports/offer.h"
 #include "verbs/device.h"
-#include "verbs/endpoint.h"
 #include "verbs/queue_pair.h"
 
 namespace {
@@ -58,7 +57,7 @@ int main(int argc, char** argv) {
   const uint32_t messages = number(5);
 
   const rdmascope::Stop stop(rdmascope::Interrupt::never());
-  const verbs::Device device(find_endpoint({}).port.device);
+  const verbs::Device device(rdmascope::find_endpoint({}).port.device);
   const verbs::Pd pd = verbs::allocate_pd(device.context());
   const rdmascope::datapath::Region region(*pd, 8, IBV_ACCESS_LOCAL_WRITE, stop);
   const verbs::Cq cq = verbs::create_cq(device.context(), 2 * queue.depth);

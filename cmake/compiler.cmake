@@ -25,9 +25,19 @@ function(rdmascope_unit_of source result)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
   if(NOT RDMASCOPE_LINT)
-    # A unit for each top folder, for each folder inside the largest three, and for perftest's.
-    string(REGEX MATCH "^src/(benchmarks|report|app)/[^/]+|^src/compat/perftest|^[^/]+(/[^/]+)?"
+    # Each unit pays seconds for the libraries' headers, so small folders share one. Those of
+    # the loops do not, since the compiler inlines less in a large unit.
+    string(REGEX MATCH "^src/benchmarks/resource|^src/compat/perftest|^tests|^[^/]+(/[^/]+)?"
       unit "${folder}")
+    foreach(group "base|options|stats|host" "verbs|wire|diagnosis" "profile|memory" "catalog|judge"
+        "agent|hosts")
+      if(unit MATCHES "^src/(${group})$")
+        set(unit "src/${group}")
+      endif()
+    endforeach()
+    if(folder MATCHES "^tests/(datapath|cm|fuzz|ports|traffic)")
+      set(unit tests/measuring)
+    endif()
   elseif(folder MATCHES
       "^tests|^src/(base|options|stats|host|verbs|wire|result|diagnosis|cm|catalog|judge|report|app)(/|$)")
     # clang-tidy spends most of its time in the libraries' headers, so it gets the fewest units.
@@ -39,7 +49,7 @@ function(rdmascope_unit_of source result)
   set(${result} ${unit} PARENT_SCOPE)
 endfunction()
 
-# Has a target parse the heavy headers seldom: once for each folder, or once in all.
+# Has a target parse the heavy headers seldom: once for each unit, or once in all.
 # Further arguments are more headers to precompile.
 function(rdmascope_compile target)
   if(RDMASCOPE_ALONE)

@@ -82,3 +82,5 @@ Fault current_fault() {
 }
 
 }  // namespace rdmascope
+
+CODEC(, rdmascope::Fault);

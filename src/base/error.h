@@ -153,3 +153,5 @@ inline int error_number_of(int returned) {
 Fault current_fault();
 
 }  // namespace rdmascope
+
+CODEC(extern, rdmascope::Fault);

@@ -77,9 +77,11 @@ void add_attempt(RunResult& total, const RunResult& later, const result::Declara
   result::add_unlike_warnings(result, later.result.warnings);
   add_errors(result, later.result);
   // The rest of the details are those of one connection.
-  if (later.result.elapsed_ns > 0)
-    result.details = {.client_gpu = result.details.client_gpu,
-                      .server_gpu = result.details.server_gpu};
+  if (later.result.elapsed_ns > 0) {
+    const result::Details first = std::exchange(result.details, {});
+    result.details.client_gpu = first.client_gpu;
+    result.details.server_gpu = first.server_gpu;
+  }
   total.span.end_ns = later.span.end_ns;
   for (const host::Facts& host : later.hosts) {
     if (total.hosts.size() < kMostProblemsKept) total.hosts.push_back(host);

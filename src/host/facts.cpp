@@ -59,3 +59,6 @@ Facts facts(std::optional<std::string_view> role) {
 }
 
 }  // namespace rdmascope::host
+
+CODEC(, rdmascope::host::PortFacts);
+CODEC(, rdmascope::host::Facts);

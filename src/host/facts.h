@@ -101,3 +101,6 @@ std::string network_id();
 Facts facts(std::optional<std::string_view> role = {});
 
 }  // namespace rdmascope::host
+
+CODEC(extern, rdmascope::host::PortFacts);
+CODEC(extern, rdmascope::host::Facts);

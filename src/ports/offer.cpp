@@ -330,3 +330,5 @@ void Survey::add_own_ports(const PortOptions& options, const std::string& device
 }
 
 }  // namespace rdmascope
+
+CODEC(, rdmascope::PortOffer);

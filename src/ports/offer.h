@@ -75,3 +75,5 @@ struct Survey {
 };
 
 }  // namespace rdmascope
+
+CODEC(extern, rdmascope::PortOffer);

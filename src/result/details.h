@@ -208,6 +208,14 @@ struct Examination {
 struct PortResult;
 
 struct Details {
+  // These are large, and would be compiled wherever a result is copied.
+  Details();
+  Details(const Details& other);
+  Details(Details&& other) noexcept;
+  Details& operator=(const Details& other);
+  Details& operator=(Details&& other) noexcept;
+  ~Details();
+
   // Of resource and registration.
   std::vector<PopulationBand> population;
   std::vector<ThreadTimes> threads;

@@ -79,6 +79,13 @@ void Result::add_error(Fault fault) {
   status = status_after(errors);
 }
 
+Details::Details() = default;
+Details::Details(const Details& other) = default;
+Details::Details(Details&& other) noexcept = default;
+Details& Details::operator=(const Details& other) = default;
+Details& Details::operator=(Details&& other) noexcept = default;
+Details::~Details() = default;
+
 std::vector<PortResult> ports_in(const Result& whole) {
   if (!has_ports(whole)) return {};
   std::vector<PortResult> ports = whole.details.ports;
@@ -159,3 +166,6 @@ void add_unlike_warnings(Result& total, const std::vector<std::string>& warnings
 }
 
 }  // namespace rdmascope::result
+
+CODEC(, rdmascope::result::Details);
+CODEC(, rdmascope::result::Result);

@@ -122,3 +122,6 @@ void add_counters(CountersBySide& total, const CountersBySide& more);
 void add_unlike_warnings(Result& total, const std::vector<std::string>& warnings);
 
 }  // namespace rdmascope::result
+
+CODEC(extern, rdmascope::result::Details);
+CODEC(extern, rdmascope::result::Result);

@@ -28,7 +28,7 @@ TEST(Fields, WhatIsLeftOutKeepsItsDefault) {
 
 TEST(Fields, APeersValueOfAnotherKindOrOutOfRangeIsRefused) {
   for (const char* sent :
-       {R"({"port": 65536})", R"({"port": -1})", R"({"port": 1.5})", R"({"port": "1"})",
+       {R"({"port": 65536})", R"({"port": -1})", R"({"port": 1e300})", R"({"port": "1"})",
         R"({"rate": "fast"})", R"({"wait": 18446744073709551615})", R"({"colour": "blue"})",
         R"({"pairs": 7})", R"({"pairs": [[1]]})", R"({"pairs": [[4294967296, "a"]]})", "[]"}) {
     EXPECT_THROW(decode<Sample>(Json::parse(sent)), Error) << sent;

@@ -166,7 +166,8 @@ const memory::Source FakeDevice::kUntouchableMemory{
         },
     .cpu_may_touch = false,
     .copy =
-        [](memory::Delivery, void* to, const void* from, size_t bytes, const memory::Options&) {
+        [](memory::CopyDirection, void* to, const void* from, size_t bytes,
+           const memory::Options&) {
           std::memcpy(data_at(reinterpret_cast<uintptr_t>(to)),
                       data_at(reinterpret_cast<uintptr_t>(from)), bytes);
         }};

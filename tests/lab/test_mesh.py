@@ -51,9 +51,9 @@ def test_a_broken_link_is_named(network):
 def test_a_check_over_ipv6_names_the_slow_host(network):
     path = serve_on(1, 2, 3, 4, address="[2001:db8::{}]")
     network.netem("delay 500ms", host=2)
-    outcome = run_ok("mesh", "--hosts", path, "--benchmark", "check", "--connections", 1,
-                     "--messages", 10, "--pattern", "ring", "--slow-factor", 3, "--timeout", "30s",
-                     deadline=110)
+    outcome = run("mesh", "--hosts", path, "--benchmark", "check", "--connections", 1,
+                  "--messages", 10, "--pattern", "ring", "--slow-factor", 3, "--timeout", "30s",
+                  deadline=110).expect(1)
     assert culprits(outcome.result)[0] == ("slow", "host", "2001:db8::2"), str(outcome)
     assert outcome.result["details"]["endpoints"][1]["address"] == "2001:db8::2"
 

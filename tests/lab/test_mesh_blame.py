@@ -3,14 +3,14 @@
 import pytest
 
 from support.mesh import culprits, serve_on
-from support.tool import run_ok
+from support.tool import run
 
 pytestmark = [pytest.mark.newest, pytest.mark.full]
 
 
 def run_mesh(hosts, *arguments):
     path = serve_on(*range(1, hosts + 1))
-    return run_ok("mesh", "--hosts", path, "--wait", "event", *arguments, deadline=280)
+    return run("mesh", "--hosts", path, "--wait", "event", *arguments, deadline=280)
 
 
 def shape(network, sender, receiver):
@@ -29,7 +29,7 @@ def shape(network, sender, receiver):
 def test_blame_follows_the_data(network, arguments, link):
     shape(network, 2, 3)
     outcome = run_mesh(3, "--benchmark", "bandwidth", "--size", "16K", "--iterations", 4,
-                       "--warmup", 1, "--slow-factor", 3, arguments)
+                       "--warmup", 1, "--slow-factor", 3, arguments).expect(1)
     assert culprits(outcome.result) == [("slow", "link", "host2", "host3")], str(outcome)
     assert f"the link {link} is slow" in outcome.stdout
 
@@ -37,4 +37,4 @@ def test_blame_follows_the_data(network, arguments, link):
 @pytest.mark.time_limit(300)
 def test_six_sound_hosts_on_one_cpu_name_nobody():
     outcome = run_mesh(6, "--benchmark", "bandwidth", "--size", "4K", "--iterations", 50)
-    assert culprits(outcome.result) == [], str(outcome)
+    assert culprits(outcome.result) == [] and outcome.returncode in (0, 125), str(outcome)

@@ -56,7 +56,7 @@ def test_a_slow_rail_is_named_by_its_subnet(network):
     cable(network)
     for host in HOSTS:
         shell("tc qdisc add dev rail2 root netem delay 100ms", host=host)
-    outcome = start_mesh("--benchmark", "latency", *FEW, "--slow-factor", 10).wait(280).expect(0)
+    outcome = start_mesh("--benchmark", "latency", *FEW, "--slow-factor", 10).wait(280).expect(1)
     assert culprits(outcome.result) == [("slow", "rail", "203.0.113.0/24")], str(outcome)
 
 

@@ -1,11 +1,13 @@
 """--device all: several ports of one host looped back, and rails between two hosts."""
 
 import json
+import os
 import signal
 
 import pytest
 
 from support.adapters import cable
+from support.device import Device, send_signal
 from support.process import wait_until
 from support.results import port_statuses, ports_of
 from support.tool import Server, run, run_ok, start
@@ -48,6 +50,26 @@ def test_an_interruption_keeps_each_port_s_figures():
     ports = ports_of(client.wait().expect(143).result).values()
     assert [(port["status"], port["messages"] > 0) for port in ports] == [("interrupted", True)] * 3
     assert client.children() == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=lambda one: one.name)
+def test_a_port_s_process_that_stops_or_dies_ends_no_other(number):
+    client = start("bandwidth", Server(host=2).peer, "--device", "all", *BRIEF, "--rate", 50,
+                   "--duration", "3s", "--interval", "100ms", "--live", "-", "--timeout", "2s")
+    client.wait_for_output("messages")
+    os.kill(max(client.children()), number)
+    outcome = client.wait().expect(1)
+    assert sorted(port_statuses(outcome.result).values()) == ["failed", "ok", "ok"]
+    assert "the process for mlx5_" in outcome.stderr
+    assert client.children() == []
+
+
+def test_processes_that_stop_while_they_set_up_are_given_up():
+    device = Device(send_signal("ibv_reg_mr", signal.SIGSTOP, role="client"))
+    outcome = run("bandwidth", Server(host=2).peer, "--device", "all", *BRIEF, "--timeout", "2s",
+                  env=device.env).expect(1)
+    device.assert_fired()
+    assert port_statuses(outcome.result) == dict.fromkeys(PORTS, "failed")
 
 
 def test_each_rail_runs_against_its_like_and_the_slow_one_is_named(model):

@@ -6,10 +6,12 @@ import pytest
 
 from support.device import Device
 from support.failure import assert_fails_well
+from support.mesh import serve_on
 from support.old_tools import ours, wait_for_rdma_listener
 from support.process import Process, run_command
 from support.stages import in_the_lab
 from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
+from support.wire import Wire
 
 pytestmark = pytest.mark.newest
 
@@ -120,6 +122,28 @@ def test_the_rails_hold_for_a_packaged_program(infiniband, server_device, return
     common = ("ibv_rc_pingpong", "-e", "-n", 3, "-p", port := free_port())
     wait_for_listener(Process(*common, "-d", server_device, host=2), port)
     run_command(*common, "-d", "mlx5_4", "host2").expect(returncode)
+
+
+def test_a_mesh_of_servers_needs_only_their_subnet(infiniband):
+    result = run_ok("mesh", "--hosts", serve_on(1, 2), "--benchmark", "latency", *FEW, "--device",
+                    "mlx5_0,mlx5_1", "--slow-factor", 1000).result
+    assert result["metrics"]["flows"] >= 4 and result["metrics"]["failed_flows"] == 0
+
+
+def test_a_client_cannot_skip_the_proof_of_its_port(infiniband):
+    third = {"gid": [254, 128] + [0] * 13 + [9], "lid": 999}
+    wire = Wire(Server("--allow-mesh", "192.0.2.0/24", host=2)).greet()
+    wire.send("run", benchmark="latency", parameters={})
+    assert wire.receive()["type"] == "accepted"
+    wire.send("ports", offers=[dict(third, port="mlx5_0:1", fabric=0, partition_keys=[0xffff])])
+    assert wire.receive()["needs_proof"] == [True]
+    wire.send("choice", pair={"own": 0, "peer": 0}, holds=True)
+    wire.send("port", port=dict(third, mtu_bytes=1024, read_depth=1))
+    said = [wire.receive()]
+    while said[-1]["type"] not in ("done", "qps"):
+        said.append(wire.receive())
+    assert "may not send RDMA packets to LID 999" in json.dumps(said)
+    wire.close()
 
 
 def test_a_mesh_needs_no_ipoib(infiniband, device):

@@ -13,7 +13,7 @@ from support.mesh import (assert_loss_costs_one_timeout, culprits, matrix, serve
                           start_ranks)
 from support.paths import RDMASCOPE
 from support.process import Process, scratch_directory, shell, wait_until
-from support.tool import run_ok
+from support.tool import run
 
 FULL = pytest.mark.full
 LATENCY = ("--benchmark", "latency", "--wait", "event")

@@ -82,7 +82,7 @@ TEST(Rails, SwappedCablesNameTheirHostsAlone) {
     EXPECT_THAT(cluster.findings,
                 ElementsAre(AllOf(HasSubstr("node3 is miscabled"),
                                   testing::ContainsRegex(
-                                      "its mlx5_1 reaches node[0-9]+/mlx5_6 and not node0/mlx5_1")),
+                                      "its mlx5_1:1 reaches node[0-9]+/mlx5_6:1 and not node0/mlx5_1:1")),
                             HasSubstr("node4 is miscabled")));
     EXPECT_TRUE(rails.is_sound());
   }
@@ -135,9 +135,9 @@ TEST(Rails, PortsThatAreDownSlowerOrMissingAreNamed) {
   EXPECT_THAT(
       cluster.findings,
       ElementsAre(
-          HasSubstr("node1/mlx5_3 is down"),
+          HasSubstr("node1/mlx5_3:1 is down"),
           HasSubstr(
-              "node2/mlx5_0 is slow: its link runs at 100 Gb/s, and others of its rail at 400")));
+              "node2/mlx5_0:1 is slow: its link runs at 100 Gb/s, and others of its rail at 400")));
   EXPECT_THAT(cluster.result.warnings, ElementsAre(HasSubstr("4 ports, but not node4;")));
 }
 

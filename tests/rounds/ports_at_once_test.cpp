@@ -81,7 +81,7 @@ TEST(SlowPorts, OneIsNamedOnlyIfItIsSlowAloneToo) {
   EXPECT_EQ(culprits[0].names[0], "b");
   const result::Result shared = judged(ports, {48e9, 47e9, 47e9});
   EXPECT_TRUE(shared.details.culprits.empty());
-  EXPECT_THAT(shared.warnings, ElementsAre(HasSubstr("kept up when each ran alone")));
+  EXPECT_THAT(shared.warnings, ElementsAre(HasSubstr("kept up when it ran alone")));
 }
 
 TEST(SlowPorts, OneOfALowerLineRateIsNotSlow) {

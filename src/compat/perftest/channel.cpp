@@ -115,11 +115,11 @@ class SendChannel : public ItemChannel {
   bool is_flushed_ = false;
 };
 
-Route route_to_server(const Test& test, const Stop& stop) {
+CmAddresses route_to_server(const Test& test, const Stop& stop) {
   const std::string port =
       test.device.empty() ? "" : test.device + ":" + std::to_string(test.device_port);
-  const Route route = route_to({test.server, test.port}, test.bind, test.timeout, stop, port,
-                               test.prefers_ipv6_address ? AF_INET6 : AF_INET);
+  const CmAddresses route = route_to({test.server, test.port}, test.bind, test.timeout, stop, port,
+                                     test.prefers_ipv6_address ? AF_INET6 : AF_INET);
   if (!route.source.is_gid()) return route;
   throw unsupported_error("could not reach " + test.server + " through rdma_cm",
                           "the InfiniBand port has no IPoIB address", "leave -R out at both ends");
@@ -160,11 +160,11 @@ std::unique_ptr<ItemChannel> open_tcp_channel(const Test& test, const Stop& stop
 CmChannel open_cm_channel(const Test& test, const Stop& stop,
                           const std::function<void()>& on_listening) {
   auto channel = std::make_unique<SendChannel>(test, stop);
-  std::optional<Route> route;
+  std::optional<CmAddresses> route;
   if (test.server.empty()) {
     host::Address address = listening_address(test.bind, test.timeout, stop);
     if (address.is_any() && test.prefers_ipv6_address) address = host::Address::any(AF_INET6);
-    route = Route{address, address};
+    route = CmAddresses{address, address};
     channel->link().listen(address);
     on_listening();
     channel->link().accept(true);

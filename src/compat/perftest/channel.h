@@ -28,7 +28,7 @@ std::unique_ptr<ItemChannel> open_tcp_channel(const Test& test, const Stop& stop
 /// The two ends of a connection of rdma_cm, or for the listener its own address twice.
 struct CmChannel {
   std::unique_ptr<ItemChannel> channel;
-  Route route;
+  CmAddresses route;
   /// The port that rdma_cm took.
   verbs::PortOptions port;
 };

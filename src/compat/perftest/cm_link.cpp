@@ -16,7 +16,7 @@ CmLink::CmLink(const Test& test, size_t count, cm::LinkSettings settings, cm::Qp
   settings_.server_hangs_up = true;
 }
 
-void CmLink::dial(const Route& route) {
+void CmLink::dial(const CmAddresses& route) {
   const Deadline deadline = Deadline::after(test_.timeout);
   while (true) {
     cm::Dialer& dialer =

@@ -15,7 +15,7 @@ class CmLink {
          const Stop& stop);
 
   /// Tries until the timeout while nothing listens.
-  void dial(const Route& route);
+  void dial(const CmAddresses& route);
   void listen(const host::Address& address);
   /// Frees the port once all have come. With `is_first`, the wait for a request has no limit.
   void accept(bool is_first);

@@ -40,7 +40,7 @@ class Meeting {
   const Test& test_;
   Session& session_;
   result::Document& document_;
-  std::optional<Route> route_;
+  std::optional<CmAddresses> route_;
   std::optional<RemoteEnd> peer_;
   std::optional<QueuePairs> qps_;
   std::array<CpuTimes, 2> cpu_at_edges_;

@@ -185,7 +185,7 @@ bool QueuePairs::greets() const {
          (test_.is_latency() || test_.is_bidirectional);
 }
 
-void QueuePairs::listen(const Route& route) {
+void QueuePairs::listen(const CmAddresses& route) {
   link_.emplace(test_, work_.qps,
                 cm::LinkSettings{.port_space = work_.transport.port_space,
                                  .path = path_,
@@ -195,7 +195,7 @@ void QueuePairs::listen(const Route& route) {
   if (test_.side == Side::server) link_->listen(route.source);
 }
 
-void QueuePairs::connect(const Route& route) {
+void QueuePairs::connect(const CmAddresses& route) {
   test_.side == Side::server ? link_->accept(false) : link_->dial(route);
   for (QpState& qp : group_->qps()) {
     if (test_.side == Side::client) group_->start_receiving(qp);

@@ -35,8 +35,8 @@ class QueuePairs : private cm::QpSupplier {
 
   /// With -R, before the keys are exchanged. The listener calls listen() before the barrier that
   /// lets its peer dial.
-  void listen(const Route& route);
-  void connect(const Route& route);
+  void listen(const CmAddresses& route);
+  void connect(const CmAddresses& route);
   /// Once the keys are known. Without -R this is what joins the QPs.
   void join(const std::vector<Key>& peers);
   /// The places of the peer's credits, on iWARP.

@@ -117,7 +117,8 @@ void Worker::fill_slots(const QpState& qp, uint64_t count) {
     if (message.op == Operation::read) verifier_.fill(bytes, own_message(qp, number));
     if (message.is_atomic() && work_.spreads_atomics()) {
       // As if it were the one word that all the earlier ones had counted up.
-      work_.asked.memory.copy(memory::Delivery::into_buffer, bytes.data(), &number, sizeof number);
+      work_.asked.memory.copy(memory::CopyDirection::into_buffer, bytes.data(), &number,
+                              sizeof number);
     }
     if (work_.uses_marker()) bytes.back() = std::byte{0};
   }
