@@ -75,8 +75,9 @@ TEST(Parsers, MessagesSurviveFramingWhateverTheirStringsHold) {
     for (size_t count = any_below(5); count > 0; --count) {
       const auto text =
           *rc::gen::container<std::string>(rc::gen::elementOf(std::string("[]{}:\"\\a")));
-      sent.push_back({{"type", text}, {"number", *rc::gen::arbitrary<uint64_t>()}});
-      stream += wire::frame_of(text, {{"number", sent.back()["number"]}});
+      sent.push_back(
+          {{"type", "any"}, {"text", text}, {"number", *rc::gen::arbitrary<uint64_t>()}});
+      stream += wire::frame_of("any", {{"text", text}, {"number", sent.back()["number"]}});
       if (any_below(2) == 0) stream += rdmascope::wire::heartbeat_frame();
     }
     RC_ASSERT_FALSE(frames::decode(stream, any_below(40)) != sent);

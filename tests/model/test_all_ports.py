@@ -65,7 +65,7 @@ def test_a_port_s_process_that_stops_or_dies_ends_no_other(number):
 
 
 def test_processes_that_stop_while_they_set_up_are_given_up():
-    device = Device(send_signal("ibv_reg_mr", signal.SIGSTOP, role="client"))
+    device = Device(send_signal("ibv_reg_mr", signal.SIGSTOP, role="server"))
     outcome = run("bandwidth", Server(host=2).peer, "--device", "all", *BRIEF, "--timeout", "2s",
                   env=device.env).expect(1)
     device.assert_fired()

@@ -11,7 +11,7 @@ from support.old_tools import ours, wait_for_rdma_listener
 from support.process import Process, run_command
 from support.stages import in_the_lab
 from support.tool import Server, free_port, run, run_ok, start, wait_for_listener
-from support.wire import Wire
+from support.wire import PORT, TEST_QP, Wire
 
 pytestmark = pytest.mark.newest
 
@@ -133,16 +133,15 @@ def test_a_mesh_of_servers_needs_only_their_subnet(infiniband):
 def test_a_client_cannot_skip_the_proof_of_its_port(infiniband):
     third = {"gid": [254, 128] + [0] * 13 + [9], "lid": 999}
     wire = Wire(Server("--allow-mesh", "192.0.2.0/24", host=2)).greet()
-    wire.send("run", benchmark="latency", parameters={})
+    wire.send("run", benchmark="doctor", parameters={})
     assert wire.receive()["type"] == "accepted"
     wire.send("ports", offers=[dict(third, port="mlx5_0:1", fabric=0, partition_keys=[0xffff])])
     assert wire.receive()["needs_proof"] == [True]
     wire.send("choice", pair={"own": 0, "peer": 0}, holds=True)
-    wire.send("port", port=dict(third, mtu_bytes=1024, read_depth=1))
-    said = [wire.receive()]
-    while said[-1]["type"] not in ("done", "qps"):
-        said.append(wire.receive())
-    assert "may not send RDMA packets to LID 999" in json.dumps(said)
+    wire.send("question", about=PORT, port={"port": dict(third, mtu_bytes=1024, read_depth=1)})
+    wire.receive()
+    wire.send("question", about=TEST_QP, mtu=1024, target={"qp": 17})
+    assert "may not send RDMA packets to LID 999" in json.dumps(wire.receive())
     wire.close()
 
 

@@ -8,10 +8,9 @@ from support.adapters import cable
 from support.device import Device
 from support.mesh import start_ranks
 from support.tool import Server, run_ok
-from support.wire import Wire
+from support.wire import PORT, TEST_QP, Wire
 
 FEW = ("--iterations", 5, "--wait", "event")
-PORT, TEST_QP = 2, 5  # doctor's questions
 
 
 @pytest.mark.parametrize("claims_to_probe", [False, True])

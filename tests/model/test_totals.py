@@ -22,7 +22,7 @@ def test_every_server_is_counted(command):
 
 def test_every_port_is_counted(model):
     cable(model, hosts=[1], rails=range(3))
-    device = Device(flip(5, 7, role="client"))
+    device = Device(flip(5, 7))
     metrics = run("bandwidth", "--device", "all", *VERIFIED, env=device.env).expect(1).metrics
     assert (metrics["server_corrupt"], metrics["server_verified"]) == (3, 60)
 

@@ -79,11 +79,12 @@ TEST(Rails, SwappedCablesNameTheirHostsAlone) {
     for (const uint32_t host : {3U, 4U})
       std::swap(cluster.hosts[host][1].plugged_into, cluster.hosts[host][6].plugged_into);
     const Rails rails = cluster.discover();
-    EXPECT_THAT(cluster.findings,
-                ElementsAre(AllOf(HasSubstr("node3 is miscabled"),
-                                  testing::ContainsRegex(
-                                      "its mlx5_1:1 reaches node[0-9]+/mlx5_6:1 and not node0/mlx5_1:1")),
-                            HasSubstr("node4 is miscabled")));
+    EXPECT_THAT(
+        cluster.findings,
+        ElementsAre(AllOf(HasSubstr("node3 is miscabled"),
+                          testing::ContainsRegex(
+                              "its mlx5_1:1 reaches node[0-9]+/mlx5_6:1 and not node0/mlx5_1:1")),
+                    HasSubstr("node4 is miscabled")));
     EXPECT_TRUE(rails.is_sound());
   }
 }

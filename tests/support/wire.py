@@ -5,6 +5,7 @@ import socket
 import struct
 
 VERSION = 2
+PORT, TEST_QP = 2, 5  # doctor's questions
 
 
 def frame(message=None, version=VERSION):
