@@ -228,11 +228,13 @@ void decode_into(const Json& sent, std::string_view name, T& value) {
   }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): its arguments are a keyword and a type
 /// A large type's codec takes seconds to compile, so its header has `CODEC(extern, T)` and one
 /// source `CODEC(, T)`.
 #define CODEC(prefix, T)                                       \
   prefix template rdmascope::Json rdmascope::encode(const T&); \
   prefix template void rdmascope::decode_into(const rdmascope::Json&, std::string_view, T&)
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <typename T>
 T decode(const Json& sent) {

@@ -22,7 +22,8 @@ def opening_of(*paths):
 
 
 @pytest.mark.parametrize("results, opening", [
-    (repeated([1]), "PASS"), ([], "UNSUPPORTED"), (repeated([1], status="interrupted"), "INTERRUPTED"),
+    (repeated([1]), "PASS"), ([], "UNSUPPORTED"),
+    (repeated([1], status="interrupted"), "INTERRUPTED"),
     ([result(status="failed", errors=[{"message": "no route"}])], "FAIL.*connect: no route"),
     ([result([], "mesh", details={"culprits": [{"text": "h3 is slow"}]})], "FAIL.*h3 is slow")])
 def test_the_page_opens_with_the_verdict_and_the_culprits(results, opening):
