@@ -252,7 +252,7 @@ class Sender {
 
   SendWindow window_;
   ibv_qp* qp_;
-  /// The provider's function, which is all that ibv_post_send calls, or one of builder.h.
+  /// The provider's function, which is all that ibv_post_send calls, or one of the builders.
   PostFunction post_;
   ibv_send_wr* end_;
   ibv_send_wr* first_signalled_ = nullptr;

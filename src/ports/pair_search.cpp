@@ -302,8 +302,6 @@ std::string why_unpaired(const PortSearch& search, const std::string& port) {
 
 }  // namespace
 
-// The client's side of the choice of ports.
-
 ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
                               const Json& parameters, const Stop& stop) {
   PortOffers own;

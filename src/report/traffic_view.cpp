@@ -93,8 +93,6 @@ Blocks gaps_of(const Result& result, const std::string& point) {
 
 }  // namespace
 
-// What the views of latency, bandwidth and check share, and that of several ports.
-
 std::vector<std::string> point_keys(Results results) {
   // These mostly follow from the others. Each is shown only where it tells more rows apart.
   Row following = Row{"depth", "batch", "working_set", "warmup"} +

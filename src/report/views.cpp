@@ -80,8 +80,6 @@ std::string device_text(const std::optional<host::PortFacts>& port) {
 
 }  // namespace
 
-// What every result shows, and the choice of a benchmark's own view.
-
 Blocks tables_of(Results results) {
   Blocks blocks;
   for (auto first = results.begin(); first != results.end();) {
@@ -195,9 +193,13 @@ std::string subject_of(const result::Document& document) {
     return static_cast<uint64_t>(std::ranges::count(document.results, status, &Result::status));
   };
   const uint64_t skipped = count_of(Status::unsupported);
-  return fmt::format("{} of {} measured{}", format_count(count_of(Status::ok)),
+  size_t culprits = 0;
+  for (const Result& result : document.results)
+    culprits += result.status == Status::unsupported ? 0 : result.details.culprits.size();
+  return fmt::format("{} of {} measured{}{}", format_count(count_of(Status::ok)),
                      format_count(document.results.size(), "result"),
-                     skipped == 0 ? "" : " and " + format_count(skipped) + " unsupported");
+                     skipped == 0 ? "" : " and " + format_count(skipped) + " unsupported",
+                     culprits == 0 ? "" : ", with " + format_count(culprits, "culprit"));
 }
 
 std::string headline_of(const result::Verdict& verdict, const std::string& subject) {

@@ -362,8 +362,6 @@ void MeshCluster::end_first_runs(const Tally& /*tally*/) {
   }
 }
 
-// The result of one point of a mesh.
-
 RunResult MeshCluster::conclude(Tally& tally) {
   Result total = tally.take_total();
   total.benchmark = result::kMeshName;

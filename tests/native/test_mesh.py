@@ -225,7 +225,7 @@ def test_the_output_ends_with_the_verdict_and_the_csv_has_each_flow(scratch):
     root = start_ranks(4, *TCP, "--timeout", "1s", "--csv", scratch / "flows.csv", missing=[2],
                        prefix=["sh", "-c", 'exec "$@" 2>&1', "sh"])[0].wait().expect(1)
     assert root.stdout.splitlines()[-2:] == ["Verdict: rank 2: never arrived",
-                                             "FAIL: 0 of 1 result measured"]
+                                             "FAIL: 0 of 1 result measured, with 1 culprit"]
     with open(scratch / "flows.csv") as file:
         rows = [row for row in csv.DictReader(file) if row["step"] == "flow"]
     names = endpoint_names(root.result)
