@@ -124,6 +124,13 @@ void Session::require_reachable(const datapath::PortAddress& target, bool is_ack
   if (is_infiniband && is_agreed && is_acknowledged && context_.flow_ports != nullptr && caller &&
       client.may_reach(*caller))
     return;
+  // `doctor` goes on with such a pair. The want of a proof is then only an effect.
+  if (is_agreed && chosen_.is_silent) {
+    throw Error({.message = "no probe passed between the two ports",
+                 .cause = "TCP reaches the server, but RDMA packets get no answer",
+                 .remedy = "check the cables and the switches between them",
+                 .symptom = Symptom::no_answer});
+  }
   throw Error(
       {.message = "may not send RDMA packets to " +
                   (is_infiniband ? fmt::format("LID {}", target.lid)

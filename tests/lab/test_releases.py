@@ -7,7 +7,7 @@ import pytest
 
 from support import releases
 from support.manual import NEEDS, Cluster, Example, examples, is_for_a_cluster
-from support.tool import run_ok
+from support.tool import run, run_ok
 
 # That guest's link has a speed. For one without, the first release made up a link_fraction.
 pytestmark = [pytest.mark.full, pytest.mark.newest, pytest.mark.time_limit(600)]
@@ -35,7 +35,7 @@ def test_a_result_keeps_its_fields_and_compares_with_the_old_one(name, scratch):
         assert {key for key in paths_in(json.loads(path.read_text())) - paths_in(new.document)
                 if ".counters." not in key} == set(), path
         if name not in ("devices", "doctor"):
-            assert run_ok("compare", path, scratch / "new.json").document["comparisons"]
+            assert run("compare", path, scratch / "new.json").expect(125).document["comparisons"]
 
 
 def no_longer_in_the_manual():

@@ -149,7 +149,7 @@ void absorb(result::Result report, const Options& options, result::Result& resul
     result.set(kCeiling, report.count(kCeiling));
     result.details.limit = report.details.limit;
   }
-  if (options.iterations == 1) {
+  if (options.iterations == 1 && !report.details.threads.empty()) {
     result.details.population = std::move(report.details.population);
     result.details.threads = std::move(report.details.threads);
   }
