@@ -7,6 +7,7 @@
 #include <limits>
 #include <span>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 namespace rdmascope {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/startup/metrics.h"
+#include "catalog/schemas.h"
 #include "report/views.h"
 
 namespace rdmascope::report {

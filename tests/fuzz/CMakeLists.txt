@@ -8,7 +8,7 @@ endif()
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(${sanitizers} -ffunction-sections -fdata-sections)
-add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_compile_definitions(_GLIBCXX_ASSERTIONS RDMASCOPE_VERSION="${PROJECT_VERSION}")
 # A parser's file may also hold code that talks to a peer, which is left out with all that it calls.
 add_link_options(${sanitizers} -fuse-ld=lld -Wl,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR}/src ..)
