@@ -210,18 +210,18 @@ Blocks ports_view(Results results) {
   return traffic_title(results, /*shows_queue=*/false) + Line() + table;
 }
 
+std::string check_text(const Result& result) {
+  if (!result.has(kCompleted)) return "nothing was checked";
+  return fmt::format("{} of {} connections, {} messages of {}, {} corrupt, in {}",
+                     count_text(result, kCompleted), parameter_text(result, "connections"),
+                     count_text(result, kMessages), parameter_text(result, "size"),
+                     count_text(result, benchmarks::check::kCorrupt),
+                     format_time(result.elapsed_ns));
+}
+
 Blocks check_view(Results results) {
   Blocks blocks;
-  for (const Result& result : results) {
-    blocks += Line{
-        !result.has(kCompleted)
-            ? "check: nothing was checked"
-            : fmt::format("check: {} of {} connections, {} messages of {}, {} corrupt, in {}",
-                          count_text(result, kCompleted), parameter_text(result, "connections"),
-                          count_text(result, kMessages), parameter_text(result, "size"),
-                          count_text(result, benchmarks::check::kCorrupt),
-                          format_time(result.elapsed_ns))};
-  }
+  for (const Result& result : results) blocks += Line{"check: " + check_text(result)};
   return blocks;
 }
 

@@ -189,6 +189,8 @@ std::string subject_of(const result::Document& document) {
       totals.push_back(fmt::format("{} {}", count, outcome));
     return fmt::format("{} ({})", plan->name, join_names(totals));
   }
+  if (Results all = document.results; all.size() == 1 && view_of(all[0]) == check_view)
+    return check_text(all[0]);
   const auto count_of = [&](Status status) {
     return static_cast<uint64_t>(std::ranges::count(document.results, status, &Result::status));
   };

@@ -27,7 +27,8 @@ Blocks checks_view(const result::Document& document);
 Blocks verdict_view(const result::Verdict& verdict, const std::string& subject);
 /// "FAIL: acceptance (1 fail, 3 pass)", from its outcome and its subject.
 std::string headline_of(const result::Verdict& verdict, const std::string& subject);
-/// "acceptance (1 fail, 3 pass)", or without checks "2 of 3 results measured".
+/// "acceptance (1 fail, 3 pass)", or without checks "2 of 3 results measured". A lone result
+/// of `check` gives its own line.
 std::string subject_of(const result::Document& document);
 /// The distribution of each point's main steps, its repetitions merged, as rows of bars. It says
 /// so of a benchmark that has none.
@@ -51,6 +52,8 @@ Blocks registration_view(Results results);
 Blocks latency_view(Results results);
 Blocks bandwidth_view(Results results);
 Blocks check_view(Results results);
+/// "5 of 5 connections, 100 messages of 100 B, 0 corrupt, in 277 ms"
+std::string check_text(const Result& result);
 /// The ways side by side, and the slowest one's waterfall.
 Blocks startup_view(Results results);
 /// For each result: its totals, the merged steps, and the matrix by pair.

@@ -30,5 +30,7 @@ def test_in_the_checkout(command, scratch):
                           env={"SCRATCH": scratch})
     if "TEST_DEVICE_FAULTS" in command:
         assert "ibv_create_qp" in outcome.expect(1).stderr
+    elif "--rate 3:1" in command:
+        assert "host3/mlx5_1:1 is slow" in outcome.expect(1).stdout
     else:
         outcome.expect(0)

@@ -36,5 +36,6 @@ def test_blame_follows_the_data(network, arguments, link):
 
 @pytest.mark.time_limit(300)
 def test_six_sound_hosts_on_one_cpu_name_nobody():
-    outcome = run_mesh(6, "--benchmark", "bandwidth", "--size", "4K", "--iterations", 50)
+    outcome = run_mesh(6, "--benchmark", "bandwidth", "--size", "4K", "--iterations", 50,
+                       "--slow-factor", 2)
     assert culprits(outcome.result) == [] and outcome.returncode in (0, 125), str(outcome)

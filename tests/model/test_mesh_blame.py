@@ -37,13 +37,14 @@ def rails(model):
     pytest.param(4, [2, 4], id="2-of-4"), pytest.param(6, [1, 4, 5], id="3-of-6", marks=FULL)])
 def test_half_of_the_hosts_are_named(model, hosts, delayed):
     delay(model, lambda port: port.host in delayed)
-    outcome = start_mesh(*LATENCY, hosts=range(1, hosts + 1)).wait().expect(1)
+    outcome = start_mesh(*LATENCY, "--slow-factor", 2,
+                         hosts=range(1, hosts + 1)).wait().expect(1)
     assert sorted(culprits(outcome.result)) == [("slow", "host", f"host{host}")
                                                 for host in delayed], str(outcome)
 
 
 def test_sound_rails_run_at_once_and_name_nobody(rails):
-    outcome = start_mesh(*BANDWIDTH).wait().expect(0)
+    outcome = start_mesh(*BANDWIDTH, "--slow-factor", 2).wait().expect(0)
     assert measured_pairs(outcome.result) == pairs_of_rails((1, 2, 3))
     assert (outcome.metrics["rounds"], outcome.metrics["flows"]) == (6, 12)
     assert culprits(outcome.result) == []

@@ -59,7 +59,7 @@ def test_the_intervals_hold_every_object_and_no_made_up_time():
 
 def test_a_mesh_that_is_interrupted_in_its_reruns_names_nobody():
     ranks = start_ranks(3, "--transport", "tcp", "--rate", 20, "--connections", 20,
-                        "--pattern", "ring")
+                        "--pattern", "ring", "--slow-factor", 2)
     wait_for_flow(ranks[1])
     time.sleep(0.5)
     first = flow_threads(ranks[1])

@@ -153,8 +153,9 @@ class Cluster:
 
     def _assert_works(self, command):
         outcome = run_command(*self._shell(command), cwd=self.folder, deadline=400)
-        # The lab is too slow for the manual's bounds, and too noisy for its comparisons.
-        judges = re.search("--expect|rdmascope compare", command) and "error:" not in outcome.stderr
+        # The lab is too slow for the manual's bounds, and too noisy to judge speeds.
+        judges = re.search("--expect|--device|rdmascope (compare|mesh)",
+                           command) and "error:" not in outcome.stderr
         assert outcome.returncode in ((0, 1, 125) if judges else (0,)), str(outcome)
 
     def _assert_understood(self, command):
