@@ -56,7 +56,7 @@ def test_flows_of_a_round_share_its_time():
 
 def test_a_flow_that_is_slow_only_once_blames_nobody():
     ranks = start_ranks(3, "--transport", "tcp", "--rate", 20, "--connections", 20,
-                        "--pattern", "ring")
+                        "--pattern", "ring", "--slow-factor", 2)
     wait_for_flow(ranks[1])
     time.sleep(0.5)
     ranks[1].signal(signal.SIGSTOP)

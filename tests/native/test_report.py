@@ -32,7 +32,10 @@ def ticks_at(chart, anchor, axis):
 def test_the_tables_are_those_of_the_run(scratch):
     first = run_ok("connect", "--transport", "tcp", "--connections", 50, "--histogram",
                    "--json", scratch / "run.json")
-    assert run_ok("report", scratch / "run.json", "--histogram").stdout.startswith(first.stdout)
+    tables, _, verdict = first.stdout.rpartition("\n\n")
+    # Between them stand the warnings, which the run gave on standard error.
+    report = run_ok("report", scratch / "run.json", "--histogram").stdout
+    assert report.startswith(tables) and report.endswith(verdict) and "PASS" in verdict
 
 
 def test_the_histogram_counts_every_sample():
