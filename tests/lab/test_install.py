@@ -67,7 +67,7 @@ def test_a_clone_without_tests_builds_the_same_program_which_installs_and_runs(s
             -DBUILD_TESTING=OFF -G Ninja
         cmake --install {BUILD} --prefix {scratch}/prefix""", cwd=CHECKOUT)
     sources = program_s_sources(scratch / "clone", scratch / "build")
-    assert len(sources) > 10 and sources == program_s_sources(CHECKOUT, BUILD)
+    assert len(sources) >= 20 and sources == program_s_sources(CHECKOUT, BUILD)
     assert_whole(scratch / "prefix")
     assert "10 established" in in_lab(scratch, use(scratch / "prefix"))
 

@@ -41,5 +41,11 @@ def test_only_the_data_path_posts_or_polls():
     assert [str(path) for path in users if path.parts[0] != "datapath"] == ["ports/prober.cpp"]
 
 
+def test_only_the_data_path_and_the_joining_of_qps_ask_what_a_transport_does():
+    users = files_with(r"\b(is_reliable|transport\.is_connected)")
+    assert [str(path) for path in users if path.parts[0] != "datapath"] == [
+        "flow/joining.cpp", "traffic/joined_qps.cpp"]
+
+
 def test_nothing_is_passed_through_a_thread_local():
     assert files_with(r"\bthread_local\b") == []
