@@ -50,7 +50,7 @@ def real_ranks(ranks: int) -> list[object]:
 def simulated_servers(servers: int) -> list[object]:
     port = free_port()
     with harness.background(harness.RDMASCOPE, "serve", "--bind", "127.0.0.1", "--port", port,
-                            "--allow-mesh", "127.0.0.1"):
+                            "--allow-mesh", "127.0.0.1", "--open"):
         harness.wait_for_listener(port)
         answers = simulated_members.record(port, {"transport": "tcp", "connections": 10})
     listener = simulated_members.listen()
@@ -59,7 +59,7 @@ def simulated_servers(servers: int) -> list[object]:
     try:
         return [f"{servers:,} simulated servers",
                 *lead(servers, "--hosts", f"127.0.[1-{servers // 100}].[1-100]",
-                      "--port", listener.getsockname()[1])]
+                      "--port", listener.getsockname()[1], "--open")]
     finally:
         members.kill()
 

@@ -30,8 +30,7 @@ def record(port: int, parameters: dict[str, object]) -> Answers:
         order("mesh", devices="", needs_device=False)
         key = order("open", ports=[], path={}, probes=False, place=0)["key"]
         order("point", benchmark="connect", parameters=parameters, figures=[])
-        order("round", flows=[{"addresses": ["127.0.0.1"], "port": port, "key": key,
-                               "needs_proof": False}])
+        order("round", flows=[{"addresses": ["127.0.0.1"], "port": port, "key": key}])
         order("go", is_called_off=False)
         order("collect")
         root.sendall(frame({"type": "bye"}))
@@ -52,7 +51,7 @@ def serve(listener: socket.socket, answers: Answers) -> None:
 
     async def play(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         host = answers["mesh"]["host"] | {"name": writer.get_extra_info("sockname")[0]}
-        own = frames | {"mesh": frame(answers["mesh"] | {"host": host})}
+        own = frames | {"mesh": frame(answers["mesh"] | {"host": host, "server": host["name"]})}
         try:
             while True:
                 length = HEADER.unpack(await reader.readexactly(HEADER.size))[2]

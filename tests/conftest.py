@@ -1,5 +1,6 @@
 """What holds for every end-to-end test: its stage, its fixtures and a time limit."""
 
+import os
 import signal
 
 import pytest
@@ -7,8 +8,12 @@ import pytest
 from support.fixtures import *  # noqa: F401,F403
 from support.stages import (pytest_addoption, pytest_collection_modifyitems,  # noqa: F401
                             pytest_report_collectionfinish)
+from support.wire import TOKEN
 
 TIME_LIMIT_SECONDS = 120
+
+# No test touches the token in the home folder of whoever runs it.
+os.environ["RDMASCOPE_TOKEN"] = TOKEN
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "host/host_list.h"
@@ -126,6 +127,15 @@ std::string AllowList::describe() const {
 
 uint64_t Limits::memory_bytes() const { return memory ? *memory : usable_memory() / 4 * 3; }
 
+// An implicit region spans the whole process, the token included, and so does its remote key.
+void refuse_exposure(const Needs& needs, std::string_view command) {
+  if (!needs.exposes_all_memory) return;
+  throw Error({.message = "the server refused --odp implicit",
+               .cause = "with a one-sided operation it opens all of the session's memory",
+               .remedy = fmt::format("use --odp explicit, or start {} with --allow-implicit-odp",
+                                     command)});
+}
+
 Fault over_limit(std::string message, std::string cause, std::string_view option) {
   return control_fault(
       {.message = std::move(message),
@@ -143,6 +153,23 @@ UsageTable::UsageTable(const Limits& limits)
 }
 
 UsageTable::~UsageTable() { munmap(entries_.data(), entries_.size_bytes()); }
+
+std::function<bool()> UsageTable::occupy(Usage& usage, const std::string& client,
+                                         const std::string& port) const {
+  const size_t own_port = std::hash<std::string>()(port);
+  usage.client = std::hash<std::string>()(client);
+  usage.port = usage.member_key == 0 ? own_port : 0;  // A mesh uses them all.
+  ++usage.runs;
+  return [this, &usage, own_port, start = Clock::now()] {
+    usage.last_run_ended = Clock::now();
+    --usage.runs;
+    return std::ranges::any_of(entries_, [&](const Usage& other) {
+      return &other != &usage && other.client != usage.client &&
+             (other.port == 0 || other.port == own_port) &&
+             (other.runs > 0 || other.last_run_ended > start);
+    });
+  };
+}
 
 void UsageTable::claim(Usage& usage, const Needs& needs) const {
   usage.release();

@@ -68,6 +68,10 @@ struct Limits {
   wire::MessageLimits for_messages() const { return {.bytes = message, .depth = nesting}; }
 };
 
+/// Throws for a run that would open all of this process to its peer. `command` is what would take
+/// --allow-implicit-odp.
+void refuse_exposure(const Needs& needs, std::string_view command);
+
 /// Why a server does not do what a client asks: the limit that `option` sets.
 Fault over_limit(std::string message, std::string cause, std::string_view option);
 
@@ -81,6 +85,14 @@ struct Usage {
   std::atomic<bool> has_asked = false;
   /// As a member of a mesh, what its flows' clients ask for; otherwise 0.
   std::atomic<uint64_t> member_key = 0;
+
+  /// Hashes of its client and of the port in use, where 0 is any; how many of its runs use that,
+  /// and
+  /// when the last one ended, by the Clock.
+  std::atomic<size_t> client = 0;
+  std::atomic<size_t> port = 0;
+  std::atomic<uint32_t> runs = 0;
+  std::atomic<uint64_t> last_run_ended = 0;
 
   void release() { memory = connections = threads = 0; }
 };
@@ -97,6 +109,9 @@ class UsageTable {
   std::span<Usage> entries() const { return entries_; }
   /// Makes `needs` what the session holds. Throws, and leaves it nothing, if that passes a limit.
   void claim(Usage& usage, const Needs& needs) const;
+  /// As ServerSettings::occupy.
+  std::function<bool()> occupy(Usage& usage, const std::string& client,
+                               const std::string& port) const;
 
  private:
   Limits limits_;

@@ -152,7 +152,7 @@ class MemberAgent {
     } catch (const Error& error) {
       fault = diagnosis::explain(error.fault());
     }
-    root_.send(PortsOffered{host::facts(), survey_, fault});
+    root_.send(PortsOffered{host::facts(), survey_, fault, settings_.identity});
   }
 
   void follow_orders() {
@@ -184,7 +184,7 @@ class MemberAgent {
     const OpenProbeSocket open_socket =
         probe_sockets(options::from_json<verbs::PathOptions>(order.path), stop_);
 
-    PortsOpened answer{.key = make_member_key(), .needs_proof = !settings_.token.secret.empty()};
+    PortsOpened answer{.key = make_member_key()};
     const size_t usable = (pinned.empty() ? host::allowed_cpus() : pinned).size();
     if (std::string warning = too_few_cpus_warning(usable, shares.size()); !warning.empty())
       answer.warnings.push_back(std::move(warning));

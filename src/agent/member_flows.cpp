@@ -102,6 +102,7 @@ RunFlow client_of(const FlowOrder& order, const Benchmark& benchmark, Json param
       told = {own->offer(), order.peer->number,
               pair_of(own->offer(), *order.peer, order.is_inside_a_host, parameters)};
       ports = ports_of_flow(*own, *order.peer, told.pair);
+      ports.is_loopback = order.is_inside_a_host && loops_back(own->offer(), *order.peer);
     }
     const Stop stop(interrupt);
     const auto attempt = [&](const Json& point, RunContext run, bool follows_failure) {
@@ -110,7 +111,7 @@ RunFlow client_of(const FlowOrder& order, const Benchmark& benchmark, Json param
                                          follows_failure ? kRedialTime : timeout, stop),
                              "the server at " + addresses.front().text(), timeout,
                              wire::kResultLimits, interrupt, context.reader);
-        wire::flow_handshake(server, context.settings.token, order.needs_proof, order.key, stop);
+        wire::ClientHandshake(server, context.settings.token, order.key).finish(stop);
         server.send_ahead(told);
         return run_as_client(benchmark, point, {&server}, std::move(run));
       } catch (const Error& error) {

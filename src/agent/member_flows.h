@@ -29,6 +29,8 @@ struct MemberSettings {
   AllowList allowed;
   /// Its clients ask for `key`. `place` counts the members of its host before this one.
   std::function<FlowSource(uint64_t key, uint32_t place)> open_flow_source;
+  /// As PortsOffered::server.
+  std::string identity;
 };
 
 /// What all the flows of a member share, at either end.

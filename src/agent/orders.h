@@ -28,12 +28,12 @@ struct FlowOrder {
   std::vector<std::string> addresses;
   uint16_t port = 0;
   uint64_t key = 0;
-  bool needs_proof = false;
+
   /// The number of its own offer, and its server's port, which over TCP is none.
   uint32_t offer = 0;
   std::optional<PortOffer> peer;
   bool is_inside_a_host = false;
-  SPARSE_FIELDS(parameters, addresses, port, key, needs_proof, offer, peer, is_inside_a_host)
+  SPARSE_FIELDS(parameters, addresses, port, key, offer, peer, is_inside_a_host)
 };
 
 struct PrepareRound {
@@ -66,9 +66,11 @@ struct FlowReport {
   /// What it is judged by, if that is not the figure.
   std::optional<double> judged_figure;
   std::optional<Fault> fault;
-  /// Of the figures that the root asked for, in order.
-  std::vector<std::optional<double>> asked;
-  SPARSE_FIELDS(figure, judged_figure, fault, asked)
+  /// Of the figures that the root asked for, in order, each with whether it lacks samples.
+  std::vector<std::pair<std::optional<double>, bool>> asked;
+  bool is_disturbed = false;
+  bool is_loopback = false;
+  SPARSE_FIELDS(figure, judged_figure, fault, asked, is_disturbed, is_loopback)
   void after_decoding() {
     for (std::optional<double>* value : {&figure, &judged_figure}) {
       if (value->value_or(0) <= 0) value->reset();
@@ -96,7 +98,9 @@ struct PortsOffered {
   Survey survey;
   /// Why the survey has no offers.
   std::optional<Fault> fault;
-  MESSAGE("offer", host, survey, fault)
+  /// Alike for two members that are one server under two names. Empty for a rank.
+  std::string server;
+  MESSAGE("offer", host, survey, fault, server)
 };
 
 struct OpenPorts {
@@ -122,9 +126,9 @@ struct PortsOpened {
   /// Where it serves flows; 0 for the port at which the root has reached it.
   uint16_t port = 0;
   uint64_t key = 0;
-  bool needs_proof = false;
+
   std::vector<std::string> warnings;
-  MESSAGE("opened", ports, port, key, needs_proof, warnings)
+  MESSAGE("opened", ports, port, key, warnings)
 };
 
 struct BeginPoint {

@@ -113,9 +113,12 @@ void follow_round(wire::Channel& root, const std::vector<RunFlow>& flows, const 
 
 FlowReport report_of_flow(const result::Result& result, const result::Declaration& declared,
                           const std::vector<result::Figure>& asked_for) {
-  FlowReport report{.figure = flow_figure(declared).in(result)};
+  FlowReport report{.figure = flow_figure(declared).in(result),
+                    .is_disturbed = result.has(result::kDisturbed),
+                    .is_loopback = result.parameters.contains("loopback")};
   if (result.status != result::Status::ok) report.fault = result.errors.at(0);
-  for (const result::Figure& figure : asked_for) report.asked.push_back(figure.in(result));
+  for (const result::Figure& figure : asked_for)
+    report.asked.emplace_back(figure.in(result), figure.lacks_samples(result));
   // However slow one direction is, the sum of both never falls below half.
   const auto outward = result.find(benchmarks::bandwidth::kClientBytesPerSecond);
   const auto inward = result.find(benchmarks::bandwidth::kServerBytesPerSecond);

@@ -37,13 +37,15 @@ class ClientSession {
                 config.limits.for_messages(), interrupt),
         settings_{config.local_parameters,
                   [this, &usage_table](const Needs& needs) {
-                    refuse_exposure(needs);
+                    if (!config_.limits.allows_implicit_odp)
+                      refuse_exposure(needs, "rdmascope serve");
                     usage_table.claim(usage_, needs);
                   },
                   [this](const host::Address& address) { return config_.allowed.allows(address); },
                   benchmarks::all(), &last_choice_},
         stop_(interrupt) {
     settings_.benchmarks.push_back(&doctor::kBenchmark);
+    settings_.occupy = std::bind_front(&UsageTable::occupy, &usage_table, std::ref(usage));
   }
 
   bool serve() {
@@ -111,17 +113,9 @@ class ClientSession {
       usage_.member_key = key;
       return FlowSource{0, next_client};
     };
-    serve_root(client_, request, {settings_, config_.token, config_.allowed, open_flow_source},
+    serve_root(client_, request,
+               {settings_, config_.token, config_.allowed, open_flow_source, config_.identity},
                stop_.interrupt());
-  }
-
-  // An implicit region spans the whole process, the token included, and so does its remote key.
-  void refuse_exposure(const Needs& needs) const {
-    if (config_.limits.allows_implicit_odp || !needs.exposes_all_memory) return;
-    throw Error(
-        {.message = "the server refused --odp implicit",
-         .cause = "with a one-sided operation it opens all of the session's memory",
-         .remedy = "use --odp explicit, or start rdmascope serve with --allow-implicit-odp"});
   }
 
   void limit_time() {
@@ -318,6 +312,7 @@ class Server {
       listener_.close();
     }
     session.usage.release();
+    session.usage.runs = 0;
     free_entries_.push_back(&session.usage);
     return true;
   }

@@ -9,6 +9,8 @@ struct ServerConfig {
   Limits limits;
   wire::Token token;
   AllowList allowed;
+  /// Tells a root that two of its names are this one server.
+  std::string identity = wire::make_challenge();
   /// How long a handshake may take, and how long an overdue session has to end by itself.
   Duration timeout = 10s;
   /// Take no more clients once one that asked for something has left.
@@ -39,7 +41,9 @@ struct LaunchOrders {
   uint16_t port = 0;
   Json local_parameters = Json::object();
   Duration silence_ns{};
-  FIELDS(token, port, local_parameters, silence_ns)
+  /// What tells apart the servers that are wanted on one host.
+  std::string place;
+  FIELDS(token, port, local_parameters, silence_ns, place)
 };
 
 /// From standard input. Throws if they are malformed, or do not come within `timeout`.

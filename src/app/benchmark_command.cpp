@@ -41,14 +41,11 @@ int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
       peers,
       options::from_settings<RunOptions>(settings),
       judge::read_expectations(options::from_settings<ExpectOptions>(settings).expect, benchmark)};
-  auto output = options::from_settings<report::OutputOptions>(settings);
-  output.live = options::from_settings<report::LiveOption>(settings).live;
-  output.profile = job.points.front().value("profile", "");
-  output.check();
+
   options::from_settings<LaunchOptions>(settings).check();
   if (peers.empty() && settings.contains("launch"))
     throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
-  return execute({.runs = {run}}, output, invocation);
+  return execute({.runs = {run}}, invocation);
 }
 
 std::string operands_of(const Benchmark& benchmark) {
@@ -61,19 +58,42 @@ std::string operands_of(const Benchmark& benchmark) {
 
 }  // namespace
 
-int execute(const Plan& plan, const report::OutputOptions& output, const Invocation& invocation) {
+report::OutputOptions output_of(const Plan& plan, const Invocation& invocation) {
+  const options::Settings& settings = invocation.settings;
+  auto output = options::from_settings<report::OutputOptions>(settings);
+  output.live = options::from_settings<report::LiveOption>(settings).live;
+  if (settings.contains("junit")) output.junit = settings.at("junit");
+  for (const Run& run : plan.runs) {
+    for (size_t job = 0; job < run.jobs.size() && !run.is_mesh(); ++job) {
+      const Json& point = run.jobs[job].points.front();
+      result::add_once(output.others, {"trace", point.value("trace", ""), report::FileKind::trace});
+      result::add_once(output.others,
+                       {"profile", point.value("profile", ""), report::FileKind::profile});
+    }
+  }
+  report::check_files(output.files());
+  return output;
+}
+
+int execute(const Plan& plan, const Invocation& invocation) {
+  const report::OutputOptions output = output_of(plan, invocation);
   Runner runner(plan, invocation, [&](const result::Document& stuck) {
     report::ProgressLine::clear();
     report::publish(stuck, output);
   });
   result::Document& document = runner.document();
+  output.begin();
   report::LiveOutput live(runner.progress(), output);
   runner.run([&](result::Document& so_far) { live.save(so_far); });
-  live.finish(document);
+  const std::optional<Fault> lost = live.finish(document);
   const Job& first = plan.runs.front().jobs.front();
   if (first.benchmark == &doctor::kBenchmark)
     doctor::diagnose_without_peer(document.results.front());
   runner.judge();
+  if (lost) {
+    report::print_fault(*lost);
+    judge::add_failure(document, lost->headline());
+  }
   report::publish(document, output, !plan.name.empty() || first.is_survey);
   return judge::exit_code_of(document, invocation.interrupt);
 }

@@ -13,7 +13,9 @@ const std::vector<Command>& all_commands();
 
 /// All that a command which measures comes to: runs the plan, has it judged, publishes it, and
 /// gives the exit code.
-int execute(const Plan& plan, const report::OutputOptions& output, const Invocation& invocation);
+int execute(const Plan& plan, const Invocation& invocation);
+/// Where that would write. Throws as check_files does.
+report::OutputOptions output_of(const Plan& plan, const Invocation& invocation);
 
 Command benchmark_command(const Benchmark& benchmark);
 Command devices_command();

@@ -33,7 +33,7 @@ struct CompareOptions {
               "judge only these, such as bytes_per_second,p99,create_qp.*")
         .repeatable();
     table.flag("strict", strict,
-               "exit with 125 if a figure is inconclusive or NEW was not measured");
+               "exit with 125 if a main figure leaves a regression open, or NEW was not measured");
     table.flag("all", all, "show every figure, not only the main ones and those that changed");
     table.text("json", "FILE", json, "write the comparison as JSON; - is standard output");
     table.text("junit", "FILE", junit, "write the verdicts as JUnit XML; - is standard output");
@@ -79,7 +79,8 @@ int compare_runs(const Invocation& invocation) {
                                       .statistics = parse_statistics(options.statistics),
                                       .figures = parse_patterns(options.figures),
                                       .schema_of = schema_of};
-  report::check_files({{"json", options.json}, {"junit", options.junit}}, invocation.operands);
+  report::check_files({{"json", options.json, report::FileKind::comparison},
+                       {"junit", options.junit, report::FileKind::junit}});
   const auto old_runs = read_runs(invocation.operands[0]);
   const auto new_runs = read_runs(invocation.operands[1]);
   const result::Comparison comparison = result::compare(old_runs, new_runs, rules);

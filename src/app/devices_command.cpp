@@ -81,7 +81,7 @@ std::vector<host::PortFacts> describe_ports(const std::string& only,
 
 int list_devices(const Invocation& invocation) {
   const auto options = options::from_settings<DevicesOptions>(invocation.settings);
-  if (!options.json.empty()) host::check_writable(options.json, "json");
+  report::check_files({{"json", options.json, report::FileKind::devices}});
   Clock::calibrate();
   const host::Watchdog watchdog(options.timeout, invocation.interrupt, [&](const Fault& fault) {
     report::print_fault(fault);

@@ -4,6 +4,7 @@
 #include "app/command_list.h"
 #include "base/text.h"
 #include "host/files.h"
+#include "report/destinations.h"
 
 namespace rdmascope::app {
 namespace {
@@ -41,9 +42,9 @@ The command line or an input file is wrong.
 This host or device cannot do what was asked.
 .TP
 125
-Undecided: something looks wrong, or there are too few repetitions to compare.
+Undecided: something looks wrong, or the figures are too few or too disturbed to judge.
 .TP
-130, 143
+129, 130, 143
 Interrupted; the results so far were written.
 .SH SEE ALSO
 .BR rdma (8),
@@ -202,6 +203,7 @@ int write_manual(const Invocation& invocation) {
   const auto render = format == ManualFormat::man    ? man_page
                       : format == ManualFormat::bash ? bash_completions
                                                      : zsh_completions;
+  report::check_files({{"output", output, report::FileKind::manual}});
   host::write_file(output, render(all_commands()));
   return 0;
 }

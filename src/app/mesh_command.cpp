@@ -19,7 +19,8 @@ struct MeshCommandOptions : RepeatOptions {
   LaunchOptions launch;
   GivenPlace place;
   std::optional<uint16_t> port;
-  std::string token_file;
+  wire::TokenOptions token;
+  bool allows_implicit_odp = false;
   std::string device;
   std::string expect;
 
@@ -35,7 +36,9 @@ struct MeshCommandOptions : RepeatOptions {
     table.count("port", port, "the servers' port (7480), or under a launcher the root's (7481)")
         .at_least(1);
     RepeatOptions::describe(table);
-    table.text("token-file", "FILE", token_file, "the secret that all members share");
+    token.describe(table);
+    table.flag("allow-implicit-odp", allows_implicit_odp,
+               "let ranks use --odp implicit, which opens all of their memory to the other ranks");
     table.text("device", "LIST", device, "use only these devices or ports; by default all")
         .names_device();
     table
@@ -48,7 +51,7 @@ struct MeshCommandOptions : RepeatOptions {
 /// The mesh's command line, read and checked.
 struct MeshRequest {
   MeshCommandOptions command;
-  report::OutputOptions output;
+
   /// The plan that the command is, but for where the members come from.
   Run run;
 };
@@ -115,16 +118,17 @@ options::Description options_of_chosen_benchmark(const options::Settings& settin
   return describe_mesh_options({&flow_benchmark_named(name)});
 }
 
-MeshRequest read_mesh_request(const options::Settings& settings, const Interrupt& interrupt) {
+MeshRequest read_mesh_request(const options::Settings& settings) {
   const auto command = options::from_settings<MeshCommandOptions>(settings);
   const Benchmark& benchmark = flow_benchmark_named(command.benchmark);
   Run run{.name = std::string(result::kMeshName),
           .jobs = {make_job(benchmark, benchmark_settings(benchmark, settings, command))},
-          .options = {{command.repeat}}};
-  MeshJob& job = run.mesh_jobs.emplace_back(run.jobs[0], settings, command.device);
+          .options = {.token = command.token}};
+  run.options.repeat = command.repeat;
+  run.mesh_jobs.emplace_back(run.jobs[0], settings, command.device);
   run.expectations = judge::read_expectations(command.expect, benchmark);
-  job.root.token = wire::read_token(command.token_file, interrupt);
-  return {command, options::from_settings<report::OutputOptions>(settings), std::move(run)};
+
+  return {command, std::move(run)};
 }
 
 /// Beside that of `serve`, which may be running on the root's host.
@@ -135,8 +139,7 @@ constexpr Duration kTimeForPodsToStart = 2min;
 int lead_servers(MeshRequest request, const Invocation& invocation) {
   const MeshCommandOptions& command = request.command;
   request.run.hosts = host::read_hosts(command.hosts, command.port.value_or(wire::kDefaultPort));
-  request.output.check();
-  return execute({.runs = {request.run}}, request.output, invocation);
+  return execute({.runs = {request.run}}, invocation);
 }
 
 JobPlace find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
@@ -155,10 +158,15 @@ int join_launched_job(MeshRequest request, const Invocation& invocation) {
   const JobPlace place = find_own_place(request, invocation.interrupt);
   const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
                                                   request.command.port.value_or(kMeshRootPort));
-  const agent::MemberSettings settings{.server = {.local_parameters = job.local_parameters},
-                                       .token = job.root.token,
-                                       .allowed = agent::AllowList("any", invocation.interrupt)};
   RootSettings members = job.root;
+  members.job = place.job;
+  members.token = place.ranks == 1 ? wire::Token{wire::make_challenge()}
+                                   : request.command.token.read(invocation.interrupt);
+  agent::MemberSettings settings{.server = {.local_parameters = job.local_parameters},
+                                 .token = members.token,
+                                 .allowed = agent::AllowList("any", invocation.interrupt)};
+  if (!request.command.allows_implicit_odp)
+    settings.server.admit = [](const Needs& needs) { agent::refuse_exposure(needs, "every rank"); };
   members.start_timeout = request.command.launch.start_timeout.value_or(
       std::max(members.timeout, place.may_start_late ? kTimeForPodsToStart : 0s));
   if (place.rank != 0) {
@@ -166,7 +174,7 @@ int join_launched_job(MeshRequest request, const Invocation& invocation) {
     return 0;  // The verdict is the root's.
   }
 
-  request.output.check();
+  output_of({.runs = {request.run}}, invocation).begin();
   const auto address = host::Address::parse(root.host);
   const bool is_local = address && address->is_loopback();
   Descriptor listener = is_local ? wire::listen_on(address->with_port(root.port), SOMAXCONN)
@@ -179,13 +187,13 @@ int join_launched_job(MeshRequest request, const Invocation& invocation) {
   });
   RankListener ranks(std::move(listener), place.ranks, members, invocation.interrupt);
   request.run.await_ranks = [&](Progress& progress) { return ranks.await_ranks(progress); };
-  const int exit_code = execute({.runs = {request.run}}, request.output, invocation);
+  const int exit_code = execute({.runs = {request.run}}, invocation);
   own_rank.wait(Deadline::after(500ms));
   return exit_code;
 }
 
 int run_mesh(const Invocation& invocation) {
-  const MeshRequest request = read_mesh_request(invocation.settings, invocation.interrupt);
+  const MeshRequest request = read_mesh_request(invocation.settings);
   Clock::calibrate();
   return request.command.hosts.empty() ? join_launched_job(request, invocation)
                                        : lead_servers(request, invocation);

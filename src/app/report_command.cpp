@@ -6,6 +6,7 @@
 #include <map>
 
 #include "app/command_list.h"
+#include "catalog/schemas.h"
 #include "judge/verdict.h"
 #include "report/formats.h"
 #include "report/output.h"
@@ -62,6 +63,7 @@ std::vector<report::NamedRun> read_named_runs(const std::vector<std::string>& pa
   runs.reserve(paths.size());
   for (const std::string& path : paths) {
     result::Document document = result::read_document(path);
+    for (Result& result : document.results) mark_queued_steps(result);
     if (!document.verdict) judge::judge_as_it_stands(document, false, true);
     runs.push_back({uses[stem(path)] == 1 ? stem(path) : path, std::move(document)});
   }
@@ -105,11 +107,11 @@ int report_runs(const Invocation& invocation) {
   if (options.markdown) places.markdown = take_markdown_file(invocation, inputs);
   if (options.histogram || (places.html + places.csv + places.markdown).empty())
     places.tables = "-";
-  report::check_files({{"html", places.html},
-                       {"csv", places.csv},
-                       {"markdown", places.markdown},
-                       {"histogram", places.tables}},
-                      inputs);
+  using report::FileKind;
+  report::check_files({{"html", places.html, FileKind::html},
+                       {"csv", places.csv, FileKind::csv},
+                       {"markdown", places.markdown, FileKind::markdown},
+                       {"histogram", places.tables, FileKind::markdown}});
   try {
     const std::vector<report::NamedRun> runs = read_named_runs(inputs);
     report::write_files(

@@ -87,9 +87,6 @@ void warn_of_doubtful_bounds(const Plan& plan) {
 
 int run_plan(const Invocation& invocation) {
   const auto options = options::from_settings<PlanOptions>(invocation.settings);
-  auto output = options::from_settings<report::OutputOptions>(invocation.settings);
-  output.junit = options.junit;
-  output.live = options::from_settings<report::LiveOption>(invocation.settings).live;
   if (options.show) {
     fmt::print("{}", text_of_plan(invocation.operands));
     return 0;
@@ -98,17 +95,21 @@ int run_plan(const Invocation& invocation) {
   if (!options.hosts.empty() && std::ranges::none_of(plan.runs, &Run::is_mesh))
     throw usage_error("--hosts was given, and the plan holds no mesh",
                       "give a run a pattern, such as pattern = \"pairs\"");
-  output.check(invocation.operands);
+
   options.launch.check();
   warn_of_doubtful_bounds(plan);
   for (const Run& run : plan.runs) {
     for (const Job& job : run.jobs) port_use_of(plan, run, job);
   }
   if (options.check) {
-    if (!output.quiet) fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
+    for (const Run& run : plan.runs) {
+      if (!run.options.token.token_file.empty()) run.options.token.read(invocation.interrupt);
+    }
+    if (!output_of(plan, invocation).quiet)
+      fmt::print("the plan is valid: {}\n", format_count(plan.runs.size(), "run"));
     return 0;
   }
-  return execute(plan, output, invocation);
+  return execute(plan, invocation);
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include <filesystem>
+#include <sys/prctl.h>
 
 #include "agent/server.h"
 #include "app/command_list.h"
 #include "base/text.h"
 #include "diagnosis/explain.h"
+#include "host/facts.h"
 #include "host/network.h"
 #include "judge/verdict.h"
 #include "report/views.h"
@@ -24,7 +24,7 @@ struct ServeOptions {
   bool once = false;
   bool quiet = false;
   bool launched = false;
-  std::string token_file;
+  wire::TokenOptions token;
   std::string allow_mesh;
   agent::Limits limits;
 
@@ -36,7 +36,7 @@ struct ServeOptions {
         .at_least(nanoseconds(10ms));
     table.flag("once", once, "exit after one client");
     table.flag("quiet", quiet, "print only errors");
-    table.text("token-file", "FILE", token_file, "serve only clients that have this secret");
+    token.describe(table);
     table.text("allow-mesh", "LIST", allow_mesh,
                "the subnets and hosts that a mesh may have this server reach, or any");
     limits.describe(table);
@@ -58,7 +58,8 @@ void log_server_fault(const Fault& fault) {
   write_log(STDERR_FILENO, to_text(report::fault_view(diagnosis::explain(fault)), STDERR_FILENO));
 }
 
-std::string who_can_reach(const std::optional<host::Address>& bound, bool has_token) {
+std::string who_can_reach(const std::optional<host::Address>& bound, const wire::Token& token) {
+  const bool has_token = !token.secret.empty();
   const std::string who = has_token ? "anyone with the token" : "anyone";
   if (bound && bound->is_loopback()) return who + " on this host, at " + bound->host();
   std::vector<std::string> addresses;
@@ -69,16 +70,17 @@ std::string who_can_reach(const std::optional<host::Address>& bound, bool has_to
   }
   return fmt::format("{} who can reach any address of this host ({}){}", who,
                      fmt::join(addresses, ", "),
-                     has_token ? "" : "; narrow that with --token-file or --bind");
+                     has_token ? "" : "; narrow that with --bind, or leave --open out");
 }
 
-void announce(const ServeOptions& options, const agent::AllowList& allowed, uint16_t port) {
-  namespace fs = std::filesystem;
+void announce(const ServeOptions& options, const agent::ServerConfig& config, uint16_t port) {
   const agent::Limits& limits = options.limits;
-  const bool has_token = !options.token_file.empty();
+
   log_served(fmt::format("listening on port {}", port));
-  log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), has_token));
-  log_served("         " + allowed.describe());
+  log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), config.token));
+  log_served("         " + config.allowed.describe());
+  if (!config.token.secret.empty())
+    log_served("token:   " + config.token.source + ", which each client needs too");
   log_served(fmt::format(
       "limits:  {}; in all {} of memory, {} and {}", format_count(limits.sessions, "session"),
       format_size(limits.memory_bytes()), format_count(limits.connections, "connection"),
@@ -86,10 +88,6 @@ void announce(const ServeOptions& options, const agent::AllowList& allowed, uint
   log_served(fmt::format("         {} a run, {} idle; control messages of {}, nested {} deep",
                          format_duration(limits.time), format_duration(limits.idle),
                          format_size(limits.message), limits.nesting));
-  std::error_code ignored;
-  const fs::file_status token = fs::status(options.token_file, ignored);
-  if (fs::is_regular_file(token) && (token.permissions() & fs::perms::others_read) != fs::perms{})
-    log_served("warning: every user can read the token; chmod 600 " + options.token_file);
 }
 
 agent::ServerConfig server_config(const ServeOptions& options, const agent::AllowList& allowed,
@@ -111,6 +109,7 @@ agent::ServerConfig server_config(const ServeOptions& options, const agent::Allo
 
 // Its one client has logged in to start it, so no guard or limit of time has a purpose.
 int run_launched(ServeOptions options, const Interrupt& interrupt) {
+  prctl(PR_SET_NAME, "rdmascope");  // A copy has no name of its own.
   const Stop stop(interrupt);
   const agent::LaunchOrders orders = agent::read_launch_orders(options.timeout, stop);
   options.quiet = true;
@@ -119,8 +118,10 @@ int run_launched(ServeOptions options, const Interrupt& interrupt) {
   options.limits.time = options.limits.idle = 24h * 365;
   options.limits.connections = options.limits.threads = UINT32_MAX;
   options.limits.allows_implicit_odp = true;
-  agent::serve_while_wanted(
-      orders, server_config(options, agent::AllowList("any", interrupt), {orders.token}), stop);
+  agent::ServerConfig config =
+      server_config(options, agent::AllowList("any", interrupt), {orders.token});
+  config.identity = host::name() + host::network_id() + orders.place;
+  agent::serve_while_wanted(orders, config, stop);
   return 0;
 }
 
@@ -129,14 +130,14 @@ int run_serve(const Invocation& invocation) {
   if (options.launched) return run_launched(options, invocation.interrupt);
   const agent::AllowList allowed(options.allow_mesh, invocation.interrupt);
   const agent::ServerConfig config =
-      server_config(options, allowed, wire::read_token(options.token_file, invocation.interrupt));
+      server_config(options, allowed, options.token.read(invocation.interrupt));
   Clock::calibrate();
   // Loads the providers once, and not in the session of each mesh. It opens no device.
   if (!allowed.empty()) const verbs::DeviceList loaded(ibv_get_device_list(nullptr));
   const auto bound = host::Address::parse(options.rdma.bind);
   Descriptor listener = bound ? wire::listen_on(bound->with_port(options.port), SOMAXCONN)
                               : wire::listen_everywhere(options.port, SOMAXCONN);
-  if (!options.quiet) announce(options, allowed, wire::port_of(listener));
+  if (!options.quiet) announce(options, config, wire::port_of(listener));
   try {
     return agent::serve(std::move(listener), config, invocation.interrupt) ? EXIT_SUCCESS
                                                                            : EXIT_FAILURE;

@@ -102,6 +102,8 @@ struct Fault {
   /// Another process met it, and told this one.
   bool is_relayed = false;
   Symptom symptom = Symptom::none;
+  /// All worked, but too slowly. A disturbance may explain that.
+  bool is_shortfall = false;
   FIELDS(step, side, host, kind, message, call, status, cause, remedy, count, symptom, error_number,
          call_kind)
   void after_decoding();

@@ -3,8 +3,20 @@
 #include <sys/eventfd.h>
 
 #include <csignal>
+#include <cstring>
 
 namespace rdmascope {
+
+namespace {
+
+std::string cause_of(int signal) {
+  if (signal == SIGINT) return "Ctrl-C (SIGINT)";
+  if (signal == SIGHUP) return "its terminal hung up (SIGHUP)";
+  return std::string("a signal to end (") + (signal == SIGTERM ? "SIGTERM" : strsignal(signal)) +
+         ')';
+}
+
+}  // namespace
 
 Descriptor make_event() {
   Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -36,7 +48,7 @@ void Stop::throw_reason() const {
   if (const int signal = interrupt_.signal(); signal != 0) {
     throw Error({.kind = FaultKind::interrupted,
                  .message = "interrupted",
-                 .cause = signal == SIGINT ? "Ctrl-C (SIGINT)" : "a signal to end (SIGTERM)",
+                 .cause = cause_of(signal),
                  .remedy = "run it again for a whole result"});
   }
   const std::lock_guard lock(mutex_);

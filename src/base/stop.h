@@ -31,7 +31,7 @@ class Interrupt {
     raise_event(event_.get());
   }
   bool is_raised() const { return signal() != 0; }
-  /// SIGINT or SIGTERM once it is raised.
+  /// Its number, once it is raised.
   int signal() const { return signal_.load(std::memory_order_relaxed); }
   /// Readable once it is raised.
   int descriptor() const { return event_.get(); }

@@ -142,6 +142,13 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
     Fault fault = datapath::silence_fault("message", Duration(session.result().elapsed_ns));
     fault.message = "none of the messages arrived";
     session.add_error(fault);
+  } else if (arrived < sent - arrived) {
+    session.add_error({.message = fmt::format("{} of {} were lost", format_count(sent - arrived),
+                                              format_count(sent, "message")),
+                       .cause = "nothing holds a UC or UD sender back, so the receiver or the path "
+                                "is overrun, or the path drops packets",
+                       .remedy = "use --rate, or raise --receive-depth",
+                       .is_shortfall = true});
   } else {
     session.result().warn(
         "messages were lost, and only those that arrived count: nothing holds a UC or UD sender "
@@ -151,7 +158,7 @@ void report_loss(Session& session, uint64_t sent, uint64_t arrived) {
 
 void report_link(Session& session, uint32_t mtu, double bytes_per_second) {
   const double line_rate = session.endpoint().port.line_rate;
-  if (line_rate == 0) return;
+  if (line_rate == 0 || session.ports().is_loopback) return;
   session.result().set(kLinkFraction, 8 * bytes_per_second / line_rate);
   const double ceiling = session.endpoint().payload_ceiling(mtu);
   if (ceiling > 0) session.result().set(kPayloadCeiling, ceiling);
@@ -244,10 +251,10 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
   if (work.may_lose_messages()) {
     report_loss(session, sent + sum_of(totals.peers.completed), both.messages);
   }
-  traffic::warn_about_pace(session, work, sent / session.peers().size(), totals.own.sending_ns);
-  if (work.asked.bidirectional) {
-    traffic::warn_about_pace(session, work, sum_of(totals.peers.completed) / session.peers().size(),
-                             totals.peers.sending_ns);
+  if (totals.is_complete) {
+    traffic::check_pace(session, work, sent / session.peers().size(), totals.own.sending_ns);
+    traffic::check_pace(session, work, sum_of(totals.peers.completed) / session.peers().size(),
+                        totals.peers.sending_ns);
   }
   report_churn(result, work, runner.totals(Condition::churn));
   std::vector<uint64_t> by_qp = delivered(work, totals.own, totals.peers);

@@ -119,9 +119,11 @@ void report_messages(Session& session, const datapath::Workload& work,
       trips != nullptr ? trips->samples.count : datapath::sum_of(totals.own.completed);
   result.set(kMessages, messages);
   if (messages > 0) result.set(kMessagesPerSecond, per_second(messages, totals.elapsed_ns));
-  if (work.mode == Mode::stream) {
-    traffic::warn_about_pace(session, work, messages / session.peers().size(), totals.elapsed_ns);
-  }
+  // The schedule stands still while a lost message is waited for.
+  const uint64_t paced_ns = totals.elapsed_ns - std::min(totals.elapsed_ns, timings.lost_wait_ns);
+  if (totals.is_complete)
+    traffic::check_pace(session, work,
+                        datapath::sum_of(totals.own.completed) / session.peers().size(), paced_ns);
   if (trips == nullptr) return;
   report_backlog(result, work.asked.rate, timings.backlog, *trips);
   // A paced round trip includes the wait for its turn, which is no part of the path.
@@ -201,10 +203,9 @@ void report_backlog(result::Result& result, std::optional<uint64_t> rate,
   const uint64_t sent = round_trips.samples.count + round_trips.failed;
   if (backlog.grew(sent)) {
     result.warn(
-        fmt::format("the run could not keep --rate {}, and its backlog grew: the last message "
-                    "waited {} for its "
-                    "turn, so round_trip is mostly that wait; lower the rate, or add --threads",
-                    format_count(*rate), format_time(backlog.last_wait_ns)));
+        fmt::format("the backlog grew: the last message waited {} for its turn, so round_trip is "
+                    "mostly that wait; lower --rate, or add --threads",
+                    format_time(backlog.last_wait_ns)));
   } else if (100 * backlog.queued > sent) {
     result.warn(
         fmt::format("a backlog formed: {} of {} fell due while an earlier one was on its way, and "

@@ -35,7 +35,8 @@ struct KnownSchemas {
       schema = {benchmark->declared,
                 benchmark->declared,
                 {},
-                {"timeout_ns", "mtu", "peer_device", "relaxed_ordering", "no_relaxed_ordering"}};
+                {"timeout_ns", "mtu", "peer_device", "relaxed_ordering", "no_relaxed_ordering",
+                 "loopback"}};
       schema.incidental.insert(result::kWhereKeys.begin(), result::kWhereKeys.end());
       for (const std::string_view key : benchmark->declared->probed) schema.incidental.emplace(key);
       add_options(schema, benchmark->describe());
@@ -85,6 +86,19 @@ options::Type type_of_parameter(const result::Result& result, const std::string&
   const Unit unit = result::unit_in_name(key);
   if (unit == Unit::nanoseconds) return options::Type::duration;
   return unit == Unit::bytes ? options::Type::size : options::Type::count;
+}
+
+bool is_phased(const result::Result& result) {
+  return schema_of(result).measured == &benchmarks::connect::kDeclared &&
+         std::ranges::all_of(std::array{"window", "rate", "duration_ns"}, [&](const char* key) {
+           return result.parameters.value(key, Json()).is_null();
+         });
+}
+
+void mark_queued_steps(result::Result& result) {
+  if (!is_phased(result) || result::number_in(result.parameters, "connections") <= 1) return;
+  for (result::Step& step : result.steps)
+    step.is_queued = benchmarks::connect::kDeclared.step(step.name, step.side).awaits_event;
 }
 
 BenchmarkList flow_benchmarks() {

@@ -17,6 +17,11 @@ result::Unit unit_of(const std::string& key);
 /// That of the result's option, or else of any benchmark's, or else the one that the key ends in.
 options::Type type_of_parameter(const result::Result& result, const std::string& key);
 
+/// Whether a result of connect took all its connections through one step before the next.
+bool is_phased(const result::Result& result);
+/// Sets `is_queued` on those of its steps in which a phased connection waits for the others.
+void mark_queued_steps(result::Result& result);
+
 /// The benchmarks that a mesh can run.
 BenchmarkList flow_benchmarks();
 /// "connect, latency, check"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "catalog/schemas.h"
 #include "host/network.h"
 #include "host/sysfs.h"
 #include "judge/verdict.h"
@@ -54,8 +55,9 @@ void SharedFlags::print(const std::string& text) const {
 
 int run_and_publish(const Invocation& invocation, const SharedFlags& flags, const char* benchmark,
                     const std::function<void(result::Document&)>& measure) {
-  const report::OutputOptions output{.json = flags.json};
-  output.check();
+  const report::OutputOptions output{.json = flags.json, .others = flags.other_files};
+  report::check_files(output.files());
+  output.begin();
   Clock::calibrate();
   result::Document document = result::start_document(invocation.command_line);
   const host::Watchdog watchdog =
@@ -64,6 +66,7 @@ int run_and_publish(const Invocation& invocation, const SharedFlags& flags, cons
                          report::publish_files(stuck, {.json = flags.json, .quiet = true});
                        });
   measure(document);
+  for (result::Result& result : document.results) mark_queued_steps(result);
   judge::judge_as_it_stands(document, invocation.interrupt.is_raised(), /*may_skip=*/false);
   report::publish_files(document, output);
   return judge::exit_code_of(document, invocation.interrupt);

@@ -6,6 +6,7 @@
 #include "cm/acceptor.h"
 #include "flow/session.h"
 #include "options/command.h"
+#include "report/destinations.h"
 #include "result/document.h"
 
 // The stand-ins: an old tool's flags, output and wire, over this program's engines.
@@ -57,6 +58,9 @@ struct SharedFlags {
   uint16_t port = kOldPort;
   Duration timeout = 10s;
   std::string json;
+
+  /// What else the tool writes.
+  report::Destinations other_files;
 
   void describe_addresses(options::Table& table, const char* port_help);
   void describe_timeout_and_json(options::Table& table);

@@ -142,6 +142,23 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   require_shape(work, side, limits, port);
 }
 
+// Its provider takes a list to be as many times the first range as it has ranges.
+void require_even_ranges(const Workload& work, Side side, const verbs::Port& port,
+                         uint32_t inline_bytes) {
+  if (!work.is_built || port.driver() != verbs::Driver::rxe) return;
+  for (uint64_t number = 0; number < (work.mix ? work.mix->period() : 1); ++number) {
+    const uint32_t size = work.message(side, number).size;
+    if (size <= std::max(work.ranges, work.message(side, number).fetches() ? 0 : inline_bytes) ||
+        size % work.ranges == 0 || work.message(side, number).is_atomic())
+      continue;
+    throw unsupported_error(
+        fmt::format("{} cannot post {} B in {} ranges with --post builder", port.device, size,
+                    work.ranges),
+        "Soft-RoCE's provider sends the wrong length unless the ranges are equally long",
+        "use --post list, or a size that is a multiple of --sge");
+  }
+}
+
 void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port) {
   const Post best = port.driver() == verbs::Driver::mlx5 ? Post::builder : Post::list;
   if (work.transport.needs_builder || !work.posts(side) ||

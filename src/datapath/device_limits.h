@@ -23,5 +23,8 @@ void require_within(std::string_view option, uint64_t asked, std::string_view li
 
 /// Has this end post through ibv_wr_* if that was asked for, or if its provider is made for it.
 void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port);
+/// Throws if the builder would send other bytes than are counted.
+void require_even_ranges(const Workload& work, Side side, const verbs::Port& port,
+                         uint32_t inline_bytes);
 
 }  // namespace rdmascope::datapath

@@ -123,6 +123,25 @@ bool shows_link_down(const host::Counters& moved) {
   return !moved_among(kLinkDown.counters, moved).empty();
 }
 
+std::optional<Fault> rate_shortfall(uint64_t rate, uint64_t done, uint64_t slack,
+                                    uint64_t elapsed_ns, std::string_view things) {
+  if (elapsed_ns == 0 || per_second(done + slack, elapsed_ns) >= 0.9 * static_cast<double>(rate))
+    return {};
+  return Fault{.message = fmt::format("the run could not keep --rate {}: it reached {} {} a second",
+                                      format_count(rate),
+                                      format_number(per_second(done, elapsed_ns)), things),
+               .cause = "the path, the device or a thread can do no more",
+               .remedy = "lower the rate, or add --threads",
+               .is_shortfall = true};
+}
+
+void note_starvation(const host::ThreadUsage& usage, std::string_view thread, bool has_own_rivals,
+                     result::Result& result) {
+  if (result.has(result::kDisturbed)) return;
+  if (const auto finding = host::starvation_of(usage, has_own_rivals))
+    result.disturb(fmt::format("{} on {} {}", thread, host::name(), *finding));
+}
+
 void warn_about_host(const host::Facts& host, result::Result& result) {
   if (host.device && host.device->software) {
     result.warn(

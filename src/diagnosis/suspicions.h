@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/counters.h"
+#include "host/thread_usage.h"
 #include "result/result.h"
 
 // What the drivers' counters say of a run.
@@ -18,6 +19,16 @@ std::vector<std::string> counter_warnings(const host::Counters& moved, std::stri
 /// Those that have such a meaning.
 host::Counters troubles_among(const host::Counters& moved);
 bool shows_link_down(const host::Counters& moved);
+
+/// If fewer than 90% of a --rate of `things` were `done`. The run may have ended just before
+/// `slack` more were due.
+std::optional<Fault> rate_shortfall(uint64_t rate, uint64_t done, uint64_t slack,
+                                    uint64_t elapsed_ns, std::string_view things);
+
+/// Marks the result as disturbed, once, if this thread was kept from its CPU. `thread` is as in "a
+/// thread of the client", and the rest as for host::starvation_of.
+void note_starvation(const host::ThreadUsage& usage, std::string_view thread, bool has_own_rivals,
+                     result::Result& result);
 
 /// A software device, or a CPU whose frequency changes.
 void warn_about_host(const host::Facts& host, result::Result& result);

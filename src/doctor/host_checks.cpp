@@ -166,6 +166,10 @@ std::optional<Fault> refusal_of(const Ports& ports, const verbs::PortOptions& op
   }
 }
 
+bool is_due(const verbs::Port& port, const std::string& devices) {
+  return std::ranges::any_of(down_ports_among({port}, devices), &DownPort::should_work);
+}
+
 std::string active_text(const verbs::Port& port) {
   const host::PortFacts facts = port.describe();
   const double rate = facts.link_bits_per_second;
@@ -253,7 +257,12 @@ void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& 
       checks.push_back(Check::passed("port", active_text(own.emplace_back(port))));
     } else if (const auto down = refusal_of({port}, {})) {
       const bool is_the_reason = refusal && refusal->message == down->message;
-      if (!is_the_reason) checks.push_back(Check::warned("port", down->message, down->remedy));
+      if (is_the_reason) continue;
+      Fault fault = *down;
+      fault.remedy += "; if it is not in use, give --device ^" + port.name();
+      checks.push_back(is_due(port, options.device)
+                           ? Check::failed("port", fault)
+                           : Check::warned("port", down->message, down->remedy));
     }
   }
   if (refusal) {

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "flow/session.h"
-#include "host/files.h"
 #include "options/settings.h"
 #include "result/metric.h"
 #include "verbs/fabric_options.h"
@@ -98,10 +97,8 @@ inline void validate(const Benchmark& benchmark, const Json& parameters) {
   common.port.validate();
   const verbs::DeviceFilter peer_devices(common.peer_device, "--peer-device");
   for (const unsigned cpu : common.pinned_cpus()) const host::Pinning trial({cpu});
-  if (const std::string path = parameters.value("profile", ""); !path.empty()) {
-    if (path == "-") throw usage_error("--profile cannot go to standard output", "name a file");
-    host::check_writable(path, "profile");
-  }
+  if (parameters.value("profile", "") == "-")
+    throw usage_error("--profile cannot go to standard output", "name a file");
   if (benchmark.validate != nullptr) benchmark.validate(parameters);
   if (!common.peer_device.empty() && !needs_port(benchmark, parameters))
     throw usage_error("--peer-device does not go with a run without RDMA", "leave it out");

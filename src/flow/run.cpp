@@ -125,21 +125,55 @@ void collect_from_servers(const Benchmark& benchmark, Session& session, RunResul
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
                    const Stop& stop) {
   const StartRun request{std::string(benchmark.name),
-                         options::replace_local(benchmark.describe(), parameters), host::boot_id()};
+                         options::replace_local(benchmark.describe(), parameters), host::boot_id(),
+                         static_cast<uint32_t>(getpid())};
   for (Peer& peer : peers) peer.channel->send(request);
   for (Peer& peer : peers)
     peer.shares_kernel = peer.channel->receive<RunAccepted>(stop).shares_kernel;
 }
 
+// Traffic knows best which of its threads count, and when.
+void run_half(const Benchmark& benchmark, Session& session) {
+  const auto half = session.side() == Side::client ? benchmark.run : benchmark.serve;
+  if (benchmark.is_monitored || benchmark.examines_path) return half(session);
+  const host::ThreadUsage before = host::ThreadUsage::now();
+  half(session);
+  session.note_starvation(host::ThreadUsage::now() - before, session.result());
+}
+
+void serve_and_look_for_company(const Benchmark& benchmark, Session& session,
+                                const StartRun& request, const ServerSettings& settings) {
+  if (!settings.occupy || benchmark.examines_path) return run_half(benchmark, session);
+  const std::string port = session.ports().own.value_or(PortOffer{"TCP"}).port;
+  const Finally vacate([&, had_company = settings.occupy(
+                               request.boot_id + std::to_string(request.process), port)] {
+    if (!had_company()) return;
+    session.result().disturb(fmt::format(
+        "another client used {} on the server {} at the same time; run them one after the other",
+        port, host::name()));
+  });
+  run_half(benchmark, session);
+}
+
+// What is only slow, and was disturbed, convicts nobody.
+void excuse_shortfalls(result::Result& result) {
+  if (!result.has(result::kDisturbed) || result.errors.empty() ||
+      !std::ranges::all_of(result.errors, &Fault::is_shortfall))
+    return;
+  for (const Fault& fault : std::exchange(result.errors, {}))
+    result.details.doubts.push_back(fault.message + ", but the run was disturbed");
+  result.status = result::Status::ok;
+}
+
 void run_profiled(const Benchmark& benchmark, Session& session) {
-  if (!session.result().parameters.contains("profile")) return benchmark.run(session);
+  if (!session.result().parameters.contains("profile")) return run_half(benchmark, session);
   profile::Profiler profiler;
   session.use_profiler(&profiler);
   const Finally keep([&] {
     session.use_profiler(nullptr);
     profiler.write_into(session.result());
   });
-  benchmark.run(session);
+  run_half(benchmark, session);
 }
 
 const Benchmark& accept_request(const StartRun& request, const ServerSettings& settings,
@@ -201,6 +235,7 @@ RunResult run_as_client(const Benchmark& benchmark, const Json& parameters,
   if (auto facts = session.conclude()) run.hosts.push_back(std::move(*facts));
   collect_from_servers(benchmark, session, run);
   reconcile_errors(run.result);
+  excuse_shortfalls(run.result);
   if (run.result.status != result::Status::ok && run.result.errors.empty()) {
     session.add_error({.message = "the server ended the run",
                        .cause = "it gave no reason",
@@ -254,7 +289,7 @@ ServedRun run_as_server(wire::Channel& client, const StartRun& request,
       client.send(RunAccepted{shares_kernel});
       if (!is_flow && needs_port(benchmark, result.parameters))
         answer_about_ports(benchmark, session, settings);
-      benchmark.serve(session);
+      serve_and_look_for_company(benchmark, session, request, settings);
     } catch (const std::exception&) {
       give_up(session);
     }

@@ -20,7 +20,8 @@ struct StartRun {
   std::string benchmark;
   Json parameters = Json::object();
   std::string boot_id;
-  MESSAGE("run", benchmark, parameters, boot_id)
+  uint32_t process = 0;
+  MESSAGE("run", benchmark, parameters, boot_id, process)
 };
 
 /// How the client's half went, and its first error.
@@ -67,6 +68,9 @@ struct ServerSettings {
   LastChoice* last_choice = nullptr;
   /// As in RunContext.
   const ChosenPorts* flow_ports = nullptr;
+  /// Optional: notes that this client uses this port from now on. What it gives ends that, and
+  /// tells whether another client has used the port meanwhile.
+  std::function<std::function<bool()>(const std::string& client, const std::string& port)> occupy;
 };
 
 struct ServedRun {

@@ -98,7 +98,7 @@ void Session::open_endpoint(int family) {
     if (side_ == Side::client && peers_.size() == 1)
       result_.settle(PathInForce{.peer_device = peer->port});
   }
-  if (!chosen_.warning.empty()) result_.warn(chosen_.warning);
+  if (chosen_.is_loopback) result_.settle(PathInForce{.loopback = true});
   check_path(path, opened.port, result_);
 }
 
@@ -157,6 +157,11 @@ void Session::add_error(Fault fault) {
   if (fault.step.empty()) fault.step = result_.benchmark;
   result_.add_error(watch_ ? watch_->diagnose(std::move(fault))
                            : diagnosis::explain(std::move(fault)));
+}
+
+void Session::note_starvation(const host::ThreadUsage& usage, result::Result& into) const {
+  diagnosis::note_starvation(usage, fmt::format("a thread of the {}", side_name()),
+                             std::ranges::any_of(peers_, &Peer::shares_kernel), into);
 }
 
 std::optional<host::Facts> Session::conclude() {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "datapath/route.h"
 #include "flow/progress.h"
+#include "host/thread_usage.h"
 #include "ports/common_options.h"
 #include "ports/open_port.h"
 #include "profile/profiler.h"
@@ -22,7 +23,9 @@ struct PathInForce {
   std::optional<std::string> peer_device;
   std::optional<uint32_t> mtu;
   std::optional<std::string> gpu_registration;
-  FIELDS(device, gid_index, peer_device, mtu, gpu_registration)
+  /// Set where the data crosses no link.
+  std::optional<bool> loopback;
+  FIELDS(device, gid_index, peer_device, mtu, gpu_registration, loopback)
 };
 
 /// When a run measured, by the Clock, which the processes of one command share.
@@ -91,6 +94,7 @@ class Session {
 
   /// What the ends have agreed on, before the benchmark starts.
   void use_ports(ChosenPorts chosen) { chosen_ = std::move(chosen); }
+  const ChosenPorts& ports() const { return chosen_; }
   /// In place of the options' own, before there is an endpoint.
   void use_port(verbs::PortOptions port) { common_.port = std::move(port); }
   /// This end's port, GID and address. The first call opens the port, notes it in the result and
@@ -116,6 +120,8 @@ class Session {
   }
   void add_error(Fault fault);
 
+  /// Marks `into` as disturbed if this thread of this side was kept from its CPU.
+  void note_starvation(const host::ThreadUsage& usage, result::Result& into) const;
   /// Adds the counters and the warnings about this host to the result, and gives its facts.
   /// A flow of a mesh gives none.
   std::optional<host::Facts> conclude();

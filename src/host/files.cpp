@@ -74,10 +74,12 @@ class Draft {
 
   bool opened() const { return static_cast<bool>(file_); }
 
-  bool publish(std::string_view contents) {
+  /// With `older`, the target takes that name.
+  bool publish(std::string_view contents, const std::string& older = "") {
     if (struct stat old{}; stat(target_.c_str(), &old) == 0)
       fchmod(file_.get(), old.st_mode & 0777);
     return write_all(file_.get(), contents) && fsync(file_.get()) == 0 &&
+           (older.empty() || rename(target_.c_str(), older.c_str()) == 0) &&
            rename(name_.c_str(), target_.c_str()) == 0;
   }
 
@@ -137,6 +139,11 @@ void write_file(const std::string& path, std::string_view contents) {
   if (!is_replaced_whole(path)) return Appender(path).write(contents);
   Draft draft(path);
   if (!draft.opened() || !draft.publish(contents)) throw write_error(path, "write");
+}
+
+void move_contents(const std::string& path, const std::string& new_path) {
+  Draft empty(path);
+  if (!empty.opened() || !empty.publish("", new_path)) throw write_error(new_path, "rename");
 }
 
 void Appender::write(std::string_view contents) {

@@ -18,6 +18,8 @@ std::string read_file(const std::string& path, const std::string& remedy,
 void check_writable(const std::string& path, std::string_view option);
 /// Replaces the file whole, or throws and leaves it as it was.
 void write_file(const std::string& path, std::string_view contents);
+/// Renames a plain file, and leaves an empty one of the same mode in its place.
+void move_contents(const std::string& path, const std::string& new_path);
 /// Whether it names a plain file, which write_file can write again and again.
 bool is_replaced_whole(const std::string& path);
 

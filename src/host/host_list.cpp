@@ -91,7 +91,7 @@ std::vector<std::string_view> words_in(std::string_view text) {
 }
 
 /// Without what schedulers add to it: "4*node7", "node7/0*4", "node7:ppn=4". Empty for a word that
-/// names no host: "slots=4", or LSF's "4" and "0-3".
+/// names no host: "slots=4".
 std::string_view host_in(std::string_view word) {
   if (const size_t sign = word.find('='); sign != word.npos) {
     const size_t colon = word.rfind(':', sign);
@@ -104,15 +104,26 @@ std::string_view host_in(std::string_view word) {
   if (slash != word.npos && !may_be_a_subnet &&
       word.find_first_not_of("0123456789*-", slash + 1) == word.npos)
     word = word.substr(0, slash);
-  return word.find_first_not_of("0123456789-") == word.npos ? "" : word;
+  return word;
+}
+
+/// As LSF writes them after a host, and PBS after a slash: "4", "0-3". A host may be "10-0-0-7".
+bool is_slots(std::string_view word) {
+  return word.find_first_not_of("0123456789-") == word.npos && std::ranges::count(word, '-') < 2;
 }
 
 std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_port) {
   constexpr uint16_t kLowestUsualPort = 1024;
   std::vector<ListedHost> hosts;
-  for (const std::string_view whole : words_in(line.substr(0, line.find('#')))) {
+  const std::vector<std::string_view> words = words_in(line.substr(0, line.find('#')));
+  std::string_view last_host;
+  for (const std::string_view whole : words) {
     std::string_view word = host_in(whole);
-    if (word.empty()) continue;
+    const bool may_be_slots = !last_host.empty() && !is_slots(last_host) &&
+                              (line[static_cast<size_t>(whole.data() - line.data()) - 1] != ',' ||
+                               last_host.find('/') != word.npos);
+    if (word.empty() || (may_be_slots && is_slots(word))) continue;
+    last_host = whole;
     if (printable(word) != word) throw bad_hosts(word, "holds a control character");
     const size_t after_user = word.find('@') + 1;
     const std::string user(word.substr(0, std::max<size_t>(after_user, 1) - 1));
@@ -124,6 +135,7 @@ std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_po
     }
     check_host_count(hosts.size(), word);
   }
+  if (hosts.empty() && !words.empty()) throw bad_hosts(line, "names no host");
   return hosts;
 }
 
@@ -153,7 +165,7 @@ std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view 
   std::set<std::string> seen;
   size_t line_number = 0;
   size_t mentions = 0;
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& line : split(text, text.find('\n') == text.npos ? '\r' : '\n')) {
     ++line_number;
     try {
       for (ListedHost& entry : hosts_on_line(line, default_port)) {

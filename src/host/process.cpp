@@ -41,7 +41,7 @@ void on_interruption(int signal) {
   if (!interrupt.is_raised()) {
     counts_as_first_signal.set(Deadline::after(1s));
     interrupt.raise(signal);
-  } else if (counts_as_first_signal.expired()) {
+  } else if (counts_as_first_signal.expired() && (signal == SIGINT || signal == SIGTERM)) {
     _exit(128 + signal);
   }
   errno = saved_errno;
@@ -51,10 +51,14 @@ void handle_interruptions(void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
+  // Batch systems warn of a time limit with the last three.
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU})
+    sigaction(signal, &action, nullptr);
+  struct sigaction inherited {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // or nohup has spoken
   action.sa_handler = SIG_IGN;
-  sigaction(SIGPIPE, &action, nullptr);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaction(signal, &action, nullptr);
 }
 
 int fork_on_request(const Descriptor& parent, const ForkServer::Work& work) {

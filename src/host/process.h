@@ -40,8 +40,8 @@ class Child {
   std::optional<int> status_;
 };
 
-/// Makes SIGINT and SIGTERM stop every run in good order. Another one, a second or more later,
-/// ends the process at once. A closed pipe becomes an error, not a signal.
+/// Makes a signal to end stop every run in good order. Another SIGINT or SIGTERM, a second or more
+/// later, ends the process at once. A closed pipe becomes an error, not a signal.
 /// Call it again in a forked child.
 const Interrupt& catch_interruptions();
 

@@ -14,6 +14,7 @@ std::string Member::title() const {
 void Member::take(agent::PortsOffered offered) {
   facts = std::move(offered.host);
   survey = std::move(offered.survey);
+  server = std::move(offered.server);
   if (host.empty()) host = facts.name;
   if (survey.offers.size() > kMostOffers) throw protocol_error("it lists too many ports");
   if (survey.offers.empty())
@@ -70,7 +71,7 @@ void Agents::lose(Member& member, Fault reason) {
   if (reason.kind == FaultKind::interrupted) {
     if (stop_.requested()) return;  // One signal to the whole job is no member's fault.
     reason = {.message = "was told to stop",
-              .cause = "it got SIGINT or SIGTERM",
+              .cause = "it got a signal to end",
               .remedy = "start it again, and run the mesh anew"};
   }
   progress_.announce({member.title() + " has dropped out"});

@@ -15,15 +15,17 @@ struct RootSettings {
   /// The longest wait for the next rank.
   Duration start_timeout{};
   agent::AskForPorts request;
+  /// Under a launcher, as JobPlace has it.
+  std::map<std::string, std::string> job;
 };
 
 /// An agent as the root knows it: a rank, a server of the host list, or the process of a port.
 struct Member {
   std::optional<uint32_t> rank;
-  std::string host;          // as the host list has it, or else as it calls itself
-  uint16_t port = 0;         // where it serves flows
-  uint64_t key = 0;          // what the clients of those flows ask for
-  bool needs_proof = false;  // whether they must show the token
+  std::string host;    // as the host list has it, or else as it calls itself
+  uint16_t port = 0;   // where it serves flows
+  uint64_t key = 0;    // what the clients of those flows ask for
+  std::string server;  // as it has offered it
   std::unique_ptr<wire::Channel> channel;
   host::Facts facts;
   Survey survey;

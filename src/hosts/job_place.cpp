@@ -74,19 +74,21 @@ struct RankVariables {
   const char* rank;
   const char* ranks;
   const char* local_ranks;
+  const char* job = "";
   /// A variable that must be set too.
   const char* mark = nullptr;
 };
 
 // Inner launchers come first: mpirun inside a Slurm job leaves Slurm's variables set.
 constexpr std::array kLaunchers = {
-    RankVariables{"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    RankVariables{"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID",
+                  "TORCHELASTIC_RUN_ID"},
     RankVariables{"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                  "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    RankVariables{"PMI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
-    RankVariables{"PMIx", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", ""},
-    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""},
-    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_NTASKS", ""},
+                  "OMPI_COMM_WORLD_LOCAL_SIZE", "PMIX_NAMESPACE"},
+    RankVariables{"PMI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "PMI_JOBID"},
+    RankVariables{"PMIx", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", "", "PMIX_NAMESPACE"},
+    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "SLURM_STEP_ID"},
+    RankVariables{"Slurm", "SLURM_PROCID", "SLURM_NTASKS", "", "SLURM_STEP_ID"},
     RankVariables{"RANK and WORLD_SIZE", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
     RankVariables{"Kubernetes", "JOB_COMPLETION_INDEX", "WORLD_SIZE", ""},
 };
@@ -181,6 +183,10 @@ JobPlace find_place(const GivenPlace& given, const LauncherSources& sources) {
 
   const bool all_here = *ranks == 1 || number_in_variable(sources, launcher.local_ranks) == ranks;
   JobPlace place{launcher.name, *rank, *ranks, given.root};
+  for (const char* name :
+       {launcher.job, "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid"}) {
+    if (std::string id = sources.variable(name); !id.empty()) place.job[name] = std::move(id);
+  }
   place.may_start_late = !sources.variable("KUBERNETES_SERVICE_HOST").empty();
   if (place.root.empty() && all_here) place.root = "127.0.0.1";
   // An outer launcher's first task need not be the one in which torchrun has put rank 0.

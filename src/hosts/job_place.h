@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/stop.h"
 #include "options/table.h"
 
@@ -22,6 +24,8 @@ struct JobPlace {
   std::string root;  // HOST[:PORT]; may be empty on rank 0
   /// Pods start when they are scheduled and have their image, not together.
   bool may_start_late = false;
+  /// The variables that are alike for all the ranks of one job, and not for another's.
+  std::map<std::string, std::string> job;
 };
 
 /// What the command line says, which comes before the launcher.

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -61,21 +63,34 @@ std::string digest_of(std::string_view bytes) {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-// One line for sh, which takes the program's usual path as $1. It starts the server from there if
-// that is the same program, or else from a copy, which it removes afterwards.
-// It has no newline and no exclamation mark, which a csh login would not pass on. The markers are
-// put together as it runs, since ssh -v prints the script. Where /tmp is noexec, -x is false.
+// The scripts are one line for sh, and take the program's usual path as $1. They have no newline
+// and no exclamation mark, which a csh login would not pass on.
+
+// Whoever else owns a file there, in /tmp say, could make it any program.
+std::string trust_script() {
+  struct stat own {};
+  stat("/proc/self/exe", &own);
+  return fmt::format(R"sh(usual=$(command -v "$1"); trusted() {{ [ -O "$usual" ] || )sh"
+                     R"sh(case $(stat -Lc %u "$usual") in 0|{}) true;; *) false;; esac; }}; )sh",
+                     own.st_uid);
+}
+
+// It starts the server from the usual path if that is the same program, or else from a copy. That
+// loses its name before it is filled, so that no signal can leave it behind; the trap is for NFS.
+// The markers are put together as it runs, since ssh -v prints the script. Where /tmp is noexec, -x
+// is false.
 std::string receiving_script(std::string_view program) {
   return fmt::format(
       R"sh(say() {{ echo; echo "rdmascope-$1"; }}; )sh"
-      R"sh(usual=$(command -v "$1"); [ -x "$usual" ] && sha256sum <"$usual" | grep -q {2} && )sh"
+      R"sh([ -x "$usual" ] && trusted && sha256sum <"$usual" | grep -q {2} && )sh"
       R"sh(say ready && exec "$usual" serve --launched; )sh"
       R"sh(folder=; trap "rm -rf \"\$folder\"" EXIT; trap "exit 1" HUP INT PIPE TERM; )sh"
       R"sh(for base in "${{TMPDIR:-/tmp}}" "$HOME"; do )sh"
       R"sh(rm -rf "$folder"; folder=$(mktemp -d "$base/rdmascope.XXXXXX") || continue; )sh"
       R"sh(copy=$folder/rdmascope; touch "$copy"; chmod 700 "$copy"; [ -x "$copy" ] && break; )sh"
       R"sh(done; [ -x "$copy" ] || {{ echo no folder here may hold a program; exit 1; }}; )sh"
-      R"sh(say lacking; timeout {1} head -c {0} >"$copy"; )sh"
+      R"sh(exec 4>"$copy" 5<"$copy"; rm -rf "$folder" 2>/dev/null; copy=/proc/self/fd/5; )sh"
+      R"sh(say lacking; timeout {1} head -c {0} >&4; exec 4>&-; )sh"
       R"sh([ $(wc -c <"$copy") = {0} ] || {{ echo the copy was cut short; exit 1; }}; )sh"
       R"sh(say ready; "$copy" serve --launched)sh",
       program.size(), kLongestCopy / 1s, digest_of(program));
@@ -85,17 +100,24 @@ std::string remote_command(const LaunchOptions& options, std::string_view own_pr
   const std::string program = quoted_for_a_shell(
       options.remote_program.empty() ? std::filesystem::read_symlink("/proc/self/exe").string()
                                      : options.remote_program);
-  if (!options.copy_program) return "exec " + program + " serve --launched";
-  return fmt::format("exec sh -c {} sh {}", quoted_for_a_shell(receiving_script(own_program)),
-                     program);
+  if (!options.copy_program && !options.remote_program.empty())
+    return "exec " + program + " serve --launched";
+  const std::string script =
+      options.copy_program
+          ? receiving_script(own_program)
+          : R"sh([ -x "$usual" ] && { trusted || { echo "$1" belongs to another user; exit 1; }; }; )sh"
+            R"sh(exec "$1" serve --launched)sh";
+  return fmt::format("exec sh -c {} sh {}", quoted_for_a_shell(trust_script() + script), program);
 }
 
-// Only --launch itself is shell text. The host is an argument of that shell.
+// Only --launch itself is shell text. The host is an argument of that shell, which stays to end the
+// launcher's whole group if this process dies.
 std::vector<std::string> launch_words(const LaunchOptions& options, const host::ListedHost& target,
                                       const std::string& command) {
   return {"/bin/sh",
           "-c",
-          "exec " + options.launch + " \"$@\"",
+          "exec 3<&0; trap 'kill -KILL 0' TERM; { exec " + options.launch +
+              " \"$@\"; } <&3 3<&- & wait $!",
           "sh",
           (target.user.empty() ? "" : target.user + "@") + target.address.host,
           command};
@@ -104,6 +126,7 @@ std::vector<std::string> launch_words(const LaunchOptions& options, const host::
 int become_launcher(const std::vector<std::string>& words, const Descriptor& streams) {
   // Away from the terminal, Ctrl-C leaves it time to report, and no prompt can wait for ever.
   setsid();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(streams.get(), stream);
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -136,6 +159,12 @@ bool read_from_launcher(const Descriptor& streams, std::string& output) {
   return true;
 }
 
+// Another port asks for another server on a host, and so does another loopback address.
+std::string place_of(const host::HostAndPort& target) {
+  const bool is_made_up = target.host.starts_with("127.") && target.host != "127.0.0.1";
+  return is_made_up ? target.text() : std::to_string(target.port);
+}
+
 // A login may print anything before it.
 std::optional<uint16_t> announced_port(std::string_view output) {
   const size_t marker = output.find(agent::kListensMarker);
@@ -143,6 +172,17 @@ std::optional<uint16_t> announced_port(std::string_view output) {
   if (end == output.npos) return {};
   return parse_plain<uint16_t>(
       trim(output.substr(0, end).substr(marker + agent::kListensMarker.size())));
+}
+
+// A launcher may echo its input, whole or cut.
+std::string without_secret(const std::string& output, std::string_view secret) {
+  constexpr size_t kShortestPiece = 6;
+  std::string masked = output;
+  for (size_t at = 0; at + kShortestPiece <= output.size(); ++at) {
+    if (secret.find(output.substr(at, kShortestPiece)) != secret.npos)
+      masked.replace(at, kShortestPiece, kShortestPiece, '*');
+  }
+  return masked;
 }
 
 std::string last_lines_of(const std::string& output) {
@@ -186,7 +226,8 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
           starting.emplace_back(next, launch_words(options, targets[next], command),
                                 options.start_timeout.value_or(timeout));
       const agent::LaunchOrders orders{token_.secret, targets[next].address.port, local_parameters,
-                                       std::max(kShortestSilence, 2 * timeout)};
+                                       std::max(kShortestSilence, 2 * timeout),
+                                       place_of(targets[next].address)};
       launcher.orders = encode(orders).dump() + '\n';
     }
     stop.sleep_until(Deadline::after(2ms));
@@ -233,7 +274,7 @@ bool LaunchedServers::has_answered(Launcher& launcher, const std::string& comman
   }
   if (is_open && !launcher.deadline.expired()) return false;
   const auto status = launcher.process.wait(Deadline::after(is_open ? 0ms : 100ms));
-  const std::string said = last_lines_of(launcher.output);
+  const std::string said = last_lines_of(without_secret(launcher.output, token_.secret));
   const std::string ending =
       status && WIFEXITED(*status)
           ? fmt::format("it exited with {}", WEXITSTATUS(*status))

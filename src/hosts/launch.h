@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <list>
 #include <thread>
 
@@ -59,6 +60,8 @@ class LaunchedServers {
  private:
   struct Launcher {
     Launcher(size_t its_target, const std::vector<std::string>& words, Duration start_timeout);
+    /// Ends all that it has started too.
+    ~Launcher() { kill(-process.pid(), SIGKILL); }
 
     size_t target;
     Deadline deadline;

@@ -60,18 +60,14 @@ class ServerCall {
     member_.channel = std::make_unique<wire::Channel>(
         std::move(socket), "the server at " + member_.title(), settings_.timeout,
         wire::kResultLimits, stop.interrupt(), reader);
-    wire::send_hello(*member_.channel);
-    welcome_ = Deadline::after(settings_.timeout);
+    handshake_.emplace(*member_.channel, settings_.token);
   }
 
   bool converse(const Stop& stop) {
     wire::Channel& channel = *member_.channel;
-    while (welcome_) {
-      const auto answer = channel.receive_regardless(Deadline::after(0s));
-      if (!answer && welcome_->expired()) throw wire::unanswered_hello(channel);
-      if (!answer) return false;
-      if (!wire::follow_handshake(channel, settings_.token, *answer)) continue;
-      welcome_.reset();
+    if (handshake_) {
+      if (!handshake_->advance(0s, stop)) return false;
+      handshake_.reset();
       channel.send(settings_.request);
     }
     stop.check();
@@ -104,7 +100,7 @@ class ServerCall {
   std::atomic<bool> is_looked_up_ = false;
   std::optional<wire::Dial> dial_;
   /// While the handshake lasts.
-  std::optional<Deadline> welcome_;
+  std::optional<wire::ClientHandshake> handshake_;
 };
 
 // All at once, without a thread for each.
@@ -140,11 +136,23 @@ std::vector<Member> connect_to_servers(const std::vector<host::ListedHost>& serv
   return members;
 }
 
+// A list may have a host by its name and by its address.
+std::vector<Member> each_server_once(std::vector<Member> members) {
+  std::set<std::string> seen;
+  std::erase_if(members, [&](const Member& member) {
+    if (member.absence || member.server.empty() || seen.insert(member.server).second) return false;
+    member.channel->abort_run();
+    return true;
+  });
+  return members;
+}
+
 }  // namespace
 
 std::vector<Member> ListedServers::call(RootSettings root, const Json& local_parameters,
                                         Progress& progress, const Interrupt& interrupt) {
-  if (launch_.launch.empty()) return connect_to_servers(hosts_, root, progress, interrupt);
+  if (launch_.launch.empty())
+    return each_server_once(connect_to_servers(hosts_, root, progress, interrupt));
   progress.begin("starting the servers");
   if (!launched_) {
     std::set<std::string> seen;
@@ -171,7 +179,7 @@ std::vector<Member> ListedServers::call(RootSettings root, const Json& local_par
                           ? Member{.host = address.host, .port = address.port, .absence = failure}
                           : std::move(*next++));
   }
-  return members;
+  return each_server_once(std::move(members));
 }
 
 }  // namespace rdmascope

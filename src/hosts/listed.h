@@ -11,7 +11,7 @@ class ListedServers {
   ListedServers(std::vector<host::ListedHost> hosts, LaunchOptions launch)
       : hosts_(std::move(hosts)), launch_(std::move(launch)) {}
 
-  /// A member for each host, in order; one that does not answer has an absence. It may be called
+  /// A member for each server, in order; one that does not answer has an absence. It may be called
   /// for one job after another. Launched servers get the `local_parameters` of the first.
   std::vector<Member> call(RootSettings root, const Json& local_parameters, Progress& progress,
                            const Interrupt& interrupt);

@@ -70,8 +70,8 @@ void run_rank(const JobPlace& place, const host::HostAndPort& root, const RootSe
   wire::Channel channel(dial_root(place, root, times.start_timeout, stop),
                         "the root at " + root.text(), times.timeout, wire::kResultLimits,
                         interrupt);
-  wire::client_handshake(channel, settings.token, stop);
-  channel.send(RankArrives{place.rank, place.ranks});
+  wire::ClientHandshake(channel, settings.token).finish(stop);
+  channel.send(RankArrives{place.rank, place.ranks, place.job});
   const auto request = channel.receive<agent::AskForPorts>(stop);
   if (!request.is_late) agent::serve_root(channel, request, settings, interrupt);
 }
@@ -136,7 +136,15 @@ bool RankListener::advance(Member& member) {
 }
 
 // Gives whether it is in time, and has been asked for its offers.
-bool RankListener::identify(Member& member, RankArrives hello) {
+bool RankListener::identify(Member& member, const RankArrives& hello) {
+  for (const auto& [variable, own] : settings_.job) {
+    if (!hello.job.contains(variable) || hello.job.at(variable) == own) continue;
+    throw Error(
+        {.message = "the root is of another job",
+         .cause = fmt::format("its {} is not this rank's", variable),
+         .remedy =
+             "give each job its own --port; for one mesh over several jobs, unset that variable"});
+  }
   const uint32_t rank = member.rank.emplace(hello.rank);
   if (hello.ranks != ranks_ || rank >= ranks_ || is_taken(rank)) {
     throw Error({.message = fmt::format("the root has no place for rank {}", rank),

@@ -15,7 +15,8 @@ namespace rdmascope {
 struct RankArrives {
   uint32_t rank = 0;
   uint32_t ranks = 0;
-  MESSAGE("rank", rank, ranks)
+  std::map<std::string, std::string> job;
+  MESSAGE("rank", rank, ranks, job)
 };
 
 /// One rank. `settings` needs no flow source. Throws if it cannot reach the root, or loses it.
@@ -37,7 +38,7 @@ class RankListener {
   void serve_until(Deadline deadline);
   void accept(wire::AcceptedClient client);
   bool advance(Member& member);
-  bool identify(Member& member, RankArrives hello);
+  bool identify(Member& member, const RankArrives& hello);
   bool is_taken(uint32_t rank) const { return !has_begun_ && members_[rank].channel; }
 
   const uint32_t ranks_;

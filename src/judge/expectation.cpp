@@ -59,13 +59,11 @@ Expectation::Amount bare_amount(double number, const result::Figure& figure) {
   }
   if (!is_data_rate(figure.unit) || number == 0 || number >= kLeastLikelyRate) return {number};
   const bool is_bits = figure.unit == Unit::bits_per_second;
-  const bool is_senseless = number < kLeastSensibleRate;
-  return {number,
-          fmt::format("a bare {0} for {1} reads as {0} {2} a second; write its unit, as in "
-                      "{0}{3}{4}/s or {0}{4}/s",
-                      number, figure.key(), is_bits ? "bits" : "bytes", is_senseless ? 'G' : 'M',
-                      is_bits ? 'b' : 'B'),
-          is_senseless};
+
+  return {number, fmt::format("a bare {0} for {1} reads as {0} {2} a second; write its unit, as in "
+                              "{0}{3}{4}/s or {0}{4}/s",
+                              number, figure.key(), is_bits ? "bits" : "bytes",
+                              number < kLeastSensibleRate ? 'G' : 'M', is_bits ? 'b' : 'B')};
 }
 
 Expectation::Amount parse_amount(std::string_view text, const result::Figure& figure) {
@@ -156,14 +154,21 @@ bool Expectation::is_worse(double one, double other) const {
   return is_ceiling ? one > other : one < other;
 }
 
-void Expectation::count(const result::Cell& cell, result::BoundTally& tally) const {
+void Expectation::count(const result::Cell& cell, bool lacks_samples, bool is_disturbed,
+                        result::BoundTally& tally) const {
   ++tally.flows;
   const std::optional<double> value = std::get<2>(cell);
   if (!value) {
     ++tally.without_figure;
     return;
   }
-  if (is_senseless() || !holds(*value, bound_.relation, amount_.value)) tally.unmet.push_back(cell);
+  if (holds(*value, bound_.relation, amount_.value)) {
+    tally.too_few_samples += lacks_samples ? 1 : 0;
+  } else if (is_disturbed && figure_.unit != Unit::count && figure_.unit != Unit::bytes) {
+    ++tally.disturbed;
+  } else {
+    tally.unmet.push_back(cell);
+  }
   if (!tally.worst || is_worse(*value, std::get<2>(*tally.worst).value_or(0))) tally.worst = cell;
 }
 

@@ -15,19 +15,17 @@ class Expectation {
   const result::Figure& figure() const { return figure_; }
   /// For a bare number that was probably meant in another unit: how it reads, and what to write.
   const std::string& doubt() const { return amount_.doubt; }
-  bool is_senseless() const { return amount_.is_senseless; }
 
   result::BoundTally start_tally() const { return {text(), figure_.key()}; }
   /// The one way to hold a value against it: that of a mesh's flow, or of a point or a port. One
   /// without a value never meets it.
-  void count(const result::Cell& cell, result::BoundTally& tally) const;
+  void count(const result::Cell& cell, bool lacks_samples, bool is_disturbed,
+             result::BoundTally& tally) const;
 
   /// The right-hand side: "2ms", "390Gb/s", "90%".
   struct Amount {
     double value = 0;  // in the figure's own unit
     std::string doubt;
-    /// That number makes no sense in the figure's own unit, so nothing can meet it.
-    bool is_senseless = false;
   };
 
  private:

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "catalog/naming.h"
+#include "judge/idle_ports.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -16,11 +17,10 @@ class SetupFindings {
   std::vector<Finding> find() {
     find_absences();
     find_unusable_ports();
-    find_down_ports();
     find_miscabled_ports();
-    find_hosts_apart();
+    std::ranges::move(find_idle_ports(membership_, find_hosts_apart(), result_),
+                      std::back_inserter(findings_));
     find_lower_line_rates();
-    warn_of_missing_ports();
     return std::move(findings_);
   }
 
@@ -59,38 +59,6 @@ class SetupFindings {
     }
   }
 
-  // A port that is down everywhere has no cable by design.
-  void find_down_ports() {
-    std::map<std::string, std::set<uint32_t>> hosts_using;
-    std::set<uint32_t> hosts;
-    for (uint32_t endpoint = 0; endpoint < membership_.endpoints.size(); ++endpoint) {
-      const PortOffer& offer = membership_.offer_of(endpoint);
-      hosts.insert(membership_.host_of[endpoint]);
-      hosts_using[offer.port].insert(membership_.host_of[endpoint]);
-      if (!offer.subnet.empty()) hosts_using[offer.subnet].insert(membership_.host_of[endpoint]);
-    }
-    std::set<std::pair<std::string, std::string>> seen;
-    for (const Member& member : membership_.members) {
-      for (const PortOffer& down : member.survey.down) {
-        const std::string& device = down.port;
-        const bool is_in_use =
-            !hosts_using[down.subnet].empty() || 2 * hosts_using[device].size() >= hosts.size();
-        if (!is_in_use || hosts.size() < 2 || !seen.emplace(member.survey.machine, device).second)
-          continue;
-        with_down_port_.insert(member.survey.machine);
-        const std::string name = member.host + "/" + device;
-        findings_.push_back(
-            {Part::endpoint,
-             Problem::down,
-             {name},
-             {.message = name + " is down, and its like on other hosts is up",
-              .cause = "its cable, its transceiver or its switch's port, or it was set down",
-              .remedy = fmt::format("run rdmascope doctor --device {} on {}", device, member.host),
-              .host = member.host}});
-      }
-    }
-  }
-
   void find_miscabled_ports() {
     std::map<uint32_t, std::vector<Rails::Miscabled>> by_host;
     for (const Rails::Miscabled& port : rails_.miscabled)
@@ -115,8 +83,8 @@ class SetupFindings {
     }
   }
 
-  // Each part may look sound in itself.
-  void find_hosts_apart() {
+  // Each part may look sound in itself. Gives the unpaired endpoints that this does not explain.
+  std::vector<uint32_t> find_hosts_apart() {
     const std::vector<uint32_t>& host_of = membership_.host_of;
     DisjointSets parts(host_of.size());
     for (const std::vector<uint32_t>& rail : rails_.rails) {
@@ -136,13 +104,12 @@ class SetupFindings {
           named.insert(endpoints.begin(), endpoints.end());
       }
     }
-    std::vector<std::string> unpaired;
-    for (const uint32_t endpoint : rails_.unpaired) {
-      if (!named.contains(endpoint)) unpaired.push_back(membership_.endpoints[endpoint].name);
-    }
-    if (unpaired.empty() || rails_.rails.empty()) return;
-    result_.warn(fmt::format("no other port of the mesh answers {}, so no flow ran there",
-                             list_names(unpaired)));
+    // Without any rail the mesh as a whole fails.
+    std::vector<uint32_t> unpaired = rails_.unpaired;
+    std::erase_if(unpaired, [&](uint32_t endpoint) {
+      return named.contains(endpoint) || rails_.rails.empty();
+    });
+    return unpaired;
   }
 
   /// False if its link layer is reason enough.
@@ -193,35 +160,10 @@ class SetupFindings {
     }
   }
 
-  // An adapter that has dropped off the bus is not even down.
-  void warn_of_missing_ports() {
-    std::map<std::string, std::pair<std::string, std::set<std::string>>> by_machine;
-    for (const Member& member : membership_.members) {
-      if (member.absence) continue;
-      auto& [name, ports] = by_machine[member.survey.machine];
-      name = member.host;
-      for (const PortOffer& offer : member.survey.offers) ports.insert(offer.port);
-    }
-    std::map<size_t, size_t> hosts_with;
-    for (const auto& [machine, host] : by_machine) ++hosts_with[host.second.size()];
-    const auto usual = std::ranges::find_if(
-        hosts_with, [&](const auto& entry) { return 2 * entry.second > by_machine.size(); });
-    if (usual == hosts_with.end()) return;
-    std::vector<std::string> names;
-    for (const auto& [machine, host] : by_machine) {
-      if (host.second.size() < usual->first && !with_down_port_.contains(machine))
-        names.push_back(host.first);
-    }
-    if (names.empty()) return;
-    result_.warn(fmt::format("most hosts bring {}, but not {}; see rdmascope devices there",
-                             format_count(usual->first, "port"), list_names(names)));
-  }
-
   const Membership& membership_;
   const Rails& rails_;
   result::Result& result_;
   std::vector<Finding> findings_;
-  std::set<std::string> with_down_port_;
 };
 
 using result::Direction;
@@ -458,10 +400,7 @@ void name_among_ports(const Judgement& judgement, const result::Figure& figure,
                     "memory or CPUs with another port",
                     port.device, against_the_best(port, figure, ports)));
   }
-  // In so short a time the scheduler decides who is slow, and so nothing looks wrong.
-  if (std::ranges::any_of(
-          ports, [](const auto& port) { return port.result.elapsed_ns >= nanoseconds(100ms); }))
-    note_undecided(judgement, total);
+  note_undecided(judgement, total);
   warn_of_odd_line_rates(total);
 }
 

@@ -13,7 +13,7 @@ using result::Finding;
 using result::Part;
 using result::Problem;
 
-/// What is wrong without a flow having shown it: absent members, and ports that are down, will not
+/// What is wrong without a flow having shown it: absent members, and ports that are idle, will not
 /// open, are in the wrong switch or have trained slower than their rail. What is only odd becomes a
 /// warning of `result`.
 std::vector<Finding> find_faults_of_the_setup(const Membership& membership, const Rails& rails,

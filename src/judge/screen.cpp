@@ -176,7 +176,31 @@ std::vector<Flow> Screen::round_of_the_rings() const {
       const bool closes_an_odd_ring = place + 1 == ring.size() && place % 2 == 0;
       if (round_ == (closes_an_odd_ring ? 2 : place % 2))
         flows.push_back({ring[place], ring[(place + 1) % ring.size()]});
+      // Every other place of a ring could be slow, and then no flow would show it. Chords make
+      // triangles, of which two corners are alike.
+      const size_t ends = ring.size() % 2;
+      if (round_ == 2 && place >= ends && (place - ends) % 4 < 2 && place + 2 + ends < ring.size())
+        flows.push_back({ring[place], ring[place + 2]});
     }
+  }
+  return flows;
+}
+
+// A few flows that are far better than the standard may be the only good ones. The other way round
+// they can show enough sound endpoints to set it.
+std::vector<Flow> Screen::round_of_the_fastest(std::span<const Observation> runs) const {
+  std::vector<JudgedFlow> fastest = judge_runs(runs, layout_, slow_factor_);
+  std::erase_if(fastest,
+                [&](const JudgedFlow& run) { return run.bad || run.slowdown * slow_factor_ > 1; });
+  std::set<Flow> tried;
+  for (const Observation& run : runs) tried.insert(run.flow);
+  std::set<uint32_t> busy;
+  std::vector<Flow> flows;
+  for (const JudgedFlow& run : fastest) {
+    const Flow back{run.flow.to, run.flow.from};
+    if (tried.contains(back) || busy.contains(back.from) || busy.contains(back.to)) continue;
+    busy.insert({back.from, back.to});
+    flows.push_back(back);
   }
   return flows;
 }
@@ -197,9 +221,12 @@ std::vector<Flow> Screen::round_of_suspects(std::span<const Observation> runs) c
 }
 
 std::vector<Flow> Screen::next_round(std::span<const Observation> runs) {
-  if (round_ == kScreenRounds) return {};
+  if (round_ == kMostScreenRounds ||
+      (round_ >= kScreenRounds && judge_screen(runs, layout_, slow_factor_).undecided == 0))
+    return {};
   std::vector<Flow> flows = round_of_the_rings();
   if (flows.empty()) flows = round_of_suspects(runs);
+  if (flows.empty()) flows = round_of_the_fastest(runs);
   ++round_;
   return flows;
 }

@@ -7,10 +7,13 @@ namespace rdmascope::judge {
 // A screen finds the bad ports of any number of endpoints in a fixed number of rounds.
 
 constexpr uint32_t kScreenRounds = 8;
+/// It goes on up to this many while it is undecided, as when half of the ports are bad.
+constexpr uint32_t kMostScreenRounds = 16;
 
-/// Plans a screen's rounds, in none of which an endpoint has two flows. The first two or three give
-/// each endpoint a flow in each role. The others put each suspect against endpoints that have done
-/// well, beside flows among those, which show the noise.
+/// Plans a screen's rounds, in none of which an endpoint has two flows. The first three give each
+/// endpoint a flow in each role, in such a way that any half of a rail has one within itself. The
+/// others put each suspect against endpoints that have done well, beside flows among those, which
+/// show the noise.
 class Screen {
  public:
   Screen(std::vector<std::vector<uint32_t>> rails, Layout layout, double slow_factor);
@@ -20,6 +23,7 @@ class Screen {
 
  private:
   std::vector<Flow> round_of_the_rings() const;
+  std::vector<Flow> round_of_the_fastest(std::span<const Observation> runs) const;
   std::vector<Flow> round_of_suspects(std::span<const Observation> runs) const;
 
   std::vector<std::vector<uint32_t>> rings_;

@@ -46,10 +46,32 @@ PlanCheck whether_it_ran(const RunTerms& terms, Results whole) {
   return check;
 }
 
+void add_caveats(const Expectation& expectation, Results results, PlanCheck& check) {
+  const result::Figure& figure = expectation.figure();
+  for (const Result& result : results) {
+    const result::Step* step = result.find_step(figure.name, figure.side);
+    if (step != nullptr && step->is_queued && figure.is_time())
+      check.warning =
+          "that time includes the wait behind the other connections; --window 1 gives one "
+          "connection's own";
+    if (result.has(result::kDisturbed) && check.outcome == CheckOutcome::pass)
+      check.warning = "the figure was disturbed";
+  }
+  if (expectation.doubt().empty() || !check.worst) return;
+  check.outcome = CheckOutcome::undecided;
+  check.reason = expectation.doubt();
+}
+
 // What has failed can break a bound, but never meet it.
 PlanCheck check_of(const std::string& run, const BoundTally& tally, bool is_complete) {
   PlanCheck check{run, tally.expect, is_complete ? CheckOutcome::pass : CheckOutcome::not_run};
   if (!tally.unmet.empty() || tally.without_figure > 0) check.outcome = CheckOutcome::fail;
+  if (check.outcome == CheckOutcome::pass && tally.disturbed + tally.too_few_samples > 0) {
+    check.outcome = CheckOutcome::undecided;
+    check.reason = tally.disturbed > 0
+                       ? "it is missed, but by a figure that was disturbed"
+                       : "there are too few samples for that percentile; measure more";
+  }
   if (tally.worst) {
     check.metric = tally.figure;
     check.worst = std::get<2>(*tally.worst);
@@ -71,7 +93,10 @@ PlanCheck whether_flows_meet(const std::string& run, const BoundTally& tally, co
                      mesh.details.endpoints.at(to).name),
          unmet == 0 ? "" : fmt::format("unmet in {} of {}", format_count(unmet), flows)});
   }
-  if (tally.without_figure > 0) {
+  if (tally.flows == 0 && check.outcome == CheckOutcome::pass) {
+    check.outcome = CheckOutcome::fail;
+    check.reason = "over loopback, these options give no " + tally.figure;
+  } else if (tally.without_figure > 0) {
     check.reason = fmt::format("{} of {} gave no {}: these options give none",
                                format_count(tally.without_figure), flows, tally.figure);
   }
@@ -81,11 +106,6 @@ PlanCheck whether_flows_meet(const std::string& run, const BoundTally& tally, co
 // Every point, port and repetition must; the worst one is reported.
 PlanCheck whether_results_meet(const std::string& run, const Expectation& expectation,
                                Results results) {
-  PlanCheck refusal{run, expectation.text(), CheckOutcome::fail};
-  if (expectation.is_senseless()) {
-    refusal.reason = expectation.doubt();
-    return refusal;
-  }
   const PointNames names(results);
   const result::Figure& figure = expectation.figure();
   BoundTally tally = expectation.start_tally();
@@ -100,17 +120,20 @@ PlanCheck whether_results_meet(const std::string& run, const Expectation& expect
       if (result.elapsed_ns == 0 || figure.unit != Unit::count || !value) continue;
     }
     if (!value) {
-      refusal.at = names.parameters(result);
-      refusal.reason = "these options give no " + figure.key();
-      return refusal;
+      return {.run = run,
+              .check = expectation.text(),
+              .at = names.parameters(result),
+              .reason = (result.parameters.contains("loopback") ? "over loopback, " : "") +
+                        ("these options give no " + figure.key())};
     }
-    expectation.count({index, index, value}, tally);
+    expectation.count({index, index, value}, figure.lacks_samples(result),
+                      result.has(result::kDisturbed), tally);
   }
   PlanCheck check = check_of(run, tally, is_complete);
   if (!tally.worst && is_complete) check.outcome = CheckOutcome::skipped;
   if (!tally.worst) return check;
   check.at = names.parameters(results[std::get<0>(*tally.worst)]);
-  if (!expectation.doubt().empty()) check.warning = expectation.doubt();
+  add_caveats(expectation, results, check);
   return check;
 }
 
@@ -165,6 +188,7 @@ class Reasons {
         join_names({what_was_found(check), check.at.value_or(""), check.reason.value_or("")}));
     if (check.outcome == CheckOutcome::fail && check.check != kWhetherItRan)
       add(Outcome::fail, text);
+    if (check.outcome == CheckOutcome::undecided) add(Outcome::undecided, text);
     if (check.outcome == CheckOutcome::unsupported)
       add(Outcome::unsupported, fmt::format("{}: {}", check.run, check.reason.value_or("")));
     if (check.outcome == CheckOutcome::not_run) unrun_.push_back(text);
@@ -198,9 +222,12 @@ class Reasons {
     if (const uint64_t undecided = result.count(result::kUndecidedFlows); undecided > 0) {
       add(Outcome::undecided,
           format_count(undecided, "flow") +
-              " looked slow, with too little evidence to name anybody.",
+              (result.has(result::kDisturbed)
+                   ? " looked slow, but the run was disturbed."
+                   : " looked slow, with too little evidence to name anybody."),
           point);
     }
+    for (const std::string& doubt : result.details.doubts) add(Outcome::undecided, doubt, point);
     if (!is_mesh || result.status != Status::ok) return;
     for (const std::string& text : grounds_for_passing(result)) add(Outcome::pass, text);
   }
@@ -221,6 +248,30 @@ result::Verdict weigh(const result::Document& document, std::span<const PlanChec
   if (is_empty && !reasons.has(Outcome::unsupported))
     reasons.add(Outcome::unsupported, "this host or device can do too little of what was asked.");
   return reasons.gravest();
+}
+
+// Among dozens of figures some are always too noisy to tell, so only the main ones can leave the
+// question open: by a slowdown that is nearly shown, or by leaving room for a gross one.
+bool leaves_question_open(const result::PointComparison& point) {
+  constexpr double kSuspicious = 0.02;
+  constexpr double kGross = 3;
+  const auto is_main = [&](const result::FigureComparison& entry) {
+    return is_headline(point, entry.figure) &&
+           fewest_samples(entry.figure.statistic.value_or(result::Statistic::mean), 1) == 1;
+  };
+  const bool has_main = std::ranges::any_of(point.figures, is_main);
+  return std::ranges::any_of(point.figures, [&](const result::FigureComparison& entry) {
+    if (entry.change != result::Change::inconclusive || !entry.test ||
+        (has_main && !is_main(entry)))
+      return false;
+    const double worst =
+        entry.figure.better == Better::more ? 1 / entry.test->low : entry.test->high;
+    return worst >= kGross || (entry.slowdown() > 1 && entry.test->p_value < kSuspicious);
+  });
+}
+
+bool hides_regression(const result::PointComparison& point) {
+  return std::ranges::any_of(point.figures, &result::FigureComparison::is_disturbed);
 }
 
 std::string what_regressed(const result::PointComparison& point) {
@@ -246,8 +297,10 @@ void Checklist::add(const RunTerms& terms, Results results) {
   }
   const PointNames names(results);
   for (const Result& result : results) {
-    for (const BoundTally& tally : result.details.expectations)
+    for (size_t index = 0; const BoundTally& tally : result.details.expectations) {
       checks_.push_back(whether_flows_meet(terms.name, tally, result, names.parameters(result)));
+      add_caveats(terms.expectations[index++], {&result, 1}, checks_.back());
+    }
   }
 }
 
@@ -258,6 +311,14 @@ void Checklist::conclude(result::Document& document, bool is_interrupted,
   const result::Verdict verdict = weigh(document, checks_, is_interrupted, is_empty);
   document.verdict = verdict;
   if (!plan_name.empty()) document.tool.plan = {plan_name, verdict.outcome, checks_};
+}
+
+void add_failure(result::Document& document, const std::string& reason) {
+  result::Verdict verdict = document.verdict.value_or(result::Verdict());
+  if (verdict.outcome != Outcome::fail && verdict.outcome != Outcome::interrupted) verdict = {};
+  verdict.reasons.push_back(reason);
+  if (document.tool.plan) document.tool.plan->verdict = verdict.outcome;
+  document.verdict = std::move(verdict);
 }
 
 void judge_as_it_stands(result::Document& document, bool is_interrupted, bool may_skip) {
@@ -292,7 +353,11 @@ result::Verdict verdict_of(const result::Comparison& comparison, bool is_strict)
   if (conclusion == Conclusion::pass) {
     verdict = {Outcome::pass, {"no regression was shown"}};
   } else if (conclusion == Conclusion::inconclusive) {
-    verdict = {is_strict || comparison.lacks_repetitions() ? Outcome::undecided : Outcome::pass,
+    const bool is_open =
+        comparison.lacks_repetitions() ||
+        std::ranges::any_of(comparison.points, hides_regression) ||
+        (is_strict && std::ranges::any_of(comparison.points, leaves_question_open));
+    verdict = {is_open ? Outcome::undecided : Outcome::pass,
                {fmt::format("INCONCLUSIVE: a regression is not ruled out in {} of {}",
                             format_count(comparison.count(result::Change::inconclusive)),
                             format_count(comparison.figure_count(), "figure"))}};
@@ -307,7 +372,7 @@ int exit_code_of(Outcome outcome, const Interrupt& interrupt) {
     case Outcome::pass: return 0;
     case Outcome::undecided: return 125;  // which `git bisect run` reads as "skip"
     case Outcome::unsupported: return 3;
-    case Outcome::interrupted: return 128 + (interrupt.signal() == SIGTERM ? SIGTERM : SIGINT);
+    case Outcome::interrupted: return 128 + (interrupt.is_raised() ? interrupt.signal() : SIGINT);
     case Outcome::fail: break;
   }
   return 1;

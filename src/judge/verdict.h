@@ -35,11 +35,15 @@ class Checklist {
   bool measured_two_ends_ = false;
 };
 
+/// For what has failed outside the results of a document that is judged.
+void add_failure(result::Document& document, const std::string& reason);
+
 /// For a document whose terms are not at hand: a stand-in's, one whose run has not ended, or a file
 /// of release 0.1, where `may_skip` is the likelier.
 void judge_as_it_stands(result::Document& document, bool is_interrupted, bool may_skip);
 
-/// Too few repetitions leave it undecided; with `is_strict` so does any open question.
+/// Too few repetitions, or a regression that was disturbed, leave it undecided. With `is_strict` so
+/// does an open question about a main figure.
 result::Verdict verdict_of(const result::Comparison& comparison, bool is_strict);
 
 int exit_code_of(result::Outcome outcome, const Interrupt& interrupt);

@@ -10,19 +10,28 @@
 
 namespace rdmascope::options {
 
-std::vector<Json> expand(const Description& description, const Settings& settings) {
+size_t count_points(const Description& description, const Settings& settings) {
   constexpr size_t kMostPoints = 10'000;
+  size_t points = 1;
+  for (const Option& option : description) {
+    const auto typed = option.sweeps ? settings.find(option.name) : settings.end();
+    if (typed != settings.end()) points *= option.parse_points(typed->second).size();
+    if (points <= kMostPoints) continue;
+    throw usage_error(
+        option.title() + " brings the sweep past " + format_count(kMostPoints, "point"),
+        "sweep fewer values, or fewer options at once");
+  }
+  return points;
+}
+
+std::vector<Json> expand(const Description& description, const Settings& settings) {
+  count_points(description, settings);
   std::vector<Json> points(1, Json::object());
   for (const Option& option : description) {
     const auto typed = settings.find(option.name);
     if (typed == settings.end() && option.value.is_null()) continue;
     const std::vector<Json> values = typed == settings.end() ? std::vector<Json>(1, option.value)
                                                              : option.parse_points(typed->second);
-    if (points.size() * values.size() > kMostPoints) {
-      throw usage_error(
-          option.title() + " brings the sweep past " + format_count(kMostPoints, "point"),
-          "sweep fewer values, or fewer options at once");
-    }
     std::vector<Json> combined;
     for (const Json& point : points) {
       for (const Json& value : values) combined.emplace_back(point)[option.key()] = value;

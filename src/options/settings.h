@@ -16,6 +16,9 @@ using Settings = std::map<std::string, std::string>;
 /// Settings that `description` does not name are passed over.
 std::vector<Json> expand(const Description& description, const Settings& settings);
 
+/// How many that would give. Both throw a usage error for too many.
+size_t count_points(const Description& description, const Settings& settings);
+
 /// Null if there is none of that name.
 const Option* find(const Description& description, std::string_view name);
 std::vector<std::string> names_in(const Description& description);

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/text.h"
 #include "datapath/route.h"
 #include "host/sysfs.h"
 #include "verbs/fabric_options.h"
@@ -238,26 +239,40 @@ std::vector<std::string> keep_named(std::vector<verbs::Port>& ports, const std::
   return filter.unmatched(known, names);
 }
 
+bool should_work(const verbs::Port& port, const std::string& devices) {
+  const auto is_routable = [](const auto& own) { return !own.address.is_link_local(); };
+  const auto is_its_name = [&](std::string_view name) {
+    if (name.starts_with('=')) name.remove_prefix(1);
+    return name == port.device || name == port.name();
+  };
+  const bool had_cable = port.fabric() == Fabric::infiniband &&
+                         (port.attributes.state > IBV_PORT_DOWN ||
+                          host::read_number(host::port_directory(port.device, port.number) /
+                                            "counters/link_downed") > 0U);
+  return had_cable || std::ranges::any_of(port.addresses, is_routable) ||
+         (verbs::names_each_port(devices) && std::ranges::any_of(split(devices, ','), is_its_name));
+}
+
 std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {
   const bool is_ethernet = fabric == verbs::Fabric::roce || fabric == verbs::Fabric::iwarp;
   return is_ethernet && address && !address->is_link_local() ? host::subnet_of(*address) : "";
 }
 
-PortOffers down_ports_among(const std::vector<verbs::Port>& ports) {
-  PortOffers down;
+}  // namespace
+
+DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::string& devices) {
+  DownPorts down;
   for (const verbs::Port& port : ports) {
     const bool is_ethernet = port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
     // Without its interface, it is another namespace's.
     if (port.is_active() || (is_ethernet && port.interface.empty())) continue;
-    PortOffer& entry = down.emplace_back(PortOffer{port.name()});
+    DownPort& entry = down.emplace_back(DownPort{port.name(), should_work(port, devices)});
     for (const host::InterfaceAddress& own : port.addresses) {
       if (entry.subnet.empty()) entry.subnet = rail_subnet(port.fabric(), own.address);
     }
   }
   return down;
 }
-
-}  // namespace
 
 void PortOffer::after_decoding() {
   port.resize(std::min(port.size(), kLongestPortName));
@@ -326,7 +341,9 @@ void Survey::add_own_ports(const PortOptions& options, const std::string& device
     offer.subnet = rail_subnet(offer.fabric, offer.address);
     offer.number = number++;
   }
-  down = down_ports_among(ports);
+  down = down_ports_among(ports, devices.empty() ? options.device : devices);
+  if (!devices.empty() || !options.device.empty())
+    left_out = verbs::survey_ports().size() - ports.size();
 }
 
 }  // namespace rdmascope

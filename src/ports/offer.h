@@ -57,17 +57,33 @@ verbs::Endpoint find_endpoint(const verbs::PortOptions& options,
                               const std::optional<host::Address>& route_source = {},
                               int family = AF_INET);
 
-/// The ports that a member can bring to a mesh.
+struct DownPort {
+  std::string port;
+  /// It has an address, has or has had a cable, or --device has its very name. Any other may be
+  /// unused.
+  bool should_work = false;
+  /// As an offer's.
+  std::string subnet;
+  FIELDS(port, should_work, subnet)
+};
+using DownPorts = std::vector<DownPort>;
+DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::string& devices);
+
+/// The ports that an end can bring.
 struct Survey {
   PortOffers offers;
-  PortOffers down;
+  DownPorts down;
+  /// How many more the options leave out.
+  size_t left_out = 0;
+  /// Those of the offers that the root has set aside for want of an address.
+  PortOffers unaddressed;
   /// The names in the mesh's --device that this host lacks. Hosts may differ, so the root judges.
   std::vector<std::string> unmatched_names;
   /// Its end of the connection to the root, as it sees that itself.
   std::optional<host::Address> control_address;
   /// The same for the members of one host.
   std::string machine;
-  SPARSE_FIELDS(offers, down, unmatched_names, control_address, machine)
+  SPARSE_FIELDS(offers, down, left_out, unmatched_names, control_address, machine)
 
   /// Takes this host's ports, among those that `options` allow and, unless it is empty, those that
   /// the list `devices` names. It opens none. Throws with the reason if none is usable.

@@ -28,12 +28,13 @@ class PortSearch {
   enum class Finding { untried, unprobed, silent, answered };
   using Places = std::vector<size_t>;
 
-  PortSearch(wire::Channel& server, const PortSource& source, PortOffers own,
-             const Json& parameters, Goal goal, const Stop& stop)
+  PortSearch(wire::Channel& server, const PortSource& source, Survey own, const Json& parameters,
+             Goal goal, const Stop& stop)
       : server_(server),
         stop_(stop),
         timeout_(timeout_of(parameters)),
-        own_(std::move(own)),
+        own_(std::move(own.offers)),
+        own_down_(std::move(own.down)),
         prober_(source.open_socket) {
     const auto common = options::from_json<CommonOptions>(parameters);
     const auto path = options::from_json<verbs::PathOptions>(parameters);
@@ -56,6 +57,9 @@ class PortSearch {
 
   const PortOffers& own() const { return own_; }
   const PortOffers& peer() const { return reply_.offers; }
+  const DownPorts& own_down() const { return own_down_; }
+  const DownPorts& peer_down() const { return reply_.down; }
+  bool is_one_host() const { return reply_.is_one_host; }
   /// The choice that the server remembers from this client's last run.
   const std::optional<PortChoice>& earlier_choice() const { return reply_.choice; }
   /// Every place below is one in this list.
@@ -145,6 +149,7 @@ class PortSearch {
   const Stop& stop_;
   Duration timeout_;
   PortOffers own_;
+  DownPorts own_down_;
   ServerPorts reply_;
   std::vector<PortCandidate> ranked_;
   /// By place; null where a socket is lacking.
@@ -189,8 +194,22 @@ Fault no_candidate_fault(const PortSearch& search) {
               "--peer-device, --bind, --gid-index and --pkey-index"};
 }
 
-Fault no_answer_fault(const std::string& tried) {
-  return {.message = "no RDMA port of this host reaches one of the server's; tried " + tried,
+/// "--device mlx5_4:1"
+std::string option_for(const PortSearch& search, size_t place) {
+  return "--device " + search.own()[search.ranked()[place].own].port;
+}
+
+/// `slower` is the best pair that does work.
+Fault no_answer_fault(const PortSearch& search, std::optional<size_t> slower) {
+  const std::string tried = search.list(search.places_where([&](size_t place) {
+    return slower ? search.speed(place) > search.speed(*slower)
+                  : search.finding(place) == Finding::silent;
+  }));
+  return {.message = slower
+                         ? fmt::format("no probe passed between the fastest ports: {}; {} takes a "
+                                       "slower one on purpose",
+                                       tried, option_for(search, *slower))
+                         : "no RDMA port of this host reaches one of the server's; tried " + tried,
           .cause = "TCP reaches the server, but RDMA packets get no answer",
           .remedy = "run rdmascope doctor with the same PEER",
           .is_fatal = true,
@@ -215,9 +234,10 @@ std::optional<size_t> find_best(PortSearch& search) {
   const size_t fallback = best().value_or(search.ranked().size());
   search.probe(search.places_where([&](size_t place) { return place < fallback; }),
                search.short_wait(), is_settled);
-  if (!best()) {
-    search.probe({}, search.long_wait() - search.short_wait(), [&] { return best().has_value(); });
-  }
+  const auto is_fastest = [&] {
+    return best() && search.speed(best().value_or(0)) == search.speed(0);
+  };
+  if (!is_fastest()) search.probe({}, search.long_wait() - search.short_wait(), is_fastest);
   return best();
 }
 
@@ -229,14 +249,28 @@ bool deserves_a_try(const PortSearch& search) {
          fabric == verbs::Fabric::efa;
 }
 
-std::string warning_about(const PortSearch& search, size_t chosen) {
-  const auto faster =
-      search.places_where([&](size_t place) { return search.speed(place) > search.speed(chosen); });
-  if (faster.empty()) return "";
-  return fmt::format(
-      "this ran from {}, since no probe passed between faster ports: {}. To see why, give one such "
-      "pair to rdmascope doctor as --device and --peer-device",
-      search.list(std::array{chosen}), search.list(faster));
+// A port that is down has no speed. Its twin's tells, or else that only the control connection's
+// ports are left.
+std::optional<Fault> faster_port_is_down(const PortSearch& search, size_t chosen) {
+  const auto first_due = [](const DownPorts& ports) {
+    const auto found = std::ranges::find_if(ports, &DownPort::should_work);
+    return found == ports.end() ? "" : found->port;
+  };
+  const auto has_faster = [&](const PortOffers& offers) {
+    return speed_of(offers.front(), offers.front()) > search.speed(chosen);
+  };
+  const std::string here = first_due(search.own_down());
+  const std::string there = first_due(search.peer_down());
+  const bool is_last_resort = !here.empty() && !there.empty() && search.ranked().size() == 1 &&
+                              search.ranked()[0].is_dialled && !search.is_one_host();
+  const bool is_here = !here.empty() && (is_last_resort || has_faster(search.peer()));
+  if (!is_here && (there.empty() || !has_faster(search.own()))) return {};
+  return Fault{.message = is_here ? here + " is down" : "the server's " + there + " is down",
+               .cause = "the run would take what may be a management port in its place: " +
+                        search.list(std::array{chosen}),
+               .remedy = fmt::format("run rdmascope doctor {}; {} takes the other port on purpose",
+                                     is_here ? "here" : "there", option_for(search, chosen)),
+               .is_fatal = true};
 }
 
 ChosenPorts search_and_conclude(PortSearch& search) {
@@ -246,18 +280,19 @@ ChosenPorts search_and_conclude(PortSearch& search) {
   const auto best = ranked.empty() ? std::nullopt
                     : is_only_pair ? std::optional<size_t>(0)
                                    : find_best(search);
-  const PortCandidate pair = ranked.empty() ? PortCandidate() : ranked[best.value_or(0)];
+  const bool is_fastest = best && search.speed(*best) == search.speed(0);
+  const size_t place = is_fastest ? *best : 0;
+  const PortCandidate pair = ranked.empty() ? PortCandidate() : ranked[place];
   ChosenPorts chosen = chosen_from(pair, search.own(), search.peer());
-  if (best) {
-    chosen.warning = warning_about(search, *best);
+  if (is_fastest) {
+    chosen.fault = faster_port_is_down(search, place);
   } else if (ranked.empty()) {
     chosen.fault = no_candidate_fault(search);
-  } else if (!deserves_a_try(search)) {
+  } else if (best || !deserves_a_try(search)) {
     chosen.is_silent = true;
-    chosen.fault = no_answer_fault(search.list(search.places_where(
-        [&](size_t place) { return search.finding(place) == Finding::silent; })));
+    chosen.fault = no_answer_fault(search, best);
   }
-  search.conclude({pair, !chosen.fault, chosen.is_silent, chosen.warning}, best);
+  search.conclude({pair, !chosen.fault, chosen.is_silent}, place);
   return chosen;
 }
 
@@ -288,13 +323,34 @@ PortSearch::Places find_every_pair(PortSearch& search) {
   return disjoint(works);
 }
 
+bool has_address(const PortOffers& offers, const std::string& port) {
+  return std::ranges::any_of(
+      offers, [&](const PortOffer& offer) { return offer.port == port && !offer.is_link_local(); });
+}
+
+/// What is wrong with the port of the server that `own` was meant for, if one is left.
+std::string trouble_of_twin(const PortSearch& search, const PortOffer& own,
+                            const std::vector<PortPair>& pairs) {
+  const bool is_due = has_address(search.own(), own.port);
+  for (const DownPort& down : search.peer_down()) {
+    if (down.port == own.port ? is_due || down.should_work : is_due && down.should_work)
+      return "the server's " + down.port + " is down";
+  }
+  for (const PortOffer& peer : search.peer()) {
+    if (peer.fabric != own.fabric ||
+        std::ranges::count(pairs, peer.port, &PortPair::peer_device) > 0)
+      continue;
+    const bool is_due_there = has_address(search.peer(), peer.port);
+    if (peer.port == own.port ? is_due || is_due_there : is_due && is_due_there)
+      return "it does not reach the server's " + peer.title();
+  }
+  return "";
+}
+
 std::string why_unpaired(const PortSearch& search, const std::string& port) {
   const auto its = search.places_where(
       [&](size_t place) { return search.own()[search.ranked()[place].own].port == port; });
   if (its.empty()) return "the server has no port of its link layer, partition or network";
-  if (std::ranges::count(its, PortSearch::Finding::silent,
-                         [&](size_t place) { return search.finding(place); }) > 0)
-    return "it reaches none of the server's ports that are left";
   if (search.finding(its.front()) == PortSearch::Finding::unprobed)
     return "it could not be probed; run with only this --device to see why";
   return "the server has no port left for it";
@@ -304,20 +360,21 @@ std::string why_unpaired(const PortSearch& search, const std::string& port) {
 
 ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
                               const Json& parameters, const Stop& stop) {
-  PortOffers own;
+  Survey own;
   try {
-    own = source.offers("");
+    own = source.survey("");
   } catch (const Error& error) {
     server.send(ClientPorts());
     return {.fault = error.fault()};
   }
   PortSearch search(server, source, own, parameters, PortSearch::Goal::best_pair, stop);
   // The server fails as soon as it needs its port, and says why.
-  if (search.peer().empty()) return {.own = own.front()};
+  if (search.peer().empty()) return {.own = own.offers.front()};
   const std::optional<PortChoice>& earlier = search.earlier_choice();
-  if (!earlier) return search_and_conclude(search);
-  ChosenPorts chosen = chosen_from(earlier->pair, own, search.peer());
-  chosen.warning = earlier->warning;
+  ChosenPorts chosen =
+      earlier ? chosen_from(earlier->pair, own.offers, search.peer()) : search_and_conclude(search);
+  chosen.is_loopback = search.is_one_host() && loops_back(chosen.own.value_or(PortOffer()),
+                                                          chosen.peer.value_or(PortOffer()));
   return chosen;
 }
 
@@ -331,11 +388,12 @@ ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json&
     }
     PortSource source = port_source(*server, Side::client, parameters, stop);
     if (chosen.own) {
-      source.offers = [offer = narrowed(*chosen.own, chosen.partition)](const std::string&) {
-        return PortOffers{offer};
+      source.survey = [offer = narrowed(*chosen.own, chosen.partition)](const std::string&) {
+        return Survey{{offer}};
       };
     }
     ChosenPorts with_this = choose_ports_with(*server, source, parameters, stop);
+    chosen.is_loopback &= with_this.is_loopback;
     if (!chosen.own || with_this.fault) chosen = std::move(with_this);
   }
   return chosen;
@@ -343,9 +401,9 @@ ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json&
 
 PortPairs pair_ports_with(wire::Channel& server, const PortSource& source, const Json& parameters,
                           const Stop& stop) {
-  PortOffers own;
+  Survey own;
   try {
-    own = source.offers("");
+    own = source.survey("");
   } catch (const Error&) {
     server.send(ClientPorts());
     throw;
@@ -356,12 +414,29 @@ PortPairs pair_ports_with(wire::Channel& server, const PortSource& source, const
   PortPairs listed;
   for (const size_t place : find_every_pair(search)) {
     const PortCandidate& pair = search.ranked()[place];
-    listed.pairs.push_back({own[pair.own].port, search.peer()[pair.peer].port});
+    const auto& [port, peer] = std::pair(own.offers[pair.own].port, search.peer()[pair.peer].port);
+    const bool is_due = has_address(own.offers, port);
+    // Their link-local addresses have answered, and those would serve no job.
+    if (is_due != has_address(search.peer(), peer) && !search.is_one_host()) {
+      listed.faulty[port] =
+          is_due ? "the server's " + peer + " has no address" : "it has no address";
+    } else {
+      listed.pairs.push_back({port, peer});
+    }
   }
   search.conclude({}, {});
-  for (const PortOffer& offer : own) {
-    if (std::ranges::count(listed.pairs, offer.port, &PortPair::device) == 0)
-      listed.unpaired.emplace(offer.port, why_unpaired(search, offer.port));
+  for (const PortOffer& offer : own.offers) {
+    if (std::ranges::count(listed.pairs, offer.port, &PortPair::device) > 0 ||
+        listed.faulty.contains(offer.port))
+      continue;
+    const std::string trouble = trouble_of_twin(search, offer, listed.pairs);
+    trouble.empty() ? listed.unused.emplace(offer.port, why_unpaired(search, offer.port))
+                    : listed.faulty.emplace(offer.port, trouble);
+  }
+  for (const DownPort& down : own.down) {
+    const bool has_twin = has_address(search.peer(), down.port) &&
+                          std::ranges::count(listed.pairs, down.port, &PortPair::peer_device) == 0;
+    (down.should_work || has_twin ? listed.faulty : listed.unused)[down.port] = "it is down";
   }
   return listed;
 }

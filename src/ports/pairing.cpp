@@ -23,8 +23,15 @@ std::vector<verbs::Port> ports_for_client(const std::string& allowed, const std:
                           "name one of those, or start rdmascope serve without --device");
 }
 
-PortOffers server_offers(verbs::PortOptions options, const std::string& asked,
-                         const std::optional<host::Address>& control) {
+// With --bind, the other ports are none of the run's business.
+Survey survey_of(const std::vector<verbs::Port>& ports, const verbs::PortOptions& options,
+                 const std::optional<host::Address>& control) {
+  return {offers_from(ports, options, control),
+          options.bind.empty() ? down_ports_among(ports, options.device) : DownPorts()};
+}
+
+Survey servers_survey(verbs::PortOptions options, const std::string& asked,
+                      const std::optional<host::Address>& control) {
   // The server of a command without a PEER has only a copy of its client's options.
   if (!control && !asked.empty()) options = {};
   const std::vector<verbs::Port> ports = ports_for_client(options.device, asked);
@@ -32,7 +39,7 @@ PortOffers server_offers(verbs::PortOptions options, const std::string& asked,
   const auto bound = host::Address::parse(options.bind);
   const auto has_it = [&](const verbs::Port& port) { return port.has_address(*bound); };
   if (bound && std::ranges::none_of(verbs::survey_ports(), has_it)) options.bind.clear();
-  return offers_from(ports, options, control);
+  return survey_of(ports, options, control);
 }
 
 std::string make_secret() { return wire::make_challenge().substr(0, kProbeBytes); }
@@ -110,10 +117,10 @@ PortSource port_source(const wire::Channel& channel, Side side, const Json& para
                        const Stop& stop) {
   const auto options = options::from_json<verbs::PortOptions>(parameters);
   const auto control = channel.local_address();
-  return {.offers =
+  return {.survey =
               [=](const std::string& devices) {
-                if (side == Side::server) return server_offers(options, devices, control);
-                return offers_from(verbs::survey_ports(options.device), options, control);
+                if (side == Side::server) return servers_survey(options, devices, control);
+                return survey_of(verbs::survey_ports(options.device), options, control);
               },
           .open_socket = probe_sockets(options::from_json<verbs::PathOptions>(parameters), stop),
           .network_id = host::network_id(),
@@ -158,7 +165,9 @@ ChosenPorts answer_port_choice(wire::Channel& client, const MayReach& may_reach,
   if (request.offers.size() > kMostOffers) throw protocol_error("it lists too many ports");
   ServerPorts reply{.is_one_host = request.network == source.network_id};
   try {
-    reply.offers = source.offers(request.devices);
+    Survey own = source.survey(request.devices);
+    reply.offers = std::move(own.offers);
+    reply.down = std::move(own.down);
   } catch (const Error& error) {
     client.send(ServerPorts());
     return {.fault = error.fault()};

@@ -28,9 +28,8 @@ struct PortChoice {
   /// It will do for later runs too.
   bool holds = false;
   bool is_silent = false;
-  std::string warning;
   std::string answer;
-  MESSAGE("choice", pair, holds, is_silent, warning, answer)
+  MESSAGE("choice", pair, holds, is_silent, answer)
 };
 
 struct ClientPorts {
@@ -51,7 +50,8 @@ struct ServerPorts {
   std::string control_target;
   /// That of this client's last run, if it still holds.
   std::optional<PortChoice> choice;
-  MESSAGE("ports", offers, is_one_host, needs_proof, control_source, control_target, choice)
+  DownPorts down;
+  MESSAGE("ports", offers, is_one_host, needs_proof, control_source, control_target, choice, down)
 };
 
 struct ProbePairs {
@@ -75,7 +75,7 @@ struct ListPairs {
 /// What one end brings to the choice.
 struct PortSource {
   /// Throws if it has none. On a server `devices` is the client's --peer-device.
-  std::function<PortOffers(const std::string& devices)> offers;
+  std::function<Survey(const std::string& devices)> survey;
   OpenProbeSocket open_socket;
   std::string network_id;
   std::optional<host::Address> control_local;
@@ -103,7 +103,8 @@ struct ChosenPorts {
   bool is_silent = false;
   /// This end's other ports that could have been chosen.
   std::vector<std::string> others;
-  std::string warning;
+  /// The data crosses no link.
+  bool is_loopback = false;
   /// Why there is no pair. A run that needs a port fails with it.
   std::optional<Fault> fault;
 };
@@ -130,8 +131,9 @@ struct PortPair {
 struct PortPairs {
   /// They reach each other, and no port is in two of them. The fastest come first.
   std::vector<PortPair> pairs;
-  /// This host's other ports, each with the reason.
-  std::map<std::string, std::string> unpaired;
+  /// Why each of the other ports is left out: those that may be unused, and those that should work.
+  std::map<std::string, std::string> unused;
+  std::map<std::string, std::string> faulty;
 };
 
 /// Among the ports that the parameters' `device` and `peer_device` allow, once the server has had

@@ -209,8 +209,10 @@ void choose_offers(std::span<Survey* const> members, bool are_named) {
     PortOffers& offers = member->offers;
     // On a few hosts alone, it is rather a rail's port that has trained too slow.
     if (2 * with_better_ports > present) offers = without_management(offers, census);
-    if (!std::ranges::all_of(offers, std::mem_fn(&PortOffer::is_link_local)))
-      std::erase_if(offers, std::mem_fn(&PortOffer::is_link_local));
+    const auto is_link_local = std::mem_fn(&PortOffer::is_link_local);
+    if (std::ranges::all_of(offers, is_link_local)) continue;
+    std::ranges::copy_if(offers, std::back_inserter(member->unaddressed), is_link_local);
+    std::erase_if(offers, is_link_local);
   }
 }
 

@@ -39,6 +39,11 @@ struct PathFacts {
 /// Adapters come before software, and then the slower port's line rate counts.
 std::pair<bool, double> speed_of(const PortOffer& one, const PortOffer& other);
 
+/// Whether data between two ports of one host stays off their links.
+inline bool loops_back(const PortOffer& one, const PortOffer& other) {
+  return one.port == other.port || one.is_software;
+}
+
 /// One for each pair of ports that is not ruled out: the fastest first, and of equals the
 /// likeliest.
 std::vector<PortCandidate> rank_pairs(const PortOffers& own, const PortOffers& peer,

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "benchmarks/connect/connect.h"
+#include "catalog/schemas.h"
 #include "report/views.h"
 
 namespace rdmascope::report {
@@ -73,8 +74,7 @@ Blocks connect_steps_view(const Result& result) {
   const Step* dominant = dominant_step(result, share);
   const bool has_failures =
       std::ranges::any_of(result.steps, [](const Step& step) { return step.failed > 0; });
-  const bool is_queued =
-      is_phased(result) && result::number_in(result.parameters, "connections") > 1;
+  const bool is_queued = std::ranges::any_of(result.steps, &Step::is_queued);
   const auto headings = [&](Side side) {
     return Row{std::string(name_of(side))} + distribution_headings() +
            Row{"span", has_failures ? "failed" : ""};
@@ -87,8 +87,7 @@ Blocks connect_steps_view(const Result& result) {
       table.add_heading(headings(side = step.side));
     }
     const DeclaredStep role = benchmarks::connect::kDeclared.step(step.name, step.side);
-    const std::string name =
-        (role.is_enclosed ? "  " : "") + step.name + (is_queued && role.awaits_event ? " *" : "");
+    const std::string name = (role.is_enclosed ? "  " : "") + step_label(step);
     table.add(Row{name} + distribution_cells(step.samples) +
                   Row{step.samples.count > 0 ? format_time(step.span_ns) : "-",
                       step.failed > 0 ? format_count(step.failed) : ""},
@@ -177,11 +176,6 @@ Blocks connect_points_view(Results results) {
 }
 
 }  // namespace
-
-bool is_phased(const Result& result) {
-  return std::ranges::all_of(std::array{"window", "rate", "duration_ns"},
-                             [&](const char* key) { return parameter_text(result, key).empty(); });
-}
 
 Blocks connect_view(Results results) {
   Blocks last = one_connect_view(results.back());

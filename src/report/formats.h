@@ -24,10 +24,11 @@ std::string render_junit(const result::Comparison& comparison, const result::Ver
 /// JUnit XML with a test case for each check of the plan that made a document, and for its verdict.
 std::string render_junit(const result::Document& document);
 
-/// Prometheus' text format: the verdict, of each point its last repetition, and the latest
-/// intervals.
-std::string render_prometheus(const result::Document& document);
-std::string render_prometheus_intervals(std::span<const Interval> intervals);
+/// Prometheus' text format: the verdict, of each point its last repetition and whether all were
+/// sound, and the latest intervals. `path` is a label, so that the series of two files differ.
+std::string render_prometheus(const result::Document& document, const std::string& path);
+std::string render_prometheus_intervals(std::span<const Interval> intervals,
+                                        const std::string& path);
 
 namespace html {
 

@@ -81,7 +81,9 @@ std::string render_junit(const result::Comparison& comparison, const result::Ver
     for (const result::FigureComparison& entry : point.figures) {
       cases.push_back({group, entry.figure.key(), case_outcome_of(entry.change),
                        fmt::format("{}: {}{}", name_of(entry.change), change_text(entry),
-                                   entry.lacks_repetitions() ? ", with too few repetitions" : "")});
+                                   entry.is_disturbed          ? ", disturbed"
+                                   : entry.lacks_repetitions() ? ", with too few repetitions"
+                                                               : "")});
     }
   }
   return render_suite("rdmascope compare", cases, verdict);
@@ -92,9 +94,10 @@ std::string render_junit(const result::Document& document) {
   std::vector<TestCase> cases;
   std::map<std::string, size_t> seen;
   for (const result::PlanCheck& check : plan.checks) {
-    TestCase test{check.run, check.check, case_outcome_of(check.outcome),
-                  join_names({std::string(name_of(check.outcome)), what_was_found(check),
-                              check.at.value_or(""), check.reason.value_or("")})};
+    TestCase test{
+        check.run, check.check, case_outcome_of(check.outcome),
+        join_names({std::string(name_of(check.outcome)), what_was_found(check),
+                    check.at.value_or(""), check.reason.value_or(""), check.warning.value_or("")})};
     // CI systems drop a case whose names they have seen.
     if (const size_t ordinal = ++seen[test.group + '\n' + test.name]; ordinal > 1)
       test.name += fmt::format(" ({})", ordinal);

@@ -153,10 +153,9 @@ std::string mesh_totals(const Result& result) {
 Blocks merged_steps_view(const Result& result) {
   if (result.steps.empty()) return {};
   Blocks blocks = Line() + steps_table(result, "all flows");
-  if (result.find_step(benchmarks::connect::kFullConnect.name) != nullptr &&
-      parameter_text(result, "window") != "1")
-    blocks +=
-        Line{"A connection's times include its wait behind the others; --window 1 gives its own."};
+  if (std::ranges::any_of(result.steps, &Step::is_queued))
+    blocks += Line{
+        "* A connection's times include its wait behind the others; --window 1 gives its own."};
   return blocks;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <map>
 
 #include "diagnosis/explain.h"
@@ -42,7 +41,7 @@ void write_result_files(const result::Document& document, const OutputOptions& o
          return render_csv(std::array{NamedRun{"", document}});
        }},
       {output.junit, [&] { return render_junit(document); }},
-      {output.prometheus, [&] { return render_prometheus(document); }}};
+      {output.prometheus, [&] { return render_prometheus(document, output.prometheus); }}};
   for (const Result& result : document.results) {
     const std::string path = parameter_text(result, "profile");
     if (std::ranges::count(files, path, &OutputFile::path) == 0)
@@ -55,33 +54,21 @@ constexpr size_t kMostWaitingLines = 4096;
 
 }  // namespace
 
-void OutputOptions::check(const std::vector<std::string>& inputs) const {
-  check_files({{"json", json},
-               {"csv", csv},
-               {"junit", junit},
-               {"live", live},
-               {"prometheus", prometheus},
-               {"profile", profile}},
-              inputs);
+Destinations OutputOptions::files() const {
+  Destinations all{{"json", json, FileKind::result},
+                   {"csv", csv, FileKind::csv},
+                   {"junit", junit, FileKind::junit},
+                   {"live", live, FileKind::live},
+                   {"prometheus", prometheus, FileKind::prometheus}};
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
 }
 
-void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
-                 const std::vector<std::string>& inputs) {
-  std::map<std::string, std::string> taken;
-  for (const auto& [option, path] : paths) {
-    if (path.empty()) continue;
-    std::error_code ignored;
-    const auto place = std::filesystem::absolute(path, ignored).lexically_normal();
-    if (const auto [first, is_new] = taken.emplace(place, option); !is_new) {
-      throw usage_error(fmt::format("--{} and --{} both name {}", first->second, option, path),
-                        "give each its own file");
-    }
-    host::check_writable(path, option);
-    for (const std::string& input : inputs) {
-      if (!std::filesystem::equivalent(path, input, ignored)) continue;
-      throw usage_error(fmt::format("--{} would overwrite {}", option, input), "name another file");
-    }
-  }
+void OutputOptions::begin() const {
+  keep_earlier_files(files());
+  if (host::is_replaced_whole(live)) host::write_file(live, "");
+  if (host::is_replaced_whole(prometheus))
+    host::write_file(prometheus, render_prometheus({.unfinished = true}, prometheus));
 }
 
 void write_files(const std::vector<OutputFile>& files) {
@@ -170,21 +157,24 @@ LiveOutput::LiveOutput(Progress& progress, OutputOptions output)
     terminal_.emplace(kMostWaitingLines);
   }
   if (!output_.live.empty()) {
-    if (host::is_replaced_whole(output_.live)) host::write_file(output_.live, "");
     live_file_ = std::make_shared<host::Appender>(output_.live);
     live_.emplace(kMostWaitingLines);
   }
-  if (host::is_replaced_whole(output_.prometheus)) prometheus_.emplace(1);
+  if (host::is_replaced_whole(output_.prometheus)) {
+    prometheus_.emplace(1);
+    prometheus_of_points_ = render_prometheus({.unfinished = true}, output_.prometheus);
+  }
   progress.listen([this](const Notice& notice) { take(notice); });
 }
 
-Outlet::Write LiveOutput::guarded(Outlet::Write write) const {
-  return [write = std::move(write), failure = failure_] {
+Outlet::Write LiveOutput::guarded(Outlet::Write write, bool is_live) const {
+  return [write = std::move(write), is_live, failure = failure_] {
     try {
       write();
     } catch (const std::exception&) {
       const std::lock_guard lock(failure->mutex);
-      if (!failure->first) failure->first = current_fault();
+      std::optional<Fault>& first = is_live ? failure->of_live : failure->first;
+      if (!first) first = current_fault();
     }
   };
 }
@@ -202,12 +192,14 @@ void LiveOutput::take(const Notice& notice) {
   if (!notice.interval) return;
   const std::lock_guard lock(mutex_);
   if (live_) {
-    live_->push(guarded([interval = *notice.interval, point = finished_points_, file = live_file_] {
-      Json line = encode(interval);
-      line["result"] = point;
-      line.update(encode(interval.metrics));
-      file->write(line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
-    }));
+    live_->push(guarded(
+        [interval = *notice.interval, point = finished_points_, file = live_file_] {
+          Json line = encode(interval);
+          line["result"] = point;
+          line.update(encode(interval.metrics));
+          file->write(line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
+        },
+        /*is_live=*/true));
   }
   if (!prometheus_) return;
   intervals_[{notice.interval->device, notice.interval->thread.value_or(0)}] = *notice.interval;
@@ -220,7 +212,7 @@ void LiveOutput::refresh_prometheus() {
   for (const auto& [source, interval] : intervals_) latest.push_back(interval);
   prometheus_.value().push(
       guarded([latest, points = prometheus_of_points_, path = output_.prometheus] {
-        host::write_file(path, points + render_prometheus_intervals(latest));
+        host::write_file(path, points + render_prometheus_intervals(latest, path));
       }));
 }
 
@@ -241,28 +233,30 @@ void LiveOutput::save(result::Document& document) {
   finished_points_ = document.results.size();
   intervals_.clear();
   if (has_time && prometheus_) {
-    prometheus_of_points_ = render_prometheus(document);
+    prometheus_of_points_ = render_prometheus(document, output_.prometheus);
     refresh_prometheus();
   }
   saving_ns_ += Clock::now() - start;
 }
 
-void LiveOutput::finish(result::Document& document) {
+std::optional<Fault> LiveOutput::finish(result::Document& document) {
   progress_.listen(nullptr);
   const uint64_t unshown = terminal_ ? terminal_->close() : 0;
   const uint64_t unwritten = live_ ? live_->close() : 0;
   prometheus_.reset();
   progress_line_.reset();
-  if (document.results.empty()) return;
+  if (document.results.empty()) return {};
   result::Result& last = document.results.back();
-  for (const auto& [lines, place] : {std::pair{unshown, "the output"}, {unwritten, "--live"}}) {
-    if (lines == 0) continue;
-    last.warn(fmt::format("{} lacks {}: its reader was too slow, and the run does not wait for it",
-                          place, format_count(lines, "line")));
-  }
+  const char* too_slow = "its reader was too slow, and the run does not wait for it";
+  if (unshown > 0)
+    last.warn(fmt::format("the output lacks {}: {}", format_count(unshown, "line"), too_slow));
   const std::lock_guard lock(failure_->mutex);
   if (const std::optional<Fault>& fault = failure_->first)
     last.warn(fmt::format("while the run lasted, it {}; {}", fault->headline(), fault->remedy));
+  if (unwritten == 0 || failure_->of_live) return failure_->of_live;
+  return Fault{.message = "--live lacks " + format_count(unwritten, "line"),
+               .cause = too_slow,
+               .remedy = "write it to a file, or give a longer --interval"};
 }
 
 }  // namespace rdmascope::report

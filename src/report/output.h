@@ -12,6 +12,7 @@
 #include "flow/progress.h"
 #include "host/files.h"
 #include "options/table.h"
+#include "report/destinations.h"
 #include "result/document.h"
 
 namespace rdmascope::report {
@@ -27,8 +28,8 @@ struct OutputOptions {
   std::string junit;
   /// Only the commands with intervals have this one.
   std::string live;
-  /// A benchmark's option, which is here only so that no other file takes its path.
-  std::string profile;
+  /// Those that a benchmark's own options name.
+  Destinations others;
 
   void describe(options::Table& table) {
     table.text("json", "FILE", json, "write the result as JSON; - is standard output");
@@ -41,8 +42,9 @@ struct OutputOptions {
     table.flag("histogram", histogram, "draw the distribution under the table").for_measuring();
   }
 
-  /// As check_files. Call it before the run.
-  void check(const std::vector<std::string>& inputs = {}) const;
+  Destinations files() const;
+  /// Call it just before the run, so that no file passes an earlier run off as this one.
+  void begin() const;
   /// Not under --quiet, nor when standard output carries a file.
   bool shows_tables() const {
     return !quiet && json != "-" && csv != "-" && junit != "-" && live != "-" && prometheus != "-";
@@ -66,10 +68,6 @@ struct OutputFile {
 
 /// Writes each, whatever becomes of the others. Throws the last failure, and prints any before it.
 void write_files(const std::vector<OutputFile>& files);
-/// Throws a usage error if one could not be written, or two are the same, or one is among `inputs`.
-/// It takes the paths by their options' names, and passes over empty ones.
-void check_files(const std::vector<std::pair<std::string, std::string>>& paths,
-                 const std::vector<std::string>& inputs = {});
 
 /// For a fault outside any result.
 void print_fault(const Fault& fault);
@@ -165,19 +163,21 @@ class LiveOutput {
   /// Keeps the files current. Call it between points.
   void save(result::Document& document);
 
-  /// Ends the output, and notes in the last result what could not be written.
-  void finish(result::Document& document);
+  /// Ends the output, and gives why --live is not whole. Any lesser loss is a warning of the last
+  /// result.
+  std::optional<Fault> finish(result::Document& document);
 
  private:
   /// What the outlets' threads share with this one.
   struct Failure {
     std::mutex mutex;
     std::optional<Fault> first;
+    std::optional<Fault> of_live;
   };
 
   void take(const Notice& notice);
   void refresh_prometheus();
-  Outlet::Write guarded(Outlet::Write write) const;
+  Outlet::Write guarded(Outlet::Write write, bool is_live = false) const;
 
   Progress& progress_;
   const OutputOptions output_;

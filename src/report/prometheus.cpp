@@ -2,9 +2,12 @@
 #include <fmt/ranges.h>
 
 #include <cctype>
+#include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/text.h"
+#include "host/files.h"
 #include "report/formats.h"
 #include "report/views.h"
 
@@ -32,6 +35,11 @@ std::string label_value(const Json& value) {
 // The families of a file. A later sample takes the place of an earlier one with the same labels.
 class Families {
  public:
+  explicit Families(const std::string& path) {
+    if (host::is_replaced_whole(path))
+      shared_["file"] = std::filesystem::absolute(path).lexically_normal();
+  }
+
   void add(const std::string& name, const std::string& help, const Labels& labels, double value) {
     add_to("rdmascope_" + name, "gauge", help, "", labels, value);
   }
@@ -51,8 +59,9 @@ class Families {
     add(prefix + as_name(name), help, labels, value);
   }
   void add_step(const Step& step, const Labels& of_result) {
-    const Labels labels =
+    Labels labels =
         with(of_result, {{"step", step.name}, {"side", std::string(name_of(step.side))}});
+    if (step.is_queued) labels["queued"] = "true";
     const auto add_part = [&](const char* suffix, const Labels& its_labels, double value) {
       add_to("rdmascope_step_seconds", "summary", "The times of a step.", suffix, its_labels,
              value);
@@ -96,7 +105,7 @@ class Families {
               const char* suffix, const Labels& labels, double value) {
     std::vector<std::string> pairs;
     // Without control characters, a JSON string is escaped just as a label's value is.
-    for (const auto& [key, text] : labels)
+    for (const auto& [key, text] : with(labels, shared_))
       pairs.push_back(key + '=' + Json(printable(text)).dump());
     Family& family = families_[name];
     family.heading = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
@@ -104,11 +113,13 @@ class Families {
                    (pairs.empty() ? "" : fmt::format("{{{}}}", fmt::join(pairs, ",")))] = value;
   }
 
+  Labels shared_;
   std::map<std::string, Family> families_;
 };
 
 Labels labels_of(const Json& source, std::vector<std::string> keys) {
-  keys.insert(keys.end(), {"benchmark", "device", "op", "size", "mix", "kind"});
+  keys.insert(keys.end(),
+              {"benchmark", "device", "op", "size", "mix", "kind", "peer", "run_name", "loopback"});
   Labels labels;
   for (const std::string& key : keys) {
     if (source.contains(key)) labels[as_name(key)] = label_value(source[key]);
@@ -116,9 +127,13 @@ Labels labels_of(const Json& source, std::vector<std::string> keys) {
   return labels;
 }
 
-void add_result(Families& families, const Result& result, const Labels& labels) {
-  families.add("ok", "1 if the point was measured without a failure.", labels,
-               result.status == Status::ok ? 1 : 0);
+/// `unsound` gathers the points of which a repetition has failed.
+void add_result(Families& families, const Result& result, const Labels& labels,
+                std::set<Labels>& unsound) {
+  if (result.status != Status::ok || !result.details.culprits.empty()) unsound.insert(labels);
+  families.add("ok",
+               "1 if every repetition of the point was measured without a failure or a culprit.",
+               labels, unsound.contains(labels) ? 0 : 1);
   families.add_metric("", "elapsed_ns", labels, static_cast<double>(result.elapsed_ns));
   for (const auto& metric : result.metrics.items()) {
     if (metric.value().is_number()) families.add_metric("", metric.key(), labels, metric.value());
@@ -137,8 +152,8 @@ void add_result(Families& families, const Result& result, const Labels& labels) 
 
 }  // namespace
 
-std::string render_prometheus(const result::Document& document) {
-  Families families;
+std::string render_prometheus(const result::Document& document, const std::string& path) {
+  Families families(path);
   families.add("finished", "0 while the run lasts, or if it was killed.", {},
                document.unfinished ? 0 : 1);
   const result::Outcome outcome = document.verdict.value_or(result::Verdict()).outcome;
@@ -152,21 +167,23 @@ std::string render_prometheus(const result::Document& document) {
                  outcome == result::Outcome::pass ? 1 : 0);
   }
   const PointNames names(document.results);
+  std::set<Labels> unsound;
   for (const Result& result : document.results) {
     Labels labels = labels_of(result.parameters, names.keys(result.benchmark));
     // A mesh has its flows' benchmark among its parameters.
     labels["command"] = result.benchmark;
     labels.emplace("benchmark", result.benchmark);
     const std::vector<result::PortResult> ports = result::ports_in(result);
-    if (ports.size() != 1) add_result(families, result, labels);
+    if (ports.size() != 1) add_result(families, result, labels, unsound);
     for (const result::PortResult& port : ports)
-      add_result(families, port.result, with(labels, {{"device", port.device}}));
+      add_result(families, port.result, with(labels, {{"device", port.device}}), unsound);
   }
   return families.text();
 }
 
-std::string render_prometheus_intervals(std::span<const Interval> intervals) {
-  Families families;
+std::string render_prometheus_intervals(std::span<const Interval> intervals,
+                                        const std::string& path) {
+  Families families(path);
   for (const Interval& interval : intervals) {
     const Labels labels = labels_of(encode(interval), {"thread"});
     const Json figures = encode(interval.metrics);

@@ -66,6 +66,33 @@ Blocks gpus_view(Results results) {
   return table;
 }
 
+// What a reader must know of the figures above: of them all, or of some of their points.
+Blocks marks_view(Results results) {
+  const PointNames names(results);
+  Blocks blocks;
+  const auto add = [&](const auto& applies, std::string_view mark, std::string_view meaning) {
+    std::vector<std::string> points;
+    for (const Result& result : results) {
+      const std::string run =
+          results.back().repetition > 0 ? fmt::format("run {}", result.repetition + 1) : "";
+      if (applies(result)) points.push_back(join_names({names.parameters(result), run}));
+    }
+    if (points.empty()) return;
+    blocks += paragraph(
+        fmt::format("{}{}: {}", mark,
+                    points.size() == results.size()
+                        ? ""
+                        : fmt::format(" at {:.400}", fmt::format("{}", fmt::join(points, "; "))),
+                    meaning),
+        2);
+  };
+  add([](const Result& result) { return result.parameters.value("loopback", Json()) == true; },
+      "Over loopback", "both ends are on one host, and no data crossed a link.");
+  add([](const Result& result) { return result.has(result::kDisturbed); }, "Disturbed",
+      "the figures hold more than what was measured, as a warning says.");
+  return blocks;
+}
+
 // Empty for a benchmark whose table has a column for the device.
 std::string device_heading(const Result& result) {
   return view_of(result) == startup_view ? parameter_text(result, "device") : "";
@@ -95,8 +122,8 @@ Blocks tables_of(Results results) {
         (first != results.begin() && is_beside_others(*std::prev(first))))
       blocks += title("on " + device_heading(*first));
     const Results alike(first, last);
-    blocks +=
-        view_of(*first)(alike) + apart(gpus_view(alike)) + gaps_view(alike) + profiles_view(alike);
+    blocks += view_of(*first)(alike) + marks_view(alike) + apart(gpus_view(alike)) +
+              gaps_view(alike) + profiles_view(alike);
     first = last;
   }
   return blocks;
@@ -225,7 +252,8 @@ Blocks verdict_view(const result::Verdict& verdict, const std::string& subject) 
 TextTable steps_table(const Result& result, std::string heading) {
   TextTable table(Row{std::move(heading), "side"} + distribution_headings(), 2);
   for (const Step& step : result.steps)
-    table.add(Row{step.name, std::string(name_of(step.side))} + distribution_cells(step.samples));
+    table.add(Row{step_label(step), std::string(name_of(step.side))} +
+              distribution_cells(step.samples));
   return table;
 }
 

@@ -73,6 +73,8 @@ Blocks gaps_view(Results results);
 TextTable steps_table(const Result& result, std::string heading);
 Line nothing_measured(const Result& result);
 
+/// With a mark for one that is queued.
+inline std::string step_label(const Step& step) { return step.name + (step.is_queued ? " *" : ""); }
 /// "count", "mean", "p50", "p90", "p99", "p99.9", "max"
 Row distribution_headings();
 /// The cells under those. A percentile with too few samples to differ from the maximum is "-".
@@ -112,8 +114,7 @@ std::vector<std::string> point_keys(Results results);
 std::string troubles_text(const result::CountersBySide& counters);
 /// 0 for a result that counts no bytes.
 double mean_message_bytes(const Result& result);
-/// Whether a result of connect took all its connections through one step before the next.
-bool is_phased(const Result& result);
+
 /// A startup point's items in order, over all its measured repetitions.
 std::vector<result::WaterfallItem> waterfall_of(const result::Point& point);
 

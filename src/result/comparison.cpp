@@ -113,11 +113,20 @@ constexpr double kLeastSpread = 0.00226;
 // An interval that leaves room for this much change does not show that nothing changed.
 constexpr double kLargeChange = 0.2;
 
+bool is_disturbed(const Result* result) { return result->has(kDisturbed); }
+
+/// The measured ones, without the disturbed if the rest are enough for a test.
+std::vector<const Result*> repetitions_that_count(const Point& point) {
+  std::vector<const Result*> quiet = point.measured();
+  std::erase_if(quiet, is_disturbed);
+  return quiet.size() >= kFewestRepetitions ? quiet : point.measured();
+}
+
 std::vector<double> values_of(const Figure& figure, const Point& point) {
   // Logarithms need positive values, and a call can take less than a tick of the clock.
   const double least = figure.is_time() ? 1 : 1e-9;
   std::vector<double> values;
-  for (const Result* result : point.measured()) {
+  for (const Result* result : repetitions_that_count(point)) {
     if (const auto value = figure.in(*result)) values.push_back(std::max(*value, least));
   }
   return values;
@@ -230,6 +239,10 @@ std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameter
     parameters.erase("no_relaxed_ordering");
     return is_relaxed;
   };
+  if (!old_parameters.contains("peer") && !new_parameters.contains("peer")) {
+    old_parameters.erase("loopback");
+    new_parameters.erase("loopback");
+  }
   // A file of release 0.1 names neither, and that is no difference.
   for (const char* key : kWhereKeys) {
     if (!old_parameters.contains(key) || !new_parameters.contains(key)) {
@@ -274,6 +287,12 @@ PointComparison compare_point(const Point& old_point, const Point& new_point, Sc
   point.failed_in_run = std::ranges::any_of(new_point.repetitions, [](const Result* result) {
     return result->status == Status::failed && began_to_measure(result);
   });
+  for (const auto& [side, name] : {std::pair{&old_point, "OLD"}, {&new_point, "NEW"}}) {
+    if (const auto count = std::ranges::count_if(side->measured(), is_disturbed); count > 0)
+      point.notes.push_back(fmt::format("{}: disturbed in {}", name,
+                                        format_count(static_cast<uint64_t>(count), "repetition")));
+  }
+  point.is_disturbed = std::ranges::any_of(repetitions_that_count(new_point), is_disturbed);
   if (point.old_repetitions == 0) return point;
   compare_figures(old_point, new_point, schema_of(example), choice, point);
   if (point.new_repetitions == 0) return point;
@@ -310,6 +329,12 @@ void judge_changes(Comparison& comparison) {
   for (size_t index = 0; index < tested.size(); ++index) {
     tested[index]->corrected_p_value = corrected[index];
     tested[index]->change = change_of(*tested[index], comparison.threshold);
+  }
+  for (PointComparison& point : comparison.points) {
+    for (FigureComparison& entry : point.figures) {
+      entry.is_disturbed = point.is_disturbed && entry.test && entry.change == Change::worse;
+      if (entry.is_disturbed) entry.change = Change::inconclusive;
+    }
   }
 }
 

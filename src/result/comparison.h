@@ -54,6 +54,9 @@ struct FigureComparison {
   double corrected_p_value = 1;
   Change change = Change::inconclusive;
 
+  /// It would be worse, but for NEW having been disturbed.
+  bool is_disturbed = false;
+
   bool lacks_repetitions() const { return !test && !is_exact; }
   /// Over 1 if NEW is the slower, for a rate as for a time.
   double slowdown() const { return figure.better == Better::more ? 1 / ratio : ratio; }
@@ -68,6 +71,8 @@ struct PointComparison {
   std::string failure;
   /// It began to measure there, and then failed. Any other failure says nothing about NEW's speed.
   bool failed_in_run = false;
+  /// Too few of NEW's repetitions were undisturbed to go by those alone.
+  bool is_disturbed = false;
   /// What else was left out, and the incidental parameters that differ.
   std::vector<std::string> notes;
 };

@@ -216,6 +216,9 @@ struct Details {
   Details& operator=(Details&& other) noexcept;
   ~Details();
 
+  /// Why the result can neither pass nor fail.
+  std::vector<std::string> doubts;
+
   // Of resource and registration.
   std::vector<PopulationBand> population;
   std::vector<ThreadTimes> threads;
@@ -254,10 +257,10 @@ struct Details {
   std::optional<Matrix> matrix;
   std::vector<BoundTally> expectations;
   std::vector<Finding> culprits;
-  SPARSE_FIELDS(population, threads, intervals, limit, held, leaked, sizes, curve, trace, waterfall,
-                profile, qp_messages, series, mix, qps, peers, peer_times, timeline, stalls,
-                outages, client_gpu, server_gpu, gpus, peer, round_trips_ns, checks, endpoints,
-                rails, matrix, expectations, culprits)
+  SPARSE_FIELDS(doubts, population, threads, intervals, limit, held, leaked, sizes, curve, trace,
+                waterfall, profile, qp_messages, series, mix, qps, peers, peer_times, timeline,
+                stalls, outages, client_gpu, server_gpu, gpus, peer, round_trips_ns, checks,
+                endpoints, rails, matrix, expectations, culprits)
 };
 
 }  // namespace rdmascope::result

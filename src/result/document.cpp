@@ -48,8 +48,12 @@ using FlatStep = std::tuple<std::string, Side, uint64_t, uint64_t, uint64_t, uin
                             double, uint64_t, uint64_t, std::vector<uint64_t>>;
 
 Step step_of(const StepEntry& entry) {
-  Step step{
-      entry.name, entry.side, {.count = entry.count}, entry.failed, entry.span_ns.value_or(0)};
+  Step step{entry.name,
+            entry.side,
+            {.count = entry.count},
+            entry.failed,
+            entry.span_ns.value_or(0),
+            entry.queued == true};
   if (entry.count == 0) return step;
   codec::require(entry.sum_ns && entry.sum_ns->is_number() && entry.min_ns && entry.max_ns,
                  "a step with samples", "whole");
@@ -198,6 +202,7 @@ StepEntry::StepEntry(const Step& step)
   p99_ns = samples.percentile(99);
   p999_ns = samples.percentile(99.9);
   max_ns = samples.max;
+  if (step.is_queued) queued = true;
   histogram.assign(samples.buckets.begin(), samples.buckets.end());
 }
 

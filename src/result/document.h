@@ -23,9 +23,9 @@ struct Verdict {
   FIELDS(outcome, reasons)
 };
 
-enum class CheckOutcome { pass, fail, unsupported, skipped, not_run };
+enum class CheckOutcome { pass, fail, undecided, unsupported, skipped, not_run };
 constexpr auto names_of(CheckOutcome /*outcome*/) {
-  return std::array{"pass", "fail", "unsupported", "skipped", "not run"};
+  return std::array{"pass", "fail", "undecided", "unsupported", "skipped", "not run"};
 }
 constexpr CheckOutcome fallback_of(CheckOutcome /*outcome*/) { return CheckOutcome::fail; }
 
@@ -100,9 +100,10 @@ struct StepEntry {
   std::optional<uint64_t> p99_ns;
   std::optional<uint64_t> p999_ns;
   std::optional<uint64_t> max_ns;
+  std::optional<bool> queued;
   std::vector<std::pair<uint64_t, uint64_t>> histogram;
   SPARSE_FIELDS(name, side, count, failed, span_ns, sum_ns, min_ns, mean_ns, stddev_ns, p50_ns,
-                p90_ns, p99_ns, p999_ns, max_ns, histogram)
+                p90_ns, p99_ns, p999_ns, max_ns, queued, histogram)
 };
 
 Json to_json(const Result& result);

@@ -126,6 +126,13 @@ struct Figure {
     return statistic_of(step->samples, *statistic);
   }
 
+  /// Whether it is a percentile that the result has too few samples to reach.
+  bool lacks_samples(const Result& result) const {
+    const Step* step = result.find_step(name, side);
+    return statistic && is_time() && step != nullptr &&
+           step->samples.count < fewest_samples(*statistic, 1);
+  }
+
   bool operator==(const Figure&) const = default;
 };
 

@@ -109,7 +109,10 @@ struct BoundTally {
   uint64_t without_figure = 0;
   std::vector<Cell> unmet;
   std::optional<Cell> worst;
-  FIELDS(expect, figure, flows, without_figure, unmet, worst)
+  /// Those that meet it on too few samples, and those that miss it and were disturbed.
+  uint64_t too_few_samples = 0;
+  uint64_t disturbed = 0;
+  FIELDS(expect, figure, flows, without_figure, unmet, worst, too_few_samples, disturbed)
 };
 
 /// What can be a culprit. A `port` is one pair of a run on several ports.

@@ -39,6 +39,9 @@ struct Metric {
 /// Every result has it, beside its `metrics`.
 inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Merge::none, Better::less};
 
+/// Any result may have it: 1 if something other than what was measured is known to be in its times.
+inline constexpr Metric kDisturbed{"disturbed", Unit::count, Merge::highest};
+
 // The metrics that several benchmarks have.
 inline constexpr Metric kCompleted{"completed", Unit::count, Merge::sum};
 inline constexpr Metric kFailed{"failed", Unit::count, Merge::sum};

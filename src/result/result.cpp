@@ -136,6 +136,8 @@ void merge(Result& total, const Result& part, const Declaration& declared, Timin
   total.elapsed_ns += time_added(earlier_ns, part.elapsed_ns);
   for (const Metric* metric : declared.metrics)
     merge_metric(total, earlier_ns, part, *metric, timing);
+  merge_metric(total, earlier_ns, part, kDisturbed, timing);
+  if (total.details.doubts.empty()) total.details.doubts = part.details.doubts;
   add_counters(total.counters, part.counters);
 }
 

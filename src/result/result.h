@@ -26,6 +26,8 @@ struct Step {
   stats::Distribution samples;
   uint64_t failed = 0;
   uint64_t span_ns = 0;
+  /// Its times include the wait behind the other connections.
+  bool is_queued = false;
 };
 
 /// In a frame a step is one flat list, since a root reads thousands and a file's form costs three
@@ -79,6 +81,11 @@ struct Result {
   /// Counts it with its like, and sets the status.
   void add_error(Fault fault);
   void warn(std::string warning) { add_once(warnings, std::move(warning)); }
+  /// Marks its times and rates, which then convict nobody.
+  void disturb(const std::string& how) {
+    set(kDisturbed, 1);
+    warn("disturbed: " + how);
+  }
 };
 
 /// One of several ports that ran at once.
@@ -110,7 +117,7 @@ enum class Timing { in_turn, at_once };
 
 /// Adds the time, the samples, the counters and the metrics of `part`, each metric as it is
 /// declared. Times add up in turn, and at once the longest stands for all. Errors, warnings and
-/// details need their owner's name, and so are for the caller.
+/// details, but for doubts, need their owner's name, and so are for the caller.
 void merge(Result& total, const Result& part, const Declaration& declared, Timing timing);
 
 /// Has the rates be of a longer time, in which no more was done.

@@ -50,8 +50,7 @@ class Conductor {
   void run_screen() {
     judge::Screen screen(course_.rails.rails, course_.layout, course_.options.slow_factor);
     progress_.begin("mesh rounds");
-    for (uint32_t round = 0; round < course_.options.rounds.value_or(judge::kScreenRounds);
-         ++round) {
+    for (uint32_t round = 0; round < course_.options.rounds.value_or(UINT32_MAX); ++round) {
       const std::vector<Flow> flows = screen.next_round(tally_.first_runs);
       if (flows.empty()) break;
       run_round(flows);
@@ -201,6 +200,14 @@ judge::Judgement judge_flows(const Course& course, Tally& tally) {
       course.options.pattern == Pattern::screen
           ? judge::judge_screen(tally.first_runs, course.layout, slow_factor)
           : tally.begin_reruns(course.layout, slow_factor).judgement();
+  std::erase_if(judgement.culprits, [&](const judge::Culprit& slow) {
+    const auto disturbed =
+        std::ranges::count_if(slow.bad_flows, std::bind_front(&Tally::was_disturbed, &tally));
+    const bool is_excused = 2 * disturbed >= std::ssize(slow.bad_flows);
+    if (is_excused) judgement.undecided += slow.bad_flows.size();
+    return is_excused;
+  });
+
   // A lost agent explains its own failures. What a port did before it died speaks for nobody.
   std::vector<judge::Observation> runs = tally.first_runs;
   std::erase_if(runs, [&](const judge::Observation& run) {

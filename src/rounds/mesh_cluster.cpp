@@ -218,8 +218,7 @@ MeshCluster::MeshCluster(const MeshJob& job, std::span<const judge::Expectation>
     : job_(job),
       progress_(progress),
       interrupt_(interrupt),
-      membership_(std::move(members),
-                  !job.root.request.devices.empty() && job.root.request.devices != "all"),
+      membership_(std::move(members), verbs::names_each_port(job.root.request.devices)),
       agents_(membership_.members, progress, interrupt) {
   course_.agents = &agents_;
   course_.options = job.options;
@@ -273,7 +272,7 @@ void MeshCluster::open_ports() {
       Member& member = membership_.members[index];
       if (answer.port != 0) member.port = answer.port;
       member.key = answer.key;
-      member.needs_proof = answer.needs_proof;
+
       member.warnings = std::move(answer.warnings);
       for (size_t place = 0; const uint32_t endpoint : with_ports[index])
         membership_.endpoints[endpoint].opened = std::move(answer.ports.at(place++));
@@ -347,7 +346,7 @@ agent::FlowOrder MeshCluster::order_for(Flow flow, bool /*is_rerun*/) const {
   return {.addresses = membership_.control_addresses(flow.from, flow.to),
           .port = server.port,
           .key = server.key,
-          .needs_proof = server.needs_proof,
+
           .offer = ports_[flow.from].number,
           .peer = ports_[flow.to].port.empty() ? std::nullopt : std::optional(ports_[flow.to]),
           .is_inside_a_host = course_.layout.is_inside_a_host(flow)};
@@ -369,6 +368,12 @@ RunResult MeshCluster::conclude(Tally& tally) {
   for (const Json& values : {options::to_json(job_.options), point_, probed})
     total.parameters.update(values);
   const size_t endpoints = membership_.endpoints.size();
+  total.parameters.erase("loopback");
+  const auto stays_inside = [&](const PortOffer& port) {
+    return port.host == 0 && loops_back(port, ports_.front());
+  };
+  if (!ports_.empty() && std::ranges::all_of(ports_, stays_inside))
+    total.settle(PathInForce{.loopback = true});
   total.set(result::kEndpoints, endpoints);
   describe_endpoints(membership_, course_.rails, total.details);
   add_matrix(tally.first_runs, *job_.benchmark->declared, total);

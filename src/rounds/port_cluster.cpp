@@ -36,7 +36,7 @@ result::PortResult port_result_of(const PortPair& pair, const RunResult& run) {
           client_port_of(run).link_bits_per_second, run.result};
 }
 
-bool names_each_port(const std::string& list) { return list != "all" && !list.starts_with('^'); }
+using verbs::names_each_port;
 
 bool is_of_another_namespace(const verbs::Port& port) {
   const bool needs_interface = port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
@@ -160,14 +160,18 @@ PortList list_ports(const Benchmark& benchmark, const Json& point, Servers& serv
   server.send(ListPairs{options::to_json(options::from_json<verbs::PathOptions>(point))});
   PortPairs found =
       pair_ports_with(server, port_source(server, Side::client, point, stop), point, stop);
-  for (const verbs::Port& port : verbs::survey_ports(devices)) {
-    if (!port.is_active()) found.unpaired.emplace(port.name(), "it is down");
-  }
-
+  if (names_each_port(devices)) found.faulty.merge(found.unused);
   PortList list{std::move(found.pairs)};
-  for (const auto& [device, reason] : found.unpaired) {
-    (names_each_port(devices) ? list.errors : list.warnings)
-        .push_back(fmt::format("{} was not measured: {}", device, reason));
+  for (const auto& [device, reason] : found.unused)
+    list.warnings.push_back(fmt::format("{} was not measured: {}", device, reason));
+  for (const auto& [device, reason] : found.faulty) {
+    list.errors.push_back(
+        {.message = fmt::format("{} was not measured: {}", device, reason),
+         .remedy = fmt::format(
+             "see rdmascope doctor PEER --device {}; if it is not in use, {}", device,
+             names_each_port(devices) ? "leave it out of --device" : "give --device ^" + device),
+         .step = std::string(benchmark.name),
+         .side = "client"});
   }
   // mlx5_2 before mlx5_10.
   std::ranges::sort(list.pairs, {},

@@ -11,9 +11,9 @@ namespace rdmascope {
 /// The ports that a list such as "all" comes to.
 struct PortList {
   std::vector<PortPair> pairs;
-  /// Why a port that the list allows is left out: an error if the list names it.
+  /// Why a port that the list allows is left out: an error if it should work.
   std::vector<std::string> warnings;
-  std::vector<std::string> errors;
+  std::vector<Fault> errors;
 };
 
 /// With a server, the pairs that reach each other; otherwise this host's ports, with those that

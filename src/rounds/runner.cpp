@@ -2,6 +2,7 @@
 
 #include "agent/round.h"
 #include "benchmarks/list.h"
+#include "catalog/schemas.h"
 #include "diagnosis/explain.h"
 #include "judge/verdict.h"
 #include "rounds/port_cluster.h"
@@ -12,13 +13,7 @@ namespace {
 
 void add_omissions(const PortList& list, Result& result) {
   for (const std::string& warning : list.warnings) result.warn(warning);
-  for (const std::string& error : list.errors) {
-    result.add_error(
-        {.message = error,
-         .remedy = "see rdmascope doctor PEER --device NAME, or leave it out of --device",
-         .step = result.benchmark,
-         .side = "client"});
-  }
+  for (const Fault& error : list.errors) result.add_error(error);
 }
 
 }  // namespace
@@ -84,6 +79,8 @@ Runner::Runner(const Plan& plan, const Invocation& invocation, DocumentSink if_s
   bool serves_itself = false;
   for (const Run& run : plan.runs) {
     for (const Job& job : run.jobs) needs_agents |= port_use_of(plan, run, job) != PortUse::best;
+    for (const std::string& peer : run.peers) host::parse_login(peer, run.options.port);
+    if (launch_.launch.empty() && !(run.peers.empty() && run.hosts.empty())) token_of(run);
     // Without a peer, doctor examines this host alone.
     serves_itself |= run.has_two_ends() && !run.is_mesh() && run.peers.empty() &&
                      !run.jobs.front().benchmark->examines_path;
@@ -136,6 +133,7 @@ void Runner::record(const Run& run, RunResult measured) {
   measured.result.settle(
       result::Where{plan_.name.empty() ? "" : run.name,
                     plan_.name.empty() || !run.is_mesh() ? join_names(run.peers) : run.host_list});
+  mark_queued_steps(measured.result);
   for (const host::Facts& host : measured.hosts) document_.record_host(host);
   document_.results.push_back(std::move(measured.result));
   if (after_each_point_) after_each_point_(document_);
@@ -147,11 +145,18 @@ host::Watchdog Runner::watch_over(const Job& job, const Json& point, uint64_t re
                           if_stuck_);
 }
 
+const wire::Token& Runner::token_of(const Run& run) {
+  const wire::TokenOptions& options = run.options.token;
+  const auto [known, is_new] = tokens_.try_emplace({options.token_file, options.open});
+  if (is_new) known->second = options.read(interrupt_);
+  return known->second;
+}
+
 // Throws if one that is to be launched has not started.
 Servers Runner::servers_of(const Run& run, Duration timeout) {
   std::vector<host::HostAndPort> names;
   if (launch_.launch.empty() || run.peers.empty()) {
-    wire::Token token = wire::read_token(run.options.token_file, interrupt_);
+    wire::Token token = run.peers.empty() ? wire::Token() : token_of(run);
     for (const std::string& peer : run.peers)
       names.push_back(host::parse_peer(peer, run.options.port));
     return {std::move(names), std::move(token), local_server_ ? &*local_server_ : nullptr};
@@ -240,10 +245,11 @@ void Runner::run_on_mesh(const Run& run, const MeshJob& job) {
     const std::string key =
         fmt::format("{} {} {}", run.host_list, run.options.port, job.local_parameters.dump());
     ListedServers& listed = listed_.try_emplace(key, run.hosts, launch_).first->second;
+    RootSettings root = job.root;
+    if (!run.await_ranks && launch_.launch.empty()) root.token = token_of(run);
     mesh_.emplace(job, run.expectations,
-                  run.await_ranks
-                      ? run.await_ranks(progress_)
-                      : listed.call(job.root, job.local_parameters, progress_, interrupt_),
+                  run.await_ranks ? run.await_ranks(progress_)
+                                  : listed.call(root, job.local_parameters, progress_, interrupt_),
                   progress_, interrupt_);
   } catch (const Error& error) {
     if (plan_.name.empty() && error.fault().kind == FaultKind::usage) throw;

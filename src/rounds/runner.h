@@ -23,12 +23,12 @@ struct RepeatOptions {
 /// How a job is run, as against what it measures.
 struct RunOptions : RepeatOptions {
   uint16_t port = wire::kDefaultPort;
-  std::string token_file;
+  wire::TokenOptions token;
 
   void describe(options::Table& table) {
     RepeatOptions::describe(table);
     table.count("port", port, "the server's control port, where PEER gives none").at_least(1);
-    table.text("token-file", "FILE", token_file, "the secret that the server asks for");
+    token.describe(table);
   }
 };
 
@@ -88,11 +88,11 @@ class Runner {
   /// It forks what the plan needs on this host: so make it before opening a device or starting a
   /// thread. `if_stuck` gets the results if a call never returns. The members of the last mesh stay
   /// until it is destroyed, since a launcher may end the job as soon as one has left.
+  /// Throws a usage error for a malformed peer or token.
   Runner(const Plan& plan, const Invocation& invocation, DocumentSink if_stuck);
 
   /// It goes on after a point that fails, but not after a signal, a lost server or a silence. On
-  /// several ports, only those that met such a failure are given up. Throws only for a malformed
-  /// peer or token file.
+  /// several ports, only those that met such a failure are given up.
   void run(DocumentSink after_each_point = {});
   /// Gives the document its verdict.
   void judge();
@@ -105,6 +105,7 @@ class Runner {
   bool run_on_servers(const Run& run, const Job& job);
   bool run_on_ports(const Run& run, const Job& job, Servers& servers, PortUse use);
   void run_on_mesh(const Run& run, const MeshJob& job);
+  const wire::Token& token_of(const Run& run);
   Servers servers_of(const Run& run, Duration timeout);
   host::Watchdog watch_over(const Job& job, const Json& point, uint64_t repetition);
   void record(const Run& run, RunResult measured);
@@ -114,6 +115,8 @@ class Runner {
   DocumentSink if_stuck_;
   DocumentSink after_each_point_;
   LaunchOptions launch_;
+  /// Each is read once, since its file may be a pipe.
+  std::map<std::pair<std::string, bool>, wire::Token> tokens_;
   std::optional<host::ForkServer> forks_;
   std::optional<LocalServer> local_server_;
   /// By what tells them apart, so that the runs of a plan share them.

@@ -17,6 +17,8 @@ Tally::Tally(const Benchmark& benchmark, std::span<const judge::Expectation> exp
 void Tally::add_report(const std::vector<Flow>& flows, agent::RoundReport report, bool cut_short) {
   wire::require_length(report.flows, flows.size());
   for (size_t index = 0; index < flows.size(); ++index) {
+    if (report.flows[index].is_disturbed || disturbed_less_quiet_.contains(flows[index]))
+      disturbed_less_quiet_[flows[index]] += report.flows[index].is_disturbed ? 1 : -1;
     if (!speed_) {
       add_first_run(flows[index], report.flows[index], cut_short);
     } else if (!cut_short || !report.flows[index].fault) {
@@ -61,9 +63,13 @@ void Tally::add_first_run(Flow flow, const agent::FlowReport& report, bool cut_s
   if (report.fault && cut_short) return;
   if (report.fault && !keeps_results_) add_fault(flow, *report.fault);
   for (size_t index = 0; index < expectations_.size() && !report.fault; ++index) {
-    expectations_[index].count(
-        {flow.from, flow.to, index < report.asked.size() ? report.asked[index] : std::nullopt},
-        total_.details.expectations[index]);
+    const auto [value, lacks_samples] = index < report.asked.size()
+                                            ? report.asked[index]
+                                            : std::pair(std::optional<double>(), false);
+    // It has no share of a link, and the flows between the hosts have.
+    if (!value && report.is_loopback) continue;
+    expectations_[index].count({flow.from, flow.to, value}, lacks_samples, report.is_disturbed,
+                               total_.details.expectations[index]);
   }
   first_runs.push_back(
       {flow, report.fault.has_value(), cost_of(report).value_or(0), report.figure.value_or(0)});

@@ -29,6 +29,12 @@ class Tally {
   const judge::SpeedJudge& begin_reruns(const judge::Layout& layout, double slow_factor);
   bool is_rerunning() const { return speed_.has_value(); }
 
+  /// Whether most of its runs were.
+  bool was_disturbed(Flow flow) const {
+    const auto found = disturbed_less_quiet_.find(flow);
+    return found != disturbed_less_quiet_.end() && found->second >= 0;
+  }
+
   /// All that was merged, with the counts of rounds and flows.
   result::Result take_total();
 
@@ -54,6 +60,8 @@ class Tally {
   const bool keeps_results_;
   std::optional<judge::SpeedJudge> speed_;
   result::Result total_;
+  /// Of each flow, from its first disturbed run on.
+  std::map<Flow, int> disturbed_less_quiet_;
   uint64_t rounds_ = 0;
   uint64_t reruns_ = 0;
   Duration widest_start_{};

@@ -33,6 +33,10 @@ constexpr size_t kFewestBatches = 16;
 // The interval comes from 8 groups of batches, and Student's t for their 7 degrees of freedom.
 constexpr size_t kGroups = 8;
 constexpr double kStudentsT = 2.365;
+// What has not happened in n observations may well happen in 3 of n. The interval allows for that
+// many stalls of this many times the mean.
+constexpr double kUnseenStalls = 3;
+constexpr double kUnseenStallLength = 10;
 
 }  // namespace
 
@@ -90,7 +94,7 @@ bool BatchMeans::close_batch() {
     return false;
   }
   batches_[count_++] = std::exchange(open_, {});
-  observations_ = 0;
+
   return fewest_ == 1 ? count_ % kFewestBatches == 0
                       : count_ == kBatches || count_ == kBatches * 3 / 4;
 }
@@ -100,6 +104,7 @@ BatchMeans::Batch BatchMeans::sum_of(size_t first, size_t end) const {
   for (size_t index = first; index < end; ++index) {
     sum.time_ns += batches_[index].time_ns;
     sum.messages += batches_[index].messages;
+    sum.observations += batches_[index].observations;
   }
   return sum;
 }
@@ -132,7 +137,9 @@ double BatchMeans::squares_from(size_t first, size_t groups) const {
 double BatchMeans::precision_from(size_t first) const {
   const double mean = mean_of(first, count_);
   const double squares = squares_from(first, count_ - first);
-  if (squares == 0) return 0;
+  const Batch all = sum_of(first, count_);
+  const double unseen = kUnseenStalls * kUnseenStallLength / static_cast<double>(all.observations);
+  if (squares == 0) return unseen;
   double products = 0;
   for (size_t index = first + 1; index < count_; ++index)
     products += residual_of(index - 1, index, mean) * residual_of(index, index + 1, mean);
@@ -144,8 +151,8 @@ double BatchMeans::precision_from(size_t first) const {
   // A large one is itself uncertain, and means that the batches are still too short.
   const double by_likeness = squares * inflation * std::sqrt(std::max(inflation, 1.0));
   const double by_groups = squares_from(first, kGroups) * kGroups / (kGroups - 1);
-  return kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
-         static_cast<double>(sum_of(first, count_).time_ns);
+  return std::hypot(unseen, kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
+                                static_cast<double>(all.time_ns));
 }
 
 std::optional<double> BatchMeans::precision() const {
@@ -168,8 +175,13 @@ bool BatchMeans::shows_warm_up(double tolerance) const {
     least = error;
     best = first;
   }
-  const double shift = std::abs(mean_ns() / mean_of(best, count_) - 1);
-  return shift > tolerance && shift > precision_from(best);
+  // A stall that happens to come early is a sample, and no warm-up.
+  const double rest = mean_of(best, count_);
+  size_t slower = 0;
+  for (size_t index = 0; index < best; ++index)
+    slower += mean_of(index, index + 1) > rest * (1 + tolerance) ? 1 : 0;
+  const double shift = mean_ns() / rest - 1;
+  return slower > 1 && 4 * slower > 3 * best && shift > tolerance && shift > precision_from(best);
 }
 
 }  // namespace rdmascope::stats

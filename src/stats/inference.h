@@ -61,12 +61,15 @@ class BatchMeans {
   bool add(uint64_t time_ns, uint64_t messages) {
     open_.time_ns += time_ns;
     open_.messages += messages;
-    return ++observations_ >= fewest_ && open_.time_ns >= shortest_ns_ && close_batch();
+    ++open_.observations;
+    return open_.observations >= fewest_ && open_.time_ns >= shortest_ns_ && close_batch();
   }
 
-  /// Half the width of the mean's 95% interval, over the mean. Nothing with too few batches.
+  /// Half the width of the mean's 95% interval, over the mean. It allows for stalls that are too
+  /// rare
+  /// to have been seen. Nothing with too few batches.
   std::optional<double> precision() const;
-  /// Whether the start differs so much from the rest that it would move the mean by more than the
+  /// Whether the start is so much slower than the rest that it would move the mean by more than the
   /// rest is uncertain, and by over `tolerance` of it.
   bool shows_warm_up(double tolerance) const;
   /// Of the closed batches.
@@ -77,6 +80,7 @@ class BatchMeans {
   struct Batch {
     uint64_t time_ns = 0;
     uint64_t messages = 0;
+    uint64_t observations = 0;
   };
 
   bool close_batch();
@@ -87,7 +91,7 @@ class BatchMeans {
   double precision_from(size_t first) const;
 
   Batch open_;
-  uint64_t observations_ = 0;
+
   uint64_t fewest_ = 1;
   uint64_t shortest_ns_;
   size_t count_ = 0;

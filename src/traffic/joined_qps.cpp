@@ -131,6 +131,7 @@ void JoinedQps::make_groups(Join how) {
                            work_.buffers(side) * work_.threads, work_.asked.memory);
   }
   result_.parameters["inline"] = groups_.inline_bytes;
+  datapath::require_even_ranges(work_, side, session_.endpoint().port, groups_.inline_bytes);
   if (side == Side::client) {
     for (const Peer& peer : session_.peers()) peer.channel->send(WorkloadFits());
   }

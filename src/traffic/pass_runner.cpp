@@ -75,12 +75,14 @@ WorkerPlacement place_workers(Session& session, const Config& work, bool peer_is
   host::CpuList cpus = placement.pinned.empty() ? placement.near : placement.pinned;
   if (cpus.empty()) cpus = host::allowed_cpus();
   CpuDemand demand{busy_threads(work, side), cpus.size()};
-  if (demand.threads <= demand.cpus) demand = demand_on_host(session, work);
+  const bool fits_alone = demand.threads <= demand.cpus;
+  if (fits_alone) demand = demand_on_host(session, work);
   if (demand.threads > demand.cpus) {
-    session.result().warn(fmt::format(
+    const std::string crowd = fmt::format(
         "{} busy threads share {}, so the figures hold their waits for a CPU; use fewer --threads, "
         "or --wait event",
-        demand.threads, format_count(demand.cpus, "CPU")));
+        demand.threads, format_count(demand.cpus, "CPU"));
+    fits_alone ? session.result().warn(crowd) : session.result().disturb(crowd);
     return {placement, datapath::Waiter::Method::yield};
   }
 
@@ -155,9 +157,8 @@ void PassRunner::run(const MakeWorker& make_worker) {
   warn_about_workload(session_, work_, joined_);
   const WorkerPlacement chosen = place_workers(session_, work_, joined_.peer_is_pinned());
   placement_ = chosen.placement;
-  if (chosen.method == datapath::Waiter::Method::spin && work_.spins(session_.side())) {
-    spinners_usage_.resize(work_.threads);
-  }
+  quiet_usage_.assign(work_.threads, {.polls = chosen.method == datapath::Waiter::Method::spin &&
+                                               work_.spins(session_.side())});
   const bool is_software = session_.endpoint().port.is_software();
   host::run_threads(work_.threads, placement_, session_.stop(), [&](size_t thread) {
     workers_[thread] =
@@ -287,9 +288,7 @@ void PassRunner::run_threads(const Pass& pass) {
       const Finally count([&] {
         const host::ThreadUsage used = host::ThreadUsage::now() - before;
         usage_[listens ? work_.threads : thread] = used;
-        if (thread < spinners_usage_.size() && pass.condition == Condition::quiet) {
-          spinners_usage_[thread] += used;
-        }
+        if (worker != nullptr && pass.condition == Condition::quiet) quiet_usage_[thread] += used;
       });
       ++running;
       if (worker != nullptr) worker->run(state);
@@ -318,7 +317,8 @@ void PassRunner::report() {
   session_.result().elapsed_ns = totals(Condition::quiet).elapsed_ns;
   if (goal_) report_precision(*goal_);
   if (churn_) churn_->report(totals(Condition::churn).elapsed_ns);
-  warn_about_cpu_share(session_, spinners_usage_);
+  for (const host::ThreadUsage& used : quiet_usage_)
+    session_.note_starvation(used, session_.result());
   if (!work_.asked.verify) return;
   datapath::Verifier all;
   for (const auto& worker : workers_) all.merge(worker->verifier());
@@ -421,10 +421,12 @@ PassCounts PassRunner::count_pass() const {
   return counts;
 }
 
-// At least half of --duration is left for what counts.
+// At least half of --duration is left for what counts. Where messages may be lost, nothing is
+// dropped, since the losses would go too.
 void PassRunner::set_goal() {
   if (!work_.asked.precision) return;
-  goal_.emplace(*work_.asked.precision / 100, work_.threads, work_.duration / 2 - dropped_);
+  goal_.emplace(*work_.asked.precision / 100, work_.threads,
+                work_.may_lose_messages() ? 0ns : work_.duration / 2 - dropped_, dropped_);
   for (size_t thread = 0; thread < work_.threads; ++thread)
     workers_[thread]->pursue(&*goal_, thread);
 }

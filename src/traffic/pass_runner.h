@@ -113,8 +113,8 @@ class PassRunner {
   host::Placement placement_;
   /// Of the last pass, for each worker and then for the thread that listens.
   std::vector<host::ThreadUsage> usage_;
-  /// Of the quiet passes, for each worker that spins on a CPU which should be its own.
-  std::vector<host::ThreadUsage> spinners_usage_;
+  /// Of the quiet passes, for each worker.
+  std::vector<host::ThreadUsage> quiet_usage_;
   /// Each has a round trip in it.
   Duration shortest_pass_ = 1min;
 };

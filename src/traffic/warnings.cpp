@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "datapath/completion_fault.h"
+#include "diagnosis/suspicions.h"
 #include "verbs/newer_calls.h"
 
 namespace rdmascope::traffic {
@@ -58,23 +59,13 @@ void warn_about_workload(Session& session, const datapath::Workload& work,
   }
 }
 
-void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
-                     uint64_t elapsed_ns) {
-  if (!work.asked.rate || elapsed_ns == 0) return;
-  // Each thread may end just before its next batch is due.
-  const double reachable = per_second(sent + uint64_t{work.threads} * work.batch, elapsed_ns);
-  if (reachable >= 0.9 * static_cast<double>(*work.asked.rate)) return;
-  session.result().warn(
-      fmt::format("the run could not keep --rate {}: it sent {} messages a second; lower the rate",
-                  format_count(*work.asked.rate), format_number(per_second(sent, elapsed_ns))));
-}
-
-void warn_about_cpu_share(Session& session, const std::vector<host::ThreadUsage>& threads) {
-  if (threads.empty()) return;
-  const auto warning =
-      host::shared_cpu_warning(std::ranges::min(threads, {}, &host::ThreadUsage::cpu_share),
-                               fmt::format("a polling thread of the {}", session.side_name()));
-  if (warning) session.result().warn(*warning);
+void check_pace(Session& session, const datapath::Workload& work, uint64_t sent,
+                uint64_t elapsed_ns) {
+  if (!work.asked.rate || sent == 0) return;
+  const uint64_t slack = uint64_t{work.threads} * work.batch;
+  if (const auto fault =
+          diagnosis::rate_shortfall(*work.asked.rate, sent, slack, elapsed_ns, "messages"))
+    session.add_error(*fault);
 }
 
 Fault nothing_due_fault(const datapath::Workload& work) {

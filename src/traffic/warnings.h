@@ -1,7 +1,6 @@
 #pragma once
 
 #include "flow/session.h"
-#include "host/thread_usage.h"
 #include "traffic/joined_qps.h"
 
 namespace rdmascope::traffic {
@@ -13,12 +12,9 @@ Fault with_evidence(Fault fault, Session& session, ibv_context& context);
 /// Warns of what this workload's figures hold that a reader might not expect.
 void warn_about_workload(Session& session, const datapath::Workload& work, const JoinedQps& joined);
 
-/// Warns if a paced run fell short of --rate, having `sent` so many to each peer.
-void warn_about_pace(Session& session, const datapath::Workload& work, uint64_t sent,
-                     uint64_t elapsed_ns);
-
-/// Warns if one of these polling threads had to share its CPU.
-void warn_about_cpu_share(Session& session, const std::vector<host::ThreadUsage>& threads);
+/// Fails a paced run that fell short of --rate, having `sent` so many to each peer.
+void check_pace(Session& session, const datapath::Workload& work, uint64_t sent,
+                uint64_t elapsed_ns);
 
 /// For a run that ended without having sent a message.
 Fault nothing_due_fault(const datapath::Workload& work);

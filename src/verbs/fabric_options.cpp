@@ -94,6 +94,11 @@ std::vector<std::string> DeviceFilter::unmatched(const std::vector<PortName>& po
   return found;
 }
 
+bool names_each_port(const std::string& list) {
+  const std::string_view text = trim(list);
+  return !text.empty() && text != kEveryDevice && !text.starts_with('^');
+}
+
 bool names_several(const std::string& list) {
   const std::string_view text = trim(list);
   return text == kEveryDevice || text.starts_with('^') || text.find(',') != std::string_view::npos;

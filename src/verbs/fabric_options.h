@@ -48,6 +48,8 @@ class DeviceFilter {
 
 /// Whether it is written as a choice of several: "all", an exclusion, or a list with a comma.
 bool names_several(const std::string& list);
+/// Whether it says which to use, and not only which to leave out.
+bool names_each_port(const std::string& list);
 
 /// Which of this host's ports to use. Each end has its own.
 struct PortOptions {

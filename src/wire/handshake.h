@@ -10,8 +10,9 @@ namespace rdmascope::wire {
 // The handshake:
 //
 //     client: Hello
-//     server: Challenge      these two only if the server has a token
+//     server: Challenge      these three only with a token
 //     client: Proof
+//     server: Proof          last, so that a stranger has nothing to try guesses on
 //     server: Welcome        or, at any point, a Refusal
 
 struct Hello {
@@ -19,32 +20,39 @@ struct Hello {
   uint64_t timeout_ns = 0;
   /// The member of a mesh that the client asks for; 0 for the server itself.
   uint64_t member = 0;
-  MESSAGE("hello", timeout_ns, member)
-};
-
-struct Challenge {
+  /// Empty without a token.
   std::string challenge;
-  MESSAGE("challenge", challenge)
+  MESSAGE("hello", timeout_ns, member, challenge)
 };
 
 struct Welcome {
   MESSAGE("welcome")
 };
 
-/// The client's side of the handshake, which also gives the server the channel's timeout. Throws if
-/// it is refused.
-void client_handshake(Channel& channel, const Token& token, const Stop& stop);
+/// The client's side of the handshake, in steps that do not wait. It also gives the server the
+/// channel's timeout. A mesh's flow names its member, and gets no welcome.
+class ClientHandshake {
+ public:
+  ClientHandshake(Channel& channel, const Token& token, uint64_t member_key = 0);
 
-/// The same in steps, for a caller that must not wait. The second takes the server's next message,
-/// and gives true for its welcome.
-inline void send_hello(Channel& channel) { channel.send(Hello{nanoseconds(channel.timeout())}); }
-bool follow_handshake(Channel& channel, const Token& token, const Message& answer);
-Error unanswered_hello(const Channel& channel);
+  /// True once it is over. Throws if it is refused or late, or the server proves no token.
+  bool advance(Duration wait, const Stop& stop);
+  void finish(const Stop& stop) {
+    while (!advance(deadline_.remaining(), stop)) continue;
+  }
 
-/// For the client of a mesh's flow, which knows whether its server asks for a proof. It gets no
-/// welcome, so its next message leaves with these.
-void flow_handshake(Channel& channel, const Token& token, bool needs_proof, uint64_t member_key,
-                    const Stop& stop);
+ private:
+  void follow(const Message& answer);
+
+  Channel& channel_;
+  const Token& token_;
+  Hello hello_;
+  std::string servers_challenge_;
+  bool awaits_proof_ = !token_.secret.empty();
+  bool awaits_welcome_ = hello_.member == 0;
+  /// Heartbeats do not prolong it: nobody has work to do before the handshake ends.
+  Deadline deadline_ = Deadline::after(channel_.timeout());
+};
 
 /// Dials a server, for `dial_time` if that is given, and goes through the handshake.
 std::unique_ptr<Channel> open_channel(const host::HostAndPort& server, const Token& token,
@@ -56,9 +64,10 @@ class ServerHandshake {
  public:
   explicit ServerHandshake(const Token& token) : token_(&token) {}
 
-  /// Takes the client's next message and gives the answer, or nothing once the client may be
-  /// welcomed. Throws the reason to refuse it.
-  std::optional<Challenge> answer(const Message& message);
+  /// Takes the client's next message, and gives the frame that answers it, if any. Throws the
+  /// reason to refuse it.
+  std::string answer(const Message& message);
+  bool may_welcome() const { return may_welcome_; }
 
   Duration timeout() const {
     return Duration(std::clamp(hello_.timeout_ns, nanoseconds(10ms), nanoseconds(24h)));
@@ -69,6 +78,7 @@ class ServerHandshake {
   const Token* token_;
   std::string challenge_;
   Hello hello_;
+  bool may_welcome_ = false;
 };
 
 }  // namespace rdmascope::wire

@@ -109,10 +109,8 @@ std::optional<AcceptedClient> Listener::read_handshake(Position connection) {
       connection->decoder.feed({bytes.data(), static_cast<size_t>(count)});
       const auto message = connection->decoder.next();
       if (!message) continue;
-      if (const auto answer = connection->handshake.answer(*message)) {
-        send_now(connection->socket, frame_of(*answer));
-        return {};
-      }
+      send_now(connection->socket, connection->handshake.answer(*message));
+      if (!connection->handshake.may_welcome()) return {};
     } catch (const std::exception&) {
       refuse(connection, current_fault());
       return {};

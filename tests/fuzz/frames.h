@@ -45,8 +45,8 @@ inline void exercise_stream(std::string_view stream) {
   for (const Json& message : messages) {
     require(depth_of(message) <= kLimits.depth, "no message nests too deep");
     accepts([&] {
-      require(handshake.answer({message.at("type"), message}).has_value(),
-              "nobody guesses the proof");
+      handshake.answer({message.at("type"), message});
+      require(!handshake.may_welcome(), "nobody guesses the proof");
     });
     accepts([&] { rdmascope::decode<wire::Refusal>(message).reason.headline(); });
   }

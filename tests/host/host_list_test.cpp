@@ -65,6 +65,15 @@ TEST(HostList, NamesTheLineThatIsWrong) {
   EXPECT_EQ(complaint_about("# nothing\n"), "hosts names no host");
 }
 
+TEST(HostList, NoLineVanishes) {
+  EXPECT_EQ(hosts_in("10-0-0-7\n12-3 4\nn1 2 10-0-0-8\n"),
+            (HostNames{"10-0-0-7:7480", "12-3:7480", "4:7480", "n1:7480", "10-0-0-8:7480"}));
+  EXPECT_EQ(hosts_in("a,1-2,10-0-0-[7-8]").size(), 4U);
+  EXPECT_EQ(hosts_in("a/0,2-3+b/1").size(), 2U);
+  EXPECT_EQ(hosts_in("a # first\rb\r").size(), 2U);
+  EXPECT_EQ(complaint_about("a\nhost=b"), "hosts, line 2: \"host=b\" names no host");
+}
+
 RC_GTEST_PROP(HostList, ARangeHasEachNumberOnceAndPadded, (uint8_t first, uint8_t more)) {
   const auto names =
       expand_hosts("n[000" + std::to_string(first) + "-" + std::to_string(first + more) + "]");

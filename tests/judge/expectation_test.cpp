@@ -12,7 +12,7 @@ bool reads_as(const Metric& metric, const std::string& text, double value) {
   const Expectation expectation(std::string(metric.name) + " == " + text,
                                 benchmarks::bandwidth::kBenchmark);
   result::BoundTally tally = expectation.start_tally();
-  expectation.count({0, 1, value}, tally);
+  expectation.count({0, 1, value}, false, false, tally);
   return tally.unmet.empty();
 }
 

@@ -73,7 +73,44 @@ TEST(Screen, GivesEachEndpointBothRolesInThreeRounds) {
       servers.insert(run.flow.to);
     }
     EXPECT_EQ(clients.size() + servers.size(), 4 * hosts);
-    EXPECT_EQ(screen.rounds, 2 + hosts % 2);
+    EXPECT_EQ(screen.rounds, hosts == 2 ? 2U : 3U);
+  }
+}
+
+void expect_named(const std::vector<bool>& is_slow, uint32_t seed) {
+  const SimulatedScreen screen(Layout(one_endpoint_each(static_cast<uint32_t>(is_slow.size()))),
+                               with_noise(0.03, seed, [&](Flow flow) {
+                                 return is_slow[flow.from] || is_slow[flow.to] ? 3 : 1;
+                               }));
+  Blamed planted;
+  for (size_t host = 0; host < is_slow.size(); ++host) {
+    if (is_slow[host]) planted.push_back("slow host " + std::to_string(host));
+  }
+  std::ranges::sort(planted);
+  EXPECT_EQ(screen.blamed, planted)
+      << "of " << is_slow.size() << ", in " << screen.rounds << " rounds";
+}
+
+TEST(Screen, NamesASlowHalfInEveryOrder) {
+  for (const size_t hosts : {8U, 9U, 10U}) {
+    std::vector<bool> is_slow(hosts);
+    std::fill_n(is_slow.begin(), hosts / 2, true);
+    uint32_t seed = 0;
+    do {
+      expect_named(is_slow, ++seed);
+    } while (std::prev_permutation(is_slow.begin(), is_slow.end()));
+  }
+}
+
+TEST(Screen, NamesTheSlowRacksOfALargeCluster) {
+  for (const size_t hosts : {16U, 64U, 1000U}) {
+    for (const size_t rack : {size_t{1}, size_t{2}, size_t{4}, hosts / 4, hosts / 2}) {
+      std::vector<bool> is_slow(hosts);
+      for (size_t host = 0; host < hosts; ++host) is_slow[host] = host / rack % 2 == 1;
+      expect_named(is_slow, 1);
+      std::shuffle(is_slow.begin(), is_slow.end(), std::mt19937(rack));
+      expect_named(is_slow, 2);
+    }
   }
 }
 

@@ -1,6 +1,9 @@
 """--launch, with a launcher that runs each host's command on this one."""
 
 import json
+import os
+import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -8,9 +11,9 @@ import pytest
 
 from support.failure import assert_fails_well
 from support.mesh import culprits, host_file
-from support.paths import EMULATED
-from support.process import wait_until
-from support.tool import free_port, run, run_ok, start
+from support.paths import EMULATED, RDMASCOPE
+from support.process import session_members, wait_until
+from support.tool import Server, free_port, run, run_ok, start
 
 pytestmark = pytest.mark.skipif(EMULATED, reason="the kernel cannot start an emulated program")
 TCP = ("--transport", "tcp", "--connections", 5)
@@ -101,6 +104,31 @@ def test_a_launcher_that_hangs_is_given_up(scratch):
     assert_fails_well(outcome, "no server came up within 1s", "--start-timeout", returncode=1)
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_child_of_a_launcher_is_left(scratch, number):
+    launcher = Launcher(scratch, f"sh -c 'echo $$ >{scratch}/pid; exec sleep 100'")
+    root = start("connect", "127.0.0.1", *launcher.options, *TCP)
+    pid = wait_until(lambda: (scratch / "pid").exists() and (scratch / "pid").read_text(), "it")
+    session = os.getsid(int(pid))
+    root.signal(number)
+    wait_until(lambda: not session_members(session), "its end", 10)
+
+
+@pytest.mark.parametrize("echo", ["head -n 1", "head -c 40", "head -n 1 | fold -w 30 | head -n 3"])
+def test_a_launcher_that_echoes_its_input_shows_no_token(scratch, echo):
+    outcome = run("connect", "127.0.0.1", *Launcher(scratch, echo + "; exit 9").options, *TCP)
+    assert '"token":"***' in outcome.expect(1).stderr
+    assert not re.search("[0-9a-f]{8}", outcome.result["errors"][0]["cause"])
+
+
+def test_a_host_under_two_names_counts_once(launcher):
+    hosts = "localhost,127.0.0.1,127.0.0.2"
+    assert run_ok("mesh", "--hosts", hosts, *launcher.options, *TCP).metrics["endpoints"] == 2
+    first, second = (Server("--allow-mesh", "any") for _ in range(2))
+    hosts = f"localhost:{first.port},{first.peer},{second.peer}"
+    assert run_ok("mesh", "--hosts", hosts, *TCP).metrics["endpoints"] == 2
+
+
 def test_a_command_of_two_ends_starts_its_server(launcher):
     assert run_ok("connect", "me@127.0.0.1", *launcher.options, *TCP).metrics["completed"] == 5
     assert list(launcher.launched().values()) == ["me@127.0.0.1"]
@@ -162,6 +190,22 @@ class TestCopyingTheProgram:
         assert self.mesh(launcher, "--remote-program", "/absent").expect(0).metrics["flows"] == 6
         wait_until(lambda: not list(copies.iterdir()), "the copies' removal", 10)
         assert copies.stat().st_mtime_ns > (scratch / "launcher").stat().st_mtime_ns
+
+    def test_a_copy_has_no_name_while_it_runs(self, scratch, copies):
+        launcher = Launcher(scratch, f"export TMPDIR={copies}")
+        start("connect", "127.0.0.1", *launcher.options, "--transport", "tcp", "--rate", 20,
+              "--duration", "100s", "--copy-program", "--remote-program", "/absent")
+        wait_until(lambda: run("connect", f"127.0.0.1:{launcher.options[3]}", *TCP, "--timeout",
+                               "100ms").stderr.count("token"), "the server")
+        assert not list(copies.iterdir())
+
+    @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+    def test_another_user_s_file_is_never_run(self, scratch):
+        os.chown(shutil.copy(RDMASCOPE, scratch / "theirs"), 54321, -1)
+        launcher = Launcher(scratch, "export TMPDIR=/absent HOME=/absent")
+        assert "no folder here" in self.mesh(launcher, "--remote-program", scratch / "theirs").stderr
+        launcher = Launcher(scratch, f'set -- "$1" "$(echo "$2" | sed s,{RDMASCOPE},{scratch}/theirs,)"')
+        assert "another user" in run("connect", "127.0.0.1", *launcher.options, *TCP).expect(1).stderr
 
     def test_a_host_that_has_it_needs_no_folder(self, scratch):
         self.mesh(Launcher(scratch, "export TMPDIR=/absent HOME=/absent")).expect(0)

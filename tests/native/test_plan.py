@@ -162,3 +162,11 @@ def test_a_plan_can_expect_every_metric_and_step_of_a_result():
     expect += [f"{step['side']}.{step['name']}.count >= 0" for step in result["steps"]]
     assert len(expect) > 10
     run_ok("run", plan_file(f"{TCP_RUN}expect = {expect}\n"), "--check")
+
+
+@pytest.mark.parametrize("each, limit", [
+    ('benchmark = "bandwidth"\nsize = "1..1G"\nqps = "1..256"\ndepth = "1..256"', "100,000 points"),
+    ('benchmark = "connect"\nhosts = "n[1-99999]"', "1,000,000 hosts")])
+def test_a_plan_is_bounded_as_a_whole(scratch, each, limit):
+    (scratch / "plan.toml").write_text(f"[[run]]\n{each}\n" * 9000)
+    assert limit in run("run", scratch / "plan.toml", "--check").expect(2).stderr

@@ -1,19 +1,13 @@
 """Whatever connects to the control port is refused with a reason, and holds nobody up."""
 
-import hashlib
-import hmac
 import select
 import time
 
 import pytest
 
-from support.failure import assert_fails_well
 from support.process import wait_until
-from support.tool import Server, run, run_ok
+from support.tool import Server
 from support.wire import Wire, frame
-
-SECRET = "0123456789abcdef-secret"
-TCP = ("--transport", "tcp", "--connections", 1)
 
 
 def http_probe(wire):
@@ -92,65 +86,8 @@ def test_a_log_that_nobody_reads_does_not_stop_it():
     server.assert_serves()
 
 
-@pytest.fixture
-def token(scratch):
-    path = scratch / "token"
-    path.write_text(SECRET)
-    return path
-
-
-@pytest.mark.parametrize("contents", [SECRET.encode() + b"\n", SECRET.encode() + b"\r\n",
-                                      (SECRET + "\r\n").encode("utf-8-sig"),
-                                      (SECRET + "\r\n").encode("utf-16")])
-def test_a_token_reads_the_same_from_any_editor_and_is_never_shown(token, scratch, contents):
-    server = Server("--token-file", token)
-    (scratch / "copy").write_bytes(contents)
-    outcome = run_ok("connect", server.peer, *TCP, "--token-file", scratch / "copy")
-    assert SECRET not in str(outcome.document) + outcome.output + server.stop().output
-
-
-def test_a_wrong_or_missing_token_is_refused_and_does_not_use_up_once(token, scratch):
-    server = Server("--once", "--token-file", token)
-    (scratch / "wrong").write_text(SECRET + "x")
-    assert_fails_well(run("connect", server.peer, *TCP), "the client has none", returncode=1)
-    assert_fails_well(run("connect", server.peer, *TCP, "--token-file", scratch / "wrong"),
-                      "not the server's", returncode=1)
-    run_ok("connect", server.peer, *TCP, "--token-file", token)
-    server.wait().expect(0)
-
-
-def test_a_proof_is_an_hmac_of_the_challenge_and_serves_only_once(token):
-    server = Server("--token-file", token)
-    first, second = Wire(server), Wire(server)
-    for wire in first, second:
-        wire.send("hello", timeout_ns=10**10)
-    challenge = first.receive()["challenge"]
-    assert second.receive()["challenge"] != challenge
-    proof = hmac.new(SECRET.encode(), f"rdmascope client {challenge}".encode(), hashlib.sha256)
-    for wire in first, second:
-        wire.send("proof", proof=proof.hexdigest())
-    assert first.receive() == {"type": "welcome"}
-    assert "not the server's" in second.refusal()
-
-
-@pytest.mark.parametrize("contents, problem", [(None, "No such file"), (" \r\n", "empty"),
-                                               ("x" * 5000, "longer than")])
-def test_a_bad_token_file_is_a_usage_error(scratch, contents, problem):
-    if contents:
-        (scratch / "token").write_text(contents)
-    assert problem in run("serve", "--port", 0, "--token-file", scratch / "token").expect(2).stderr
-
-
-def test_it_says_who_can_reach_it(token):
-    for arguments, words in [((), "anyone who can reach any address of this host"),
-                             (("--bind", "127.0.0.1"), "anyone on this host"),
-                             (("--token-file", token), "anyone with the token")]:
-        server = Server(*arguments)
-        server.wait_for_output(words)
-        server.wait_for_output("64 sessions")
-
-
-def test_a_greeting_may_come_a_byte_at_a_time(server):
+def test_a_greeting_may_come_a_byte_at_a_time():
+    server = Server("--open")
     wire = Wire(server)
     for byte in frame() + frame({"type": "hello", "timeout_ns": 10**10}):
         wire.socket.sendall(bytes([byte]))

@@ -87,9 +87,12 @@ class Cables {
 
 /// Every /24 is a link, and there are no gateways. The server is a bare one.
 struct Hosts {
-  PortSource source_for(PortOffers& offers, const char* id) {
+  PortSource source_for(PortOffers& offers, DownPorts& down, const char* id) {
     return {
-        .offers = [&offers](const std::string& /*devices*/) { return offers; },
+        .survey =
+            [&offers, &down](const std::string& /*devices*/) {
+              return Survey{offers, down};
+            },
         .open_socket = [this](const PortOffer& port,
                               std::optional<uint16_t> /*partition*/) { return cables.open(port); },
         .network_id = id,
@@ -134,8 +137,10 @@ struct Hosts {
   Cables cables;
   PortOffers client_ports;
   PortOffers server_ports;
-  PortSource client = source_for(client_ports, "client");
-  PortSource server = source_for(server_ports, "server");
+  DownPorts down_on_client;
+  DownPorts down_on_server;
+  PortSource client = source_for(client_ports, down_on_client, "client");
+  PortSource server = source_for(server_ports, down_on_server, "server");
   Json parameters = Json::object();
   LastChoice last_choice;
   Stop stop{Interrupt::never()};

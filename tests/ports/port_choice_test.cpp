@@ -33,7 +33,7 @@ TEST(PortChoice, TakesAFastRailAndNotTheManagementPort) {
   EXPECT_THAT(pair_of(client), testing::MatchesRegex("mlx5_.:1 .LID 1.. mlx5_.:1 .LID 2.."));
   EXPECT_TRUE(server.is_proven);
   EXPECT_EQ(client.others.size(), 8U);
-  EXPECT_EQ(client.warning, "");
+  EXPECT_FALSE(client.fault || client.is_loopback);
 }
 
 TEST(PortChoice, FindsTheRailWhateverThePortsAreCalled) {
@@ -73,14 +73,31 @@ TEST(PortChoice, TheControlConnectionsOwnPairNeedsNoProbe) {
   EXPECT_THAT(hosts.cables.opened, testing::IsEmpty());
 }
 
-TEST(PortChoice, FallsBackOnTheManagementPortWithAWarning) {
+TEST(PortChoice, NeverFallsBackOnTheManagementPort) {
   Hosts hosts;
   add_gpu_nodes(hosts);
   for (size_t port = 1; port <= 8; ++port) hosts.cables.plug(hosts.server_ports[port], 99);
   hosts.parameters["timeout_ns"] = nanoseconds(100ms);
-  const ChosenPorts chosen = hosts.choose().first;
-  EXPECT_EQ(pair_of(chosen), "mgmt:1 (192.0.2.1) mgmt:1 (192.0.2.2)");
-  EXPECT_THAT(chosen.warning, HasSubstr("mlx5_0:1 (LID 10) to mlx5_0:1 (LID 20)"));
+  EXPECT_THAT(
+      hosts.choose().first.fault.value_or(Fault()).message,
+      testing::ContainsRegex("mlx5_0:1 .LID 10. to mlx5_0:1 .LID 20.*--device mgmt:1 takes"));
+}
+
+TEST(PortChoice, NorWhereTheFastPortIsDown) {
+  const auto fault_with = [](bool is_down_here, bool is_down_there, bool should_work) {
+    Hosts hosts;
+    hosts.add(roce("mgmt:1", "192.0.2.1", 25), roce("mgmt:1", "192.0.2.2", 25), 1);
+    hosts.connect("192.0.2.1", "192.0.2.2");
+    is_down_here ? hosts.down_on_client.push_back({"fast:1", should_work})
+                 : hosts.client_ports.push_back(infiniband("fast:1", 1, 400));
+    is_down_there ? hosts.down_on_server.push_back({"fast:1", should_work})
+                  : hosts.server_ports.push_back(infiniband("fast:1", 2, 400));
+    return hosts.choose().first.fault.value_or(Fault()).message;
+  };
+  EXPECT_EQ(fault_with(true, false, true), "fast:1 is down");
+  EXPECT_EQ(fault_with(false, true, true), "the server's fast:1 is down");
+  EXPECT_EQ(fault_with(true, true, true), "fast:1 is down");
+  EXPECT_EQ(fault_with(true, true, false), "");
 }
 
 TEST(PortChoice, BehindNatTheDialledAddressProvesNothing) {
@@ -146,23 +163,43 @@ TEST(PortChoice, TheFirstSecretIsNoProof) {
   EXPECT_FALSE(served.get().is_proven);
 }
 
+PortPairs every_pair_of(Hosts& hosts) {
+  hosts.parameters["timeout_ns"] = nanoseconds(2s);
+  auto served = hosts.serve();
+  return pair_ports_with(hosts.to_server, hosts.client, hosts.parameters, hosts.stop);
+}
+
+TEST(PortChoice, APortThatIsDownIsAFaultIfItOrItsTwinIsInUse) {
+  Hosts hosts;
+  hosts.add(infiniband("a:1", 1, 400), infiniband("a:1", 2, 400), 1);
+  hosts.client_ports.push_back(roce("b:1", "10.0.0.1", 400));
+  hosts.server_ports.push_back(roce("c:1", "fe80::1", 400));
+  hosts.client_ports.push_back(roce("c:1", "10.0.1.1", 400));
+  hosts.client_ports.push_back(roce("no_twin:1", "10.0.2.1", 400));
+  hosts.down_on_server = {{"b:1"}, {"never_cabled:1"}};
+  hosts.down_on_client = {{"d:1", true}, {"never_cabled:1"}};
+  const PortPairs listed = every_pair_of(hosts);
+  using testing::Pair;
+  EXPECT_THAT(listed.faulty, testing::ElementsAre(Pair("b:1", "the server's b:1 is down"),
+                                                  Pair("c:1", HasSubstr("c:1 (fe80::1)")),
+                                                  Pair("d:1", "it is down")));
+  EXPECT_THAT(listed.unused,
+              testing::ElementsAre(testing::Key("never_cabled:1"), testing::Key("no_twin:1")));
+}
+
 TEST(PortChoice, PairsEveryRailAndNamesTheDeadPort) {
   Hosts hosts;
   add_gpu_nodes(hosts, 5);
   hosts.cables.plug(hosts.client_ports[3], 99);
-  hosts.parameters["timeout_ns"] = nanoseconds(2s);
-  auto served = hosts.serve();
-  const PortPairs listed =
-      pair_ports_with(hosts.to_server, hosts.client, hosts.parameters, hosts.stop);
-  served.get();
+  const PortPairs listed = every_pair_of(hosts);
   std::string pairs;
   for (const PortPair& pair : listed.pairs) {
     for (const std::string& port : {pair.device, pair.peer_device}) pairs += port[port.size() - 3];
     pairs += " ";
   }
   EXPECT_EQ(pairs, "05 16 30 41 52 63 74 tt ");
-  ASSERT_EQ(listed.unpaired.size(), 1U);
-  EXPECT_EQ(listed.unpaired.begin()->first, "mlx5_2:1");
+  ASSERT_EQ(listed.faulty.size(), 1U);
+  EXPECT_EQ(listed.faulty.begin()->first, "mlx5_2:1");
 }
 
 }  // namespace

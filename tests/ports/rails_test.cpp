@@ -137,9 +137,51 @@ TEST(Rails, PortsThatAreDownSlowerOrMissingAreNamed) {
       cluster.findings,
       ElementsAre(
           HasSubstr("node1/mlx5_3:1 is down"),
+          "node4 brings 3 ports, and most hosts of its kind 4; it lacks mlx5_3:1",
           HasSubstr(
               "node2/mlx5_0:1 is slow: its link runs at 100 Gb/s, and others of its rail at 400")));
-  EXPECT_THAT(cluster.result.warnings, ElementsAre(HasSubstr("4 ports, but not node4;")));
+}
+
+TEST(Rails, ARailThatIsDownEverywhereIsNamedAsOne) {
+  for (const bool is_routed : {false, true}) {
+    SimulatedCluster cluster(3, 2, true);
+    for (uint32_t host = 0; host < 3; ++host)
+      cluster.down[host] = {{"dark:1", true, fmt::format("10.9.{}.0/24", is_routed ? host : 0)}};
+    cluster.discover();
+    EXPECT_THAT(cluster.findings,
+                ElementsAre("the rail dark:1 is down: node0/dark:1, node1/dark:1, node2/dark:1"));
+    EXPECT_THAT(cluster.remedy, testing::EndsWith("--device ^dark:1"));
+  }
+}
+
+TEST(Rails, APortWithoutItsAddressIsNamedWhateverThePortsAreCalled) {
+  for (const auto& [subnet, finding] :
+       {std::pair{"none", "has no address"}, {"10.11.0.0/16", "reaches no other port"}}) {
+    for (const bool names_differ : {false, true}) {
+      SimulatedCluster cluster(4, 2, true);
+      for (uint32_t host = 0; host < 4; ++host) {
+        cluster.hosts[host].push_back({"unused", "", "none"});
+        if (names_differ) cluster.hosts[host][1].device += std::to_string(host);
+      }
+      cluster.hosts[2][1].subnet = subnet;
+      cluster.discover();
+      EXPECT_THAT(cluster.findings,
+                  ElementsAre(AllOf(HasSubstr("node2"), HasSubstr("mlx5_1"),
+                                    testing::AnyOf(HasSubstr(finding), HasSubstr("miscabled")))));
+    }
+  }
+}
+
+TEST(Rails, HostsOfAnotherKindMayHaveFewerPorts) {
+  SimulatedCluster cluster(8, 4, true);
+  for (const uint32_t host : {5U, 6U, 7U}) {
+    cluster.names[host] = "storage";
+    cluster.hosts[host].resize(host == 7 ? 1 : 2);
+    cluster.down[host] = {{"mlx5_3:1"}};
+  }
+  cluster.discover();
+  EXPECT_THAT(cluster.findings,
+              ElementsAre(HasSubstr("storage7 brings 1 port, and most hosts of its kind 2")));
 }
 
 TEST(Rails, ARecheckFindsAllThatHaveDiedSince) {

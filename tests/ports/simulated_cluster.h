@@ -16,7 +16,7 @@ class SimulatedCluster {
     std::string device;
     /// Ports reach each other if this is the same, and not empty.
     std::string plugged_into;
-    std::string subnet;
+    std::string subnet;  // "none" for a port without an address
     double line_rate = 400e9;
     verbs::Fabric fabric = verbs::Fabric::roce;
   };
@@ -33,7 +33,7 @@ class SimulatedCluster {
 
   /// Finds the rails. What they and the ports show is in `findings` and `result`.
   Rails discover() {
-    const Membership membership(members(), true);
+    const Membership membership(members());
     ports_.clear();
     for (uint32_t endpoint = 0; endpoint < membership.endpoints.size(); ++endpoint) {
       ports_.push_back(membership.offer_of(endpoint));
@@ -41,8 +41,10 @@ class SimulatedCluster {
     Rails rails = discover_rails(ports_, prober(), 5s);
     findings.clear();
     for (const result::Finding& finding :
-         judge::find_faults_of_the_setup(membership, rails, result))
+         judge::find_faults_of_the_setup(membership, rails, result)) {
       findings.push_back(finding.fault.message);
+      remedy = finding.fault.remedy;
+    }
     return rails;
   }
   void recheck(Rails& rails, const std::vector<Flow>& failed) {
@@ -50,7 +52,11 @@ class SimulatedCluster {
   }
 
   std::vector<std::vector<Port>> hosts;
-  std::map<uint32_t, PortOffers> down;
+  std::map<uint32_t, DownPorts> down;
+  /// By default "node", and then its number.
+  std::map<uint32_t, std::string> names;
+  /// As the remedy of the last finding has it.
+  std::string remedy;
   /// Whether routes lead from each subnet to the others.
   bool is_routed = false;
   std::vector<std::string> findings;
@@ -62,13 +68,16 @@ class SimulatedCluster {
   std::vector<Member> members() {
     std::vector<Member> all(hosts.size());
     for (uint32_t host = 0; host < hosts.size(); ++host) {
-      all[host].survey.machine = all[host].host = fmt::format("node{}", host);
+      all[host].survey.machine = all[host].facts.name = all[host].host =
+          names.emplace(host, "node").first->second + std::to_string(host);
       all[host].survey.down = down[host];
       for (const Port& port : hosts[host]) {
-        all[host].survey.offers.push_back({.port = port.device + ":1",
-                                           .fabric = port.fabric,
-                                           .line_rate = port.line_rate,
-                                           .subnet = port.subnet});
+        all[host].survey.offers.push_back(
+            {.port = port.device + ":1",
+             .fabric = port.fabric,
+             .line_rate = port.line_rate,
+             .address = port.subnet == "none" ? host::Address::parse("fe80::1") : std::nullopt,
+             .subnet = port.subnet});
       }
     }
     return all;

@@ -170,6 +170,19 @@ TEST(MeshVerdict, ASlowCulpritFailsAndASoundMeshPasses) {
             result::Outcome::pass);
 }
 
+TEST(MeshVerdict, ADisturbedFlowConvictsNobodyButMayPass) {
+  const auto outcome_at = [](double rate) {
+    return outcome_of(PlayedMesh().run([rate](Flow flow) {
+      const bool is_starved = flow.from == 2 || flow.to == 2;
+      result::Result one = flow_at(is_starved ? rate : 1e7);
+      if (is_starved) one.disturb("starved");
+      return one;
+    }));
+  };
+  EXPECT_EQ(outcome_at(1e6), result::Outcome::undecided);
+  EXPECT_EQ(outcome_at(9e6), result::Outcome::pass);
+}
+
 TEST(MeshVerdict, WithoutAFigureFromItsRerunNobodyIsNamed) {
   const result::Result result = PlayedMesh().run(rerun_as([] { return result::Result(); }));
   EXPECT_THAT(result.details.culprits, testing::IsEmpty());

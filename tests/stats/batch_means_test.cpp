@@ -72,7 +72,54 @@ TEST(BatchMeans, AWarmUpIsDroppedAndASteadyRunEndsSoon) {
     EXPECT_GE(ending.restarts, 1);
     EXPECT_NEAR(ending.mean_ns, kTrueMeanNs, 0.015 * kTrueMeanNs) << slow;
   }
-  EXPECT_EQ(run_to_precision({0, 0, 0.0001}, 1).observations, 16U);
+  EXPECT_LE(run_to_precision({0, 0, 0.0001}, 1).observations, 4096U);
+}
+
+/// Of a hundred runs to 5%, how many have the true mean in their interval. `time_of` is told how
+/// long the run has lasted.
+int runs_that_hold(double truth, const std::function<double(std::mt19937&, double)>& time_of) {
+  int held = 0;
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    double now = std::uniform_real_distribution(0.0, 1e9)(random);
+    for (Duration dropped{};;) {
+      datapath::PrecisionGoal goal(0.05, 1, 5s - dropped, dropped);
+      const double start = now;
+      double count = 0;
+      for (; !goal.is_over() && now - start < 10e9; ++count) {
+        const double time = time_of(random, now);
+        now += time;
+        goal.add(0, static_cast<uint64_t>(time), 1);
+      }
+      dropped += Duration(static_cast<int64_t>(now - start));
+      if (goal.has_found_warm_up()) continue;
+      const double mean = (now - start) / count;
+      held += std::abs(mean - truth) <= goal.reached().value_or(1) * mean ? 1 : 0;
+      break;
+    }
+  }
+  return held;
+}
+
+TEST(BatchMeans, ItsIntervalHoldsOnRareStalls) {
+  for (const auto& [usual, stall, share] :
+       {std::array{1e6, 20e6, 0.1}, {1e6, 50e6, 0.01}, {1e6, 20e6, 0.003}, {20e3, 4e6, 0.001}}) {
+    const auto time_of = [&, usual = usual, stall = stall, share = share](std::mt19937& random,
+                                                                          double /*now*/) {
+      return usual + (std::bernoulli_distribution(share)(random) ? stall : 0);
+    };
+    EXPECT_GE(runs_that_hold(usual + share * stall, time_of), 88) << share;
+  }
+}
+
+TEST(BatchMeans, ItsIntervalHoldsOnALinkThatChanges) {
+  for (const auto& [usual, phase] :
+       {std::array{1e6, 50e6}, {1e6, 500e6}, {50e3, 20e6}, {50e3, 200e6}}) {
+    const auto time_of = [usual = usual, phase = phase](std::mt19937& /*random*/, double now) {
+      return std::fmod(now, 2 * phase) < phase ? usual : 2 * usual;
+    };
+    EXPECT_GE(runs_that_hold(usual * 4 / 3, time_of), 90) << usual << " " << phase;
+  }
 }
 
 TEST(BatchMeans, FewObservationsGiveNoInterval) {
@@ -83,9 +130,9 @@ TEST(BatchMeans, FewObservationsGiveNoInterval) {
 
 TEST(BatchMeans, EveryWorkerMustBeSure) {
   datapath::PrecisionGoal goal(0.01, 2, 1h);
-  for (int count = 0; count < 1000; ++count) goal.add(0, 2'000'000, 1);
+  for (int count = 0; count < 10'000; ++count) goal.add(0, 2'000'000, 1);
   EXPECT_FALSE(goal.is_over());
-  for (int count = 0; count < 64; ++count) goal.add(1, 2'000'000, 1);
+  for (int count = 0; count < 10'000; ++count) goal.add(1, 2'000'000, 1);
   EXPECT_TRUE(goal.is_over());
 }
 

@@ -1,10 +1,12 @@
 """A client of the control protocol that says exactly what a test tells it to."""
 
+import hmac
 import json
 import socket
 import struct
 
 VERSION = 2
+TOKEN = "the-tests-own-token"
 PORT, TEST_QP = 2, 5  # doctor's questions
 
 
@@ -13,6 +15,11 @@ def frame(message=None, version=VERSION):
     if message is not None and not isinstance(message, bytes):
         message = json.dumps(message).encode()
     return b"RDS" + struct.pack(">BI", version, len(message or b"")) + (message or b"")
+
+
+def proof(side, clients_challenge, servers_challenge):
+    text = f"rdmascope {side} {clients_challenge} {servers_challenge}"
+    return hmac.new(TOKEN.encode(), text.encode(), "sha256").hexdigest()
 
 
 class Wire:
@@ -32,7 +39,10 @@ class Wire:
         return None
 
     def greet(self):
-        self.send("hello", timeout_ns=60 * 10**9)
+        self.send("hello", timeout_ns=60 * 10**9, challenge="mine")
+        challenge = self.receive()["challenge"]
+        self.send("proof", proof=proof("client", "mine", challenge))
+        assert self.receive() == {"type": "proof", "proof": proof("server", "mine", challenge)}
         assert self.receive() == {"type": "welcome"}
         return self
 

@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <set>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "benchmarks/list.h"
 #include "catalog/schemas.h"
+#include "host/files.h"
 #include "options/settings.h"
 
 namespace rdmascope::app::plan {
@@ -206,6 +208,8 @@ void add_table(const std::string& name, const toml::node& node, Sections& sectio
 
 constexpr int kPlanFormat = 1;
 constexpr size_t kMostJobs = 1000;
+constexpr uint64_t kMostPointsInAll = 100'000;
+constexpr uint64_t kMostHostsInAll = 1'000'000;
 
 // What a [[run]] takes beside its benchmark's options, RunOptions and `expect`.
 struct RunKeys {
@@ -342,8 +346,24 @@ void read_mesh(const Section& section, const std::vector<options::Settings>& com
   run.hosts = host::read_hosts(run.host_list, run.options.port);
 }
 
-Run read_run(const Section& section, const Section& defaults, const options::Settings& overrides,
-             const Interrupt& interrupt) {
+// A plan may come from anyone, and so says nothing of what lies outside the working folder.
+void require_local_file(const Value& value) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path inside = fs::relative(fs::absolute(value.text, error), error);
+  const bool is_stream =
+      !host::is_replaced_whole(value.text) && !fs::is_block_file(value.text, error);
+  if (is_stream || (!inside.empty() && *inside.begin() != "..")) return;
+  throw LineError(
+      value.line,
+      usage_error(
+          fmt::format("{:.200} is outside the working folder", value.text),
+          "a plan writes only under that folder; give a path in it, or run the plan from another"));
+}
+
+/// The settings of each job of a run. It adds their points to `points`, a long one as several.
+std::vector<options::Settings> settings_of(const Section& section, const Section& defaults,
+                                           const options::Settings& overrides, uint64_t& points) {
   const Benchmark& benchmark = benchmark_of(section);
   const options::Description description =
       keys_of_any_run() + benchmark.describe() +
@@ -352,26 +372,44 @@ Run read_run(const Section& section, const Section& defaults, const options::Set
   keys.emplace_back("expect");
   for (const Entry& entry : section.entries) require_key(entry, keys, std::string(benchmark.name));
 
-  Run run;
-  std::vector<options::Settings> combinations;
-  for (options::Settings settings : combine(entries_in_force(section, defaults), description)) {
-    for (const auto& [name, text] : overrides) settings[name] = text;
-    if (std::ranges::count(combinations, settings) == 0) combinations.push_back(settings);
+  const std::vector<Entry> entries = entries_in_force(section, defaults);
+  for (const Entry& entry : entries) {
+    if (entry.key == "trace" || entry.key == "profile")
+      std::ranges::for_each(entry.values, require_local_file);
   }
+  std::vector<options::Settings> combinations;
+  for (options::Settings settings : combine(entries, description)) {
+    for (const auto& [name, text] : overrides) settings[name] = text;
+    uint64_t bytes = 0;
+    for (const auto& [name, text] : settings) bytes += text.size();
+    points += options::count_points(description, settings) * (1 + bytes / kKiB);
+    if (points > kMostPointsInAll) {
+      throw usage_error(
+          "this run brings the plan past the limit of " + format_count(kMostPointsInAll, "point"),
+          "sweep fewer values, or split the plan");
+    }
+    result::add_once(combinations, std::move(settings));
+  }
+  return combinations;
+}
+
+Run read_run(const Section& section, const std::vector<options::Settings>& combinations) {
+  const Benchmark& benchmark = benchmark_of(section);
+  Run run;
   for (const auto& settings : combinations) run.jobs.push_back(make_job(benchmark, settings));
   const auto own = options::from_settings<RunKeys>(combinations.front());
   run.name = own.name.empty() ? std::string(benchmark.name) : own.name;
   run.is_optional = own.optional;
   run.options = options::from_settings<RunOptions>(combinations.front());
   run.peers = peers_of(own.peer, benchmark, run.options.port);
-  const wire::Token token = wire::read_token(run.options.token_file, interrupt);
+
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
       on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark); });
     }
   }
   if (is_mesh(section)) read_mesh(section, combinations, run);
-  for (MeshJob& job : run.mesh_jobs) job.root.token = token;
+
   return run;
 }
 
@@ -413,9 +451,25 @@ Plan read_plan(const Sections& sections, const options::Settings& overrides,
   check_defaults(sections);
   Plan plan;
   if (const Entry* name = sections.top.find("name")) plan.name = name->only();
+  // All is counted before any is made, so that too much is refused at once.
+  const Stop stop(interrupt);
+  uint64_t points = 0;
+  std::vector<std::vector<options::Settings>> settings;
+  settings.reserve(sections.runs.size());
   for (const Section& section : sections.runs) {
-    plan.runs.push_back(on_line(
-        section.line, [&] { return read_run(section, sections.defaults, overrides, interrupt); }));
+    stop.check();
+    settings.push_back(on_line(
+        section.line, [&] { return settings_of(section, sections.defaults, overrides, points); }));
+  }
+  uint64_t hosts = 0;
+  for (const Section& section : sections.runs) {
+    stop.check();
+    plan.runs.push_back(
+        on_line(section.line, [&] { return read_run(section, settings[plan.runs.size()]); }));
+    if ((hosts += plan.runs.back().hosts.size()) <= kMostHostsInAll) continue;
+    throw LineError(section.line, usage_error("this run brings the plan past the limit of " +
+                                                  format_count(kMostHostsInAll, "host"),
+                                              "split the plan"));
   }
   return plan;
 }

@@ -48,7 +48,7 @@ class ClientRound {
       if (!shards_[shard].dialer) continue;
       cm::Dialer& dialer = *shards_[shard].dialer;
       total.merge(dialer.recorder());
-      warn_of_shared_cpu(shards_[shard].cpu_wait);
+      session_.note_starvation(shards_[shard].cpu_wait, into_);
       into_.add(kCompleted, dialer.completed());
       into_.add(kFailed, dialer.failed());
       into_.add(kResolveRetries, dialer.resolve_retries());
@@ -108,18 +108,10 @@ class ClientRound {
   struct DialerShard {
     cm::IdleQps qps;
     std::unique_ptr<cm::Dialer> dialer;
-    host::CpuWait cpu_wait;
+    host::ThreadUsage cpu_wait;
     /// How many of its traced steps the profiler has.
     size_t profiled = 0;
   };
-
-  // Once, however many threads and batches there are.
-  void warn_of_shared_cpu(const host::CpuWait& cpu_wait) {
-    constexpr std::string_view kThread = "a connecting thread of the client";
-    const auto is_that = [&](const std::string& known) { return known.starts_with(kThread); };
-    const auto warning = cpu_wait.warning(kThread);
-    if (warning && std::ranges::none_of(into_.warnings, is_that)) into_.warn(*warning);
-  }
 
   void set_up(size_t shard, uint16_t port) {
     const size_t slots = host::share_of(round_.slots, shard, shards_.size());
@@ -146,8 +138,8 @@ class ClientRound {
     Progress& progress = session_.progress();
     together.arrive_and_wait();
     if (shard == 0 && round_.awaits_start) session_.await_start();
-    const Finally keep([&, before = host::CpuWait::now()] {
-      shards_[shard].cpu_wait = host::CpuWait::now() - before;
+    const Finally keep([&, before = host::ThreadUsage::now()] {
+      shards_[shard].cpu_wait = host::ThreadUsage::now() - before;
     });
     // Late enough for every thread to be running by then.
     if (shard == 0 && round_.load)
@@ -290,6 +282,7 @@ class Client {
     if (options_.is_sustained()) {
       run_sustained(options_.rate.value_or(0), options_.common.timeout, result_);
       require_a_connection();
+      check_rate();
     } else {
       batches();
     }
@@ -355,16 +348,34 @@ class Client {
                         .step = "full_connect"});
   }
 
+  void check_rate() {
+    if (!options_.rate || result_.status != result::Status::ok) return;
+    // Random arrivals may be few by chance, and then nothing piles up.
+    if (options_.arrivals != cm::Arrivals::even && result_.count(kBacklogGrowthNs) == 0) return;
+    const uint64_t made = result_.count(kCompleted);
+    // The last one's own time is no part of the pace.
+    const uint64_t elapsed_ns = result_.elapsed_ns - latencies_of(result_).min;
+    if (const auto fault =
+            diagnosis::rate_shortfall(*options_.rate, made, 1, elapsed_ns, "connections"))
+      session_.add_error(*fault);
+  }
+
   void check_limit() {
     const stats::Distribution samples = latencies_of(result_);
     if (options_.limit.empty() || samples.count == 0) return;
-    if (const Limit limit = Limit::parse(options_.limit); !limit.holds_for(samples)) {
+    const Limit limit = Limit::parse(options_.limit);
+    if (!limit.holds_for(samples)) {
       session_.add_error(
           {.message = "--limit " + options_.limit + " was not met",
            .cause = fmt::format("the {} of full_connect was {}", limit.statistic,
                                 format_time(limit.value_of(samples))),
            .remedy = "see which step dominates; --rate max finds the highest rate that meets it",
-           .step = "full_connect"});
+           .step = "full_connect",
+           .is_shortfall = true});
+    } else if (samples.count < fewest_samples(limit.which, 1)) {
+      result_.details.doubts.push_back(
+          fmt::format("--limit {} cannot be judged on {}; give more --connections", options_.limit,
+                      format_count(samples.count, "sample")));
     }
   }
 

@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 
 #include "benchmarks/connect/rate_search.h"
-#include "host/files.h"
 #include "host/limits.h"
 
 namespace rdmascope::benchmarks::connect {
@@ -113,7 +112,6 @@ void Options::validate() const {
             "add --qp mimic");
   validate_pace(*this);
   refuse_if(trace == "-", "trace", "cannot go to standard output", "name a file");
-  if (!trace.empty()) host::check_writable(trace, "trace");
 }
 
 Options Options::in_force() const {
@@ -176,6 +174,8 @@ Agreement agree(Session& session, const Options& options) {
   Agreement agreed{local, remote_address(other.address, local), std::min(room, other.room),
                    options.link()};
   if (options.is_rdma()) session.note_peer(agreed.remote);
+  if (!options.is_rdma() && (local.is_loopback() || !host::interface_of(agreed.remote).empty()))
+    session.result().settle(PathInForce{.loopback = true});
   if (options.has_real_qps()) agreed.link.path.mtu = options.path.agree_mtu(mtu, other.mtu);
   return agreed;
 }

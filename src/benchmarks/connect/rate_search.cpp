@@ -110,7 +110,8 @@ void search_rate(const Limit& limit, Duration trial_length, result::Result& resu
        .cause = fmt::format("at {} a second {}", broke.value_or(0), why_it_broke(last, limit)),
        .remedy = "raise the limit above one connection's own cost, which --window 1 shows",
        .step = "full_connect",
-       .side = "client"}));
+       .side = "client",
+       .is_shortfall = true}));
 }
 
 }  // namespace rdmascope::benchmarks::connect

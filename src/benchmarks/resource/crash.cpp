@@ -139,10 +139,8 @@ void report_leak(const verbs::ObjectCounts& left, result::Result& result) {
 
 // A child's own creating time comes back as its `elapsed_ns`.
 void absorb(result::Result report, const Options& options, result::Result& result) {
-  // The later children would say the same, with other numbers.
-  if (result.steps.empty()) {
-    for (std::string& warning : report.warnings) result.warn(std::move(warning));
-  }
+  result::add_unlike_warnings(result, report.warnings);
+  if (report.has(result::kDisturbed)) result.set(result::kDisturbed, 1);
   for (result::Step& step : report.steps) result.add_step(std::move(step));
   result.elapsed_ns += report.elapsed_ns;
   if (report.has(kCeiling)) {

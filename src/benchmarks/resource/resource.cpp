@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/suspicions.h"
 #include "host/limits.h"
 
 namespace rdmascope::benchmarks::resource {
@@ -240,12 +241,8 @@ void Measurement::publish(result::Result& result) const {
   const uint64_t busy_threads = std::min<uint64_t>(workers_.size(), options_.count);
   warn_if_apart("create", group_.creating, busy_threads, result);
   warn_if_apart("destroy", group_.destroying, busy_threads, result);
-  for (const Worker& worker : workers_) {
-    if (const auto warning = worker.cpu_wait.warning("a measuring thread")) {
-      result.warn(*warning);
-      break;
-    }
-  }
+  for (const Worker& worker : workers_)
+    diagnosis::note_starvation(worker.cpu_wait, "a measuring thread", false, result);
   result.details.population =
       describe_population(creates, destroys, group_.limit ? group_.held_at_limit : options_.count);
   result.details.threads = std::move(threads);

@@ -103,7 +103,7 @@ void Worker::run(std::shared_ptr<const OpenedDevice> opened) {
     pool_ = kind_.make_pool({options_, opened_, thread_, group_.stop, side_steps, profiler_});
     warm_up();
     profiler_ = group_.profiler;
-    cpu_wait_before_ = host::CpuWait::now();
+    cpu_wait_before_ = host::ThreadUsage::now();
     const Finally keep_cpu_wait([this] { note_cpu_wait(); });
     started_ = Clock::now();
     next_interval_ = started_ + nanoseconds(options_.interval.value_or(0s));

@@ -171,7 +171,7 @@ class alignas(128) Worker {
   PopulationRecorder destroys;
   SideSteps side_steps;
   std::vector<result::ThreadTimes> intervals;
-  host::CpuWait cpu_wait;
+  host::ThreadUsage cpu_wait;
   uint64_t rounds_begun() const { return round_; }
 
  private:
@@ -182,7 +182,7 @@ class alignas(128) Worker {
   /// The first timing is of this thread's object number `own`, and the others go up or down.
   void record(std::span<const Timing> timings, uint64_t own, int direction,
               PopulationRecorder& step, RunningStats& interval);
-  void note_cpu_wait() { cpu_wait = host::CpuWait::now() - cpu_wait_before_; }
+  void note_cpu_wait() { cpu_wait = host::ThreadUsage::now() - cpu_wait_before_; }
   void hold();
   void destroy_all();
   void report_progress(uint64_t now);
@@ -209,7 +209,7 @@ class alignas(128) Worker {
   uint64_t first_start_ = 0;  // of the half round; 0 until it has a sample
   uint64_t last_end_ = 0;
 
-  host::CpuWait cpu_wait_before_;
+  host::ThreadUsage cpu_wait_before_;
   uint64_t started_ = 0;
   uint64_t next_progress_ = 0;
   uint64_t next_memory_check_ = 0;

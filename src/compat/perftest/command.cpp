@@ -65,9 +65,9 @@ int run(const Program& program, const Invocation& invocation) {
   if (!invocation.operands.empty()) flags.server = invocation.operands.front();
   if (!invocation.operands.empty() && flags.server.empty())
     throw usage_error("HOST is empty", "give the server's name, or no HOST to be the server");
+  if (flags.writes_json)
+    flags.other_files = {{"out_json_file", flags.json_path, report::FileKind::perftest}};
   const Test test(program, flags);
-  if (test.writes_json)
-    report::check_files({{"--out_json_file", test.json_path}, {"--json", test.json}});
   return run_and_publish(
       invocation, test, test.is_latency() ? "latency" : "bandwidth",
       [&](result::Document& document) {

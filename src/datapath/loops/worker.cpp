@@ -30,7 +30,8 @@ void PrecisionGoal::judge(Estimate& estimate) {
     return;
   }
   if (estimate.reached) ++unsure_;
-  estimate.reached = means.precision() <= wanted_ ? means.precision() : std::nullopt;
+  const bool is_sure = Duration(means.elapsed_ns()) >= shortest_ && means.precision() <= wanted_;
+  estimate.reached = is_sure ? means.precision() : std::nullopt;
   if (estimate.reached && --unsure_ == 0) is_over_ = true;
 }
 

@@ -19,9 +19,17 @@ namespace rdmascope::datapath {
 /// that the run began with a warm-up.
 class PrecisionGoal {
  public:
-  /// `wanted` is a fraction. A warm-up is looked for only in the first `warm_up_limit`.
-  PrecisionGoal(double wanted, size_t workers, Duration warm_up_limit)
-      : wanted_(wanted), warm_up_limit_(warm_up_limit), estimates_(workers), unsure_(workers) {}
+  /// Long enough for what a busy host or a shared link does a few times a second.
+  static constexpr Duration kShortestRun = 250ms;
+
+  /// `wanted` is a fraction. A warm-up is looked for only in the first `warm_up_limit`. What has
+  /// been `dropped` as one may come again, so the rest must last twice as long.
+  PrecisionGoal(double wanted, size_t workers, Duration warm_up_limit, Duration dropped = 0ns)
+      : wanted_(wanted),
+        shortest_(std::max<Duration>(kShortestRun, 2 * dropped)),
+        warm_up_limit_(warm_up_limit),
+        estimates_(workers),
+        unsure_(workers) {}
 
   /// Only that worker calls it. True once the pass should end.
   bool add(size_t worker, uint64_t time_ns, uint64_t messages) {
@@ -41,8 +49,7 @@ class PrecisionGoal {
 
  private:
   struct alignas(64) Estimate {
-    // No run is judged on less than 10 ms, which holds a few ticks of the kernel's timer.
-    stats::BatchMeans means{10'000'000 / 16};
+    stats::BatchMeans means{nanoseconds(kShortestRun) / 256};
     /// As last judged, if that met the goal.
     std::optional<double> reached;
   };
@@ -50,6 +57,7 @@ class PrecisionGoal {
   void judge(Estimate& estimate);
 
   double wanted_;
+  Duration shortest_;
   Duration warm_up_limit_;
   std::vector<Estimate> estimates_;
   std::atomic<size_t> unsure_;

@@ -144,7 +144,8 @@ std::string draw_tails(const Subject& subject) {
   for (const RunPoint& point : subject.points) {
     for (const Step* step : schema_of(point.example()).main_steps(point.example())) {
       const stats::Distribution samples = point.merged(step->name, step->side);
-      LineChart& chart = charts[step_name(step->name, step->side)];
+      LineChart& chart = charts[step_name(step->name, step->side) +
+                                (step->is_queued ? ", with its queueing" : "")];
       chart.curves.push_back(
           {subject.names.parameters(point.example()), point.run, tail_of(samples)});
       if (chart.x.ticks.empty()) chart.x.ticks = {1, 2, 10};

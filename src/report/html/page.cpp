@@ -92,8 +92,7 @@ Subject gather(const std::string& benchmark, std::span<const NamedRun> runs) {
 // A chart must not let a phased connection's time pass for its cost.
 std::string_view caveat_for(const Subject& subject) {
   const auto is_queued = [](const RunPoint& point) {
-    return schema_of(point.example()).declared == &benchmarks::connect::kDeclared &&
-           is_phased(point.example());
+    return std::ranges::any_of(point.example().steps, &Step::is_queued);
   };
   if (std::ranges::none_of(subject.points, is_queued)) return "";
   return "<p>Without --window or --rate, full_connect includes the wait behind the other "
