@@ -68,9 +68,11 @@ struct FlowReport {
   std::optional<Fault> fault;
   /// Of the figures that the root asked for, in order, each with whether it lacks samples.
   std::vector<std::pair<std::optional<double>, bool>> asked;
+  /// Its fault is only that it was too slow, so its figures stand.
+  bool fell_short = false;
   bool is_disturbed = false;
   bool is_loopback = false;
-  SPARSE_FIELDS(figure, judged_figure, fault, asked, is_disturbed, is_loopback)
+  SPARSE_FIELDS(figure, judged_figure, fault, asked, fell_short, is_disturbed, is_loopback)
   void after_decoding() {
     for (std::optional<double>* value : {&figure, &judged_figure}) {
       if (value->value_or(0) <= 0) value->reset();

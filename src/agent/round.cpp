@@ -117,6 +117,7 @@ FlowReport report_of_flow(const result::Result& result, const result::Declaratio
                     .is_disturbed = result.has(result::kDisturbed),
                     .is_loopback = result.parameters.contains("loopback")};
   if (result.status != result::Status::ok) report.fault = result.errors.at(0);
+  report.fell_short = report.fault && std::ranges::all_of(result.errors, &Fault::is_shortfall);
   for (const result::Figure& figure : asked_for)
     report.asked.emplace_back(figure.in(result), figure.lacks_samples(result));
   // However slow one direction is, the sum of both never falls below half.

@@ -130,7 +130,7 @@ std::optional<Fault> rate_shortfall(uint64_t rate, uint64_t done, uint64_t slack
   return Fault{.message = fmt::format("the run could not keep --rate {}: it reached {} {} a second",
                                       format_count(rate),
                                       format_number(per_second(done, elapsed_ns)), things),
-               .cause = "the path, the device or a thread can do no more",
+               .cause = "the path, the device or a thread is too slow for that, or has stalled",
                .remedy = "lower the rate, or add --threads",
                .is_shortfall = true};
 }

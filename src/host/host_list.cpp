@@ -117,12 +117,14 @@ std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_po
   std::vector<ListedHost> hosts;
   const std::vector<std::string_view> words = words_in(line.substr(0, line.find('#')));
   std::string_view last_host;
+  bool follows_slots = false;
   for (const std::string_view whole : words) {
     std::string_view word = host_in(whole);
     const bool may_be_slots = !last_host.empty() && !is_slots(last_host) &&
                               (line[static_cast<size_t>(whole.data() - line.data()) - 1] != ',' ||
-                               last_host.find('/') != word.npos);
-    if (word.empty() || (may_be_slots && is_slots(word))) continue;
+                               follows_slots || last_host.find('/') != word.npos);
+    follows_slots = word.empty() || (may_be_slots && is_slots(word));
+    if (follows_slots) continue;
     last_host = whole;
     if (printable(word) != word) throw bad_hosts(word, "holds a control character");
     const size_t after_user = word.find('@') + 1;

@@ -47,6 +47,13 @@ void on_interruption(int signal) {
   errno = saved_errno;
 }
 
+sigset_t continuation() {
+  sigset_t only{};
+  sigemptyset(&only);
+  sigaddset(&only, SIGCONT);
+  return only;
+}
+
 void handle_interruptions(void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
@@ -157,7 +164,17 @@ const Interrupt& catch_interruptions() {
   // Never destroyed, since a signal may come while the process exits.
   raised_by_signals = new Interrupt;
   handle_interruptions(on_interruption);
+  // Blocked, it still continues the process, interrupts no call, and waits to be counted.
+  const sigset_t blocked = continuation();
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
   return *raised_by_signals;
+}
+
+uint64_t count_stops() {
+  static std::atomic<uint64_t> stops = 0;
+  const sigset_t wanted = continuation();
+  const timespec at_once{};
+  return stops += sigtimedwait(&wanted, nullptr, &at_once) == SIGCONT ? 1 : 0;
 }
 
 const Interrupt& ignore_interruptions() {

@@ -10,6 +10,7 @@
 #include "base/deadline.h"
 #include "base/text.h"
 #include "host/limits.h"
+#include "host/process.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::host {
@@ -83,7 +84,8 @@ std::optional<std::string> rival_on(int cpu, Duration wait) {
 }  // namespace
 
 ThreadUsage ThreadUsage::now() {
-  ThreadUsage reading{.throttlings = count_throttlings(), .cpu = sched_getcpu()};
+  ThreadUsage reading{
+      .throttlings = count_throttlings(), .stops = count_stops(), .cpu = sched_getcpu()};
   std::ifstream("/proc/thread-self/schedstat") >> reading.cpu_ns >> reading.queued_ns;
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
@@ -94,9 +96,13 @@ ThreadUsage ThreadUsage::now() {
 }
 
 ThreadUsage ThreadUsage::operator-(const ThreadUsage& earlier) const {
-  return {wall_ns - earlier.wall_ns,         cpu_ns - earlier.cpu_ns,
-          queued_ns - earlier.queued_ns,     sleeps - earlier.sleeps,
-          throttlings - earlier.throttlings, cpu};
+  return {wall_ns - earlier.wall_ns,
+          cpu_ns - earlier.cpu_ns,
+          queued_ns - earlier.queued_ns,
+          sleeps - earlier.sleeps,
+          throttlings - earlier.throttlings,
+          stops - earlier.stops,
+          cpu};
 }
 
 ThreadUsage& ThreadUsage::operator+=(const ThreadUsage& more) {
@@ -105,14 +111,17 @@ ThreadUsage& ThreadUsage::operator+=(const ThreadUsage& more) {
                   queued_ns + more.queued_ns,
                   sleeps + more.sleeps,
                   throttlings + more.throttlings,
+                  stops + more.stops,
                   more.cpu,
                   polls};
 }
 
 std::optional<std::string> starvation_of(const ThreadUsage& usage, bool has_own_rivals) {
-  const bool never_slept = usage.polls || usage.sleeps == 0;
-  const uint64_t lost_ns =
-      never_slept ? usage.wall_ns - std::min(usage.wall_ns, usage.cpu_ns) : usage.queued_ns;
+  // A sleep may be the device's doing, which is what is measured.
+  const bool was_stopped = usage.polls && usage.stops > 0;
+  const uint64_t lost_ns = was_stopped || usage.sleeps == 0
+                               ? usage.wall_ns - std::min(usage.wall_ns, usage.cpu_ns)
+                               : usage.queued_ns;
   const uint64_t least_ns = std::max(usage.wall_ns / 10, nanoseconds(has_own_rivals ? 10ms : 2ms));
   if (lost_ns < least_ns) return {};
   const auto finding = [&](std::string_view cause) {
@@ -120,15 +129,15 @@ std::optional<std::string> starvation_of(const ThreadUsage& usage, bool has_own_
         "was kept from a CPU for {:.0f}% of the time, and the figures include that; {}",
         100 * static_cast<double>(lost_ns) / static_cast<double>(usage.wall_ns), cause);
   };
+  if (was_stopped) return finding("it was stopped");
   if (usage.throttlings > 0)
     return finding(
         "its control group's CPU quota ran out, so raise cpu.max, or the container's CPU limit");
   if (const auto rival = rival_on(usage.cpu, Duration(lost_ns)))
     return finding(*rival + " shares that CPU, so give it an idle one with --cpus");
-  if (usage.polls && usage.sleeps > 0 && lost_ns >= usage.queued_ns + least_ns)
-    return finding("it was stopped");
+
   // Waking a thread takes a while on an idle CPU too.
-  if (!never_slept || has_own_rivals) return {};
+  if ((!usage.polls && usage.sleeps > 0) || has_own_rivals) return {};
   return finding(
       "other work took that CPU, or this virtual machine's host did; give it an idle one with "
       "--cpus");

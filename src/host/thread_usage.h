@@ -15,6 +15,8 @@ struct ThreadUsage {
   /// How often it slept or was stopped, and how often a CPU quota held its control group back.
   uint64_t sleeps = 0;
   uint64_t throttlings = 0;
+  /// How often the process was continued after a stop.
+  uint64_t stops = 0;
   /// The one that it ran on last.
   int cpu = -1;
   /// It never chooses to sleep. Only its owner can tell.

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "benchmarks/bandwidth.h"
+
 namespace rdmascope::judge {
 namespace {
 
@@ -145,6 +147,11 @@ Expectation::Expectation(std::string_view text, const Benchmark& benchmark) {
   bound_ = *bound;
   figure_ = parse_figure(bound_.subject, benchmark);
   amount_ = parse_amount(bound_.amount, figure_);
+}
+
+bool Expectation::needs_link() const {
+  return figure_ == Figure::of(benchmarks::bandwidth::kLinkFraction) ||
+         figure_ == Figure::of(benchmarks::bandwidth::kPayloadCeiling);
 }
 
 bool Expectation::is_worse(double one, double other) const {

@@ -16,6 +16,8 @@ class Expectation {
   /// For a bare number that was probably meant in another unit: how it reads, and what to write.
   const std::string& doubt() const { return amount_.doubt; }
 
+  /// Whether a loopback lacks its figure.
+  bool needs_link() const;
   result::BoundTally start_tally() const { return {text(), figure_.key()}; }
   /// The one way to hold a value against it: that of a mesh's flow, or of a point or a port. One
   /// without a value never meets it.

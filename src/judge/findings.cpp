@@ -400,7 +400,10 @@ void name_among_ports(const Judgement& judgement, const result::Figure& figure,
                     "memory or CPUs with another port",
                     port.device, against_the_best(port, figure, ports)));
   }
-  note_undecided(judgement, total);
+  // In so short a time the scheduler decides who is slow, and so nothing looks wrong.
+  if (std::ranges::any_of(
+          ports, [](const auto& port) { return port.result.elapsed_ns >= nanoseconds(100ms); }))
+    note_undecided(judgement, total);
   warn_of_odd_line_rates(total);
 }
 

@@ -186,28 +186,29 @@ std::vector<Flow> Screen::round_of_the_rings() const {
   return flows;
 }
 
-// A few flows that are far better than the standard may be the only good ones. The other way round
-// they can show enough sound endpoints to set it.
-std::vector<Flow> Screen::round_of_the_fastest(std::span<const Observation> runs) const {
-  std::vector<JudgedFlow> fastest = judge_runs(runs, layout_, slow_factor_);
-  std::erase_if(fastest,
-                [&](const JudgedFlow& run) { return run.bad || run.slowdown * slow_factor_ > 1; });
+// A few flows that are far better than the standard may be the only good ones. Their ends can show
+// enough sound endpoints to set it: the other way round, and then with others.
+std::vector<Flow> Screen::round_of_the_fastest(std::vector<JudgedFlow> judged) const {
   std::set<Flow> tried;
-  for (const Observation& run : runs) tried.insert(run.flow);
+  for (JudgedFlow& run : judged) {
+    run.bad |= run.slowdown * slow_factor_ > 1;
+    tried.insert(run.flow);
+  }
+  if (std::ranges::all_of(judged, &JudgedFlow::bad)) return {};
   std::set<uint32_t> busy;
   std::vector<Flow> flows;
-  for (const JudgedFlow& run : fastest) {
+  for (const JudgedFlow& run : judged) {
     const Flow back{run.flow.to, run.flow.from};
-    if (tried.contains(back) || busy.contains(back.from) || busy.contains(back.to)) continue;
+    if (run.bad || tried.contains(back) || busy.contains(back.from) || busy.contains(back.to))
+      continue;
     busy.insert({back.from, back.to});
     flows.push_back(back);
   }
-  return flows;
+  return flows.empty() ? round_of_suspects(judged) : flows;
 }
 
-std::vector<Flow> Screen::round_of_suspects(std::span<const Observation> runs) const {
-  const RoleRecords records =
-      records_of(judge_runs(runs, layout_, slow_factor_), layout_.endpoints());
+std::vector<Flow> Screen::round_of_suspects(std::span<const JudgedFlow> judged) const {
+  const RoleRecords records = records_of(judged, layout_.endpoints());
   std::vector<Flow> flows;
   std::vector<SuspectPairing> pairings;
   pairings.reserve(rings_.size());
@@ -225,8 +226,11 @@ std::vector<Flow> Screen::next_round(std::span<const Observation> runs) {
       (round_ >= kScreenRounds && judge_screen(runs, layout_, slow_factor_).undecided == 0))
     return {};
   std::vector<Flow> flows = round_of_the_rings();
-  if (flows.empty()) flows = round_of_suspects(runs);
-  if (flows.empty()) flows = round_of_the_fastest(runs);
+  if (flows.empty()) {
+    const std::vector<JudgedFlow> judged = judge_runs(runs, layout_, slow_factor_);
+    flows = round_of_suspects(judged);
+    if (flows.empty()) flows = round_of_the_fastest(judged);
+  }
   ++round_;
   return flows;
 }

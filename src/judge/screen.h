@@ -23,8 +23,8 @@ class Screen {
 
  private:
   std::vector<Flow> round_of_the_rings() const;
-  std::vector<Flow> round_of_the_fastest(std::span<const Observation> runs) const;
-  std::vector<Flow> round_of_suspects(std::span<const Observation> runs) const;
+  std::vector<Flow> round_of_the_fastest(std::vector<JudgedFlow> judged) const;
+  std::vector<Flow> round_of_suspects(std::span<const JudgedFlow> judged) const;
 
   std::vector<std::vector<uint32_t>> rings_;
   Layout layout_;

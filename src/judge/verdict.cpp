@@ -10,6 +10,7 @@ using result::PlanCheck;
 
 constexpr int kExitUsage = 2;
 constexpr const char* kWhetherItRan = "runs";
+constexpr const char* kNoLink = "over loopback no data crosses a link; run between two hosts";
 
 /// Where no host has a device, they are all named, but none is at fault.
 bool has_culprits(const Result& result) {
@@ -57,7 +58,7 @@ void add_caveats(const Expectation& expectation, Results results, PlanCheck& che
     if (result.has(result::kDisturbed) && check.outcome == CheckOutcome::pass)
       check.warning = "the figure was disturbed";
   }
-  if (expectation.doubt().empty() || !check.worst) return;
+  if (expectation.doubt().empty()) return;
   check.outcome = CheckOutcome::undecided;
   check.reason = expectation.doubt();
 }
@@ -95,7 +96,7 @@ PlanCheck whether_flows_meet(const std::string& run, const BoundTally& tally, co
   }
   if (tally.flows == 0 && check.outcome == CheckOutcome::pass) {
     check.outcome = CheckOutcome::fail;
-    check.reason = "over loopback, these options give no " + tally.figure;
+    check.reason = kNoLink;
   } else if (tally.without_figure > 0) {
     check.reason = fmt::format("{} of {} gave no {}: these options give none",
                                format_count(tally.without_figure), flows, tally.figure);
@@ -123,16 +124,16 @@ PlanCheck whether_results_meet(const std::string& run, const Expectation& expect
       return {.run = run,
               .check = expectation.text(),
               .at = names.parameters(result),
-              .reason = (result.parameters.contains("loopback") ? "over loopback, " : "") +
-                        ("these options give no " + figure.key())};
+              .reason = result.parameters.contains("loopback") && expectation.needs_link()
+                            ? kNoLink
+                            : "these options give no " + figure.key()};
     }
     expectation.count({index, index, value}, figure.lacks_samples(result),
                       result.has(result::kDisturbed), tally);
   }
   PlanCheck check = check_of(run, tally, is_complete);
   if (!tally.worst && is_complete) check.outcome = CheckOutcome::skipped;
-  if (!tally.worst) return check;
-  check.at = names.parameters(results[std::get<0>(*tally.worst)]);
+  if (tally.worst) check.at = names.parameters(results[std::get<0>(*tally.worst)]);
   add_caveats(expectation, results, check);
   return check;
 }
@@ -299,7 +300,8 @@ void Checklist::add(const RunTerms& terms, Results results) {
   for (const Result& result : results) {
     for (size_t index = 0; const BoundTally& tally : result.details.expectations) {
       checks_.push_back(whether_flows_meet(terms.name, tally, result, names.parameters(result)));
-      add_caveats(terms.expectations[index++], {&result, 1}, checks_.back());
+      if (index < terms.expectations.size())
+        add_caveats(terms.expectations[index++], {&result, 1}, checks_.back());
     }
   }
 }

@@ -257,7 +257,8 @@ std::optional<Fault> faster_port_is_down(const PortSearch& search, size_t chosen
     return found == ports.end() ? "" : found->port;
   };
   const auto has_faster = [&](const PortOffers& offers) {
-    return speed_of(offers.front(), offers.front()) > search.speed(chosen);
+    return std::ranges::any_of(
+        offers, [&](const PortOffer& one) { return speed_of(one, one) > search.speed(chosen); });
   };
   const std::string here = first_due(search.own_down());
   const std::string there = first_due(search.peer_down());
@@ -332,16 +333,20 @@ bool has_address(const PortOffers& offers, const std::string& port) {
 std::string trouble_of_twin(const PortSearch& search, const PortOffer& own,
                             const std::vector<PortPair>& pairs) {
   const bool is_due = has_address(search.own(), own.port);
+  // One of another name will do, unless a port of that name is left here too.
+  const auto is_twin = [&](const std::string& port, bool is_due_there) {
+    if (port == own.port) return is_due || is_due_there;
+    return is_due && is_due_there &&
+           (!has_address(search.own(), port) ||
+            std::ranges::count(pairs, port, &PortPair::device) > 0);
+  };
   for (const DownPort& down : search.peer_down()) {
-    if (down.port == own.port ? is_due || down.should_work : is_due && down.should_work)
-      return "the server's " + down.port + " is down";
+    if (is_twin(down.port, down.should_work)) return "the server's " + down.port + " is down";
   }
   for (const PortOffer& peer : search.peer()) {
-    if (peer.fabric != own.fabric ||
-        std::ranges::count(pairs, peer.port, &PortPair::peer_device) > 0)
-      continue;
-    const bool is_due_there = has_address(search.peer(), peer.port);
-    if (peer.port == own.port ? is_due || is_due_there : is_due && is_due_there)
+    if (peer.fabric == own.fabric &&
+        std::ranges::count(pairs, peer.port, &PortPair::peer_device) == 0 &&
+        is_twin(peer.port, has_address(search.peer(), peer.port)))
       return "it does not reach the server's " + peer.title();
   }
   return "";

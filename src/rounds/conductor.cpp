@@ -159,7 +159,7 @@ class Conductor {
       const auto take = [&](agent::RoundReport report) {
         wire::require_length(report.flows, flows.size());
         for (size_t index = 0; index < flows.size(); ++index) {
-          const bool has_failed = report.flows[index].fault.has_value();
+          const bool has_failed = report.flows[index].fault && !report.flows[index].fell_short;
           if (has_failed) failed_.push_back(flows[index]);
           if (!tally_.is_rerunning()) broken_.note(flows[index], has_failed);
         }

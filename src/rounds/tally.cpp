@@ -17,12 +17,18 @@ Tally::Tally(const Benchmark& benchmark, std::span<const judge::Expectation> exp
 void Tally::add_report(const std::vector<Flow>& flows, agent::RoundReport report, bool cut_short) {
   wire::require_length(report.flows, flows.size());
   for (size_t index = 0; index < flows.size(); ++index) {
-    if (report.flows[index].is_disturbed || disturbed_less_quiet_.contains(flows[index]))
-      disturbed_less_quiet_[flows[index]] += report.flows[index].is_disturbed ? 1 : -1;
+    agent::FlowReport& one = report.flows[index];
+    if (one.is_disturbed || disturbed_less_quiet_.contains(flows[index]))
+      disturbed_less_quiet_[flows[index]] += one.is_disturbed ? 1 : -1;
+    if (!one.fault) shortfalls_.erase(flows[index]);
+    // It is slow and not broken, and so is judged by its figure.
+    if (const auto fault = one.fell_short ? std::exchange(one.fault, {}) : std::nullopt;
+        fault && !speed_)
+      shortfalls_.emplace(flows[index], *fault);
     if (!speed_) {
-      add_first_run(flows[index], report.flows[index], cut_short);
-    } else if (!cut_short || !report.flows[index].fault) {
-      add_rerun(flows[index], report.flows[index]);
+      add_first_run(flows[index], one, cut_short);
+    } else if (!cut_short || !one.fault) {
+      add_rerun(flows[index], one);
     }
   }
   if (speed_) return;
@@ -66,8 +72,7 @@ void Tally::add_first_run(Flow flow, const agent::FlowReport& report, bool cut_s
     const auto [value, lacks_samples] = index < report.asked.size()
                                             ? report.asked[index]
                                             : std::pair(std::optional<double>(), false);
-    // It has no share of a link, and the flows between the hosts have.
-    if (!value && report.is_loopback) continue;
+    if (report.is_loopback && expectations_[index].needs_link()) continue;
     expectations_[index].count({flow.from, flow.to, value}, lacks_samples, report.is_disturbed,
                                total_.details.expectations[index]);
   }
@@ -148,6 +153,7 @@ void Tally::warn_about_rates() {
 }
 
 result::Result Tally::take_total() {
+  for (const auto& [flow, fault] : shortfalls_) add_fault(flow, fault);
   drop_rates(total_, declared_);
   for (const Metric* metric : declared_.metrics) {
     if (metric->merge == Merge::rate && whole_rounds_.has(*metric) && whole_rounds_.elapsed_ns > 0)

@@ -60,6 +60,8 @@ class Tally {
   const bool keeps_results_;
   std::optional<judge::SpeedJudge> speed_;
   result::Result total_;
+  /// Those that have been too slow for their --rate or --limit in every run.
+  std::map<Flow, Fault> shortfalls_;
   /// Of each flow, from its first disturbed run on.
   std::map<Flow, int> disturbed_less_quiet_;
   uint64_t rounds_ = 0;

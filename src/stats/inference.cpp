@@ -137,9 +137,7 @@ double BatchMeans::squares_from(size_t first, size_t groups) const {
 double BatchMeans::precision_from(size_t first) const {
   const double mean = mean_of(first, count_);
   const double squares = squares_from(first, count_ - first);
-  const Batch all = sum_of(first, count_);
-  const double unseen = kUnseenStalls * kUnseenStallLength / static_cast<double>(all.observations);
-  if (squares == 0) return unseen;
+  if (squares == 0) return 0;
   double products = 0;
   for (size_t index = first + 1; index < count_; ++index)
     products += residual_of(index - 1, index, mean) * residual_of(index, index + 1, mean);
@@ -151,8 +149,8 @@ double BatchMeans::precision_from(size_t first) const {
   // A large one is itself uncertain, and means that the batches are still too short.
   const double by_likeness = squares * inflation * std::sqrt(std::max(inflation, 1.0));
   const double by_groups = squares_from(first, kGroups) * kGroups / (kGroups - 1);
-  return std::hypot(unseen, kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
-                                static_cast<double>(all.time_ns));
+  return kStudentsT * std::sqrt(std::max(by_likeness, by_groups)) /
+         static_cast<double>(sum_of(first, count_).time_ns);
 }
 
 std::optional<double> BatchMeans::precision() const {
@@ -160,7 +158,8 @@ std::optional<double> BatchMeans::precision() const {
   // Before the first doubling, a correlation may not have shown yet.
   const double doubt =
       fewest_ > 1 ? 1 : std::pow(1.0 * kBatches / static_cast<double>(count_), 1.5);
-  return doubt * precision_from(0);
+  const auto observations = static_cast<double>(sum_of(0, count_).observations);
+  return std::hypot(doubt * precision_from(0), kUnseenStalls * kUnseenStallLength / observations);
 }
 
 // The marginal standard error rule: the start to drop is the one that leaves the surest mean.
@@ -175,13 +174,13 @@ bool BatchMeans::shows_warm_up(double tolerance) const {
     least = error;
     best = first;
   }
-  // A stall that happens to come early is a sample, and no warm-up.
+  // Past the first few batches, a stall that happens to come early is a sample, and no warm-up.
   const double rest = mean_of(best, count_);
   size_t slower = 0;
   for (size_t index = 0; index < best; ++index)
     slower += mean_of(index, index + 1) > rest * (1 + tolerance) ? 1 : 0;
   const double shift = mean_ns() / rest - 1;
-  return slower > 1 && 4 * slower > 3 * best && shift > tolerance && shift > precision_from(best);
+  return (best <= 3 || 4 * slower > 3 * best) && shift > tolerance && shift > precision_from(best);
 }
 
 }  // namespace rdmascope::stats

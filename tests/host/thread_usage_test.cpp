@@ -36,6 +36,8 @@ TEST(Starvation, AQuotaAndAStopAreNamedOnOneHostToo) {
   EXPECT_THAT(finding_of(usage, true), HasSubstr("quota"));
   usage = after(500ms, 10ms, 1);
   usage.polls = true;
+  EXPECT_EQ(finding_of(usage), "") << "it may have slept in a call to its device";
+  usage.stops = 1;
   EXPECT_THAT(finding_of(usage, true), HasSubstr("stopped"));
 }
 

@@ -30,6 +30,16 @@ def test_a_dead_port_ends_no_other(three_ports):
 
 
 @pytest.mark.full
+def test_doctor_fails_on_a_port_that_is_down_unless_it_is_unused(three_ports):
+    shell("ip link set rail1 down")
+    wait_until(lambda: "DOWN" in shell("cat /sys/class/infiniband/rail1_1/ports/1/state"), "DOWN")
+    assert "--device ^rail1_1:1" in run("doctor").expect(1).stderr
+    run("doctor", "--device", "^rail1_1:1").expect(0)
+    shell("ip address flush dev rail1")
+    run("doctor").expect(0)
+
+
+@pytest.mark.full
 def test_a_plan_covers_every_port_though_one_is_dead(three_ports, scratch):
     shell("ip link set rail1 down")
     (scratch / "plan.toml").write_text(

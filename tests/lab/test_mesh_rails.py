@@ -1,6 +1,7 @@
 """mesh on RoCE rails that do not reach each other, beside a management network."""
 
 import csv
+import re
 
 import pytest
 
@@ -49,6 +50,23 @@ def test_a_port_in_another_subnet_s_switch_is_named_and_not_measured(network):
     outcome = start_mesh("--benchmark", "latency", *FEW, "--timeout", "6s").wait(200).expect(1)
     assert culprits(outcome.result) == [("miscabled", "host", "host3")], str(outcome)
     assert measured_pairs(outcome.result) == pairs_of_rail(1, (1, 2)) | pairs_of_rail(2, (1, 2))
+
+
+@FULL
+@pytest.mark.parametrize("command, hosts, culprit", [
+    ("ip link set rail2 down", HOSTS, ("down", "rail", "203.0.113.0/24")),
+    ("ip -4 address flush dev rail2", [3], ("broken", "endpoint", "host3/rail2_host3:1")),
+    ("rdma link delete rail2_host3", [3], ("down", "host", "host3"))])
+def test_a_port_that_carries_nothing_fails_the_mesh_until_it_is_left_out(network, command, hosts,
+                                                                         culprit):
+    cable(network)
+    for host in hosts:
+        shell(command, host=host)
+    outcome = start_mesh("--benchmark", "latency", *FEW).wait(200).expect(1)
+    assert culprits(outcome.result) == [culprit], str(outcome)
+    advice = re.search(r"--device (\^\S+)", outcome.stderr)
+    start_mesh("--benchmark", "latency", *FEW, "--device",
+               advice[1] if advice else "rail1").wait(200).expect(0)
 
 
 @FULL

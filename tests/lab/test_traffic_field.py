@@ -136,3 +136,10 @@ def test_a_link_or_device_that_goes_mid_run(network, script):
     network.change(script, host=2)
     client.mark_fault()
     assert_fails_well(client.wait(), rdma=False)
+
+
+def test_the_builder_is_refused_the_ranges_that_soft_roce_would_miscount():
+    brief = ("bandwidth", "--sge", 8, "--post", "builder", "--iterations", 5, "--wait", "event")
+    assert "--post list" in run(*brief, "--size", 15).expect(3).stderr
+    run(*brief, "--mix", "write:16,read:4097").expect(3)
+    run(*brief, "--size", 16, "--verify").expect(0)

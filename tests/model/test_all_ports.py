@@ -84,11 +84,10 @@ def test_each_rail_runs_against_its_like_and_the_slow_one_is_named(model):
 
 
 @pytest.mark.full
-def test_a_rail_that_reaches_nothing_is_named_and_fails_only_if_asked_for(model):
+def test_a_rail_that_reaches_nothing_fails_unless_it_is_left_out(model):
     model.port(host=1, rail=2).is_dead = True
     server = Server(host=2)
-    outcome = run_ok("bandwidth", server.peer, "--device", "all", *BRIEF)
+    outcome = run("bandwidth", server.peer, "--device", "all", *BRIEF).expect(1)
     assert port_statuses(outcome.result) == dict.fromkeys(PORTS[:2], "ok")
-    assert "mlx5_2:1 was not measured" in outcome.stderr
-    outcome = run("bandwidth", server.peer, "--device", "mlx5_1,mlx5_2", *BRIEF).expect(1)
-    assert outcome.metrics["messages"] > 0 and "mlx5_2:1 was not measured" in outcome.stderr
+    assert "mlx5_2:1 was not measured" in outcome.stderr and "--device ^mlx5_2:1" in outcome.stderr
+    run_ok("bandwidth", server.peer, "--device", "^mlx5_2:1", *BRIEF)

@@ -68,20 +68,22 @@ def test_prometheus_is_current_while_the_run_lasts(scratch):
     path = scratch / "rdma.prom"
     client = start("latency", *GENTLE, "--duration", "10m", "--interval", "300ms", "--prometheus",
                    path)
-    wait_until(path.exists, "the file")
+    wait_until(lambda: path.exists() and "interval" in path.read_text(), "an interval")
     during = path.read_text()
     client.signal(signal.SIGINT)
     outcome = client.wait().expect(130)
+    assert values_of(samples_in(during), "finished") == [0]
     assert values_of(samples_in(during), "interval_messages_per_second", 'device="mlx5_0:1"')
     assert values_of(samples_in(path.read_text()), "messages") == [outcome.metrics["messages"]]
 
 
 @FULL
-def test_a_reader_that_never_reads_holds_nothing_up(scratch):
+def test_a_reader_that_never_reads_holds_nothing_up_and_lost_lines_fail_the_run(scratch):
     os.mkfifo(scratch / "pipe")
-    outcome = run_ok("bandwidth", *GENTLE, "--interval", "100ms", "--live", scratch / "pipe")
-    assert outcome.metrics["messages"] > 0
-    assert any("--live lacks" in warning for warning in outcome.result["warnings"])
+    for path, words in (scratch / "pipe", "--live lacks"), ("/dev/full", "No space"):
+        outcome = run("bandwidth", *GENTLE, "--interval", "100ms", "--live", path, "--quiet")
+        assert words in outcome.expect(1).stderr and outcome.result["status"] == "ok"
+        assert outcome.document["verdict"]["outcome"] == "fail"
 
 
 @pytest.mark.parametrize("benchmark", ["bandwidth", pytest.param("latency", marks=FULL)])

@@ -120,3 +120,9 @@ def test_packets_that_never_pass_cost_no_timeout_for_each_pair(model):
     assert culprits(outcome.result, "broken", "lost") == [("broken", "host", "host3")], str(outcome)
     assert (outcome.metrics["flows"], outcome.metrics["failed_flows"]) == (30, 10)
     assert outcome.stderr.count("no probe passed") == 1 and outcome.seconds < 40
+
+
+def test_ranks_open_all_their_memory_only_with_leave():
+    odp = (*BANDWIDTH, "--iterations", 4, "--odp", "implicit")
+    assert "--allow-implicit-odp" in start_ranks(2, *odp)[0].wait().expect(1).stderr
+    assert "refused" not in start_ranks(2, *odp, "--allow-implicit-odp")[0].wait().stderr

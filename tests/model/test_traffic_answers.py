@@ -2,13 +2,14 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from support.device import Device, delay, send_signal, swallow
 from support.failure import assert_fails_well
 from support.process import Process
-from support.tool import Server, run, run_ok
+from support.tool import Server, run, run_ok, start
 
 EVENTS = ("--wait", "event")
 
@@ -20,8 +21,8 @@ def warnings_of(outcome):
 @pytest.mark.parametrize("role", ["server", "client"])
 def test_a_stall_at_the_end_counts_against_all_that_fell_due(role):
     device = Device(delay("ibv_post_send", 0.6, nth=15, role=role))
-    outcome = run_ok("latency", "--rate", 50, "--duration", "400ms", "--warmup", 0, *EVENTS,
-                     env=device.env)
+    outcome = run("latency", "--rate", 50, "--duration", "400ms", "--warmup", 0, *EVENTS,
+                  env=device.env).expect_shortfall()
     assert outcome.step("round_trip")["count"] == 20
     assert outcome.step("round_trip")["p90_ns"] >= 500e6
     assert "backlog" in warnings_of(outcome)
@@ -55,10 +56,10 @@ def test_the_wait_for_a_lost_message_is_in_no_sample():
     assert outcome.step("round_trip")["p50_ns"] < 800e6
 
 
-def test_a_growing_backlog_is_warned_of_and_is_in_no_one_way_estimate():
+def test_a_growing_backlog_is_no_pass_and_is_in_no_one_way_estimate():
     device = Device(delay("ibv_post_send", 0.01, onwards=True, role="server"))
-    outcome = run_ok("latency", "--rate", 1000, "--iterations", 30, "--warmup", 0, *EVENTS,
-                     env=device.env)
+    outcome = run("latency", "--rate", 1000, "--iterations", 30, "--warmup", 0, *EVENTS,
+                  env=device.env).expect_shortfall()
     assert 5e6 <= outcome.metrics["one_way_estimate_ns"] < outcome.step("round_trip")["p50_ns"] / 6
     assert "backlog grew" in warnings_of(outcome)
 
@@ -72,16 +73,72 @@ def test_an_unreliable_run_reads_no_more_than_the_link_carried(model, iterations
     assert 0 < outcome.metrics["bits_per_second"] <= 5e6
 
 
-def test_a_polling_thread_that_shares_its_cpu_is_warned_of():
+def test_a_polling_thread_that_shares_its_cpu_is_disturbed():
     one_cpu = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
     Process("sh", "-c", "while :; do :; done", prefix=one_cpu)
     outcome = run_ok("bandwidth", "--size", 8, "--duration", "100ms", prefix=one_cpu,
                      env=Device(modes=["instant"]).env)
-    assert "a polling thread of the client had a CPU for only" in warnings_of(outcome)
+    assert outcome.metrics["disturbed"] and "was kept from a CPU" in warnings_of(outcome)
+
+
+def test_a_polling_thread_that_was_stopped_is_disturbed():
+    client = start("latency", "--duration", "1s", "--live", "-", "--interval", "50ms")
+    client.wait_for_output("end_ns")
+    client.signal(signal.SIGSTOP)
+    time.sleep(1)
+    client.signal(signal.SIGCONT)
+    if "busy threads share" in warnings_of(outcome := client.wait().expect(0)):
+        pytest.skip("with one CPU no thread polls")
+    assert "it was stopped" in warnings_of(outcome)
+
+
+def test_another_client_disturbs_only_on_the_same_port(infiniband):
+    server = Server(host=2)
+    start("latency", server.peer, "--device", "mlx5_0", "--peer-device", "mlx5_0", "--rate", 10,
+          "--duration", "1m", *EVENTS, "--live", "-", "--interval", "100ms").wait_for_output("end_ns")
+    for device, is_disturbed in ("mlx5_0", True), ("mlx5_1", False):
+        outcome = run_ok("latency", server.peer, "--device", device, "--peer-device", device,
+                         "--iterations", 5, *EVENTS)
+        assert ("another client" in warnings_of(outcome)) == is_disturbed
+
+
+@pytest.mark.parametrize("direction", [(), ("--bidirectional",)])
+def test_a_bandwidth_that_misses_its_rate_is_no_pass(model, direction):
+    model.port(host=2 if direction else 1).send_rate = 1e6
+    outcome = run("bandwidth", Server(host=2).peer, *direction, "--size", "1K", "--depth", 2,
+                  "--rate", 400, "--duration", "500ms", *EVENTS).expect_shortfall()
+    assert "could not keep --rate 400" in outcome.output and outcome.metrics["messages"] > 0
+
+
+@pytest.mark.parametrize("first_lost, returncode", [(10, 1), (90, 0)])
+def test_losing_most_messages_fails(first_lost, returncode):
+    device = Device(swallow("recv_completion", nth=first_lost, role="server"))
+    outcome = run("bandwidth", "--qp-type", "ud", "--iterations", 100, "--warmup", 0, *EVENTS,
+                  env=device.env)
+    outcome.expect_shortfall() if returncode else outcome.expect(0)
+    assert outcome.metrics["lost"] == 101 - first_lost
+
+
+def test_precision_keeps_a_message_that_was_lost_in_a_slow_start():
+    device = Device(swallow("recv_completion", nth=2, onwards=False, role="server"),
+                    delay("ibv_post_send", 0.3, nth=1, role="client"))
+    outcome = run("latency", "--qp-type", "ud", "--precision", "30%", "--warmup", 0,
+                  "--receive-depth", 4, *EVENTS, env=device.env).expect(1)
+    assert outcome.metrics["lost"] == 1
+
+
+def test_a_loopback_says_so_and_has_no_share_of_a_link():
+    brief = ("--iterations", 10, *EVENTS)
+    outcome = run("bandwidth", *brief, "--expect", "link_fraction > 0%").expect(1)
+    assert outcome.result["parameters"]["loopback"] and "link_fraction" not in outcome.metrics
+    assert "Over loopback" in outcome.stdout and "of link" not in outcome.stdout
+    assert run_ok("latency", Server().peer, *brief).result["parameters"]["loopback"]
+    assert "loopback" not in str(run_ok("bandwidth", Server(host=2).peer, *brief).result)
 
 
 def test_a_figure_above_the_line_rate_is_warned_of(model):
-    outcome = run_ok("bandwidth", "--iterations", 10_000, env=Device(modes=["instant"]).env)
+    env = Device(modes=["instant"]).env
+    outcome = run_ok("bandwidth", Server(host=2, env=env).peer, "--iterations", 10_000, env=env)
     assert outcome.metrics["link_fraction"] > 1
     assert "above the port's line rate of 10.0 Gb/s" in warnings_of(outcome)
 

@@ -105,7 +105,8 @@ def test_a_delay_on_the_server_is_in_the_round_trip_whole():
 
 def test_a_paced_run_counts_a_stall_against_all_that_were_due():
     device = Device(delay("ibv_post_send", 0.5, nth=1, role="client"))
-    outcome = run_ok("latency", "--rate", 100, "--iterations", 20, "--warmup", 0, env=device.env)
+    outcome = run("latency", "--rate", 100, "--iterations", 20, "--warmup", 0, env=device.env)
+    outcome.expect_shortfall()
     assert outcome.step("round_trip")["min_ns"] >= 300e6 > outcome.step("post")["p50_ns"]
 
 

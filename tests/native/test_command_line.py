@@ -78,10 +78,10 @@ def test_an_unwritable_file_is_refused_before_the_run(option, scratch):
 
 def test_a_file_is_replaced_whole_or_not_at_all(scratch):
     path = scratch / "result.json"
-    path.write_text("as it was")
-    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh"]
-    run(*TCP, "--quiet", "--json", path, json=False, prefix=limited).expect(1)
-    assert [each.read_text() for each in scratch.iterdir()] == ["as it was"]
+    run(*TCP, "--json", path).expect(0)
+    earlier = path.read_text()
+    run(*TCP, "--quiet", "--json", path, json=False, ulimits=["-f 1"]).expect(1)
+    assert sorted(each.read_text() for each in scratch.iterdir()) == ["", earlier]
 
 
 @pytest.mark.skipif(any(Path("/sys/class/infiniband").glob("*")), reason="this host has a device")

@@ -71,7 +71,7 @@ def test_a_percentile_needs_its_samples(option, bound, connections, returncode):
 @pytest.mark.parametrize("arrivals", ["even", "poisson"])
 def test_a_rate_that_is_not_kept_is_no_pass_and_keeps_its_figures(arrivals):
     outcome = run(*TCP, "--rate", "10M", "--connections", 1000, "--arrivals", arrivals)
-    outcome.expect(125 if "disturbed" in outcome.metrics else 1)
+    outcome.expect_shortfall()
     assert "could not keep --rate" in outcome.output and outcome.metrics["completed"] == 1000
 
 

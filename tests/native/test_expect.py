@@ -22,7 +22,7 @@ def bandwidth_plan(scratch, expectation):
 
 
 def test_every_expectation_counts():
-    outcome = run_ok(*TCP, "--expect", "p99 < 1m", "--expect", "failed == 0")
+    outcome = run_ok(*TCP, "--expect", "max < 1m", "--expect", "failed == 0")
     assert outcome.stdout.endswith("PASS: --expect (3 pass)\n")
     outcome = run(*TCP, "--expect", "completed > 3", "--expect", "failed == 0", "--quiet").expect(1)
     assert checks_of(outcome)["completed > 3"]["worst"] == 2
@@ -52,15 +52,14 @@ def test_a_clear_bound_is_taken_without_a_word(scratch, expectation):
     assert run_ok("run", bandwidth_plan(scratch, expectation), "--check").stderr == ""
 
 
-@pytest.mark.parametrize("expectation, advice, status", [
-    ("bits_per_second > 390", "390Gb/s", 1), ("bytes_per_second > 23000", "23000MB/s", 0),
-    ("client_cpu_fraction < 50", "50%", 0)])
-def test_a_bare_number_that_was_meant_in_another_unit_is_never_silent(scratch, expectation, advice,
-                                                                      status):
+@pytest.mark.parametrize("expectation, advice", [
+    ("bits_per_second > 390", "390Gb/s"), ("bytes_per_second > 23000", "23000MB/s"),
+    ("client_cpu_fraction < 50", "50%")])
+def test_a_bare_number_that_was_meant_in_another_unit_is_never_judged(scratch, expectation, advice):
     assert advice in run("bandwidth", "--expect", expectation).expect(2).stderr
     path = bandwidth_plan(scratch, expectation)
     assert advice in run_ok("run", path, "--check").stderr
-    assert advice in run("run", path, "--quiet").expect(status).stderr
+    assert advice in run("run", path, "--quiet").expect(125).stderr
 
 
 def test_a_plan_writes_a_junit_case_for_each_check(scratch):

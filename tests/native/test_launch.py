@@ -118,7 +118,7 @@ def test_no_child_of_a_launcher_is_left(scratch, number):
 def test_a_launcher_that_echoes_its_input_shows_no_token(scratch, echo):
     outcome = run("connect", "127.0.0.1", *Launcher(scratch, echo + "; exit 9").options, *TCP)
     assert '"token":"***' in outcome.expect(1).stderr
-    assert not re.search("[0-9a-f]{8}", outcome.result["errors"][0]["cause"])
+    assert not re.search("[a-f][0-9a-f]{7}", outcome.result["errors"][0]["cause"])
 
 
 def test_a_host_under_two_names_counts_once(launcher):

@@ -16,13 +16,13 @@ def test_a_killed_run_leaves_its_finished_points_marked_as_unfinished(scratch):
     path, metrics = scratch / "night.json", scratch / "night.prom"
     client = start(*TCP, "--connections", 2, "--repeat", 100_000, "--json", path, "--prometheus",
                    metrics)
-    wait_until(lambda: metrics.exists() and len(json.loads(path.read_text())["results"]) >= 3,
+    wait_until(lambda: path.exists() and len(json.loads(path.read_text())["results"]) >= 3,
                "three points")
     client.signal(signal.SIGKILL)
     outcome = client.wait()
     assert outcome.document["unfinished"] is True
     assert [result["repetition"] for result in outcome.results] == list(range(len(outcome.results)))
-    assert samples_in(metrics.read_text())["rdmascope_finished"] == 0
+    assert values_of(samples_in(metrics.read_text()), "finished") == [0]
     assert "this file is unfinished" in run_ok("report", path).stdout
     assert "INTERRUPTED" in run_ok("report", path, "--html", "-").stdout
 
@@ -33,11 +33,18 @@ def test_prometheus_has_each_point_s_last_repetition_in_seconds(scratch):
                      "failed == 0")
     assert "unfinished" not in outcome.document
     samples = samples_in(path.read_text())
-    assert (samples["rdmascope_finished"], samples["rdmascope_checks_passed"]) == (1, 1)
+    assert values_of(samples, "finished") == values_of(samples, "checks_passed") == [1]
     assert values_of(samples, "completed") == [2, 3]
     assert values_of(samples, "elapsed_seconds",
                      'connections="3"') == [outcome.results[3]["elapsed_ns"] / 1e9]
     assert values_of(samples, "step_seconds_count", 'connections="3"', '"full_connect"') == [3]
+
+
+def test_two_files_share_no_series(scratch):
+    for name in "a.prom", "b.prom":
+        run_ok(*TCP, "--connections", 2, "--prometheus", scratch / name)
+    first, second = (samples_in((scratch / name).read_text()) for name in ("a.prom", "b.prom"))
+    assert len(first) == len(second) and not first.keys() & second.keys()
 
 
 def test_a_mesh_has_its_totals_in_prometheus(scratch):

@@ -25,8 +25,9 @@ def test_a_rate_of_one_measures_its_connection():
     assert run_ok(*TCP, "--rate", 1, "--duration", "1s").metrics["completed"] == 1
 
 
-def test_an_overloaded_rate_is_warned_of():
-    outcome = run_ok(*TCP, "--rate", 200, "--connections", 60, "--batch", 1, "--hold", "20ms")
+def test_an_overloaded_rate_is_no_pass():
+    outcome = run(*TCP, "--rate", 200, "--connections", 60, "--batch", 1, "--hold", "20ms")
+    outcome.expect_shortfall()
     assert outcome.metrics["backlog_growth_ns"] > 0.5e9
     assert "the backlog grew" in outcome.stderr
 

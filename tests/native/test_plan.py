@@ -22,7 +22,7 @@ name = "sweep"
 benchmark = "connect"
 connections = [2, "4..8"]
 repeat = 2
-expect = ["p99 < 1m", "server.accept.count >= 2", "connections_per_second > 0.01/s"]
+expect = ["max < 1m", "server.accept.count >= 2", "connections_per_second > 0.01/s"]
 
 [[run]]
 benchmark = "connect"
@@ -63,7 +63,7 @@ def test_a_plan_gives_one_result_and_one_verdict(text):
 @pytest.mark.parametrize("expectation, worst", [
     ("completed > 2", 2), ("completed >= 2", None), ("completed < 4", 4), ("completed <= 4", None),
     ("completed == 2", 4), ("failed == 0", None), ("cm_connect.count<0.003k", 4),
-    ("p99.9 > 1ns", None), ("full_connect.max_ns > 1 ns", None),
+    ("p50 > 1ns", None), ("full_connect.max_ns > 1 ns", None),
 ])
 def test_every_point_must_meet_an_expectation(expectation, worst):
     outcome = run("run", plan_file(f'{TCP_RUN}connections = [2, 4]\nexpect = "{expectation}"'))

@@ -173,7 +173,7 @@ TEST(PortChoice, APortThatIsDownIsAFaultIfItOrItsTwinIsInUse) {
   Hosts hosts;
   hosts.add(infiniband("a:1", 1, 400), infiniband("a:1", 2, 400), 1);
   hosts.client_ports.push_back(roce("b:1", "10.0.0.1", 400));
-  hosts.server_ports.push_back(roce("c:1", "fe80::1", 400));
+  hosts.server_ports.push_back(roce("c:1", "10.9.9.2", 400));
   hosts.client_ports.push_back(roce("c:1", "10.0.1.1", 400));
   hosts.client_ports.push_back(roce("no_twin:1", "10.0.2.1", 400));
   hosts.down_on_server = {{"b:1"}, {"never_cabled:1"}};
@@ -181,7 +181,7 @@ TEST(PortChoice, APortThatIsDownIsAFaultIfItOrItsTwinIsInUse) {
   const PortPairs listed = every_pair_of(hosts);
   using testing::Pair;
   EXPECT_THAT(listed.faulty, testing::ElementsAre(Pair("b:1", "the server's b:1 is down"),
-                                                  Pair("c:1", HasSubstr("c:1 (fe80::1)")),
+                                                  Pair("c:1", HasSubstr("c:1 (10.9.9.2)")),
                                                   Pair("d:1", "it is down")));
   EXPECT_THAT(listed.unused,
               testing::ElementsAre(testing::Key("never_cabled:1"), testing::Key("no_twin:1")));

@@ -79,3 +79,7 @@ class Outcome:
         """Asserts the exit status, and returns this outcome."""
         assert self.returncode == returncode, str(self)
         return self
+
+    def expect_shortfall(self):
+        """It fails for being slow, unless a busy host has left that undecided."""
+        return self.expect(125 if "disturbed: " in str(self.results) and self.returncode != 1 else 1)
