@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -207,6 +208,14 @@ LaunchedServers::Launcher::Launcher(size_t its_target, const std::vector<std::st
   streams.second.reset();
 }
 
+LaunchedServers::Launcher::~Launcher() {
+  kill(-process.pid(), SIGKILL);
+  const Deadline deadline = Deadline::after(1s);
+  process.wait(deadline);
+  while (waitpid(-process.pid(), nullptr, WNOHANG) >= 0 && !deadline.expired())
+    std::this_thread::sleep_for(100us);
+}
+
 LaunchedServers::LaunchedServers(const LaunchOptions& options,
                                  const std::vector<host::ListedHost>& targets,
                                  const Json& local_parameters, Duration timeout,
@@ -216,6 +225,8 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
     require_plain_name(target.user, ".-_");
     starts_.push_back({target.address});
   }
+  // A container's first process may never collect a launcher's orphans.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (options.copy_program) program_ = read_own_program();
   const std::string command = remote_command(options, program_);
   const Stop stop(interrupt);

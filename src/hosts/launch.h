@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <list>
 #include <thread>
 
@@ -61,7 +60,7 @@ class LaunchedServers {
   struct Launcher {
     Launcher(size_t its_target, const std::vector<std::string>& words, Duration start_timeout);
     /// Ends all that it has started too.
-    ~Launcher() { kill(-process.pid(), SIGKILL); }
+    ~Launcher();
 
     size_t target;
     Deadline deadline;

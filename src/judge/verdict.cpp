@@ -251,28 +251,13 @@ result::Verdict weigh(const result::Document& document, std::span<const PlanChec
   return reasons.gravest();
 }
 
-// Among dozens of figures some are always too noisy to tell, so only the main ones can leave the
-// question open: by a slowdown that is nearly shown, or by leaving room for a gross one.
-bool leaves_question_open(const result::PointComparison& point) {
-  constexpr double kSuspicious = 0.02;
-  constexpr double kGross = 3;
-  const auto is_main = [&](const result::FigureComparison& entry) {
-    return is_headline(point, entry.figure) &&
-           fewest_samples(entry.figure.statistic.value_or(result::Statistic::mean), 1) == 1;
-  };
-  const bool has_main = std::ranges::any_of(point.figures, is_main);
-  return std::ranges::any_of(point.figures, [&](const result::FigureComparison& entry) {
-    if (entry.change != result::Change::inconclusive || !entry.test ||
-        (has_main && !is_main(entry)))
-      return false;
-    const double worst =
-        entry.figure.better == Better::more ? 1 / entry.test->low : entry.test->high;
-    return worst >= kGross || (entry.slowdown() > 1 && entry.test->p_value < kSuspicious);
+// Among dozens of figures some are always too noisy to tell, so that alone leaves nothing open.
+bool is_open(const result::Comparison& comparison, bool is_strict) {
+  return std::ranges::any_of(comparison.points, [&](const result::PointComparison& point) {
+    return std::ranges::any_of(point.figures, [&](const result::FigureComparison& entry) {
+      return entry.lacks_repetitions() || entry.is_disturbed || (is_strict && entry.is_suspect());
+    });
   });
-}
-
-bool hides_regression(const result::PointComparison& point) {
-  return std::ranges::any_of(point.figures, &result::FigureComparison::is_disturbed);
 }
 
 std::string what_regressed(const result::PointComparison& point) {
@@ -355,11 +340,7 @@ result::Verdict verdict_of(const result::Comparison& comparison, bool is_strict)
   if (conclusion == Conclusion::pass) {
     verdict = {Outcome::pass, {"no regression was shown"}};
   } else if (conclusion == Conclusion::inconclusive) {
-    const bool is_open =
-        comparison.lacks_repetitions() ||
-        std::ranges::any_of(comparison.points, hides_regression) ||
-        (is_strict && std::ranges::any_of(comparison.points, leaves_question_open));
-    verdict = {is_open ? Outcome::undecided : Outcome::pass,
+    verdict = {is_open(comparison, is_strict) ? Outcome::undecided : Outcome::pass,
                {fmt::format("INCONCLUSIVE: a regression is not ruled out in {} of {}",
                             format_count(comparison.count(result::Change::inconclusive)),
                             format_count(comparison.figure_count(), "figure"))}};

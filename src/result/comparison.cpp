@@ -112,6 +112,8 @@ constexpr double kSignificance = 0.05;
 constexpr double kLeastSpread = 0.00226;
 // An interval that leaves room for this much change does not show that nothing changed.
 constexpr double kLargeChange = 0.2;
+constexpr double kGrossChange = 2;
+constexpr double kNearlySignificant = 0.01;
 
 bool is_disturbed(const Result* result) { return result->has(kDisturbed); }
 
@@ -176,6 +178,9 @@ void compare_figures(const Point& old_point, const Point& new_point, const Schem
     entry.old_value = stats::geometric_mean(entry.old_values);
     entry.new_value = stats::geometric_mean(entry.new_values);
     entry.ratio = entry.new_value / entry.old_value;
+    entry.is_main = !figure.statistic ||
+                    (figure.name == schema.measured->principal_step &&
+                     figure.side == Side::client && fewest_samples(*figure.statistic, 1) == 1);
     if (std::min(entry.old_values.size(), entry.new_values.size()) >= kFewestRepetitions) {
       entry.test = stats::test_ratio(entry.old_values, entry.new_values, kLeastSpread);
     }
@@ -308,17 +313,46 @@ Change change_of(const FigureComparison& entry, double threshold) {
   // A rate that falls to 1/1.05 is the same slowdown as a time that grows by 5%.
   const double slowdown = std::log(entry.slowdown());
   if (std::abs(slowdown) > std::log1p(threshold)) {
-    if (entry.corrected_p_value >= kSignificance) return Change::inconclusive;
+    if (entry.corrected_p_value >= kSignificance || std::abs(slowdown) <= entry.least_change)
+      return Change::inconclusive;
     return slowdown > 0 ? Change::worse : Change::better;
   }
   const double widest = std::max(entry.test->high, 1 / entry.test->low);
   return widest <= 1 + std::max(threshold, kLargeChange) ? Change::same : Change::inconclusive;
 }
 
+// Repetitions share a process and a stretch of time, so where they vary, whole runs differ by more
+// than the test expects. The constants come from unchanged runs, as docs/compare.md has them.
+void allow_for_drift(PointComparison& point, double threshold) {
+  constexpr double kSteadySpread = 0.025;
+  constexpr double kDriftPerSpread = 7;
+  constexpr double kAtRepetitions = 5;
+  if (std::ranges::none_of(point.figures, &FigureComparison::is_main)) {
+    for (FigureComparison& entry : point.figures) entry.is_main = true;
+  }
+  const auto usual_spread = [&](bool of_main) {
+    std::vector<double> spreads;
+    for (const FigureComparison& entry : point.figures) {
+      if (entry.test && (entry.is_main || !of_main)) spreads.push_back(entry.test->spread);
+    }
+    return stats::quantile_of(std::move(spreads), 0.5);
+  };
+  const double of_main = usual_spread(true);
+  const double of_others = std::max(of_main, usual_spread(false));
+  for (FigureComparison& entry : point.figures) {
+    const auto repetitions =
+        static_cast<double>(std::min(entry.old_values.size(), entry.new_values.size()));
+    const double drift = kDriftPerSpread * ((entry.is_main ? of_main : of_others) - kSteadySpread) *
+                         std::min(1.0, kAtRepetitions / repetitions);
+    entry.least_change = std::max(std::log1p(threshold), std::min(drift, std::log(kGrossChange)));
+  }
+}
+
 void judge_changes(Comparison& comparison) {
   std::vector<FigureComparison*> tested;
   std::vector<double> p_values;
   for (PointComparison& point : comparison.points) {
+    allow_for_drift(point, comparison.threshold);
     for (FigureComparison& entry : point.figures) {
       if (!entry.test) continue;
       tested.push_back(&entry);
@@ -419,6 +453,13 @@ Comparison compare(std::span<const Document> old_runs, std::span<const Document>
   choice.require_all_found();
   judge_changes(comparison);
   return comparison;
+}
+
+bool FigureComparison::is_suspect() const {
+  if (change != Change::inconclusive || !test || !is_main) return false;
+  const double worst = figure.better == Better::more ? 1 / test->low : test->high;
+  return worst >= kGrossChange ||
+         (std::log(slowdown()) > least_change && test->p_value < kNearlySignificant);
 }
 
 size_t Comparison::count(Change change) const {

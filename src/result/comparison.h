@@ -54,10 +54,16 @@ struct FigureComparison {
   double corrected_p_value = 1;
   Change change = Change::inconclusive;
 
+  /// A rate, or the middle of the principal step's times.
+  bool is_main = false;
+  /// The least logarithm of a ratio that counts: the threshold's, or more on an unsteady host.
+  double least_change = 0;
   /// It would be worse, but for NEW having been disturbed.
   bool is_disturbed = false;
 
   bool lacks_repetitions() const { return !test && !is_exact; }
+  /// Whether it leaves a regression open: one is nearly shown, or there is room for a gross one.
+  bool is_suspect() const;
   /// Over 1 if NEW is the slower, for a rate as for a time.
   double slowdown() const { return figure.better == Better::more ? 1 / ratio : ratio; }
 };

@@ -55,7 +55,9 @@ RatioTest test_ratio(std::span<const double> before, std::span<const double> aft
   return {.ratio = std::exp(shift),
           .low = std::exp(shift - margin),
           .high = std::exp(shift + margin),
-          .p_value = 2 * cdf(student, -std::abs(shift) / std::sqrt(variance))};
+          .p_value = 2 * cdf(student, -std::abs(shift) / std::sqrt(variance)),
+          .spread = std::sqrt(
+              (first.variance * (first.freedom + 1) + second.variance * (second.freedom + 1)) / 2)};
 }
 
 std::vector<double> correct_p_values(std::span<const double> p_values) {

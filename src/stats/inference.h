@@ -25,6 +25,7 @@ struct RatioTest {
   double low = 1;    // the 95% confidence interval of the ratio
   double high = 1;
   double p_value = 1;  // two-sided, against a ratio of 1
+  double spread = 0;   // the standard deviation of the logarithms within a side
 };
 
 /// Of positive values, at least one.
