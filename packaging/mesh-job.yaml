@@ -1,5 +1,7 @@
 # Accepts 8 nodes of a Kubernetes cluster. Set the image, the name of your RDMA resource, and the
 # three 8s. The log of the pod with index 0 ends with the verdict, and the Job fails if it does.
+# First make the token that the pods share:
+#   kubectl create secret generic rdmascope-token --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: v1
 kind: Service
 metadata:
@@ -31,11 +33,21 @@ spec:
               labelSelector:
                 matchLabels:
                   job-name: rdmascope-mesh
+      volumes:
+        - name: token
+          secret:
+            secretName: rdmascope-token
+            defaultMode: 0400  # For an image that does not run as root, also set fsGroup.
       containers:
         - name: rdmascope
           image: registry.example.com/rdmascope
           command: ["rdmascope", "mesh", "--ranks", "8", "--root", "rdmascope-mesh-0.rdmascope-mesh",
-                    "--benchmark", "bandwidth", "--pattern", "screen", "--duration", "2s"]
+                    "--benchmark", "bandwidth", "--pattern", "screen", "--duration", "2s",
+                    "--token-file", "/etc/rdmascope/token"]
+          volumeMounts:
+            - name: token
+              mountPath: /etc/rdmascope
+              readOnly: true
           securityContext:
             capabilities:
               add: ["IPC_LOCK"]

@@ -104,6 +104,14 @@ void PortWatch::report(std::string_view side, result::Result& result) const {
   await_fresh_counters(port);
   const host::Counters moved = host::moved(*baseline_.counters, read_counters_of(port));
   diagnosis::report_counters(moved, side, result);
+  if (!has_failed && diagnosis::shows_link_down(moved)) {
+    Fault flap =
+        on_side(diagnosis::outage_fault(port.name(), interface_, is_port_down(port)), side);
+    // The traffic has outlasted it, so later points may be measured.
+    flap.step = result.benchmark;
+    flap.is_fatal = false;
+    return result.add_error(std::move(flap));
+  }
   if (result.status != result::Status::failed) return;
   revise_errors(moved, side, result);
   report_outage(moved, side, result);

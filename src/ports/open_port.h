@@ -33,7 +33,7 @@ class PortWatch {
   /// The fault to report if the link is down now. Any thread may call it.
   std::optional<Fault> present_outage(std::string_view side) const;
   /// When the run has ended: adds the counters that moved and what they suggest, and revises the
-  /// errors by what has become of the port.
+  /// errors by what has become of the port. A link that was down for a while is an error too.
   void report(std::string_view side, result::Result& result) const;
 
  private:

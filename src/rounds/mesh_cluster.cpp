@@ -162,11 +162,22 @@ void add_state_of_members(const Membership& membership,
     result::add_unlike_warnings(total, about_host.warnings);
   }
   LikeWarnings warnings;
+  const bool all_worked = total.errors.empty();
   for (const auto& [member, counts] : events) {
     for (const auto& [device, counted] : counts.by_port) {
       const std::string port = membership.members[member].host + "/" + device;
       if (!counted.first.empty()) total.counters[port] = counted.first;
       for (const std::string& warning : counted.second) warnings.add(warning, port);
+      if (!all_worked || !diagnosis::shows_link_down(counted.first)) continue;
+      const std::string& host = membership.members[member].host;
+      const Fault flap{.message = port + " lost its link during the run",
+                       .cause = "its cable, its transceiver or its switch's port",
+                       .remedy = fmt::format("see dmesg on {}, and the switch's log", host),
+                       .step = "mesh",
+                       .host = host};
+      total.details.culprits.push_back(
+          {result::Part::endpoint, result::Problem::down, {port}, flap});
+      total.add_error(flap);
     }
   }
   for (const Member& member : membership.members) {

@@ -204,7 +204,7 @@ def test_an_outage_between_switches_is_not_blamed_on_a_firewall(network):
 
 @FULL
 @pytest.mark.newest
-def test_a_run_that_outlasts_an_outage_is_only_warned_about(network):
+def test_a_run_that_outlasts_an_outage_fails_and_keeps_its_figures(network):
     address = add_management_network(network)
     server = Server("--device", "rxe1", "--allow-mesh", "any", host=2)
     before = packets_of(1)
@@ -212,6 +212,17 @@ def test_a_run_that_outlasts_an_outage_is_only_warned_about(network):
                    "--wait", "event", "--timeout", "20s")
     wait_until(lambda: packets_of(1) > before + 40, "traffic")
     shell("ip -n switch link set port2 down; ip -n switch link set port2 up")
-    outcome = client.wait().expect(0)
+    outcome = client.wait().expect(1)
     assert outcome.result["counters"]["server"]["carrier_down_count"] == 1
-    assert any("server's port lost its link" in one for one in outcome.result["warnings"])
+    assert "came up again" in outcome.stderr and outcome.result["elapsed_ns"] >= 4e9
+
+
+@FULL
+@pytest.mark.newest
+def test_a_mesh_names_a_port_whose_link_flapped(network):
+    before = packets_of(1)
+    root = start_mesh("--benchmark", "latency", "--duration", "4s", "--wait", "event", "--timeout",
+                      "20s", "--pattern", "ring", hosts=(1, 2))
+    wait_until(lambda: packets_of(1) > before + 200, "traffic")
+    shell("ip -n switch link set port2 down; ip -n switch link set port2 up")
+    assert culprits(root.wait().expect(1).result) == [("down", "endpoint", "host2/rxe1:1")]

@@ -62,7 +62,8 @@ def test_it_runs_in_a_bare_root(name, peer, scratch):
         return run_command(scratch / "rdmascope", *words, "--json", scratch / "result.json",
                            prefix=prefix, json=scratch / "result.json", deadline=200).expect(0)
 
-    (scratch / "token").write_text("a secret")
+    (scratch / "token").touch(0o600)
+    (scratch / "token").write_text("a secret that is long enough")
     token = ("--token-file", scratch / "token")
     server = Server(*token)
     assert "rxe0" in run_there("devices").stdout

@@ -1,5 +1,7 @@
 """What compare concludes, and how it says so: --strict, --figures and --junit."""
 
+import math
+import random
 from xml.etree import ElementTree
 
 import pytest
@@ -60,6 +62,36 @@ def test_the_exit_code_with_and_without_strict(new, plain, strict, conclusion):
         assert outcome.document["verdict"]["outcome"] == {0: "pass", 1: "fail",
                                                           125: "undecided"}[status]
         assert ("REGRESSION" in outcome.stdout) == (conclusion == "regression")
+
+
+def connect_run(generator, spread, slowdown=1.0):
+    """Five repetitions in a run that has a pace of its own. Its 20 minor steps are far noisier."""
+    pace = generator.gauss(0, spread / 2)
+
+    def repetition(index):
+        time = 50_000 * slowdown * math.exp(generator.gauss(pace, spread))
+        minor = [step(f"step{one}", time * math.exp(generator.gauss(0, 0.2))) for one in range(20)]
+        return result([step("full_connect", time), *minor], repetition=index,
+                      metrics={"connections_per_second": 1e9 / time})
+
+    return [repetition(index) for index in range(5)]
+
+
+def strict_statuses(spread, slowdown):
+    generator = random.Random(1)
+    return [compare(connect_run(generator, spread), connect_run(generator, spread, slowdown),
+                    "--strict").returncode for _ in range(40)]
+
+
+@pytest.mark.parametrize("spread", [0.01, 0.02, 0.05, 0.1, 0.2])
+def test_strict_passes_unchanged_code_19_times_of_20(spread):
+    assert strict_statuses(spread, 1).count(0) >= 38
+
+
+@pytest.mark.parametrize("spread, slowdown", [(0.01, 1.1), (0.1, 3)])
+def test_strict_still_finds_a_planted_slowdown(spread, slowdown):
+    statuses = strict_statuses(spread, slowdown)
+    assert statuses.count(1) >= 38 and 0 not in statuses
 
 
 def test_a_run_without_its_server_is_no_regression(scratch):

@@ -7,6 +7,7 @@ from pathlib import Path
 from .paths import BUILD, CHECKOUT
 from .process import Process, run_command
 from .tool import wait_for_listener
+from .wire import TOKEN
 
 # A command that ends in such a comment cannot run in the lab.
 NEEDS = re.compile(r"# .*\bneeds (a GPU|GPUs|an adapter|Slurm|systemd|a container engine)")
@@ -109,7 +110,8 @@ class Cluster:
             (folder / name).chmod(0o755)
         (folder / "packaging").symlink_to(CHECKOUT / "packaging")
         (folder / "cluster.txt").write_text("node7\nnode8\n")
-        (folder / "token").write_text("a secret\n")
+        (folder / "token").touch(0o600)
+        (folder / "token").write_text(TOKEN)
         (folder / "acceptance.toml").write_text(
             '[[run]]\nbenchmark = "connect"\nconnections = 5\npattern = "ring"\n'
             'hosts = "node7,node8"\n')
@@ -121,7 +123,9 @@ class Cluster:
             assert server.running or server.wait().returncode == 0, server.output
 
     def _shell(self, command):
-        return (*STRICT_SHELL, f"PATH={self.folder}:$PATH; {self._settings}{for_the_lab(command)}")
+        # The hosts share a home folder, in which the first command makes the token.
+        home = f"unset RDMASCOPE_TOKEN; HOME={self.folder}; PATH={self.folder}:$PATH"
+        return (*STRICT_SHELL, f"{home}; {self._settings}{for_the_lab(command)}")
 
     def _run(self, command):
         hosts = next((hosts for mark, hosts in SERVERS_OF.items() if mark in command), [])
