@@ -108,7 +108,7 @@ result::Statistic parse_statistic(const std::string& word, std::vector<std::stri
 Figure parse_lone_word(const std::string& word, const Benchmark& benchmark) {
   const result::Declaration& declared = *benchmark.declared;
   std::vector<const result::Metric*> metrics = declared.metrics;
-  metrics.push_back(&result::kElapsed);
+  metrics.insert(metrics.end(), {&result::kElapsed, &result::kDisturbed});
   std::vector<std::string> names;
   for (const result::Metric* metric : metrics) {
     if (metric->name == word) return Figure::of(*metric);

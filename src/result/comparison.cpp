@@ -322,28 +322,32 @@ Change change_of(const FigureComparison& entry, double threshold) {
 }
 
 // Repetitions share a process and a stretch of time, so where they vary, whole runs differ by more
-// than the test expects. The constants come from unchanged runs, as docs/compare.md has them.
+// than the test expects, and their minor figures most of all. The constants come from unchanged
+// runs, as docs/compare.md has them.
 void allow_for_drift(PointComparison& point, double threshold) {
+  constexpr double kDriftPerSpread = 3;
+  constexpr double kMinorDriftPerSpread = 7;
   constexpr double kSteadySpread = 0.025;
-  constexpr double kDriftPerSpread = 7;
   constexpr double kAtRepetitions = 5;
   if (std::ranges::none_of(point.figures, &FigureComparison::is_main)) {
     for (FigureComparison& entry : point.figures) entry.is_main = true;
   }
-  const auto usual_spread = [&](bool of_main) {
+  const auto spread_at = [&](double quantile, bool of_main) {
     std::vector<double> spreads;
     for (const FigureComparison& entry : point.figures) {
       if (entry.test && (entry.is_main || !of_main)) spreads.push_back(entry.test->spread);
     }
-    return stats::quantile_of(std::move(spreads), 0.5);
+    return stats::quantile_of(std::move(spreads), quantile);
   };
-  const double of_main = usual_spread(true);
-  const double of_others = std::max(of_main, usual_spread(false));
+  const double usual = spread_at(0.5, true);
+  const double minor_drift = kMinorDriftPerSpread * (spread_at(0.75, false) - kSteadySpread);
   for (FigureComparison& entry : point.figures) {
-    const auto repetitions =
-        static_cast<double>(std::min(entry.old_values.size(), entry.new_values.size()));
-    const double drift = kDriftPerSpread * ((entry.is_main ? of_main : of_others) - kSteadySpread) *
-                         std::min(1.0, kAtRepetitions / repetitions);
+    if (!entry.test) continue;
+    // A figure that is far steadier than the others, such as a paced rate, is so by no chance.
+    double drift = kDriftPerSpread * std::min(usual, 3 * entry.test->spread);
+    if (!entry.is_main) drift = std::max(drift, minor_drift);
+    const size_t repetitions = std::min(entry.old_values.size(), entry.new_values.size());
+    drift *= std::min(1.0, kAtRepetitions / static_cast<double>(repetitions));
     entry.least_change = std::max(std::log1p(threshold), std::min(drift, std::log(kGrossChange)));
   }
 }

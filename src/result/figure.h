@@ -118,6 +118,7 @@ struct Figure {
   /// Nothing if the result does not have it.
   std::optional<double> in(const Result& result) const {
     if (*this == of(kElapsed)) return static_cast<double>(result.elapsed_ns);
+    if (*this == of(kDisturbed)) return result.has(kDisturbed) ? 1 : 0;
     if (!statistic) return number_in(result.metrics, name);
     const Step* step = result.find_step(name, side);
     if (step == nullptr || (is_time() && step->samples.count == 0)) return std::nullopt;

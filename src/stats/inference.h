@@ -67,8 +67,7 @@ class BatchMeans {
   }
 
   /// Half the width of the mean's 95% interval, over the mean. It allows for stalls that are too
-  /// rare
-  /// to have been seen. Nothing with too few batches.
+  /// rare to have been seen. Nothing with too few batches.
   std::optional<double> precision() const;
   /// Whether the start is so much slower than the rest that it would move the mean by more than the
   /// rest is uncertain, and by over `tolerance` of it.

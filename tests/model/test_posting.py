@@ -41,12 +41,16 @@ def test_a_provider_without_the_builder_says_so():
     assert "use --post list" in outcome.stderr
 
 
+# A pace that does not change with the host's load.
+STEADY = delay("ibv_post_send", 0.005, onwards=True, role="client")
+
+
 @pytest.mark.parametrize("command", [
     "bandwidth --depth 4", "latency",
     "bandwidth --depth 4 --verify --threads 2"])
 def test_a_point_ends_at_its_precision_long_before_its_duration(command):
     outcome = run_ok(*command.split(), "--size", 8, "--wait", "event", "--precision", "30%",
-                     "--duration", "1h")
+                     "--duration", "1h", env=Device(STEADY).env)
     assert 0 < outcome.metrics["precision"] <= 0.3 and "±" in outcome.stdout
 
 
@@ -59,7 +63,7 @@ def test_a_precision_out_of_reach_ends_at_the_duration_and_says_so():
 @pytest.mark.full
 @pytest.mark.parametrize("benchmark", ["bandwidth", "latency"])
 def test_a_planted_warm_up_is_in_no_figure(benchmark):
-    device = Device(delay("ibv_post_send", 3, nth=3, role="client"))
+    device = Device(delay("ibv_post_send", 3, nth=3, role="client"), STEADY)
     outcome = run_ok(benchmark, "--size", 8, "--depth", 1, "--warmup", 0, "--wait", "event",
                      "--precision", "30%", "--duration", "1h", env=device.env)
     assert outcome.metrics["dropped_warmup_ns"] >= 3e9

@@ -88,10 +88,18 @@ def test_strict_passes_unchanged_code_19_times_of_20(spread):
     assert strict_statuses(spread, 1).count(0) >= 38
 
 
-@pytest.mark.parametrize("spread, slowdown", [(0.01, 1.1), (0.1, 3)])
+@pytest.mark.parametrize("spread, slowdown", [(0.01, 1.1), (0.05, 1.5), (0.1, 2.5)])
 def test_strict_still_finds_a_planted_slowdown(spread, slowdown):
     statuses = strict_statuses(spread, slowdown)
     assert statuses.count(1) >= 38 and 0 not in statuses
+
+
+def test_a_steady_rate_is_judged_beside_unsteady_times():
+    def paced(rate):
+        return [result([step("full_connect", time)], metrics={"connections_per_second": rate})
+                for time in (70_000, 100_000, 140_000, 90_000, 120_000)]
+
+    assert verdicts(compare(paced(100), paced(90)).expect(1))["connections_per_second"] == "worse"
 
 
 def test_a_run_without_its_server_is_no_regression(scratch):

@@ -23,14 +23,17 @@ def test_another_program_on_the_cpu_is_named_in_every_output(scratch):
     assert "Disturbed:" in run_ok("report", scratch / "r.json", "--html", "-").stdout
     assert "could not keep" in run(*TCP, "--rate", "1M", "--connections", 5000,
                                    prefix=ONE_CPU).expect(125).stdout
-    run(*TCP, "--duration", "300ms", "--expect", "completed == 0", prefix=ONE_CPU).expect(1)
+    for count in "completed", "disturbed":
+        run(*TCP, "--duration", "300ms", "--expect", f"{count} == 0", prefix=ONE_CPU).expect(1)
 
 
 def test_its_own_other_end_is_no_disturbance():
-    outcome = run(*TCP, "--duration", "300ms", "--expect", "p50 < 1ns", prefix=ONE_CPU)
+    outcome = run(*TCP, "--duration", "300ms", "--expect", "p50 < 1ns", "--expect",
+                  "disturbed == 0", prefix=ONE_CPU)
     if "shares that CPU" in outcome.stderr or "quota" in outcome.stderr:
         pytest.skip("this host is busy, which is a true disturbance")
     assert "disturbed" not in outcome.expect(1).metrics
+    assert [one["outcome"] for one in outcome.document["tool"]["plan"]["checks"]].count("fail") == 1
 
 
 def test_another_client_of_the_server_disturbs_only_while_it_runs(server):
