@@ -87,8 +87,7 @@ struct Usage {
   std::atomic<uint64_t> member_key = 0;
 
   /// Hashes of its client and of the port in use, where 0 is any; how many of its runs use that,
-  /// and
-  /// when the last one ended, by the Clock.
+  /// and when the last one ended, by the Clock.
   std::atomic<size_t> client = 0;
   std::atomic<size_t> port = 0;
   std::atomic<uint32_t> runs = 0;

@@ -28,7 +28,6 @@ struct FlowOrder {
   std::vector<std::string> addresses;
   uint16_t port = 0;
   uint64_t key = 0;
-
   /// The number of its own offer, and its server's port, which over TCP is none.
   uint32_t offer = 0;
   std::optional<PortOffer> peer;
@@ -128,7 +127,6 @@ struct PortsOpened {
   /// Where it serves flows; 0 for the port at which the root has reached it.
   uint16_t port = 0;
   uint64_t key = 0;
-
   std::vector<std::string> warnings;
   MESSAGE("opened", ports, port, key, warnings)
 };

@@ -41,7 +41,6 @@ int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
       peers,
       options::from_settings<RunOptions>(settings),
       judge::read_expectations(options::from_settings<ExpectOptions>(settings).expect, benchmark)};
-
   options::from_settings<LaunchOptions>(settings).check();
   if (peers.empty() && settings.contains("launch"))
     throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");

@@ -51,7 +51,6 @@ struct MeshCommandOptions : RepeatOptions {
 /// The mesh's command line, read and checked.
 struct MeshRequest {
   MeshCommandOptions command;
-
   /// The plan that the command is, but for where the members come from.
   Run run;
 };
@@ -127,7 +126,6 @@ MeshRequest read_mesh_request(const options::Settings& settings) {
   run.options.repeat = command.repeat;
   run.mesh_jobs.emplace_back(run.jobs[0], settings, command.device);
   run.expectations = judge::read_expectations(command.expect, benchmark);
-
   return {command, std::move(run)};
 }
 

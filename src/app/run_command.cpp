@@ -95,7 +95,6 @@ int run_plan(const Invocation& invocation) {
   if (!options.hosts.empty() && std::ranges::none_of(plan.runs, &Run::is_mesh))
     throw usage_error("--hosts was given, and the plan holds no mesh",
                       "give a run a pattern, such as pattern = \"pairs\"");
-
   options.launch.check();
   warn_of_doubtful_bounds(plan);
   for (const Run& run : plan.runs) {

@@ -75,7 +75,6 @@ std::string who_can_reach(const std::optional<host::Address>& bound, const wire:
 
 void announce(const ServeOptions& options, const agent::ServerConfig& config, uint16_t port) {
   const agent::Limits& limits = options.limits;
-
   log_served(fmt::format("listening on port {}", port));
   log_served("open to: " + who_can_reach(host::Address::parse(options.rdma.bind), config.token));
   log_served("         " + config.allowed.describe());

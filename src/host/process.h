@@ -47,6 +47,7 @@ const Interrupt& catch_interruptions();
 
 /// How often this process has been continued, as far as it has asked. Several may count as one.
 uint64_t count_stops();
+
 /// For a child that its parent stops, though a terminal signals both.
 const Interrupt& ignore_interruptions();
 

@@ -61,7 +61,6 @@ Expectation::Amount bare_amount(double number, const result::Figure& figure) {
   }
   if (!is_data_rate(figure.unit) || number == 0 || number >= kLeastLikelyRate) return {number};
   const bool is_bits = figure.unit == Unit::bits_per_second;
-
   return {number, fmt::format("a bare {0} for {1} reads as {0} {2} a second; write its unit, as in "
                               "{0}{3}{4}/s or {0}{4}/s",
                               number, figure.key(), is_bits ? "bits" : "bytes",

@@ -120,8 +120,11 @@ void keep_earlier_files(const Destinations& files) {
   const bool has_failed =
       std::ranges::any_of(earlier, has_older) && std::ranges::any_of(earlier, tells_of_failure);
   for (const Destination& file : earlier) {
-    has_failed&& has_older(file) ? host::write_file(file.path, "")
-                                 : host::move_contents(place_of(file.path), older_name(file));
+    if (has_failed && has_older(file)) {
+      host::write_file(file.path, "");
+    } else {
+      host::move_contents(place_of(file.path), older_name(file));
+    }
   }
 }
 

@@ -96,7 +96,6 @@ bool BatchMeans::close_batch() {
     return false;
   }
   batches_[count_++] = std::exchange(open_, {});
-
   return fewest_ == 1 ? count_ % kFewestBatches == 0
                       : count_ == kBatches || count_ == kBatches * 3 / 4;
 }

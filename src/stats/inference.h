@@ -91,7 +91,6 @@ class BatchMeans {
   double precision_from(size_t first) const;
 
   Batch open_;
-
   uint64_t fewest_ = 1;
   uint64_t shortest_ns_;
   size_t count_ = 0;

@@ -99,6 +99,21 @@ def test_the_hardware_check_runs_beside_peers_that_are_slow_to_listen(scratch):
 @pytest.mark.full
 @pytest.mark.time_limit(600)
 @pytest.mark.two_cpus
+def test_the_hardware_check_starts_its_servers_on_another_host(scratch):
+    (scratch / "ssh").write_text("""#!/bin/sh
+        while [ "${1#-}" != "$1" ]; do shift; done
+        shift
+        exec lab-ssh 2 "$@"\n""")
+    (scratch / "ssh").chmod(0o755)
+    table = run_command(CHECKOUT / "scripts/check-hardware", "--server", "host2", "--device",
+                        "rxe", "--iterations", 20, "--rounds", 1, deadline=580,
+                        env={"PATH": f"{scratch}:{os.environ['PATH']}"}).expect(0).stdout
+    assert table.count("| passed |") == 14 and "| no " not in table
+
+
+@pytest.mark.full
+@pytest.mark.time_limit(600)
+@pytest.mark.two_cpus
 def test_the_hardware_check_has_rows_for_gpu_memory():
     env = with_gpus().env | {"TEST_DEVICE_MODES": "peermem"}
     table = run_command(CHECKOUT / "scripts/check-hardware", "--iterations", 20, "--rounds", 1,

@@ -6,6 +6,7 @@ import pytest
 
 from support.device import Device, delay
 from support.failure import assert_fails_well, rdma_objects
+from support.mesh import culprits, start_mesh
 from support.process import Process, shell, wait_until
 from support.tool import Server, start
 

@@ -95,7 +95,8 @@ def test_a_polling_thread_that_was_stopped_is_disturbed():
 def test_another_client_disturbs_only_on_the_same_port(infiniband):
     server = Server(host=2)
     start("latency", server.peer, "--device", "mlx5_0", "--peer-device", "mlx5_0", "--rate", 10,
-          "--duration", "1m", *EVENTS, "--live", "-", "--interval", "100ms").wait_for_output("end_ns")
+          "--duration", "1m", *EVENTS, "--live", "-",
+          "--interval", "100ms").wait_for_output("end_ns")
     for device, is_disturbed in ("mlx5_0", True), ("mlx5_1", False):
         outcome = run_ok("latency", server.peer, "--device", device, "--peer-device", device,
                          "--iterations", 5, *EVENTS)

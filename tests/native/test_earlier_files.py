@@ -45,11 +45,13 @@ def test_every_kind_replaces_itself(scratch):
     (scratch / "plan.toml").write_text(PLAN + 'repeat = 3\nprofile = "p.txt"\n')
     for command in [("connect", *TCP, *WRITTEN), ("run", "plan.toml", "--junit", "j.xml"),
                     ("report", "r.json", "--html", "r.html", "--markdown", "r.md"),
-                    *(("manual", "--format", form, "--output", "m") for form in ("man", "bash", "zsh"))]:
+                    *(("manual", "--format", form, "--output", "m")
+                      for form in ("man", "bash", "zsh"))]:
         for _ in range(3):
             run_in(scratch, *command).expect(0)
     for _ in range(2):
-        run_in(scratch, "compare", "r.json", "r.json", "--json", "c.json", "--junit", "c.xml").expect(125)
+        run_in(scratch, "compare", "r.json", "r.json", "--json", "c.json",
+               "--junit", "c.xml").expect(125)
 
 
 @pytest.mark.parametrize("path", ["../t.json", "{outside}/t.json", "link/t.json"])

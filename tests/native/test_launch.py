@@ -203,9 +203,12 @@ class TestCopyingTheProgram:
     def test_another_user_s_file_is_never_run(self, scratch):
         os.chown(shutil.copy(RDMASCOPE, scratch / "theirs"), 54321, -1)
         launcher = Launcher(scratch, "export TMPDIR=/absent HOME=/absent")
-        assert "no folder here" in self.mesh(launcher, "--remote-program", scratch / "theirs").stderr
-        launcher = Launcher(scratch, f'set -- "$1" "$(echo "$2" | sed s,{RDMASCOPE},{scratch}/theirs,)"')
-        assert "another user" in run("connect", "127.0.0.1", *launcher.options, *TCP).expect(1).stderr
+        outcome = self.mesh(launcher, "--remote-program", scratch / "theirs")
+        assert "no folder here" in outcome.stderr
+        moved = f'"$(echo "$2" | sed s,{RDMASCOPE},{scratch}/theirs,)"'
+        outcome = run("connect", "127.0.0.1", *Launcher(scratch, f'set -- "$1" {moved}').options,
+                      *TCP)
+        assert "another user" in outcome.expect(1).stderr
 
     def test_a_host_that_has_it_needs_no_folder(self, scratch):
         self.mesh(Launcher(scratch, "export TMPDIR=/absent HOME=/absent")).expect(0)

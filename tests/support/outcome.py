@@ -82,4 +82,5 @@ class Outcome:
 
     def expect_shortfall(self):
         """It fails for being slow, unless a busy host has left that undecided."""
-        return self.expect(125 if "disturbed: " in str(self.results) and self.returncode != 1 else 1)
+        is_excused = "disturbed: " in str(self.results) and self.returncode != 1
+        return self.expect(125 if is_excused else 1)

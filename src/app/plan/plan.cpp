@@ -402,14 +402,12 @@ Run read_run(const Section& section, const std::vector<options::Settings>& combi
   run.is_optional = own.optional;
   run.options = options::from_settings<RunOptions>(combinations.front());
   run.peers = peers_of(own.peer, benchmark, run.options.port);
-
   if (const Entry* expected = section.find("expect")) {
     for (const Value& value : expected->values) {
       on_line(value.line, [&] { run.expectations.emplace_back(value.text, benchmark); });
     }
   }
   if (is_mesh(section)) read_mesh(section, combinations, run);
-
   return run;
 }
 
