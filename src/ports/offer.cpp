@@ -253,6 +253,11 @@ bool should_work(const verbs::Port& port, const std::string& devices) {
          (verbs::names_each_port(devices) && std::ranges::any_of(split(devices, ','), is_its_name));
 }
 
+// An Ethernet port without its interface is another network namespace's.
+bool is_ours(const verbs::Port& port) {
+  return port.attributes.link_layer != IBV_LINK_LAYER_ETHERNET || !port.interface.empty();
+}
+
 std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {
   const bool is_ethernet = fabric == verbs::Fabric::roce || fabric == verbs::Fabric::iwarp;
   return is_ethernet && address && !address->is_link_local() ? host::subnet_of(*address) : "";
@@ -263,9 +268,7 @@ std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>
 DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::string& devices) {
   DownPorts down;
   for (const verbs::Port& port : ports) {
-    const bool is_ethernet = port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
-    // Without its interface, it is another namespace's.
-    if (port.is_active() || (is_ethernet && port.interface.empty())) continue;
+    if (port.is_active() || !is_ours(port)) continue;
     DownPort& entry = down.emplace_back(DownPort{port.name(), should_work(port, devices)});
     for (const host::InterfaceAddress& own : port.addresses) {
       if (entry.subnet.empty()) entry.subnet = rail_subnet(port.fabric(), own.address);
@@ -342,8 +345,9 @@ void Survey::add_own_ports(const PortOptions& options, const std::string& device
     offer.number = number++;
   }
   down = down_ports_among(ports, devices.empty() ? options.device : devices);
-  if (!devices.empty() || !options.device.empty())
-    left_out = verbs::survey_ports().size() - ports.size();
+  if (devices.empty() && options.device.empty()) return;
+  left_out = static_cast<size_t>(std::ranges::count_if(verbs::survey_ports(), is_ours) -
+                                 std::ranges::count_if(ports, is_ours));
 }
 
 }  // namespace rdmascope

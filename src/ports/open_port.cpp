@@ -42,18 +42,6 @@ std::string as_evidence(const host::Counters& moved) {
   return listed.empty() ? "" : fmt::format("; counters that moved: {}", fmt::join(listed, ", "));
 }
 
-// connect's server reports its faults round by round, and so may end without one of its own.
-void blame_servers_link(result::Result& result) {
-  const auto moved = result.counters.find("server");
-  if (moved == result.counters.end() || !diagnosis::shows_link_down(moved->second)) return;
-  for (Fault& fault : result.errors) {
-    if (fault.symptom != Symptom::no_answer && fault.symptom != Symptom::unresolved) continue;
-    fault.cause = "the server's link went down during the run";
-    fault.remedy = "see rdma link show and dmesg there; check its cable and its switch's port";
-    fault.symptom = Symptom::link_down;
-  }
-}
-
 }  // namespace
 
 PortWatch::PortWatch(const verbs::Endpoint& endpoint, Stop& stop)
@@ -150,7 +138,6 @@ void reconcile_errors(result::Result& result) {
     for (Fault& fault : result.errors) fault = diagnosis::fit_to_broken_path(std::move(fault));
   }
   diagnosis::attribute_effects(result);
-  blame_servers_link(result);
 }
 
 std::vector<host::CpuList> divide_cpus(const std::vector<host::CpuList>& offered) {

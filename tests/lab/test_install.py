@@ -105,8 +105,8 @@ def test_the_hardware_check_starts_its_servers_on_another_host(scratch):
         shift
         exec lab-ssh 2 "$@"\n""")
     (scratch / "ssh").chmod(0o755)
-    table = run_command(CHECKOUT / "scripts/check-hardware", "--server", "host2", "--device",
-                        "rxe", "--iterations", 20, "--rounds", 1, deadline=580,
+    table = run_command(CHECKOUT / "scripts/check-hardware", "--server", "host2",
+                        "--iterations", 20, "--rounds", 1, deadline=580,
                         env={"PATH": f"{scratch}:{os.environ['PATH']}"}).expect(0).stdout
     assert table.count("| passed |") == 14 and "| no " not in table
 

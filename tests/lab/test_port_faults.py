@@ -175,7 +175,7 @@ def test_connect_names_the_servers_link(network):
     client = start_over_management(network, "connect")
     shell("ip -n switch link set port2 down")
     outcome = client.wait().expect(1)
-    assert "the server's link went down" in outcome.stderr
+    assert "link of rxe1:1 (net0) on host2 went down" in outcome.stderr
     assert_names_only(outcome, "link_down")
 
 

@@ -57,10 +57,11 @@ def test_a_faster_port_wins_over_the_one_that_was_dialled(network):
                              prefix=faster)) == ["rxe0", "rxe1"]
 
     shell("ip -n switch link set rail1-2 nomaster")
-    outcome = run_ok("bandwidth", server.peer, *FEW, "--size", "1K,2K", prefix=faster)
-    assert ports_used(outcome) == ["rxe0", "rxe1"]
-    assert all("no probe passed between faster ports" in " ".join(result["warnings"])
-               for result in outcome.results)
+    outcome = run("bandwidth", server.peer, *FEW, prefix=faster).expect(1)
+    assert "no probe passed between the fastest ports" in outcome.stderr
+    assert "--device rxe0:1 takes a slower one" in outcome.stderr
+    assert ports_used(run_ok("bandwidth", server.peer, *FEW, "--device", "rxe0:1",
+                             prefix=faster)) == ["rxe0", "rxe1"]
 
 
 @HOSTS

@@ -9,7 +9,6 @@ from support import releases
 from support.manual import NEEDS, Cluster, Example, examples, is_for_a_cluster
 from support.tool import run, run_ok
 
-# That guest's link has a speed. For one without, the first release made up a link_fraction.
 pytestmark = [pytest.mark.full, pytest.mark.newest, pytest.mark.time_limit(600)]
 
 
@@ -31,9 +30,9 @@ def test_a_result_keeps_its_fields_and_compares_with_the_old_one(name, scratch):
     words = json.loads(paths[0].read_text()).get("tool", {}).get("command", ["", name, "", ""])
     new = run_ok(*words[1:-2], "--json", scratch / "new.json")
     for path in paths:
-        # Which counters move is a matter of chance.
+        # Which counters move is a matter of chance, and a loopback crosses no link.
         assert {key for key in paths_in(json.loads(path.read_text())) - paths_in(new.document)
-                if ".counters." not in key} == set(), path
+                if ".counters." not in key and not key.endswith(".link_fraction")} == set(), path
         if name not in ("devices", "doctor"):
             assert run("compare", path, scratch / "new.json").expect(125).document["comparisons"]
 

@@ -138,6 +138,7 @@ def test_a_link_or_device_that_goes_mid_run(network, script):
     assert_fails_well(client.wait(), rdma=False)
 
 
+@pytest.mark.not_on_iwarp("only Soft-RoCE miscounts them")
 def test_the_builder_is_refused_the_ranges_that_soft_roce_would_miscount():
     brief = ("bandwidth", "--sge", 8, "--post", "builder", "--iterations", 5, "--wait", "event")
     assert "--post list" in run(*brief, "--size", 15).expect(3).stderr

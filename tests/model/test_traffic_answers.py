@@ -128,7 +128,7 @@ def test_precision_keeps_a_message_that_was_lost_in_a_slow_start():
     assert outcome.metrics["lost"] == 1
 
 
-def test_a_loopback_says_so_and_has_no_share_of_a_link():
+def test_a_loopback_says_so_and_has_no_share_of_a_link(model):
     brief = ("--iterations", 10, *EVENTS)
     outcome = run("bandwidth", *brief, "--expect", "link_fraction > 0%").expect(1)
     assert outcome.result["parameters"]["loopback"] and "link_fraction" not in outcome.metrics
