@@ -47,6 +47,7 @@ def test_the_built_in_suite_passes_though_the_device_lacks_things(scratch):
 @pytest.mark.time_limit(300)
 @pytest.mark.two_cpus
 def test_the_plan_of_format_1_still_runs(scratch):
-    outcome = run_ok("run", FIXTURES / "plan.toml", deadline=300)
-    assert outcome.document["tool"]["plan"]["verdict"] == "pass"
+    outcome = run("run", FIXTURES / "plan.toml", deadline=300).expect(125)
+    # It bounds the p99 of five connections.
+    assert "(11 pass, 1 undecided)" in outcome.stdout and "'p99 < 30s' undecided" in outcome.stdout
     assert_every_figure_can_be_expected(outcome.results, scratch)

@@ -98,7 +98,7 @@ def test_the_hardware_check_runs_beside_peers_that_are_slow_to_listen(scratch):
 
 @pytest.mark.full
 @pytest.mark.time_limit(600)
-@pytest.mark.two_cpus
+@pytest.mark.newest
 def test_the_hardware_check_starts_its_servers_on_another_host(scratch):
     (scratch / "ssh").write_text("""#!/bin/sh
         while [ "${1#-}" != "$1" ]; do shift; done

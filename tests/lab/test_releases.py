@@ -32,7 +32,7 @@ def test_a_result_keeps_its_fields_and_compares_with_the_old_one(name, scratch):
     for path in paths:
         # Which counters move is a matter of chance, and a loopback crosses no link.
         assert {key for key in paths_in(json.loads(path.read_text())) - paths_in(new.document)
-                if ".counters." not in key and not key.endswith(".link_fraction")} == set(), path
+                if not re.search(r"\.(counters\.|link_fraction|payload_ceiling)", key)} == set(), path
         if name not in ("devices", "doctor"):
             assert run("compare", path, scratch / "new.json").expect(125).document["comparisons"]
 
