@@ -59,8 +59,9 @@ def test_it_runs_in_a_bare_root(name, peer, scratch):
     prefix = entering(name, peer(name), scratch)
 
     def run_there(*words):
-        return run_command(scratch / "rdmascope", *words, "--json", scratch / "result.json",
-                           prefix=prefix, json=scratch / "result.json", deadline=200).expect(0)
+        result = scratch / f"{words[0]}.json"
+        return run_command(scratch / "rdmascope", *words, "--json", result, prefix=prefix,
+                           json=result, deadline=200).expect(0)
 
     (scratch / "token").touch(0o600)
     (scratch / "token").write_text("a secret that is long enough")
