@@ -37,8 +37,8 @@ if __name__ == "__main__":
             f"""`benchmarks/precision.py`. WRITEs on Soft-RoCE with counted instructions, at depth
         128 with every request posted and signalled by itself, in one run of each. The whole command
         with `--precision 1%` took {OWN:.2f} s. perftest 25.01 spent {THEIRS:.2f} s on its default
-        counts, without its set-up: a ratio of **{OWN / THEIRS:.2f}**. The larger the sizes, the
-        more is saved.""",
+        counts, without its set-up: a ratio of **{OWN / THEIRS:.2f}**. The time goes into
+        allowing for rare stalls, and a point ends after 10 s in any case.""",
             harness.table(
                 ["size", "messages", "within", "ms", "perftest's ms", "rate over perftest's"],
                 ROWS)))
