@@ -50,13 +50,14 @@ TEST(RootCause, ThePeersOutageExplainsThisEndsSilence) {
   EXPECT_NE(result.errors.at(1).cause, outage.cause);
 }
 
-TEST(RootCause, TheCountersOfAServerThatDidNotFailShowItsOutage) {
-  for (const std::string counter : {"carrier_down_count", "sent_pkts"}) {
+TEST(RootCause, AnOutageThatTheServerOutlastedExplainsAnUnansweredRequest) {
+  Fault flap = outage_fault("mlx5_0:1", "", false);
+  flap.is_fatal = false;
+  for (const bool has_flapped : {true, false}) {
     result::Result result = failed_with({cm::silence_fault(cm::Step::cm_connect, 1s, true)});
-    result.counters["server"][counter] = 1;
+    if (has_flapped) result.add_error(from_the_server(flap));
     reconcile_errors(result);
-    EXPECT_EQ(result.errors.at(0).symptom,
-              counter == "sent_pkts" ? Symptom::no_answer : Symptom::link_down);
+    EXPECT_EQ(result.errors.at(0).symptom, has_flapped ? Symptom::link_down : Symptom::no_answer);
   }
 }
 
