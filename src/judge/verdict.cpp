@@ -1,5 +1,7 @@
 #include "judge/verdict.h"
 
+#include <set>
+
 namespace rdmascope::judge {
 namespace {
 
@@ -49,15 +51,17 @@ PlanCheck whether_it_ran(const RunTerms& terms, Results whole) {
 
 void add_caveats(const Expectation& expectation, Results results, PlanCheck& check) {
   const result::Figure& figure = expectation.figure();
+  std::set<std::string_view> caveats;
   for (const Result& result : results) {
     const result::Step* step = result.find_step(figure.name, figure.side);
     if (step != nullptr && step->is_queued && figure.is_time())
-      check.warning =
+      caveats.insert(
           "that time includes the wait behind the other connections; --window 1 gives one "
-          "connection's own";
+          "connection's own");
     if (result.has(result::kDisturbed) && check.outcome == CheckOutcome::pass)
-      check.warning = "the figure was disturbed";
+      caveats.insert("the figure was disturbed");
   }
+  if (!caveats.empty()) check.warning = fmt::format("{}", fmt::join(caveats, "; "));
   if (expectation.doubt().empty()) return;
   check.outcome = CheckOutcome::undecided;
   check.reason = expectation.doubt();

@@ -22,12 +22,17 @@ def test_a_bound_holds_for_each_flow_and_not_for_their_total():
 
 
 def test_a_bound_that_is_missed_fails_and_names_the_worst_flow():
-    root = run_expecting("completed == 5", "connections_per_second > 1000000000/s").expect(1)
-    assert [check["outcome"] for check in root.document["tool"]["plan"]["checks"]] == ["pass",
-                                                                                       "fail"]
+    root = run_expecting("completed == 5", "connections_per_second > 1000000000/s",
+                         "completed > 5").expect(1)
+    rate = root.result["details"]["expectations"][1]
     (client, server), figure = min(matrix(root.result).items(), key=lambda cell: cell[1])
-    assert root.result["details"]["expectations"][1]["worst"] == [client, server, figure]
-    assert f"#{client}, server" in root.stdout and "unmet in 3 of 3 flows" in root.stdout
+    assert rate["worst"] == [client, server, figure]
+    # A busy host excuses a rate, and never a count.
+    assert len(rate["unmet"]) + rate["disturbed"] == 3
+    assert [check["outcome"] for check in root.document["tool"]["plan"]["checks"]] == [
+        "pass", "fail" if rate["unmet"] else "undecided", "fail"]
+    printed = " ".join(root.stdout.split())
+    assert f"#{client}, server" in printed and "unmet in 3 of 3 flows" in printed
 
 
 def test_a_figure_that_the_flows_lack_meets_no_bound():
