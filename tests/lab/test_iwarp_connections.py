@@ -63,7 +63,7 @@ def test_check_never_sends_beyond_the_peer_s_receives():
     """The server is slow to post its receives again, and 32 are all that it has."""
     device = Device(delay("ibv_post_recv", 0.3, nth=65, role="server"), modes=["strict"])
     outcome = run_ok("check", "--connections", 2, "--messages", 100, "--migrate", env=device.env)
-    assert outcome.metrics == {"completed": 2, "failed": 0, "messages": 400, "corrupt": 0}
+    assert outcome.measured == {"completed": 2, "failed": 0, "messages": 400, "corrupt": 0}
     device.assert_fired()
     device.assert_clean()
 

@@ -14,7 +14,7 @@ def test_many_connections_pass_in_one_line():
     device = Device(modes=["strict", "trace"])
     outcome = run_ok("check", "--connections", 11, "--messages", 40, "--size", 1001, "--migrate",
                      "--tos", 32, "--threads", 2, env=device.env)
-    assert outcome.metrics == {"completed": 11, "failed": 0, "messages": 880, "corrupt": 0}
+    assert outcome.measured == {"completed": 11, "failed": 0, "messages": 880, "corrupt": 0}
     assert len(re.findall("^PASS: 11 of 11 connections", outcome.stdout, re.MULTILINE)) == 1
     for role in ("client", "server"):
         assert device.calls(role)["rdma_migrate_id"] >= 11
@@ -27,7 +27,7 @@ def test_many_connections_pass_in_one_line():
 def test_nothing_to_send_still_connects(option, messages):
     device = Device(modes=["strict"])
     outcome = run_ok("check", "--connections", 2, option, 0, env=device.env)
-    assert outcome.metrics == {"completed": 2, "failed": 0, "messages": messages, "corrupt": 0}
+    assert outcome.measured == {"completed": 2, "failed": 0, "messages": messages, "corrupt": 0}
     device.assert_clean()
 
 
@@ -37,7 +37,7 @@ def test_a_flipped_byte_fails_its_connection(role):
     outcome = run("check", "--connections", 3, env=device.env)
     assert_fails_well(outcome, r"message \d on connection \d is corrupt", "offset 77", "FAIL",
                       returncode=1)
-    assert outcome.metrics == {"completed": 2, "failed": 1, "messages": 60, "corrupt": 1}
+    assert outcome.measured == {"completed": 2, "failed": 1, "messages": 60, "corrupt": 1}
 
 
 @pytest.mark.parametrize("fault, pattern, completed", [
@@ -60,4 +60,4 @@ def test_trouble_fails_the_check(fault, pattern, completed):
 @pytest.mark.two_cpus
 def test_a_thousand_connections(server):
     outcome = run_ok("check", server.peer6, "--connections", 1000, "--messages", 2)
-    assert outcome.metrics == {"completed": 1000, "failed": 0, "messages": 4000, "corrupt": 0}
+    assert outcome.measured == {"completed": 1000, "failed": 0, "messages": 4000, "corrupt": 0}

@@ -41,8 +41,8 @@ def test_both_directions_print_what_the_original_does(flags, connections, messag
     our_client, their_server = (end.wait().expect(0) for end in run_pair(False, flags, flags))
     for mine, theirs in (our_server, their_server), (our_client, their_client):
         assert mine.stdout == theirs.stdout
-        assert mine.metrics == {"completed": connections, "failed": 0, "corrupt": 0,
-                                "messages": 2 * connections * messages}
+        assert mine.measured == {"completed": connections, "failed": 0, "corrupt": 0,
+                                 "messages": 2 * connections * messages}
     assert_nothing_left(our_client)
 
 

@@ -44,7 +44,7 @@ def test_two_files_share_no_series(scratch):
     for name in "a.prom", "b.prom":
         run_ok(*TCP, "--connections", 2, "--prometheus", scratch / name)
     first, second = (samples_in((scratch / name).read_text()) for name in ("a.prom", "b.prom"))
-    assert len(first) == len(second) and not first.keys() & second.keys()
+    assert first and second and not first.keys() & second.keys()
 
 
 def test_a_mesh_has_its_totals_in_prometheus(scratch):

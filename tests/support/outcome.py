@@ -72,6 +72,11 @@ class Outcome:
     def metrics(self):
         return self.result["metrics"]
 
+    @property
+    def measured(self):
+        """The metrics without the mark that a busy host may add to any run."""
+        return {name: value for name, value in self.metrics.items() if name != "disturbed"}
+
     def step(self, name, side="client"):
         return find_step(self.result, name, side)
 
