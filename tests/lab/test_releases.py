@@ -31,8 +31,9 @@ def test_a_result_keeps_its_fields_and_compares_with_the_old_one(name, scratch):
     new = run_ok(*words[1:-2], "--json", scratch / "new.json")
     for path in paths:
         # Which counters move is a matter of chance, and a loopback crosses no link.
-        assert {key for key in paths_in(json.loads(path.read_text())) - paths_in(new.document)
-                if not re.search(r"\.(counters\.|link_fraction|payload_ceiling)", key)} == set(), path
+        lost = paths_in(json.loads(path.read_text())) - paths_in(new.document)
+        may_be_lost = re.compile(r"\.(counters\.|link_fraction|payload_ceiling)")
+        assert {key for key in lost if not may_be_lost.search(key)} == set(), path
         if name not in ("devices", "doctor"):
             assert run("compare", path, scratch / "new.json").expect(125).document["comparisons"]
 
