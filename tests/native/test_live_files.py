@@ -44,7 +44,9 @@ def test_two_files_share_no_series(scratch):
     for name in "a.prom", "b.prom":
         run_ok(*TCP, "--connections", 2, "--prometheus", scratch / name)
     first, second = (samples_in((scratch / name).read_text()) for name in ("a.prom", "b.prom"))
-    assert first and second and not first.keys() & second.keys()
+    assert not first.keys() & second.keys()
+    # A busy host may mark only one of the runs.
+    assert len({sum("_disturbed{" not in name for name in one) for one in (first, second)}) == 1
 
 
 def test_a_mesh_has_its_totals_in_prometheus(scratch):

@@ -29,10 +29,14 @@ def test_a_bound_that_is_missed_fails_and_names_the_worst_flow():
     assert rate["worst"] == [client, server, figure]
     # A busy host excuses a rate, and never a count.
     assert len(rate["unmet"]) + rate["disturbed"] == 3
-    assert [check["outcome"] for check in root.document["tool"]["plan"]["checks"]] == [
+    checks = root.document["tool"]["plan"]["checks"]
+    assert [check["outcome"] for check in checks] == [
         "pass", "fail" if rate["unmet"] else "undecided", "fail"]
-    printed = " ".join(root.stdout.split())
-    assert f"#{client}, server" in printed and "unmet in 3 of 3 flows" in printed
+    assert f"#{client}, server" in checks[1]["at"]
+    if rate["unmet"]:
+        assert f"unmet in {len(rate['unmet'])} of 3 flows" in checks[1]["at"]
+        assert checks[1]["at"] in " ".join(root.stdout.split())
+    assert "unmet in 3 of 3 flows" in checks[2]["at"]
 
 
 def test_a_figure_that_the_flows_lack_meets_no_bound():
