@@ -21,8 +21,8 @@ def test_another_program_on_the_cpu_is_named_in_every_output(scratch):
     assert "metrics.disturbed" in (scratch / "r.csv").read_text()
     assert "rdmascope_disturbed{" in (scratch / "r.prom").read_text()
     assert "Disturbed:" in run_ok("report", scratch / "r.json", "--html", "-").stdout
-    assert "could not keep" in run(*TCP, "--rate", "1M", "--connections", 5000,
-                                   prefix=ONE_CPU).expect(125).stdout
+    assert "could not keep" in run_ok(*TCP, "--rate", "1M", "--connections", 5000,
+                                      prefix=ONE_CPU).expect(125).stdout
     met = run_ok(*TCP, "--connections", 2000, "--expect", "p50 < 1m", prefix=ONE_CPU)
     warning = met.document["tool"]["plan"]["checks"][-1]["warning"]
     assert "wait behind" in warning and "disturbed" in warning

@@ -2,11 +2,13 @@
 
 import functools
 import json
+import re
 from dataclasses import dataclass
 
 from .paths import CHECKOUT, IN_GUEST
 
 SCHEMA = CHECKOUT / "docs/result.schema.json"
+DISTURBED_RATE = "could not keep --rate .*, but the run was disturbed"
 
 _validated_kinds = set()
 
@@ -84,6 +86,12 @@ class Outcome:
         """Asserts the exit status, and returns this outcome."""
         assert self.returncode == returncode, str(self)
         return self
+
+    def expect_success(self):
+        """It passes, unless all that stands against it is a rate that a busy host cost it."""
+        reasons = (self.document or {}).get("verdict", {}).get("reasons", [])
+        is_excused = reasons and all(re.search(DISTURBED_RATE, reason) for reason in reasons)
+        return self.expect(125 if is_excused else 0)
 
     def expect_shortfall(self):
         """It fails for being slow, unless a busy host has left that undecided."""

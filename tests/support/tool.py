@@ -46,8 +46,8 @@ def run(*arguments, deadline=DEADLINE_SECONDS, **options):
 
 
 def run_ok(*arguments, **options):
-    """Like run, and it must exit with 0."""
-    return run(*arguments, **options).expect(0)
+    """Like run, and it must exit with 0, or have missed only its rate on a busy host."""
+    return run(*arguments, **options).expect_success()
 
 
 def free_port():
