@@ -15,6 +15,9 @@ STATES = {"DOWN": 1, "INIT": 2, "ACTIVE": 4}
 WIDTHS = {1: 1, 4: 2}
 SPEEDS = {10: (4, "QDR"), 50: (64, "HDR")}
 
+# They never move, unless a test writes them.
+COUNTERS = ("hw_counters/out_of_sequence", "counters/symbol_error", "counters/port_xmit_data")
+
 
 @dataclass
 class Port:
@@ -30,6 +33,7 @@ class Port:
     requires_grh: bool = False
     keys: list[int] = field(default_factory=lambda: [DEFAULT_KEY, 0, 0, 0])
     has_dmabuf: bool = True
+    ece: int = 0x1000_0003
     pci_directory: Path | None = None
     is_dead: bool = False
     send_rate: float = 0
@@ -85,7 +89,7 @@ class Port:
         fields = (self.host, self.node, self.name, self.rail, int(self._is_roce), self._guid,
                   self._lid_in_force, STATES[self.state], WIDTHS[self.lanes],
                   SPEEDS[self._lane_gigabits][0], int(self.requires_grh), int(self.has_dmabuf),
-                  int(self.is_dead), round(self.send_rate), round(self.receive_rate),
+                  self.ece, int(self.is_dead), round(self.send_rate), round(self.receive_rate),
                   round(self.delay_seconds * 1e9), len(self._gids), *self._gids, *self.keys)
         return " ".join(map(str, fields)) + "\n"
 
@@ -101,6 +105,7 @@ class Port:
             "sm_lid": f"{int(self.state == 'ACTIVE' and not self._is_roce):#x}",
             "rate": f"{self._lane_gigabits * self.lanes} Gb/sec "
                     f"({self.lanes}X {SPEEDS[self._lane_gigabits][1]})",
+            **{name: "0" for name in COUNTERS},
             **{f"gids/{index}": gid.exploded for index, gid in enumerate(gids)},
             **{f"pkeys/{index}": f"{key:#06x}" for index, key in enumerate(self.keys)}}
         for index in range(len(self._gids)):

@@ -138,7 +138,9 @@ class MemberAgent {
   ~MemberAgent() { root_.watch(nullptr); }
 
   void offer_ports(const AskForPorts& request) {
-    survey_ = {.control_address = root_.local_address(), .machine = host::name() + host::boot_id()};
+    survey_ = {.control_address = root_.local_address(),
+               .machine = host::name() + host::boot_id(),
+               .network = host::network_id()};
     std::optional<Fault> fault;
     try {
       if (request.needs_device) {
@@ -180,6 +182,9 @@ class MemberAgent {
     std::vector<PortPair> shares;
     for (const auto& [number, partition] : order.ports)
       shares.push_back({survey_.offers.at(number).port});
+    if (settings_.is_bound_by_launcher && pinned.empty() &&
+        host::allowed_cpus().size() < shares.size())
+      host::unbind_thread();
     assign_cpus(shares, pinned);
     const OpenProbeSocket open_socket =
         probe_sockets(options::from_json<verbs::PathOptions>(order.path), stop_);
@@ -194,7 +199,7 @@ class MemberAgent {
       OpenedPort& opened = answer.ports.emplace_back();
       try {
         const host::Placement placement{pinned.empty() ? host::CpuList() : cpus, cpus};
-        opened.facts = context_.ports.try_emplace(number, offer, placement)
+        opened.facts = context_.ports.try_emplace(number, offer, placement, order.devices)
                            .first->second.endpoint()
                            .describe();
         if (order.probes) opened.probe_number = probes_.open(offer, partition, open_socket);
@@ -219,12 +224,16 @@ class MemberAgent {
   /// Since the last call.
   EventCounts count_events() {
     EventCounts counts;
-    if (!context_.ports.empty())
-      await_fresh_counters(context_.ports.begin()->second.endpoint().port);
+    const auto slowest = std::ranges::max_element(context_.ports, {}, [](const auto& entry) {
+      return entry.second.endpoint().port.provider().counter_delay;
+    });
+    if (slowest != context_.ports.end()) await_fresh_counters(slowest->second.endpoint().port);
     for (auto& [number, port] : context_.ports) {
       host::Counters moved = port.begin_counting();
       result::Result suggested;
       diagnosis::report_counters(moved, "member", suggested);
+      diagnosis::warn_about_unknown_counters(port.endpoint().port, *port.baseline().counters,
+                                             "member", suggested);
       // An adapter's ethtool counters move by the dozen, and the root would keep them all.
       std::erase_if(moved,
                     [](const auto& counter) { return counter.first.starts_with("ethtool."); });

@@ -31,6 +31,8 @@ struct MemberSettings {
   std::function<FlowSource(uint64_t key, uint32_t place)> open_flow_source;
   /// As PortsOffered::server.
   std::string identity;
+  /// srun and mpirun may bind it to one CPU, however many ports it drives.
+  bool is_bound_by_launcher = false;
 };
 
 /// What all the flows of a member share, at either end.

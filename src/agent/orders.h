@@ -111,7 +111,9 @@ struct OpenPorts {
   bool probes = false;
   /// How many members of its host come before it.
   uint32_t place = 0;
-  MESSAGE("open", ports, path, probes, place)
+  /// Those that all the members of its host open.
+  std::vector<std::string> devices;
+  MESSAGE("open", ports, path, probes, place, devices)
 };
 
 struct OpenedPort {

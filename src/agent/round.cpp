@@ -150,7 +150,9 @@ int run_port_agent(Descriptor root_socket, const PortAgentOrder& order) {
       const Json point = root.receive<PrepareRound>(stop).flows.at(0).parameters.value_or(Json());
       const auto measure = [&](const Interrupt& interrupt, std::function<void()> start_barrier) {
         const auto watchdog = refuse_if_stuck(root, timeout_of(point), interrupt, "client");
-        return servers.measure(benchmark, point, {interrupt, progress, std::move(start_barrier)});
+        return servers.measure(benchmark, point,
+                               {interrupt, progress, std::move(start_barrier), nullptr, nullptr,
+                                order.devices, order.peer_devices});
       };
       follow_round(root, {measure}, stop, report_of);
     }

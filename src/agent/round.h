@@ -34,7 +34,10 @@ struct PortAgentOrder {
   std::vector<host::HostAndPort> peers;
   std::vector<uint8_t> token;
   Duration timeout{};
-  FIELDS(benchmark, cpus, peers, token, timeout)
+  /// As in RunContext.
+  std::vector<std::string> devices;
+  std::vector<std::string> peer_devices;
+  FIELDS(benchmark, cpus, peers, token, timeout, devices, peer_devices)
 };
 
 /// All that such a process does. Its notices go to the root as asides.

@@ -7,10 +7,12 @@
 #include <fstream>
 
 #include "agent/member.h"
+#include "base/text.h"
 #include "benchmarks/list.h"
 #include "diagnosis/explain.h"
 #include "doctor/doctor.h"
 #include "host/limits.h"
+#include "host/network.h"
 #include "host/process.h"
 #include "wire/socket.h"
 
@@ -377,6 +379,19 @@ LaunchOrders read_launch_orders(Duration timeout, const Stop& stop) {
                     "use a launcher that passes standard input on, as ssh does without -n");
 }
 
+// For a root that knows this host only by an alias of ssh's: the address that ssh came to, or any.
+std::string own_address() {
+  const char* connection = std::getenv("SSH_CONNECTION");
+  const std::vector<std::string> words = split(connection != nullptr ? connection : "", ' ');
+  std::vector<host::InterfaceAddress> known = host::interface_addresses();
+  if (const auto dialled = words.size() == 4 ? host::Address::parse(words[2]) : std::nullopt)
+    known.insert(known.begin(), {"", *dialled});
+  for (const auto& [interface, address] : known) {
+    if (!address.is_loopback() && !address.is_link_local()) return address.host();
+  }
+  return "127.0.0.1";
+}
+
 void serve_while_wanted(const LaunchOrders& orders, const ServerConfig& config, const Stop& stop) {
   std::vector<uint16_t> ports;
   for (uint32_t port = orders.port; port <= UINT16_MAX && ports.size() < wire::kPortRange; ++port)
@@ -392,7 +407,7 @@ void serve_while_wanted(const LaunchOrders& orders, const ServerConfig& config, 
     }
   });
   listener.reset();
-  fmt::print("\n{}{}\n", kListensMarker, port);
+  fmt::print("\n{}{} {}\n", kListensMarker, port, own_address());
   std::fflush(stdout);
   while (next_input(Deadline::after(orders.silence_ns), stop)) continue;
   server.signal(SIGTERM);

@@ -165,7 +165,10 @@ std::string command_help(const Command& command) {
   for (const std::string& line : split(command.example, '\n')) text += "  " + line + '\n';
   text += "\noptions:\n";
   for (const options::Option& option : command.options) {
-    text += help_entry(option_synopsis(option), option_explanation(option), 28);
+    std::string synopsis = option_synopsis(option);
+    if (command.spells_values_as_perftest && !option.value_name.empty())
+      synopsis = fmt::format("{}=<{}>", synopsis.substr(0, synopsis.rfind(' ')), option.value_name);
+    text += help_entry(synopsis, option_explanation(option), 28);
   }
   return text + help_entry("-h, --help", "show this", 28);
 }

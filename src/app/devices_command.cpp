@@ -51,12 +51,16 @@ void add_place_on_bus(const memory::GpuSurvey& survey, host::PortFacts& port) {
     port.pcie = {links.front().current.text(), links.front().best.text(),
                  host::narrowest_of(links).value_or(links.front()).current.ceiling()};
   }
-  if (const memory::Gpu* nearest = survey.nearest_to(port.name))
+  if (const memory::Gpu* nearest = survey.nearest_to(port.name)) {
     port.nearest_gpu = nearest->label();
+    if (const memory::GpuPath path = memory::path_between(*nearest, port.name); path.is_direct)
+      port.data_direct = path.address;
+  }
   std::map<std::string, std::string> distances;
-  for (const host::GpuFacts& gpu : describe_gpus(survey))
-    distances[gpu.memory.empty() ? gpu.address : gpu.memory] =
-        name_of(tree.distance(address, gpu.address));
+  for (const memory::Gpu* gpu : survey.gpus)
+    distances[gpu->label()] = name_of(memory::path_between(*gpu, port.name).distance);
+  for (const auto& gpu : survey.unseen)
+    distances[gpu.address] = name_of(tree.distance(address, gpu.address));
   if (!distances.empty()) port.gpu_distances = distances;
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 /// Where the members come from, and what they run.
 struct MeshCommandOptions : RepeatOptions {
-  std::string benchmark = "connect";
+  std::string benchmark = verbs::host_may_have_cm() ? "connect" : "check";
   std::string hosts;
   LaunchOptions launch;
   GivenPlace place;
@@ -148,7 +148,10 @@ JobPlace find_own_place(const MeshRequest& request, const Interrupt& interrupt) 
   const auto pmix = [&] {
     return ask_pmix(Deadline::after(request.run.mesh_jobs[0].root.timeout), Stop(interrupt));
   };
-  return find_place(request.command.place, {variable, pmix});
+  const auto slurm_address = [&](const std::string& node) {
+    return address_of_slurm_node(node, request.run.mesh_jobs[0].root.timeout, Stop(interrupt));
+  };
+  return find_place(request.command.place, {variable, pmix, slurm_address});
 }
 
 int join_launched_job(MeshRequest request, const Invocation& invocation) {
@@ -163,6 +166,7 @@ int join_launched_job(MeshRequest request, const Invocation& invocation) {
   agent::MemberSettings settings{.server = {.local_parameters = job.local_parameters},
                                  .token = members.token,
                                  .allowed = agent::AllowList("any", invocation.interrupt)};
+  settings.is_bound_by_launcher = !request.command.place.rank;
   if (!request.command.allows_implicit_odp)
     settings.server.admit = [](const Needs& needs) { agent::refuse_exposure(needs, "every rank"); };
   members.start_timeout = request.command.launch.start_timeout.value_or(

@@ -175,6 +175,33 @@ void report_pcie(result::Result& result, const PassRunner& runner, double bits_p
   }
 }
 
+// Small messages, a pace and a short run are all expected to leave the link idle, and the flows of
+// a mesh to share it.
+void advise_if_far_below(Session& session, const Workload& work, double bits_per_second) {
+  result::Result& result = session.result();
+  const verbs::Port& port = session.endpoint().port;
+  const double ceiling = std::min(result.find(kPayloadCeiling).value_or(0),
+                                  result.find(kPcieCeiling).value_or(INFINITY));
+  if (bits_per_second >= 0.7 * ceiling || work.mean_size() < 32 * kKiB || work.asked.rate ||
+      work.asked.verify || result.elapsed_ns < nanoseconds(100ms) || port.is_software() ||
+      session.kept_device())
+    return;
+  std::vector<std::string> changes;
+  if (const uint32_t enough = 8 * work.hardware.cables; work.qps < enough) {
+    changes.push_back(
+        fmt::format("--qps {}, if the limit is {}", enough,
+                    enough > 8 ? "that a QP uses one cable of a bond" : "one QP or its path"));
+  }
+  if (uint64_t{work.depth} * work.qps < 8)
+    changes.emplace_back("--depth 128, if too little is in flight");
+  if (work.has_untouchable_end())
+    changes.emplace_back("--memory host --peer-memory host, if it is the way to a GPU");
+  changes.emplace_back("no PEER, on each host, if it is the network and neither host");
+  result.warn(fmt::format(
+      "this is far below the {} Gb/s that the port can carry; it would be faster with {}",
+      format_number(ceiling / 1e9), fmt::join(changes, "; or with ")));
+}
+
 void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
   const double quiet = result.number(kMessagesPerSecond);
   const Delivery moved = both_directions(work, churned);
@@ -252,6 +279,7 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
     report_loss(session, sent + sum_of(totals.peers.completed), both.messages);
   }
   if (totals.is_complete) {
+    advise_if_far_below(session, work, 8 * std::max(byte_rate(outward), byte_rate(inward)));
     traffic::check_pace(session, work, sent / session.peers().size(), totals.own.sending_ns);
     traffic::check_pace(session, work, sum_of(totals.peers.completed) / session.peers().size(),
                         totals.peers.sending_ns);

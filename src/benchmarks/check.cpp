@@ -42,6 +42,11 @@ struct CheckOptions {
   }
 };
 
+struct QpNumbers {
+  std::vector<uint32_t> numbers;
+  MESSAGE("numbers", numbers)
+};
+
 /// What the two ends of a check have in common.
 class CheckEnd {
  protected:
@@ -50,15 +55,33 @@ class CheckEnd {
       : session_(session),
         options_(session.options<CheckOptions>()),
         settings_(link_settings(session, options_.path)) {
-    const ExchangedPorts ports = exchange_ports(session, 0, [&](const verbs::Endpoint& own) {
+    ports_ = exchange_ports(session, 0, [&](const verbs::Endpoint& own) {
       datapath::require_within("--size", options_.size, "max_msg_sz",
                                own.port.attributes.max_msg_sz);
-      own.cm_address();  // Throws for a port that rdma_cm cannot use.
+      // It throws for a port that rdma_cm cannot use.
+      if (own.port.provider().has_cm || options_.migrate) own.cm_address();
     });
-    settings_.path.mtu = ports.mtu_bytes(options_.path);
+    settings_.path.mtu = ports_.mtu_bytes(options_.path);
     session.result().settle(PathInForce{.mtu = settings_.path.mtu});
-    for (size_t shard = 0; shard < options_.shards(); ++shard)
-      exchanges_.emplace_back(options_.shape_of(shard, session.side()), session.stop());
+    for (size_t shard = 0; shard < options_.shards(); ++shard) {
+      MessageExchange::Shape shape = options_.shape_of(shard, session.side());
+      shape.transport = &datapath::default_transport_of(session.endpoint().port.provider());
+      exchanges_.emplace_back(shape, session.stop());
+    }
+  }
+
+  bool has_cm() const { return session_.endpoint().port.provider().has_cm; }
+
+  void join_without_cm() {
+    const datapath::Route route = route_between(session_, ports_, options_.path);
+    ibv_context& context = device_.emplace(session_.endpoint().port.device).context();
+    for (MessageExchange& exchange : exchanges_) {
+      exchange.join(context, route, [&](const std::vector<uint32_t>& own) {
+        auto [peers] = session_.channel().exchange(QpNumbers{own}, session_.stop());
+        wire::require_length(peers, own.size());
+        return peers;
+      });
+    }
   }
 
   void on_each_shard(const std::function<void(size_t)>& work) {
@@ -101,6 +124,8 @@ class CheckEnd {
   Session& session_;
   const CheckOptions options_;
   cm::LinkSettings settings_;
+  ExchangedPorts ports_;
+  std::optional<verbs::Device> device_;
   std::deque<MessageExchange> exchanges_;
 };
 
@@ -144,22 +169,26 @@ class CheckClient : CheckEnd {
   explicit CheckClient(Session& session) : CheckEnd(session), passed_(options_.connections) {}
 
   void run() {
-    for (size_t shard = 0; shard < options_.shards(); ++shard) {
+    for (size_t shard = 0; shard < options_.shards() && has_cm(); ++shard) {
       dialers_.emplace_back(session_.endpoint().cm_address(), receive_listener(session_),
                             options_.shape_of(shard, Side::client).connections, settings_,
                             exchanges_[shard], session_.stop());
     }
+    if (!has_cm()) join_without_cm();
     session_.await_start();
     const uint64_t start = Clock::now();
     const Finally keep([&] {
       session_.result().elapsed_ns = Clock::now() - start;
       report();
     });
-    dial();
+    if (has_cm()) dial();
+    session_.channel().exchange(AllConnected(), session_.stop());
     session_.progress().begin("exchanging messages");
     exchange_messages();
     receive_servers_part();
-    hang_up();
+    if (has_cm()) return hang_up();
+    for (size_t shard = 0; shard < options_.shards(); ++shard) note_passed(shard);
+    session_.channel().send(HungUp());
   }
 
  private:
@@ -176,7 +205,6 @@ class CheckClient : CheckEnd {
       }
     }
     session_.channel().send(Dialled{is_up});
-    session_.channel().exchange(AllConnected(), session_.stop());
   }
 
   void receive_servers_part() {
@@ -196,16 +224,21 @@ class CheckClient : CheckEnd {
         dialer.note_silence();
       cm::disconnect_all(dialer);
       ended[shard] = dialer.count(cm::SlotState::ended);
-      const std::vector<bool> exchanged = exchanges_[shard].passed();
-      const size_t first = options_.shape_of(shard, Side::client).first_index;
-      for (size_t slot = 0; slot < exchanged.size(); ++slot) {
-        passed_[first + slot] =
-            static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] == '1' &&
-                              dialer.state(slot) == cm::SlotState::ended);
-      }
+      note_passed(shard);
       cm::release_all(dialer);
     });
     session_.channel().send(HungUp{ended});
+  }
+
+  void note_passed(size_t shard) {
+    const std::vector<bool> exchanged = exchanges_[shard].passed();
+    const size_t first = options_.shape_of(shard, Side::client).first_index;
+    for (size_t slot = 0; slot < exchanged.size(); ++slot) {
+      const bool has_ended =
+          dialers_.empty() || dialers_[shard].state(slot) == cm::SlotState::ended;
+      passed_[first + slot] =
+          static_cast<char>(exchanged[slot] && passed_on_server_[first + slot] == '1' && has_ended);
+    }
   }
 
   uint64_t failed_so_far() const {
@@ -256,19 +289,21 @@ class CheckServer : CheckEnd {
   explicit CheckServer(Session& session) : CheckEnd(session) {}
 
   void run() {
-    for (size_t shard = 0; shard < options_.shards(); ++shard) {
+    for (size_t shard = 0; shard < options_.shards() && has_cm(); ++shard) {
       send_listener(session_, acceptors_.emplace_back(
                                   session_.endpoint().cm_address(),
                                   options_.shape_of(shard, Side::server).connections, kBacklog,
                                   settings_, exchanges_[shard], session_.stop()));
     }
     const Finally keep([&] { report(); });
-    accept();
+    has_cm() ? accept() : join_without_cm();
+    session_.channel().exchange(AllConnected(), session_.stop());
     exchange_messages();
     if (options_.migrate) on_each_shard([&](size_t shard) { acceptors_[shard].migrate(); });
     send_own_part();
     const std::vector<uint64_t> ended = handle_events_until<HungUp>().ended;
     wire::require_length(ended, acceptors_.size());
+    if (!has_cm()) return;
     on_each_shard([&](size_t shard) {
       // On iWARP the kernel answers a disconnect, which may so end there before it is seen here.
       cm::RdmaAcceptor& acceptor = acceptors_[shard];
@@ -307,7 +342,6 @@ class CheckServer : CheckEnd {
                            settings_.timeout);
       acceptor.expire_requests();
     });
-    session_.channel().exchange(AllConnected(), session_.stop());
   }
 
   void send_own_part() {

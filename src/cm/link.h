@@ -27,6 +27,7 @@ struct LinkSettings {
   uint8_t rnr_retry_count = 7;
   /// In place of the CM's, which waits 655 ms.
   std::optional<uint8_t> min_rnr_timer;
+  bool negotiates_ece = false;
   Duration resolve_timeout = 2s;
   uint32_t resolve_retries = 2;
   /// The longest silence.

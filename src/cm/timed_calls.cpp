@@ -52,6 +52,20 @@ void start_datagram_qp(ibv_qp& qp) {
       "leave --gid-index out, or set the version with cma_roce_mode");
 }
 
+[[gnu::noinline]] void offer_ece(const Connection& connection) {
+  const auto [vendor, options] = verbs::ece_of(*connection.qp);
+  ibv_ece own{vendor, options};
+  if (options != 0 && verbs::newer::kSetLocalEce)
+    verbs::require(verbs::newer::kSetLocalEce(connection.id.get(), &own), "offer ECE",
+                   "rdma_set_local_ece");
+}
+
+[[gnu::noinline]] void adopt_peers_ece(const Connection& connection) {
+  ibv_ece peers{};
+  if (verbs::newer::kGetRemoteEce) verbs::newer::kGetRemoteEce(connection.id.get(), &peers);
+  verbs::adopt_ece(*connection.qp, {peers.vendor_id, peers.options});
+}
+
 [[noreturn, gnu::noinline]] void refuse_without_qp() {
   throw unsupported_error("iWARP cannot connect without a QP",
                           "its connection manager moves the QP itself", "use real QPs");
@@ -86,9 +100,12 @@ TimedCalls::TimedCalls(const LinkSettings& settings, QpSupplier& supplier, size_
 }
 
 void TimedCalls::prepare(ibv_context& device) {
-  if (settings_.qp != QpMode::real || prepared_ == &device) return;
-  if (!offset_cover_) offset_cover_ = verbs::cover_bad_queue_offset(device);
-  supplier_.prepare(device);
+  if (prepared_ == &device) return;
+  retries_ = settings_.path.retry_count.value_or(verbs::provider_of(device).retries);
+  if (settings_.qp == QpMode::real) {
+    if (!offset_cover_) offset_cover_ = verbs::cover_bad_queue_offset(device);
+    supplier_.prepare(device);
+  }
   prepared_ = &device;
 }
 
@@ -115,8 +132,8 @@ void TimedCalls::create_qp(Connection& connection) {
   // A made-up number might there name another program's QP.
   if (settings_.qp != QpMode::real && is_iwarp(*connection.id->verbs)) refuse_without_qp();
   mimic(Step::create_qp, connection);
+  prepare(*connection.id->verbs);
   if (settings_.qp == QpMode::real) {
-    prepare(*connection.id->verbs);
     recorder_.time(Step::create_qp, connection.serial, calls::kCreateQp, [&] {
       connection.qp = supplier_.create(connection.slot, *connection.id);
       return connection.qp == nullptr ? -1 : 0;
@@ -161,17 +178,19 @@ void TimedCalls::initialise_qp(Connection& connection) {
 }
 
 void TimedCalls::start_qp(Connection& connection, uint8_t read_depth) {
+  if (settings_.negotiates_ece) adopt_peers_ece(connection);
   move_qp(connection, IBV_QPS_RTR, Step::rtr_qp_attr, Step::rtr_qp, read_depth);
   move_qp(connection, IBV_QPS_RTS, Step::rts_qp_attr, Step::rts_qp, read_depth);
 }
 
 rdma_conn_param TimedCalls::parameters(const Connection& connection, uint8_t read_depth) const {
+  if (settings_.negotiates_ece) offer_ece(connection);
   const std::string_view data = supplier_.private_data(connection.slot);
   rdma_conn_param parameters{.private_data = data.data(),
                              .private_data_len = static_cast<uint8_t>(data.size()),
                              .responder_resources = read_depth,
                              .initiator_depth = read_depth,
-                             .retry_count = settings_.path.retries(),
+                             .retry_count = retries_,
                              .rnr_retry_count = settings_.rnr_retry_count};
   if (connection.qp != nullptr) {
     parameters.srq = connection.qp->srq == nullptr ? 0 : 1;

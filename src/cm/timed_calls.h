@@ -132,6 +132,7 @@ class TimedCalls {
   void initialise_qp(Connection& connection);
   /// Through RTR to RTS.
   void start_qp(Connection& connection, uint8_t read_depth);
+  /// For the request or its acceptance, which then also offers the QP's ECE if that is wanted.
   rdma_conn_param parameters(const Connection& connection, uint8_t read_depth) const;
   void destroy_qp(Connection& connection);
   void destroy_id(Connection& connection);
@@ -150,6 +151,7 @@ class TimedCalls {
   const Stop& stop_;
   QpNumbers numbers_;
   ibv_context* prepared_ = nullptr;
+  uint8_t retries_ = 0;
   verbs::Cq offset_cover_;
 };
 

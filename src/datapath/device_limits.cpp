@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "verbs/newer_calls.h"
 #include "verbs/queue_pair.h"
@@ -27,14 +28,14 @@ void require_feature(bool has_it, const verbs::Port& port, std::string_view feat
                           "the device or its driver lacks them", std::move(remedy));
 }
 
-void require_transport(const Transport& wanted, bool Transport::*runs_here,
-                       const verbs::Port& port) {
+void require_transport(const Transport& wanted, const verbs::Port& port) {
+  std::vector<std::string> usable = split(port.provider().transports, ' ');
+  if (port.is_iwarp) usable.resize(1);
   std::vector<std::string_view> lacking;
-  std::vector<std::string_view> usable;
   for (const Transport& one : kTransports) {
-    one.*runs_here ? usable.push_back(one.name) : lacking.push_back(one.label);
+    if (std::ranges::count(usable, one.name) == 0) lacking.push_back(one.label);
   }
-  require_feature(wanted.*runs_here, port,
+  require_feature(std::ranges::count(usable, wanted.name) > 0, port,
                   fmt::format("{} queue pairs", fmt::join(lacking, " or ")),
                   fmt::format("use --qp-type {}", fmt::join(usable, " or ")));
 }
@@ -117,15 +118,10 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
                   "READs", "choose another --op");
   require_feature(!work.asked.srq || limits.max_srq > 0, port, "shared receive queues",
                   "leave --srq out");
-  require_transport(work.transport,
-                    port.is_iwarp   ? &Transport::runs_on_iwarp
-                    : port.is_efa() ? &Transport::runs_on_efa
-                                    : &Transport::runs_on_infiniband,
-                    port);
+  require_transport(work.transport, port);
   if (port.is_efa()) require_efa_operation(work, device, port);
-  // No query tells which iWARP devices have immediates. Soft-iWARP has none.
-  require_feature(!(port.is_iwarp && port.is_software() && work.has_immediate()), port,
-                  "immediates", "use --op write or send");
+  require_feature(port.provider().has_immediates || !work.has_immediate(), port, "immediates",
+                  "use --op write or send");
   const uint32_t sends = work.send_slots(side);
   const uint32_t receives = work.receives(side) ? work.receive_depth : 0;
   if (!port.is_efa() || work.op == Operation::send) {
@@ -142,10 +138,9 @@ void require_abilities(const Workload& work, Side side, const verbs::Device& dev
   require_shape(work, side, limits, port);
 }
 
-// Its provider takes a list to be as many times the first range as it has ranges.
 void require_even_ranges(const Workload& work, Side side, const verbs::Port& port,
                          uint32_t inline_bytes) {
-  if (!work.is_built || port.driver() != verbs::Driver::rxe) return;
+  if (!work.is_built || !port.provider().builds_only_even_ranges) return;
   for (uint64_t number = 0; number < (work.mix ? work.mix->period() : 1); ++number) {
     const uint32_t size = work.message(side, number).size;
     if (size <= std::max(work.ranges, work.message(side, number).fetches() ? 0 : inline_bytes) ||
@@ -160,7 +155,7 @@ void require_even_ranges(const Workload& work, Side side, const verbs::Port& por
 }
 
 void settle_post(Workload& work, Side side, ibv_pd& pd, const verbs::Port& port) {
-  const Post best = port.driver() == verbs::Driver::mlx5 ? Post::builder : Post::list;
+  const Post best = port.provider().prefers_builder ? Post::builder : Post::list;
   if (work.transport.needs_builder || !work.posts(side) ||
       work.asked.post.value_or(best) == Post::list)
     return;

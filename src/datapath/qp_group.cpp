@@ -16,6 +16,7 @@ QpGroup::QpGroup(const Setting& setting, size_t thread)
     : setting_(setting),
       thread_(thread),
       qp_count_(host::share_of(setting.work.qps, thread, setting.work.threads) * setting.peers),
+      domain_(setting.pd, setting.work.is_lock_free),
       peers_keys_(setting.peers) {
   const Workload& work = setting.work;
   const ibv_device_attr& limits = setting.limits;
@@ -37,23 +38,18 @@ QpGroup::QpGroup(const Setting& setting, size_t thread)
                                                 .sleeps = work.asked.wait == Wait::event});
   if (shared > 0) srq_ = verbs::create_srq(setting.pd, static_cast<uint32_t>(shared));
   make_qps(static_cast<uint32_t>(shared));
-  if (work.receives(setting.side)) make_receive_queues(static_cast<uint32_t>(shared));
 }
 
-void QpGroup::reset(const Setting& setting) {
+void QpGroup::drop_qps() {
+  qps_.clear();
+  receive_queues_.clear();
+}
+
+void QpGroup::make_qps_anew(const Setting& setting) {
   std::construct_at(&setting_, setting);  // Its references cannot be assigned.
-  for (QpState& qp : qps_) {
-    ibv_qp_attr state{.qp_state = IBV_QPS_RESET};
-    verbs::require(ibv_modify_qp(qp.handle.get(), &state, IBV_QP_STATE), "reset a queue pair",
-                   "ibv_modify_qp");
-    qp.sender.reset();
-    qp.completed = qp.arrived = qp.next_own = qp.next_peers = qp.granted = qp.last_marker = 0;
-    clear_target(qp);
-  }
   std::array<ibv_wc, 64> stale{};
   while (!completions_->poll(stale).empty()) continue;
-  receive_queues_.clear();
-  if (setting.work.receives(setting.side)) make_receive_queues(0);
+  make_qps(0);
 }
 
 // Whatever --fill or an earlier run put there, a counter and a marker start at 0.
@@ -73,7 +69,9 @@ void QpGroup::make_regions() {
     region.emplace(setting_.pd, work.buffer_bytes(thread_, setting_.peers),
                    IBV_ACCESS_LOCAL_WRITE | access, setting_.stop, work.asked.memory,
                    work.registration,
-                   work.regions > 0 ? work.regions_of(thread_) * setting_.peers : 1);
+                   work.regions > 0              ? work.regions_of(thread_) * setting_.peers
+                   : work.has_region_for_each_qp ? qp_count_
+                                                 : 1);
   };
   // On iWARP the answer to a READ is a WRITE.
   const bool is_iwarp = setting_.pd.context->device->transport_type == IBV_TRANSPORT_IWARP;
@@ -129,17 +127,18 @@ void QpGroup::make_qps(uint32_t shared_depth) {
     }
     clear_target(qp);
     qp.handle = verbs::create_qp(
-        setting_.pd, {.type = work.transport.qp_type,
-                      .cq = &completions_->for_qp(position),
-                      .srq = srq_.get(),
-                      .send_depth = send_slots(),
-                      .receive_depth = work.receives(setting_.side) ? work.receive_depth : 1,
-                      .inline_bytes = posts ? setting_.inline_bytes : 0,
-                      .send_ranges = posts ? work.ranges : 1,
-                      .operations = work.built_operations()});
+        domain_.pd(), {.type = work.transport.qp_type,
+                       .cq = &completions_->for_qp(position),
+                       .srq = srq_.get(),
+                       .send_depth = send_slots(),
+                       .receive_depth = work.receives(setting_.side) ? work.receive_depth : 1,
+                       .inline_bytes = posts ? setting_.inline_bytes : 0,
+                       .send_ranges = posts ? work.ranges : 1,
+                       .operations = work.built_operations()});
     if (shared_depth > 0 && qp_count_ > 1) by_number_.emplace_back(qp.handle->qp_num, &qp);
   }
   std::ranges::sort(by_number_);
+  if (work.receives(setting_.side)) make_receive_queues(shared_depth);
 }
 
 void QpGroup::make_receive_queues(uint32_t shared_depth) {
@@ -154,6 +153,8 @@ void QpGroup::make_receive_queues(uint32_t shared_depth) {
               ? std::max(work.size_from(other(setting_.side)) + work.transport.receive_header, 1U)
               : 0,
       .keeps_data = takes_data && work.asked.verify,
+      .turns = work.regions > 0 ? 1 : work.receive_slots(),
+      .has_empty_range = work.hardware.provider->needs_empty_range,
       .sharers = srq_ ? static_cast<uint32_t>(qp_count_) : 1,
       .batch = work.receive_batch};
   receive_queues_.reserve(qp_count_);
@@ -172,8 +173,8 @@ void QpGroup::make_receive_queues(uint32_t shared_depth) {
   }
 }
 
-uint32_t QpGroup::remote_key() const {
-  return target_ && setting_.work.remote_access() != 0 ? target_->remote_key() : 0;
+uint32_t QpGroup::remote_key(const QpState& qp) const {
+  return target_ && setting_.work.remote_access() != 0 ? target_->remote_key_of(qp.target) : 0;
 }
 
 std::span<const uint32_t> QpGroup::remote_keys(size_t peer) const {

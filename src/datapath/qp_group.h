@@ -13,6 +13,7 @@
 #include "datapath/sender.h"
 #include "datapath/workload.h"
 #include "verbs/device.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
 
@@ -79,14 +80,17 @@ class QpGroup {
 
   /// It takes every QP whose index is `thread`, modulo the threads.
   QpGroup(const Setting& setting, size_t thread);
-  /// Makes it as new for a run of the same shape, without an SRQ.
-  void reset(const Setting& setting);
+  /// Keeps its memory and its CQs for another run of the same shape, without an SRQ. No QP is used
+  /// twice: through RESET some drivers refuse, and others keep its route or its doorbell's state.
+  void drop_qps();
+  void make_qps_anew(const Setting& setting);
 
   const Setting& setting() const { return setting_; }
   std::span<QpState> qps() { return qps_; }
   CompletionQueues& completions() { return *completions_; }
-  /// The key with which the peer reaches the QPs' `target`, or 0 if it has no need to.
-  uint32_t remote_key() const;
+  bool is_lock_free() const { return static_cast<bool>(domain_); }
+  /// The key with which the peer reaches a QP's `target`, or 0 if it has no need to.
+  uint32_t remote_key(const QpState& qp) const;
 
   /// With a working set, those of all its regions for one peer; and the peer's in turn.
   std::span<const uint32_t> remote_keys(size_t peer) const;
@@ -128,6 +132,7 @@ class QpGroup {
   Setting setting_;
   size_t thread_;
   size_t qp_count_;
+  verbs::ThreadDomain domain_;
   std::optional<Region> own_;
   std::optional<Region> target_;
   std::optional<Region> inbox_;
@@ -145,12 +150,10 @@ class QpGroup {
 struct QpGroups {
   uint32_t inline_bytes = 0;
   std::vector<std::unique_ptr<QpGroup>> by_thread;
-  /// Until then packets of their last run may be on their way, and would find the same QP numbers.
-  Deadline in_flight = Deadline::after(0s);
 };
 
 /// A device with its PD. Where it outlives its runs, as in a mesh, a run leaves its memory and
-/// queues here for the next one like it. All members are thread-safe.
+/// CQs here for the next one like it. All members are thread-safe.
 class OpenDevice {
  public:
   explicit OpenDevice(const std::string& name)
@@ -166,12 +169,13 @@ class OpenDevice {
     Idle& idle = idle_.at(static_cast<size_t>(side));
     if (idle.shape != shape) idle = {shape, {}};
     if (idle.runs.empty()) return {};
-    QpGroups groups = std::move(idle.runs.front());
-    idle.runs.erase(idle.runs.begin());
-    return groups.in_flight.expired() ? std::move(groups) : QpGroups();
+    QpGroups groups = std::move(idle.runs.back());
+    idle.runs.pop_back();
+    return groups;
   }
 
   void leave(Side side, const std::string& shape, QpGroups groups) {
+    for (const auto& group : groups.by_thread) group->drop_qps();
     const std::lock_guard lock(mutex_);
     Idle& idle = idle_.at(static_cast<size_t>(side));
     if (idle.shape == shape) idle.runs.push_back(std::move(groups));

@@ -17,35 +17,28 @@ uint32_t refill_batch(const ReceiveQueue::Shape& shape) {
 }  // namespace
 
 ReceiveQueue::ReceiveQueue(ibv_qp* qp, ibv_srq* srq, const Shape& shape)
-    : until_refill_(refill_batch(shape)),
+    : batch_(refill_batch(shape)),
       qp_(qp),
       srq_(srq),
       shape_(shape),
-      chain_(until_refill_),
-      ranges_(shape.walk ? until_refill_ : 1,
-              {shape.slots.address(0), shape.bytes, shape.slots.key}) {
-  for (ibv_recv_wr& request : chain_) {
-    request = {.wr_id = WorkId::for_receive(shape.qp_index, 0),
-               .next = &request == &chain_.back() ? nullptr : &request + 1,
-               .sg_list = ranges_.data() + (shape.walk ? &request - chain_.data() : 0),
-               .num_sge = shape.bytes > 0 ? 1 : 0};
+      chain_(size_t{(shape.turns + batch_ - 1) / batch_} * batch_),
+      ranges_(chain_.size()) {
+  for (size_t index = 0; index < chain_.size(); ++index) {
+    ranges_[index] = {shape.slots.address(index % shape.turns), shape.bytes, shape.slots.key};
+    chain_[index] = {.wr_id = WorkId::for_receive(shape.qp_index, 0),
+                     .next = (index + 1) % batch_ == 0 ? nullptr : &chain_[index + 1],
+                     .sg_list = &ranges_[index],
+                     .num_sge = shape.bytes > 0 || shape.has_empty_range ? 1 : 0};
   }
 }
 
 void ReceiveQueue::post_all() {
-  for (uint32_t slot = 0; slot < shape_.depth;) {
-    const auto count = std::min(static_cast<uint32_t>(chain_.size()), shape_.depth - slot);
-    if (shape_.keeps_data) {
-      post_into(slot);
-    } else {
-      post_anywhere(&chain_[chain_.size() - count]);
-    }
-    slot += count;
-  }
+  for (uint32_t slot = 0; slot < shape_.depth; slot += batch_)
+    shape_.keeps_data ? post_into(slot) : post_anywhere(std::min(batch_, shape_.depth - slot));
 }
 
 void ReceiveQueue::repost(uint32_t slot) {
-  if (!shape_.keeps_data) return post_anywhere(&chain_.back());
+  if (!shape_.keeps_data) return post_anywhere(1);
   if (!shape_.walk) return post_into(slot);
   // Each receive keeps to every depth-th place, so none takes another's in whatever order they end.
   const uint64_t places = std::min<uint64_t>(shape_.walk.cycle(), UINT32_MAX);
@@ -64,7 +57,9 @@ void ReceiveQueue::post_into(uint32_t slot) {
   post(&chain_.back());
 }
 
-void ReceiveQueue::post_anywhere(ibv_recv_wr* first) {
+void ReceiveQueue::post_anywhere(uint32_t count) {
+  ibv_recv_wr* const first = &chain_[end_ - count];
+  end_ = end_ == chain_.size() ? batch_ : end_ + batch_;
   if (shape_.walk) [[unlikely]] {
     for (ibv_recv_wr* request = first; request != nullptr; request = request->next)
       aim(*request, walked_++);

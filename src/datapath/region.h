@@ -24,29 +24,34 @@ class Region {
   Region(ibv_pd& pd, uint64_t bytes, unsigned access, const Stop& stop,
          const memory::Options& memory = {}, const verbs::RegistrationOptions& how = {},
          uint64_t parts = 1)
-      : buffer_(std::max<uint64_t>(bytes, 1), memory) {
+      : buffer_(std::max<uint64_t>(bytes, 1), memory), part_bytes_(buffer_.size() / parts) {
     buffer_.prepare(stop);
-    verbs::DmaBuf exported = buffer_.export_dmabuf();
-    const uint64_t each = buffer_.size() / parts;
-    for (uint64_t part = 0; part < parts; ++part, exported.offset += each) {
+    for (uint64_t part = 0; part < parts; ++part) {
       stop.check();
-      const verbs::Mr& mr = mrs_.emplace_back(buffer_.register_part(
-          pd, buffer_.bytes().subspan(part * each, each), access, how, exported));
+      const auto own = buffer_.bytes().subspan(part * part_bytes_, part_bytes_);
+      const verbs::Mr& mr = mrs_.emplace_back(
+          buffer_.register_part(pd, own, access, how, buffer_.export_dmabuf(own)));
       local_keys_.push_back(mr->lkey);
       remote_keys_.push_back(mr->rkey);
     }
   }
 
   Slots slots(uint64_t offset, uint64_t stride) const {
-    return {buffer_.data() + offset, stride, local_keys_.front()};
+    return {buffer_.data() + offset, stride, local_keys_[part_at(offset)]};
   }
   uint32_t remote_key() const { return remote_keys_.front(); }
+  uint32_t remote_key_of(const Slots& slots) const {
+    return remote_keys_[part_at(static_cast<uint64_t>(slots.first - buffer_.data()))];
+  }
   /// By part.
   std::span<const uint32_t> local_keys() const { return local_keys_; }
   std::span<const uint32_t> remote_keys() const { return remote_keys_; }
 
  private:
+  size_t part_at(uint64_t offset) const { return std::min(offset / part_bytes_, mrs_.size() - 1); }
+
   memory::Buffer buffer_;
+  uint64_t part_bytes_;
   std::vector<verbs::Mr> mrs_;
   std::vector<uint32_t> local_keys_;
   std::vector<uint32_t> remote_keys_;

@@ -11,9 +11,6 @@ namespace {
 
 constexpr uint32_t kPsnMask = 0xffffff;
 constexpr uint8_t kRetryForEver = 7;
-// 67 ms on an adapter. A software device acknowledges only when it gets a CPU: 268 ms.
-constexpr uint8_t kAdapterAckTimeout = 14;
-constexpr uint8_t kSoftwareAckTimeout = 16;
 
 std::string text_of(const ibv_gid& gid) { return verbs::Gid{.value = gid}.address().host(); }
 
@@ -63,7 +60,7 @@ void PortAddress::after_decoding() {
 }
 
 Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
-             const verbs::PathOptions& path, const Transport& transport)
+             const verbs::PathOptions& path, const Transport& transport, Duration longest_silence)
     : transport_(transport),
       path_(path),
       partition_index_(own.partition_index.value_or(path.pkey_index.value_or(0))),
@@ -71,8 +68,9 @@ Route::Route(const verbs::Endpoint& endpoint, const PortAddress& own, const Port
       own_psn_(own.first_psn),
       remote_psn_(remote.first_psn),
       read_depth_(std::min(own.read_depth, remote.read_depth)),
-      ack_timeout_(path.ack_timeout.value_or(endpoint.port.is_software() ? kSoftwareAckTimeout
-                                                                         : kAdapterAckTimeout)) {
+      ack_timeout_(
+          path.ack_timeout.value_or(endpoint.port.provider().ack_timeout_within(longest_silence))),
+      retries_(path.retry_count.value_or(endpoint.port.provider().retries)) {
   const verbs::Port& port = endpoint.port;
   require_joinable(port, own, remote);
   address_ = {.dlid = remote.lid, .sl = path.sl.value_or(0), .port_num = port.number};
@@ -128,12 +126,13 @@ void Route::to_ready_to_send(ibv_qp& qp) const {
              .sq_psn = own_psn_,
              .max_rd_atomic = read_depth_,
              .timeout = ack_timeout_,
-             .retry_cnt = path_.retries(),
+             .retry_cnt = retries_,
              .rnr_retry = kRetryForEver},
             IBV_QP_SQ_PSN | transport_.rts_mask, "make a queue pair ready to send");
 }
 
 verbs::Ah Route::create_ah(ibv_pd& pd) const {
+  if (!needs_ah()) return nullptr;
   ibv_ah_attr address = address_;
   return verbs::own<verbs::Ah>(ibv_create_ah(&pd, &address), "create an address handle",
                                "ibv_create_ah");

@@ -45,9 +45,10 @@ struct PortAddress {
 /// The way from a port of this host to one of the peer's.
 class Route {
  public:
-  /// Throws if the two ports cannot be joined, or cannot carry --mtu.
+  /// Throws if the two ports cannot be joined, or cannot carry --mtu. A QP retries for as long as
+  /// `longest_silence` allows.
   Route(const verbs::Endpoint& endpoint, const PortAddress& own, const PortAddress& remote,
-        const verbs::PathOptions& path, const Transport& transport = kRc);
+        const verbs::PathOptions& path, const Transport& transport, Duration longest_silence = 0s);
 
   /// For the QPs and address handles from now on.
   void set_flow_label(uint32_t label);
@@ -60,7 +61,8 @@ class Route {
   void to_ready_to_receive(ibv_qp& qp, uint32_t remote_qp_number) const;
   void to_ready_to_send(ibv_qp& qp) const;
 
-  /// For a transport that is not connected.
+  bool needs_ah() const { return !transport_.is_connected; }
+  /// Null unless it needs one.
   verbs::Ah create_ah(ibv_pd& pd) const;
 
  private:
@@ -73,6 +75,7 @@ class Route {
   uint32_t remote_psn_;
   uint8_t read_depth_;
   uint8_t ack_timeout_;
+  uint8_t retries_;
 };
 
 }  // namespace rdmascope::datapath

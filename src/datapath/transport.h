@@ -6,6 +6,8 @@
 #include <array>
 #include <string_view>
 
+#include "verbs/provider.h"
+
 namespace rdmascope::datapath {
 
 enum class Operation { send, write, write_imm, read, fetch_add, cmp_swap };
@@ -65,10 +67,6 @@ struct Transport {
   bool is_one_packet = false;
   /// The bytes that the device puts before the data of a receive.
   uint32_t receive_header = 0;
-  /// On InfiniBand and RoCE.
-  bool runs_on_infiniband = true;
-  bool runs_on_iwarp = false;
-  bool runs_on_efa = false;
   rdma_port_space port_space = RDMA_PS_TCP;
   /// The attributes that ibv_modify_qp needs for each state, beyond those that every QP has.
   int init_mask = IBV_QP_ACCESS_FLAGS;
@@ -77,6 +75,8 @@ struct Transport {
   uint32_t (*odp_operations)(const ibv_odp_caps& caps);
 
   constexpr bool has(Operation operation) const { return (operations & set_of(operation)) != 0; }
+  /// The `operations` of a QpShape that only sends.
+  constexpr uint64_t flags_for_sends() const { return needs_builder ? IBV_QP_EX_WITH_SEND : 0; }
 };
 
 constexpr int kPathMask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
@@ -88,7 +88,6 @@ inline constexpr auto kTransports = std::to_array<Transport>({
      .is_reliable = true,
      .operations = set_of(Operation::send, Operation::write, Operation::write_imm, Operation::read,
                           Operation::fetch_add, Operation::cmp_swap),
-     .runs_on_iwarp = true,
      .rtr_mask = kPathMask | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
      .rts_mask = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
      .odp_operations =
@@ -107,7 +106,6 @@ inline constexpr auto kTransports = std::to_array<Transport>({
      .operations = set_of(Operation::send),
      .is_one_packet = true,
      .receive_header = sizeof(ibv_grh),
-     .runs_on_efa = true,
      .port_space = RDMA_PS_UDP,
      .init_mask = IBV_QP_QKEY,
      .odp_operations =
@@ -120,8 +118,6 @@ inline constexpr auto kTransports = std::to_array<Transport>({
      .is_ordered = false,
      .needs_builder = true,
      .operations = set_of(Operation::send, Operation::write, Operation::write_imm, Operation::read),
-     .runs_on_infiniband = false,
-     .runs_on_efa = true,
      .init_mask = IBV_QP_QKEY,
      .rts_mask = IBV_QP_RNR_RETRY,
      .odp_operations = [](const ibv_odp_caps& /*caps*/) { return 0U; }},
@@ -130,7 +126,10 @@ inline constexpr auto kTransports = std::to_array<Transport>({
 /// A place in kTransports, as an option holds it.
 enum class TransportIndex : uint8_t {};
 
-/// The default, and what `check`, `startup` and `doctor` use.
 inline constexpr const Transport& kRc = kTransports.front();
+
+inline const Transport& default_transport_of(const verbs::Provider& provider) {
+  return *std::ranges::find(kTransports, provider.default_transport(), &Transport::name);
+}
 
 }  // namespace rdmascope::datapath

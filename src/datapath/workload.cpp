@@ -20,9 +20,18 @@ constexpr uint64_t kLargestBatch = 128;
 // Enough requests to hide what one completion costs.
 constexpr uint64_t kFewestForACompletion = 16;
 
-Operation default_operation(const WorkloadOptions& options, Mode mode, const Transport& transport) {
-  const bool sends = mode == Mode::ping_pong || !transport.has(Operation::write) || options.srq;
-  return sends && mode != Mode::stream ? Operation::send : Operation::write;
+Operation default_operation(const Workload& work) {
+  const bool sends = work.mode == Mode::ping_pong || !work.transport.has(Operation::write) ||
+                     !work.hardware.has_writes || work.asked.srq;
+  return sends && work.mode != Mode::stream ? Operation::send : Operation::write;
+}
+
+// Adapters and switches hash each QP onto one cable of a bond, so a few could all land on the same.
+uint32_t default_qps(const Workload& work) {
+  constexpr uint32_t kForACable = 8;
+  const bool fills_bond = work.hardware.cables > 1 && work.mode == Mode::bandwidth &&
+                          !work.asked.flow_label && !work.asked.rate && !work.asked.working_set;
+  return fills_bond ? kForACable * std::min(work.hardware.cables, 8U) : 1;
 }
 
 std::optional<Mix> mix_of(const WorkloadOptions& options) {
@@ -112,6 +121,7 @@ void refuse_bad_shape(const Workload& work) {
   refuse_if(asked.post == Post::list && work.transport.needs_builder,
             fmt::format("{} is posted to only through ibv_wr_*", work.transport.label),
             "leave --post out");
+  refuse_if(asked.ece == Ece::on && !is_rc, "only RC has --ece", "leave it out");
   const bool walks = asked.regions || asked.working_set;
   refuse_if(asked.access && !walks, "--access has nothing to walk over",
             "give --regions or --working-set too");
@@ -186,16 +196,19 @@ void refuse_bad_mix(const Workload& work) {
 
 }  // namespace
 
-Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count)
+Workload::Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count,
+                   const Hardware& its_hardware)
     : asked(options),
+      hardware(its_hardware),
       mode(chosen_mode),
-      transport(kTransports.at(static_cast<size_t>(options.qp_type))),
+      transport(options.qp_type ? kTransports.at(static_cast<size_t>(*options.qp_type))
+                                : default_transport_of(*hardware.provider)),
       mix(mix_of(options)),
-      op(mix ? mix->at(0).op : options.op.value_or(default_operation(options, mode, transport))),
+      op(mix ? mix->at(0).op : options.op.value_or(default_operation(*this))),
       ranges(options.ranges.value_or(1)),
       threads(thread_count) {
   size = static_cast<uint32_t>(options.size.value_or(default_size(*this)));
-  qps = std::max(options.qps, threads);
+  qps = std::max(options.qps.value_or(default_qps(*this)), threads);
   if (asked.peer_memory.empty()) asked.peer_memory = memory::Place::parse(asked.memory.place).kind;
   untouchable_ = {
       !asked.memory.source().cpu_may_touch,
@@ -249,11 +262,16 @@ void Workload::settle_queues() {
     batch = settle("batch", asked.batch, 1, 1, "latency times each post by itself");
     group = is_ping_pong ? 1 : std::min(group, kFewestForACompletion);
   }
-  signal_every = is_ping_pong && fetches()
-                     ? settle("signal-every", asked.signal_every, 1, 1,
-                              "only its completion ends a round trip")
-                     : settle("signal-every", asked.signal_every, group, depth,
-                              "a full send queue must hold a signalled request");
+  if (hardware.provider->signals_every_send) {
+    signal_every =
+        settle("signal-every", asked.signal_every, 1, 1, "this device signals every send");
+  } else if (is_ping_pong && fetches()) {
+    signal_every =
+        settle("signal-every", asked.signal_every, 1, 1, "only its completion ends a round trip");
+  } else {
+    signal_every = settle("signal-every", asked.signal_every, group, depth,
+                          "a full send queue must hold a signalled request");
+  }
 
   receive_depth = asked.receive_depth.value_or(is_ping_pong ? 2 : std::max(512U, depth));
   settle_inline(Side::client);
@@ -265,7 +283,7 @@ void Workload::take_side(Side side) {
 }
 
 void Workload::settle_inline(Side side) {
-  const uint32_t small = mode == Mode::bandwidth ? 64 : 256;
+  const uint32_t small = mode == Mode::bandwidth ? hardware.provider->bulk_inline_bytes : 256;
   uint32_t wanted = 0;
   for (uint64_t number = 0; number < (mix ? mix->period() : 1); ++number) {
     const Message one = message(side, number);
@@ -275,10 +293,6 @@ void Workload::settle_inline(Side side) {
   const bool is_fetched = ranges > 1 || asked.regions || asked.working_set;
   inline_bytes =
       asked.inline_bytes.value_or(asked.memory.source().cpu_may_touch && !is_fetched ? wanted : 0);
-}
-
-void Workload::signal_every_send() {
-  signal_every = settle("signal-every", asked.signal_every, 1, 1, "this device signals every send");
 }
 
 void Workload::resize(uint32_t message_bytes) {
@@ -300,6 +314,11 @@ void Workload::settle_slots() {
     slots = static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, walks_singly ? UINT32_MAX : batch));
   }
   if (asked.verify && has(Operation::send)) slots = std::max(slots, receive_depth);
+}
+
+uint32_t Workload::receive_slots() const {
+  const bool walks = mode == Mode::bandwidth && has(Operation::send) && !asked.verify;
+  return walks ? static_cast<uint32_t>(fitting(4 * kKiB, stride, 1, UINT32_MAX)) : 1;
 }
 
 bool Workload::uses_receives() const {
@@ -351,7 +370,7 @@ uint64_t Workload::server_bytes() const {
   const uint64_t queue_bytes = 256 * uint64_t{depth} + 128 * uint64_t{receive_depth};
   // The kernel keeps about 1 KiB for each region.
   const Uint128 each = regions > 0 ? Uint128{region_bytes + kKiB} * regions
-                                   : Uint128{stride} * slots * (shares_slots() ? threads : qps);
+                                   : Uint128{qp_bytes()} * (shares_slots() ? threads : qps);
   const Uint128 bytes = each * buffers(Side::server) + Uint128{queue_bytes} * qps;
   return static_cast<uint64_t>(std::min<Uint128>(bytes, options::kMax));
 }

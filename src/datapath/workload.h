@@ -11,6 +11,7 @@ namespace rdmascope::datapath {
 enum class Join { cm, manual };
 enum class Wait { poll, event };
 enum class Post { list, builder };
+enum class Ece { on, off };
 enum class Access { sequential, random };
 
 /// The traffic that was asked for. A Workload settles what is left open.
@@ -26,6 +27,8 @@ struct WorkloadOptions {
   std::optional<Duration> interval;
   /// The peer may be another program, so no message gains an immediate that tells of a loss.
   bool is_plain = false;
+  /// Each SEND has one all the same.
+  bool sends_immediates = false;
 
   /// As a Mix reads it, in place of `op` and `size`.
   std::string mix;
@@ -42,9 +45,10 @@ struct WorkloadOptions {
   /// In percent.
   std::optional<double> precision;
   std::optional<Post> post;
+  std::optional<Ece> ece;
 
-  TransportIndex qp_type{};
-  uint32_t qps = 1;
+  std::optional<TransportIndex> qp_type;
+  std::optional<uint32_t> qps;
   std::optional<Join> join;
   Wait wait = Wait::poll;
   std::optional<uint32_t> depth;
@@ -73,12 +77,23 @@ std::vector<std::string> names_in(const Rows& rows) {
 
 enum class Mode { bandwidth, ping_pong, stream };
 
-/// The values in force. They follow from the options alone, so both ends work out the same.
+/// What the two ends' ports make of the options that were left open.
+struct Hardware {
+  const verbs::Provider* provider = &verbs::kProviders.front();
+  /// Of the wider of two bonds.
+  uint32_t cables = 1;
+  bool has_writes = true;
+};
+
+/// The values in force. They follow from the options and the hardware alone, so both ends work out
+/// the same.
 struct Workload {
   /// Throws a usage error for options that do not go together.
-  Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count);
+  Workload(const WorkloadOptions& options, Mode chosen_mode, uint32_t thread_count,
+           const Hardware& its_hardware = {});
 
   WorkloadOptions asked;
+  Hardware hardware;
   Mode mode;
   Transport transport;
   std::optional<Mix> mix;
@@ -114,6 +129,10 @@ struct Workload {
   bool has_flow_control = false;
   /// This end posts through ibv_wr_*.
   bool is_built = false;
+  /// Each thread's QPs have a thread domain, where the provider has those.
+  bool is_lock_free = true;
+  /// Each QP's part of a buffer is registered by itself.
+  bool has_region_for_each_qp = false;
 
   /// Where a value in force is not the one asked for, and why.
   std::vector<std::string> adjustments;
@@ -148,7 +167,7 @@ struct Workload {
   /// Whether messages carry an immediate, which a receive then delivers.
   bool has_immediate() const {
     if (mix) return has(Operation::write_imm);
-    return op == Operation::send ? is_numbered() : uses_receives();
+    return op == Operation::send ? is_numbered() || asked.sends_immediates : uses_receives();
   }
   bool uses_receives() const;
   bool needs_credits() const { return has_flow_control && uses_receives(); }
@@ -189,7 +208,11 @@ struct Workload {
 
   /// What the peer may do to a target's memory: IBV_ACCESS_REMOTE_*.
   unsigned remote_access() const;
-  uint64_t qp_bytes() const { return std::max(stride * slots, walked_bytes); }
+  /// The places that receives take in turn, if nobody reads them.
+  uint32_t receive_slots() const;
+  uint64_t qp_bytes() const {
+    return std::max(stride * std::max(slots, receive_slots()), walked_bytes);
+  }
   /// The bytes of each of a thread's buffers.
   uint64_t buffer_bytes(size_t thread, uint64_t peers) const;
   uint64_t buffers(Side side) const {
@@ -200,8 +223,6 @@ struct Workload {
 
   /// From now on `asked.memory` is this end's. Until then it is the client's.
   void take_side(Side side);
-  /// For a device that takes no unsignalled send. The peer need not know.
-  void signal_every_send();
   /// For iWARP. A ping-pong and a READ need none, since their answers do the same.
   void use_flow_control() { has_flow_control = mode != Mode::ping_pong && !fetches(); }
   /// For messages of another size in the same buffers, which `walked_bytes` must hold. Aim the QPs

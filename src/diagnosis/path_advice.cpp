@@ -116,11 +116,30 @@ Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>
     if (!own.address.same_host(*endpoint.address)) continue;
     path.interface = own.interface;
     path.arp_rivals = host::arp_rivals_of(own);
+    if (!peer || endpoint.port.has_address(*peer)) continue;
+    const host::InterfaceAddress other{host::interface_of(*peer), *peer};
+    path.is_deaf_to_peer =
+        !other.interface.empty() && !(host::hears_own_host(own) && host::hears_own_host(other));
   }
   return path;
 }
 
 Fault fit_to_path(Fault fault, const Path& path) {
+  const bool is_rejected = fault.symptom == Symptom::connection_ended && fault.error_number == 0 &&
+                           fault.call_kind != CallKind::polls;
+  if (is_rejected && path.address.empty() && path.peer_is_in_pod) {
+    fault.cause =
+        "the server is in a network namespace, and Linux looks for a listener by GID only in the "
+        "host's own";
+    fault.remedy =
+        "give both pods an IPoIB address or the host's network; latency and bandwidth need neither";
+  }
+  if (path.is_deaf_to_peer &&
+      (fault.symptom == Symptom::no_answer || fault.symptom == Symptom::unresolved)) {
+    fault.cause = kDeafCause;
+    fault.remedy = kDeafRemedy;
+    return fault;
+  }
   if (fault.symptom == Symptom::no_answer) {
     const Candidates candidates = candidates_on(path, fault.call_kind == CallKind::polls);
     return with_candidates(std::move(fault),

@@ -25,6 +25,9 @@ struct Path {
   uint32_t mtu_bytes = 0;
   /// As host::arp_rivals_of gives them.
   std::vector<std::string> arp_rivals;
+  /// The peer is another port of this host, and one of the two does not hear its own host.
+  bool is_deaf_to_peer = false;
+  bool peer_is_in_pod = false;
   /// doctor is looking at it, and need not recommend itself.
   bool is_doctors = false;
 };
@@ -39,6 +42,10 @@ Fault fit_to_broken_path(Fault fault);
 
 /// "net1 is in one subnet with net0, which may answer ARP for 192.0.2.12"
 std::string describe_arp_rivals(const Path& path);
+inline constexpr const char* kDeafCause =
+    "Linux drops ARP from one port of a host to another, as coming from its own address";
+inline constexpr const char* kDeafRemedy =
+    "sudo sysctl net.ipv4.conf.all.accept_local=1, or give each port a network namespace";
 inline constexpr const char* kArpRemedy =
     "sudo sysctl net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2, with a routing "
     "rule for each source address (ip rule); then on its peers: sudo ip neighbour flush all";

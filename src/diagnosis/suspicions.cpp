@@ -13,73 +13,52 @@
 namespace rdmascope::diagnosis {
 namespace {
 
+using verbs::CounterNames;
+
 struct CounterMeaning {
+  const char* CounterNames::*names;
   const char* finding;
   const char* advice;
-  /// Shell patterns, separated by spaces. No two drivers use one name for different things.
-  const char* counters;
 };
 
-constexpr CounterMeaning kLinkDown{
-    "lost its link", "the figures include that outage; check the cable and the switch's log",
-    "link_downed carrier_down_count "  // InfiniBand and rxe; any Ethernet interface
-    "ethtool.link_down_events_phy "    // mlx5
-    "ethtool.link_down_events"};       // Broadcom
-
 constexpr auto kCounterMeanings = std::to_array<CounterMeaning>({
-    kLinkDown,
-    {"counted retransmissions",
+    {&CounterNames::link_down, "lost its link",
+     "the figures include that outage; check the cable and the switch's log"},
+    {&CounterNames::retransmitted, "counted retransmissions",
      "they slow the run; look for drops in the switches' counters, and check the path's flow "
-     "control",
-     "local_ack_timeout_err roce_adp_retrans "  // mlx5
-     "to_retransmits "                          // bnxt_re
-     "tcpRetransSegs "                          // irdma, on iWARP
-     "retrans_pkts "                            // efa
-     "completer_retry_err"},                    // rxe
-    {"met packets out of sequence",
+     "control"},
+    {&CounterNames::out_of_sequence, "met packets out of sequence",
      "packets were lost or reordered on the way; look for drops in the switches' counters, and "
-     "for routing that spreads one flow over several paths",
-     "out_of_sequence packet_seq_err "    // mlx5
-     "oos_drop_count seq_err_naks_rcvd "  // bnxt_re
-     "out_of_seq_request rcvd_seq_err"},  // rxe
-    {"met a receiver with no receive posted",
+     "for routing that spreads one flow over several paths"},
+    {&CounterNames::no_receive, "met a receiver with no receive posted",
      "each time the sender waits, or a datagram is lost; raise --receive-depth, or give the "
-     "receiver a CPU of its own",
-     "out_of_buffer rnr_nak_retry_err "  // mlx5
-     "rnr_naks_rcvd "                    // bnxt_re
-     "rcvd_rnr_err send_rnr_err"},       // rxe
-    {"met congestion control",
+     "receiver a CPU of its own"},
+    {&CounterNames::congested, "met congestion control",
      "a switch's queue filled, and ECN slowed the sender; look for other traffic on the path, or a "
-     "slower link in it",
-     "np_ecn_marked_roce_packets np_cnp_sent rp_cnp_handled "  // mlx5
-     "rx_ecn_marked_pkts rx_cnp_pkts "                         // bnxt_re
-     "RxECNMrkd cnpSent cnpHandled"},                          // irdma
-    {"was paused by its switch",
+     "slower link in it"},
+    {&CounterNames::paused, "was paused by its switch",
      "the path or the receiver is slower than this port; follow the pause counters from switch to "
-     "switch",
-     "ethtool.rx_prio[0-7]_pause ethtool.rx_pause_ctrl_phy "  // mlx5
-     "ethtool.rx_pfc_ena_frames_pri[0-7] "                    // Broadcom
-     "ethtool.rx_priority_[0-7]_xoff.nic"},                   // Intel
-    {"paused its switch",
+     "switch"},
+    {&CounterNames::pausing, "paused its switch",
      "the host takes data more slowly than it comes; check the adapter's PCIe width and speed "
-     "(lspci -vv), and its NUMA node",
-     "ethtool.tx_prio[0-7]_pause ethtool.tx_pause_ctrl_phy "  // mlx5
-     "ethtool.tx_pfc_ena_frames_pri[0-7] "                    // Broadcom
-     "ethtool.tx_priority_[0-7]_xoff.nic"},                   // Intel
-    {"dropped packets that it had received",
-     "the receiver is overrun; send less, or on RoCE turn on PFC for this traffic's priority",
-     "rx_drops "                  // efa
-     "ethtool.rx_discards_phy"},  // mlx5
-    {"received damaged packets", "clean or replace its cable or transceiver",
-     "symbol_error "                                         // InfiniBand
-     "ethtool.rx_symbol_err_phy ethtool.rx_crc_errors_phy "  // mlx5
-     "ethtool.rx_fcs_err_frames "                            // Broadcom
-     "ethtool.rx_crc_errors.nic"},                           // Intel
+     "(lspci -vv), and its NUMA node"},
+    {&CounterNames::dropped_coming_in, "dropped packets that it had received",
+     "the receiver is overrun; send less, or on RoCE turn on PFC for this traffic's priority"},
+    {&CounterNames::dropped_going_out, "dropped packets that it was to send",
+     "its link was down or stalled, or they were above its MTU; read the switch's log"},
+    {&CounterNames::damaged, "received damaged packets",
+     "clean or replace its cable or transceiver"},
 });
 
-host::Counters moved_among(const char* counters, host::Counters moved) {
-  const std::vector<std::string> patterns = split(counters, ' ');
+host::Counters moved_among(const char* CounterNames::*names, host::Counters moved) {
+  std::vector<std::string> patterns = split(verbs::kLinkCounters.*names, ' ');
+  for (const verbs::Provider& provider : verbs::kProviders)
+    std::ranges::move(split(provider.counters.*names, ' '), std::back_inserter(patterns));
+  // A sound InfiniBand port waits for credits now and then. A tick is about as long as 4 B take.
+  const uint64_t sent =
+      std::max(moved.contains("port_xmit_bytes") ? moved["port_xmit_bytes"] : 0, kMiB);
   std::erase_if(moved, [&](const auto& counter) {
+    if (counter.first == "port_xmit_wait" && counter.second < sent / 4 / 10) return true;
     return std::ranges::none_of(patterns, [&](const std::string& pattern) {
       return fnmatch(pattern.c_str(), counter.first.c_str(), 0) == 0;
     });
@@ -103,7 +82,7 @@ std::vector<std::string> counter_warnings(const host::Counters& moved, std::stri
   for (const CounterMeaning& meaning : kCounterMeanings) {
     // Each by itself, since two counters may count the same packet.
     std::vector<std::string> found;
-    for (const auto& [name, count] : moved_among(meaning.counters, moved))
+    for (const auto& [name, count] : moved_among(meaning.names, moved))
       found.push_back(fmt::format("{} +{}", name, format_count(count)));
     if (found.empty()) continue;
     warnings.push_back(fmt::format("the {}'s port {} ({}): {}", side, meaning.finding,
@@ -115,12 +94,28 @@ std::vector<std::string> counter_warnings(const host::Counters& moved, std::stri
 host::Counters troubles_among(const host::Counters& moved) {
   host::Counters troubles;
   for (const CounterMeaning& meaning : kCounterMeanings)
-    troubles.merge(moved_among(meaning.counters, moved));
+    troubles.merge(moved_among(meaning.names, moved));
   return troubles;
 }
 
 bool shows_link_down(const host::Counters& moved) {
-  return !moved_among(kLinkDown.counters, moved).empty();
+  return !moved_among(&CounterNames::link_down, moved).empty();
+}
+
+void warn_about_unknown_counters(const verbs::Port& port, const host::Counters& reading,
+                                 std::string_view side, result::Result& result) {
+  if (port.is_software()) return;
+  const auto lacks = [&](auto... names) { return (moved_among(names, reading).empty() && ...); };
+  std::vector<std::string_view> unknown;
+  if (lacks(&CounterNames::retransmitted, &CounterNames::out_of_sequence))
+    unknown.emplace_back("retransmissions");
+  // An EFA has no link of its own to tell of.
+  if (lacks(&CounterNames::damaged) && !port.is_efa()) unknown.emplace_back("link errors");
+  if (unknown.empty()) return;
+  result.warn(fmt::format(
+      "the {}'s port shows no counters of {} here, so those are unknown; a pod or a virtual "
+      "function may lack what its host has",
+      side, fmt::join(unknown, " or of ")));
 }
 
 std::optional<Fault> rate_shortfall(uint64_t rate, uint64_t done, uint64_t slack,

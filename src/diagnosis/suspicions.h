@@ -7,10 +7,9 @@
 #include "host/counters.h"
 #include "host/thread_usage.h"
 #include "result/result.h"
+#include "verbs/port.h"
 
-// What the drivers' counters say of a run.
-
-// Warnings, with advice, for figures that may mislead.
+// Warnings, with advice, for figures that may mislead, and what the drivers' counters say of a run.
 
 namespace rdmascope::diagnosis {
 
@@ -19,6 +18,9 @@ std::vector<std::string> counter_warnings(const host::Counters& moved, std::stri
 /// Those that have such a meaning.
 host::Counters troubles_among(const host::Counters& moved);
 bool shows_link_down(const host::Counters& moved);
+/// Says what this `reading` of an adapter's counters cannot show, since it would pass for clean.
+void warn_about_unknown_counters(const verbs::Port& port, const host::Counters& reading,
+                                 std::string_view side, result::Result& result);
 
 /// If fewer than 90% of a --rate of `things` were `done`. The run may have ended just before
 /// `slack` more were due.

@@ -19,11 +19,6 @@
 namespace rdmascope::doctor {
 namespace {
 
-// As EFA does, whose type of node is unspecified.
-bool lacks_cm(const std::string& device) {
-  return host::read_number(host::device_directory(device) / "node_type") == IBV_NODE_UNSPECIFIED;
-}
-
 bool kernel_has_soft_roce() {
   if (std::filesystem::exists("/sys/module/rdma_rxe")) return true;
   std::ifstream modules("/lib/modules/" + host::facts().kernel + "/modules.dep");
@@ -63,17 +58,36 @@ Check check_modules(bool needs_cm) {
                         .remedy = fmt::format("sudo modprobe -a {}", fmt::join(missing, " "))});
 }
 
+// The list of nodes has no namespace, so a pod sees those of the other pods' functions too.
+bool is_another_pods(const std::string& node) {
+  namespace fs = std::filesystem;
+  const std::string device = host::read_line(fs::path(host::kVerbsClass) / node / "ibdev");
+  const fs::path port = host::port_directory(device, 1);
+  const fs::path function = host::device_directory(device) / "device";
+  if (!fs::exists(port)) return true;
+  const std::string interface = host::read_line(port / "gid_attrs/ndevs/0");
+  if (!host::list_directory(function / "net").empty() ||
+      (!interface.empty() && fs::exists(host::interface_directory(interface))))
+    return false;
+  return host::read_line(port / "link_layer") == "Ethernet" || fs::exists(function / "physfn");
+}
+
 Check check_nodes(bool needs_cm) {
   std::vector<Fault> troubles;
+  std::optional<Fault> of_another_pod;
   size_t usable = 0;
   for (const std::string& name : host::list_directory(host::kVerbsClass)) {
     if (!name.starts_with("uverbs")) continue;
-    if (const auto trouble = host::node_trouble(name)) {
-      troubles.push_back(*trouble);
-    } else {
+    const auto trouble = host::node_trouble(name);
+    if (!trouble) {
       ++usable;
+    } else if (is_another_pods(name)) {
+      of_another_pod = trouble;
+    } else {
+      troubles.push_back(*trouble);
     }
   }
+  if (usable == 0 && of_another_pod) troubles.push_back(*of_another_pod);
   if (usable == 0 && !troubles.empty()) return Check::failed("device nodes", troubles.front());
   if (const auto trouble = host::node_trouble("rdma_cm"); trouble && needs_cm)
     return Check::failed("device nodes", *trouble);
@@ -227,7 +241,7 @@ Checks check_devices(const verbs::PortOptions& options) {
   if (known.empty()) return {no_device()};
 
   Checks checks{Check::passed("device", fmt::format("the kernel has {}", fmt::join(known, ", ")))};
-  const bool needs_cm = !std::ranges::all_of(known, lacks_cm);
+  const bool needs_cm = verbs::host_may_have_cm();
   for (const auto check : {check_modules, check_nodes}) {
     if (checks.emplace_back(check(needs_cm)).status == Health::failed) return checks;
   }

@@ -3,6 +3,7 @@
 #include "cm/events.h"
 #include "cm/policies.h"
 #include "cm/rdma_acceptor.h"
+#include "datapath/receive_queue.h"
 #include "datapath/single_request.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/path_advice.h"
@@ -110,7 +111,8 @@ class PathServer {
 
 TestQp::TestQp(const verbs::Port& port, bool is_target, const Stop& stop)
     : stop_(stop),
-      remote_access_(is_target ? kTargetAccess : 0),
+      transport_(datapath::default_transport_of(port.provider())),
+      remote_access_(is_target && !port.is_efa() ? kTargetAccess : 0),
       device_(port.device),
       pd_(verbs::allocate_pd(device_.context())),
       // On iWARP the answer to a READ is a WRITE.
@@ -120,7 +122,9 @@ TestQp::TestQp(const verbs::Port& port, bool is_target, const Stop& stop)
           stop),
       completions_(device_.context(), static_cast<uint64_t>(device_.limits().max_cqe),
                    {.entries_per_qp = 2, .sleeps = true}),
-      qp_(verbs::create_qp(*pd_, {.cq = &completions_.for_qp(0)})) {}
+      qp_(verbs::create_qp(*pd_, {.type = transport_.qp_type,
+                                  .cq = &completions_.for_qp(0),
+                                  .operations = transport_.flags_for_sends()})) {}
 
 TestTarget TestQp::describe() const {
   const bool is_target = remote_access_ != 0;
@@ -131,6 +135,12 @@ TestTarget TestQp::describe() const {
 void TestQp::join(const TestTarget& remote, const datapath::Route& route) {
   route.join(*qp_, remote.qp, remote_access_);
   aim(remote);
+  if (!route.needs_ah()) return;
+  ah_ = route.create_ah(*pd_);
+  destination_ = {.qp_number = remote.qp, .ah = ah_.get(), .qkey = datapath::kDatagramKey};
+  datapath::ReceiveQueue(qp_.get(), nullptr,
+                         {.bytes = kLargestMessage, .slots = region_.slots(kLargestMessage, 0)})
+      .post_all();
 }
 
 void TestQp::aim(const TestTarget& remote) {
@@ -142,6 +152,10 @@ Duration TestQp::echo(size_t bytes, Duration longest_wait) {
   for (size_t index = 0; index < bytes; ++index)
     data[index] = static_cast<std::byte>(index % 251 + 1);
   const uint64_t start = Clock::now();
+  if (ah_) {
+    transfer(datapath::Operation::send, 0, bytes, longest_wait);
+    return Duration(Clock::now() - start);
+  }
   transfer(datapath::Operation::write, 0, bytes, longest_wait);
   transfer(datapath::Operation::read, kLargestMessage, bytes, longest_wait);
   const Duration taken(Clock::now() - start);
@@ -157,7 +171,10 @@ Duration TestQp::echo(size_t bytes, Duration longest_wait) {
 
 void TestQp::transfer(datapath::Operation operation, size_t offset, size_t bytes,
                       Duration longest_wait) {
-  datapath::Sender sender(*qp_, {.operation = operation, .size = static_cast<uint32_t>(bytes)},
+  datapath::Sender sender(*qp_,
+                          {.operation = operation,
+                           .size = static_cast<uint32_t>(bytes),
+                           .is_built = transport_.needs_builder},
                           region_.slots(offset, 0), destination_);
   datapath::send_and_wait(sender, completions_, longest_wait, stop_);
 }

@@ -60,7 +60,8 @@ struct Answer {
 };
 
 /// One end of a pair of QPs. The client writes to the server's buffer and
-/// reads it back, which tries both directions of the path. A loss ends the QP, so each try takes a
+/// reads it back, which tries both directions of the path. An EFA may have neither operation, so
+/// there it sends, and the acknowledgement comes back. A loss ends the QP, so each try takes a
 /// new one.
 class TestQp {
  public:
@@ -84,12 +85,14 @@ class TestQp {
   void transfer(datapath::Operation operation, size_t offset, size_t bytes, Duration longest_wait);
 
   const Stop& stop_;
+  const datapath::Transport& transport_;
   const unsigned remote_access_;
 
   verbs::Device device_;
   verbs::Pd pd_;
   datapath::Region region_;
   datapath::CompletionQueues completions_;
+  verbs::Ah ah_;
   verbs::Qp qp_;
   datapath::Destination destination_;
 };

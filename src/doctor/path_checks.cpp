@@ -11,7 +11,6 @@ using About = Question::About;
 
 constexpr size_t kSmallMessage = 8;
 constexpr size_t kSmallestMtu = 256;
-constexpr const char* kEfaHasNoRc = "EFA has no RC; try rdmascope latency --qp-type ud";
 
 /// Throws the server's fault.
 Answer ask(Session& session, const Question& question) {
@@ -57,6 +56,7 @@ Fault KnownPath::diagnose(Fault fault) const {
   diagnosis::Path path = diagnosis::path_of(session.endpoint(), peer_address);
   path.mtu_bytes = 0;  // Only small packets have been lost, or the last stage would have said so.
   path.is_doctors = true;
+  path.peer_is_in_pod = session.ports().peer && session.ports().peer->is_in_pod;
   fault = diagnosis::fit_to_path(std::move(fault), path);
   const bool was_unanswered = fault.symptom == Symptom::no_answer;
   if (was_unanswered || fault.symptom == Symptom::unresolved) fault.symptom = Symptom::none;
@@ -151,7 +151,7 @@ class MessageChecker {
   explicit MessageChecker(const KnownPath& path) : path_(path) {}
 
   Check connection_manager() {
-    if (port().is_efa()) return Check::skipped("", "EFA has no rdma_cm, and needs none");
+    if (!port().provider().has_cm) return Check::skipped("", "EFA has no rdma_cm, and needs none");
     const bool has_address = path_.session.endpoint().address.has_value();
     if (has_address != path_.peer_address.has_value()) {
       return Check::skipped("",
@@ -177,18 +177,16 @@ class MessageChecker {
   }
 
   Check small_message() {
-    if (port().is_efa()) return Check::skipped("", kEfaHasNoRc);
     small_echo_ = echo(kSmallMessage, path_.options.common.timeout);
-    return Check::passed("", format_size(kSmallMessage) + " written and read back");
+    return Check::passed("", format_size(kSmallMessage) + " " + how_echoed());
   }
 
   Check full_message() {
-    if (port().is_efa()) return Check::skipped("", kEfaHasNoRc);
     // TCP cuts iWARP's messages by the interface's MTU, whatever the port's is.
     const size_t full = port().is_iwarp ? TestQp::kLargestMessage : path_.mtu;
     const Duration timeout = path_.options.common.timeout;
     if (passes(full, timeout / 2))
-      return Check::passed("", fmt::format("{} B written and read back", full));
+      return Check::passed("", fmt::format("{} B {}", full, how_echoed()));
 
     // Payloads are padded to four bytes, so a dozen tries find the edge.
     const Duration longest_wait = std::min(std::max(timeout / 20, 10 * small_echo_), timeout / 8);
@@ -203,6 +201,9 @@ class MessageChecker {
 
  private:
   const verbs::Port& port() const { return path_.session.endpoint().port; }
+  const char* how_echoed() const {
+    return port().is_efa() ? "sent and acknowledged" : "written and read back";
+  }
 
   void while_connected(const host::HostAndPort& listener, cm::QpSupplier& qps,
                        const std::function<void(cm::Dialer&)>& work) const {

@@ -19,6 +19,7 @@ struct Pair {
   std::string address;
   const memory::Gpu* gpu;
 
+  memory::GpuPath path() const { return memory::path_between(*gpu, port->device); }
   std::string text() const { return port->device + " and " + gpu->label(); }
 };
 using Pairs = std::vector<Pair>;
@@ -60,8 +61,7 @@ void check_links(const Pairs& pairs, Checks& checks) {
     };
     for (const host::PcieLink& link : own) judge(link, device);
     if (pair.gpu == nullptr) continue;
-    for (const host::PcieLink& link : host::links_between(pair.address, pair.gpu->address))
-      judge(link, pair.text());
+    for (const host::PcieLink& link : pair.path().links) judge(link, pair.text());
   }
   add_or_pass(checks, std::move(found), kName,
               "every link runs at its best, and carries its port's rate");
@@ -76,6 +76,7 @@ void check_registration(const Pairs& pairs, Checks& checks) {
     const std::string no_dmabuf =
         memory::dmabuf_obstacle(*pair.gpu, *verbs::allocate_pd(device.context()));
     const std::string no_peer_memory = memory::peer_memory_obstacle(*pair.gpu);
+    if (pair.path().is_direct) ways.insert("Data Direct");
     if (no_dmabuf.empty()) ways.insert("dma-buf");
     if (no_peer_memory.empty()) ways.insert("peer memory");
     if (no_dmabuf.empty() || no_peer_memory.empty()) continue;
@@ -92,8 +93,8 @@ void check_distances(const Pairs& pairs, Checks& checks) {
   constexpr const char* kName = "GPU distance";
   Checks found;
   for (const Pair& pair : pairs) {
-    const host::Distance distance = memory::distance_between(*pair.gpu, pair.port->device);
-    if (distance == host::Distance::unknown)
+    const host::Distance distance = pair.path().distance;
+    if (distance == host::Distance::unknown || distance == host::Distance::root_bus)
       found.push_back(Check::unknown(
           kName, "the PCI tree does not show how " + pair.text() + " are connected"));
     if (!host::is_far(distance)) continue;
@@ -105,7 +106,7 @@ void check_distances(const Pairs& pairs, Checks& checks) {
                       "devices shows them"));
   }
   add_or_pass(checks, std::move(found), kName,
-              "every port reaches a GPU through PCIe switches alone");
+              "every port reaches a GPU through PCIe switches alone, or over C2C");
 }
 
 void check_acs(const Pairs& pairs, Checks& checks) {
@@ -114,13 +115,14 @@ void check_acs(const Pairs& pairs, Checks& checks) {
   size_t bridges = 0;
   for (const Pair& pair : pairs) {
     for (const std::string& bridge :
-         host::PciTree::of_this_host().bridges_between(pair.address, pair.gpu->address)) {
+         host::PciTree::of_this_host().bridges_between(pair.path().address, pair.gpu->address)) {
       ++bridges;
       const std::optional<bool> redirects = host::redirects_by_acs(bridge);
       if (!redirects) {
-        found.push_back(
-            Check::unknown(kName, "only root can read the bridges between the ports and their GPUs",
-                           "sudo rdmascope doctor"));
+        found.push_back(Check::unknown(kName,
+                                       "only root can read the bridges between the ports and their "
+                                       "GPUs, and a virtual machine may hide them even so",
+                                       "sudo rdmascope doctor"));
       }
       if (redirects != true) continue;
       found.push_back(Check::warned(

@@ -15,6 +15,7 @@ struct Listening {
 
 struct WorkloadInForce {
   std::string op;
+  std::string qp_type;
   uint64_t size = 0;
   uint64_t warmup = 0;
   uint64_t qps = 0;
@@ -28,8 +29,8 @@ struct WorkloadInForce {
   std::string peer_memory;
   std::optional<Duration> duration_ns;
   std::optional<uint64_t> receive_depth;
-  SPARSE_FIELDS(op, size, warmup, qps, depth, batch, signal_every, relaxed_ordering, regions,
-                working_set, access, peer_memory, duration_ns, receive_depth)
+  SPARSE_FIELDS(op, qp_type, size, warmup, qps, depth, batch, signal_every, relaxed_ordering,
+                regions, working_set, access, peer_memory, duration_ns, receive_depth)
 };
 
 }  // namespace
@@ -42,6 +43,7 @@ ExchangedPorts exchange_ports(Session& session, size_t peer,
   if (is_server) ports.remote = channel.receive<PortDescription>(session.stop());
   ports.own = describe_port(session.endpoint());
   ports.own.place = static_cast<uint32_t>(peer);
+  ports.own.peers = session.peers().size();
   ports.own.is_pinned = !session.common().cpus.empty();
   if (require_fit) require_fit(session.endpoint());
   channel.send(ports.own);
@@ -56,10 +58,12 @@ ExchangedPorts exchange_ports(Session& session, size_t peer,
 
 datapath::Route route_between(Session& session, const ExchangedPorts& ports,
                               const verbs::PathOptions& path,
-                              const datapath::Transport& transport) {
+                              const datapath::Transport* transport) {
+  const verbs::Endpoint& own = session.endpoint();
+  if (transport == nullptr) transport = &datapath::default_transport_of(own.port.provider());
   if (session.side() == Side::server)
-    session.require_reachable(ports.remote.port, transport.is_reliable);
-  return {session.endpoint(), ports.own.port, ports.remote.port, path, transport};
+    session.require_reachable(ports.remote.port, transport->is_reliable);
+  return {own, ports.own.port, ports.remote.port, path, *transport, session.common().timeout};
 }
 
 void send_listener(Session& session, const cm::Acceptor& acceptor) {
@@ -84,6 +88,7 @@ cm::LinkSettings link_settings(const Session& session, const verbs::PathOptions&
 
 void settle_workload(const datapath::Workload& work, result::Result& result) {
   WorkloadInForce values{std::string(traits_of(work.op).name),
+                         std::string(work.transport.name),
                          work.size,
                          work.warmup,
                          work.qps,

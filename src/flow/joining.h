@@ -14,10 +14,13 @@ namespace rdmascope {
 struct PortDescription {
   datapath::PortAddress port;
   std::optional<host::Address> ip_address;
+  uint32_t cables = 1;
+  bool has_writes = true;
   /// Of the server, among its client's peers.
   uint32_t place = 0;
+  size_t peers = 1;
   bool is_pinned = false;
-  MESSAGE("port", port, ip_address, place, is_pinned)
+  MESSAGE("port", port, ip_address, cables, has_writes, place, peers, is_pinned)
 };
 
 /// This end's port and a peer's.
@@ -33,7 +36,8 @@ struct ExchangedPorts {
 };
 
 inline PortDescription describe_port(const verbs::Endpoint& endpoint) {
-  return {datapath::PortAddress::of(endpoint), endpoint.address};
+  return {datapath::PortAddress::of(endpoint), endpoint.address, endpoint.port.cables,
+          endpoint.port.has_writes};
 }
 
 /// Opens this end's port, and swaps its description with one peer. `require_fit` may throw to
@@ -41,10 +45,11 @@ inline PortDescription describe_port(const verbs::Endpoint& endpoint) {
 ExchangedPorts exchange_ports(Session& session, size_t peer = 0,
                               const std::function<void(const verbs::Endpoint&)>& require_fit = {});
 
-/// For joining without rdma_cm. A server first makes sure that it may send there.
+/// For joining without rdma_cm, by default over the port's usual transport. A server first makes
+/// sure that it may send there.
 datapath::Route route_between(Session& session, const ExchangedPorts& ports,
                               const verbs::PathOptions& path,
-                              const datapath::Transport& transport = datapath::kRc);
+                              const datapath::Transport* transport = nullptr);
 
 /// For joining through rdma_cm: the server tells its client where to dial.
 void send_listener(Session& session, const cm::Acceptor& acceptor);

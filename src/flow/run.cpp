@@ -123,10 +123,11 @@ void collect_from_servers(const Benchmark& benchmark, Session& session, RunResul
 }
 
 void start_servers(const Benchmark& benchmark, const Json& parameters, std::vector<Peer>& peers,
-                   const Stop& stop) {
+                   const RunContext& context) {
+  const Stop stop(context.interrupt);
   const StartRun request{std::string(benchmark.name),
                          options::replace_local(benchmark.describe(), parameters), host::boot_id(),
-                         static_cast<uint32_t>(getpid())};
+                         static_cast<uint32_t>(getpid()), context.peer_devices};
   for (Peer& peer : peers) peer.channel->send(request);
   for (Peer& peer : peers)
     peer.shares_kernel = peer.channel->receive<RunAccepted>(stop).shares_kernel;
@@ -213,7 +214,7 @@ RunResult run_as_client(const Benchmark& benchmark, const Json& parameters,
   const uint64_t start = Clock::now();
   const bool chooses_ports = context.flow_ports == nullptr && needs_port(benchmark, parameters);
   try {
-    start_servers(benchmark, parameters, peers, Stop(context.interrupt));
+    start_servers(benchmark, parameters, peers, context);
   } catch (const std::exception&) {
     refusal = std::current_exception();
   }
@@ -280,7 +281,7 @@ ServedRun run_as_server(wire::Channel& client, const StartRun& request,
     const bool shares_kernel = request.boot_id == host::boot_id();
     Progress unseen;
     Session session(Side::server, result, {{&client, shares_kernel, settings.may_reach}},
-                    {interrupt, unseen, {}, settings.flow_ports});
+                    {interrupt, unseen, {}, settings.flow_ports, nullptr, request.devices});
     // A mesh's member has one watchdog for all its flows.
     const bool is_flow = settings.flow_ports != nullptr;
     const auto watchdog =

@@ -21,7 +21,9 @@ struct StartRun {
   Json parameters = Json::object();
   std::string boot_id;
   uint32_t process = 0;
-  MESSAGE("run", benchmark, parameters, boot_id, process)
+  /// All those of the server that the client is using at once.
+  std::vector<std::string> devices;
+  MESSAGE("run", benchmark, parameters, boot_id, process, devices)
 };
 
 /// How the client's half went, and its first error.

@@ -27,12 +27,12 @@ void check_path(const verbs::PathOptions& path, const verbs::Port& port, result:
   }
 }
 
-void warn_if_far(Session& session, const memory::Gpu& gpu, const std::string& device) {
-  const host::Distance distance = memory::distance_between(gpu, device);
+void warn_if_far(Session& session, const memory::Gpu& gpu, const std::string& device,
+                 host::Distance distance) {
   if (!host::is_far(distance)) return;
   const memory::Place same_kind{std::string(gpu.driver->kind())};
   const memory::Gpu& nearest = memory::choose_gpu(same_kind, device);
-  const host::Distance least = memory::distance_between(nearest, device);
+  const host::Distance least = memory::path_between(nearest, device).distance;
   session.result().warn(fmt::format(
       "on the {}, data between {} and {} goes {} ({}), which can cost most of the bandwidth; {}",
       session.side_name(), device, gpu.label(), meaning_of(distance), name_of(distance),
@@ -95,6 +95,7 @@ void Session::open_endpoint(int family) {
     channel().answer_abort_with([&watch] { return watch.present_outage(name_of(Side::server)); });
   if (const auto& peer = chosen_.peer) {
     if (peer->address) watch.note_peer(peer->address->on_interface(opened.gid.interface));
+    if (peer->is_in_pod) watch.note_peer_in_pod();
     if (side_ == Side::client && peers_.size() == 1)
       result_.settle(PathInForce{.peer_device = peer->port});
   }
@@ -189,24 +190,26 @@ std::optional<host::Facts> Session::conclude() {
 void use_gpu(Session& session, memory::Options& memory) {
   if (!memory.is_on_gpu()) return;
   const verbs::Port& port = session.endpoint().port;
-  memory.gpu = &memory::choose_gpu(memory::Place::parse(memory.place), port.device);
+  memory.gpu = &memory::choose_gpu(memory::Place::parse(memory.place), port.device,
+                                   session.devices_in_run());
   std::shared_ptr<datapath::OpenDevice> device = session.kept_device();
   if (!device) device = std::make_shared<datapath::OpenDevice>(port.device);
-  memory.gpu_registration = memory::find_registration(memory, device->pd());
-  const char* way =
-      memory.gpu_registration == memory::GpuRegistration::dmabuf ? "dmabuf" : "peermem";
+  const memory::GpuRegistration found = memory::find_registration(
+      memory, device->pd(),
+      [&](std::string warning) { session.result().warn(std::move(warning)); });
+  memory.gpu_registration = found;
+  const std::string way(name_of(found));
+  const host::Distance distance = memory::path_between(*memory.gpu, port.device, found).distance;
 
   host::GpuFacts facts = memory.gpu->describe();
   facts.host = host::name();
   facts.port = port.name();
   facts.registration = way;
-  if (const auto distance = memory::distance_between(*memory.gpu, port.device);
-      distance != host::Distance::unknown)
-    facts.distance = name_of(distance);
+  if (distance != host::Distance::unknown) facts.distance = name_of(distance);
   result::Details& details = session.result().details;
   (session.side() == Side::client ? details.client_gpu : details.server_gpu) = std::move(facts);
   session.result().settle(PathInForce{.gpu_registration = way});
-  warn_if_far(session, *memory.gpu, port.device);
+  warn_if_far(session, *memory.gpu, port.device, distance);
 }
 
 }  // namespace rdmascope

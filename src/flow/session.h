@@ -54,6 +54,9 @@ struct RunContext {
   const ChosenPorts* flow_ports = nullptr;
   /// Set on the client of a run with --interval or --keep-going.
   Monitor* monitor = nullptr;
+  /// With several ports at once: all the devices that this host and its server use.
+  std::vector<std::string> devices;
+  std::vector<std::string> peer_devices;
 };
 
 /// One end of one run: all that a benchmark is given.
@@ -109,6 +112,10 @@ class Session {
   void require_reachable(const datapath::PortAddress& target, bool is_acknowledged);
   /// --cpus, or the device's NUMA node once there is an endpoint.
   host::Placement placement() const;
+  /// This host's, if it has several at work.
+  const std::vector<std::string>& devices_in_run() const {
+    return chosen_.kept != nullptr ? chosen_.kept->devices_in_run() : context_.devices;
+  }
   /// Null unless the port stays open between runs.
   std::shared_ptr<datapath::OpenDevice> kept_device() const;
   /// None until there is an endpoint.

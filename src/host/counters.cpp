@@ -68,21 +68,18 @@ constexpr const char* kLifespan = "lifespan";  // a setting among the counters, 
 /// What `ethtool -S` shows; for a bond or a VLAN, the sums of the interfaces under it. None if the
 /// driver has none. It needs no privilege.
 Counters read_ethtool_counters(const std::string& interface) {
-  constexpr std::string_view kLower = "lower_";
   Counters counters = read_driver_counters(interface);
   if (!counters.empty()) return counters;
-  for (const std::string& entry : list_directory("/sys/class/net/" + interface)) {
-    if (!entry.starts_with(kLower)) continue;
-    for (const auto& [name, value] : read_ethtool_counters(entry.substr(kLower.size())))
-      counters[name] += value;
+  for (const std::string& lower : interfaces_under(interface)) {
+    for (const auto& [name, value] : read_ethtool_counters(lower)) counters[name] += value;
   }
   return counters;
 }
 
 }  // namespace
 
-Counters read_port_counters(const std::string& device, unsigned port) {
-  Counters counters;
+Counters read_port_counters(const std::string& device, unsigned port, Counters drivers) {
+  Counters counters = std::move(drivers);
   const auto read_group = [&](const std::string& group, const std::string& prefix) {
     const auto directory = port_directory(device, port) / group;
     for (const std::string& name : list_directory(directory)) {
@@ -95,8 +92,8 @@ Counters read_port_counters(const std::string& device, unsigned port) {
       }
     }
   };
+  if (counters.empty()) read_group("hw_counters", "");
   read_group("counters", "");
-  read_group("hw_counters", "");
   for (const std::string group : {"cm_tx_retries", "cm_rx_duplicates"})
     read_group(group, group + ".");
   return counters;

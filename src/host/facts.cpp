@@ -27,7 +27,10 @@ std::string cpu_model() {
 
 }  // namespace
 
-std::string name() { return system_names().nodename; }
+std::string name() {
+  static const char* const kGiven = std::getenv("RDMASCOPE_HOST_NAME");
+  return kGiven != nullptr && *kGiven != '\0' ? kGiven : system_names().nodename;
+}
 
 std::string boot_id() {
   static const std::string kId = read_line("/proc/sys/kernel/random/boot_id");
@@ -44,7 +47,7 @@ Facts facts(std::optional<std::string_view> role) {
   const utsname names = system_names();
   const auto memlock = locked_memory_limit();
   return {.role = std::optional<std::string>(role),
-          .name = names.nodename,
+          .name = name(),
           .version = std::string(kVersion),
           .kernel = names.release,
           .architecture = names.machine,

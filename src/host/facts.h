@@ -36,6 +36,8 @@ struct PortFacts {
   Json limits = Json::object();  // only ever listed
   std::optional<std::string> interface;
   std::optional<uint32_t> numa_node;
+  /// Of a bond.
+  std::optional<uint32_t> cables;
   /// A run has these three.
   std::optional<GidFacts> gid;
   std::optional<std::string> address;
@@ -43,12 +45,14 @@ struct PortFacts {
   /// `devices` has the rest.
   std::optional<std::string> pci_address;
   std::optional<PcieFacts> pcie;
+  /// The PCI address of its function for that.
+  std::optional<std::string> data_direct;
   std::optional<std::string> nearest_gpu;
   std::optional<std::map<std::string, std::string>> gpu_distances;
   std::optional<std::vector<GidFacts>> gids;
   FIELDS(name, port, state, link_layer, link_bits_per_second, mtu_bytes, lid, firmware, vendor_id,
-         part_id, software, limits, interface, numa_node, gid, address, partition_key, pci_address,
-         pcie, nearest_gpu, gpu_distances, gids)
+         part_id, software, limits, interface, numa_node, cables, gid, address, partition_key,
+         pci_address, pcie, data_direct, nearest_gpu, gpu_distances, gids)
 };
 
 struct GpuFacts {
@@ -92,6 +96,7 @@ struct Facts {
   }
 };
 
+/// $RDMASCOPE_HOST_NAME, by which a pod can go under its node's name, or else the kernel's.
 std::string name();
 /// The same for all processes under one running kernel, which share its CPUs.
 std::string boot_id();

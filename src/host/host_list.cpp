@@ -143,6 +143,15 @@ std::vector<ListedHost> hosts_on_line(std::string_view line, uint16_t default_po
 
 }  // namespace
 
+HostAndPort ListedHost::name_to_dial(Deadline deadline, const Stop& stop) const {
+  try {
+    if (Address::parse(announced)) resolve(address, deadline, stop);
+    return address;
+  } catch (const Error&) {
+    return {announced, address.port};
+  }
+}
+
 ListedHost parse_login(std::string_view text, uint16_t default_port) {
   const size_t at = text.find('@');
   if (at == text.npos) return {parse_peer(text, default_port)};

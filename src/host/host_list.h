@@ -16,6 +16,10 @@ struct ListedHost {
   std::string user;
   /// For "node7:64", which MPICH reads as 64 slots: the port to try if nothing answers on that one.
   std::optional<uint16_t> port_if_slots;
+  /// Where a server that was launched there says that it is, for a name that does not resolve.
+  std::string announced;
+
+  HostAndPort name_to_dial(Deadline deadline, const Stop& stop) const;
 };
 
 /// Reads "[USER@]HOST[:PORT]". Throws a usage error.

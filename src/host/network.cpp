@@ -76,14 +76,15 @@ uint32_t ipv4_bits(const sockaddr* address) {
   return reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr;
 }
 
+uint64_t ipv4_setting(const std::string& interface, const char* name) {
+  const std::filesystem::path settings = "/proc/sys/net/ipv4/conf";
+  return std::max(read_number(settings / "all" / name).value_or(0),
+                  read_number(settings / interface / name).value_or(0));
+}
+
 bool answers_for_others(const std::string& interface) {
-  const auto setting = [&](const char* name) {
-    const std::filesystem::path settings = "/proc/sys/net/ipv4/conf";
-    return std::max(read_number(settings / "all" / name).value_or(0),
-                    read_number(settings / interface / name).value_or(0));
-  };
-  const uint64_t ignores = setting("arp_ignore");
-  return ignores != 1 && ignores != 2 && ignores != 8 && setting("arp_filter") == 0;
+  const uint64_t ignores = ipv4_setting(interface, "arp_ignore");
+  return ignores != 1 && ignores != 2 && ignores != 8 && ipv4_setting(interface, "arp_filter") == 0;
 }
 
 // An interface answers only for the addresses of its own VRF.
@@ -178,6 +179,18 @@ std::vector<std::string> arp_rivals_of(const InterfaceAddress& port) {
       rivals.push_back(interface);
   }
   return rivals;
+}
+
+bool hears_own_host(const InterfaceAddress& own) {
+  return own.address.family() != AF_INET || ipv4_setting(own.interface, "accept_local") != 0 ||
+         !master_index_of(own.interface).empty();
+}
+
+// Only the first namespace has this setting.
+bool is_in_pod() {
+  static const bool kIsInPod = read_number("/proc/sys/net/core/somaxconn") &&
+                               !read_number("/proc/sys/net/core/netdev_max_backlog");
+  return kIsInPod;
 }
 
 std::string hardware_address_of(const std::string& interface) {

@@ -39,6 +39,10 @@ Reach reach_of(const InterfaceAddress& source, const Address& destination);
 /// The other interfaces in the subnet of one of this host's IPv4 addresses that may answer ARP for
 /// it, as Linux lets them by default. RDMA packets then come in at a port that drops them.
 std::vector<std::string> arp_rivals_of(const InterfaceAddress& own);
+/// Whether ARP from another interface of this host is answered there. By default it is dropped.
+bool hears_own_host(const InterfaceAddress& own);
+/// Whether this is another network namespace than the host's own.
+bool is_in_pod();
 /// "02:00:00:00:00:01"
 std::string hardware_address_of(const std::string& interface);
 /// The hardware address that ARP has given `interface` for `peer`; empty if none.

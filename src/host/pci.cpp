@@ -25,6 +25,9 @@ bool is_pci_device(const fs::path& directory) {
   return parse_pci_address(directory.filename().string()).has_value();
 }
 
+// AMD's GPUs have a switch of their own, and the link below that is none that exists.
+bool is_part_of_amd_gpu(const fs::path& device) { return read_line(device / "vendor") == "0x1002"; }
+
 // "16.0 GT/s PCIe", or "Unknown".
 PcieMode read_mode(const fs::path& device, const std::string& which) {
   constexpr uint64_t kMostLanes = 32;
@@ -37,6 +40,8 @@ PcieMode read_mode(const fs::path& device, const std::string& which) {
 constexpr auto kDistances = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{"PIX", "through one PCIe switch"},
      {"PXB", "through several PCIe switches"},
+     {"C2C", "through the CPU and C2C"},
+     {"BUS", "on one root bus, whose switches a virtual machine hides"},
      {"PHB", "through the CPU"},
      {"NODE", "through the CPU, between two host bridges"},
      {"SYS", "through the CPUs, between two NUMA nodes"},
@@ -82,6 +87,8 @@ PciTree read_tree() {
     hwloc_topology_set_components(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
   hwloc_topology_set_flags(made, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(made, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  // The function for Data Direct is of no class that hwloc finds important.
+  hwloc_topology_set_type_filter(made, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
   if (hwloc_topology_load(made) != 0) return tree;
   for (hwloc_obj* object = nullptr; (object = hwloc_get_next_pcidev(made, object)) != nullptr;) {
     const std::string address = address_in(object->attr->pcidev);
@@ -149,6 +156,7 @@ std::vector<PcieLink> links_above(const std::string& address) {
   fs::path device = fs::canonical(pci_directory(address) / "physfn", absent);
   if (device.empty()) device = fs::canonical(pci_directory(address), absent);
   for (; is_pci_device(device); device = device.parent_path().parent_path()) {
+    if (is_part_of_amd_gpu(device.parent_path())) continue;
     PcieLink link{device.filename(), read_mode(device, "current"), read_mode(device, "max")};
     const PcieMode slot = read_mode(device.parent_path(), "max");
     // Without its other end, nothing shows that the link could do better.
@@ -164,7 +172,7 @@ std::vector<PcieLink> links_above(const std::string& address) {
 std::vector<PcieLink> links_between(const std::string& port, const std::string& gpu) {
   std::vector<PcieLink> links = links_above(port);
   for (PcieLink& link : links_above(gpu)) {
-    if (link.address == gpu)
+    if (link.address == gpu || is_part_of_amd_gpu(pci_directory(link.address)))
       link.current.gigatransfers = std::max(link.current.gigatransfers, link.best.gigatransfers);
     const auto is_same = [&](const PcieLink& other) { return other.address == link.address; };
     if (std::erase_if(links, is_same) == 0) links.push_back(std::move(link));
@@ -181,7 +189,7 @@ std::optional<bool> redirects_by_acs(std::span<const uint8_t> configuration) {
   constexpr size_t kFirstExtended = 256;
   constexpr unsigned kAcs = 0x0d;
   constexpr unsigned kRedirects = 0x2c;  // of requests, of completions, and egress control
-  if (configuration.size() < kFirstExtended) return {};
+  if (configuration.size() <= kFirstExtended) return {};
   const auto word = [&](size_t at) {
     return unsigned{configuration[at]} | configuration[at + 1] << 8;
   };
@@ -245,8 +253,12 @@ Distance PciTree::distance(const std::string& one, const std::string& other) con
                                                                                : Distance::pxb;
   }
   // A virtual machine may put every device straight on one bus, whatever the real tree is.
-  if (first.bridges.empty() && second.bridges.empty() && first.host_bridge == second.host_bridge)
-    return Distance::unknown;
+  if (first.bridges.empty() && second.bridges.empty() && first.host_bridge == second.host_bridge) {
+    const auto is_gpu_elsewhere = [&](const auto& entry) {
+      return !entry.second.gpu_kind.empty() && entry.second.host_bridge != first.host_bridge;
+    };
+    return std::ranges::any_of(devices, is_gpu_elsewhere) ? Distance::root_bus : Distance::unknown;
+  }
   if (first.host_bridge != 0 && first.host_bridge == second.host_bridge) return Distance::phb;
   const bool shares_node =
       std::ranges::find_first_of(first.numa_nodes, second.numa_nodes) != first.numa_nodes.end();
@@ -271,6 +283,7 @@ std::string PciTree::address_of(const std::string& rdma_device) const {
 }
 
 size_t PciTree::nearest(const std::vector<std::string>& gpus,
+                        const std::map<std::string, std::string>& rivals,
                         const std::string& rdma_device) const {
   const auto nearest_to = [&](const std::string& port) {
     std::map<Distance, std::vector<size_t>> by_distance;
@@ -278,9 +291,9 @@ size_t PciTree::nearest(const std::vector<std::string>& gpus,
       by_distance[distance(port, gpus[index])].push_back(index);
     return *by_distance.begin();
   };
-  const auto own = std::pair(address_of(rdma_device), rdma_device);
+  const auto own = std::pair(rivals.at(rdma_device), rdma_device);
   const auto ties = nearest_to(own.first);
-  const auto earlier = std::ranges::count_if(rdma_devices, [&](const auto& other) {
+  const auto earlier = std::ranges::count_if(rivals, [&](const auto& other) {
     return std::pair(other.second, other.first) < own && nearest_to(other.second) == ties;
   });
   return ties.second[static_cast<size_t>(earlier) % ties.second.size()];

@@ -48,7 +48,7 @@ std::vector<PcieLink> links_between(const std::string& port, const std::string& 
 std::optional<PcieLink> narrowest_of(std::span<const PcieLink> links);
 
 /// Whether ACS on this bridge sends traffic between two devices through the CPU. Nothing if its
-/// configuration cannot be read, which needs root.
+/// configuration cannot be read, which needs root and more than 256 B of it.
 std::optional<bool> redirects_by_acs(const std::string& bridge);
 std::optional<bool> redirects_by_acs(std::span<const uint8_t> configuration);
 /// Whether an IOMMU translates the device's addresses. Nothing if the kernel does not say.
@@ -58,15 +58,16 @@ std::optional<bool> is_translated(const std::string& address);
 uint64_t largest_bar_bytes(const std::string& address);
 
 /// How far apart two PCI devices are, in nvidia-smi's words: under one switch, under several, under
-/// one host bridge, in one NUMA node, or in two.
-enum class Distance { pix, pxb, phb, node, sys, unknown };
+/// one host bridge, in one NUMA node, or in two. Two more are near: through a CPU that has C2C to
+/// the GPU, and straight on one of several root buses, as a cloud shows those under one switch.
+enum class Distance { pix, pxb, c2c, root_bus, phb, node, sys, unknown };
 
 std::string_view name_of(Distance distance);
 /// "through the CPU"
 std::string_view meaning_of(Distance distance);
-/// Beyond PXB the traffic crosses the CPU, and NCCL by default gives up GPUDirect.
+/// The traffic crosses the CPU to reach PCIe again, and NCCL by default gives up GPUDirect.
 inline bool is_far(Distance distance) {
-  return distance > Distance::pxb && distance != Distance::unknown;
+  return distance >= Distance::phb && distance != Distance::unknown;
 }
 
 /// Where this host's PCI devices hang. They go by their addresses.
@@ -86,9 +87,11 @@ struct PciTree {
   Distance distance(const std::string& one, const std::string& other) const;
   /// Those that traffic between two devices passes without reaching the CPU; none if it must.
   std::vector<std::string> bridges_between(const std::string& one, const std::string& other) const;
-  /// Which of `gpus` is nearest to an RDMA device. Devices that have the same ones nearest take
-  /// them in turn.
-  size_t nearest(const std::vector<std::string>& gpus, const std::string& rdma_device) const;
+  /// Which of `gpus` is nearest to one of the `rivals`, which are RDMA devices and their addresses.
+  /// Those that have the same ones nearest take them in turn.
+  size_t nearest(const std::vector<std::string>& gpus,
+                 const std::map<std::string, std::string>& rivals,
+                 const std::string& rdma_device) const;
   /// Empty if unknown.
   std::string address_of(const std::string& rdma_device) const;
 

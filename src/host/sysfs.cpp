@@ -52,6 +52,15 @@ std::vector<std::string> list_directory(const std::filesystem::path& path) {
   return names;
 }
 
+std::vector<std::string> interfaces_under(const std::string& interface) {
+  constexpr std::string_view kLower = "lower_";
+  std::vector<std::string> lowers;
+  for (const std::string& entry : list_directory(interface_directory(interface))) {
+    if (entry.starts_with(kLower)) lowers.push_back(entry.substr(kLower.size()));
+  }
+  return lowers;
+}
+
 std::optional<std::filesystem::path> uverbs_directory_of(const std::string& device) {
   for (const std::string& name : list_directory(kVerbsClass)) {
     std::filesystem::path directory = std::filesystem::path(kVerbsClass) / name;

@@ -31,6 +31,9 @@ inline std::filesystem::path port_directory(const std::string& device, unsigned 
   return device_directory(device) / "ports" / std::to_string(port);
 }
 
+/// A bond's members, or a VLAN's parent.
+std::vector<std::string> interfaces_under(const std::string& interface);
+
 inline constexpr const char* kVerbsClass = "/sys/class/infiniband_verbs";
 
 /// The device's folder in kVerbsClass, which has the name of its node: "uverbs0".

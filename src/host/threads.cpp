@@ -40,20 +40,33 @@ std::optional<unsigned> numa_node_of(const std::string& device) {
   return read_number(device_directory(device) / "device/numa_node");
 }
 
+static CpuList allowed_cpus_in(const std::filesystem::path& file) {
+  const CpuList allowed = allowed_cpus();
+  CpuList listed = parse_cpu_list(read_line(file)).value_or(CpuList());
+  std::erase_if(listed, [&](unsigned cpu) { return !std::ranges::binary_search(allowed, cpu); });
+  return listed;
+}
+
 CpuList cpus_near(const std::string& device) {
   if (!numa_node_of(device)) return {};
-  const CpuList allowed = allowed_cpus();
-  CpuList near = parse_cpu_list(read_line(device_directory(device) / "device/local_cpulist"))
-                     .value_or(CpuList());
-  std::erase_if(near, [&](unsigned cpu) { return !std::ranges::binary_search(allowed, cpu); });
-  return near;
+  return allowed_cpus_in(device_directory(device) / "device/local_cpulist");
+}
+
+CpuList cpus_of_node(unsigned node) {
+  return allowed_cpus_in(fmt::format("/sys/devices/system/node/node{}/cpulist", node));
 }
 
 std::string cpu_governor() {
   return read_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
 }
 
-Pinning::Pinning(const CpuList& cpus) {
+void unbind_thread() {
+  cpu_set_t all{};
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &all);
+  sched_setaffinity(0, sizeof all, &all);
+}
+
+Pinning::Pinning(const CpuList& cpus, std::string_view option) {
   if (cpus.empty()) return;
   sched_getaffinity(0, sizeof(cpu_set_t), &previous_.emplace());
   cpu_set_t wanted{};
@@ -63,9 +76,9 @@ Pinning::Pinning(const CpuList& cpus) {
     return;
   }
   if (sched_setaffinity(0, sizeof wanted, &wanted) != 0) {
-    throw usage_error(
-        fmt::format("--cpus names CPU {}, which this process may not use", fmt::join(cpus, ",")),
-        fmt::format("choose from {}", fmt::join(allowed_cpus(), ",")));
+    throw usage_error(fmt::format("{} names CPU {}, which this process may not use", option,
+                                  fmt::join(cpus, ",")),
+                      fmt::format("choose from {}", fmt::join(allowed_cpus(), ",")));
   }
 }
 

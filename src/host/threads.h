@@ -22,14 +22,18 @@ std::optional<CpuList> parse_cpu_list(std::string_view text);
 CpuList allowed_cpus();
 /// Those of them on a device's NUMA node; none if it has no node.
 CpuList cpus_near(const std::string& device);
+CpuList cpus_of_node(unsigned node);
 std::optional<unsigned> numa_node_of(const std::string& device);
 /// The frequency governor; empty where the kernel does not set the frequency.
 std::string cpu_governor();
 
+/// Lets the calling thread, and those that it starts, use every CPU that its cgroup allows.
+void unbind_thread();
+
 /// Keeps the calling thread on `cpus` while it lives. With none it does nothing.
 class Pinning {
  public:
-  explicit Pinning(const CpuList& cpus);
+  explicit Pinning(const CpuList& cpus, std::string_view option = "--cpus");
   Pinning(const Pinning&) = delete;
   Pinning& operator=(const Pinning&) = delete;
   ~Pinning();

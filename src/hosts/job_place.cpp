@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "base/text.h"
 #include "host/host_list.h"
 #include "host/library.h"
@@ -32,26 +30,24 @@ constexpr uint16_t kPmixString = 3;
 constexpr uint16_t kPmixUint32 = 14;
 constexpr uint32_t kPmixWholeJob = UINT32_MAX - 1;
 
-struct PmixAnswer {
-  std::array<char, 256> first_host{};
-  uint32_t ranks = 0;
-};
-
 template <typename Function>
 Function* pmix_function(const char* name) {
-  return host::function_of<Function>("libpmix.so.2", name);
+  // Open MPI 5 brings its own, off the loader's path.
+  const char* folder = std::getenv("OMPI_LIBDIR_LOC");
+  const std::string own = fmt::format("{}/libpmix.so.2", folder != nullptr ? folder : "");
+  return host::function_of<Function>(access(own.c_str(), R_OK) == 0 ? own.c_str() : "libpmix.so.2",
+                                     name);
 }
 
-PmixAnswer look_up_job() {
-  PmixAnswer answer;
+/// "HOST RANKS", of which either may be empty.
+std::string look_up_job() {
   auto* init = pmix_function<int(PmixProcess*, void*, size_t)>("PMIx_Init");
   auto* finalize = pmix_function<int(void*, size_t)>("PMIx_Finalize");
   auto* get =
       pmix_function<int(const PmixProcess*, const char*, void*, size_t, PmixValue**)>("PMIx_Get");
   PmixProcess process{};
-  if (init == nullptr || finalize == nullptr || get == nullptr || init(&process, nullptr, 0) != 0) {
-    return answer;
-  }
+  if (init == nullptr || finalize == nullptr || get == nullptr || init(&process, nullptr, 0) != 0)
+    return "";
 
   const auto value_of = [&](uint32_t rank, const char* key, uint16_t type) {
     process.rank = rank;
@@ -59,12 +55,10 @@ PmixAnswer look_up_job() {
     const bool found = get(&process, key, nullptr, 0, &value) == 0 && value->type == type;
     return found ? value : nullptr;
   };
-  if (const PmixValue* name = value_of(0, "pmix.hname", kPmixString)) {
-    std::strncpy(answer.first_host.data(), name->text, answer.first_host.size() - 1);
-  }
-  if (const PmixValue* size = value_of(kPmixWholeJob, "pmix.job.size", kPmixUint32)) {
-    answer.ranks = size->number;
-  }
+  const PmixValue* name = value_of(0, "pmix.hname", kPmixString);
+  const PmixValue* size = value_of(kPmixWholeJob, "pmix.job.size", kPmixUint32);
+  std::string answer = fmt::format("{} {}", name != nullptr ? name->text : "",
+                                   size != nullptr ? std::to_string(size->number) : "");
   finalize(nullptr, 0);
   return answer;
 }
@@ -126,9 +120,7 @@ std::string host_of_mpirun(const LauncherSources& sources) {
   return addresses.substr(0, addresses.find_first_of(",:"));
 }
 
-std::string root_in_variables(const LauncherSources& sources) {
-  if (std::string master = sources.variable("MASTER_ADDR"); !master.empty()) return master;
-  if (std::string host = host_of_mpirun(sources); !host.empty()) return host;
+std::string first_slurm_node(const LauncherSources& sources) {
   for (const char* name : {"SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST"}) {
     const std::vector<std::string> hosts = host::expand_hosts(sources.variable(name));
     if (!hosts.empty()) return hosts.front();
@@ -136,28 +128,56 @@ std::string root_in_variables(const LauncherSources& sources) {
   return "";
 }
 
-}  // namespace
+// MASTER_ADDR belongs to the launchers that set RANK. Under any other it may be left over.
+std::string root_in_variables(const RankVariables& launcher, const LauncherSources& sources) {
+  std::string master = sources.variable("MASTER_ADDR");
+  const std::string_view rank = launcher.rank;
+  if (!master.empty() && (rank.empty() || rank == "RANK")) return master;
+  if (std::string host = host_of_mpirun(sources); !host.empty()) return host;
+  const std::string node = first_slurm_node(sources);
+  return node.empty() ? master : node;
+}
 
-PmixJob ask_pmix(Deadline deadline, const Stop& stop) {
+/// What `write` puts on a descriptor, from a child, since it may start threads or never return.
+std::string ask_child(const std::function<void(int)>& write, Deadline deadline, const Stop& stop) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw call_error("could not make a pipe", "pipe2");
   const Descriptor reader(ends[0]);
   Descriptor writer(ends[1]);
-
-  // In a child, because the library starts threads and has no deadlines.
-  const host::Child child([&] {
-    const PmixAnswer answer = look_up_job();
-    return write(writer.get(), &answer, sizeof answer) < 0 ? 1 : 0;
-  });
+  const host::Child child([&] { return write(writer.get()), 0; });
   writer.reset();
+  std::array<char, 4096> bytes{};
+  const ssize_t count =
+      stop.wait_for(reader.get(), deadline) ? read(reader.get(), bytes.data(), bytes.size()) : 0;
+  return {bytes.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
+}
 
-  PmixAnswer answer;
-  PmixJob job;
-  if (stop.wait_for(reader.get(), deadline) && read(reader.get(), &answer, sizeof answer) > 0) {
-    job.first_host = answer.first_host.data();
-    if (answer.ranks > 0) job.ranks = answer.ranks;
+}  // namespace
+
+PmixJob ask_pmix(Deadline deadline, const Stop& stop) {
+  const auto look_up = [](int output) { dprintf(output, "%s", look_up_job().c_str()); };
+  const std::vector<std::string> words = split(ask_child(look_up, deadline, stop), ' ');
+  if (words.size() != 2) return {};
+  return {words[0], parse_plain<uint32_t>(words[1])};
+}
+
+std::string address_of_slurm_node(const std::string& node, Duration timeout, const Stop& stop) {
+  try {
+    host::resolve({node}, Deadline::after(timeout / 2), stop);
+    return "";
+  } catch (const Error&) {
+    stop.check();
   }
-  return job;
+  const auto run_scontrol = [&](int output) {
+    dup2(output, STDOUT_FILENO);
+    execlp("scontrol", "scontrol", "--oneliner", "show", "node", node.c_str(), nullptr);
+  };
+  constexpr std::string_view kKey = "NodeAddr=";
+  for (const std::string& word :
+       split(ask_child(run_scontrol, Deadline::after(timeout / 2), stop), ' ')) {
+    if (word.starts_with(kKey)) return word.substr(kKey.size());
+  }
+  return "";
 }
 
 JobPlace find_place(const GivenPlace& given, const LauncherSources& sources) {
@@ -191,7 +211,13 @@ JobPlace find_place(const GivenPlace& given, const LauncherSources& sources) {
   if (place.root.empty() && all_here) place.root = "127.0.0.1";
   // An outer launcher's first task need not be the one in which torchrun has put rank 0.
   if (place.root.empty() && launcher.mark == nullptr) place.root = pmix().first_host;
-  if (place.root.empty()) place.root = root_in_variables(sources);
+  if (place.root.empty()) place.root = root_in_variables(launcher, sources);
+  // A NodeName need not be a host's name.
+  if (*rank != 0 && given.root.empty() && !place.root.empty() &&
+      place.root == first_slurm_node(sources)) {
+    if (std::string address = sources.slurm_address(place.root); !address.empty())
+      place.root = address;
+  }
   if (place.root.empty() && place.rank != 0) {
     throw usage_error("the launcher does not say where rank 0 runs", "give --root HOST");
   }

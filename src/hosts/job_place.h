@@ -16,6 +16,9 @@ struct PmixJob {
 /// is not installed, stays empty.
 PmixJob ask_pmix(Deadline deadline, const Stop& stop);
 
+/// Empty if the name resolves, or else the address that Slurm has for that node, if it tells.
+std::string address_of_slurm_node(const std::string& node, Duration timeout, const Stop& stop);
+
 /// This process's place in a job. Rank 0 is the root.
 struct JobPlace {
   std::string launcher;
@@ -47,6 +50,7 @@ struct LauncherSources {
   std::function<std::string(const char*)> variable;
   /// Called at most once, and only if the variables leave something open.
   std::function<PmixJob()> pmix;
+  std::function<std::string(const std::string&)> slurm_address = [](const auto&) { return ""; };
 };
 
 /// Throws a usage error if there is no launcher, or if it does not say enough.

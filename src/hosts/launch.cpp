@@ -127,6 +127,7 @@ std::vector<std::string> launch_words(const LaunchOptions& options, const host::
 int become_launcher(const std::vector<std::string>& words, const Descriptor& streams) {
   // Away from the terminal, Ctrl-C leaves it time to report, and no prompt can wait for ever.
   setsid();
+  for (const char* invites_askpass : {"DISPLAY", "WAYLAND_DISPLAY"}) unsetenv(invites_askpass);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(streams.get(), stream);
   std::vector<char*> arguments;
@@ -167,12 +168,20 @@ std::string place_of(const host::HostAndPort& target) {
 }
 
 // A login may print anything before it.
-std::optional<uint16_t> announced_port(std::string_view output) {
+bool take_announcement(std::string_view output, host::ListedHost& server) {
   const size_t marker = output.find(agent::kListensMarker);
   const size_t end = output.find('\n', marker);
-  if (end == output.npos) return {};
-  return parse_plain<uint16_t>(
-      trim(output.substr(0, end).substr(marker + agent::kListensMarker.size())));
+  if (end == output.npos) return false;
+  const std::vector<std::string> words =
+      split(trim(output.substr(0, end).substr(marker + agent::kListensMarker.size())), ' ');
+  const auto port = parse_plain<uint16_t>(words.front());
+  if (port) server = {.address = {server.address.host, *port}, .announced = words.back()};
+  return port.has_value();
+}
+
+// Past MaxStartups, sshd hangs up before it has said who it is.
+bool was_turned_away(std::string_view output) {
+  return output.find("_exchange_identification: ") != output.npos;
 }
 
 // A launcher may echo its input, whole or cut.
@@ -223,7 +232,7 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
   for (const host::ListedHost& target : targets) {
     require_plain_name(target.address.host, ".-_:%");
     require_plain_name(target.user, ".-_");
-    starts_.push_back({target.address});
+    starts_.push_back({{target.address}});
   }
   // A container's first process may never collect a launcher's orphans.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -231,11 +240,16 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
   const std::string command = remote_command(options, program_);
   const Stop stop(interrupt);
   std::list<Launcher> starting;
-  for (size_t next = 0; next < targets.size() || !starting.empty();) {
-    for (; next < targets.size() && starting.size() < kMostStartingAtOnce; ++next) {
+  const Duration start_timeout = options.start_timeout.value_or(timeout);
+  std::multimap<std::chrono::steady_clock::time_point, size_t> due;
+  for (size_t target = 0; target < targets.size(); ++target) due.insert({{}, target});
+  std::map<size_t, Deadline> turned_away;
+  while (!due.empty() || !starting.empty()) {
+    const auto now = std::chrono::steady_clock::now();
+    while (!due.empty() && due.begin()->first <= now && starting.size() < kMostStartingAtOnce) {
+      const size_t next = due.extract(due.begin()).mapped();
       Launcher& launcher =
-          starting.emplace_back(next, launch_words(options, targets[next], command),
-                                options.start_timeout.value_or(timeout));
+          starting.emplace_back(next, launch_words(options, targets[next], command), start_timeout);
       const agent::LaunchOrders orders{token_.secret, targets[next].address.port, local_parameters,
                                        std::max(kShortestSilence, 2 * timeout),
                                        place_of(targets[next].address)};
@@ -245,11 +259,21 @@ LaunchedServers::LaunchedServers(const LaunchOptions& options,
     for (auto launcher = starting.begin(); launcher != starting.end();) {
       const auto current = launcher++;
       if (!has_answered(*current, options.launch)) continue;
-      if (starts_[current->target].failure) {
-        starting.erase(current);
-      } else {
+      std::optional<Fault>& failure = starts_[current->target].failure;
+      if (!failure) {
         running_.splice(running_.end(), starting, current);
+        continue;
       }
+      if (was_turned_away(current->output)) {
+        const Deadline last = turned_away.emplace(current->target, current->deadline).first->second;
+        // Ever longer, and for each host a little different.
+        const Duration pause = (start_timeout - last.remaining()) / 2 + current->target % 16 * 10ms;
+        if (pause < last.remaining()) {
+          due.emplace(now + pause, current->target);
+          failure.reset();
+        }
+      }
+      starting.erase(current);
     }
     keep_alive();
   }
@@ -279,10 +303,7 @@ bool LaunchedServers::has_answered(Launcher& launcher, const std::string& comman
   Start& start = starts_[launcher.target];
   const bool is_open = read_from_launcher(launcher.streams.first, launcher.output);
   feed(launcher);
-  if (const auto port = announced_port(launcher.output)) {
-    start.address.port = *port;
-    return true;
-  }
+  if (take_announcement(launcher.output, start.server)) return true;
   if (is_open && !launcher.deadline.expired()) return false;
   const auto status = launcher.process.wait(Deadline::after(is_open ? 0ms : 100ms));
   const std::string said = last_lines_of(without_secret(launcher.output, token_.secret));
@@ -291,7 +312,7 @@ bool LaunchedServers::has_answered(Launcher& launcher, const std::string& comman
           ? fmt::format("it exited with {}", WEXITSTATUS(*status))
           : "no server came up within " + format_duration(launcher.deadline.wait());
   start.failure = control_fault(
-      {.message = "could not start a server on " + start.address.host,
+      {.message = "could not start a server on " + start.server.address.host,
        .call = "--launch",
        .status = ending,
        .cause = said.empty() ? "the launcher printed nothing" : "the launcher said: " + said,

@@ -42,7 +42,7 @@ class LaunchedServers {
  public:
   struct Start {
     /// With the port that it has taken.
-    host::HostAndPort address;
+    host::ListedHost server;
     std::optional<Fault> failure;
   };
 

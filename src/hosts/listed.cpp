@@ -25,7 +25,7 @@ class ServerCall {
   /// On another thread than advance(), since it may wait.
   void look_up(Deadline deadline, const Stop& stop) {
     try {
-      addresses_ = host::resolve(server_.address, deadline, stop);
+      addresses_ = host::resolve(server_.name_to_dial(deadline, stop), deadline, stop);
       for (size_t index = 0, count = addresses_.size(); server_.port_if_slots && index < count;
            ++index)
         addresses_.push_back(addresses_[index].with_port(*server_.port_if_slots));
@@ -167,14 +167,15 @@ std::vector<Member> ListedServers::call(RootSettings root, const Json& local_par
   }
 
   std::vector<host::ListedHost> started;
-  for (const auto& [address, failure] : launched_->starts()) {
-    if (!failure) started.push_back({address});
+  for (const auto& [server, failure] : launched_->starts()) {
+    if (!failure) started.push_back(server);
   }
   root.token = launched_->token();
   std::vector<Member> called = connect_to_servers(started, root, progress, interrupt);
   std::vector<Member> members;
   auto next = called.begin();
-  for (const auto& [address, failure] : launched_->starts()) {
+  for (const auto& [server, failure] : launched_->starts()) {
+    const host::HostAndPort& address = server.address;
     members.push_back(failure
                           ? Member{.host = address.host, .port = address.port, .absence = failure}
                           : std::move(*next++));

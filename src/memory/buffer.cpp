@@ -99,9 +99,9 @@ void Buffer::lock() const {
   }
 }
 
-DmaBuf Buffer::export_dmabuf() const {
+DmaBuf Buffer::export_dmabuf(std::span<std::byte> part) const {
   const auto export_bytes = options_.source().export_dmabuf;
-  return export_bytes == nullptr ? DmaBuf() : export_bytes(bytes(), options_);
+  return export_bytes == nullptr ? DmaBuf() : export_bytes(part, options_);
 }
 
 verbs::Mr Buffer::register_part(ibv_pd& pd, std::span<std::byte> part, unsigned access,

@@ -33,7 +33,8 @@ class Buffer {
   }
 
   /// Without a descriptor, unless the memory is to be registered as a dma-buf.
-  DmaBuf export_dmabuf() const;
+  DmaBuf export_dmabuf() const { return export_dmabuf(bytes()); }
+  DmaBuf export_dmabuf(std::span<std::byte> part) const;
   verbs::Mr register_on(ibv_pd& pd, unsigned access,
                         const verbs::RegistrationOptions& how = {}) const {
     return register_on(pd, access, how, export_dmabuf());
@@ -42,7 +43,6 @@ class Buffer {
                         const DmaBuf& exported) const {
     return register_part(pd, bytes(), access, how, exported);
   }
-  /// `exported` has the offset of that part.
   verbs::Mr register_part(ibv_pd& pd, std::span<std::byte> part, unsigned access,
                           const verbs::RegistrationOptions& how, const DmaBuf& exported) const;
 

@@ -78,12 +78,13 @@ class Cuda final : public GpuDriver {
               kOrderedForOwner);
     require("copy from the GPU", "cuMemcpyDtoH_v2", to, pointer(from), bytes);
   }
-  DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages) const override {
+  DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages, bool over_pcie) const override {
     constexpr int kDmaBufHandle = 1;
+    const uint64_t flags = over_pcie && gpu.is_coherent ? 1 : 0;
     enter(gpu);
     int descriptor = -1;
     require("export GPU memory as a dma-buf", "cuMemGetHandleForAddressRange", &descriptor,
-            pointer(pages.data()), pages.size(), kDmaBufHandle, uint64_t{0});
+            pointer(pages.data()), pages.size(), kDmaBufHandle, flags);
     return {Descriptor(descriptor), 0};
   }
 
@@ -92,6 +93,7 @@ class Cuda final : public GpuDriver {
   struct Device {
     int handle = 0;
     bool needs_flush = false;
+    bool is_exclusive = false;
     void* context = nullptr;
   };
   static constexpr int kOrderedForOwner = 100;
@@ -121,6 +123,7 @@ class Cuda final : public GpuDriver {
   void start() const {
     constexpr int kStubLibrary = 34;
     constexpr int kNoDevice = 100;
+    constexpr int kNotReady = 802;
     const auto code = library_.call("cuInit", 0U);
     if (code == 0) return;
     Fault failure = fault("start CUDA", "cuInit", code);
@@ -129,12 +132,23 @@ class Cuda final : public GpuDriver {
     if (code == kStubLibrary) {
       failure.cause = "libcuda.so.1 is the toolkit's stub, which is only for linking";
       failure.remedy = "take its stubs directory out of LD_LIBRARY_PATH";
+    } else if (code == kNotReady) {
+      failure.cause =
+          "the GPUs wait for a service, which with NVSwitch is usually the fabric manager";
+      failure.remedy = "systemctl status nvidia-fabricmanager; its version must be the driver's";
     }
     throw Error(failure);
   }
 
   void add_gpu(int index) {
-    enum { gpudirect = 116, flush_options = 117, write_ordering = 118, dmabuf = 124 };
+    enum {
+      compute_mode = 20,
+      uses_host_page_tables = 100,
+      gpudirect = 116,
+      flush_options = 117,
+      write_ordering = 118,
+      dmabuf = 124
+    };
     Device& device = devices_.emplace_back();
     require("find a GPU", "cuDeviceGet", &device.handle, index);
     const auto text = [&](const char* call) {
@@ -147,11 +161,14 @@ class Cuda final : public GpuDriver {
       library_.call("cuDeviceGetAttribute", &value, which, device.handle);
       return value;
     };
+    constexpr int kExclusiveProcess = 3;
+    device.is_exclusive = attribute(compute_mode) == kExclusiveProcess;
     device.needs_flush =
         attribute(write_ordering) < kOrderedForOwner && (attribute(flush_options) & 1) != 0;
     Gpu& gpu =
         gpus_.emplace_back(Gpu{this, index, text("cuDeviceGetName"),
                                host::parse_pci_address(text("cuDeviceGetPCIBusId")).value_or("")});
+    gpu.is_coherent = attribute(uses_host_page_tables) != 0;
     if (attribute(dmabuf) != 0) return;
     gpu.dmabuf_obstacle = attribute(gpudirect) == 0
                               ? "the GPU has no GPUDirect RDMA, as GeForce cards have not"
@@ -168,7 +185,16 @@ class Cuda final : public GpuDriver {
       if (code != 0) {
         Fault failure = fault("use " + gpu.label(), "cuDevicePrimaryCtxRetain", code);
         failure.kind = FaultKind::unsupported;
-        failure.cause = "its memory is full, another process has it for itself, or it has failed";
+        failure.cause = "its memory is full, or it has failed";
+        if (device.is_exclusive) {
+          failure.cause =
+              "it is in exclusive mode, and takes one process; the two ends of a run on one host "
+              "are two, and startup's fresh process is another";
+          failure.remedy = fmt::format(
+              "give each end a GPU of its own with --peer-memory, or startup --process warm; or: "
+              "sudo nvidia-smi -i {} -c DEFAULT",
+              gpu.address);
+        }
         throw Error(failure);
       }
     }

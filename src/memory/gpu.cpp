@@ -40,11 +40,13 @@ void require_gpu_memory(uint64_t bytes, const Options& options) {
 }
 
 DmaBuf export_from_gpu(std::span<std::byte> bytes, const Options& options) {
-  if (options.gpu_registration != GpuRegistration::dmabuf) return {};
-  const uint64_t page = host::page_size();
+  if (!options.is_dmabuf()) return {};
+  const bool is_direct = options.gpu_registration == GpuRegistration::direct;
+  const uint64_t page = is_direct ? options.page_bytes() : host::page_size();
   const uint64_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % page;
-  DmaBuf exported = options.gpu->driver->export_pages(
-      *options.gpu, {bytes.data() - lead, (lead + bytes.size() + page - 1) / page * page});
+  const std::span pages(bytes.data() - lead, (lead + bytes.size() + page - 1) / page * page);
+  DmaBuf exported = options.gpu->driver->export_pages(*options.gpu, pages, is_direct);
+  if (is_direct) exported.direct_bytes = pages.size();
   exported.offset += lead;
   return exported;
 }

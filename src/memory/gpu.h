@@ -20,6 +20,8 @@ struct Gpu {
   std::string address;
   /// Why it cannot export a dma-buf; empty if it says that it can.
   std::string dmabuf_obstacle;
+  /// It shares the CPU's memory over C2C, as with Grace, and a port reaches it that way.
+  bool is_coherent = false;
 
   /// "cuda:0"
   std::string label() const;
@@ -45,6 +47,9 @@ class GpuDriver {
   /// The files of which one shows that ibv_reg_mr takes its pointers, and how to get one.
   virtual std::vector<const char*> peer_memory_files() const = 0;
   virtual std::string_view peer_memory_remedy() const = 0;
+  /// For a driver that lends a port a dma-buf by moving it into the host's memory, where there is
+  /// no path between the two: a file with the bytes that it holds there. Otherwise empty.
+  virtual std::string host_bytes_file(const Gpu& /*gpu*/) const { return ""; }
 
   /// Null if the GPU has too little memory.
   virtual std::byte* allocate(const Gpu& gpu, uint64_t bytes) const = 0;
@@ -54,8 +59,8 @@ class GpuDriver {
   virtual void fill(const Gpu& gpu, std::span<std::byte> bytes, uint8_t value) const = 0;
   virtual void copy(const Gpu& gpu, CopyDirection direction, void* to, const void* from,
                     size_t bytes) const = 0;
-  /// `pages` are whole pages of the host.
-  virtual DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages) const = 0;
+  /// `pages` are whole pages of the host. `over_pcie` is for a GPU that has another way too.
+  virtual DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages, bool over_pcie) const = 0;
 
  protected:
   /// For a call of its library that returned `code`, or that the library lacks.

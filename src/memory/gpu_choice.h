@@ -24,17 +24,31 @@ struct GpuSurvey {
   std::vector<Unseen> unseen;
 };
 
-/// The GPU that `place` names, or the one nearest the device. Throws an unsupported error if there
-/// is none.
-const Gpu& choose_gpu(const Place& place, const std::string& rdma_device);
-host::Distance distance_between(const Gpu& gpu, const std::string& rdma_device);
+/// The GPU that `place` names, or the one nearest the device. Devices that have the same ones
+/// nearest take them in turn: those of `devices_in_run`, or without several, all. Throws an
+/// unsupported error if there is none.
+const Gpu& choose_gpu(const Place& place, const std::string& rdma_device,
+                      const std::vector<std::string>& devices_in_run = {});
+
+/// The way that data takes between a port and a GPU.
+struct GpuPath {
+  host::Distance distance;
+  std::vector<host::PcieLink> links;
+  /// The PCI function by which it leaves the adapter, and whether that is the one of Data Direct.
+  std::string address;
+  bool is_direct = false;
+};
+GpuPath path_between(const Gpu& gpu, const std::string& rdma_device,
+                     std::optional<GpuRegistration> way = {});
 
 // Why that way of registering cannot work, or nothing. Neither touches the GPU's memory.
 std::string dmabuf_obstacle(const Gpu& gpu, ibv_pd& pd);
 std::string peer_memory_obstacle(const Gpu& gpu);
 
 /// The first way that the options allow, and in which a trial buffer of their GPU registers on this
-/// device. Throws an unsupported error, with what stands in each one's way, if there is none.
-GpuRegistration find_registration(const Options& options, ibv_pd& pd);
+/// device and stays on the GPU. Throws an unsupported error, with what stands in each one's way, if
+/// there is none.
+GpuRegistration find_registration(const Options& options, ibv_pd& pd,
+                                  const std::function<void(std::string)>& warn);
 
 }  // namespace rdmascope::memory

@@ -2,12 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
+#include "host/facts.h"
 #include "host/library.h"
 #include "host/pci.h"
 #include "memory/gpu.h"
 
 namespace rdmascope::memory {
 namespace {
+
+// Without either, amdgpu lends a port only the host's memory. A kernel may not say what it has.
+std::string missing_kernel_option() {
+  std::ifstream file("/boot/config-" + host::facts().kernel);
+  const std::string configuration(std::istreambuf_iterator<char>(file), {});
+  for (const std::string option : {"CONFIG_PCI_P2PDMA", "CONFIG_DMABUF_MOVE_NOTIFY"}) {
+    if (!configuration.empty() && configuration.find(option + "=y") == std::string::npos)
+      return "the kernel was built without " + option;
+  }
+  return "";
+}
 
 class Rocm final : public GpuDriver {
  public:
@@ -29,6 +43,8 @@ class Rocm final : public GpuDriver {
     int version = 0;
     hip_.call("hipRuntimeGetVersion", &version);
     version_ = fmt::format("HIP {}.{}", version / 10'000'000, version / 100'000 % 100);
+    const std::string obstacle =
+        hsa_.has(kExport) ? missing_kernel_option() : "this ROCm exports none, which takes 5.6";
     for (int index = 0; index < count; ++index) {
       const auto text = [&](const char* call) {
         std::array<char, 256> letters{};
@@ -37,7 +53,7 @@ class Rocm final : public GpuDriver {
       };
       gpus_.push_back({this, index, text("hipDeviceGetName"),
                        host::parse_pci_address(text("hipDeviceGetPCIBusId")).value_or(""),
-                       hsa_.has(kExport) ? "" : "this ROCm exports none, which takes 5.6"});
+                       obstacle});
     }
   }
 
@@ -49,6 +65,9 @@ class Rocm final : public GpuDriver {
   std::string_view peer_memory_remedy() const override {
     return "for dma-buf boot a kernel with CONFIG_PCI_P2PDMA and CONFIG_DMABUF_MOVE_NOTIFY; or "
            "install the vendor's OFED before amdgpu-dkms";
+  }
+  std::string host_bytes_file(const Gpu& gpu) const override {
+    return "/sys/bus/pci/devices/" + gpu.address + "/mem_info_gtt_used";
   }
 
   std::byte* allocate(const Gpu& gpu, uint64_t bytes) const override {
@@ -83,7 +102,8 @@ class Rocm final : public GpuDriver {
     require("copy to the GPU", "hipMemcpy", to, from, bytes, int{host_to_device});
     require("copy to the GPU", "hipDeviceSynchronize");
   }
-  DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages) const override {
+  DmaBuf export_pages(const Gpu& gpu, std::span<std::byte> pages,
+                      bool /*over_pcie*/) const override {
     enter(gpu);
     int descriptor = -1;
     uint64_t offset = 0;

@@ -149,7 +149,7 @@ const Source& Options::source() const {
 }
 
 uint64_t Options::page_bytes() const {
-  if (is_on_gpu()) return 64 * kKiB;
+  if (is_on_gpu()) return gpu_registration == GpuRegistration::direct ? 2 * kMiB : 64 * kKiB;
   if (huge_pages.value_or(HugePages::none) == HugePages::none) return host::page_size();
   if (huge_pages != HugePages::transparent)
     return huge_pages == HugePages::one_gib ? kGiB : 2 * kMiB;

@@ -30,7 +30,10 @@ struct Source;
 
 enum class HugePages { none, two_mib, one_gib, transparent };
 enum class Prefault { write, read, none };
-enum class GpuRegistration { automatic, dmabuf, peermem };
+enum class GpuRegistration { automatic, dmabuf, peermem, direct };
+constexpr auto names_of(GpuRegistration /*way*/) {
+  return std::array{"auto", "dmabuf", "peermem", "data-direct"};
+}
 
 /// Where a buffer's memory comes from, and what is done to it before it is registered.
 struct Options {
@@ -45,6 +48,8 @@ struct Options {
   /// For a GPU's memory, use_gpu() settles these two before the first Buffer is made.
   std::optional<GpuRegistration> gpu_registration;
   const Gpu* gpu = nullptr;
+  /// Data Direct is used only if it is asked for.
+  bool avoids_direct = false;
   /// In place of the one that the options above choose.
   const Source* given_source = nullptr;
 
@@ -54,8 +59,9 @@ struct Options {
             "memory", "SOURCE", place,
             "host (the default), or a GPU's: cuda or rocm for the one nearest the port, or cuda:N")
         .sweep();
-    table.choice("gpu-registration", gpu_registration, {"auto", "dmabuf", "peermem"},
-                 "how GPU memory is registered; by default as a dma-buf, else as peer memory");
+    table.choice(
+        "gpu-registration", gpu_registration, {"auto", "dmabuf", "peermem", "data-direct"},
+        "how GPU memory is registered; by default in the first way that works, as NCCL does");
   }
   void describe(options::Table& table) {
     describe_place(table);
@@ -75,6 +81,10 @@ struct Options {
                    const verbs::RegistrationOptions& how) const;
 
   bool is_on_gpu() const { return !place.empty() && place != "host"; }
+  bool is_dmabuf() const {
+    return gpu_registration == GpuRegistration::dmabuf ||
+           gpu_registration == GpuRegistration::direct;
+  }
   const Source& source() const;
   /// Into such memory, or out of it.
   void copy(CopyDirection direction, void* to, const void* from, size_t bytes) const;

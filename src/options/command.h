@@ -34,6 +34,8 @@ struct Command {
   /// For an old tool with a syntax of its own: fills in the settings and the operands from the
   /// arguments. False if they ask for the help.
   std::function<bool(const Command&, std::vector<std::string>, Invocation&)> read_arguments;
+  /// Its help writes --name=<VALUE>, which wrappers parse.
+  bool spells_values_as_perftest = false;
 };
 
 }  // namespace rdmascope

@@ -109,7 +109,7 @@ auto port_merit(const Port& port) {
   const bool is_routable = std::ranges::any_of(
       port.addresses, [](const auto& own) { return !own.address.is_link_local(); });
   const bool needs_address = port.is_roce() || port.is_iwarp;
-  return std::tuple(!port.is_software(), is_routable || !needs_address, port.line_rate,
+  return std::tuple(!port.is_software(), is_routable || !needs_address, port.rate_of_one_qp(),
                     is_routable);
 }
 
@@ -154,7 +154,8 @@ PortOffers every_address_of(const Port& port, std::optional<uint8_t> gid_index,
   const auto add = [&](const verbs::Gid& gid, const std::optional<host::Address>& address,
                        const std::string& interface) {
     offers.push_back({port.name(), port.fabric(), port.is_software(), port.line_rate, gid.index,
-                      gid.value, port.attributes.lid, port.partition_keys, address, interface});
+                      gid.value, port.attributes.lid, port.partition_keys, address, interface,
+                      port.cables, host::is_in_pod()});
   };
   const auto is_wanted = [&](const host::Address& address) {
     return wanted && address.same_host(*wanted);
@@ -317,7 +318,7 @@ PortOffers offers_from(const std::vector<verbs::Port>& ports, const verbs::PortO
     throw usage_error("--bind and --gid-index leave no port to use", "leave them out");
   }
   std::ranges::stable_sort(offers, std::greater(), [](const PortOffer& offer) {
-    return std::pair(!offer.is_software, offer.line_rate);
+    return std::pair(!offer.is_software, offer.rate_of_one_qp());
   });
   offers.resize(std::min(offers.size(), kMostOffers));
   return offers;
@@ -342,6 +343,8 @@ void Survey::add_own_ports(const PortOptions& options, const std::string& device
   offers = offers_from(ports, options, control_address);
   for (uint32_t number = 0; PortOffer & offer : offers) {
     offer.subnet = rail_subnet(offer.fabric, offer.address);
+    offer.is_deaf_to_own_host = offer.address && !offer.subnet.empty() &&
+                                !host::hears_own_host({offer.interface, *offer.address});
     offer.number = number++;
   }
   down = down_ports_among(ports, devices.empty() ? options.device : devices);

@@ -18,17 +18,21 @@ struct PortOffer {
   std::vector<uint16_t> partition_keys;
   std::optional<host::Address> address;
   std::string interface;
-  /// Only a mesh has these three. The first is empty on InfiniBand and for a link-local address,
-  /// where an address says nothing of the rail.
+  uint32_t cables = 1;
+  bool is_in_pod = false;
+  /// Only a mesh has these four. On Ethernet, whether another port of its host cannot reach it.
+  bool is_deaf_to_own_host = false;
+  /// Empty on InfiniBand and for a link-local address, where an address says nothing of the rail.
   std::string subnet;
   uint32_t number = 0;  // its place among its member's offers
   uint32_t host = 0;    // the root's number for its machine
   SPARSE_FIELDS(port, fabric, is_software, line_rate, gid_index, gid, lid, partition_keys, address,
-                subnet, number)
+                cables, is_in_pod, is_deaf_to_own_host, subnet, number)
   void after_decoding();
 
   /// "mlx5_0:1 (192.0.2.1)", "mlx5_0:1 (LID 7)"
   std::string title() const;
+  double rate_of_one_qp() const { return line_rate / std::max(cables, 1U); }
   std::string device() const { return port.substr(0, port.rfind(':')); }
   bool is_link_local() const { return address && address->is_link_local(); }
   /// Empty unless TCP can be dialled there.
@@ -83,7 +87,9 @@ struct Survey {
   std::optional<host::Address> control_address;
   /// The same for the members of one host.
   std::string machine;
-  SPARSE_FIELDS(offers, down, left_out, unmatched_names, control_address, machine)
+  /// And for those that share its network namespace.
+  std::string network;
+  SPARSE_FIELDS(offers, down, left_out, unmatched_names, control_address, machine, network)
 
   /// Takes this host's ports, among those that `options` allow and, unless it is empty, those that
   /// the list `devices` names. It opens none. Throws with the reason if none is usable.

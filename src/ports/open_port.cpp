@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "diagnosis/explain.h"
-#include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
 #include "host/sysfs.h"
+#include "verbs/netlink.h"
 
 namespace rdmascope {
 namespace {
@@ -17,6 +17,15 @@ constexpr Duration kLongestCounterWait = 50ms;
 
 std::string ethernet_interface_of(const verbs::Port& port) {
   return port.is_roce() || port.is_iwarp ? port.interface : "";
+}
+
+host::Counters counters_over_netlink(const verbs::Port& port) {
+  try {
+    if (port.netlink_index) return verbs::read_driver_counters(*port.netlink_index, port.number);
+  } catch (const Error&) {
+    return {};  // The driver has none, or the kernel is older than 5.3.
+  }
+  return {};
 }
 
 bool is_port_down(const verbs::Port& port) {
@@ -57,21 +66,31 @@ PortWatch::PortWatch(const verbs::Endpoint& endpoint, Baseline shared)
       shares_baseline_(true) {}
 
 host::Counters read_counters_of(const verbs::Port& port) {
-  host::Counters counters = host::read_port_counters(port.device, port.number);
+  host::Counters counters =
+      host::read_port_counters(port.device, port.number, counters_over_netlink(port));
   if (const std::string interface = ethernet_interface_of(port); !interface.empty())
     counters.merge(host::read_interface_counters(interface));
   return counters;
 }
 
-void await_fresh_counters(const verbs::Port& port) {
-  std::this_thread::sleep_for(
-      std::min(host::counter_lifespan(port.device, port.number), kLongestCounterWait));
+void await_fresh_counters(const verbs::Port& port, bool has_failed) {
+  Duration wait = has_failed ? 0ns : port.provider().counter_delay;
+  if (const Duration cached = host::counter_lifespan(port.device, port.number);
+      cached > wait && counters_over_netlink(port).empty())
+    wait = std::max(wait, std::min(cached, kLongestCounterWait));
+  std::this_thread::sleep_for(wait);
 }
 
 Fault PortWatch::diagnose(Fault fault) const {
   fault = diagnosis::explain(std::move(fault));
   if (fault.symptom == Symptom::none) return fault;
-  return diagnosis::fit_to_path(std::move(fault), diagnosis::path_of(endpoint_, peer_));
+  return diagnosis::fit_to_path(std::move(fault), path());
+}
+
+diagnosis::Path PortWatch::path() const {
+  diagnosis::Path path = diagnosis::path_of(endpoint_, peer_);
+  path.peer_is_in_pod = peer_is_in_pod_;
+  return path;
 }
 
 std::optional<Fault> PortWatch::present_outage(std::string_view side) const {
@@ -89,7 +108,9 @@ void PortWatch::report(std::string_view side, result::Result& result) const {
     return diagnosis::attribute_effects(result);
   }
   if (shares_baseline_ && !has_failed) return;
-  await_fresh_counters(port);
+  await_fresh_counters(port, has_failed);
+  if (!shares_baseline_)
+    diagnosis::warn_about_unknown_counters(port, *baseline_.counters, side, result);
   const host::Counters moved = host::moved(*baseline_.counters, read_counters_of(port));
   diagnosis::report_counters(moved, side, result);
   if (!has_failed && diagnosis::shows_link_down(moved)) {
@@ -109,7 +130,7 @@ void PortWatch::report(std::string_view side, result::Result& result) const {
 // Not every fault comes through diagnose(): a connection's is counted where it happens.
 void PortWatch::revise_errors(const host::Counters& moved, std::string_view side,
                               result::Result& result) const {
-  diagnosis::Path path = diagnosis::path_of(endpoint_, peer_);
+  diagnosis::Path path = this->path();
   if (const auto agreed = result::number_in(result.parameters, "mtu"))
     path.mtu_bytes = static_cast<uint32_t>(*agreed);
   for (Fault& fault : result.errors) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/qp_group.h"
+#include "diagnosis/path_advice.h"
 #include "diagnosis/root_cause.h"
 #include "host/counters.h"
 #include "host/threads.h"
@@ -28,6 +29,7 @@ class PortWatch {
 
   /// The address of the other end's port, once it is known.
   void note_peer(const host::Address& address) { peer_ = address; }
+  void note_peer_in_pod() { peer_is_in_pod_ = true; }
   /// Gives the fault the cause and the remedy that fit this port.
   Fault diagnose(Fault fault) const;
   /// The fault to report if the link is down now. Any thread may call it.
@@ -37,6 +39,7 @@ class PortWatch {
   void report(std::string_view side, result::Result& result) const;
 
  private:
+  diagnosis::Path path() const;
   void revise_errors(const host::Counters& moved, std::string_view side,
                      result::Result& result) const;
   void report_outage(const host::Counters& moved, std::string_view side,
@@ -45,14 +48,16 @@ class PortWatch {
   const verbs::Endpoint& endpoint_;
   std::string interface_;  // the Ethernet one under the port, if there is one
   std::optional<host::Address> peer_;
+  bool peer_is_in_pod_ = false;
   Baseline baseline_;
   bool shares_baseline_ = false;
 };
 
 /// The port's own, and those of the Ethernet interface under it.
 host::Counters read_counters_of(const verbs::Port& port);
-/// Waits until a reading of the counters holds all that has happened.
-void await_fresh_counters(const verbs::Port& port);
+/// Waits until a reading of the counters holds all that has happened, unless that takes long and
+/// the peer is waiting to hear of a failure.
+void await_fresh_counters(const verbs::Port& port, bool has_failed = false);
 
 /// Once both ends' errors are in the result: lets what one end knows explain the other's.
 void reconcile_errors(result::Result& result);
@@ -61,9 +66,10 @@ void reconcile_errors(result::Result& result);
 class KeptPort {
  public:
   /// Opens it. `placement` has the CPUs that are this port's own.
-  KeptPort(PortOffer offer, host::Placement placement)
+  KeptPort(PortOffer offer, host::Placement placement, std::vector<std::string> devices_in_run)
       : offer_(std::move(offer)),
         placement_(std::move(placement)),
+        devices_in_run_(std::move(devices_in_run)),
         device_(std::make_shared<datapath::OpenDevice>(offer_.device())),
         endpoint_(offer_.endpoint_on(device_->device(), {})),
         baseline_{std::make_shared<diagnosis::RemovalWatch>(offer_.device())} {
@@ -72,6 +78,7 @@ class KeptPort {
 
   const PortOffer& offer() const { return offer_; }
   const host::Placement& placement() const { return placement_; }
+  const std::vector<std::string>& devices_in_run() const { return devices_in_run_; }
   const std::shared_ptr<datapath::OpenDevice>& device() const { return device_; }
   const verbs::Endpoint& endpoint() const { return endpoint_; }
 
@@ -90,6 +97,7 @@ class KeptPort {
  private:
   PortOffer offer_;
   host::Placement placement_;
+  std::vector<std::string> devices_in_run_;
   std::shared_ptr<datapath::OpenDevice> device_;
   verbs::Endpoint endpoint_;
   mutable std::mutex mutex_;

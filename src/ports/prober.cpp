@@ -137,8 +137,7 @@ class DatagramProbeSocket final : public ProbeSocket {
         const PortAddress remote{
             .lid = to.lid, .gid = to.gid, .mtu_bytes = address_.mtu_bytes, .needs_gid = true};
         const Route route(endpoint_, address_, remote, path_, kProbeTransport);
-        way.pending =
-            std::async(std::launch::async, [this, route] { return route.create_ah(*pd_); });
+        way.pending = std::async(std::launch::async, [this, route] { return make_handle(route); });
       }
       if (!way.ah && way.pending.wait_for(0s) == std::future_status::ready)
         way.ah = way.pending.get();
@@ -146,6 +145,13 @@ class DatagramProbeSocket final : public ProbeSocket {
       return nullptr;  // The next send asks again.
     }
     return way.ah.get();
+  }
+
+  verbs::Ah make_handle(const Route& route) const {
+    // Only a neighbour that has answered another context may then hold this one's lock.
+    if (endpoint_.port.provider().locks_address_handles)
+      route.create_ah(*verbs::allocate_pd(verbs::Device(device_.name()).context()));
+    return route.create_ah(*pd_);
   }
 
   Arrival read(const ibv_wc& completion, const std::byte* bytes) const {

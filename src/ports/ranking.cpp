@@ -62,7 +62,9 @@ bool rate(RatedPair& pair, const PortOffers& own, const PortOffers& peer, const 
         by_address == Reach::on_link && is_at(from, facts.control_source) && candidate.is_dialled;
     return by_address != Reach::none;
   }
-  candidate.has_addresses = by_address <= Reach::through_gateway;
+  // Linux drops ARP between two ports of one host.
+  candidate.has_addresses =
+      by_address <= Reach::through_gateway && (!facts.is_one_host || from.port == to.port);
   if (from.fabric != verbs::Fabric::infiniband) return true;
   if (datapath::crosses_router(from.gid, to.gid))
     pair.reach = datapath::floating_lid_of(to.gid) != 0 ? Reach::through_gateway : Reach::unrouted;
@@ -156,7 +158,8 @@ PortOffers without_management(const PortOffers& offers, AddressCensus& census) {
 }  // namespace
 
 std::pair<bool, double> speed_of(const PortOffer& one, const PortOffer& other) {
-  return {!one.is_software && !other.is_software, std::min(one.line_rate, other.line_rate)};
+  return {!one.is_software && !other.is_software,
+          std::min(one.rate_of_one_qp(), other.rate_of_one_qp())};
 }
 
 std::vector<PortCandidate> rank_pairs(const PortOffers& own, const PortOffers& peer,

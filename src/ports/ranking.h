@@ -36,7 +36,7 @@ struct PathFacts {
       host::reach_of;
 };
 
-/// Adapters come before software, and then the slower port's line rate counts.
+/// Adapters come before software, and then what one QP can carry on the slower port counts.
 std::pair<bool, double> speed_of(const PortOffer& one, const PortOffer& other);
 
 /// Whether data between two ports of one host stays off their links.

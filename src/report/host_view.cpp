@@ -42,6 +42,7 @@ Blocks port_view(const host::PortFacts& port) {
       fmt::format(" {}, {}, {}, MTU {} B, firmware {}", port.state, port.link_layer,
                   line_rate > 0 ? fmt::format("{:g} Gb/s", line_rate / 1e9) : "unknown rate",
                   port.mtu_bytes, port.firmware);
+  if (port.cables) text += fmt::format(", a bond of {} cables", *port.cables);
   if (port.lid != 0) text += fmt::format(", LID {}", port.lid);
   if (port.numa_node) text += fmt::format(", NUMA node {}", *port.numa_node);
   if (port.software) text += ", software device";
@@ -52,6 +53,7 @@ Blocks port_view(const host::PortFacts& port) {
         link->mode == link->best_mode ? "" : " (it can do " + link->best_mode + ")",
         format_number(link->ceiling_bits_per_second / 1e9))};
   }
+  if (port.data_direct) blocks += Line{"Data Direct to GPU memory at " + *port.data_direct};
   if (port.nearest_gpu && port.gpu_distances)
     blocks += Line{fmt::format("nearest GPU: {} ({})", *port.nearest_gpu,
                                port.gpu_distances->at(*port.nearest_gpu))};

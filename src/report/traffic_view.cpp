@@ -179,6 +179,7 @@ Line traffic_title(Results results, bool shows_queue) {
     parts.push_back(shared("memory") + " memory to " + shared("peer_memory"));
   if (shared("inline") != "0 B") add("inline", "inline ", "");
   if (shared("post") == "builder") parts.emplace_back("ibv_wr_*");
+  if (shared("ece") == "on") parts.emplace_back("ECE");
   if (shared("srq") == "true") parts.emplace_back("SRQ");
   if (shared("wait") == "event") parts.emplace_back("events");
   if (shared("join") == "cm") parts.emplace_back("rdma_cm");

@@ -25,8 +25,7 @@ class Conductor {
 
   void run() {
     if (course_.options.pattern == Pattern::screen) return run_screen();
-    const RailRounds schedule(course_.options.pattern, course_.rails.rails,
-                              course_.options.at_once);
+    const RailRounds schedule(course_.options.pattern, rails_in_order(), course_.options.at_once);
     const uint32_t rounds =
         std::min(schedule.rounds(), course_.options.rounds.value_or(UINT32_MAX));
     if (!course_.is_of_ports) progress_.begin("mesh rounds", rounds);
@@ -47,8 +46,25 @@ class Conductor {
 
   Agents& agents() const { return *course_.agents; }
 
+  // Patterns pair neighbours, so ports of one host that cannot reach each other are set apart.
+  std::vector<std::vector<uint32_t>> rails_in_order() const {
+    std::vector<std::vector<uint32_t>> rails = course_.rails.rails;
+    for (std::vector<uint32_t>& rail : rails) {
+      const auto are_apart = [&](uint32_t one, uint32_t next) {
+        return !cluster_.can_carry({one, next});
+      };
+      if (std::ranges::adjacent_find(rail, are_apart) == rail.end()) continue;
+      std::map<uint32_t, uint32_t> on_host;
+      std::map<uint32_t, uint32_t> place_of;
+      for (const uint32_t endpoint : rail)
+        place_of[endpoint] = on_host[course_.layout.host_of[endpoint]]++;
+      std::ranges::stable_sort(rail, {}, [&](uint32_t endpoint) { return place_of[endpoint]; });
+    }
+    return rails;
+  }
+
   void run_screen() {
-    judge::Screen screen(course_.rails.rails, course_.layout, course_.options.slow_factor);
+    judge::Screen screen(rails_in_order(), course_.layout, course_.options.slow_factor);
     progress_.begin("mesh rounds");
     for (uint32_t round = 0; round < course_.options.rounds.value_or(UINT32_MAX); ++round) {
       const std::vector<Flow> flows = screen.next_round(tally_.first_runs);
@@ -71,7 +87,9 @@ class Conductor {
   FlowsByClient assign(const std::vector<Flow>& flows) {
     FlowsByClient assigned;
     for (const Flow flow : flows) {
-      if (!lacks_an_end(course_, flow) && course_.rails.is_cut(flow)) {
+      if (!cluster_.can_carry(flow)) {
+        tally_.has_left_flows_out = true;
+      } else if (!lacks_an_end(course_, flow) && course_.rails.is_cut(flow)) {
         tally_.add_unstarted(flow, cluster_.fault_of(flow));
       } else if (lacks_an_end(course_, flow) || broken_.is_bound_to_fail(flow)) {
         tally_.skipped += tally_.is_rerunning() ? 0 : 1;

@@ -38,6 +38,8 @@ class Cluster {
   /// Makes the course ready for a point. It may throw.
   virtual void begin(const Json& point) = 0;
   virtual agent::FlowOrder order_for(Flow flow, bool is_rerun) const = 0;
+  /// False for one that no sound cluster would carry. It is no part of the pattern.
+  virtual bool can_carry(Flow /*flow*/) const { return true; }
   /// Why a flow that the rails cut would fail.
   virtual Fault fault_of(Flow /*flow*/) const { return {}; }
   /// May cut more flows, so that a dead port does not cost each later round a timeout.

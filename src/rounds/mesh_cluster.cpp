@@ -2,6 +2,7 @@
 
 #include "catalog/naming.h"
 #include "diagnosis/explain.h"
+#include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
 #include "judge/findings.h"
 #include "result/result.h"
@@ -62,7 +63,12 @@ Fault too_few_endpoints(size_t endpoints) {
           .remedy = "start more ranks, or list more hosts"};
 }
 
-Fault no_flows() {
+Fault no_flows(bool are_of_one_host) {
+  if (are_of_one_host) {
+    return {.message = "no two endpoints can reach each other",
+            .cause = diagnosis::kDeafCause,
+            .remedy = diagnosis::kDeafRemedy};
+  }
   return {
       .message = "no two endpoints can reach each other",
       .cause =
@@ -262,9 +268,13 @@ void MeshCluster::open_ports() {
   const auto partitions = partitions_for_probes(membership_, path.pkey_index);
   // Over TCP an endpoint has no port to open.
   std::vector<std::vector<uint32_t>> with_ports(agents_.size());
+  std::map<std::string, std::vector<std::string>> devices_of_host;
   for (uint32_t endpoint = 0; endpoint < membership_.endpoints.size(); ++endpoint) {
-    if (!membership_.offer_of(endpoint).port.empty())
-      with_ports[membership_.endpoints[endpoint].member].push_back(endpoint);
+    const PortOffer& offer = membership_.offer_of(endpoint);
+    if (offer.port.empty()) continue;
+    with_ports[membership_.endpoints[endpoint].member].push_back(endpoint);
+    result::add_once(devices_of_host[membership_.member_of(endpoint).survey.machine],
+                     offer.device());
   }
   agent::OpenPorts order{
       .path = options::to_json(path),
@@ -275,6 +285,7 @@ void MeshCluster::open_ports() {
     for (const uint32_t endpoint : with_ports[member])
       order.ports.emplace_back(membership_.offer_of(endpoint).number, partitions[endpoint]);
     order.place = members_of_host[agents_[member].survey.machine]++;
+    order.devices = devices_of_host[agents_[member].survey.machine];
     agents_.send(member, order);
   }
 
@@ -342,6 +353,15 @@ std::vector<ProbeOutcome> MeshCluster::probe(const std::vector<PairToProbe>& pai
   return outcomes;
 }
 
+bool MeshCluster::can_carry(Flow flow) const {
+  const PortOffer& from = ports_[flow.from];
+  const PortOffer& to = ports_[flow.to];
+  return from.host != to.host || from.port == to.port ||
+         !(from.is_deaf_to_own_host || to.is_deaf_to_own_host) ||
+         membership_.member_of(flow.from).survey.network !=
+             membership_.member_of(flow.to).survey.network;
+}
+
 Fault MeshCluster::fault_of(Flow flow) const {
   for (const uint32_t endpoint : {flow.from, flow.to}) {
     if (const auto found = probe_faults_.find(endpoint); found != probe_faults_.end())
@@ -394,7 +414,10 @@ RunResult MeshCluster::conclude(Tally& tally) {
 
   std::optional<Fault>& failure = tally.failure;
   if (!failure && total.errors.empty() && tally.first_runs.empty())
-    failure = endpoints < 2 ? too_few_endpoints(endpoints) : no_flows();
+    failure = endpoints < 2 ? too_few_endpoints(endpoints) : no_flows(tally.has_left_flows_out);
+  if (!failure && tally.has_left_flows_out)
+    total.warn(fmt::format("flows between two ports of one host were left out: {}",
+                           diagnosis::kDeafCause));
   if (failure) {
     failure->step = "mesh";
     total.add_error(diagnosis::explain(*failure));

@@ -33,6 +33,7 @@ class MeshCluster : public Cluster {
 
   void begin(const Json& point) override;
   agent::FlowOrder order_for(Flow flow, bool is_rerun) const override;
+  bool can_carry(Flow flow) const override;
   Fault fault_of(Flow flow) const override;
   void recheck(const std::vector<Flow>& failed) override;
   void end_first_runs(const Tally& tally) override;

@@ -220,17 +220,20 @@ PortCluster::PortCluster(const Benchmark& benchmark, Servers& servers, std::vect
       return servers.measure(benchmark, point_of(0), {interrupt, progress});
     };
   const std::string& secret = servers.token().secret;
+  agent::PortAgentOrder order{.benchmark = std::string(benchmark.name),
+                              .peers = servers.names(),
+                              .token = {secret.begin(), secret.end()},
+                              .timeout = std::max(timeout, kShortestAgentSilence)};
+  for (const auto& [own, peers, cpus, pins_threads] : pairs_) {
+    order.devices.push_back(verbs::parse_device(own).device);
+    order.peer_devices.push_back(verbs::parse_device(peers.empty() ? own : peers).device);
+  }
   for (uint32_t pair = 0; const PortPair& port : pairs_) {
     course_.rails.rails.push_back({flow_of(pair).from, flow_of(pair).to});
     course_.agent_of.insert(course_.agent_of.end(), 2, pair++);
     if (forks == nullptr) continue;
-    members_.push_back(start_agent(*forks,
-                                   {std::string(benchmark.name),
-                                    port.pins_threads ? host::CpuList() : port.cpus,
-                                    servers.names(),
-                                    {secret.begin(), secret.end()},
-                                    std::max(timeout, kShortestAgentSilence)},
-                                   port.device, progress));
+    order.cpus = port.pins_threads ? host::CpuList() : port.cpus;
+    members_.push_back(start_agent(*forks, order, port.device, progress));
   }
 }
 

@@ -169,9 +169,9 @@ Servers Runner::servers_of(const Run& run, Duration timeout) {
   const LaunchedServers& launched =
       launched_.try_emplace(run.peers, launch_, targets, Json::object(), timeout, interrupt_)
           .first->second;
-  for (const auto& [address, failure] : launched.starts()) {
+  for (const auto& [server, failure] : launched.starts()) {
     if (failure) throw Error(*failure);
-    names.push_back(address);
+    names.push_back(server.name_to_dial(Deadline::after(timeout), Stop(interrupt_)));
   }
   return {std::move(names), launched.token(), nullptr};
 }

@@ -42,6 +42,8 @@ class Tally {
   std::map<Flow, RunResult> kept;
   std::vector<std::pair<Flow, Fault>> faults;  // the first of each kind
   uint64_t skipped = 0;
+  /// Some were of those that the cluster cannot carry.
+  bool has_left_flows_out = false;
   judge::Judgement judgement;
   /// What ended the point early.
   std::optional<Fault> failure;

@@ -69,13 +69,21 @@ class RegionChurner : public Churner {
 class QpChurner : public Churner {
  public:
   QpChurner(Session& session, uint64_t rate, ibv_pd& pd)
-      : Churner(session, rate), pd_(pd), cq_(verbs::create_cq(*pd.context, 2)) {}
+      : Churner(session, rate),
+        pd_(pd),
+        cq_(verbs::create_cq(*pd.context, 2)),
+        transport_(datapath::default_transport_of(session.endpoint().port.provider())) {}
 
  private:
-  void cycle() override { verbs::create_qp(pd_, {.cq = cq_.get()}); }
+  void cycle() override {
+    verbs::create_qp(
+        pd_,
+        {.type = transport_.qp_type, .cq = cq_.get(), .operations = transport_.flags_for_sends()});
+  }
 
   ibv_pd& pd_;
   verbs::Cq cq_;
+  const datapath::Transport& transport_;
 };
 
 class ConnectionChurner : public Churner {
@@ -153,7 +161,7 @@ class Load : public Churn {
   void await_start() const override {
     while (!is_flowing_) session_.stop().sleep_until(Deadline::after(50us));
   }
-  void hang_up(Duration round_trip) override { joined_.hang_up(round_trip); }
+  void hang_up() override { joined_.hang_up(); }
 
   void report(uint64_t /*elapsed_ns*/) override {
     if (counts_.sending_ns == 0) return;

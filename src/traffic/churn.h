@@ -18,7 +18,7 @@ class Churn {
   virtual void run(PassState& state) = 0;
   /// A client's workers call it, and start when it returns.
   virtual void await_start() const {}
-  virtual void hang_up(Duration /*round_trip*/) {}
+  virtual void hang_up() {}
   virtual void report(uint64_t /*elapsed_ns*/) {}
 };
 

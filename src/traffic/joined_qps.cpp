@@ -2,7 +2,7 @@
 
 #include "datapath/device_limits.h"
 #include "host/pci.h"
-#include "verbs/queue_pair.h"
+#include "memory/gpu_choice.h"
 
 namespace rdmascope::traffic {
 
@@ -24,7 +24,14 @@ struct QpTargets {
   std::vector<uint64_t> addresses;
   std::vector<uint32_t> keys;
   PcieLimit pcie_limit;
-  MESSAGE("qps", numbers, addresses, keys, pcie_limit)
+  verbs::Ece ece;
+  MESSAGE("qps", numbers, addresses, keys, pcie_limit, ece)
+};
+
+/// From the server, once its first QP is ready.
+struct SharedEce {
+  verbs::Ece ece;
+  MESSAGE("ece", ece)
 };
 
 struct RegionKeys {
@@ -46,14 +53,18 @@ struct QueuesInForce {
   std::string join;
   std::optional<uint32_t> mtu;
   std::string post;
-  SPARSE_FIELDS(join, mtu, post)
+  std::string ece;
+  SPARSE_FIELDS(join, mtu, post, ece)
 };
 
 PcieLimit pcie_limit_of(Session& session, const memory::Options& memory) {
-  const std::string port = host::pci_address_of(session.endpoint().port.device);
+  const std::string& device = session.endpoint().port.device;
+  const std::string port = host::pci_address_of(device);
   if (port.empty()) return {};
   const auto link = host::narrowest_of(
-      host::links_between(port, memory.gpu == nullptr ? "" : memory.gpu->address));
+      memory.gpu == nullptr
+          ? host::links_above(port)
+          : memory::path_between(*memory.gpu, device, memory.gpu_registration).links);
   return link ? PcieLimit{link->current.ceiling(), link->text()} : PcieLimit();
 }
 
@@ -61,20 +72,38 @@ PcieLimit pcie_limit_of(Session& session, const memory::Options& memory) {
 
 JoinedQps::JoinedQps(Session& session, datapath::Workload& work, result::Result& result)
     : session_(session), work_(work), result_(result), links_(session.peers().size()) {
-  work.take_side(session.side());
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     links_[peer].ports = exchange_ports(session, peer);
     peer_is_pinned_ |= links_[peer].ports.remote.is_pinned;
   }
   if (session.side() == Side::server) place_ = links_[0].ports.remote.place;
   const verbs::Port& port = session.endpoint().port;
-  if (port.is_efa()) {
-    work.signal_every_send();
-    settle_workload(work, result);
-  }
-  if (port.is_iwarp) work.use_flow_control();
   device_ = session.kept_device();
   if (!device_) device_ = std::make_shared<datapath::OpenDevice>(port.device);
+  fit_to_hardware();
+  work.take_side(session.side());
+  if (port.is_iwarp) work.use_flow_control();
+}
+
+void JoinedQps::fit_to_hardware() {
+  const verbs::Port& port = session_.endpoint().port;
+  const ExchangedPorts& first = links_[0].ports;
+  // Each of several servers knows only its client's port.
+  const PortDescription& clients = session_.side() == Side::client ? first.own : first.remote;
+  datapath::Hardware hardware{&port.provider(), clients.cables, clients.has_writes};
+  if (clients.peers == 1) {
+    hardware.cables = std::max(first.own.cables, first.remote.cables);
+    hardware.has_writes = first.own.has_writes && first.remote.has_writes;
+  }
+  try {
+    work_ = {work_.asked, work_.mode, work_.threads, hardware};
+  } catch (const Error& error) {
+    throw unsupported_error(error.fault().message,
+                            fmt::format("{} has no RC, so the run is over {}", port.device,
+                                        datapath::default_transport_of(port.provider()).label),
+                            "leave that option out");
+  }
+  settle_workload(work_, result_);
 }
 
 JoinedQps::~JoinedQps() {
@@ -98,16 +127,16 @@ void JoinedQps::join() {
     how == Join::cm ? join_through_cm(peer) : join_without_cm(peer);
   }
   if (work_.has_flow_control) exchange_counts();
+  report_ece();
   for (const Peer& peer : session_.peers()) peer.channel->exchange(AllJoined(), session_.stop());
 }
 
-void JoinedQps::hang_up(Duration round_trip) {
-  groups_.in_flight = Deadline::after(round_trip);
+void JoinedQps::hang_up() {
   for (const auto& link : cm_connections_) link->hang_up();
   has_hung_up_ = true;
 }
 
-// An earlier run must leave no trace: no late packet, no posted receive and no valid pattern.
+// An earlier run must leave no trace: no valid pattern, and no key that its peer could still use.
 bool JoinedQps::can_reuse_groups(Join how) const {
   return session_.kept_device() && how == Join::manual && work_.transport.is_reliable &&
          work_.transport.is_connected && !work_.asked.srq && !work_.asked.verify &&
@@ -141,7 +170,7 @@ void JoinedQps::make_groups(Join how) {
   groups_.by_thread.resize(work_.threads);
   host::run_threads(work_.threads, session_.placement(), session_.stop(), [&](size_t thread) {
     if (std::unique_ptr<QpGroup>& group = groups_.by_thread[thread]) {
-      group->reset(setting);
+      group->make_qps_anew(setting);
     } else {
       group = std::make_unique<QpGroup>(setting, thread);
     }
@@ -157,9 +186,10 @@ void JoinedQps::exchange_qps() {
   pcie_limits_.at(side) = pcie_limit_of(session_, work_.asked.memory);
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     QpTargets own{.pcie_limit = pcie_limits_.at(side)};
+    if (negotiates_ece()) own.ece = verbs::ece_of(*qp(peer, 0).handle);
     for (size_t index = 0; index < work_.qps; ++index) {
       own.numbers.push_back(qp(peer, index).handle->qp_num);
-      own.keys.push_back(group(index % work_.threads).remote_key());
+      own.keys.push_back(group(index % work_.threads).remote_key(qp(peer, index)));
       own.addresses.push_back(remote_access() == 0 ? 0 : qp(peer, index).target.address(0));
     }
     session_.channel(peer).send(own);
@@ -167,6 +197,7 @@ void JoinedQps::exchange_qps() {
   for (size_t peer = 0; peer < links_.size(); ++peer) {
     const auto remote = session_.channel(peer).receive<QpTargets>(session_.stop());
     pcie_limits_.at(1 - side) = remote.pcie_limit;
+    links_[peer].ece = remote.ece;
     wire::require_length(remote.numbers, work_.qps);
     wire::require_length(remote.addresses, work_.qps);
     wire::require_length(remote.keys, work_.qps);
@@ -223,21 +254,42 @@ unsigned JoinedQps::remote_access() const {
 void JoinedQps::join_without_cm(size_t peer) {
   datapath::Route route = route_to(peer);
   route.limit_reads_in_flight(work_.asked.reads_in_flight.value_or(UINT8_MAX));
+  const bool is_client = session_.side() == Side::client;
+  verbs::Ece ece = links_[peer].ece;
+  const bool both_offer = ece.options != 0 && verbs::ece_of(*qp(peer, 0).handle).options != 0;
+  if (both_offer && is_client) ece = session_.channel(peer).receive<SharedEce>(session_.stop()).ece;
   for (uint32_t index = 0; index < work_.qps; ++index) {
     session_.stop().check();
     const std::optional<uint32_t> label = work_.flow_label_of(index);
     if (label) route.set_flow_label(*label);
-    route.join(*qp(peer, index).handle, links_[peer].destinations[index].qp_number,
-               remote_access());
-    if (!work_.transport.is_connected && (index == 0 || label))
-      links_[peer].ahs.push_back(route.create_ah(pd()));
+    ibv_qp& own = *qp(peer, index).handle;
+    route.to_init(own, remote_access());
+    if (negotiates_ece()) verbs::adopt_ece(own, ece);
+    route.to_ready_to_receive(own, links_[peer].destinations[index].qp_number);
+    route.to_ready_to_send(own);
+    if (index == 0 && both_offer && !is_client)
+      session_.channel().send(SharedEce{verbs::ece_of(own)});
+    if (index == 0 || label) links_[peer].ahs.push_back(route.create_ah(pd()));
   }
   aim_qps(peer, datapath::kDatagramKey);
+}
+
+void JoinedQps::report_ece() {
+  bool is_on = negotiates_ece();
+  for (size_t peer = 0; peer < links_.size(); ++peer)
+    is_on &= verbs::ece_of(*qp(peer, 0).handle).options != 0;
+  if (!is_on && work_.asked.ece == datapath::Ece::on && session_.side() == Side::client) {
+    throw unsupported_error("the two ports agreed on no ECE",
+                            "one of them, its driver or its rdma-core has none, or they share none",
+                            "leave --ece out");
+  }
+  result_.settle(QueuesInForce{.ece = is_on ? "on" : "off"});
 }
 
 void JoinedQps::join_through_cm(size_t peer) {
   PeerLink& link = links_[peer];
   cm::LinkSettings settings = link_settings(session_, work_.asked.path);
+  settings.negotiates_ece = negotiates_ece();
   settings.port_space = work_.transport.port_space;
   settings.path.mtu = link.ports.mtu_bytes(work_.asked.path);
   settings.remote_access = remote_access() | (work_.has_flow_control ? IBV_ACCESS_REMOTE_READ : 0);

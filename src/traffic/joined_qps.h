@@ -28,8 +28,7 @@ class JoinedQps {
   uint32_t mtu() const { return mtu_; }
 
   /// Ends the connections that rdma_cm made, in good order. Both ends call it.
-  /// `round_trip` is at least what a packet and its answer take.
-  void hang_up(Duration round_trip);
+  void hang_up();
 
   const verbs::Device& device() const { return device_->device(); }
   ibv_pd& pd() const { return device_->pd(); }
@@ -44,21 +43,26 @@ class JoinedQps {
   struct PeerLink {
     ExchangedPorts ports;
     std::vector<datapath::Destination> destinations;
+    /// What its QPs offer.
+    verbs::Ece ece;
     /// One for all its QPs, or one for each.
     std::vector<verbs::Ah> ahs;
   };
 
+  void fit_to_hardware();
   void make_groups(datapath::Join how);
   bool can_reuse_groups(datapath::Join how) const;
   void exchange_qps();
   void exchange_keys();
   void exchange_counts();
   void join_without_cm(size_t peer);
+  void report_ece();
+  bool negotiates_ece() const { return work_.asked.ece != datapath::Ece::off; }
   void join_through_cm(size_t peer);
   void aim_qps(size_t peer, uint32_t qkey);
   unsigned remote_access() const;
   datapath::Route route_to(size_t peer) const {
-    return route_between(session_, links_[peer].ports, work_.asked.path, work_.transport);
+    return route_between(session_, links_[peer].ports, work_.asked.path, &work_.transport);
   }
 
   Session& session_;

@@ -26,6 +26,7 @@ inline const std::vector<std::string_view> kProbed{"inline",
                                                    "gpu_registration",
                                                    "relaxed_ordering",
                                                    "no_relaxed_ordering",
-                                                   "post"};
+                                                   "post",
+                                                   "ece"};
 
 }  // namespace rdmascope::traffic

@@ -38,6 +38,7 @@ std::optional<datapath::Workload> load_of(const Options& options, datapath::Mode
     throw usage_error("--load goes with neither --churn nor --stream", "run each by itself");
   const datapath::Mix trial(options.load, "--load");
   datapath::WorkloadOptions load{.mix = options.load,
+                                 .ece = options.ece,
                                  .qps = options.load_qps.value_or(1),
                                  .join = options.join,
                                  .wait = datapath::Wait::event,
@@ -104,10 +105,20 @@ void Options::describe_shared(options::Table& table) {
   table.flag("verify", verify, "check every byte, and the atomics' values");
   table.text("churn", "KIND[:RATE]", churn,
              "also measure while connect, mr or qp objects come and go, RATE a second");
-  table.choice("qp-type", qp_type, datapath::names_in(datapath::kTransports), "the transport");
-  table.count("qps", qps, "queue pairs, over all threads").range(1, kMostQps).sweep();
+  table.choice("qp-type", qp_type, datapath::names_in(datapath::kTransports),
+               "the transport (default rc; srd on EFA)");
+  table
+      .count("qps", qps,
+             "queue pairs, over all threads (default 1; for the bandwidth of a bond, 8 for each "
+             "cable)")
+      .range(1, kMostQps)
+      .sweep();
   table.choice("join", join, {"cm", "manual"},
                "connect the QPs through rdma_cm, or without it (the default, except on iWARP)");
+  table
+      .choice("ece", ece, {"on", "off"},
+              "negotiate the vendor's options for RC, as NCCL does; on where both ports have any")
+      .sweep();
   table.choice("wait", wait, {"poll", "event"}, "spin for completions, or sleep");
 
   table.count("depth", depth, "slots in each send queue").range(1, kDeepestQueue).sweep();

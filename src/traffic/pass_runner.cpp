@@ -173,8 +173,8 @@ void PassRunner::run(const MakeWorker& make_worker) {
   });
   try {
     session_.side() == Side::client ? lead() : follow();
-    joined_.hang_up(shortest_pass_);
-    if (churn_) churn_->hang_up(shortest_pass_);
+    joined_.hang_up();
+    if (churn_) churn_->hang_up();
   } catch (const Error& error) {
     throw Error(with_evidence(error.fault(), session_, joined_.device().context()));
   }
@@ -247,9 +247,7 @@ uint64_t PassRunner::measure(const Pass& pass) {
   totals.is_complete = false;
   {
     const Finally count([&] { own = count_pass(); });
-    const auto began = std::chrono::steady_clock::now();
     run_threads(pass);
-    shortest_pass_ = std::min<Duration>(shortest_pass_, std::chrono::steady_clock::now() - began);
   }
   if (session_.side() == Side::server) {
     session_.channel().send(PassTally{own});

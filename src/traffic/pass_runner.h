@@ -115,8 +115,6 @@ class PassRunner {
   std::vector<host::ThreadUsage> usage_;
   /// Of the quiet passes, for each worker.
   std::vector<host::ThreadUsage> quiet_usage_;
-  /// Each has a round trip in it.
-  Duration shortest_pass_ = 1min;
 };
 
 }  // namespace rdmascope::traffic

@@ -39,6 +39,14 @@ std::vector<std::string> device_names() {
   return names;
 }
 
+bool host_may_have_cm() {
+  const std::vector<std::string> known = host::list_directory(host::device_directory(""));
+  return known.empty() || std::ranges::any_of(known, [](const std::string& device) {
+           return host::read_number(host::device_directory(device) / "node_type") !=
+                  IBV_NODE_UNSPECIFIED;
+         });
+}
+
 Fault blaming_node(const std::string& device, Fault fault) {
   const auto directory = host::uverbs_directory_of(device);
   if (const auto trouble = directory ? host::node_trouble(directory->filename()) : std::nullopt) {

@@ -12,6 +12,9 @@ DeviceList list_devices();
 /// None in that case.
 std::vector<std::string> device_names();
 
+/// False if the kernel has devices, and none of them has rdma_cm, as no EFA has. It opens none.
+bool host_may_have_cm();
+
 /// What to throw when there is no device; it says how to get one.
 Error no_device_error();
 

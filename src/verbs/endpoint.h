@@ -15,18 +15,18 @@ struct Endpoint {
 
   /// For rdma_cm: the address, or on InfiniBand without one the GID. Throws if there is none.
   host::Address cm_address() const {
+    if (!port.provider().has_cm || port.fabric() == Fabric::efa) {
+      throw unsupported_error(
+          "port " + port.name() + " has no rdma_cm",
+          "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
+          "rdmascope startup times its first byte; give a mesh another --benchmark");
+    }
     if (address) return *address;
     if (port.fabric() == Fabric::infiniband) {
       const size_t index = partition_index.value_or(0);
       return index < port.partition_keys.size()
                  ? host::Address::of_gid(gid.value.raw, port.partition_keys[index])
                  : host::Address::of_gid(gid.value.raw);
-    }
-    if (port.fabric() == Fabric::efa) {
-      throw unsupported_error(
-          "port " + port.name() + " has no rdma_cm",
-          "it is neither InfiniBand, RoCE nor iWARP; EFA, for one, has no connections",
-          "measure its traffic with --qp-type ud --join manual");
     }
     throw unsupported_error("port " + port.name() + " has no IP address, which rdma_cm needs",
                             "its network interface, " + port.interface + ", has none",

@@ -90,13 +90,13 @@ struct PathOptions {
     table.count("pkey-index", pkey_index, "index of the partition key");
     table.count("ack-timeout", ack_timeout, "wait 4.096 µs times 2^N for an acknowledgement")
         .range(0, 31);
-    table.count("retry-count", retry_count, "how often a packet is sent again (default 6)")
+    table
+        .count("retry-count", retry_count,
+               "how often a packet is sent again (default 7; on Soft-RoCE 6)")
         .range(0, 7);
   }
   void validate() const;
 
-  /// Not 7, which on Soft-RoCE never ends.
-  uint8_t retries() const { return retry_count.value_or(6); }
   /// --mtu, or the smaller of the two ends'. Throws if --mtu is more than one of them has.
   uint32_t agree_mtu(uint32_t local_bytes, uint32_t remote_bytes) const;
 };

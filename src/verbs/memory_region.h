@@ -60,9 +60,26 @@ inline ibv_odp_caps require_odp(ibv_context& context, const RegistrationOptions&
 struct DmaBuf {
   Descriptor descriptor;
   uint64_t offset = 0;
+  /// Its length, if it is for Data Direct, which registers only a whole dma-buf.
+  uint64_t direct_bytes = 0;
 };
 
-constexpr const char* kRegisterDmaBuf = "ibv_reg_dmabuf_mr";
+/// Null with an rdma-core before 54, as is the next.
+inline auto* direct_registration() {
+  using Function = ibv_mr*(ibv_pd*, uint64_t, size_t, uint64_t, int, int, int);
+  static auto* const kFunction =
+      host::function_of<Function>("libmlx5.so.1", "mlx5dv_reg_dmabuf_mr");
+  return kFunction;
+}
+
+inline auto* direct_path_query() {
+  using Function = int(ibv_context*, char*, size_t);
+  return host::function_of<Function>("libmlx5.so.1", "mlx5dv_get_data_direct_sysfs_path");
+}
+
+constexpr Call dmabuf_call(bool is_direct) {
+  return is_direct ? "mlx5dv_reg_dmabuf_mr" : "ibv_reg_dmabuf_mr";
+}
 
 /// The arguments of ibv_reg_mr or ibv_reg_dmabuf_mr, for a caller that times that call alone.
 struct Registration {
@@ -73,7 +90,8 @@ struct Registration {
         length(options.odp == Odp::implicit ? SIZE_MAX : memory.size()),
         access(wanted_access),
         descriptor(exported.descriptor.get()),
-        offset(exported.offset) {
+        offset(exported.offset),
+        direct_bytes(exported.direct_bytes) {
     if (options.odp != Odp::off) access |= IBV_ACCESS_ON_DEMAND;
     if (descriptor >= 0) newer::kRegDmabufMr.require("registering a dma-buf");
     if (!options.relaxed_ordering) return;
@@ -85,17 +103,22 @@ struct Registration {
   ibv_mr* attempt(ibv_pd& pd) const {
     const auto iova = reinterpret_cast<uintptr_t>(address);
     const auto flags = static_cast<int>(access);
+    constexpr int kDataDirect = 1;
+    if (direct_bytes > 0)
+      return direct_registration()(&pd, 0, direct_bytes, iova - offset, descriptor, flags,
+                                   kDataDirect);
     if (descriptor >= 0) return newer::kRegDmabufMr(&pd, offset, length, iova, descriptor, flags);
     return newer::kRegMrIova2 ? newer::kRegMrIova2(&pd, address, length, iova, access)
                               : (ibv_reg_mr)(&pd, address, length, flags);
   }
-  Call call() const { return descriptor < 0 ? calls::kRegMr : Call(kRegisterDmaBuf); }
+  Call call() const { return descriptor < 0 ? calls::kRegMr : dmabuf_call(direct_bytes > 0); }
 
   void* address;
   size_t length;
   unsigned access;
   int descriptor;
   uint64_t offset;
+  uint64_t direct_bytes;
 };
 
 /// Has the device fault `memory` in for writing, and waits until it has. Throws.

@@ -26,16 +26,13 @@ Error netlink_error(int error_number) {
 }
 
 // The kernel answers before the request's send returns, so nothing here waits.
-NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
-  newer::kGetDeviceIndex.require("asking the kernel about a device");
-  const int index = newer::kGetDeviceIndex(&device);
-  if (index < 0) throw netlink_error(EOPNOTSUPP);
+NetlinkReply ask_kernel(uint32_t index, int command, uint8_t port) {
   const Handle<nl_sock, nl_socket_free> socket(nl_socket_alloc());
   const Handle<nl_msg, nlmsg_free> request(
       nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), 0));
   if (!socket || !request) throw netlink_error(ENOMEM);
   nl_socket_disable_auto_ack(socket.get());
-  nla_put_u32(request.get(), RDMA_NLDEV_ATTR_DEV_INDEX, static_cast<uint32_t>(index));
+  nla_put_u32(request.get(), RDMA_NLDEV_ATTR_DEV_INDEX, index);
   if (port != 0) nla_put_u32(request.get(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
   if (command == RDMA_NLDEV_CMD_GET_CHARDEV) {
     nla_put_string(request.get(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
@@ -54,6 +51,13 @@ NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
   return reply;
 }
 
+NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
+  newer::kGetDeviceIndex.require("asking the kernel about a device");
+  const auto index = netlink_index_of(device);
+  if (!index) throw netlink_error(EOPNOTSUPP);
+  return ask_kernel(*index, command, port);
+}
+
 nlattr* present(nlattr* attribute) {
   if (attribute == nullptr) throw netlink_error(ENODATA);
   return attribute;
@@ -63,7 +67,29 @@ nlattr* nested_in(nlattr* parent, int type) {
   return present(nla_find(static_cast<nlattr*>(nla_data(parent)), nla_len(parent), type));
 }
 
+/// A table whose entries each have a name and a number.
+ObjectCounts counts_in(const NetlinkReply& reply, int table_type, int name_type, int value_type) {
+  nlattr* table = present(nlmsg_find_attr(reply.get(), 0, table_type));
+  ObjectCounts counts;
+  int left = nla_len(table);
+  for (auto* entry = static_cast<nlattr*>(nla_data(table)); nla_ok(entry, left) != 0;
+       entry = nla_next(entry, &left))
+    counts[nla_get_string(nested_in(entry, name_type))] = nla_get_u64(nested_in(entry, value_type));
+  return counts;
+}
+
 }  // namespace
+
+std::optional<uint32_t> netlink_index_of(ibv_device& device) {
+  const int index = newer::kGetDeviceIndex ? newer::kGetDeviceIndex(&device) : -1;
+  return index < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(index));
+}
+
+std::map<std::string, uint64_t> read_driver_counters(uint32_t device_index, uint8_t port) {
+  return counts_in(ask_kernel(device_index, RDMA_NLDEV_CMD_STAT_GET, port),
+                   RDMA_NLDEV_ATTR_STAT_HWCOUNTERS, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
+                   RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE);
+}
 
 uint32_t driver_id_of(ibv_device& device) {
   const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_GET_CHARDEV);
@@ -77,16 +103,8 @@ uint32_t interface_index_of(ibv_device& device, uint8_t port) {
 }
 
 ObjectCounts count_objects(ibv_device& device) {
-  const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_RES_GET);
-  nlattr* summary = present(nlmsg_find_attr(reply.get(), 0, RDMA_NLDEV_ATTR_RES_SUMMARY));
-  ObjectCounts counts;
-  int left = nla_len(summary);
-  for (auto* entry = static_cast<nlattr*>(nla_data(summary)); nla_ok(entry, left) != 0;
-       entry = nla_next(entry, &left)) {
-    counts[nla_get_string(nested_in(entry, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME))] =
-        nla_get_u64(nested_in(entry, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR));
-  }
-  return counts;
+  return counts_in(ask_kernel(device, RDMA_NLDEV_CMD_RES_GET), RDMA_NLDEV_ATTR_RES_SUMMARY,
+                   RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR);
 }
 
 }  // namespace rdmascope::verbs

@@ -34,9 +34,6 @@ double data_share_of(uint8_t speed) {
   return speed != 0 && speed <= kQdr ? 0.8 : 1;
 }
 
-// Mellanox's adapters before Connect-IB take another driver.
-bool is_mlx4(uint32_t part) { return part < 0x1011 || (part >= 0x6340 && part < 0x6800); }
-
 std::string link_layer_of(const Port& port) {
   if (port.is_iwarp) return "iWARP";
   if (port.attributes.link_layer == IBV_LINK_LAYER_UNSPECIFIED) return "unspecified";  // EFA
@@ -64,6 +61,13 @@ double rate_of_interface(const std::string& interface) {
   // An unknown speed reads -1, and on old kernels 2^32 - 1.
   const auto megabits = host::read_number(host::interface_directory(interface) / "speed");
   return megabits < UINT32_MAX ? static_cast<double>(megabits.value_or(0)) * 1e6 : 0;
+}
+
+double rate_of_one_cable(const std::string& interface) {
+  double fastest = 0;
+  for (const std::string& lower : host::interfaces_under(interface))
+    fastest = std::max(fastest, rate_of_one_cable(lower));
+  return fastest > 0 ? fastest : rate_of_interface(interface);
 }
 
 double effective_rate(ibv_context& context, uint8_t port) {
@@ -111,25 +115,18 @@ Fabric Port::fabric() const {
   return is_roce() ? Fabric::roce : Fabric::infiniband;
 }
 
-Driver Port::driver() const {
-  switch (limits.vendor_id) {
-    case 0x02c9:
-    case 0x15b3: return is_mlx4(limits.vendor_part_id) ? Driver::other : Driver::mlx5;
-    case 0x14e4: return Driver::bnxt_re;
-    case 0x8086: return Driver::irdma;
-    case 0x1d0f: return Driver::efa;
-    case 0xffffff: return Driver::rxe;
-    case 0x626d74: return Driver::siw;
-    default: return Driver::other;
-  }
+const Provider& Port::provider() const {
+  const Provider& known = provider_of(limits);
+  // Old kernels give a software device no vendor.
+  return known.name == "other" && is_software() ? provider_named(is_iwarp ? "siw" : "rxe") : known;
 }
 
 bool Port::is_software() const {
-  if (driver() == Driver::rxe) return true;
+  if (provider_of(limits).is_software) return true;
   const std::filesystem::path directory = host::device_directory(device);
   std::error_code ignored;
   // Soft-RoCE names its interface in `parent`. Soft-iWARP has no bus under it.
-  return driver() == Driver::siw || exists(directory / "parent", ignored) ||
+  return exists(directory / "parent", ignored) ||
          (is_iwarp && exists(directory, ignored) && !exists(directory / "device", ignored));
 }
 
@@ -172,6 +169,7 @@ host::PortFacts Port::describe() const {
                                    {"max_message_bytes", attributes.max_msg_sz}},
                         .numa_node = host::numa_node_of(device)};
   if (facts.state.starts_with("port_")) facts.state.erase(0, 5);
+  if (cables > 1) facts.cables = cables;
   if (!interface.empty()) facts.interface = interface;
   return facts;
 }

@@ -4,6 +4,7 @@
 #include "host/facts.h"
 #include "host/network.h"
 #include "verbs/device.h"
+#include "verbs/provider.h"
 
 namespace rdmascope::verbs {
 
@@ -16,7 +17,6 @@ struct RateReadings {
   double of_interface = 0;
   /// The lanes times their speed.
   double of_lanes = 0;
-  /// Most Ethernet drivers make the lanes up from the interface's speed, and wrongly.
   bool has_true_lanes = false;
 };
 
@@ -26,6 +26,8 @@ double line_rate_from(Fabric fabric, const RateReadings& readings);
 /// From ibv_port_attr's active_width and its active_speed, or active_speed_ex.
 double rate_of_lanes(uint8_t width, uint32_t speed);
 double rate_of_interface(const std::string& interface);
+/// That of the fastest cable under it, which for a bond is less.
+double rate_of_one_cable(const std::string& interface);
 /// 0 with an rdma-core before 62, or a driver that does not tell.
 double effective_rate(ibv_context& context, uint8_t port);
 
@@ -39,8 +41,6 @@ struct Gid {
   host::Address address() const;
   std::string_view type_name() const;
 };
-
-enum class Driver { other, mlx5, bnxt_re, irdma, efa, rxe, siw };
 
 /// What a port was like when it was read.
 struct Port {
@@ -59,6 +59,11 @@ struct Port {
   std::vector<uint16_t> partition_keys;
   /// In bits a second, as the link is sold. 0 where unknown.
   double line_rate = 0;
+  /// How many carry that together. A QP uses one of a bond's.
+  uint32_t cables = 1;
+  /// These two are known once its device has been open. The first EFAs have no WRITE.
+  bool has_writes = true;
+  std::optional<uint32_t> netlink_index;
 
   /// "rxe0:1"
   std::string name() const { return device + ":" + std::to_string(number); }
@@ -66,9 +71,9 @@ struct Port {
   bool is_roce() const { return attributes.link_layer == IBV_LINK_LAYER_ETHERNET && !is_iwarp; }
   Fabric fabric() const;
   /// By the vendor's number, so only of a port whose device has been open.
-  Driver driver() const;
-  /// Amazon's adapter: of the standard transports it has only UD, and it signals every send.
-  bool is_efa() const { return limits.vendor_id == 0x1d0f; }
+  const Provider& provider() const;
+  bool is_efa() const { return provider().name == "efa"; }
+  double rate_of_one_qp() const { return line_rate / cables; }
   /// Whether every address on it needs a GID. On InfiniBand a LID may do.
   bool needs_gid() const {
     return attributes.link_layer != IBV_LINK_LAYER_INFINIBAND ||

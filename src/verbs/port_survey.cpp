@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <functional>
@@ -16,8 +17,7 @@
 #include "verbs/netlink.h"
 #include "verbs/newer_calls.h"
 #include "verbs/port.h"
-
-// Reading the ports of an open device.
+#include "verbs/queue_pair.h"
 
 // Listing a host's ports, with or without opening their devices.
 
@@ -80,6 +80,26 @@ std::string interface_of_iwarp(ibv_device& device, const Port& port, const Gid& 
   }
 }
 
+// An unused entry is all zeros, or a prefix alone, which on RoCE is the link-local one. iWARP's
+// only entry is a hardware address and zeros.
+bool is_unused(const Port& port, const Gid& gid) {
+  if (port.is_iwarp) return gid.index > 0;
+  const auto [prefix, id] = gid.value.global;
+  return id == 0 && (!port.is_roce() || prefix == 0 || gid.address().is_link_local());
+}
+
+// A pod sees neither a bond nor its members, but the lanes of a bonded device are one member's.
+void settle_rate(Port& port, RateReadings readings) {
+  const bool is_bond = port.device.find("bond") != std::string::npos;
+  readings.of_interface = rate_of_interface(port.interface);
+  readings.has_true_lanes &= !is_bond;
+  port.line_rate = line_rate_from(port.fabric(), readings);
+  if (!port.is_roce() && !port.is_iwarp) return;
+  const bool hides_members = is_bond && host::interfaces_under(port.interface).empty();
+  const double one = hides_members ? readings.of_lanes : rate_of_one_cable(port.interface);
+  if (one > 0) port.cables = static_cast<uint32_t>(std::max(std::round(port.line_rate / one), 1.0));
+}
+
 /// The port's table, up to the first run of so many empty entries.
 std::vector<Gid> gids_in_sysfs(const Port& port, uint32_t longest_gap) {
   const std::filesystem::path directory = host::port_directory(port.device, port.number);
@@ -88,9 +108,8 @@ std::vector<Gid> gids_in_sysfs(const Port& port, uint32_t longest_gap) {
   for (uint32_t index = 0, end = longest_gap; index < end; ++index) {
     const std::string name = std::to_string(index);
     Gid gid{.index = index};
-    // An unused entry is all zeros, or a prefix alone. iWARP's is a hardware address and zeros.
     if (inet_pton(AF_INET6, host::read_line(gids + name).c_str(), &gid.value) != 1 ||
-        (port.is_iwarp ? index > 0 : gid.value.global.interface_id == 0))
+        is_unused(port, gid))
       continue;
     if (port.is_roce()) {
       const bool is_v2 = host::read_line(directory / "gid_attrs/types" / name) == "RoCE v2";
@@ -229,9 +248,7 @@ std::vector<Port> ports_in_sysfs(ibv_device& device,
       port.partition_keys = partition_keys_in(directory);
     // "100 Gb/sec (4X EDR)"
     const double gigabits = std::strtod(host::read_line(directory / "rate").c_str(), nullptr);
-    port.line_rate = line_rate_from(
-        port.fabric(),
-        {.of_interface = rate_of_interface(port.interface), .of_lanes = gigabits * 1e9});
+    settle_rate(port, {.of_lanes = gigabits * 1e9});
   }
   // A sandbox may hide sysfs.
   return ports.empty() ? ports_of(Device(device)) : ports;
@@ -305,13 +322,11 @@ std::vector<Port> ports_of(const Device& device) {
     adopt_gids(port, std::move(tables[index]), *context.device, locals);
     if (port.fabric() == Fabric::infiniband && port.is_active())
       port.partition_keys = read_partition_keys(context, port);
-    // A bond's lanes are one member's.
-    const bool is_bond = port.device.find("bond") != std::string::npos;
-    port.line_rate = line_rate_from(
-        port.fabric(), {.effective = effective_rate(context, port.number),
-                        .of_interface = rate_of_interface(port.interface),
-                        .of_lanes = rate_of_lanes(port.attributes.active_width, speeds[index]),
-                        .has_true_lanes = port.driver() == Driver::mlx5 && !is_bond});
+    settle_rate(port, {.effective = effective_rate(context, port.number),
+                       .of_lanes = rate_of_lanes(port.attributes.active_width, speeds[index]),
+                       .has_true_lanes = port.provider().has_true_lanes});
+    port.has_writes = !port.is_efa() || query_efa(context).writes;
+    port.netlink_index = netlink_index_of(*context.device);
   }
   return ports;
 }

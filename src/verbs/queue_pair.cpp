@@ -3,6 +3,7 @@
 #include <infiniband/efadv.h>
 
 #include "host/library.h"
+#include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 namespace {
@@ -22,6 +23,14 @@ ibv_qp* try_create_srd_qp(ibv_context& context, ibv_qp_init_attr_ex& attributes)
   static const auto kCreate = efa_function<decltype(efadv_create_qp_ex)>("efadv_create_qp_ex");
   efadv_qp_init_attr srd{.driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD};
   return kCreate(&context, &attributes, &srd, sizeof srd);
+}
+
+// hns lowers the inline size without a word.
+ibv_qp* if_as_asked(ibv_qp* qp, const auto& granted, const QpShape& shape) {
+  if (qp == nullptr || granted.cap.max_inline_data >= shape.inline_bytes) return qp;
+  ibv_destroy_qp(qp);
+  errno = EINVAL;
+  return nullptr;
 }
 
 }  // namespace
@@ -46,7 +55,8 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
                                       .max_recv_sge = shape.srq != nullptr ? 0U : 1U,
                                       .max_inline_data = shape.inline_bytes},
                               .qp_type = shape.type};
-  if (shape.operations == 0) return ibv_create_qp(&pd, &attributes);
+  errno = EINVAL;  // bnxt_re refuses without a reason.
+  if (shape.operations == 0) return if_as_asked(ibv_create_qp(&pd, &attributes), attributes, shape);
   ibv_qp_init_attr_ex extended{.send_cq = shape.cq,
                                .recv_cq = shape.cq,
                                .srq = shape.srq,
@@ -55,8 +65,9 @@ ibv_qp* try_create_qp(ibv_pd& pd, const QpShape& shape) {
                                .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
                                .pd = &pd,
                                .send_ops_flags = shape.operations};
-  if (shape.type != IBV_QPT_DRIVER) return ibv_create_qp_ex(pd.context, &extended);
-  return try_create_srd_qp(*pd.context, extended);
+  return if_as_asked(shape.type == IBV_QPT_DRIVER ? try_create_srd_qp(*pd.context, extended)
+                                                  : ibv_create_qp_ex(pd.context, &extended),
+                     extended, shape);
 }
 
 Qp create_qp(ibv_pd& pd, const QpShape& shape) {
@@ -79,6 +90,27 @@ Srq create_srq(ibv_pd& pd, uint32_t depth) {
   ibv_srq_init_attr attributes{.attr = {.max_wr = depth, .max_sge = 1}};
   return own<Srq>(ibv_create_srq(&pd, &attributes), "create a shared receive queue",
                   calls::kCreateSrq);
+}
+
+ThreadDomain::ThreadDomain(ibv_pd& pd, bool is_wanted) : plain_(pd) {
+  ibv_td_init_attr own{};
+  if (is_wanted) domain_.reset(ibv_alloc_td(pd.context, &own));
+  ibv_parent_domain_init_attr both{.pd = &pd, .td = domain_.get()};
+  if (domain_) parent_.reset(ibv_alloc_parent_domain(pd.context, &both));
+}
+
+Ece ece_of(ibv_qp& qp) {
+  ibv_ece own{};
+  if (qp.qp_type != IBV_QPT_RC || !newer::kQueryEce || newer::kQueryEce(&qp, &own) != 0) return {};
+  return {own.vendor_id, own.options};
+}
+
+void adopt_ece(ibv_qp& qp, const Ece& peers) {
+  const Ece own = ece_of(qp);
+  if (own.options == 0) return;
+  ibv_ece shared{.vendor_id = own.vendor,
+                 .options = peers.vendor == own.vendor ? peers.options : 0};
+  require(newer::kSetEce(&qp, &shared), "agree on ECE, which --ece off leaves out", "ibv_set_ece");
 }
 
 }  // namespace rdmascope::verbs

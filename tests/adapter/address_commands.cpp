@@ -34,6 +34,7 @@ bool is_valid_transition(const Qp& qp, int to, uint32_t mask) {
     if (from == IBV_QPS_RTR)
       required = IBV_QP_SQ_PSN | by_type(0, 0, kRetries | IBV_QP_MAX_QP_RD_ATOMIC);
     optional = IBV_QP_CUR_STATE | keys | by_type(0, 0, IBV_QP_MIN_RNR_TIMER);
+    if (qp.takes_any_peer) optional |= IBV_QP_AV | IBV_QP_DEST_QPN;
   } else if (to != IBV_QPS_RESET && to != IBV_QPS_ERR) {
     return false;
   }
@@ -91,15 +92,21 @@ void modify_qp(Command& command) {
   demand(std::max(next.max_rd_atomic, next.max_dest_rd_atomic) <= kReadDepth, command,
          "a READ depth above the limit");
   if (asked.attr_mask & IBV_QP_AV) check_address(command, next.dest);
+  demand(!qp.was_reset || next.qp_state != IBV_QPS_INIT, command,
+         "a QP that is used again through RESET, which not every driver survives,");
+  qp.takes_any_peer |= next.dest_qp_num == kAnyPeer;
+  if (const uint32_t ece = command.in<mlx5_ib_modify_qp>(UVERBS_ATTR_UHW_IN).ece_options)
+    qp.ece = ece & command.port().ece;
+  if (asked.attr_mask & IBV_QP_TIMEOUT)
+    record("connection", "retries %u timeout %u ece %#x", next.retry_cnt, next.timeout, qp.ece);
   if (next.qp_state == IBV_QPS_RESET) {
+    qp.was_reset = true;
     check_all_was_rung(qp);
-    qp.sends = {qp.sends.ring, qp.sends.doorbell_record, qp.sends.blocks};
-    qp.receives.consumed = qp.receives.known_posted = 0;
   }
   qp.attributes = next;
   if (next.qp_state == IBV_QPS_ERR) qp.enter_error_state();
   command.out(UVERBS_ATTR_CORE_OUT, ib_uverbs_ex_modify_qp_resp{0, 8});
-  command.out(UVERBS_ATTR_UHW_OUT, mlx5_ib_modify_qp_resp{});
+  command.out(UVERBS_ATTR_UHW_OUT, mlx5_ib_modify_qp_resp{.ece_options = qp.ece});
 }
 
 /// Only on RoCE does libmlx5 ask the kernel, which has the neighbour's MAC address.

@@ -36,6 +36,7 @@ void get_context(Command& command) {
       .max_recv_wr = kMostWorkRequests,
       .max_srq_recv_wr = kMostWorkRequests,
       .num_ports = 1,
+      .comp_mask = command.port().ece != 0 ? unsigned{MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE} : 0U,
       .response_length = command.room(UVERBS_ATTR_UHW_OUT, sizeof response),
       .cqe_version = 1,
       .cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE | MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,

@@ -33,6 +33,8 @@ Qp* responder_of(const Qp& qp, const Request& request) {
     return nullptr;
   }
   if (qp.type == IBV_QPT_UD) return request.qkey == its.qkey ? peer : nullptr;
+  if (qp.takes_any_peer) return peer->takes_any_peer ? peer : nullptr;
+  if (qp.ece != peer->ece) return nullptr;
   const bool is_answered = its.dest_qp_num == qp.id && its.rq_psn == qp.attributes.sq_psn &&
                            arrives(peer->port(), its.dest, qp.port());
   return qp.type == IBV_QPT_UC || is_answered ? peer : nullptr;

@@ -198,6 +198,10 @@ struct Qp : Object {
   ReceiveQueue receives;
   uint32_t type = 0;
   uint32_t user_index = 0;
+  /// The options of ECE that it has been given.
+  uint32_t ece = 0;
+  bool was_reset = false;
+  bool takes_any_peer = false;
   bool scatters_receives = false;
   bool scatters_responses = false;
   ib_uverbs_query_qp_resp attributes{};

@@ -16,6 +16,9 @@ namespace rdmascope::adapter {
 
 constexpr uint16_t kFullMember = 0x8000;
 constexpr uint32_t kGidTableLength = 8;
+/// An RC QP that is joined to this number stands under the test device's SRD. It takes requests
+/// from any other such QP, and may be given another peer in RTS.
+constexpr uint32_t kAnyPeer = 0xffffff;
 
 inline bool is_same_gid(const ibv_gid& gid, const void* other) {
   return std::memcmp(gid.raw, other, sizeof gid.raw) == 0;
@@ -44,6 +47,8 @@ struct Port {
   unsigned speed = 0;
   bool requires_grh = false;
   bool has_dmabuf = false;
+  /// The options of ECE that it has.
+  uint32_t ece = 0;
   /// Of the cable. A rate is in bits of payload a second, and 0 sets no limit.
   bool is_dead = false;
   uint64_t send_rate = 0;
@@ -73,7 +78,7 @@ inline Port parse_port(const std::string& line) {
   size_t gids = 0;
   fields >> port.host >> port.node >> port.name >> port.rail >> port.is_roce >> port.guid >>
       port.lid >> port.state >> port.width >> port.speed >> port.requires_grh >> port.has_dmabuf >>
-      port.is_dead >> port.send_rate >> port.receive_rate >> port.delay_ns >> gids;
+      port.ece >> port.is_dead >> port.send_rate >> port.receive_rate >> port.delay_ns >> gids;
   for (std::string gid; port.gids.size() < gids && fields >> gid;) {
     if (inet_pton(AF_INET6, gid.c_str(), port.gids.emplace_back().raw) != 1) gids = 0;
   }

@@ -99,7 +99,9 @@ void create_qp(Command& command) {
   command.out(UVERBS_ATTR_CREATE_QP_RESP_CAP,
               command.in<ib_uverbs_qp_cap>(UVERBS_ATTR_CREATE_QP_CAP));
   command.out(UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->id);
-  command.out(UVERBS_ATTR_UHW_OUT, mlx5_ib_create_qp_resp{});
+  command.out(
+      UVERBS_ATTR_UHW_OUT,
+      mlx5_ib_create_qp_resp{.ece_options = qp->type == IBV_QPT_UD ? 0 : command.port().ece});
 }
 
 void destroy_qp(Command& command) {

@@ -44,7 +44,7 @@ class BothEnds {
         QpState& own = groups_[end].qps()[index];
         groups_[end].start_receiving(own);
         groups_[end].aim(own, {.address = groups_[1 - end].qps()[index].target.address(0),
-                               .key = groups_[1 - end].remote_key(),
+                               .key = groups_[1 - end].remote_key(groups_[1 - end].qps()[index]),
                                .ah = work.transport.is_connected ? nullptr : &address_handle_});
         if (!work.has_flow_control) continue;
         groups_[end].start_flow_control(own,

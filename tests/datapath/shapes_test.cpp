@@ -63,7 +63,8 @@ RC_GTEST_PROP(Shapes, EveryRoundTripIsCheckedWithAnyReplyAndWorkingSet, (bool wa
   WorkloadOptions options = any_verified_workload();
   const bool fetches = Message{options.op.value()}.fetches();
   if (!fetches) options.reply_size = *rc::gen::inRange(1, 300);
-  if (walks && (options.op != Operation::write || options.qp_type == TransportIndex()))
+  if (walks && (options.op != Operation::write ||
+                options.qp_type.value_or(TransportIndex()) == TransportIndex()))
     add_any_working_set(options);
   BothEnds ends(options, Mode::ping_pong);
   RC_ASSERT(run_in_passes(ends, ends.work.iterations) == ends.work.iterations * (fetches ? 1 : 2));

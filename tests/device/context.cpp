@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "instant.h"
+#include "journal.h"
 #include "ledger.h"
 #include "paging.h"
 #include "queues.h"
@@ -43,6 +44,9 @@ void advertise(ibv_device_attr& attr) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = settings().own_read_depth();
   }
   if (settings().efa) attr.vendor_id = 0x1d0f;
+  if (settings().bnxt_re) attr.vendor_id = 0x14e4;
+  if (settings().irdma) attr.vendor_id = 0x8086;
+  if (settings().hns) attr.vendor_id = 0x19e5;
   if (settings().stand_ins) {
     attr.device_cap_flags |= IBV_DEVICE_XRC | IBV_DEVICE_MANAGED_FLOW_STEERING;
   }
@@ -86,6 +90,14 @@ int dealloc_mw(ibv_mw* mw) {
   });
 }
 
+// Its QPs rest on it, and the program frees it as it does any PD.
+ibv_pd* alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attr) {
+  return ledger::created(provider(context).alloc_parent_domain(context, attr), [&](ibv_pd&) {
+    if (settings().trace) record("attribute", "thread domain");
+    return ledger::Entry{"pd", {context, attr->pd}};
+  });
+}
+
 int advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* ranges,
               uint32_t count) {
   return intercept("ibv_advise_mr", [&] {
@@ -112,6 +124,7 @@ ibv_context* adopt(ibv_context* context) {
   ledger::add(context, {"context"});
   entry_points.query_device_ex = query_device_ex;
   entry_points.query_port = query_port;
+  entry_points.alloc_parent_domain = alloc_parent_domain;
   if (entry_points.advise_mr) entry_points.advise_mr = advise_mr;
   if (context->ops.alloc_mw) context->ops.alloc_mw = alloc_mw;
   if (context->ops.dealloc_mw) context->ops.dealloc_mw = dealloc_mw;

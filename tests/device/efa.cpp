@@ -1,13 +1,13 @@
 #include "efa.h"
 
 #include <infiniband/efadv.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <string>
+#include <utility>
 
+#include "../adapter/port.h"
 #include "intercept.h"
 #include "journal.h"
 #include "queues.h"
@@ -24,6 +24,7 @@ constexpr uint32_t kWrites = 1U << 3;
 struct Srd {
   uint32_t qkey = 0;
   uint32_t peer = 0;
+  const ibv_ah* ah = nullptr;
   /// The test device's own functions, which the checks here go on to.
   ibv_qp_ex plain{};
   bool is_send = false;
@@ -38,6 +39,11 @@ std::map<const void*, Srd>& srds() {
   return all;
 }
 
+std::map<const ibv_ah*, ibv_ah_attr>& addresses() {
+  static auto& all = *new std::map<const ibv_ah*, ibv_ah_attr>;
+  return all;
+}
+
 Srd& srd_of(const void* qp) {
   const std::lock_guard lock(srds_mutex);
   return srds()[qp];
@@ -49,26 +55,10 @@ uint32_t abilities() {
          (lacks_writes ? 0 : kWrites);
 }
 
-// Each end leaves its number in a link, which the other takes away. 0 if the peer's never comes.
-uint32_t swap_numbers(uint32_t own) {
-  const bool is_client = role() == Role::client;
-  const std::string mine = settings().log_path + (is_client ? ".srd-client" : ".srd-server");
-  const std::string peers = settings().log_path + (is_client ? ".srd-server" : ".srd-client");
-  bool has_left = false;
-  for (int tries = 0; tries < 30'000; ++tries, usleep(1000)) {
-    has_left = has_left || symlink(std::to_string(own).c_str(), mine.c_str()) == 0;
-    std::string number(16, '\0');
-    if (!has_left || readlink(peers.c_str(), number.data(), number.size()) <= 0) continue;
-    unlink(peers.c_str());
-    return static_cast<uint32_t>(std::stoul(number));
-  }
-  return 0;
-}
-
-int join_underneath(ibv_qp& qp, uint32_t peer) {
+int join_underneath(ibv_qp& qp) {
   ibv_qp_attr attr{
       .path_mtu = IBV_MTU_4096,
-      .dest_qp_num = peer,
+      .dest_qp_num = adapter::kAnyPeer,
       .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
       .ah_attr = {.grh = {.sgid_index = 1, .hop_limit = 1}, .is_global = 1, .port_num = 1},
       .max_rd_atomic = 16,
@@ -91,6 +81,19 @@ int join_underneath(ibv_qp& qp, uint32_t peer) {
     work::note_modified(qp, attr, IBV_QP_STATE | mask);
   }
   return 0;
+}
+
+// The RC QP underneath has one peer at a time.
+void aim_underneath(ibv_qp& qp, const ibv_ah& ah, uint32_t peer) {
+  Srd& srd = srd_of(&qp);
+  if (std::pair(std::exchange(srd.ah, &ah), std::exchange(srd.peer, peer)) == std::pair(&ah, peer))
+    return;
+  ibv_qp_attr attr{.qp_state = IBV_QPS_RTS, .dest_qp_num = peer};
+  {
+    const std::lock_guard lock(srds_mutex);
+    attr.ah_attr = addresses().at(&ah);
+  }
+  modify_underneath(qp, attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_DEST_QPN);
 }
 
 Srd& begin_srd_request(ibv_qp_ex* qp, bool is_send) {
@@ -128,7 +131,8 @@ void check_requests(ibv_qp_ex& target) {
   };
   target.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* ah, uint32_t qp_number, uint32_t qkey) {
     Srd& srd = srd_of(qp);
-    srd.lacks_address = ah == nullptr || qp_number != srd.peer || qkey != srd.qkey;
+    srd.lacks_address = ah == nullptr || qkey != srd.qkey;
+    if (ah != nullptr) aim_underneath(qp->qp_base, *ah, qp_number);
   };
   target.wr_complete = [](ibv_qp_ex* qp) {
     Srd& srd = srd_of(qp);
@@ -159,9 +163,13 @@ int modify_srd(ibv_qp& qp, const ibv_qp_attr& attr, int mask) {
     return violation(EINVAL, "SRD takes the mask %#x here, not %#x", needed, mask);
   Srd& srd = srd_of(&qp);
   if (attr.qp_state == IBV_QPS_INIT) srd.qkey = attr.qkey;
-  if (attr.qp_state != IBV_QPS_RTS) return 0;
-  srd.peer = swap_numbers(qp.qp_num);
-  return srd.peer == 0 ? ETIMEDOUT : join_underneath(qp, srd.peer);
+  // At once, since receives may be posted from now on.
+  return attr.qp_state == IBV_QPS_INIT ? join_underneath(qp) : 0;
+}
+
+void note_address(const ibv_ah* ah, const ibv_ah_attr& attr) {
+  const std::lock_guard lock(srds_mutex);
+  addresses()[ah] = attr;
 }
 
 INTERPOSE int efadv_query_device(ibv_context* /*context*/, efadv_device_attr* attr,

@@ -12,5 +12,6 @@ bool is_srd(const ibv_qp& qp);
 void forget(const ibv_qp& qp);
 /// ibv_modify_qp, for a QP of the type IBV_QPT_DRIVER.
 int modify_srd(ibv_qp& qp, const ibv_qp_attr& attr, int mask);
+void note_address(const ibv_ah* ah, const ibv_ah_attr& attr);
 
 }  // namespace rdmascope::test_device::efa

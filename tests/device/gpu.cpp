@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <set>
@@ -52,6 +53,16 @@ ino_t inode_of(int descriptor) {
 void note_region(Allocation& allocation, const ibv_mr& region) {
   if (!allocation.is_synchronous) violation(EINVAL, "GPU memory registered without SYNC_MEMOPS");
   allocation.regions.insert(&region);
+}
+
+// As amdgpu does, and counts it in the made-up sysfs.
+void move_to_host(const Allocation& allocation) {
+  const std::string file = "/sys/bus/pci/devices/" +
+                           addresses().at(static_cast<size_t>(allocation.gpu)) +
+                           "/mem_info_gtt_used";
+  uint64_t used = 0;
+  std::ifstream(file) >> used;
+  std::fstream(file, std::ios::in | std::ios::out) << used + allocation.bytes << '\n';
 }
 
 }  // namespace
@@ -149,6 +160,11 @@ bool& has_unflushed_writes() {
   return has_them;
 }
 
+bool& last_export_is_over_pcie() {
+  static thread_local bool is_so = false;
+  return is_so;
+}
+
 ibv_mr* register_peer_memory(ibv_pd& pd, uint64_t pointer, size_t bytes, unsigned access) {
   const std::lock_guard lock(allocations_mutex);
   uint8_t* view = settings().has_peer_memory ? bytes_at(pointer, bytes) : nullptr;
@@ -161,7 +177,9 @@ ibv_mr* register_peer_memory(ibv_pd& pd, uint64_t pointer, size_t bytes, unsigne
 void note_dmabuf_region(const ibv_mr& region, int descriptor) {
   const std::lock_guard lock(allocations_mutex);
   for (auto& [pointer, allocation] : allocations()) {
-    if (inode_of(allocation.memfd) == inode_of(descriptor)) note_region(allocation, region);
+    if (inode_of(allocation.memfd) != inode_of(descriptor)) continue;
+    note_region(allocation, region);
+    if (settings().lacks_p2p) move_to_host(allocation);
   }
 }
 

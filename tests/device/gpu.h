@@ -34,6 +34,7 @@ uint8_t* reach(uint64_t address);
 
 /// Completions have come since the last flush.
 bool& has_unflushed_writes();
+bool& last_export_is_over_pcie();
 
 /// As the module for peer memory does, this shows the driver where the bytes are.
 ibv_mr* register_peer_memory(ibv_pd& pd, uint64_t pointer, size_t bytes, unsigned access);

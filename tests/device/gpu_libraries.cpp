@@ -1,5 +1,8 @@
 // The fake libcuda, libamdhip64 and libhsa-runtime64, whose files are links to the test device.
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <cstdio>
 #include <cstring>
 
@@ -83,9 +86,18 @@ INTERPOSE int cuDeviceGetPCIBusId(char* text, int room, int gpu) {
   return write_text(text, room, gpu, true);
 }
 INTERPOSE int cuDeviceGetAttribute(int* value, int attribute, int /*gpu*/) {
-  enum { gpudirect = 116, flush_options = 117, write_ordering = 118, dmabuf = 124 };
+  enum {
+    compute_mode = 20,
+    uses_host_page_tables = 100,
+    gpudirect = 116,
+    flush_options = 117,
+    write_ordering = 118,
+    dmabuf = 124
+  };
   const bool is_old = settings().has_old_gpus;
   switch (attribute) {
+    case compute_mode: return *value = settings().has_exclusive_gpus ? 3 : 0, 0;
+    case uses_host_page_tables: return *value = settings().has_grace ? 1 : 0, 0;
     case gpudirect:
     case flush_options: return *value = 1, 0;
     case write_ordering: return *value = is_old ? 0 : 100, 0;
@@ -94,7 +106,14 @@ INTERPOSE int cuDeviceGetAttribute(int* value, int attribute, int /*gpu*/) {
   }
 }
 INTERPOSE int cuDevicePrimaryCtxRetain(intptr_t* context, int gpu) {
-  return intercept(__func__, [&] { return *context = gpu + 1, 0; });
+  return intercept(__func__, [&] {
+    // The lock stays with the process.
+    const std::string lock = settings().log_path + ".gpu" + std::to_string(gpu);
+    if (settings().has_exclusive_gpus &&
+        flock(open(lock.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666), LOCK_EX | LOCK_NB) != 0)
+      return kInvalidDevice;
+    return *context = gpu + 1, 0;
+  });
 }
 INTERPOSE int cuCtxSetCurrent(intptr_t context) { return current_gpu = context, 0; }
 INTERPOSE int cuMemGetInfo_v2(size_t* free, size_t* total) {
@@ -132,8 +151,10 @@ INTERPOSE int cuMemGetHandleForAddressRange(int* descriptor, uint64_t pointer, s
   return on_gpu(__func__, [&] {
     uint64_t offset = 0;
     if (settings().has_old_gpus) return kNotSupported;
-    return type == 1 && flags == 0 ? export_range(pointer, bytes, true, *descriptor, offset)
-                                   : kInvalidValue;
+    last_export_is_over_pcie() = flags == 1;
+    return type == 1 && flags <= (settings().has_grace ? 1U : 0U)
+               ? export_range(pointer, bytes, true, *descriptor, offset)
+               : kInvalidValue;
   });
 }
 

@@ -1,7 +1,13 @@
 // The verbs objects that carry no work: the device only counts, faults and tracks their calls.
 
+#include <arpa/inet.h>
 #include <infiniband/verbs.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "efa.h"
 #include "gpu.h"
 #include "journal.h"
 #include "ledger.h"
@@ -15,6 +21,21 @@ namespace {
 
 ledger::Entry describe_mr(ibv_mr& mr) { return {"mr", {mr.context, mr.pd}, mr.handle}; }
 ledger::Entry describe_ah(ibv_ah& ah) { return {"ah", {ah.context, ah.pd}, ah.handle}; }
+
+bool is_dead_neighbour(const ibv_gid& gid) {
+  std::array<char, INET_ADDRSTRLEN> text{};
+  inet_ntop(AF_INET, &gid.raw[12], text.data(), text.size());
+  return std::ranges::count(words_of("TEST_DEVICE_DEAD_NEIGHBOURS"), text.data()) > 0;
+}
+
+/// The PCI address of the device's function for Data Direct; empty without one.
+std::string direct_address_of(const ibv_context& context) {
+  const std::string start = std::string(context.device->name) + "=";
+  for (const std::string& word : words_of("TEST_DEVICE_DIRECT")) {
+    if (word.starts_with(start)) return word.substr(start.size());
+  }
+  return "";
+}
 
 }  // namespace
 
@@ -59,6 +80,27 @@ INTERPOSE ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, 
   });
 }
 
+INTERPOSE int mlx5dv_get_data_direct_sysfs_path(ibv_context* context, char* path, size_t room) {
+  const std::string address = direct_address_of(*context);
+  std::snprintf(path, room, "/devices/pci0000:00/%s", address.c_str());
+  return address.empty() ? ENODEV : 0;
+}
+
+INTERPOSE ibv_mr* mlx5dv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova,
+                                       int descriptor, int access, int own_access) {
+  return intercept(__func__, [&]() -> ibv_mr* {
+    constexpr uint64_t kGranule = 2 << 20;
+    if (direct_address_of(*pd->context).empty() || own_access != 1 || offset != 0 ||
+        iova % kGranule != 0 || length % kGranule != 0 ||
+        gpu::last_export_is_over_pcie() != settings().has_grace) {
+      errno = violation(EOPNOTSUPP, "Data Direct for what is not whole 2 MiB, mapped over PCIe");
+      return nullptr;
+    }
+    record("registration", "direct");
+    return ibv_reg_dmabuf_mr(pd, offset, length, iova, descriptor, access);
+  });
+}
+
 INTERPOSE int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
                            int access) {
   // -1 is IBV_REREG_MR_ERR_INPUT: the old region is still valid.
@@ -87,7 +129,15 @@ INTERPOSE ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
       errno = violation(EINVAL, "an address without a GID, which is all that EFA has");
       return nullptr;
     }
-    return ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah);
+    if (is_dead_neighbour(attr->grh.dgid)) {
+      if (settings().bnxt_re && !ledger::handles(pd->context, "qp").empty())
+        violation(EBUSY, "a context with QPs waits for a dead neighbour, and holds its one lock");
+      errno = ETIMEDOUT;
+      return nullptr;
+    }
+    ibv_ah* ah = ledger::created(REAL(ibv_create_ah)(pd, attr), describe_ah);
+    if (settings().efa) efa::note_address(ah, *attr);
+    return ah;
   });
 }
 

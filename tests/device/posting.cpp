@@ -138,8 +138,14 @@ int admit_send(QpState& qp, ibv_send_wr& request) {
   return 0;
 }
 
-int admit_receive(QpState& qp) {
+int admit_receive(QpState& qp, const ibv_recv_wr& request) {
   if (qp.broken) return 0;
+  if (settings().efa && request.num_sge == 0)
+    return violation(EINVAL, "a receive without a range, which EFA never posts");
+  if (settings().strict && !settings().efa && request.num_sge > 0 && request.sg_list->length == 0)
+    return violation(EINVAL, "a range of length 0, which hardware reads as 2 GiB");
+  if (settings().trace && request.num_sge > 0)
+    record("receive", "%" PRIx64, uint64_t{request.sg_list->addr});
   if (settings().strict && qp.receives_posted >= qp.capacity.max_recv_wr) {
     return violation(ENOMEM, "receive queue overflow: it has %u slots", qp.capacity.max_recv_wr);
   }
@@ -209,7 +215,7 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* requests, ibv_recv_wr** refused) {
   *refused = requests;
   return intercept("ibv_post_recv", [&] {
     return post_admitted(
-        requests, refused, [&](ibv_recv_wr&) { return admit_receive(state().of(*qp)); },
+        requests, refused, [&](ibv_recv_wr& copy) { return admit_receive(state().of(*qp), copy); },
         [&](auto... list) { return provider(qp->context).context.ops.post_recv(qp, list...); });
   });
 }

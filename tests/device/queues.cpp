@@ -63,19 +63,23 @@ ibv_qp* create_qp(Attributes& attr, std::optional<uint64_t> send_ops, Create cre
   const bool raw = settings().stand_ins && attr.qp_type == IBV_QPT_RAW_PACKET;
   int refusal = 0;
   if (send_ops && settings().no_wr_api) refusal = EOPNOTSUPP;
-  if (settings().strict && asked.max_inline_data > settings().max_inline) refusal = EINVAL;
+  if (settings().strict && !settings().hns && asked.max_inline_data > settings().max_inline)
+    refusal = EINVAL;
   if (settings().efa && attr.qp_type != IBV_QPT_UD && !efa::is_making_srd()) refusal = EOPNOTSUPP;
   if (raw && !may_use_raw_packets()) refusal = EPERM;
   if (refusal != 0) {
     errno = refusal;
     return nullptr;
   }
+  if (settings().bnxt_re && attr.qp_type == IBV_QPT_UC) return nullptr;  // It sets no errno.
   if (raw) attr.qp_type = IBV_QPT_UD;
   ibv_qp* qp = create();
   if (raw) attr.qp_type = IBV_QPT_RAW_PACKET;
   if (qp == nullptr) return nullptr;
   qp->qp_type = attr.qp_type;
   if (settings().strict) attr.cap = asked;
+  if (settings().hns)
+    attr.cap.max_inline_data = std::min(asked.max_inline_data, settings().max_inline);
   ledger::add(qp, {"qp", {qp->context, qp->pd, qp->send_cq, qp->recv_cq, qp->srq}, qp->handle});
   note_whether_extended(qp, send_ops.has_value());
   auto* extended_qp = send_ops ? reinterpret_cast<ibv_qp_ex*>(qp) : nullptr;
@@ -206,6 +210,7 @@ INTERPOSE int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_
     const int error = REAL(ibv_query_qp)(qp, attr, mask, init_attr);
     if (error == 0 && !instant::is_on(*qp->context))
       attr->cap = init_attr->cap = work::capacity(*qp);
+    if (settings().irdma) attr->rq_psn = 0;  // It has only a copy, which never moves.
     return error;
   });
 }

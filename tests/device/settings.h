@@ -28,10 +28,16 @@ struct Settings {
   bool data_in_order = false;
   bool efa = false;
   bool connectx = false;
+  bool bnxt_re = false;
+  bool irdma = false;
+  bool hns = false;
   bool times_answers = false;
   bool has_peer_memory = false;
   bool has_rocm = false;
   bool has_old_gpus = false;
+  bool has_grace = false;
+  bool has_exclusive_gpus = false;
+  bool lacks_p2p = false;
   uint32_t max_inline = 96;
   int client_read_depth = 16;
   int server_read_depth = 16;

@@ -19,16 +19,21 @@ TEST(CounterMeanings, EachDriversCounterGivesTheOneWarningOfItsKind) {
        {"out_of_sequence", "packet_seq_err", "oos_drop_count", "seq_err_naks_rcvd",
         "out_of_seq_request", "rcvd_seq_err"}},
       {"--receive-depth",
-       {"out_of_buffer", "rnr_nak_retry_err", "rnr_naks_rcvd", "rcvd_rnr_err", "send_rnr_err"}},
+       {"out_of_buffer", "rnr_nak_retry_err", "rnr_naks_rcvd", "rx_out_of_buffer", "rcvd_rnr_err",
+        "send_rnr_err"}},
       {"ECN slowed",
        {"np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled", "rx_ecn_marked_pkts",
         "rx_cnp_pkts", "RxECNMrkd", "cnpSent", "cnpHandled"}},
       {"was paused by",
        {"ethtool.rx_prio3_pause", "ethtool.rx_pfc_ena_frames_pri0",
-        "ethtool.rx_priority_7_xoff.nic"}},
-      {"paused its switch", {"ethtool.tx_prio3_pause"}},
-      {"overrun", {"rx_drops"}},
-      {"transceiver", {"symbol_error", "ethtool.rx_symbol_err_phy", "ethtool.rx_crc_errors.nic"}},
+        "ethtool.rx_priority_7_xoff.nic", "ethtool.rx_pause_frames", "ethtool.link_xoff_rx.nic"}},
+      {"paused its switch",
+       {"ethtool.tx_prio3_pause", "ethtool.tx_pause_frames", "ethtool.link_xoff_tx.nic"}},
+      {"overrun", {"rx_drops", "rx_roce_discards"}},
+      {"was to send", {"port_xmit_discards", "tx_roce_discards"}},
+      {"transceiver",
+       {"symbol_error", "port_rcv_errors", "link_error_recovery", "local_link_integrity_errors",
+        "ethtool.rx_symbol_err_phy", "ethtool.rx_crc_errors.nic"}},
       {"lost its link",
        {"link_downed", "carrier_down_count", "ethtool.link_down_events_phy",
         "ethtool.link_down_events"}}};
@@ -53,6 +58,15 @@ TEST(CounterMeanings, ASoundRunAtFullRateGivesNone) {
                                 {"ethtool.rx_drops", 9}},
                                "client"),
               IsEmpty());
+}
+
+TEST(CounterMeanings, WaitingForCreditsCountsOnlyBesideWhatWasSent) {
+  const auto warnings = [](uint64_t ticks) {
+    return counter_warnings({{"port_xmit_wait", ticks}, {"port_xmit_bytes", 40'000'000'000}},
+                            "client");
+  };
+  EXPECT_THAT(warnings(50'000'000), IsEmpty());
+  EXPECT_THAT(warnings(5'000'000'000), ElementsAre(HasSubstr("was paused by")));
 }
 
 TEST(CounterMeanings, CountersOfOneEventAreNotAddedUp) {

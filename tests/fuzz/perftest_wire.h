@@ -14,7 +14,7 @@ inline void exercise(std::string_view item) {
     const Version version = decode_version(item);
     require(version.number.find_first_not_of("0123456789.") == std::string::npos,
             "a version is safe to print");
-    require_spoken(version, item.back() != '\0');
+    require_spoken(version);
   });
   accepts([&] { require(encode_unit(decode_unit(item)) == item, "a page size reads back"); });
   accepts([&] { require(encode_mtu(decode_mtu(item))[0] == item[0], "an MTU reads back"); });

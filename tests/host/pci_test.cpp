@@ -25,6 +25,7 @@ TEST(Pcie, AnAddressIsReadAsToolsPrintIt) {
 
 TEST(Pcie, AcsIsUnknownWithoutTheWholeConfigurationAndACircleEnds) {
   EXPECT_EQ(redirects_by_acs(std::vector<uint8_t>(64)), std::nullopt);
+  EXPECT_EQ(redirects_by_acs(std::vector<uint8_t>(256)), std::nullopt);
   std::vector<uint8_t> configuration(4096);
   configuration[0x103] = 0x10;  // The first capability names itself as the next.
   EXPECT_EQ(redirects_by_acs(configuration), false);
@@ -58,12 +59,25 @@ TEST(PciTree, PortsUnderOneSwitchShareItsGpusOut) {
                                  {"port0", under({"root", "up", "c"})},
                                  {"port1", under({"root", "up", "d"})}},
                      .rdma_devices = {{"mlx5_1", "port0"}, {"mlx5_0", "port1"}, {"rxe0", ""}}};
-  EXPECT_EQ(tree.nearest({"gpu2", "gpu0", "gpu1"}, "mlx5_1"), 1U);
-  EXPECT_EQ(tree.nearest({"gpu2", "gpu0", "gpu1"}, "mlx5_0"), 2U);
+  EXPECT_EQ(tree.nearest({"gpu2", "gpu0", "gpu1"}, tree.rdma_devices, "mlx5_1"), 1U);
+  EXPECT_EQ(tree.nearest({"gpu2", "gpu0", "gpu1"}, tree.rdma_devices, "mlx5_0"), 2U);
   EXPECT_EQ(tree.distance("port0", "gpu2"), Distance::pxb);
   EXPECT_EQ(tree.bridges_between("port0", "gpu2"),
             (std::vector<std::string>{"c", "e", "inner up", "f"}));
   EXPECT_EQ(tree.distance("", "gpu2"), Distance::unknown);
+}
+
+TEST(PciTree, OnOneOfSeveralRootBusesAPortTakesAGpuOfItsOwnBus) {
+  PciTree tree{.devices = {{"gpu0", {{}, 1, {0}, "cuda"}},
+                           {"port0", {{}, 1, {0}}},
+                           {"gpu1", {{}, 2, {0}, "cuda"}},
+                           {"port1", {{}, 2, {0}}}},
+               .rdma_devices = {{"efa_0", "port0"}, {"efa_1", "port1"}}};
+  EXPECT_EQ(tree.nearest({"gpu0", "gpu1"}, tree.rdma_devices, "efa_0"), 0U);
+  EXPECT_EQ(tree.nearest({"gpu0", "gpu1"}, tree.rdma_devices, "efa_1"), 1U);
+  EXPECT_FALSE(is_far(tree.distance("port0", "gpu0")));
+  tree.devices.erase("gpu1");
+  EXPECT_EQ(tree.distance("port0", "gpu0"), Distance::unknown);
 }
 
 }  // namespace

@@ -52,9 +52,24 @@ TEST(Launcher, TorchrunInsideASlurmJobComesFirst) {
   Variables both{{"SLURM_PROCID", "1"}, {"SLURM_NTASKS", "2"}, {"SLURM_STEP_NODELIST", "n[1-2]"},
                  {"PMIX_RANK", "1"},    {"RANK", "13"},        {"WORLD_SIZE", "16"},
                  {"MASTER_ADDR", "m"}};
-  EXPECT_EQ(place_under(both), "1 of 2 at m");
+  EXPECT_EQ(place_under(both), "1 of 2 at n1");
   both["TORCHELASTIC_RUN_ID"] = "none";
   EXPECT_EQ(place_under(both, {}, {"n1"}), "13 of 16 at m");
+}
+
+TEST(Launcher, MasterAddrCountsLastUnderLaunchersThatDoNotSetIt) {
+  EXPECT_EQ(place_under({{"PMI_RANK", "1"},
+                         {"PMI_SIZE", "4"},
+                         {"SLURM_JOB_NODELIST", "n[1-4]"},
+                         {"MASTER_ADDR", "old"}}),
+            "1 of 4 at n1");
+  EXPECT_EQ(place_under({{"OMPI_COMM_WORLD_RANK", "1"},
+                         {"OMPI_COMM_WORLD_SIZE", "4"},
+                         {"OMPI_MCA_orte_hnp_uri", "31.0;tcp://192.0.2.9:3435"},
+                         {"MASTER_ADDR", "old"}}),
+            "1 of 4 at 192.0.2.9");
+  EXPECT_EQ(place_under({{"PMI_RANK", "1"}, {"PMI_SIZE", "4"}, {"MASTER_ADDR", "m"}}),
+            "1 of 4 at m");
 }
 
 TEST(Launcher, SaysWhatIsMissing) {

@@ -5,10 +5,12 @@ import re
 
 import pytest
 
+from support.failure import assert_fails_well
 from support.mesh import (all_pairs, assert_loss_costs_one_timeout, culprits, measured_pairs,
                           start_mesh)
 from support.process import shell
 from support.rails import leave_net0_to_management, plug
+from support.tool import Server, run, run_ok
 
 pytestmark = [pytest.mark.newest, pytest.mark.time_limit(300)]
 FULL = pytest.mark.full
@@ -84,3 +86,43 @@ def test_a_slow_rail_is_named_by_its_subnet(network):
 def test_connections_that_vanish_in_mid_run_cost_one_timeout(network, match, named):
     assert_loss_costs_one_timeout(("--benchmark", "connect"),
                                   lambda: network.drop_between_hosts(match), named)
+
+
+def two_ports_in_one_subnet(network, hosts):
+    leave_net0_to_management(network, hosts)
+    for host in hosts:
+        for rail in 1, 2:
+            plug(network, host, rail, f"198.51.100.{rail}{host}/24", switch=1)
+            shell(f"sysctl -qw net.ipv4.conf.rail{rail}.arp_ignore=1", host=host)
+
+
+@FULL
+@pytest.mark.parametrize("pattern, flows", [("all-to-all", 24), ("ring", 6)])
+def test_two_ports_of_a_host_that_drop_each_other_s_arp_are_not_paired(network, pattern, flows):
+    two_ports_in_one_subnet(network, HOSTS)
+    outcome = start_mesh("--benchmark", "latency", "--pattern", pattern, *FEW).wait(200).expect(0)
+    assert (outcome.metrics["flows"], culprits(outcome.result)) == (flows, [])
+
+
+@FULL
+def test_a_pair_of_such_ports_is_told_why(network):
+    two_ports_in_one_subnet(network, [1])
+    assert_fails_well(run("latency", "--device", "rail1_host1", "--peer-device", "rail2_host1", *FEW),
+                      "accept_local=1", returncode=1)
+
+
+@FULL
+def test_a_pod_has_counters(network):
+    """Outside the first namespace, sysfs has none."""
+    outcome = run_ok("bandwidth", Server(host=2).peer, "--size", "4K", *FEW)
+    assert "hw_counters" not in shell("ls /sys/class/infiniband/rxe1/ports/1", host=2)
+    assert outcome.result["counters"]["server"]["rcvd_pkts"] >= 4
+
+
+@FULL
+def test_an_address_that_ends_in_64_zero_bits_is_no_empty_gid(network):
+    leave_net0_to_management(network)
+    for host in 1, 2:
+        plug(network, host, 1, f"2001:db8:0:{host}::/48 nodad")
+    hosts = run_ok("latency", Server(host=2).peer, *FEW).document["hosts"]
+    assert [host["device"]["address"] for host in hosts] == ["2001:db8:0:1::", "2001:db8:0:2::"]

@@ -2,9 +2,12 @@
 
 import pytest
 
-from support.device import Device
+from support.device import Device, fail_completion, flip
 from support.failure import assert_fails_well
-from support.tool import run, run_ok
+from support.mesh import host_file
+from support.tool import Server, run, run_ok
+
+RETRIES_RAN_OUT = 12
 
 
 @pytest.mark.parametrize("command", [
@@ -24,7 +27,7 @@ def test_every_operation_is_verified(command):
 
 
 @pytest.mark.parametrize("options, lacks, said", [
-    ("", "write", "has no WRITEs"),
+    ("--op write", "write", "has no WRITEs"),
     ("--size 2M", "", "max_rdma_size"),
     ("--join cm", "", "no connection manager"),
 ])
@@ -49,8 +52,72 @@ def test_efa_carries_datagrams_that_are_all_signalled(benchmark):
     assert "signals every send" in outcome.stderr
 
 
-def test_efa_is_told_to_use_datagrams():
-    assert_fails_well(run("latency", env=Device(modes=["efa"]).env), "--qp-type ud", returncode=3)
+@pytest.fixture
+def efa(model):
+    model.update()
+    for host in 1, 2, 3:
+        (model.tree_of(host) / "class/infiniband/mlx5_0/node_type").write_text("7: unspecified\n")
+    return lambda *faults, **limits: Device(*faults, modes=["strict", "efa"], max_inline=32,
+                                            **limits)
+
+
+@pytest.mark.parametrize("command, lacks, op", [
+    ("bandwidth", "", "write"), ("bandwidth", "write", "send"), ("latency", "write", "send"),
+    ("bandwidth --churn qp --duration 50ms", "", "write")])
+def test_traffic_needs_no_option(efa, command, lacks, op):
+    device = efa(efa_lacks=lacks)
+    parameters = run_ok(*command.split(), env=device.env).result["parameters"]
+    assert (parameters["qp_type"], parameters["op"]) == ("srd", op)
+    device.assert_clean()
+
+
+@pytest.mark.parametrize("command, completed", [
+    ("resource qp", 100), ("check", 1), ("check --connections 7 --threads 2 --messages 40", 7)])
+def test_the_other_benchmarks_use_srd(efa, command, completed):
+    device = efa()
+    assert run_ok(*command.split(), env=device.env).metrics["completed"] == completed
+    device.assert_clean()
+
+
+def test_check_finds_damage(efa):
+    outcome = run("check", "--connections", 2, env=efa(flip(3, 5, role="server")).env)
+    assert_fails_well(outcome, returncode=1)
+    assert (outcome.metrics["corrupt"], outcome.metrics["completed"]) == (1, 1)
+
+
+def test_startup_times_every_way_that_needs_no_cm(efa):
+    device = efa()
+    results = run_ok("startup", "--iterations", 2, env=device.env).results
+    measured = [result for result in results if result["status"] == "ok"]
+    assert [result["parameters"]["join"] for result in measured] == ["manual", "pool"] * 2
+    assert all("create_ah" in [step["name"] for step in result["steps"]] for result in measured)
+    device.assert_clean()
+
+
+@pytest.mark.parametrize("options", [(), ("--benchmark", "bandwidth", "--duration", "20ms")])
+def test_a_mesh_needs_no_option(efa, options):
+    device = efa()
+    hosts = host_file(*(Server("--allow-mesh", "any", host=host, env=device.env).peer
+                        for host in (1, 2, 3)))
+    outcome = run_ok("mesh", "--hosts", hosts, *options)
+    assert (outcome.metrics["flows"], outcome.metrics["failed_flows"]) == (6, 0)
+    assert not device.violations()
+
+
+def test_doctor_sends_messages_and_fails_when_they_are_lost(efa):
+    peer = Server(host=2, env=efa().env).peer
+    checks = run_ok("doctor", peer, env=efa().env).result["details"]["checks"]
+    assert [check["finding"] for check in checks[-2:]] == [
+        "8 B sent and acknowledged", "4096 B sent and acknowledged"]
+    lost = run("doctor", peer, env=efa(fail_completion(RETRIES_RAN_OUT, nth=1)).env).expect(1)
+    assert "security group" in lost.output
+
+
+@pytest.mark.parametrize("command, said", [
+    ("bandwidth --qp-type rc", "--qp-type srd or ud"), ("latency --op fetch-add", "over SRD"),
+    ("connect", "has no rdma_cm")])
+def test_what_needs_rc_or_the_cm_is_refused(efa, command, said):
+    assert_fails_well(run(*command.split(), env=efa().env), said, returncode=3)
 
 
 def test_efa_makes_address_handles():

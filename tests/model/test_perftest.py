@@ -17,13 +17,11 @@ FULL = pytest.mark.full
 RELEASES = DEBIAN_13, DEBIAN_12
 # The stand-in leaves out this notice, and the rule above one that goes to standard error.
 ADVICE = re.compile(r"^-{87}\nPost List requested.*\n", re.MULTILINE)
-# On a ConnectX perftest takes ibv_wr_*, which the stand-in never does.
-BUILDER = re.compile(r'(ibv_wr.? ?_?API"? *: "?)ON')
 INLINE_NOTICE = "Device not recognized to implement inline"
 
 
 def without_notices(outcome):
-    text = BUILDER.sub(r"\1OFF", ADVICE.sub("", outcome.stdout))
+    text = ADVICE.sub("", outcome.stdout)
     return text.replace("-" * 87 + "\n", "", 1) if INLINE_NOTICE in outcome.stderr else text
 
 

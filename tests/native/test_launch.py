@@ -226,3 +226,27 @@ class TestCopyingTheProgram:
     @pytest.mark.parametrize("command", [("connect", "a"), ("mesh", "--hosts", "a,b"), ("run",)])
     def test_it_needs_a_launcher(self, command):
         assert "needs --launch" in run(*command, "--copy-program").expect(2).stderr
+
+
+def test_a_login_that_a_busy_sshd_drops_is_tried_again(scratch):
+    launcher = Launcher(scratch, before=f"""echo >>{scratch}/$1
+        [ $(wc -l <{scratch}/$1) -gt 2 ] ||
+            {{ echo kex_exchange_identification: read: Connection reset by peer; exit 255; }}""")
+    assert run_ok("mesh", "--hosts", HOSTS, *launcher.options, *TCP).metrics["completed"] == 6 * 5
+
+
+def test_an_sshd_that_always_drops_it_is_given_up_in_time(scratch):
+    launcher = Launcher(scratch, before="echo kex_exchange_identification: closed; exit 255")
+    assert_fails_well(run("connect", "127.0.0.1", *launcher.options[:-1], "1s", *TCP),
+                      "kex_exchange_identification", rdma=False)
+
+
+def test_a_launcher_has_no_display_to_prompt_on(scratch):
+    launcher = Launcher(scratch, before='[ -z "$DISPLAY$WAYLAND_DISPLAY" ] || exit 1')
+    run_ok("connect", "127.0.0.1", *launcher.options, *TCP,
+           env={"DISPLAY": ":0", "WAYLAND_DISPLAY": "wayland-0"})
+
+
+def test_a_pod_goes_under_its_node_s_name():
+    outcome = run_ok("connect", *TCP, env={"RDMASCOPE_HOST_NAME": "gpu7"})
+    assert {host["name"] for host in outcome.document["hosts"]} == {"gpu7"}

@@ -16,6 +16,7 @@ from .paths import TEST_TOOLS
 
 GPU = "0000:17:00.0"
 BRIDGE, ADAPTER, DISPLAY = 0x060400, 0x020700, 0x030200
+DMA_CONTROLLER = 0x080100
 ACS_REDIRECTING = 0x1d
 
 
@@ -80,6 +81,8 @@ class Function:
             f"{self.speed:.1f} GT/s PCIe", "current_link_width": self.lanes, "max_link_speed":
             f"{self.best_speed:.1f} GT/s PCIe", "max_link_width": 16, "resource":
             "\n".join(f"{start:#018x} {end:#018x} {0:#018x}" for start, end in bars)}
+        if (self.kind, self.vendor) == (DISPLAY, 0x1002):
+            files["mem_info_gtt_used"] = 0
         for name, text in files.items():
             with open(f"{directory}/{name}", "w") as file:
                 file.write(f"{text}\n")
@@ -107,6 +110,9 @@ class GpuServer:
         self.roots = [self._root(index, vendor) for index in range(8)]
         self.has_peer_memory = False
         self.is_root = True
+        # In place of the port beside the GPU of that number.
+        self.port_of_rail = {}
+        self.direct = {}
 
     @staticmethod
     def _root(index, vendor):
@@ -131,6 +137,18 @@ class GpuServer:
 
     def gpu(self, index):
         return self.switch(index).children[0].children[0]
+
+    def make_grace(self, has_data_direct):
+        """Swaps neighbouring ports, so that only a function for Data Direct is beside each GPU."""
+        for index in range(8):
+            port = self.port(index)
+            self.port_of_rail[index ^ 1] = port
+            self.gpu(index).lanes = 16 if has_data_direct else 1
+            if has_data_direct:
+                direct = Function(port.bus + 1, 0, DMA_CONTROLLER, 0x15b3, port.node)
+                self.switch(index).children.append(
+                    Function(port.bus - 2, 2, BRIDGE, 0x1000, port.node, [direct]))
+                self.direct[f"mlx5_{index}"] = direct.address
 
     def _xml(self):
         """For hwloc, since the machine's own sysfs may have one NUMA node."""
@@ -165,12 +183,14 @@ class GpuServer:
             (root / "module/nvidia_peermem/version").write_text("550\n")
         for port in model.ports:
             if port.rail in RAILS:
-                port.pci_directory = links / self.port(port.rail).address
+                function = self.port_of_rail.get(port.rail) or self.port(port.rail)
+                port.pci_directory = links / function.address
         for host in {port.host for port in model.ports}:
             for part in "bus", "module":
                 (model.tree_of(host) / part).symlink_to(root / part)
         device = with_gpus(*faults, modes=modes,
-                           gpus=[self.gpu(index).address for index in visible])
+                           gpus=[self.gpu(index).address for index in visible],
+                           direct=" ".join(map("=".join, self.direct.items())))
         if from_xml:
             (root / "topology.xml").write_text(self._xml())
             device.env["HWLOC_XMLFILE"] = str(root / "topology.xml")

@@ -297,8 +297,10 @@ Fault Worker::refusal(int error_number) const {
     fault.status += ", " + detail;
   }
   if (const memory::Gpu* gpu = options_.memory.gpu) {
-    if (options_.memory.gpu_registration == memory::GpuRegistration::dmabuf)
-      fault.call = verbs::kRegisterDmaBuf;
+    if (options_.memory.is_dmabuf())
+      fault.call =
+          verbs::dmabuf_call(options_.memory.gpu_registration == memory::GpuRegistration::direct)
+              .name;
     fault = memory::gpu_registration_fault(*gpu, std::move(fault));
   }
   fault.step = "create";

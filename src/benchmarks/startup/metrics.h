@@ -16,7 +16,7 @@ inline const result::Declaration kDeclared{
                      {"export_dmabuf"}, {"reg_mr"},
                      {"create_cq"}, {"open_cm"}, {"resolve_addr"}, {"resolve_route"},
                      {"query_port"}, {"create_qp"}, {"init_qp"}, {"cm_connect"}, {"exchange"},
-                     {"rtr_qp"}, {"rts_qp"}, {"first_message"}, kFillPool},
+                     {"rtr_qp"}, {"rts_qp"}, {"create_ah"}, {"first_message"}, kFillPool},
     .principal_step = kFirstByte.name,
     .probed = {"gpu_registration"}};
 // clang-format on

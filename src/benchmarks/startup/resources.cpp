@@ -19,11 +19,12 @@ struct MemoryOnWire {
 
 }  // namespace
 
-Resources::Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop,
-                     const memory::Options& memory)
+Resources::Resources(uint64_t bytes, uint32_t queue_depth, const verbs::Port& port,
+                     const Stop& stop, const memory::Options& memory)
     : stop_(stop),
       queue_depth_(queue_depth),
-      reads_back_(is_iwarp),
+      transport_(datapath::default_transport_of(port.provider())),
+      reads_back_(port.is_iwarp),
       memory_(memory),
       no_scatter_(memory),
       buffer_(bytes, memory) {
@@ -42,7 +43,7 @@ void Resources::acquire(const std::string& device, Stopwatch& stopwatch) {
   stopwatch.time("alloc_pd", [&] { pd_ = verbs::allocate_pd(*context_); });
   const unsigned access = IBV_ACCESS_LOCAL_WRITE | (reads_back_ ? kReadBackAccess : 0);
   verbs::DmaBuf exported;
-  if (memory_.gpu_registration == memory::GpuRegistration::dmabuf)
+  if (memory_.is_dmabuf())
     stopwatch.time("export_dmabuf", [&] { exported = buffer_.export_dmabuf(); });
   stopwatch.time("reg_mr", [&] {
     region_ = buffer_.register_on(*pd_, access, {}, exported);
@@ -56,9 +57,11 @@ void Resources::acquire(const std::string& device, Stopwatch& stopwatch) {
 }
 
 verbs::Qp Resources::create_qp() const {
-  return verbs::create_qp(
-      *pd_,
-      {.cq = &completions_->for_qp(0), .send_depth = send_depth(), .receive_depth = queue_depth_});
+  return verbs::create_qp(*pd_, {.type = transport_.qp_type,
+                                 .cq = &completions_->for_qp(0),
+                                 .send_depth = send_depth(),
+                                 .receive_depth = queue_depth_,
+                                 .operations = transport_.flags_for_sends()});
 }
 
 void Resources::initialised(size_t /*slot*/, ibv_qp& qp) {
@@ -82,10 +85,12 @@ void Resources::on_event(size_t /*slot*/, const cm::Event& event) {
                   .key = static_cast<uint32_t>(be64toh(peer.key))};
 }
 
-void Resources::prepare_send(TrialNumber number) {
+void Resources::prepare_send(TrialNumber number, const datapath::Destination& to) {
   number = htobe64(number);
   memory_.copy(memory::CopyDirection::into_buffer, buffer_.data(), &number, sizeof number);
-  sender_.emplace(*qp_, datapath::Sender::Shape{.size = sizeof number}, slots());
+  sender_.emplace(
+      *qp_, datapath::Sender::Shape{.size = sizeof number, .is_built = transport_.needs_builder},
+      slots(), to);
   if (!reads_back_) return;
   reader_.emplace(
       *qp_, datapath::Sender::Shape{.operation = datapath::Operation::read, .size = sizeof number},

@@ -93,7 +93,7 @@ class Stopwatch {
 class Resources : public cm::QpSupplier {
  public:
   /// Touches no device yet. The memory is resident, as a program's would be.
-  Resources(uint64_t bytes, uint32_t queue_depth, bool is_iwarp, const Stop& stop,
+  Resources(uint64_t bytes, uint32_t queue_depth, const verbs::Port& port, const Stop& stop,
             const memory::Options& memory = {});
 
   /// Lists and opens the device, and makes the PD, the MR and the CQ: an item each.
@@ -111,7 +111,7 @@ class Resources : public cm::QpSupplier {
   void on_event(size_t slot, const cm::Event& event) override;
 
   /// For the QP that was initialised last. A program would have built its request beforehand.
-  void prepare_send(TrialNumber number);
+  void prepare_send(TrialNumber number, const datapath::Destination& to);
   /// Returns once it has landed at the peer.
   void send(Duration timeout);
   TrialNumber receive(Duration timeout);
@@ -122,6 +122,7 @@ class Resources : public cm::QpSupplier {
 
   const Stop& stop_;
   uint32_t queue_depth_;
+  const datapath::Transport& transport_;
   /// An iWARP SEND may complete once TCP has taken it, so a READ follows, which cannot overtake it.
   bool reads_back_;
   memory::Options memory_;

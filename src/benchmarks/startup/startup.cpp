@@ -226,7 +226,7 @@ void run_server(Session& session) {
   const auto options = session.options<Options>();
   const TrialSetup setup(TrialFacts::agree(session));
   host::run_threads(1, session.placement(), session.stop(), [&](size_t /*thread*/) {
-    Resources resources(sizeof(TrialNumber), options.queue_depth, setup.endpoint().port.is_iwarp,
+    Resources resources(sizeof(TrialNumber), options.queue_depth, setup.endpoint().port,
                         session.stop());
     Stopwatch unread;
     resources.acquire(setup.endpoint().port.device, unread);

@@ -26,16 +26,16 @@ struct Trial {
   const TrialSetup& setup;
   TrialNumber number;
   const Stop& stop;
-  Resources resources{setup.options().size, setup.options().queue_depth,
-                      setup.endpoint().port.is_iwarp, stop, memory_of(setup)};
+  Resources resources{setup.options().size, setup.options().queue_depth, setup.endpoint().port,
+                      stop, memory_of(setup)};
   Stopwatch stopwatch;
 
   void begin() {
     stopwatch.start();
     resources.acquire(setup.endpoint().port.device, stopwatch);
   }
-  void finish() {
-    stopwatch.exclude([&] { resources.prepare_send(number); });
+  void finish(const datapath::Destination& to = {}) {
+    stopwatch.exclude([&] { resources.prepare_send(number, to); });
     stopwatch.time("first_message", [&] { resources.send(setup.options().common.timeout); });
     stopwatch.stop();
   }
@@ -91,6 +91,7 @@ void query_port(ibv_context& context, const verbs::Endpoint& endpoint) {
 void without_cm(Trial& trial, const Exchange& exchange) {
   const datapath::Route route = trial.setup.route();
   Stopwatch& stopwatch = trial.stopwatch;
+  verbs::Ah ah;
   verbs::Qp qp;
   QpNumber answer;
 
@@ -108,7 +109,8 @@ void without_cm(Trial& trial, const Exchange& exchange) {
   stopwatch.include("exchange", answer.elapsed_ns);
   stopwatch.time("rtr_qp", [&] { route.to_ready_to_receive(*qp, answer.qp_number); });
   stopwatch.time("rts_qp", [&] { route.to_ready_to_send(*qp); });
-  trial.finish();
+  if (route.needs_ah()) stopwatch.time("create_ah", [&] { ah = route.create_ah(*qp->pd); });
+  trial.finish({.qp_number = answer.qp_number, .ah = ah.get(), .qkey = datapath::kDatagramKey});
 }
 
 constexpr const char* kFreshArgument = "--startup-trial";

@@ -65,14 +65,16 @@ struct TrialFacts {
   std::string device;
   uint8_t port_number = 0;
   bool is_iwarp = false;
+  uint32_t vendor = 0;
+  uint32_t part = 0;
   uint8_t link_layer = 0;
   uint8_t port_flags = 0;
   uint32_t gid_index = 0;
   std::optional<host::Address> address;
   std::optional<host::Address> listener;
   uint16_t listener_port = 0;
-  FIELDS(parameters, ports, device, port_number, is_iwarp, link_layer, port_flags, gid_index,
-         address, listener, listener_port)
+  FIELDS(parameters, ports, device, port_number, is_iwarp, vendor, part, link_layer, port_flags,
+         gid_index, address, listener, listener_port)
 
   /// Exchanges the ports, and gives all but the listener.
   static TrialFacts agree(Session& session) {
@@ -86,6 +88,8 @@ struct TrialFacts {
             port.device,
             port.number,
             port.is_iwarp,
+            port.limits.vendor_id,
+            port.limits.vendor_part_id,
             port.attributes.link_layer,
             port.attributes.flags,
             session.endpoint().gid.index,
@@ -100,6 +104,7 @@ class TrialSetup {
         ports_(facts.ports),
         endpoint_{.port = {facts.device, facts.port_number, facts.is_iwarp},
                   .gid = {.index = facts.gid_index}} {
+    endpoint_.port.limits = {.vendor_id = facts.vendor, .vendor_part_id = facts.part};
     endpoint_.port.attributes.link_layer = facts.link_layer;
     endpoint_.port.attributes.flags = facts.port_flags;
     if (facts.address)
@@ -115,7 +120,12 @@ class TrialSetup {
   /// For joining without rdma_cm.
   const ExchangedPorts& ports() const { return ports_; }
   datapath::Route route() const {
-    return {endpoint_, ports_.own.port, ports_.remote.port, options_.path};
+    return {endpoint_,
+            ports_.own.port,
+            ports_.remote.port,
+            options_.path,
+            datapath::default_transport_of(endpoint_.port.provider()),
+            options_.common.timeout};
   }
 
   /// For rdma_cm.

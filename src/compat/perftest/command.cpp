@@ -18,7 +18,7 @@ result::Result blank_result(const Test& test) {
   result.parameters.update(
       {{"op", datapath::traits_of(test.op).name},
        {"size", test.sizes().front()},
-       {"qp_type", datapath::kTransports.at(static_cast<size_t>(work.qp_type)).name},
+       {"qp_type", datapath::kTransports.at(static_cast<size_t>(test.connection)).name},
        {"join", test.joins_by_cm ? "cm" : "manual"},
        {"wait", test.uses_events ? "event" : "poll"},
        {"srq", test.uses_srq},
@@ -56,6 +56,16 @@ void run_end(const Test& test, Session& session, result::Document& document) {
   }
 }
 
+// Wrappers run every transport that the help lists.
+options::Description options_of(const Program& program) {
+  options::Description all = options::describe<Flags>();
+  std::ranges::find(all, "connection", &options::Option::name)->value_name =
+      program.op == Operation::send    ? "RC/UC/UD"
+      : program.op == Operation::write ? "RC/UC"
+                                       : "RC";
+  return all;
+}
+
 int run(const Program& program, const Invocation& invocation) {
   auto flags = options::from_settings<Flags>(invocation.settings);
   if (flags.shows_version) {
@@ -86,7 +96,6 @@ int run(const Program& program, const Invocation& invocation) {
 }  // namespace perftest
 
 std::vector<Command> perftest_commands() {
-  const options::Description description = options::describe<perftest::Flags>();
   std::vector<Command> commands;
   commands.reserve(perftest::kPrograms.size());
   for (const perftest::Program& program : perftest::kPrograms) {
@@ -98,12 +107,13 @@ std::vector<Command> perftest_commands() {
          .example =
              fmt::format("rdmascope {0} -d mlx5_0\nrdmascope {0} -d mlx5_0 node7", program.name),
          .operands = "[HOST]",
-         .options = description,
+         .options = perftest::options_of(program),
          .run = [&program](
                     const Invocation& invocation) { return perftest::run(program, invocation); },
          .is_stand_in = true,
          .operand = {.refers_to = options::Refers::host},
-         .read_arguments = perftest::read_arguments});
+         .read_arguments = perftest::read_arguments,
+         .spells_values_as_perftest = true});
   }
   return commands;
 }

@@ -32,21 +32,17 @@ constexpr auto kRefused = std::to_array<RefusedFlags>({
      "data_enc_keys_number= data_enc_key_app_path= sig_offload",
      "there is no encryption or signature offload"},
     {"log_dci_streams= log_active_dci_streams= unsolicited_write use_ooo no_ddp congest_type= "
-     "no_enhanced_reorder use-null-mr no_lock tph_mem= ph= cpu_id=",
+     "no_enhanced_reorder use-null-mr tph_mem= ph= cpu_id=",
      "it needs a vendor's own verbs"},
-    {"use_data_direct cuda_mem_type= use_cuda_pcie_mapping gpu_touch= use_neuron= "
+    {"cuda_mem_type= gpu_touch= use_neuron= "
      "use_neuron_dmabuf use_hl= use_mlu= use_mlu_dmabuf use_opencl= use_musa= use_ib_dm_dmabuf "
      "mmap= mmap-offset= payload_file_path=",
      "that kind of memory is not supported"},
-    {"report-counters=,W", "its table has no counters", "--json has every counter that moved"},
     {"data_validation", "perftest's protocol for it is not implemented",
      "use: rdmascope bandwidth --verify"},
-    {"pin_cores= numa_node= disable_numa", "it runs where it is started",
-     "start it under taskset or numactl"},
     {"dont_xchg_versions", "the version tells which protocol to speak",
      "leave it out at both ends"},
-    {"vector=,X mr_per_qp dlid= flow_label= send_with_imm cqe_poll= disable_dynamic_polling",
-     "this stand-in does not have it"},
+    {"vector=,X dlid=", "this stand-in does not have it"},
 });
 
 /// The other names of a flag, in some release.
@@ -169,6 +165,9 @@ void Flags::describe_ends(options::Table& table) {
   table.flag("rdma_cm", joins_by_cm, "meet, and connect the QPs, through rdma_cm").letter('R');
   table.flag("comm_rdma_cm", talks_by_cm, "only meet through rdma_cm").letter('z');
   table.flag("reversed", is_reversed, "the end without HOST takes the client's part");
+  table.text("pin_cores", "LIST", cores, "run on these CPUs, such as 0,2,4-7");
+  table.count("numa_node", numa_node, "run on this NUMA node; by default on the device's");
+  table.flag("disable_numa", ignores_numa, "run wherever it was started");
 }
 
 void Flags::describe_amount(options::Table& table) {
@@ -186,6 +185,7 @@ void Flags::describe_amount(options::Table& table) {
   table.flag("bidirectional", is_bidirectional, "bandwidth: both ends send").letter('b');
   table.flag("perform_warm_up", warms_up, "WRITE, READ and atomic bandwidth: fill the queues once");
   table.flag("write_with_imm", with_immediate, "WRITEs carry an immediate, and take a receive");
+  table.flag("send_with_imm", sends_immediates, "SENDs carry an immediate");
   table.choice("atomic_type", atomic_type, {"CMP_AND_SWAP", "FETCH_AND_ADD"}, "default the second")
       .letter('A');
   table.count("latency_gap", gap_us, "latency: microseconds to wait before each post");
@@ -222,7 +222,12 @@ void Flags::describe_queues(options::Table& table) {
       .letter('o');
   table.flag("events", uses_events, "sleep until a completion comes").letter('e');
   table.flag("use-srq", uses_srq, "SEND: receive through a shared queue");
-  table.flag("use_old_post_send", uses_old_post_send, "accepted; it always posts that way");
+  table.flag("use_old_post_send", uses_old_post_send, "post lists of requests, also on mlx5");
+  table.flag("no_lock", is_lock_free, "make the QPs in a thread domain, which has no locks");
+  table.count("cqe_poll", poll_batch, "the most completions that one poll takes (default 64)")
+      .at_least(1);
+  table.flag("disable_dynamic_polling", has_fixed_polls, "accepted; its polls are all alike");
+  table.text("flow_label", "LIST", flow_labels, "flow labels, which the QPs take in turn");
   table.size("mtu", path.mtu, "path MTU; by default the smaller of the two ends'")
       .range(256, 4096)
       .letter('m');
@@ -241,9 +246,13 @@ void Flags::describe_memory(options::Table& table) {
   table.text("use_cuda_bus_id", "ADDRESS", cuda_address, "the same, by its PCI address");
   table.flag("use_cuda_dmabuf", needs_cuda_dmabuf,
              "register it as a dma-buf, never as peer memory");
+  table.flag("use_data_direct", uses_data_direct, "register that dma-buf for Data Direct");
+  table.flag("use_cuda_pcie_mapping", maps_over_pcie,
+             "accepted with --use_data_direct, which does so");
   table.count("use_rocm", rocm_index, "the memory of this ROCm GPU");
   table.flag("use_rocm_dmabuf", needs_rocm_dmabuf,
              "register it as a dma-buf, never as peer memory");
+  table.flag("mr_per_qp", has_region_for_each_qp, "register each QP's memory by itself");
   table.flag("use_hugepages", uses_huge_pages, "take the memory from huge pages of 2 MiB");
   table.flag("odp", uses_odp, "on-demand paging");
   table.flag("disable_pcie_relaxed", is_strictly_ordered, "register without relaxed ordering");
@@ -257,6 +266,11 @@ void Flags::describe_output(options::Table& table) {
   table.flag("noPeak", skips_peak, "bandwidth: do not look for the peak").letter('N');
   table.flag("report-both", reports_both, "with -b, also a row for each direction");
   table.flag("cpu_util", reports_cpu, "with -D, the host's user time as a share of user and idle");
+  table
+      .text("report-counters", "LIST", counters,
+            "under each row, how far these have moved: "
+            "counters/port_xmit_data,hw_counters/out_of_buffer")
+      .letter('W');
   table.flag("report-histogram", lists_sorted, "latency: list the samples, sorted").letter('H');
   table.flag("report-unsorted", lists_unsorted, "latency: list the samples in their order")
       .letter('U');

@@ -28,6 +28,9 @@ struct Flags : SharedFlags {
   bool joins_by_cm = false;
   bool talks_by_cm = false;
   bool is_reversed = false;
+  std::string cores;
+  std::optional<uint16_t> numa_node;
+  bool ignores_numa = false;
 
   std::optional<uint32_t> size;
   bool all_sizes = false;
@@ -38,6 +41,7 @@ struct Flags : SharedFlags {
   bool is_bidirectional = false;
   bool warms_up = false;
   bool with_immediate = false;
+  bool sends_immediates = false;
   std::optional<AtomicType> atomic_type;
   uint32_t gap_us = 0;
   std::optional<double> rate_limit;
@@ -57,6 +61,10 @@ struct Flags : SharedFlags {
   bool uses_events = false;
   bool uses_srq = false;
   bool uses_old_post_send = false;
+  bool is_lock_free = false;
+  std::optional<uint16_t> poll_batch;
+  bool has_fixed_polls = false;
+  std::string flow_labels;
   verbs::PathOptions path;
   std::optional<uint8_t> traffic_class;
 
@@ -65,6 +73,9 @@ struct Flags : SharedFlags {
   std::optional<uint16_t> rocm_index;
   bool needs_cuda_dmabuf = false;
   bool needs_rocm_dmabuf = false;
+  bool uses_data_direct = false;
+  bool maps_over_pcie = false;
+  bool has_region_for_each_qp = false;
   bool uses_huge_pages = false;
   bool uses_odp = false;
   bool is_strictly_ordered = false;
@@ -76,6 +87,7 @@ struct Flags : SharedFlags {
   bool skips_peak = false;
   bool reports_both = false;
   bool reports_cpu = false;
+  std::string counters;
   bool lists_sorted = false;
   bool lists_unsorted = false;
   bool reports_cycles = false;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "datapath/device_limits.h"
 #include "flow/joining.h"
 #include "host/files.h"
@@ -39,7 +40,7 @@ void require_fit(const Test& test, const verbs::Port& port) {
   }
   if (port.is_efa()) {
     throw unsupported_error(port.name() + " is an EFA, which this stand-in does not drive",
-                            "it has no SRD", "use: rdmascope bandwidth --qp-type srd");
+                            "it has no SRD", "use rdmascope bandwidth or latency");
   }
 }
 
@@ -50,6 +51,8 @@ Meeting::Meeting(const Test& test, Session& session, result::Document& document)
   result::Result& result = session.result();
   print(peak_notice(test));
   open_channel();
+  place_thread();
+  counters_text();
   for (std::string& warning : peer_->greet()) result.warn(std::move(warning));
   result.details.peer = fmt::format(
       "{} {}", peer_->is_stand_in() ? "rdmascope as perftest" : "perftest", peer_->version());
@@ -90,10 +93,49 @@ void Meeting::open_channel() {
   const verbs::Port& port = session_.endpoint(family).port;
   require_fit(test_, port);
   if (!test_.device.empty() && port.name() != port_of(test_)) {
-    session_.result().warn(fmt::format(
-        "the client came to {}, so that is measured and not {}: with -R its HOST chooses the port",
-        port.name(), port_of(test_)));
+    throw Error({.message = fmt::format("the client came to {}, and -d names {}", port.name(),
+                                        port_of(test_)),
+                 .cause = "with -R the client's HOST chooses the server's port",
+                 .remedy = "give the client an address of that device, or leave -d out here"});
   }
+}
+
+// Before the buffers are made, which so land on the same node.
+void Meeting::place_thread() {
+  host::CpuList cpus = host::parse_cpu_list(test_.cores).value_or(host::CpuList());
+  if (test_.numa_node && !test_.ignores_numa) {
+    cpus = host::cpus_of_node(*test_.numa_node);
+    if (cpus.empty()) {
+      throw usage_error(
+          fmt::format("--numa_node {} has no CPU that this process may use", *test_.numa_node),
+          "see numactl --hardware");
+    }
+  }
+  if (cpus.empty() && !test_.ignores_numa) cpus = session_.placement().near;
+  pinning_.emplace(cpus, "--pin_cores");
+}
+
+std::string Meeting::counters_text() {
+  if (test_.counters.empty()) return "";
+  const verbs::Port& port = session_.endpoint().port;
+  await_fresh_counters(port);
+  host::Counters before = std::exchange(counters_, read_counters_of(port));
+  std::string text;
+  for (const std::string& path : split(test_.counters, ',')) {
+    std::string name = path.substr(path.rfind('/') + 1);
+    const bool is_in_words = name == "port_xmit_data" || name == "port_rcv_data";
+    if (is_in_words) name = name.substr(0, name.rfind('_')) + "_bytes";
+    if (!counters_.contains(name)) {
+      throw unsupported_error(
+          fmt::format("{} has no counter {:.60}", port.name(), printable(path)),
+          "its driver has other names, or a pod does not see it",
+          "see: rdma statistic show, and ls " +
+              (host::port_directory(port.device, port.number) / "counters").string());
+    }
+    text +=
+        fmt::format("\t{}={}\n", path, (counters_[name] - before[name]) / (is_in_words ? 4 : 1));
+  }
+  return text + '\n';
 }
 
 // Each program has its barriers in places of its own.
@@ -117,11 +159,14 @@ void Meeting::join() {
 }
 
 datapath::perftest::Loop::Setting Meeting::loop_setting() {
-  return {qps_->group(), test_.timeout, session_.endpoint().port.is_software(),
+  return {qps_->group(),
+          test_.timeout,
+          session_.endpoint().port.is_software(),
           [this] { return peer_->has_moved_on(); },
           [this] {
             if (test_.shows_cpu()) note_cpu();
-          }};
+          },
+          test_.poll_batch};
 }
 
 void Meeting::begin_size(uint32_t size) {
@@ -161,12 +206,12 @@ Allowance Meeting::after_run() {
 void Meeting::await_client() {
   const Terms client = peer_->terms().value_or(test_.terms());
   Allowance allowance{time_to_work_out_peak(), [this] { return qps_->has_had_packets(); }};
-  if (qps_->setup().is_iwarp) {
+  if (qps_->setup().is_iwarp || !session_.endpoint().port.provider().psn_moves) {
     const double bytes = 2.0 * static_cast<double>(client.iterations) * client.qps * client.size;
     allowance.more += std::chrono::seconds(client.seconds) +
                       datapath::slow_transfer_time(session_.endpoint().port.is_software(), bytes) +
                       static_cast<int64_t>(client.iterations) * 1ms * (client.all_sizes ? 23 : 1);
-    allowance.is_at_work = [&] { return client.is_endless; };
+    allowance.is_at_work = [&] { return client.is_endless || qps_->has_had_packets(); };
   }
   note_cpu();
   peer_->barrier("finish its run", allowance);
@@ -177,8 +222,8 @@ void Meeting::print(const std::string& text) const {
   if (!test_.output) test_.print(text);
 }
 
-void Meeting::publish(const Row& row) const {
-  test_.print(row.text);
+void Meeting::publish(const Row& row) {
+  test_.print(row.text + counters_text());
   if (test_.writes_json) host::write_file(test_.json_path, json_file(test_, qps_->setup(), row));
 }
 

@@ -28,18 +28,23 @@ class Meeting {
   /// Under --output only rows are printed.
   void print(const std::string& text) const;
   /// Prints it, and writes perftest's JSON file anew.
-  void publish(const Row& row) const;
+  void publish(const Row& row);
   void part();
 
  private:
   void open_channel();
+  void place_thread();
   void join();
+  /// For -W: its lines, with how far each counter has moved since the last call.
+  std::string counters_text();
   void note_cpu() { cpu_at_edges_ = {cpu_at_edges_[1], CpuTimes::now()}; }
   Duration time_to_work_out_peak() const;
 
   const Test& test_;
   Session& session_;
   result::Document& document_;
+  std::optional<host::Pinning> pinning_;
+  host::Counters counters_;
   std::optional<CmAddresses> route_;
   std::optional<RemoteEnd> peer_;
   std::optional<QueuePairs> qps_;

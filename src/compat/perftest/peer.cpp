@@ -49,8 +49,10 @@ std::vector<std::string> compare_terms(const Terms& own, const Terms& peers, boo
     compare(true, [](const Terms& terms) { return fmt::format("-q {}", terms.qps); });
     compare(true, [](const Terms& terms) { return flag_if(terms.is_bidirectional, "-b"); });
     compare(true, [](const Terms& terms) { return flag_if(terms.joins_by_cm, "-R"); });
-    compare(true,
-            [](const Terms& terms) { return flag_if(terms.with_immediate, "--write_with_imm"); });
+    compare(true, [](const Terms& terms) {
+      const bool sends = kPrograms.at(terms.program).op == Operation::send;
+      return flag_if(terms.with_immediate, sends ? "--send_with_imm" : "--write_with_imm");
+    });
     if (own.is_client == peers.is_client) fatal.emplace_back("--reversed is given at one end only");
 
     const Terms& client = own.is_client ? own : peers;
@@ -117,7 +119,7 @@ std::string RemoteEnd::exchange(std::string_view item, const char* step,
 std::vector<std::string> RemoteEnd::greet() {
   version_ =
       decode_version(exchange(encode_own_version(), "say its version", Allowance{kFirstPause}));
-  require_spoken(version_, test_.meets_by_cm());
+  require_spoken(version_);
   std::vector<std::string> warnings;
   if (is_stand_in()) {
     terms_ = decode_terms(exchange(encode_terms(test_.terms()), "say its options"));
@@ -136,7 +138,7 @@ uint32_t RemoteEnd::agree_mtu(uint32_t own_bytes) {
 
 Key RemoteEnd::exchange_key(const Key& own, const char* step, const Allowance& allowance) {
   if (test_.meets_by_cm()) {
-    Key key = decode_binary_key(exchange(encode_binary_key(own), step, allowance));
+    Key key = decode_binary_key(exchange(encode_binary_key(own, version_), step, allowance));
     key.has_gid = own.has_gid;
     return key;
   }

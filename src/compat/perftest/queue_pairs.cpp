@@ -38,11 +38,14 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
       path_(test.path),
       setup_(setup_of(test, session, mtu_bytes)),
       work_(test.workload(mtu_bytes),
-            test.is_latency() ? datapath::Mode::ping_pong : datapath::Mode::bandwidth, 1),
+            test.is_latency() ? datapath::Mode::ping_pong : datapath::Mode::bandwidth, 1,
+            {&endpoint_.port.provider()}),
       own_(datapath::PortAddress::of(endpoint_)),
       device_(setup_.device) {
   settle_path();
   work_.receive_batch = test.receive_post_list;
+  work_.is_lock_free = test.is_lock_free;
+  work_.has_region_for_each_qp = test.has_region_for_each_qp;
   if (setup_.is_iwarp && test.op == Operation::send) {
     work_.use_flow_control();
     work_.receive_batch = 1;
@@ -50,6 +53,11 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
   datapath::require_abilities(work_, test.side, device_.device(), endpoint_.port, mtu_bytes);
   use_gpu(session, work_.asked.memory);
   setup_.gpu = work_.asked.memory.gpu;
+  datapath::settle_post(work_, test.side, device_.pd(), endpoint_.port);
+  // An end that posts nothing prints what perftest would.
+  setup_.is_built = work_.posts(test.side)
+                        ? work_.is_built
+                        : endpoint_.port.provider().prefers_builder && !test.uses_old_post_send;
   settle_inline();
   if (greets()) work_.resize(std::max(work_.size, kGreetingBytes));
   work_.walked_bytes = std::max<uint64_t>(work_.stride, page_bytes);
@@ -63,6 +71,11 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
   group_.emplace(datapath::QpGroup::Setting{work_, test.side, 1, device_.device().limits(),
                                             device_.pd(), setup_.inline_bytes, session.stop()},
                  0);
+  setup_.is_lock_free = group_->is_lock_free();
+  if (test.is_lock_free && !setup_.is_lock_free) {
+    throw unsupported_error(setup_.device + " gave no thread domain (ibv_alloc_td)",
+                            "its provider has none, or none left", "leave --no_lock out");
+  }
   destinations_.resize(work_.qps);
   const QpState& first = group_->qps().front();
   setup_.buffer_address = (work_.posts(test.side) ? first.own : first.target).address(0);
@@ -70,10 +83,10 @@ QueuePairs::QueuePairs(const Test& test, Session& session, uint32_t mtu_bytes, u
 
 void QueuePairs::settle_path() {
   path_.mtu.reset();
-  // perftest's 7 retries never end on Soft-RoCE, and its 67 ms are too short there.
-  const bool is_software = endpoint_.port.is_software();
-  path_.ack_timeout = path_.ack_timeout.value_or(is_software ? 16 : 14);
-  if (!is_software) path_.retry_count = path_.retry_count.value_or(7);
+  path_.ack_timeout = path_.ack_timeout.value_or(endpoint_.port.provider().ack_timeout);
+  if (!test_.labels.empty() && (test_.joins_by_cm || !setup_.gid_index))
+    session_.result().warn(
+        "--flow_label is ignored with -R, and on InfiniBand without -x, as in perftest");
   if (!path_.tos || test_.joins_by_cm || setup_.gid_index) return;
   path_.tos.reset();
   session_.result().warn("--tclass is ignored on InfiniBand without -x, as in perftest");
@@ -90,10 +103,12 @@ void QueuePairs::settle_inline() {
                            : test_.connection == Connection::ud ? 188
                                                                 : 236;
     const verbs::Cq cq = verbs::create_cq(context(), 1);
-    setup_.inline_bytes = verbs::inline_limit(device_.pd(), {.type = work_.transport.qp_type,
-                                                             .cq = cq.get(),
-                                                             .send_depth = work_.depth,
-                                                             .inline_bytes = usual});
+    setup_.inline_bytes =
+        verbs::inline_limit(device_.pd(), {.type = work_.transport.qp_type,
+                                           .cq = cq.get(),
+                                           .send_depth = work_.depth,
+                                           .inline_bytes = usual,
+                                           .operations = work_.built_operations()});
   }
 }
 
@@ -103,8 +118,8 @@ std::vector<Key> QueuePairs::keys() {
   for (const QpState& qp : group.qps()) {
     // An end that lends no memory names its own, to which that key gives no access.
     datapath::Destination place{.address = qp.own.address(0), .key = qp.own.key};
-    if (group.remote_key() != 0)
-      place = {.address = qp.target.address(0), .key = group.remote_key()};
+    if (group.remote_key(qp) != 0)
+      place = {.address = qp.target.address(0), .key = group.remote_key(qp)};
     if (work_.has_flow_control) place = group.count_of(qp);
     keys.push_back({.lid = own_.lid,
                     .read_depth = setup_.read_depth,
@@ -123,7 +138,7 @@ unsigned QueuePairs::remote_access() const {
   return work_.is_target(test_.side) ? work_.remote_access() : 0;
 }
 
-datapath::Route QueuePairs::route_to(const Key& peer, uint8_t read_depth) const {
+datapath::Route QueuePairs::route_to(const Key& peer, uint8_t read_depth, uint32_t index) const {
   datapath::PortAddress own = own_;
   own.read_depth = read_depth;
   const datapath::PortAddress remote{
@@ -139,22 +154,28 @@ datapath::Route QueuePairs::route_to(const Key& peer, uint8_t read_depth) const 
                  .remedy = "give -x at both ends for GIDs of one kind, or at neither; "
                            "rdmascope devices lists them"});
   }
-  return {endpoint_, own, remote, path_, work_.transport};
+  datapath::Route route(endpoint_, own, remote, path_, work_.transport);
+  if (!test_.labels.empty() && setup_.gid_index && !link_)
+    route.set_flow_label(test_.labels[index % test_.labels.size()]);
+  return route;
 }
 
 void QueuePairs::join(const std::vector<Key>& peers) {
   if (endpoint_.port.is_roce())
     session_.note_peer(verbs::Gid{.value = std::bit_cast<ibv_gid>(peers[0].gid)}.address());
-  if (test_.connection == Connection::ud && !address_handle_)
-    address_handle_ = route_to(peers[0], 0).create_ah(device_.pd());
+  const size_t ways = link_ ? 1 : std::clamp<size_t>(test_.labels.size(), 1, work_.qps);
+  while (test_.connection == Connection::ud && handles_.size() < ways)
+    handles_.push_back(
+        route_to(peers[0], 0, static_cast<uint32_t>(handles_.size())).create_ah(device_.pd()));
   for (QpState& qp : group_->qps()) {
     session_.stop().check();
     const Key& peer = peers.at(qp.index);
-    destinations_[qp.index] = {peer.qp_number, peer.address, peer.remote_key, address_handle_.get(),
+    destinations_[qp.index] = {peer.qp_number, peer.address, peer.remote_key,
+                               handles_.empty() ? nullptr : handles_[qp.index % ways].get(),
                                link_ ? RDMA_UDP_QKEY : kQueueKey};
     if (link_) continue;
     // perftest keeps as many READs in flight as its peer allows, whatever its own -o.
-    const datapath::Route inward = route_to(peer, setup_.read_depth);
+    const datapath::Route inward = route_to(peer, setup_.read_depth, qp.index);
     inward.to_init(*qp.handle, remote_access(), kQueueKey);
     inward.to_ready_to_receive(*qp.handle, peer.qp_number);
     route_to(peer, static_cast<uint8_t>(std::min<uint32_t>(setup_.read_depth, peer.read_depth)))
@@ -190,7 +211,8 @@ void QueuePairs::listen(const CmAddresses& route) {
                 cm::LinkSettings{.port_space = work_.transport.port_space,
                                  .path = path_,
                                  .remote_access = remote_access(),
-                                 .read_depth = test_.fetches() ? setup_.read_depth : uint8_t{0}},
+                                 .read_depth = test_.fetches() ? setup_.read_depth : uint8_t{0},
+                                 .negotiates_ece = true},
                 static_cast<cm::QpSupplier&>(*this), session_.stop());
   if (test_.side == Side::server) link_->listen(route.source);
 }
@@ -217,15 +239,15 @@ void QueuePairs::initialised(size_t slot, ibv_qp& /*qp*/) {
 void QueuePairs::on_event(size_t slot, const cm::Event& event) {
   if (test_.side == Side::server || test_.connection != Connection::ud) return;
   rdma_ud_param peer = event.param.ud;
-  if (!address_handle_) {
-    address_handle_ = verbs::own<verbs::Ah>(ibv_create_ah(&device_.pd(), &peer.ah_attr),
-                                            "create an address handle", "ibv_create_ah");
+  if (handles_.empty()) {
+    handles_.push_back(verbs::own<verbs::Ah>(ibv_create_ah(&device_.pd(), &peer.ah_attr),
+                                             "create an address handle", "ibv_create_ah"));
   }
   if (!greets()) return;
   const QpState& qp = group_->qps()[slot];
   datapath::Sender sender(
       *qp.handle, {.has_immediate = true, .size = kGreetingBytes, .is_numbered = true}, qp.own,
-      {.qp_number = peer.qp_num, .ah = address_handle_.get(), .qkey = peer.qkey});
+      {.qp_number = peer.qp_num, .ah = handles_.front().get(), .qkey = peer.qkey});
   sender.begin(1, qp.handle->qp_num);
   sender.post_batch(1);
   datapath::await_one(sender, group_->completions(), test_.timeout, session_.stop());

@@ -16,6 +16,8 @@ struct Setup {
   uint32_t mtu_bytes = 0;
   uint32_t inline_bytes = 0;
   uint8_t read_depth = 1;
+  bool is_built = false;
+  bool is_lock_free = false;
   const memory::Gpu* gpu = nullptr;
   uint64_t buffer_bytes = 0;
   uint64_t buffer_address = 0;
@@ -43,14 +45,14 @@ class QueuePairs : private cm::QpSupplier {
   const std::vector<datapath::Destination>& destinations() const { return destinations_; }
   /// Nothing may be in flight.
   void resize(uint32_t size);
-  /// Whether packets have come to the first QP since the last call. iWARP does not tell.
+  /// Whether packets have come to the first QP since the last call. Not every provider tells.
   bool has_had_packets();
   void hang_up();
 
  private:
   void settle_path();
   void settle_inline();
-  datapath::Route route_to(const Key& peer, uint8_t read_depth) const;
+  datapath::Route route_to(const Key& peer, uint8_t read_depth, uint32_t index = 0) const;
   unsigned remote_access() const;
   bool greets() const;
 
@@ -68,7 +70,8 @@ class QueuePairs : private cm::QpSupplier {
   datapath::PortAddress own_;
   datapath::OpenDevice device_;
   std::vector<datapath::Destination> destinations_;
-  verbs::Ah address_handle_;
+  /// For UD: one for each flow label.
+  std::vector<verbs::Ah> handles_;
   std::optional<datapath::QpGroup> group_;
   std::optional<CmLink> link_;
   uint32_t awaited_psn_ = 0;

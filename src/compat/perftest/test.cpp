@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "host/pci.h"
+#include "host/threads.h"
 
 namespace rdmascope::compat::perftest {
 namespace {
@@ -52,8 +54,9 @@ void refuse_other_programs_flags(const Test& test) {
   only(test.is_atomic(), {{test.atomic_type.has_value(), "-A"}});
   only(!test.is_atomic(),
        {{test.all_sizes, "-a"}, {test.size.value_or(8) != 8, "-s other than 8"}});
-  only(test.op == Operation::send,
-       {{test.uses_srq, "--use-srq"}, {test.connection == Connection::ud, "-c UD"}});
+  only(test.op == Operation::send, {{test.uses_srq, "--use-srq"},
+                                    {test.sends_immediates, "--send_with_imm"},
+                                    {test.connection == Connection::ud, "-c UD"}});
   only(test.program.op == Operation::write, {{test.with_immediate, "--write_with_imm"}});
   only(test.op != Operation::write || !test.is_latency(), {{test.uses_events, "-e"}});
 }
@@ -62,6 +65,10 @@ void refuse_bad_memory(const Test& test) {
   refuse_if(test.uses_cuda() && test.rocm_index, "--use_cuda does not go with --use_rocm");
   refuse_if(test.needs_cuda_dmabuf && !test.uses_cuda(), "--use_cuda_dmabuf needs --use_cuda",
             "name a GPU");
+  refuse_if(test.uses_data_direct && !test.needs_cuda_dmabuf,
+            "--use_data_direct needs --use_cuda_dmabuf", "add it");
+  refuse_if(test.maps_over_pcie && !test.uses_data_direct,
+            "--use_cuda_pcie_mapping needs --use_data_direct", "add it, or leave that out");
   refuse_if(test.needs_rocm_dmabuf && !test.rocm_index, "--use_rocm_dmabuf needs --use_rocm",
             "name a GPU");
   refuse_if(!test.cuda_address.empty() && !host::parse_pci_address(test.cuda_address),
@@ -85,6 +92,10 @@ void refuse_misplaced_flags(const Test& test) {
             "-a does not go with -D or --run_infinitely");
   refuse_if(test.is_endless && test.is_bidirectional && test.uses_receives(),
             "--run_infinitely does not go with -b for messages that take a receive");
+  refuse_if(!test.cores.empty() && test.numa_node, "--pin_cores does not go with --numa_node");
+  refuse_if(!test.cores.empty() && !host::parse_cpu_list(test.cores),
+            fmt::format("--pin_cores cannot be '{:.60}'", test.cores),
+            "give a list such as 0,2,4-7");
   refuse_if(test.path.tos && !test.joins_by_cm, "-T needs -R", "without -R use --tclass");
   refuse_if(test.joins_by_cm && test.connection == Connection::uc, "-c UC does not go with -R");
   refuse_if(test.joins_by_cm && test.is_reversed, "--reversed does not go with -R");
@@ -127,6 +138,7 @@ Test::Test(const Program& its_program, const Flags& flags)
   settle_queues();
   settle_path();
   settle_memory();
+  settle_labels();
   refuse_bad_amounts(*this);
 }
 
@@ -189,6 +201,21 @@ void Test::settle_memory() {
   if (rocm_index) memory.place = fmt::format("rocm:{}", *rocm_index);
   if (needs_cuda_dmabuf || needs_rocm_dmabuf)
     memory.gpu_registration = memory::GpuRegistration::dmabuf;
+  if (uses_data_direct) memory.gpu_registration = memory::GpuRegistration::direct;
+  memory.avoids_direct = true;
+}
+
+void Test::settle_labels() {
+  if (flow_labels.empty()) return;
+  for (const std::string& text : split(flow_labels, ',')) {
+    const bool is_hexadecimal = text.starts_with("0x");
+    const auto label =
+        parse_plain<uint32_t>(text.substr(is_hexadecimal ? 2 : 0), is_hexadecimal ? 16 : 10);
+    refuse_if(label.value_or(UINT32_MAX) > IB_GRH_FLOWLABEL_MASK,
+              fmt::format("--flow_label cannot be '{:.60}'", flow_labels),
+              "give numbers of up to 20 bits, such as 1,2,0x3f");
+    labels.push_back(label.value_or(0));
+  }
 }
 
 std::vector<uint32_t> Test::sizes(uint32_t mtu_bytes) const {
@@ -213,6 +240,7 @@ datapath::WorkloadOptions Test::workload(uint32_t mtu_bytes) const {
       .warmup = 0,
       .bidirectional = is_bidirectional,
       .is_plain = true,
+      .sends_immediates = sends_immediates,
       .qp_type = static_cast<datapath::TransportIndex>(connection),
       .qps = qps,
       .join = joins_by_cm ? datapath::Join::cm : datapath::Join::manual,
@@ -231,6 +259,7 @@ datapath::WorkloadOptions Test::workload(uint32_t mtu_bytes) const {
   } else {
     options.iterations = amount.messages * qps;
   }
+  if (uses_old_post_send) options.post = datapath::Post::list;
   if (uses_receives()) options.receive_depth = receive_depth;
   return options;
 }
@@ -239,7 +268,7 @@ Terms Test::terms() const {
   return {.program = static_cast<uint8_t>(&program - kPrograms.data()),
           .connection = static_cast<uint8_t>(connection),
           .is_client = side == Side::client,
-          .with_immediate = with_immediate,
+          .with_immediate = with_immediate || sends_immediates,
           .is_bidirectional = is_bidirectional,
           .all_sizes = all_sizes,
           .is_endless = is_endless,

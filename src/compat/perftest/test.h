@@ -22,6 +22,7 @@ struct Test : Flags {
   uint32_t signal_every = 1;
   bool finds_peak = false;
   memory::Options memory;
+  std::vector<uint32_t> labels;
   /// The flags that change nothing here, and other things that the user should know.
   std::vector<std::string> warnings;
 
@@ -55,6 +56,7 @@ struct Test : Flags {
   void settle_queues();
   void settle_path();
   void settle_memory();
+  void settle_labels();
 };
 
 }  // namespace rdmascope::compat::perftest

@@ -61,7 +61,8 @@ std::string title_of(const Test& test, std::string_view separator) {
       std::to_array<std::string_view>({"Send", "RDMA_Write", "RDMA_Write_imm", "RDMA_Read",
                                        "Atomic FETCH_AND_ADD", "Atomic CMP_AND_SWAP"});
   const std::string title =
-      fmt::format("{} {}{}{} Test", kVerbs.at(static_cast<size_t>(test.op)),
+      fmt::format("{} {}{}{} Test",
+                  test.sends_immediates ? "Send_imm" : kVerbs.at(static_cast<size_t>(test.op)),
                   test.is_bidirectional ? "Bidirectional " : "",
                   test.post_list > 1 ? "Post List " : "", test.is_latency() ? "Latency" : "BW");
   return fmt::format("{}", fmt::join(split(title, ' '), separator));
@@ -73,33 +74,35 @@ std::vector<Line> lines_of(const Test& test, const Setup& setup) {
       test.uses_receives() && (test.side == Side::server || test.is_bidirectional);
   const char* connection =
       std::to_array({"RC", "UC", "UD"}).at(static_cast<size_t>(test.connection));
-  return {{"Dual-port", "Dual_port", "OFF"},
-          {"Device", "Device", setup.device, true, true},
-          {"Number of qps", "Number_of_qps", test.qps},
-          {"Transport type", "Transport_type", setup.is_iwarp ? "IW" : "IB", true, true},
-          {"Connection type", "Connection_type", connection},
-          {"Using SRQ", "Using_SRQ", on_or_off(test.uses_srq), true, true},
-          {"PCIe relax order", "PCIe_relax_order", on_or_off(!test.is_strictly_ordered)},
-          {"Lock-free", "", "OFF", true, true},
-          {"ibv_wr* API", "ibv_wr_API", "OFF"},
-          {"Using DDP", "", "OFF", true, true},
-          {"TX depth", "TX_depth", test.send_depth, sends},
-          {"Post List", "Post_List", test.post_list, test.post_list > 1},
-          {"Recv Post List", "Recv_Post_List", test.receive_post_list.value_or(1),
-           test.receive_post_list > 1U},
-          {"RX depth", "RX_depth", test.receive_depth, receives},
-          {"CQ Moderation", "CQ_Moderation", test.signal_every, !test.is_latency()},
-          {"Mtu", "Mtu", setup.mtu_bytes, true, false, "[B]"},
-          {"Link type", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"},
-          {"GID index", "GID_index", setup.gid_index.value_or(0), setup.gid_index.has_value()},
-          {"Max inline data", "Max_inline_data", setup.inline_bytes, !test.fetches(), false, "[B]"},
-          {"Outstand reads", "Outstand_reads", setup.read_depth, test.fetches()},
-          {"rdma_cm QPs\t ", "rdma_cm_QPs", on_or_off(test.joins_by_cm)},
-          {"", "cuda_device", setup.gpu != nullptr ? setup.gpu->index : 0, test.uses_cuda()},
-          {test.rocm_index ? "Use ROCm memory" : "", "Use_ROCm_memory",
-           on_or_off(test.rocm_index.has_value())},
-          {"Data ex. method", "Data_ex_method", test.meets_by_cm() ? "rdma_cm" : "Ethernet"},
-          {"", "TOS", test.path.tos.value_or(0), test.joins_by_cm && test.path.tos}};
+  return {
+      {"Dual-port", "Dual_port", "OFF"},
+      {"Device", "Device", setup.device, true, true},
+      {"Number of qps", "Number_of_qps", test.qps},
+      {"Transport type", "Transport_type", setup.is_iwarp ? "IW" : "IB", true, true},
+      {"Connection type", "Connection_type", connection},
+      {"Using SRQ", "Using_SRQ", on_or_off(test.uses_srq), true, true},
+      {"PCIe relax order", "PCIe_relax_order", on_or_off(!test.is_strictly_ordered)},
+      {"Lock-free", "", on_or_off(setup.is_lock_free), true, true},
+      {"ibv_wr* API", "ibv_wr_API", on_or_off(setup.is_built)},
+      {"Using DDP", "", "OFF", true, true},
+      {"TX depth", "TX_depth", test.send_depth, sends},
+      {"Post List", "Post_List", test.post_list, test.post_list > 1},
+      {"Recv Post List", "Recv_Post_List", test.receive_post_list.value_or(1),
+       test.receive_post_list > 1U},
+      {"RX depth", "RX_depth", test.receive_depth, receives},
+      {"CQ Moderation", "CQ_Moderation", test.signal_every, !test.is_latency()},
+      {"CQE Poll Batch", "", test.poll_batch.value_or(0), test.poll_batch && !test.is_latency()},
+      {"Mtu", "Mtu", setup.mtu_bytes, true, false, "[B]"},
+      {"Link type", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"},
+      {"GID index", "GID_index", setup.gid_index.value_or(0), setup.gid_index.has_value()},
+      {"Max inline data", "Max_inline_data", setup.inline_bytes, !test.fetches(), false, "[B]"},
+      {"Outstand reads", "Outstand_reads", setup.read_depth, test.fetches()},
+      {"rdma_cm QPs\t ", "rdma_cm_QPs", on_or_off(test.joins_by_cm)},
+      {"", "cuda_device", setup.gpu != nullptr ? setup.gpu->index : 0, test.uses_cuda()},
+      {test.rocm_index ? "Use ROCm memory" : "", "Use_ROCm_memory",
+       on_or_off(test.rocm_index.has_value())},
+      {"Data ex. method", "Data_ex_method", test.meets_by_cm() ? "rdma_cm" : "Ethernet"},
+      {"", "TOS", test.path.tos.value_or(0), test.joins_by_cm && test.path.tos}};
 }
 
 // Of all that perftest says of a GPU, scripts look for the end of the second line.

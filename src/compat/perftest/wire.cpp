@@ -89,21 +89,18 @@ Version decode_version(std::string_view item) {
   return {std::string(number), item.substr(number.size() + 1).starts_with(kSignature)};
 }
 
-void require_spoken(const Version& version, bool is_over_cm) {
-  const auto refuse = [&](std::string cause, std::string_view or_else = "") {
+void require_spoken(const Version& version) {
+  const auto refuse = [&](std::string cause) {
     throw Error(control_fault(
         {.kind = FaultKind::unsupported,
          .message = fmt::format("cannot speak to perftest {} at the other end", version.number),
          .cause = std::move(cause),
-         .remedy =
-             fmt::format("{}run rdmascope there too, or a perftest from 5.70 to 6.27", or_else)}));
+         .remedy = "run rdmascope there too, or a perftest of 5.70 or later that is not 6.28"}));
   };
   const double number = parse_plain<double>(version.number).value_or(0);
   if (number < 5.695) refuse("its protocol is older than any that perftest itself still speaks");
   if (std::abs(number - 6.28) < 0.005)
     refuse("that release negotiates its options in a step that its peer cannot decline");
-  if (is_over_cm && number > 6.28)
-    refuse("over rdma_cm its records are longer than those of earlier releases", "leave -R out, ");
 }
 
 std::string encode_unit(uint32_t bytes) { return pack(bytes); }
@@ -154,21 +151,24 @@ Key decode_text_key(std::string_view item) {
   return key;
 }
 
-std::string encode_binary_key(const Key& key) {
+std::string encode_binary_key(const Key& key, const Version& peers) {
+  const bool is_long = parse_plain<double>(peers.number) > 6.285;
   constexpr uint32_t kUnused = 0;  // padding, an XRC queue's number, and the index of the GID
   return pack(key.lid, key.read_depth, key.qp_number, key.psn, key.remote_key, kUnused,
               key.address) +
-         std::string(key.gid.begin(), key.gid.end()) + pack(kUnused, kUnused);
+         (is_long ? pack(uint64_t{0}) : "") + std::string(key.gid.begin(), key.gid.end()) +
+         pack(kUnused, kUnused);
 }
 
 Key decode_binary_key(std::string_view item) {
-  constexpr size_t kGidOffset = 32;
-  require(item.size() == kBinaryKeyBytes, "a QP's address");
+  constexpr size_t kFromGidToEnd = 24;
+  require(item.size() == kBinaryKeyBytes || item.size() == kBinaryKeyBytes + sizeof(uint64_t),
+          "a QP's address");
   Key key;
   uint32_t padding = 0;
   unpack(item, key.lid, key.read_depth, key.qp_number, key.psn, key.remote_key, padding,
          key.address);
-  std::ranges::copy(item.substr(kGidOffset, key.gid.size()), key.gid.begin());
+  std::ranges::copy(item.substr(item.size() - kFromGidToEnd, key.gid.size()), key.gid.begin());
   return checked(key);
 }
 

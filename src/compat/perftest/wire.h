@@ -47,7 +47,7 @@ struct Version {
 std::string encode_own_version();
 Version decode_version(std::string_view item);
 /// Throws, with the reason, for a release whose wire is another.
-void require_spoken(const Version& version, bool is_over_cm);
+void require_spoken(const Version& version);
 
 std::string encode_unit(uint32_t bytes);
 uint32_t decode_unit(std::string_view item);
@@ -74,8 +74,9 @@ constexpr size_t kShortKeyBytes = 59;
 constexpr size_t kLongKeyBytes = 108;
 std::string encode_text_key(const Key& key);
 Key decode_text_key(std::string_view item);
-/// Over rdma_cm. This form does not tell whether its GID counts.
-std::string encode_binary_key(const Key& key);
+/// Over rdma_cm. This form does not tell whether its GID counts. From 6.29 on it has one more
+/// field, also for an older peer.
+std::string encode_binary_key(const Key& key, const Version& peers = {});
 Key decode_binary_key(std::string_view item);
 
 /// A row of bandwidth. A passive end's is empty.

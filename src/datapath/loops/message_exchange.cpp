@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "datapath/completion_fault.h"
-#include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
 namespace {
@@ -14,6 +13,7 @@ namespace {
 uint32_t window_for(const MessageExchange::Shape& shape) {
   constexpr uint64_t kBudget = 16 * kMiB;
   constexpr uint64_t kWidest = 32;
+  if (!shape.transport->is_ordered) return 1;
   const uint64_t fitting = kBudget / std::max<uint64_t>(shape.connections * shape.size, 1);
   return static_cast<uint32_t>(std::clamp<uint64_t>(std::min(fitting, shape.messages), 1, kWidest));
 }
@@ -58,9 +58,37 @@ ibv_qp* MessageExchange::create(size_t slot, rdma_cm_id& id) {
                  .cause = "all of them must use the same one",
                  .remedy = "bind to one address"});
   }
-  return connections_[slot].qp = verbs::try_create_qp(*pd_, {.cq = &completions_->for_qp(slot),
-                                                             .send_depth = window_,
-                                                             .receive_depth = receive_depth_});
+  return connections_[slot].qp = verbs::try_create_qp(*pd_, shape_of_qp(slot));
+}
+
+verbs::QpShape MessageExchange::shape_of_qp(size_t slot) const {
+  return {.type = shape_.transport->qp_type,
+          .cq = &completions_->for_qp(slot),
+          .send_depth = window_,
+          .receive_depth = receive_depth_,
+          .operations = shape_.transport->flags_for_sends()};
+}
+
+void MessageExchange::join(
+    ibv_context& device, const Route& route,
+    const std::function<std::vector<uint32_t>(std::vector<uint32_t>)>& swap) {
+  prepare(device);
+  ah_ = route.create_ah(*pd_);
+  std::vector<uint32_t> numbers;
+  for (size_t slot = 0; slot < connections_.size(); ++slot) {
+    stop_.check();
+    ibv_qp& qp = *joined_.emplace_back(verbs::create_qp(*pd_, shape_of_qp(slot)));
+    route.join(qp, 0);
+    initialised(slot, qp);
+    numbers.push_back(qp.qp_num);
+  }
+  numbers = swap(std::move(numbers));
+  for (size_t slot = 0; Connection & connection : connections_) {
+    connection.qp = joined_[slot].get();
+    connection.destination = {
+        .qp_number = numbers.at(slot++), .ah = ah_.get(), .qkey = kDatagramKey};
+    connection.is_connected = true;
+  }
 }
 
 int MessageExchange::destroy(size_t slot, ibv_qp& qp) {
@@ -128,8 +156,9 @@ void MessageExchange::run(bool sends_first, Duration timeout,
                               Sender::Shape{.qp_index = static_cast<uint32_t>(slot),
                                             .size = shape_.size,
                                             .depth = window_,
-                                            .is_slotted = shape_.verifies},
-                              slots_of(*outgoing_, slot));
+                                            .is_slotted = shape_.verifies,
+                                            .is_built = shape_.transport->needs_builder},
+                              slots_of(*outgoing_, slot), connection.destination);
     connection.sender->begin(shape_.messages, 0);
     send_more(connection);
   }

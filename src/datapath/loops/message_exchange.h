@@ -7,12 +7,14 @@
 #include "datapath/pattern.h"
 #include "datapath/receive_queue.h"
 #include "datapath/region.h"
+#include "datapath/route.h"
 #include "datapath/sender.h"
 #include "result/result.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::datapath {
 
-/// Gives one shard's connections their RC QPs, and has each exchange SENDs with its peer: one end
+/// Gives one shard's connections their QPs, and has each exchange SENDs with its peer: one end
 /// sends first, and the other answers each message. It needs no control channel.
 class MessageExchange : public cm::QpSupplier {
  public:
@@ -28,10 +30,16 @@ class MessageExchange : public cm::QpSupplier {
     bool verifies = true;
     /// What errors call this shard's first connection.
     uint32_t first_index = 0;
+    const Transport* transport = &kRc;
   };
 
   MessageExchange(const Shape& shape, const Stop& stop);
   static uint64_t memory_bytes(const Shape& shape);
+
+  /// In place of rdma_cm, for a transport that is not connected. `swap` takes the numbers of this
+  /// end's QPs, and gives as many of the peer's.
+  void join(ibv_context& device, const Route& route,
+            const std::function<std::vector<uint32_t>(std::vector<uint32_t>)>& swap);
 
   /// Leaves out of run() the connections that the active side does not have: `is_up` has a '1' at
   /// the slot of each that it has.
@@ -68,6 +76,7 @@ class MessageExchange : public cm::QpSupplier {
     ibv_qp* qp = nullptr;
     std::optional<Sender> sender;
     std::optional<ReceiveQueue> receives;
+    Destination destination;
     uint32_t index = 0;
     uint64_t posted = 0;
 
@@ -78,6 +87,7 @@ class MessageExchange : public cm::QpSupplier {
     bool has_failed = false;
   };
 
+  verbs::QpShape shape_of_qp(size_t slot) const;
   Slots slots_of(const Region& region, size_t slot) const;
   void take(const ibv_wc& completion);
   void receive(Connection& connection, size_t slot, const ibv_wc& completion);
@@ -93,6 +103,9 @@ class MessageExchange : public cm::QpSupplier {
   std::optional<Region> outgoing_;
   std::optional<Region> incoming_;
   std::optional<CompletionQueues> completions_;
+  /// What join() has made.
+  verbs::Ah ah_;
+  std::vector<verbs::Qp> joined_;
   std::vector<Connection> connections_;
   std::string private_data_;
   bool sends_first_ = false;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <functional>
 
 #include "base/clock.h"
@@ -33,6 +32,7 @@ class Loop {
     std::function<bool()> peer_has_moved_on;
     /// Called as a timed run's window opens, and as it closes.
     std::function<void()> at_window_edge;
+    std::optional<uint16_t> poll_batch;
   };
 
   Loop(const Loop&) = delete;
@@ -112,7 +112,8 @@ class Loop {
   uint64_t before_window_ = 0;
   uint64_t through_window_ = 0;
   Duration grace_{};
-  std::array<ibv_wc, 64> completions_{};
+  std::vector<ibv_wc> room_ = std::vector<ibv_wc>(setting_.poll_batch.value_or(64));
+  const std::span<ibv_wc> completions_ = room_;
 };
 
 }  // namespace rdmascope::datapath::perftest

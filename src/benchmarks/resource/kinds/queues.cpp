@@ -1,4 +1,6 @@
 #include "benchmarks/resource/pool.h"
+#include "datapath/transport.h"
+#include "verbs/queue_pair.h"
 
 namespace rdmascope::benchmarks::resource {
 namespace {
@@ -24,26 +26,25 @@ class CompletionQueues : public Factory {
       "ibv_create_comp_channel");
 };
 
-/// RC QPs with --entries slots each way, on one CQ. They stay in the reset state.
+/// QPs of the port's usual transport, with --entries slots each way, on one CQ. They stay in the
+/// reset state.
 class QueuePairs : public Factory {
  public:
   explicit QueuePairs(const ThreadSetup& setup) : Factory(setup) {
     setup.require_entries_within("max_qp_wr", setup.port().limits.max_qp_wr);
   }
 
-  void set_arguments(size_t /*index*/) {
-    const uint32_t entries = setup().options.entries;
-    attributes_ = {.send_cq = cq_.get(),
-                   .recv_cq = cq_.get(),
-                   .cap = {entries, entries, 1, 1, 0},
-                   .qp_type = IBV_QPT_RC};
-  }
-  ibv_qp* create() { return ibv_create_qp(setup().pd(), &attributes_); }
+  ibv_qp* create() const { return verbs::try_create_qp(*setup().pd(), shape_); }
   static int destroy(ibv_qp* qp) { return ibv_destroy_qp(qp); }
 
  private:
   verbs::Cq cq_ = verbs::create_cq(*setup().context(), 1);
-  ibv_qp_init_attr attributes_{};
+  const datapath::Transport& transport_ = datapath::default_transport_of(setup().port().provider());
+  verbs::QpShape shape_{.type = transport_.qp_type,
+                        .cq = cq_.get(),
+                        .send_depth = setup().options.entries,
+                        .receive_depth = setup().options.entries,
+                        .operations = transport_.flags_for_sends()};
 };
 
 class SharedReceiveQueues : public Factory {

@@ -41,8 +41,7 @@ class RegionMemory {
       if (memory.pattern) setup_.time("fill", [&] { buffer.fill(setup_.stop); });
       if (memory.lock) setup_.time("lock", [&] { buffer.lock(); });
       verbs::DmaBuf exported;
-      if (memory.gpu_registration == memory::GpuRegistration::dmabuf)
-        setup_.time("export", [&] { exported = buffer.export_dmabuf(); });
+      if (memory.is_dmabuf()) setup_.time("export", [&] { exported = buffer.export_dmabuf(); });
       buffers_.push_back({std::move(buffer), std::move(exported)});
     }
   }
