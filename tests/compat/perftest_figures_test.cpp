@@ -89,5 +89,17 @@ TEST(PerftestWire, APassiveServerMayDifferInAllButALargerMessage) {
       compare_terms(server, {.is_client = true, .size = 65'536, .iterations = 5000}, true).empty());
 }
 
+TEST(PerftestWire, From629OnAKeyOverRdmaCmHasEightMoreBytesBeforeItsGid) {
+  const Key key{.lid = 7, .qp_number = 9, .address = 0x1122, .gid = {0xfe, 0x80}};
+  const std::string old = encode_binary_key(key, {"6.27"});
+  ASSERT_EQ(old.size(), 56U);
+  for (const char* version : {"6.29", "6.30"}) {
+    EXPECT_NO_THROW(require_spoken({version}));
+    const std::string item = encode_binary_key(key, {version});
+    EXPECT_EQ(item, old.substr(0, 32) + std::string(8, '\0') + old.substr(32));
+    EXPECT_EQ(decode_binary_key(item), key);
+  }
+}
+
 }  // namespace
 }  // namespace rdmascope::compat::perftest

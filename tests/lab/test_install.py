@@ -94,6 +94,7 @@ def test_the_hardware_check_runs_beside_peers_that_are_slow_to_listen(scratch):
                         "--settle", 600, env={"PATH": f"{scratch}:{os.environ['PATH']}"},
                         deadline=580).expect(0).stdout
     assert table.count("| passed |") == 14 and "| no " not in table
+    assert "| ECE on, over off | not on this host" in table and "port | 6 flows" in table
 
 
 @pytest.mark.full

@@ -1,7 +1,8 @@
-"""Names that only ssh or Slurm knows."""
+"""Names that only ssh, Slurm or PMIx knows."""
 
 import pytest
 
+from support.device import LIBRARY
 from support.mesh import endpoint_names
 from support.tool import free_port, run_ok, start
 
@@ -38,4 +39,13 @@ def test_a_slurm_node_that_does_not_resolve_is_found_by_its_address(scratch):
                    prefix=("sh", "-c", f'PATH={scratch}:$PATH; exec "$@"', "sh"),
                    env={"SLURM_PROCID": rank, "SLURM_NTASKS": 2, "SLURM_STEP_NODELIST": "gpu[1-2]",
                         "MASTER_ADDR": "host7"}) for rank in (0, 1)]
+    assert ranks[0].wait().expect(0).metrics["flows"] == 2
+
+
+def test_open_mpi_5_is_asked_through_its_own_libpmix(scratch):
+    (scratch / "libpmix.so.2").symlink_to(LIBRARY)
+    common = ("mesh", "--port", free_port(), "--benchmark", "latency", *FEW)
+    ranks = [start(*common, host=rank + 1, json=rank == 0,
+                   env={"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_RANK": rank,
+                        "OMPI_LIBDIR_LOC": scratch}) for rank in (0, 1)]
     assert ranks[0].wait().expect(0).metrics["flows"] == 2

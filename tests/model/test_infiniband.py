@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.device import Device
+from support.device import Device, reject
 from support.failure import assert_fails_well
 from support.mesh import serve_on
 from support.old_tools import ours, wait_for_rdma_listener
@@ -182,3 +182,12 @@ def test_doctor_needs_no_ipoib(device):
                   "2s", env=env).expect(1)
     assert "InfiniBand packets do not arrive" in outcome.stderr, str(outcome)
     assert not any(word in outcome.stderr for word in ("4791", "firewall", "IPoIB"))
+
+
+@FULL
+@KERNEL
+def test_a_listener_by_gid_in_a_pod_is_named(infiniband):
+    """Host 2 is a network namespace, where a real kernel rejects every such request."""
+    device = Device(reject(onwards=True), role="server")
+    assert_fails_well(run("check", Server(host=2, env=device.env).peer, env=Device().env),
+                      "by GID only in the host's", "IPoIB address", returncode=1)

@@ -17,7 +17,7 @@ from support.process import wait_until
     ("ib_write_bw", "RC/UC"), ("ib_read_lat", "RC"), ("ib_atomic_bw", "RC"),
     ("ib_send_lat", "RC/UC/UD")])
 def test_the_help_lists_the_transports_that_run(program, transports):
-    text = start(OURS, program, "--help", json=False).wait().expect(0).stdout
+    text = start(OURS, program, "--help").wait().expect(0).stdout
     assert re.findall(r"--connection=<(.*?)>", text) == [transports]
     assert "--use_cuda=<" in text
     for transport in transports.split("/"):

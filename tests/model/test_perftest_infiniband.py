@@ -29,3 +29,12 @@ def test_infiniband_is_addressed_by_lid_unless_a_gid_is_named(infiniband, progra
 def test_a_gid_at_one_end_only_is_named_at_both(infiniband):
     for end in on_infiniband(Device(modes=["strict"]), "ib_write_bw", "", "-x 0"):
         assert_fails_well(end, "-x is given at one end only", returncode=1)
+
+
+@pytest.mark.full
+@pytest.mark.kernel
+def test_with_rdma_cm_a_server_measures_no_other_device_than_it_was_given(infiniband):
+    server = start_server(OURS, "ib_write_bw", "-R -d mlx5_2")
+    client = start(OURS, "ib_write_bw", "-R -p", server.port, ADDRESS).wait()
+    assert_fails_well(server.wait(), "came to rxe0:1, and -d names mlx5_2:1", returncode=1)
+    assert client.returncode == 1

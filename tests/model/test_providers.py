@@ -4,7 +4,7 @@ import pytest
 
 from support.device import Device
 from support.failure import assert_fails_well
-from support.mesh import host_file, serve_on
+from support.mesh import culprits, host_file, serve_on
 from support.perftest import run_pair
 from support.stages import in_the_lab
 from support.tool import Server, run, run_ok
@@ -110,7 +110,7 @@ def test_a_dead_neighbour_holds_up_no_other_probe_on_bnxt_re():
     hosts = host_file(*(Server("--allow-mesh", "any", host=host, env=device.env).peer
                         for host in (1, 2, 3, 4)))
     outcome = run("mesh", "--hosts", hosts, "--benchmark", "latency", *FEW, "--timeout", "3s")
-    assert [one["names"] for one in outcome.expect(1).result["details"]["culprits"]] == [["host3"]]
+    assert [one[2:] for one in culprits(outcome.expect(1).result)] == [("192.0.2.3",)]
     assert not device.violations()
 
 
