@@ -107,8 +107,8 @@ def test_two_ports_of_a_host_that_drop_each_other_s_arp_are_not_paired(network, 
 @FULL
 def test_a_pair_of_such_ports_is_told_why(network):
     two_ports_in_one_subnet(network, [1])
-    assert_fails_well(run("latency", "--device", "rail1_host1", "--peer-device", "rail2_host1", *FEW),
-                      "accept_local=1", returncode=1)
+    outcome = run("latency", "--device", "rail1_host1", "--peer-device", "rail2_host1", *FEW)
+    assert_fails_well(outcome, "accept_local=1", returncode=1)
 
 
 @FULL

@@ -137,7 +137,7 @@ def test_the_json_file_is_that_of_debian_13(program, flags, scratch):
         path = scratch / f"{client}.json"
         outcome = run_pair(program, flags, client=client, server=server,
                            client_flags=f"{flags} --out_json --out_json_file={path}")[1]
-        settings, _, figures = BUILDER.sub(r"\1OFF", path.read_text()).partition('"results"')
+        settings, _, figures = path.read_text().partition('"results"')
         if "--output" in flags:
             printed = without_notices(outcome)
             assert re.fullmatch(r"\d+\.\d{6}\n", printed) and printed[:-1] in figures

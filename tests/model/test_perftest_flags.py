@@ -50,7 +50,8 @@ def test_each_qp_has_a_region_and_a_label_of_its_own(program):
 
 
 @pytest.mark.parametrize("flags, cpus", [("", "last"), ("--disable_numa", "all"),
-                                         ("--pin_cores {first}", "first"), ("--numa_node 0", "all")])
+                                         ("--pin_cores {first}", "first"),
+                                         ("--numa_node 0", "all")])
 def test_it_runs_on_the_device_s_numa_node(model, flags, cpus):
     allowed = os.sched_getaffinity(0)
     of_node = {int(path.name[3:]) for path in Path("/sys/devices/system/node/node0").glob("cpu*")
