@@ -352,6 +352,20 @@ void allow_for_drift(PointComparison& point, double threshold) {
   }
 }
 
+// A step that holds most of a main figure's loss is its cause, however the other steps vary.
+void name_causes(PointComparison& point, double threshold) {
+  for (const FigureComparison& whole : point.figures) {
+    if (!whole.is_main || !whole.figure.statistic || whole.change != Change::worse) continue;
+    for (FigureComparison& part : point.figures) {
+      if (part.is_main || part.figure.statistic != whole.figure.statistic ||
+          2 * (part.new_value - part.old_value) < whole.new_value - whole.old_value)
+        continue;
+      part.least_change = std::min(part.least_change, whole.least_change);
+      part.change = change_of(part, threshold);
+    }
+  }
+}
+
 void judge_changes(Comparison& comparison) {
   std::vector<FigureComparison*> tested;
   std::vector<double> p_values;
@@ -369,6 +383,7 @@ void judge_changes(Comparison& comparison) {
     tested[index]->change = change_of(*tested[index], comparison.threshold);
   }
   for (PointComparison& point : comparison.points) {
+    name_causes(point, comparison.threshold);
     for (FigureComparison& entry : point.figures) {
       entry.is_disturbed = point.is_disturbed && entry.test && entry.change == Change::worse;
       if (entry.is_disturbed) entry.change = Change::inconclusive;

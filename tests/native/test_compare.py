@@ -37,6 +37,17 @@ def noisy_run(generator, spread, slowdown=1.0):
     return results
 
 
+@pytest.mark.parametrize("whole_is_slower, verdict", [(True, "worse"), (False, "inconclusive")])
+def test_the_step_behind_a_regression_is_named_among_noisy_ones(whole_is_slower, verdict):
+    def run_with(route, whole):
+        return [result([step("full_connect", time * whole), step("resolve_route", time * route),
+                        *(step(f"step{index}", noisy) for index in range(6))], repetition=number)
+                for number, (time, noisy) in enumerate(zip(STEADY, [80, 120, 100, 90, 110]))]
+
+    outcome = compare(run_with(1, 1.1), run_with(1.2, 1.3 if whole_is_slower else 1.1))
+    assert verdicts(outcome.expect(int(whole_is_slower)))["resolve_route.p50_ns"] == verdict
+
+
 @pytest.mark.parametrize("factor, arguments, verdict, status", [
     (1.0, [], "same", 0), (1.2, [], "worse", 1), (0.8, [], "better", 0), (1.04, [], "same", 0),
     (1.04, ["--threshold", "2%"], "worse", 1), (1.2, ["--threshold", "25"], "same", 0),
