@@ -111,7 +111,7 @@ const Gpu* GpuSurvey::nearest_to(const std::string& rdma_device) const {
 }
 
 const Gpu& choose_gpu(const Place& place, const std::string& rdma_device,
-                      const std::vector<std::string>& devices_in_run) {
+                      std::span<const std::string> devices_in_run) {
   const auto* driver =
       std::ranges::find(kGpuDrivers, place.kind, [](const auto& one) { return one.first; });
   const std::vector<Gpu>& gpus = driver->second().gpus();

@@ -28,7 +28,7 @@ struct GpuSurvey {
 /// nearest take them in turn: those of `devices_in_run`, or without several, all. Throws an
 /// unsupported error if there is none.
 const Gpu& choose_gpu(const Place& place, const std::string& rdma_device,
-                      const std::vector<std::string>& devices_in_run = {});
+                      std::span<const std::string> devices_in_run = {});
 
 /// The way that data takes between a port and a GPU.
 struct GpuPath {
