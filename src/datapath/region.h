@@ -26,11 +26,14 @@ class Region {
          uint64_t parts = 1)
       : buffer_(std::max<uint64_t>(bytes, 1), memory), part_bytes_(buffer_.size() / parts) {
     buffer_.prepare(stop);
-    for (uint64_t part = 0; part < parts; ++part) {
+    verbs::DmaBuf exported = buffer_.export_dmabuf();
+    for (uint64_t part = 0; part < parts; ++part, exported.offset += part_bytes_) {
       stop.check();
       const auto own = buffer_.bytes().subspan(part * part_bytes_, part_bytes_);
-      const verbs::Mr& mr = mrs_.emplace_back(
-          buffer_.register_part(pd, own, access, how, buffer_.export_dmabuf(own)));
+      // Data Direct registers only a whole dma-buf.
+      if (exported.direct_bytes > 0 && parts > 1) exported = buffer_.export_dmabuf(own);
+      const verbs::Mr& mr =
+          mrs_.emplace_back(buffer_.register_part(pd, own, access, how, exported));
       local_keys_.push_back(mr->lkey);
       remote_keys_.push_back(mr->rkey);
     }

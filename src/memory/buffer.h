@@ -43,6 +43,7 @@ class Buffer {
                         const DmaBuf& exported) const {
     return register_part(pd, bytes(), access, how, exported);
   }
+  /// `exported` has the offset of that part.
   verbs::Mr register_part(ibv_pd& pd, std::span<std::byte> part, unsigned access,
                           const verbs::RegistrationOptions& how, const DmaBuf& exported) const;
 

@@ -171,6 +171,18 @@ def test_data_direct_is_the_default_where_a_port_has_it(infiniband, options):
     device.assert_clean()
 
 
+def test_the_regions_of_a_buffer_share_an_ordinary_dma_buf(infiniband):
+    device = GpuServer().device(infiniband, modes=["dmabuf", "trace"])
+
+    def exports(regions):
+        before = device.calls()["cuMemGetHandleForAddressRange"]
+        run_ok("bandwidth", "--device", "mlx5_2", "--memory", "cuda", *BRIEF, "--regions", regions,
+               env=device.env)
+        return device.calls()["cuMemGetHandleForAddressRange"] - before
+
+    assert exports(8) == exports(1) > 0
+
+
 def test_data_direct_is_shown_and_can_be_done_without(infiniband):
     (server := GpuServer()).make_grace(has_data_direct=True)
     device = server.device(infiniband, modes=["dmabuf", "grace"])
