@@ -57,8 +57,7 @@ void run_end(const Test& test, Session& session, result::Document& document) {
 }
 
 // Wrappers run every transport that the help lists.
-options::Description options_of(const Program& program) {
-  options::Description all = options::describe<Flags>();
+options::Description options_of(const Program& program, options::Description all) {
   std::ranges::find(all, "connection", &options::Option::name)->value_name =
       program.op == Operation::send    ? "RC/UC/UD"
       : program.op == Operation::write ? "RC/UC"
@@ -96,6 +95,7 @@ int run(const Program& program, const Invocation& invocation) {
 }  // namespace perftest
 
 std::vector<Command> perftest_commands() {
+  const options::Description description = options::describe<perftest::Flags>();
   std::vector<Command> commands;
   commands.reserve(perftest::kPrograms.size());
   for (const perftest::Program& program : perftest::kPrograms) {
@@ -107,7 +107,7 @@ std::vector<Command> perftest_commands() {
          .example =
              fmt::format("rdmascope {0} -d mlx5_0\nrdmascope {0} -d mlx5_0 node7", program.name),
          .operands = "[HOST]",
-         .options = perftest::options_of(program),
+         .options = perftest::options_of(program, description),
          .run = [&program](
                     const Invocation& invocation) { return perftest::run(program, invocation); },
          .is_stand_in = true,
