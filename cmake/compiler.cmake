@@ -27,9 +27,9 @@ function(rdmascope_unit_of source result)
   if(NOT RDMASCOPE_LINT)
     # Each unit pays seconds for the libraries' headers, so small folders share one. Those of
     # the loops do not, since the compiler inlines less in a large unit.
-    string(REGEX MATCH "^src/benchmarks/resource|^src/compat/perftest|^tests|^[^/]+(/[^/]+)?"
+    string(REGEX MATCH "^src/benchmarks/resource|^src/compat/perftest|^tests/fabrics|^tests|^[^/]+(/[^/]+)?"
       unit "${folder}")
-    foreach(group "base|options|stats|host" "verbs|wire|diagnosis" "profile|memory" "catalog|judge"
+    foreach(group "base|options|stats|host" "verbs|wire|diagnosis" "profile|memory" "catalog|fabric"
         "agent|hosts")
       if(unit MATCHES "^src/(${group})$")
         set(unit "src/${group}")

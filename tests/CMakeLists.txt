@@ -31,6 +31,6 @@ function(rdmascope_test_tool target)
   add_dependencies(test-tools ${target})
 endfunction()
 
-foreach(folder adapter device fuzz)
+foreach(folder adapter device fabrics fuzz)
   add_subdirectory(${folder})
 endforeach()

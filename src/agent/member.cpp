@@ -72,7 +72,7 @@ class MemberProbes {
       const KeptPort* own = owners_[index++];
       ProbeFinding& finding = all.findings.emplace_back();
       if (probe.heard) {
-        finding = {probe.took, probe.socket == nullptr};
+        finding = {probe.took, probe.socket == nullptr, {}, probe.routers};
       } else if (probe.socket != nullptr && explained.insert(own).second) {
         finding.fault = unanswered_probe_fault(*own, probe.peer);
       }
@@ -166,6 +166,7 @@ class MemberAgent {
       if (order->is<OpenPorts>()) open(order->as<OpenPorts>());
       if (order->is<BeginPoint>()) begin_point(order->as<BeginPoint>());
       if (order->is<SendProbes>()) probes_.begin(order->as<SendProbes>());
+      if (order->is<SendTraces>()) root_.send(trace(order->as<SendTraces>()));
       if (order->is<PrepareRound>()) run_round(order->as<PrepareRound>().flows);
       if (order->is<CountEvents>()) root_.send(count_events());
       if (order->is<Bye>() || order->is<wire::Abort>()) return;
@@ -221,6 +222,25 @@ class MemberAgent {
     root_.send(answer);
   }
 
+  TracedPaths trace(const SendTraces& order) const {
+    if (order.paths.size() > kMostProbesOfAPort * context_.ports.size())
+      throw protocol_error("it asks for too many traces");
+    std::vector<fabric::TraceOrder> orders;
+    for (const auto& [offer, target, label, routers] : order.paths) {
+      const PortOffer& own = context_.port(offer).offer();
+      if (!own.address || !target || routers > fabric::kMostRouters)
+        throw protocol_error("a trace has no path");
+      const bool is_asked = order.with_first_hop;
+      orders.push_back({{own.interface, *own.address},
+                        *target,
+                        label,
+                        settings_.allowed.allows(*target) ? uint8_t{!is_asked} : routers,
+                        routers});
+    }
+    const auto path = options::from_json<verbs::PathOptions>(parameters_);
+    return {fabric::trace(orders, path.tos.value_or(0), stop_)};
+  }
+
   /// Since the last call.
   EventCounts count_events() {
     EventCounts counts;
@@ -257,13 +277,22 @@ class MemberAgent {
     if (benchmark_ == nullptr) throw protocol_error("it ordered a round before a benchmark");
     if (orders.size() > result::kMostAtOnce * survey_.offers.size())
       throw protocol_error("it ordered too many flows");
-    const FlowContext::Admission admission(context_, needs_, orders.size());
     std::map<uint32_t, size_t> flows_of_port;
     std::vector<RunFlow> flows;
     flows.reserve(orders.size());
-    for (const FlowOrder& order : orders)
+    Needs needs = needs_;
+    for (const FlowOrder& order : orders) {
+      Json parameters = parameters_;
+      parameters.update(options::replace_local(benchmark_->describe(), order.changes));
+      // A label alone changes nothing else.
+      if (order.changes.size() > (order.changes.contains("flow_label") ? 1U : 0U)) {
+        validate(*benchmark_, parameters);
+        needs = std::ranges::max(needs, benchmark_->needs(parameters), {}, &Needs::connections);
+      }
       flows.push_back(
-          client_of(order, *benchmark_, parameters_, flows_of_port[order.offer]++, context_));
+          client_of(order, *benchmark_, parameters, flows_of_port[order.offer]++, context_));
+    }
+    const FlowContext::Admission admission(context_, needs, orders.size());
     follow_round(root_, flows, stop_, std::bind_front(&MemberAgent::report_of, this));
   }
 
@@ -278,7 +307,8 @@ class MemberAgent {
         total.details.gpus[gpu.host + "/" + gpu.port] = gpu;
       if (run.result.status != result::Status::ok) continue;
       for (const auto& [key, value] : run.result.parameters.items()) {
-        if (parameters_.value(key, Json()) != value) total.parameters[key] = value;
+        if (parameters_.value(key, Json()) != value && !key.starts_with("flow_label"))
+          total.parameters[key] = value;
       }
     }
     total.counters.clear();  // Each port's are counted once, for all its flows.

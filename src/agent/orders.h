@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fabric/tracer.h"
 #include "flow/run.h"
 #include "result/figure.h"
 
@@ -17,6 +18,7 @@ namespace rdmascope::agent {
 //     OpenPorts         PortsOpened
 //     BeginPoint
 //     SendProbes        ProbeFindings, unless there are no pairs
+//     SendTraces        TracedPaths
 //     CountEvents       EventCounts
 //     Bye
 
@@ -32,7 +34,9 @@ struct FlowOrder {
   uint32_t offer = 0;
   std::optional<PortOffer> peer;
   bool is_inside_a_host = false;
-  SPARSE_FIELDS(parameters, addresses, port, key, offer, peer, is_inside_a_host)
+  /// To the point's parameters.
+  Json changes = Json::object();
+  SPARSE_FIELDS(parameters, addresses, port, key, offer, peer, is_inside_a_host, changes)
 };
 
 struct PrepareRound {
@@ -71,9 +75,14 @@ struct FlowReport {
   bool fell_short = false;
   bool is_disturbed = false;
   bool is_loopback = false;
-  SPARSE_FIELDS(figure, judged_figure, fault, asked, fell_short, is_disturbed, is_loopback)
+  /// The 99th percentile of a time.
+  std::optional<double> tail;
+  /// What was lost or sent again, among how many messages.
+  std::optional<std::pair<uint64_t, uint64_t>> losses;
+  SPARSE_FIELDS(figure, judged_figure, fault, asked, fell_short, is_disturbed, is_loopback, tail,
+                losses)
   void after_decoding() {
-    for (std::optional<double>* value : {&figure, &judged_figure}) {
+    for (std::optional<double>* value : {&figure, &judged_figure, &tail}) {
       if (value->value_or(0) <= 0) value->reset();
     }
   }
@@ -161,12 +170,32 @@ struct ProbeFinding {
   /// Nothing could be sent, and the tables say that there is a route.
   bool is_assumed = false;
   std::optional<Fault> fault;
-  FIELDS(heard_after, is_assumed, fault)
+  std::optional<uint8_t> routers;
+  FIELDS(heard_after, is_assumed, fault, routers)
 };
 
 struct ProbeFindings {
   std::vector<ProbeFinding> findings;
   MESSAGE("probed", findings)
+};
+
+struct SendTraces {
+  struct Path {
+    uint32_t offer = 0;
+    std::optional<host::Address> target;
+    uint32_t label = 0;
+    uint8_t routers = 0;
+    FIELDS(offer, target, label, routers)
+  };
+
+  bool with_first_hop = false;
+  std::vector<Path> paths;
+  MESSAGE("trace", with_first_hop, paths)
+};
+
+struct TracedPaths {
+  std::vector<fabric::Hops> paths;
+  MESSAGE("traced", paths)
 };
 
 struct CountEvents {

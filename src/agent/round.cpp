@@ -120,6 +120,12 @@ FlowReport report_of_flow(const result::Result& result, const result::Declaratio
   report.fell_short = report.fault && std::ranges::all_of(result.errors, &Fault::is_shortfall);
   for (const result::Figure& figure : asked_for)
     report.asked.emplace_back(figure.in(result), figure.lacks_samples(result));
+  result::Figure tail = flow_figure(declared);
+  if (tail.statistic) tail.statistic = result::Statistic::p99;
+  if (tail.statistic && !tail.lacks_samples(result)) report.tail = tail.in(result);
+  if (const uint64_t lost = result.count(traffic::kLost) + result.count(result::kLossEvents);
+      lost > 0)
+    report.losses = {lost, result.count(kMessages) + result.count(traffic::kLost)};
   // However slow one direction is, the sum of both never falls below half.
   const auto outward = result.find(benchmarks::bandwidth::kClientBytesPerSecond);
   const auto inward = result.find(benchmarks::bandwidth::kServerBytesPerSecond);

@@ -61,6 +61,11 @@ report::OutputOptions output_of(const Plan& plan, const Invocation& invocation) 
   const options::Settings& settings = invocation.settings;
   auto output = options::from_settings<report::OutputOptions>(settings);
   output.live = options::from_settings<report::LiveOption>(settings).live;
+  output.bad_hosts = options::from_settings<report::BadHostsOption>(settings).bad_hosts;
+  std::error_code missing;
+  if (settings.contains("hosts") &&
+      std::filesystem::equivalent(settings.at("hosts"), output.bad_hosts, missing))
+    throw usage_error("--bad-hosts would overwrite the list of --hosts", "name another file");
   if (settings.contains("junit")) output.junit = settings.at("junit");
   for (const Run& run : plan.runs) {
     for (size_t job = 0; job < run.jobs.size() && !run.is_mesh(); ++job) {

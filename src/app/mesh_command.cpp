@@ -57,7 +57,7 @@ struct MeshRequest {
 
 options::Description own_mesh_options() {
   return options::describe<MeshCommandOptions>() + options::describe<result::MeshOptions>() +
-         options::describe<report::OutputOptions>();
+         options::describe<report::OutputOptions>() + options::describe<report::BadHostsOption>();
 }
 
 /// Those of the settings that are the benchmark's.
@@ -137,6 +137,13 @@ constexpr Duration kTimeForPodsToStart = 2min;
 int lead_servers(MeshRequest request, const Invocation& invocation) {
   const MeshCommandOptions& command = request.command;
   request.run.hosts = host::read_hosts(command.hosts, command.port.value_or(wire::kDefaultPort));
+  // A host that was drained may have left the list.
+  for (host::ListedHost suspect : request.run.mesh_jobs[0].suspects) {
+    if (suspect.address.port == 0) suspect.address.port = command.port.value_or(wire::kDefaultPort);
+    if (std::ranges::count(request.run.hosts, lower_case(suspect.address.host),
+                           [](const auto& listed) { return lower_case(listed.address.host); }) == 0)
+      request.run.hosts.push_back(suspect);
+  }
   return execute({.runs = {request.run}}, invocation);
 }
 

@@ -122,7 +122,8 @@ Command run_command() {
           .operands = "[PLAN]",
           .options = options::describe<PlanOptions>() + plan_overrides() +
                      options::describe<report::OutputOptions>() +
-                     options::describe<report::LiveOption>(),
+                     options::describe<report::LiveOption>() +
+                     options::describe<report::BadHostsOption>(),
           .run = run_plan};
 }
 

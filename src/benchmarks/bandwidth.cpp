@@ -166,13 +166,16 @@ void report_link(Session& session, uint32_t mtu, double bytes_per_second) {
                        session.peers().front().shares_kernel);
 }
 
-void report_pcie(result::Result& result, const PassRunner& runner, double bits_per_second) {
+void report_ceilings(result::Result& result, const PassRunner& runner, double bits_per_second) {
   for (const Side side : {Side::client, Side::server}) {
     const auto& [ceiling, text] = runner.joined().pcie_limit(side);
     if (ceiling <= 0) continue;
     result.set(kPcieCeiling, std::min(ceiling, result.find(kPcieCeiling).value_or(ceiling)));
     warn_about_pcie(result, bits_per_second, ceiling, side, text);
   }
+  if (const auto payload = result.find(kPayloadCeiling))
+    result.set(kCeilingFraction,
+               bits_per_second / std::min(*payload, result.find(kPcieCeiling).value_or(*payload)));
 }
 
 // Small messages, a pace and a short run are all expected to leave the link idle, and the flows of
@@ -180,9 +183,8 @@ void report_pcie(result::Result& result, const PassRunner& runner, double bits_p
 void advise_if_far_below(Session& session, const Workload& work, double bits_per_second) {
   result::Result& result = session.result();
   const verbs::Port& port = session.endpoint().port;
-  const double ceiling = std::min(result.find(kPayloadCeiling).value_or(0),
-                                  result.find(kPcieCeiling).value_or(INFINITY));
-  if (bits_per_second >= 0.7 * ceiling || work.mean_size() < 32 * kKiB || work.asked.rate ||
+  const double share = result.find(kCeilingFraction).value_or(1);
+  if (share >= 0.7 || share == 0 || work.mean_size() < 32 * kKiB || work.asked.rate ||
       work.asked.verify || result.elapsed_ns < nanoseconds(100ms) || port.is_software() ||
       session.kept_device())
     return;
@@ -199,7 +201,7 @@ void advise_if_far_below(Session& session, const Workload& work, double bits_per
   changes.emplace_back("no PEER, on each host, if it is the network and neither host");
   result.warn(fmt::format(
       "this is far below the {} Gb/s that the port can carry; it would be faster with {}",
-      format_number(ceiling / 1e9), fmt::join(changes, "; or with ")));
+      format_number(bits_per_second / share / 1e9), fmt::join(changes, "; or with ")));
 }
 
 void report_churn(result::Result& result, const Workload& work, const Totals& churned) {
@@ -272,7 +274,7 @@ void report_as_client(Session& session, const Workload& work, const PassRunner& 
     report_direction(result, Side::server, inward);
   }
   report_link(session, runner.joined().mtu(), std::max(byte_rate(outward), byte_rate(inward)));
-  report_pcie(result, runner, 8 * std::max(byte_rate(outward), byte_rate(inward)));
+  report_ceilings(result, runner, 8 * std::max(byte_rate(outward), byte_rate(inward)));
   report_cpu(result, kClientCpuNs, kClientCpuFraction, totals.own);
   report_cpu(result, kServerCpuNs, kServerCpuFraction, totals.peers);
   if (work.may_lose_messages()) {

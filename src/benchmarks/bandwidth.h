@@ -24,6 +24,8 @@ inline constexpr Metric kPayloadCeiling{"payload_ceiling_bits_per_second", Unit:
                                         Merge::rate};
 inline constexpr Metric kPcieCeiling{"pcie_ceiling_bits_per_second", Unit::bits_per_second,
                                      Merge::rate};
+/// Of the lower of those two.
+inline constexpr Metric kCeilingFraction{"ceiling_fraction", Unit::fraction, Merge::mean};
 inline constexpr Metric kClientCpuFraction{"client_cpu_fraction", Unit::fraction, Merge::mean};
 inline constexpr Metric kServerCpuFraction{"server_cpu_fraction", Unit::fraction, Merge::mean};
 inline constexpr Metric kClientCpuNs{"client_cpu_ns", Unit::nanoseconds, Merge::sum};
@@ -48,12 +50,14 @@ inline const result::Declaration kDeclared{.metrics = {&kMessages,
                                                        &kLinkFraction,
                                                        &kPayloadCeiling,
                                                        &kPcieCeiling,
+                                                       &kCeilingFraction,
                                                        &kClientCpuFraction,
                                                        &kServerCpuFraction,
                                                        &kClientCpuNs,
                                                        &kServerCpuNs,
                                                        &kSent,
                                                        &traffic::kLost,
+                                                       &result::kLossEvents,
                                                        &kLostFraction,
                                                        &traffic::kClientVerified,
                                                        &traffic::kClientCorrupt,

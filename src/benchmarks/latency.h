@@ -42,6 +42,7 @@ inline const result::Declaration kDeclared{
                 &kOneWayEstimateNs,
                 &kUnsent,
                 &traffic::kLost,
+                &result::kLossEvents,
                 &traffic::kClientVerified,
                 &traffic::kClientCorrupt,
                 &traffic::kServerVerified,

@@ -48,6 +48,7 @@ struct KnownSchemas {
     for (auto& [name, schema] : in_a_mesh) {
       schema.declared = &result::kMeshDeclared;
       add_options(schema, options::describe<result::MeshOptions>());
+      schema.incidental.insert({"slow_factor", "topology", "suspects"});
     }
   }
 };

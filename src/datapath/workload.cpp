@@ -30,7 +30,8 @@ Operation default_operation(const Workload& work) {
 uint32_t default_qps(const Workload& work) {
   constexpr uint32_t kForACable = 8;
   const bool fills_bond = work.hardware.cables > 1 && work.mode == Mode::bandwidth &&
-                          !work.asked.flow_label && !work.asked.rate && !work.asked.working_set;
+                          (!work.asked.flow_label || work.asked.flow_label_step) &&
+                          !work.asked.rate && !work.asked.working_set;
   return fills_bond ? kForACable * std::min(work.hardware.cables, 8U) : 1;
 }
 

@@ -98,6 +98,19 @@ host::Counters troubles_among(const host::Counters& moved) {
   return troubles;
 }
 
+std::optional<uint64_t> loss_events_in(const host::Counters& reading) {
+  std::optional<uint64_t> sum;
+  for (const verbs::Provider& provider : verbs::kProviders) {
+    for (const char* names : {provider.counters.retransmitted, provider.counters.out_of_sequence}) {
+      for (const std::string& name : split(names, ' ')) {
+        if (const auto found = reading.find(name); found != reading.end())
+          sum = sum.value_or(0) + found->second;
+      }
+    }
+  }
+  return sum;
+}
+
 bool shows_link_down(const host::Counters& moved) {
   return !moved_among(&CounterNames::link_down, moved).empty();
 }

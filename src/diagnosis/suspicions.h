@@ -17,6 +17,8 @@ namespace rdmascope::diagnosis {
 std::vector<std::string> counter_warnings(const host::Counters& moved, std::string_view side);
 /// Those that have such a meaning.
 host::Counters troubles_among(const host::Counters& moved);
+/// The sum of those that count packets sent again or out of sequence; nothing if there is none.
+std::optional<uint64_t> loss_events_in(const host::Counters& reading);
 bool shows_link_down(const host::Counters& moved);
 /// Says what this `reading` of an adapter's counters cannot show, since it would pass for clean.
 void warn_about_unknown_counters(const verbs::Port& port, const host::Counters& reading,

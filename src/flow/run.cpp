@@ -83,6 +83,7 @@ void add_servers(result::Result& into, std::vector<result::Result> servers,
     if (!into.details.server_gpu) into.details.server_gpu = gpu;
   }
   for (result::Step& step : all.steps) into.add_step(std::move(step));
+  if (all.has(result::kLossEvents)) into.add(result::kLossEvents, all.count(result::kLossEvents));
   for (const auto& [name, value] : all.metrics.items()) into.metrics.emplace(name, Json(value));
   result::add_counters(into.counters, all.counters);
 }

@@ -106,6 +106,10 @@ class Session {
   const verbs::Endpoint& endpoint(int family = AF_INET);
   /// Tells the watch the address of the peer's port.
   void note_peer(const host::Address& address);
+  /// Has the result hold `loss_events` from now on. The port must be open.
+  void count_losses() {
+    if (watch_) watch_->count_losses();
+  }
   /// Before joining QPs without rdma_cm: throws if the peer, by naming this port as its own, would
   /// have this host send packets where it may not. `is_acknowledged` says that sending soon ends
   /// unless the port answers.

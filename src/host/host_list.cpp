@@ -167,16 +167,19 @@ std::vector<std::string> expand_hosts(std::string_view list) {
   return names;
 }
 
-std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view file_name,
-                                        uint16_t default_port) {
+std::vector<std::string> lines_of(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return split(text, text.find('\n') == text.npos ? '\r' : '\n');
+}
 
+std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view file_name,
+                                        uint16_t default_port) {
   std::vector<ListedHost> hosts;
   std::set<std::string> seen;
   size_t line_number = 0;
   size_t mentions = 0;
-  for (const std::string& line : split(text, text.find('\n') == text.npos ? '\r' : '\n')) {
+  for (const std::string& line : lines_of(text)) {
     ++line_number;
     try {
       for (ListedHost& entry : hosts_on_line(line, default_port)) {
@@ -196,13 +199,15 @@ std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view 
   return hosts;
 }
 
-std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port) {
+std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port,
+                                   bool may_be_one) {
   std::error_code ignored;
   // One word alone would be no mesh, so it is a file's name with a mistake in it.
   const bool is_list = !std::filesystem::exists(file_or_list, ignored) &&
                        file_or_list.find('/') == std::string::npos &&
-                       file_or_list.find_first_of(",[ \n") != std::string::npos;
-  if (is_list) return parse_host_file(file_or_list, "--hosts", default_port);
+                       (may_be_one || file_or_list.find_first_of(",[ \n") != std::string::npos);
+  if (is_list)
+    return parse_host_file(file_or_list, may_be_one ? "--suspects" : "--hosts", default_port);
   const std::string remedy =
       "name a text file with one host on each line, or list hosts: node[01-16]";
   return parse_host_file(read_file(file_or_list, remedy, 16 * kMiB, "the host file "), file_or_list,

@@ -25,12 +25,16 @@ struct ListedHost {
 /// Reads "[USER@]HOST[:PORT]". Throws a usage error.
 ListedHost parse_login(std::string_view text, uint16_t default_port);
 
+/// Trimmed, and without a byte-order mark.
+std::vector<std::string> lines_of(std::string_view text);
+
 /// The hosts of a host file, in order and each once. It may hold comments, blank lines, CRLF, a
 /// byte-order mark, users, ports and ranges. The counts of slots that Open MPI, PBS and LSF write
 /// are passed over. Throws a usage error that names the line of `file_name`.
 std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view file_name,
                                         uint16_t default_port);
-/// What --hosts gives: a file, or else a list of two hosts or more.
-std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port);
+/// What --hosts gives: a file, or else a list of two hosts or more, or if it `may_be_one` of any.
+std::vector<ListedHost> read_hosts(const std::string& file_or_list, uint16_t default_port,
+                                   bool may_be_one = false);
 
 }  // namespace rdmascope::host

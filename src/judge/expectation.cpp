@@ -150,6 +150,7 @@ Expectation::Expectation(std::string_view text, const Benchmark& benchmark) {
 
 bool Expectation::needs_link() const {
   return figure_ == Figure::of(benchmarks::bandwidth::kLinkFraction) ||
+         figure_ == Figure::of(benchmarks::bandwidth::kCeilingFraction) ||
          figure_ == Figure::of(benchmarks::bandwidth::kPayloadCeiling);
 }
 

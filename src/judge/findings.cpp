@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "catalog/naming.h"
 #include "judge/idle_ports.h"
+#include "judge/wording.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -20,7 +21,13 @@ class SetupFindings {
     find_miscabled_ports();
     std::ranges::move(find_idle_ports(membership_, find_hosts_apart(), result_),
                       std::back_inserter(findings_));
+    find_split_rails();
     find_lower_line_rates();
+    for (Finding& finding : findings_) {
+      if (finding.hosts.empty() && finding.kind != Part::rail && finding.kind != Part::uplink &&
+          !finding.fault.host.empty() && finding.problem != Problem::lost)
+        finding.hosts = {finding.fault.host};
+    }
     return std::move(findings_);
   }
 
@@ -40,6 +47,7 @@ class SetupFindings {
       const auto [like, is_new] = by_reason.emplace(without_numbers(reason), findings_.size());
       if (is_new) findings_.push_back({Part::host, Problem::lost, {}, *member.absence});
       findings_[like->second].names.push_back(member.title());
+      if (!member.host.empty()) result::add_once(findings_[like->second].hosts, member.host);
     }
     for (Finding& finding : findings_) {
       finding.fault.message = list_names(finding.names) + ": " + finding.fault.message;
@@ -56,6 +64,7 @@ class SetupFindings {
       fault.message = endpoint.name + ": " + fault.message;
       if (!membership_.endpoints.empty()) fault.kind = FaultKind::failed;
       findings_.push_back({Part::endpoint, Problem::broken, {endpoint.name}, fault});
+      findings_.back().hosts = {membership_.members[endpoint.member].host};
     }
   }
 
@@ -125,17 +134,60 @@ class SetupFindings {
     if (hosts.empty()) return false;
     const std::vector names(hosts.begin(), hosts.end());
     const std::string& other = membership_.member_of(main.front()).host;
-    findings_.push_back(
-        {Part::host,
-         Problem::broken,
-         names,
-         {.message = fmt::format("no rail connects {} to {} and the hosts that it reaches",
-                                 list_names(names), other),
-          .cause = "a link between switches is down, a route or a partition is missing, or they "
-                   "are on separate fabrics",
-          .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER", names.front(),
-                                other)}});
+    Finding& finding = findings_.emplace_back(cut_between(endpoints, main));
+    finding.fault.message = fmt::format("no rail connects {} to {} and the hosts that it reaches",
+                                        list_names(names), other);
+    // Hosts that reach each other are cut off by their switch.
+    if (names.size() == 1) finding = {Part::host, Problem::broken, names, finding.fault};
+    if (names.size() == 1) finding.hosts = names;
     return true;
+  }
+
+  Finding cut_between(const std::vector<uint32_t>& few, const std::vector<uint32_t>& many) const {
+    std::vector<std::vector<std::string>> sides;
+    for (const std::vector<uint32_t>* endpoints : {&few, &many}) {
+      sides.emplace_back();
+      for (const uint32_t endpoint : *endpoints)
+        sides.back().push_back(membership_.endpoints[endpoint].name);
+    }
+    const std::string& host = membership_.member_of(few.front()).host;
+    return {
+        .kind = Part::uplink,
+        .problem = Problem::broken,
+        .fault = {.message =
+                      fmt::format("no probe passes between {} on one side and {} on the other",
+                                  list_names(sides[0], 4), list_names(sides[1], 4)),
+                  .cause =
+                      "a link between switches is down, a route or a partition is missing, or they "
+                      "are on separate fabrics",
+                  .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER", host,
+                                        membership_.member_of(many.front()).host),
+                  .host = host},
+        .between = sides};
+  }
+
+  // A routed rail whose leaf has lost its uplinks looks like two sound ones, while another rail
+  // shows that their hosts belong together.
+  void find_split_rails() {
+    const std::vector<std::vector<uint32_t>>& rails = rails_.rails;
+    std::vector<std::set<uint32_t>> hosts(rails.size());
+    for (size_t rail = 0; rail < rails.size(); ++rail) {
+      for (const uint32_t endpoint : rails[rail]) hosts[rail].insert(membership_.host_of[endpoint]);
+    }
+    std::vector<size_t> largest_first(rails.size());
+    std::iota(largest_first.begin(), largest_first.end(), 0U);
+    std::ranges::stable_sort(largest_first, std::greater(),
+                             [&](size_t rail) { return hosts[rail].size(); });
+    std::map<std::string, size_t> largest_with_port;
+    for (const size_t rail : largest_first) {
+      const size_t other =
+          largest_with_port.emplace(membership_.offer_of(rails[rail][0]).port, rail).first->second;
+      const auto& widest = hosts[largest_first[0]];
+      if (std::ranges::includes(widest, hosts[rail]) &&
+          std::ranges::includes(widest, hosts[other]) &&
+          std::ranges::find_first_of(hosts[rail], hosts[other]) == hosts[rail].end())
+        findings_.push_back(cut_between(rails[rail], rails[other]));
+    }
   }
 
   void find_lower_line_rates() {
@@ -166,95 +218,12 @@ class SetupFindings {
   std::vector<Finding> findings_;
 };
 
-using result::Direction;
-
 /// More findings of one kind than this are announced as one.
 constexpr size_t kMostLikeFindings = 2;
 constexpr size_t kMostFindingsAnnounced = 10;
 
-/// With what else a reader may know it by: "192.0.2.3 (node3)", "node3 (rank 2)".
-std::string with_alias(const std::string& name, const Member& member, bool is_sole_member) {
-  const std::string own_name = member.facts.name;
-  if (own_name != member.host) return fmt::format("{} ({})", name, own_name);
-  return member.rank && is_sole_member && name == member.host
-             ? fmt::format("{} (rank {})", name, *member.rank)
-             : name;
-}
-
-std::string subject_of(const Membership& membership, const Culprit& culprit,
-                       const Finding& finding) {
-  const std::vector<std::string>& names = finding.names;
-  if (culprit.kind == Part::link) {
-    return finding.one_way == true ? fmt::format("the link from {} to {}", names[0], names[1])
-                                   : fmt::format("the link between {} and {}", names[0], names[1]);
-  }
-  const bool is_sole_member = names[0] == membership.endpoints[culprit.first].name;
-  return with_alias(names[0], membership.member_of(culprit.first), is_sole_member);
-}
-
-/// `first` is the name of its first end.
-std::string role_in_bad_flows(const Culprit& culprit, Direction direction,
-                              const std::string& first) {
-  if (culprit.way == Culprit::Way::both) return "";
-  if (culprit.kind == Part::link) return fmt::format(", with {} as the client,", first);
-  const bool is_client = culprit.way == Culprit::Way::from;
-  std::string role = is_client ? " as a client" : " as a server";
-  if (direction == Direction::both_ways) return role;
-  const bool sends = is_client == (direction == Direction::to_server);
-  return fmt::format("{}, in which it {} the data,", role, sends ? "sends" : "receives");
-}
-
-std::string evidence_of(const Culprit& culprit, const std::string& role) {
-  const std::string flows = fmt::format("{} of its {}{}", format_count(culprit.bad_flows.size()),
-                                        format_count(culprit.flows, "flow"), role);
-  if (culprit.broken) return flows + " failed";
-  return fmt::format("{} did {:.1f} times worse than a good one", flows, culprit.slowdown);
-}
-
-Finding describe_rail(const Membership& membership, const Rails& rails, const Culprit& culprit) {
-  const auto rail = std::ranges::find_if(rails.rails, [&](const std::vector<uint32_t>& endpoints) {
-    return std::ranges::binary_search(endpoints, culprit.first);
-  });
-  const std::string name = membership.name_of_rail(*rail);
-  const Problem problem = culprit.broken ? Problem::broken : Problem::slow;
-  return {culprit.kind,
-          problem,
-          {name},
-          {.message = fmt::format("the rail {} is {}: {}", name, name_of(problem),
-                                  evidence_of(culprit, "")),
-           .cause = "other rails did well, which points at its switches, or at a setting that its "
-                    "ports share",
-           .remedy = "compare its switches' counters, and its ports' MTU and flow control, with "
-                     "another rail's",
-           .host = membership.member_of(culprit.first).host}};
-}
-
-Finding describe_culprit(const Membership& membership, const Culprit& culprit,
-                         Direction direction) {
-  const bool is_link = culprit.kind == Part::link;
-  const auto name = [&](uint32_t endpoint) {
-    const bool by_host = culprit.kind == Part::host || culprit.between_hosts;
-    return by_host ? membership.member_of(endpoint).host : membership.endpoints[endpoint].name;
-  };
-  Finding finding{
-      culprit.kind, culprit.broken ? Problem::broken : Problem::slow, {name(culprit.first)}};
-  if (is_link) finding.names.push_back(name(culprit.second));
-  std::string role = role_in_bad_flows(culprit, direction, finding.names.front());
-  if (is_link)
-    finding.one_way = culprit.way != Culprit::Way::both && direction != Direction::both_ways;
-  if (finding.one_way == true && direction == Direction::to_client)
-    std::ranges::reverse(finding.names);
-  finding.fault = {
-      .message = fmt::format("{} is {}: {}", subject_of(membership, culprit, finding),
-                             name_of(finding.problem), evidence_of(culprit, role)),
-      .cause = is_link ? "other flows of both ends did well, which points at the path between them"
-                       : "the flows between the others did well, which points at it or its cable",
-      .remedy = fmt::format("run rdmascope doctor on {}, with {} as its PEER",
-                            membership.member_of(culprit.first).host,
-                            is_link ? membership.member_of(culprit.second).host : "a sound host"),
-      .host = membership.member_of(culprit.first).host};
-  if (culprit.stands_alone) finding.fault.cause = "it is the one end that all those flows share";
-  return finding;
+bool has_worked(const Finding& finding) {
+  return finding.problem == Problem::slow || finding.problem == Problem::lossy;
 }
 
 /// "5 endpoints are slow: a, b, c, d, e", with the first one's advice.
@@ -265,7 +234,9 @@ Fault fault_of_many(std::span<const Finding* const> alike) {
   const Finding& first = *alike.front();
   Fault fault = first.fault;
   fault.message =
-      fmt::format("{} are {}: {}. For one, {}", format_count(alike.size(), name_of(first.kind)),
+      fmt::format("{} are {}: {}. For one, {}",
+                  first.kind == Part::a_switch ? format_count(alike.size()) + " switches"
+                                               : format_count(alike.size(), name_of(first.kind)),
                   name_of(first.problem), list_names(names), first.fault.message);
   return fault;
 }
@@ -274,18 +245,18 @@ void announce_findings(const std::vector<Finding>& findings, result::Result& res
   size_t announced = 0;
   const auto announce = [&](const Finding& finding, Fault fault) {
     // The first error is never left out, since it decides the status.
-    const bool is_error = finding.problem != Problem::slow;
+    const bool is_error = !has_worked(finding);
     if (++announced > kMostFindingsAnnounced && !(is_error && result.errors.empty())) return;
     fault.step = "mesh";
-    if (fault.host.empty()) fault.host = finding.names.front();
+    if (fault.host.empty()) fault.host = finding.names.at(0);
     if (is_error) return result.add_error(std::move(fault));
     result.warn(fault.message + "; " + fault.remedy);
   };
   std::vector<std::vector<const Finding*>> groups;
   for (const Finding& finding : findings) {
     const auto like = std::ranges::find_if(groups, [&](const auto& group) {
-      return finding.problem != Problem::lost && group.front()->problem == finding.problem &&
-             group.front()->kind == finding.kind &&
+      return finding.problem != Problem::lost && !finding.names.empty() &&
+             group.front()->problem == finding.problem && group.front()->kind == finding.kind &&
              group.front()->fault.cause == finding.fault.cause;
     });
     (like == groups.end() ? groups.emplace_back() : *like).push_back(&finding);
@@ -347,27 +318,44 @@ std::vector<Finding> find_faults_of_the_setup(const Membership& membership, cons
   return SetupFindings(membership, rails, result).find();
 }
 
-void name_in_mesh(const Membership& membership, const Rails& rails, const Judgement& judgement,
+void name_in_mesh(const Membership& membership, const Rails& rails, const Evidence& evidence,
+                  const Judgement& judgement, const std::vector<bool>& is_suspect,
                   result::Result& result) {
   std::vector<Finding> findings = find_faults_of_the_setup(membership, rails, result);
   std::set<std::vector<std::string>> slow_by_line_rate;
   for (const Finding& finding : findings) {
     if (finding.problem == Problem::slow) slow_by_line_rate.insert(finding.names);
   }
-  const Direction direction = decode<result::MeshShape>(result.parameters).direction();
-  for (const Culprit& culprit : judgement.culprits) {
-    Finding finding = culprit.kind == Part::rail ? describe_rail(membership, rails, culprit)
-                                                 : describe_culprit(membership, culprit, direction);
-    if (culprit.broken || !slow_by_line_rate.contains(finding.names))
-      findings.push_back(std::move(finding));
+  std::set<uint32_t> suspect_hosts;
+  for (uint32_t endpoint = 0; endpoint < is_suspect.size(); ++endpoint) {
+    if (is_suspect[endpoint]) suspect_hosts.insert(membership.host_of[endpoint]);
   }
-  std::stable_partition(findings.begin(), findings.end(),
-                        [](const Finding& one) { return one.problem != Problem::slow; });
+  for (const Culprit& culprit : judgement.culprits) {
+    Finding finding = describe(culprit, membership, rails, evidence);
+    if (!is_suspect.empty() && culprit.is_an_end() &&
+        !suspect_hosts.contains(membership.host_of[culprit.first])) {
+      result.warn("among the partners, " + finding.fault.message);
+    } else if (finding.problem != Problem::slow || !slow_by_line_rate.contains(finding.names)) {
+      findings.push_back(std::move(finding));
+    }
+  }
+  for (const uint32_t endpoint : judgement.need_more_qps) {
+    result.warn(
+        fmt::format("{} was slower than the others, and kept up with four times the QPs; see "
+                    "whether its cable is longer, or its CPU slower",
+                    membership.endpoints[endpoint].name));
+  }
+  std::ranges::stable_partition(findings, std::not_fn(has_worked));
   announce_findings(findings, result);
   for (Finding& finding : findings) finding.text = finding.fault.headline();
   result.details.culprits = std::move(findings);
   result.set(result::kClearedFlows, judgement.cleared.size());
   result.set(result::kUndecidedFlows, 0);
+  result.set(result::kCollidedFlows, std::ranges::count(judgement.has_collided, true));
+  if (judgement.noticeable > 0) {
+    result.set(result::kNoticeableLoss, 1 - 1 / judgement.noticeable);
+    result.set(result::kNoticeablePathLoss, 1 - 1 / judgement.noticeable_on_paths);
+  }
   note_undecided(judgement, result);
 }
 
@@ -388,7 +376,10 @@ void name_among_ports(const Judgement& judgement, const result::Figure& figure,
   }
   for (const Culprit& culprit : judgement.culprits) {
     const result::PortResult& port = ports[culprit.first / 2];
-    if (culprit.broken) continue;
+    if (culprit.symptom == Symptom::loss)
+      name(port, Problem::lossy,
+           port.device + " is lossy: it lost packets each time that it ran, and others did not");
+    if (culprit.symptom != Symptom::slowness) continue;
     name(port, Problem::slow,
          fmt::format("{} is slow: {}, and alone it did {:.1f} times worse than a good one",
                      port.device, against_the_best(port, figure, ports), culprit.slowdown));

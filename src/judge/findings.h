@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hosts/membership.h"
-#include "judge/culprits.h"
+#include "judge/judgement.h"
 #include "ports/rails.h"
 #include "result/figure.h"
 
@@ -20,8 +20,10 @@ std::vector<Finding> find_faults_of_the_setup(const Membership& membership, cons
                                               result::Result& result);
 
 /// Lists those and the judgement's culprits in a mesh's result. They also become errors, or if
-/// merely slow, warnings: one for many that are alike.
-void name_in_mesh(const Membership& membership, const Rails& rails, const Judgement& judgement,
+/// their flows worked, warnings: one for many that are alike. `is_suspect`, unless it is empty,
+/// says by endpoint whose flows are on trial.
+void name_in_mesh(const Membership& membership, const Rails& rails, const Evidence& evidence,
+                  const Judgement& judgement, const std::vector<bool>& is_suspect,
                   result::Result& result);
 
 /// The same for a total of ports, each of which ran the flow from endpoint 2i to 2i + 1. A port

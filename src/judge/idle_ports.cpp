@@ -20,7 +20,7 @@ struct IdlePort {
   std::string subnet;
   bool is_fault = false;
 };
-using State = IdlePort::State;
+using Idleness = IdlePort::State;
 
 struct HostPorts {
   const Member* member = nullptr;
@@ -43,16 +43,16 @@ std::map<std::string, HostPorts> ports_by_machine(const Membership& membership,
     host.member = &member;
     for (const PortOffer& offer : member.survey.offers) host.working.insert(offer.port);
     for (const PortOffer& offer : member.survey.unaddressed)
-      host.idle[offer.port] = {State::unaddressed};
+      host.idle[offer.port] = {Idleness::unaddressed};
     for (const auto& [port, should_work, subnet] : member.survey.down)
-      host.idle[port] = {State::down, should_work, subnet, should_work};
+      host.idle[port] = {Idleness::down, should_work, subnet, should_work};
   }
   for (const uint32_t endpoint : unpaired) {
     if (membership.member_of(endpoint).absence) continue;
     HostPorts& host = hosts[membership.member_of(endpoint).survey.machine];
     const PortOffer& offer = membership.offer_of(endpoint);
     host.working.erase(offer.port);
-    host.idle[offer.port] = {offer.is_link_local() ? State::unaddressed : State::unanswered,
+    host.idle[offer.port] = {offer.is_link_local() ? Idleness::unaddressed : Idleness::unanswered,
                              !offer.is_link_local(), offer.subnet};
   }
   return hosts;
@@ -133,11 +133,11 @@ Finding describe_idle(const std::string& host, const std::string& device, const 
                   {.remedy = fmt::format("run rdmascope doctor --device {} on {}", device, host),
                    .host = host}};
   Fault& fault = finding.fault;
-  if (port.state == State::down) {
+  if (port.state == Idleness::down) {
     finding.problem = Problem::down;
     fault.message = name + " is down";
     fault.cause = "its cable, its transceiver or its switch's port, or it was set down";
-  } else if (port.state == State::unaddressed) {
+  } else if (port.state == Idleness::unaddressed) {
     fault.message = name + " has no address";
     fault.cause = "its link is up, but a link-local address puts it on no rail";
   } else {
@@ -204,14 +204,14 @@ std::vector<Finding> find_idle_ports(const Membership& membership,
     if (host->due > 0) findings.push_back(describe_shortage(*host));
     to_leave_out.insert(host->lacking.begin(), host->lacking.end());
     for (const auto& [device, port] : host->idle) {
-      if (!port.is_fault && port.state == State::unanswered)
+      if (!port.is_fault && port.state == Idleness::unanswered)
         unanswered.push_back(host->member->host + "/" + device);
       if (!port.is_fault) continue;
       to_leave_out.insert(device);
       // A routed rail has many subnets, and one name.
       const std::string& rail =
           port.subnet.empty() || anywhere.in_use[device] > 1 ? device : port.subnet;
-      const bool is_dark = port.state == State::down && !lit.contains(rail);
+      const bool is_dark = port.state == Idleness::down && !lit.contains(rail);
       (is_dark ? dark_rails[rail] : findings)
           .push_back(describe_idle(host->member->host, device, port));
     }

@@ -1,5 +1,6 @@
 #include "judge/verdict.h"
 
+#include <cmath>
 #include <set>
 
 namespace rdmascope::judge {
@@ -151,15 +152,20 @@ std::vector<std::string> grounds_for_passing(const Result& mesh) {
   });
   if (!details.matrix || details.matrix->cells.empty() || on_rails <= 2)
     return {"every flow worked. There is too little to compare their speeds."};
-  const bool is_screen = shape.pattern == "screen";
-  std::vector<std::string> grounds{
-      fmt::format("every flow worked. No host or {} stands out.", is_screen ? "port" : "link")};
-  if (const uint64_t cleared = mesh.count(result::kClearedFlows); cleared > 0) {
+  std::vector<std::string> grounds{"every flow worked. No host or link stands out."};
+  if (const uint64_t cleared = mesh.count(result::kClearedFlows); cleared > 0)
     grounds.push_back(format_count(cleared, "flow") +
-                      (is_screen
-                           ? " looked slow between ports that did well with others; only "
-                             "--pattern pairs judges links."
-                           : " looked slow at first, as shown, and did well when run again."));
+                      " looked slow at first, as shown, and did well when run again.");
+  if (mesh.has(result::kNoticeableLoss)) {
+    const auto amount = [&](const Metric& metric) {
+      const double loss = mesh.number(metric);
+      return details.matrix->higher_is_better
+                 ? fmt::format("a loss of {:.0f}%", std::ceil(100 * loss))
+                 : fmt::format("{:.1f} times the time", 1 / (1 - loss));
+    };
+    grounds.push_back(
+        fmt::format("It would have noticed {} at a port, and {} on any path that it tried.",
+                    amount(result::kNoticeableLoss), amount(result::kNoticeablePathLoss)));
   }
   // A flow that keeps its --rate has the same figure however much more it could do.
   if (details.matrix->higher_is_better && shape.rate.is_number())

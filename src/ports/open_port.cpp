@@ -28,6 +28,12 @@ host::Counters counters_over_netlink(const verbs::Port& port) {
   return {};
 }
 
+std::optional<uint64_t> loss_events_of(const verbs::Port& port) {
+  const host::Counters drivers = counters_over_netlink(port);
+  return diagnosis::loss_events_in(
+      drivers.empty() ? host::read_port_counters(port.device, port.number) : drivers);
+}
+
 bool is_port_down(const verbs::Port& port) {
   const auto state = host::read_number(host::port_directory(port.device, port.number) / "state");
   return state && *state < IBV_PORT_ACTIVE;
@@ -81,6 +87,8 @@ void await_fresh_counters(const verbs::Port& port, bool has_failed) {
   std::this_thread::sleep_for(wait);
 }
 
+void PortWatch::count_losses() { earlier_loss_events_ = loss_events_of(endpoint_.port); }
+
 Fault PortWatch::diagnose(Fault fault) const {
   fault = diagnosis::explain(std::move(fault));
   if (fault.symptom == Symptom::none) return fault;
@@ -107,8 +115,13 @@ void PortWatch::report(std::string_view side, result::Result& result) const {
     result.errors.insert(result.errors.begin(), on_side(removal.fault(), side));
     return diagnosis::attribute_effects(result);
   }
-  if (shares_baseline_ && !has_failed) return;
-  await_fresh_counters(port, has_failed);
+  const bool reads_all = !shares_baseline_ || has_failed;
+  if (reads_all || earlier_loss_events_) await_fresh_counters(port, has_failed);
+  if (earlier_loss_events_) {
+    if (const auto now = loss_events_of(port); now >= earlier_loss_events_)
+      result.add(result::kLossEvents, now.value_or(0) - *earlier_loss_events_);
+  }
+  if (!reads_all) return;
   if (!shares_baseline_)
     diagnosis::warn_about_unknown_counters(port, *baseline_.counters, side, result);
   const host::Counters moved = host::moved(*baseline_.counters, read_counters_of(port));

@@ -24,7 +24,7 @@ class PortWatch {
 
   /// Both must outlive it.
   PortWatch(const verbs::Endpoint& endpoint, Stop& stop);
-  /// For one of many runs, whose counters another reports: it reads them only after a failure.
+  /// For one of many runs, whose counters another reports: it reads them all only after a failure.
   PortWatch(const verbs::Endpoint& endpoint, Baseline shared);
 
   /// The address of the other end's port, once it is known.
@@ -34,6 +34,8 @@ class PortWatch {
   Fault diagnose(Fault fault) const;
   /// The fault to report if the link is down now. Any thread may call it.
   std::optional<Fault> present_outage(std::string_view side) const;
+  /// Has report() give `loss_events`.
+  void count_losses();
   /// When the run has ended: adds the counters that moved and what they suggest, and revises the
   /// errors by what has become of the port. A link that was down for a while is an error too.
   void report(std::string_view side, result::Result& result) const;
@@ -51,6 +53,7 @@ class PortWatch {
   bool peer_is_in_pod_ = false;
   Baseline baseline_;
   bool shares_baseline_ = false;
+  std::optional<uint64_t> earlier_loss_events_;
 };
 
 /// The port's own, and those of the Ethernet interface under it.

@@ -31,6 +31,7 @@ void take_arrival(Probe& probe, const ProbeSocket::Arrival& arrival) {
   }
   if (probe.heard) return;
   probe.heard = arrival.secret;
+  probe.routers = arrival.routers;
   probe.took = probe.deadline.wait() - probe.deadline.remaining();
 }
 
@@ -62,6 +63,14 @@ ibv_gid source_in(std::span<const std::byte, sizeof(ibv_grh)> header, bool is_ip
     std::memcpy(&gid, &header[offsetof(ibv_grh, sgid)], sizeof gid);
   }
   return gid;
+}
+
+// The sender asks for a TTL of 255, but its kernel may put its route's in place of that.
+uint8_t routers_in(std::span<const std::byte, sizeof(ibv_grh)> header, bool is_ipv4) {
+  constexpr size_t kIpv4TtlAt = 28;
+  const auto left =
+      static_cast<uint8_t>(header[is_ipv4 ? kIpv4TtlAt : offsetof(ibv_grh, hop_limit)]);
+  return static_cast<uint8_t>((left > 128 ? 255 : left > 64 ? 128 : 64) - left);
 }
 
 class DatagramProbeSocket final : public ProbeSocket {
@@ -161,8 +170,10 @@ class DatagramProbeSocket final : public ProbeSocket {
     const std::span<const std::byte, sizeof(ibv_grh)> header(bytes, sizeof(ibv_grh));
     const verbs::Fabric fabric = endpoint_.port.fabric();
     if (fabric == verbs::Fabric::roce) {
-      arrival.gid = source_in(
-          header, endpoint_.gid.type == IBV_GID_TYPE_ROCE_V2 && address_.family() == AF_INET);
+      const bool is_routable = endpoint_.gid.type == IBV_GID_TYPE_ROCE_V2;
+      const bool is_ipv4 = is_routable && address_.family() == AF_INET;
+      arrival.gid = source_in(header, is_ipv4);
+      if (is_routable) arrival.routers = routers_in(header, is_ipv4);
     } else if (fabric == verbs::Fabric::infiniband) {
       const bool has_header = (completion.wc_flags & IBV_WC_GRH) != 0;
       if (has_header && datapath::crosses_router(address_.gid, source_in(header, false))) {

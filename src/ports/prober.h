@@ -23,6 +23,8 @@ class ProbeSocket {
     std::optional<ibv_gid> gid;
     std::optional<uint16_t> lid;
     std::optional<host::Address> address;
+    /// How many it has crossed, on RoCE v2.
+    std::optional<uint8_t> routers;
   };
 
   virtual ~ProbeSocket() = default;
@@ -60,6 +62,7 @@ struct Probe {
   /// The whole secret, and how long after the start it came.
   std::optional<std::string> heard;
   Duration took{};
+  std::optional<uint8_t> routers;
   Deadline next_send = Deadline::after(0s);
   unsigned answers = 0;
   bool owes_answer = false;

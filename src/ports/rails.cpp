@@ -6,7 +6,8 @@ namespace {
 /// A silence of this long after a flow has failed is no chance, and keeps within what a failure may
 /// take beyond --timeout.
 constexpr Duration kShortestRecheck = 600ms;
-constexpr size_t kNeighboursRechecked = 2;
+/// Most of a port's probes may cross a dead link between switches.
+constexpr size_t kNeighboursRechecked = 8;
 
 /// Each endpoint against the next ones that it reached before, on other hosts.
 std::set<Flow> neighbours_within(const Rails& rails, const std::vector<uint32_t>& rail,
@@ -232,11 +233,12 @@ class RailDiscovery {
     run_planned(kFirstProbeWait);
   }
 
-  void plan_between(Island& one, Island& other, bool ignores_routes) {
+  void plan_between(Island& one, Island& other, bool ignores_routes, size_t most = 3) {
     if (&one == &other) return;
-    const size_t tries =
-        std::min<size_t>(3, std::max(one.endpoints.size(), other.endpoints.size()));
+    const size_t tries = std::min(most, one.endpoints.size() * other.endpoints.size());
     for (size_t tried = 0; tried < tries; ++tried) {
+      if (tried > 0 && tried % std::lcm(one.endpoints.size(), other.endpoints.size()) == 0)
+        other.take_port();
       const uint32_t own = one.take_port();
       const uint32_t theirs = other.take_port();
       plan(own, ports_[own].host == ports_[theirs].host ? other.take_port() : theirs,
@@ -249,11 +251,15 @@ class RailDiscovery {
   }
 
   void probe_between_islands() {
-    // A routed rail has a subnet for each leaf switch, and one device name throughout.
-    std::map<std::string, Island*> largest_with_device;
+    // A routed rail has a subnet for each leaf switch, and one device name throughout. A dead
+    // uplink takes many of the paths between two.
+    constexpr size_t kPathsTried = 16;
+    std::map<std::string, std::pair<Island*, Island*>> largest_and_last;
     for (Island* island : largest_) {
       const std::string& device = ports_[island->endpoints.front()].port;
-      plan_between(*island, *largest_with_device.emplace(device, island).first->second, false);
+      auto& [largest, last] = largest_and_last.try_emplace(device, island, island).first->second;
+      plan_between(*island, *std::exchange(last, island), false, kPathsTried);
+      plan_between(*island, *largest, false);
     }
     for (Island* island : largest_) {
       for (Island* large : islands_to_try()) {

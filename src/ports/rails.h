@@ -55,6 +55,8 @@ struct PairToProbe {
 struct ProbeOutcome {
   bool has_passed = false;
   Duration took{};
+  /// Between the two, where a probe has shown it.
+  std::optional<uint8_t> routers;
 };
 
 /// Makes them all at once. It returns when all have passed, or after `wait`.

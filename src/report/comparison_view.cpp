@@ -79,8 +79,20 @@ Blocks comparison_view(const result::Comparison& comparison, bool shows_all) {
   Blocks blocks = too_few_repetitions_view(comparison);
   if (!blocks.empty()) blocks += Line();
   const PointNames names = compared_point_names(comparison);
-  for (const PointComparison& point : comparison.points)
-    blocks += compared_point_view(point, names.full(point.example), shows_all);
+  size_t hidden = 0;
+  for (const PointComparison& point : comparison.points) {
+    const auto has_changed = [](const FigureComparison& entry) {
+      return entry.change == Change::worse || entry.change == Change::better;
+    };
+    if (shows_all || !point.is_of_an_endpoint() ||
+        std::ranges::any_of(point.figures, has_changed)) {
+      blocks += compared_point_view(point, names.full(point.example), shows_all);
+    } else {
+      ++hidden;
+    }
+  }
+  if (hidden > 0)
+    blocks += Line{format_count(hidden, "endpoint") + " did not change; compare --all shows them"};
   blocks += comparison.host_differences.empty() ? Line{"the hosts do not differ"}
                                                 : title("the hosts differ");
   for (const result::Difference& difference : comparison.host_differences)

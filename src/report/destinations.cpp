@@ -29,7 +29,8 @@ constexpr std::array kOwnStarts{
     R"(\{"displayTimeUnit":"ns","otherData":\{"clock_uncertainty_ns")",
     "([a-z_]+|\\[kernel workers])(;[^\n]*)?( [0-9]+\n|;[^\n]*$)",
     R"(\.TH RDMASCOPE|_rdmascope\(|#compdef rdmascope)",
-    R"(\{\s*"?test_info)"};
+    R"(\{\s*"?test_info)",
+    "([^][[:space:],#=]+\n)+[^[:space:]]*$"};
 
 std::string head_of(const std::string& path) {
   std::string head(4 * kKiB, '\0');

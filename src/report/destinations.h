@@ -19,7 +19,8 @@ enum class FileKind {
   trace,
   profile,
   manual,
-  perftest
+  perftest,
+  hosts
 };
 
 /// A file that an option names. Without a path there is none, and "-" is standard output.

@@ -150,6 +150,29 @@ std::string mesh_totals(const Result& result) {
   return text;
 }
 
+Blocks leaves_view(const Result& result) {
+  std::vector<result::MeshLeaf> leaves = result.details.leaves;
+  for (const result::MeshEndpoint& endpoint : result.details.endpoints) {
+    if (endpoint.leaf.value_or(UINT32_MAX) < leaves.size())
+      leaves[*endpoint.leaf].names.push_back("of " + endpoint.name);
+  }
+  std::erase_if(leaves,
+                [](const auto& leaf) { return !leaf.oversubscription || leaf.names.empty(); });
+  if (leaves.empty()) return {};
+  std::ranges::stable_sort(leaves, std::greater(), &result::MeshLeaf::oversubscription);
+  const bool shows_all = leaves.size() <= kMeshRowsShown;
+  TextTable table(
+      {shows_all ? "leaf" : "the weakest leaves", "ports", "sends", "receives", "oversubscribed"});
+  for (const result::MeshLeaf& leaf :
+       std::span(leaves).first(std::min(leaves.size(), kMeshRowsShown))) {
+    table.add({leaf.names[0], format_count(leaf.ports),
+               figure_text(Unit::bytes_per_second, leaf.out_bytes_per_second.value_or(0)),
+               figure_text(Unit::bytes_per_second, leaf.in_bytes_per_second.value_or(0)),
+               fmt::format("{:.1f}:1", leaf.oversubscription.value_or(0))});
+  }
+  return Line() + table;
+}
+
 Blocks merged_steps_view(const Result& result) {
   if (result.steps.empty()) return {};
   Blocks blocks = Line() + steps_table(result, "all flows");
@@ -200,13 +223,31 @@ std::string MeshMatrix::title_of(const Rail& rail) const {
   return caption + ", by pair" + (rails.size() > 1 ? ", on the rail " + rail.name : "");
 }
 
+Blocks culprit_checks_view(Results results) {
+  Blocks blocks;
+  std::set<std::vector<std::string>> seen;
+  for (const Result& result : results) {
+    for (const result::Finding& culprit : result.details.culprits) {
+      // The others' is the command that has just run.
+      if (culprit.hosts_to_check.empty() || seen.size() == kMeshRowsShown ||
+          !seen.insert(culprit.names).second)
+        continue;
+      blocks += Line{fmt::format(
+                    "to see the {} {} {} again:", name_of(culprit.problem), name_of(culprit.kind),
+                    culprit.names.empty() ? "between switches" : list_names(culprit.names, 2))} +
+                Line{"  " + culprit.check};
+    }
+  }
+  return blocks;
+}
+
 Blocks mesh_view(Results results) {
   const std::vector<std::string> varying = varying_parameters(results);
   Blocks blocks;
   for (const Result& result : results) {
     if (!blocks.empty()) blocks += Line();
     blocks += title(mesh_heading(result, varying)) + Line{mesh_totals(result)} +
-              merged_steps_view(result) + MatrixTable(result).view();
+              merged_steps_view(result) + MatrixTable(result).view() + leaves_view(result);
   }
   return blocks;
 }

@@ -33,6 +33,20 @@ std::string render_folded_stacks(const result::Document& document, const std::st
   return text;
 }
 
+std::string render_bad_hosts(const result::Document& document) {
+  std::set<std::string> seen;
+  std::string text;
+  for (const Result& result : document.results) {
+    for (const result::Finding& culprit : result.details.culprits) {
+      for (const std::string& host : culprit.hosts) {
+        if (result.status != Status::unsupported && seen.insert(host).second)
+          text += printable(host) + '\n';
+      }
+    }
+  }
+  return text;
+}
+
 void write_result_files(const result::Document& document, const OutputOptions& output) {
   std::vector<OutputFile> files{
       {output.json, [&] { return result::to_text(result::to_json(document)); }},
@@ -40,6 +54,7 @@ void write_result_files(const result::Document& document, const OutputOptions& o
        [&] {
          return render_csv(std::array{NamedRun{"", document}});
        }},
+      {output.bad_hosts, [&] { return render_bad_hosts(document); }},
       {output.junit, [&] { return render_junit(document); }},
       {output.prometheus, [&] { return render_prometheus(document, output.prometheus); }}};
   for (const Result& result : document.results) {
@@ -55,11 +70,10 @@ constexpr size_t kMostWaitingLines = 4096;
 }  // namespace
 
 Destinations OutputOptions::files() const {
-  Destinations all{{"json", json, FileKind::result},
-                   {"csv", csv, FileKind::csv},
-                   {"junit", junit, FileKind::junit},
-                   {"live", live, FileKind::live},
-                   {"prometheus", prometheus, FileKind::prometheus}};
+  Destinations all{
+      {"json", json, FileKind::result},  {"csv", csv, FileKind::csv},
+      {"junit", junit, FileKind::junit}, {"bad-hosts", bad_hosts, FileKind::hosts},
+      {"live", live, FileKind::live},    {"prometheus", prometheus, FileKind::prometheus}};
   all.insert(all.end(), others.begin(), others.end());
   return all;
 }
@@ -97,7 +111,8 @@ void publish(const result::Document& document, const OutputOptions& output,
   print_problems(document, output,
                  hides_unsupported && verdict.outcome != result::Outcome::unsupported);
   if (output.shows_tables() || verdict.outcome != result::Outcome::pass) {
-    print(apart(checks_view(document)) + Line() + verdict_view(verdict, subject_of(document)),
+    print(apart(checks_view(document)) + apart(culprit_checks_view(document.results)) + Line() +
+              verdict_view(verdict, subject_of(document)),
           output.shows_tables() ? stdout : stderr);
   }
   write_result_files(document, output);

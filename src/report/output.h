@@ -28,6 +28,8 @@ struct OutputOptions {
   std::string junit;
   /// Only the commands with intervals have this one.
   std::string live;
+  /// Only `mesh` and `run` have this one.
+  std::string bad_hosts;
   /// Those that a benchmark's own options name.
   Destinations others;
 
@@ -47,7 +49,8 @@ struct OutputOptions {
   void begin() const;
   /// Not under --quiet, nor when standard output carries a file.
   bool shows_tables() const {
-    return !quiet && json != "-" && csv != "-" && junit != "-" && live != "-" && prometheus != "-";
+    return !quiet && json != "-" && csv != "-" && junit != "-" && live != "-" &&
+           prometheus != "-" && bad_hosts != "-";
   }
 };
 
@@ -57,6 +60,15 @@ struct LiveOption {
   void describe(options::Table& table) {
     table.text("live", "FILE", live,
                "write a line of JSON for each --interval, as it ends; - is standard output");
+  }
+};
+
+struct BadHostsOption {
+  std::string bad_hosts;
+
+  void describe(options::Table& table) {
+    table.text("bad-hosts", "FILE", bad_hosts,
+               "write the hosts to take out of service, one a line");
   }
 };
 

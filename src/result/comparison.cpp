@@ -272,6 +272,46 @@ std::vector<std::string> parameter_notes(Json old_parameters, Json new_parameter
   return notes;
 }
 
+/// After each mesh, a result for each of its endpoints. Its figure is that of its best flow in its
+/// worse role, which neither a slow partner nor a collision moves.
+std::vector<Result> with_endpoints(std::vector<Result> results) {
+  for (size_t index = 0, meshes = results.size(); index < meshes; ++index) {
+    const Result& mesh = results[index];
+    const std::optional<Matrix>& matrix = mesh.details.matrix;
+    if (!matrix || mesh.status != Status::ok || matrix->figure == kElapsed.name) continue;
+    const double sign = matrix->higher_is_better ? 1 : -1;
+    std::map<uint32_t, std::map<bool, double>> best;
+    for (const auto& [client, server, figure] : matrix->cells) {
+      for (const auto& [endpoint, is_client] : {std::pair(client, true), {server, false}}) {
+        if (!figure || endpoint >= mesh.details.endpoints.size()) continue;
+        double& own = best[endpoint].emplace(is_client, sign * *figure).first->second;
+        own = std::max(own, sign * *figure);
+      }
+    }
+    std::vector<Result> ports;
+    for (const auto& [endpoint, by_role] : best) {
+      Result& port = ports.emplace_back(Result{mesh.benchmark, mesh.parameters, mesh.repetition});
+      port.parameters[kEndpointKey] = mesh.details.endpoints[endpoint].name;
+      port.metrics[matrix->figure] =
+          sign * std::min(by_role.begin()->second, by_role.rbegin()->second);
+      if (mesh.has(kDisturbed)) port.set(kDisturbed, 1);
+    }
+    std::ranges::move(ports, std::back_inserter(results));
+  }
+  return results;
+}
+
+/// Those that only the first has.
+std::vector<std::string> endpoints_beyond(const Result& one, const Result& other) {
+  std::set<std::string> known;
+  for (const MeshEndpoint& endpoint : other.details.endpoints) known.insert(endpoint.name);
+  std::vector<std::string> names;
+  for (const MeshEndpoint& endpoint : one.details.endpoints) {
+    if (!known.contains(endpoint.name)) names.push_back(endpoint.name);
+  }
+  return names;
+}
+
 // A point that a side lacks has no repetitions there.
 PointComparison compare_point(const Point& old_point, const Point& new_point, SchemaOf schema_of,
                               FigureChoice& choice) {
@@ -299,8 +339,20 @@ PointComparison compare_point(const Point& old_point, const Point& new_point, Sc
   }
   point.is_disturbed = std::ranges::any_of(repetitions_that_count(new_point), is_disturbed);
   if (point.old_repetitions == 0) return point;
+  if (point.new_repetitions > 0) {
+    const size_t notes = point.notes.size();
+    for (const auto& [names, side] :
+         {std::pair(endpoints_beyond(example, new_point.example()), "OLD"),
+          {endpoints_beyond(new_point.example(), example), "NEW"}}) {
+      if (!names.empty())
+        point.notes.push_back(
+            fmt::format("only {} has {}, so the ports are compared and not the totals", side,
+                        list_names(names, 4)));
+    }
+    if (point.notes.size() > notes) return point;
+  }
   compare_figures(old_point, new_point, schema_of(example), choice, point);
-  if (point.new_repetitions == 0) return point;
+  if (point.new_repetitions == 0 || point.is_of_an_endpoint()) return point;
 
   std::ranges::move(parameter_notes(example.parameters, new_point.example().parameters),
                     std::back_inserter(point.notes));
@@ -417,7 +469,12 @@ Json by_role(std::span<const host::Facts> hosts) {
     const std::string role = host.role.value_or("(none)");
     host.clock = {host.clock.source};
     const size_t ordinal = ++seen[role];
-    named[ordinal == 1 ? role : role + std::to_string(ordinal)] = encode(host);
+    // A mesh's members keep their names when another is drained.
+    const std::string key = role == "member"
+                                ? host.name + (host.device ? "/" + host.device->name : "")
+                            : ordinal == 1 ? role
+                                           : role + std::to_string(ordinal);
+    named[key] = encode(host);
   }
   return named;
 }
@@ -457,15 +514,21 @@ Comparison compare(std::span<const Document> old_runs, std::span<const Document>
   std::array<Runs, 2> sides;
   std::deque<std::vector<Result>> results;  // A total could hide one port's fall.
   for (const Document& run : old_runs)
-    sides[0].emplace_back(results.emplace_back(with_ports(run.results)));
+    sides[0].emplace_back(results.emplace_back(with_endpoints(with_ports(run.results))));
   for (const Document& run : new_runs)
-    sides[1].emplace_back(results.emplace_back(with_ports(run.results)));
+    sides[1].emplace_back(results.emplace_back(with_endpoints(with_ports(run.results))));
   FigureChoice choice(rules.statistics, rules.figures);
   const auto [old_points, new_points] = pair_points(sides, rules.schema_of);
   Comparison comparison{
       .threshold = rules.threshold,
       .host_differences = host_differences(old_runs.front().hosts, new_runs.front().hosts)};
   for (size_t index = 0; index < old_points.size(); ++index) {
+    // The mesh's own point tells of an endpoint that has come or gone.
+    const Point& any =
+        old_points[index].repetitions.empty() ? new_points[index] : old_points[index];
+    if (any.example().parameters.contains(kEndpointKey) &&
+        (old_points[index].repetitions.empty() || new_points[index].repetitions.empty()))
+      continue;
     comparison.points.push_back(
         compare_point(old_points[index], new_points[index], rules.schema_of, choice));
   }

@@ -68,6 +68,9 @@ struct FigureComparison {
   double slowdown() const { return figure.better == Better::more ? 1 / ratio : ratio; }
 };
 
+/// The parameter that makes a point of a mesh that of one endpoint.
+inline constexpr const char* kEndpointKey = "endpoint";
+
 struct PointComparison {
   Result example;  // only its benchmark and parameters
   size_t old_repetitions = 0;
@@ -81,6 +84,8 @@ struct PointComparison {
   bool is_disturbed = false;
   /// What else was left out, and the incidental parameters that differ.
   std::vector<std::string> notes;
+
+  bool is_of_an_endpoint() const { return example.parameters.contains(kEndpointKey); }
 };
 
 struct Comparison {

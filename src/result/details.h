@@ -254,13 +254,15 @@ struct Details {
   std::vector<PortResult> ports;  // only a file has them
   std::vector<MeshEndpoint> endpoints;
   std::vector<MeshRail> rails;
+  std::vector<MeshLeaf> leaves;
   std::optional<Matrix> matrix;
+  std::vector<LaterRun> later_runs;
   std::vector<BoundTally> expectations;
   std::vector<Finding> culprits;
   SPARSE_FIELDS(doubts, population, threads, intervals, limit, held, leaked, sizes, curve, trace,
                 waterfall, profile, qp_messages, series, mix, qps, peers, peer_times, timeline,
                 stalls, outages, client_gpu, server_gpu, gpus, peer, round_trips_ns, checks,
-                endpoints, rails, matrix, expectations, culprits)
+                endpoints, rails, leaves, matrix, later_runs, expectations, culprits)
 };
 
 }  // namespace rdmascope::result

@@ -20,10 +20,18 @@ inline constexpr Metric kClearedFlows{"cleared_flows"};
 inline constexpr Metric kUndecidedFlows{"undecided_flows"};
 inline constexpr Metric kStartSpreadNs{"start_spread_ns", Unit::nanoseconds};
 
+inline constexpr Metric kCollidedFlows{"collided_flows"};
+inline constexpr Metric kNoticeableLoss{"noticeable_loss_fraction", Unit::fraction};
+inline constexpr Metric kNoticeablePathLoss{"noticeable_path_loss_fraction", Unit::fraction};
+/// Only `compare` has it, of one port.
+inline constexpr Metric kBestRoundTrip{"round_trip_p50_ns", Unit::nanoseconds, Merge::none,
+                                       Better::less};
+
 /// Beside the steps of the flows' benchmark, and those of its metrics that merge.
-inline const Declaration kMeshDeclared{.metrics = {&kEndpoints, &kRounds, &kFlows, &kFailedFlows,
-                                                   &kSkippedFlows, &kRepeatedFlows, &kClearedFlows,
-                                                   &kUndecidedFlows, &kStartSpreadNs}};
+inline const Declaration kMeshDeclared{
+    .metrics = {&kEndpoints, &kRounds, &kFlows, &kFailedFlows, &kSkippedFlows, &kRepeatedFlows,
+                &kClearedFlows, &kUndecidedFlows, &kStartSpreadNs, &kCollidedFlows,
+                &kNoticeableLoss, &kNoticeablePathLoss, &kBestRoundTrip}};
 
 enum class Pattern { all_to_all, incast, fan_out, ring, pairs, screen };
 
@@ -34,7 +42,9 @@ struct MeshOptions {
   Pattern pattern = Pattern::pairs;
   uint32_t at_once = 16;
   std::optional<uint32_t> rounds;
-  double slow_factor = 2;
+  std::optional<double> slow_factor;
+  std::string topology;
+  std::string suspects;
 
   void describe(options::Table& table) {
     table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs", "screen"},
@@ -43,15 +53,23 @@ struct MeshOptions {
         .range(1, kMostAtOnce);
     table.count("rounds", rounds, "stop after this many rounds, to sample a large cluster")
         .at_least(1);
-    table.number("slow-factor", slow_factor,
-                 "how much worse than a good flow counts as slow; 1.5 in a screen");
-  }
-
-  /// A screen sees few flows of each port, and one at half speed must not get by on a lucky one.
-  void take_defaults_of_pattern(const options::Settings& given) {
-    if (pattern == Pattern::screen && !given.contains("slow-factor")) slow_factor = 1.5;
+    table.number(
+        "slow-factor", slow_factor,
+        "how much worse than a good flow counts as slow; by default what the noise allows");
+    table.text("topology", "FILE", topology,
+               "the ports' switches: Slurm's topology.conf, the output of ibnetdiscover, or lines "
+               "of HOST[/DEVICE] SWITCH");
+    table.text("suspects", "LIST", suspects,
+               "test only these hosts, against sound partners: a file, or a list");
   }
 };
+
+/// Why a flow is run. Up to `crowd`, it runs the benchmark as it was asked for.
+enum class Purpose { first, control, again, crowd, leaf_load, more_qps, loopback, small_packets };
+constexpr auto names_of(Purpose /*purpose*/) {
+  return std::array{"first",     "control",  "again",    "crowd",
+                    "leaf_load", "more_qps", "loopback", "small_packets"};
+}
 
 /// Which way the data of a flow moves. With `both_ways`, a bad flow does not tell which is at
 /// fault.
@@ -83,7 +101,31 @@ struct MeshEndpoint {
   std::string address;
   std::optional<uint32_t> rank;
   std::optional<uint32_t> rail;
-  FIELDS(name, host, device, address, rank, rail)
+  std::optional<uint32_t> leaf;
+  FIELDS(name, host, device, address, rank, rail, leaf)
+};
+
+struct MeshLeaf {
+  std::vector<std::string> names;
+  uint32_t pod = 0;
+  uint64_t ports = 0;
+  /// The most that it has sent to another leaf, and received from one.
+  std::optional<double> out_bytes_per_second;
+  std::optional<double> in_bytes_per_second;
+  /// What its ports carry together, over the lower of those.
+  std::optional<double> oversubscription;
+  FIELDS(names, pod, ports, out_bytes_per_second, in_bytes_per_second, oversubscription)
+};
+
+/// A run of a flow that the matrix does not have.
+struct LaterRun {
+  uint32_t client = 0;
+  uint32_t server = 0;
+  uint32_t flow_label = 0;
+  uint32_t round = 0;
+  Purpose purpose = Purpose::again;
+  std::optional<double> figure;
+  FIELDS(client, server, flow_label, round, purpose, figure)
 };
 
 struct MeshRail {
@@ -98,7 +140,9 @@ struct Matrix {
   std::string figure;
   bool higher_is_better = false;
   std::vector<Cell> cells;
-  FIELDS(figure, higher_is_better, cells)
+  /// For each cell; none where flows have none.
+  std::optional<std::vector<uint32_t>> flow_labels;
+  FIELDS(figure, higher_is_better, cells, flow_labels)
 };
 
 /// How some flows fare against one expectation.
@@ -116,14 +160,14 @@ struct BoundTally {
 };
 
 /// What can be a culprit. A `port` is one pair of a run on several ports.
-enum class Part { host, endpoint, link, rail, port };
+enum class Part { host, endpoint, link, rail, port, uplink, a_switch };
 constexpr auto names_of(Part /*part*/) {
-  return std::array{"host", "endpoint", "link", "rail", "port"};
+  return std::array{"host", "endpoint", "link", "rail", "port", "uplink", "switch"};
 }
 
-enum class Problem { lost, broken, slow, down, miscabled, failed };
+enum class Problem { lost, broken, slow, down, miscabled, failed, lossy };
 constexpr auto names_of(Problem /*problem*/) {
-  return std::array{"lost", "broken", "slow", "down", "miscabled", "failed"};
+  return std::array{"lost", "broken", "slow", "down", "miscabled", "failed", "lossy"};
 }
 
 /// A culprit in words.
@@ -135,7 +179,20 @@ struct Finding {
   std::string text = fault.headline();
   /// Of a link: it is bad only for data from the first name to the second.
   std::optional<bool> one_way;
-  FIELDS(kind, problem, names, text, one_way)
+  /// Of an uplink: "up" from its leaf, "down" to it, or "both".
+  std::optional<std::string> direction;
+  /// Of an uplink that no trace has shown: the endpoints on its two sides.
+  std::optional<std::vector<std::vector<std::string>>> between;
+  /// The routers of one of its bad flows.
+  std::optional<std::vector<std::string>> path;
+  /// Those to take out of service.
+  std::vector<std::string> hosts;
+  /// A command line that shows the fault again.
+  std::string check;
+  /// Where one flow does that: its two hosts, the client first, and the options that choose it.
+  std::vector<std::string> hosts_to_check;
+  options::Settings options_to_check;
+  FIELDS(kind, problem, names, text, one_way, direction, between, path, hosts, check)
 };
 
 }  // namespace rdmascope::result

@@ -42,6 +42,9 @@ inline constexpr Metric kElapsed{"elapsed_ns", Unit::nanoseconds, Merge::none, B
 /// Any result may have it: 1 if something other than what was measured is known to be in its times.
 inline constexpr Metric kDisturbed{"disturbed", Unit::count, Merge::highest};
 
+/// Traffic has it where both ends' ports count retransmissions or packets out of sequence.
+inline constexpr Metric kLossEvents{"loss_events", Unit::count, Merge::sum};
+
 // The metrics that several benchmarks have.
 inline constexpr Metric kCompleted{"completed", Unit::count, Merge::sum};
 inline constexpr Metric kFailed{"failed", Unit::count, Merge::sum};

@@ -1,6 +1,6 @@
 #include "rounds/conductor.h"
 
-#include "judge/screen.h"
+#include "rounds/inquiry.h"
 #include "rounds/schedule.h"
 
 namespace rdmascope {
@@ -14,6 +14,15 @@ bool lacks_an_end(const Course& course, Flow flow) {
   return agents[course.agent_of[flow.from]].absence || agents[course.agent_of[flow.to]].absence;
 }
 
+// A lost agent explains its own failures. What a port did before it died speaks for nobody.
+void void_what_shows_nothing(const Course& course, judge::Evidence& evidence) {
+  for (judge::Observation& run : evidence.runs) {
+    run.is_void = run.failed
+                      ? lacks_an_end(course, run.flow)
+                      : course.rails.has_died(run.flow.from) || course.rails.has_died(run.flow.to);
+  }
+}
+
 class Conductor {
  public:
   Conductor(Cluster& cluster, Tally& tally, Duration timeout, Progress& progress)
@@ -24,25 +33,35 @@ class Conductor {
         progress_(progress) {}
 
   void run() {
-    if (course_.options.pattern == Pattern::screen) return run_screen();
-    const RailRounds schedule(course_.options.pattern, rails_in_order(), course_.options.at_once);
-    const uint32_t rounds =
-        std::min(schedule.rounds(), course_.options.rounds.value_or(UINT32_MAX));
-    if (!course_.is_of_ports) progress_.begin("mesh rounds", rounds);
-    for (uint32_t round = 0; round < rounds; ++round) run_round(schedule.round(round));
-    cluster_.end_first_runs(tally_);
-    // One disturbed run must not put the blame on a sound host.
-    rerun_suspects(schedule, rounds, course_.is_of_ports,
-                   tally_.begin_reruns(course_.layout, course_.options.slow_factor),
-                   [&](const std::vector<Flow>& flows) {
-                     progress_.begin("running the slow flows again");
-                     run_round(flows);
-                   });
+    const bool is_screen = course_.options.pattern == Pattern::screen;
+    Fieldwork work{tally_.evidence, course_.options,     rails_in_order(),      course_.is_suspect,
+                   course_.label,   course_.is_of_ports, course_.can_experiment};
+    work.can_run = [&](Flow flow) {
+      return cluster_.can_carry(flow) && !lacks_an_end(course_, flow) && !is_cut(flow);
+    };
+    work.run = std::bind_front(&Conductor::run_round, this);
+    if (course_.can_trace) work.trace = std::bind_front(&Cluster::trace, &cluster_);
+    work.end_first_runs = [&] { cluster_.end_first_runs(tally_); };
+    if (!course_.is_of_ports) {
+      const uint32_t rounds =
+          is_screen
+              ? 0
+              : RailRounds(course_.options.pattern, work.rails, course_.options.at_once).rounds();
+      progress_.begin("mesh rounds", std::min(rounds, course_.options.rounds.value_or(UINT32_MAX)));
+    }
+    inquire(work);
   }
 
  private:
   /// The flows of a round, by the agent that is their client.
-  using FlowsByClient = std::map<uint32_t, std::vector<Flow>>;
+  using FlowsByClient = std::map<uint32_t, Trials>;
+
+  // A probe has one path, and flows with labels have many.
+  bool is_cut(Flow flow) const {
+    const Rails& rails = course_.rails;
+    return course_.label ? rails.is_cut(flow)
+                         : rails.island_of[flow.from] != rails.island_of[flow.to];
+  }
 
   Agents& agents() const { return *course_.agents; }
 
@@ -63,45 +82,41 @@ class Conductor {
     return rails;
   }
 
-  void run_screen() {
-    judge::Screen screen(rails_in_order(), course_.layout, course_.options.slow_factor);
-    progress_.begin("mesh rounds");
-    for (uint32_t round = 0; round < course_.options.rounds.value_or(UINT32_MAX); ++round) {
-      const std::vector<Flow> flows = screen.next_round(tally_.first_runs);
-      if (flows.empty()) break;
-      run_round(flows);
-    }
-    cluster_.end_first_runs(tally_);
-  }
-
-  void run_round(std::vector<Flow> flows) {
+  void run_round(Trials flows) {
     if (course_.run_here) return tally_.add_report(flows, {{{}}, course_.run_here()}, false);
+    if (flows.front().is_later() && !std::exchange(is_following_leads_, true))
+      progress_.begin("running the bad flows again");
     while (!flows.empty()) {
       agents().notice_losses();
       flows = try_round(assign(flows));
       if (!failed_.empty()) cluster_.recheck(std::exchange(failed_, {}));
     }
+    void_what_shows_nothing(course_, tally_.evidence);
     if (!course_.is_of_ports) progress_.advance();
   }
 
-  FlowsByClient assign(const std::vector<Flow>& flows) {
+  FlowsByClient assign(const Trials& trials) {
     FlowsByClient assigned;
-    for (const Flow flow : flows) {
+    for (const Trial& trial : trials) {
+      const Flow flow = trial.flow;
+      const bool is_first = trial.purpose == Purpose::first;
       if (!cluster_.can_carry(flow)) {
         tally_.has_left_flows_out = true;
-      } else if (!lacks_an_end(course_, flow) && course_.rails.is_cut(flow)) {
-        tally_.add_unstarted(flow, cluster_.fault_of(flow));
-      } else if (lacks_an_end(course_, flow) || broken_.is_bound_to_fail(flow)) {
-        tally_.skipped += tally_.is_rerunning() ? 0 : 1;
+      } else if (!lacks_an_end(course_, flow) && is_cut(flow)) {
+        if (is_first) tally_.add_unstarted(trial, cluster_.fault_of(flow), true);
+      } else if (lacks_an_end(course_, flow) ||
+                 (!trial.is_later() && trial.purpose <= Purpose::leaf_load &&
+                  broken_.is_bound_to_fail(flow))) {
+        tally_.skipped += is_first ? 1 : 0;
       } else {
-        assigned[course_.agent_of[flow.from]].push_back(flow);
+        assigned[course_.agent_of[flow.from]].push_back(trial);
       }
     }
     return assigned;
   }
 
   // Gives the flows that it has called off.
-  std::vector<Flow> try_round(FlowsByClient assigned) {
+  Trials try_round(FlowsByClient assigned) {
     if (assigned.empty()) return {};
     Duration start_spread{};
     bool is_called_off = false;
@@ -120,13 +135,17 @@ class Conductor {
         collect(assigned);
         return {};
       }
-      std::vector<Flow> left;
-      for (const auto& [client, flows] : assigned)
-        std::ranges::copy_if(flows, std::back_inserter(left),
-                             [&](Flow flow) { return !faults.contains(flow); });
-      for (const auto& [flow, fault] : faults) {
-        tally_.add_unstarted(flow, fault);
-        failed_.push_back(flow);
+      Trials left;
+      for (const auto& [client, trials] : assigned) {
+        for (const Trial& trial : trials) {
+          const auto fault = faults.find(trial.flow);
+          if (fault == faults.end()) {
+            left.push_back(trial);
+            continue;
+          }
+          tally_.add_unstarted(trial, fault->second, false);
+          failed_.push_back(trial.flow);
+        }
       }
       return left;
     } catch (const Error&) {
@@ -139,15 +158,14 @@ class Conductor {
   std::map<Flow, Fault> set_up(const FlowsByClient& assigned) {
     for (const auto& [client, flows] : assigned) {
       agent::PrepareRound round;
-      for (const Flow flow : flows)
-        round.flows.push_back(cluster_.order_for(flow, tally_.is_rerunning()));
+      for (const Trial& trial : flows) round.flows.push_back(cluster_.order_for(trial));
       agents().send(client, round);
     }
     std::map<Flow, Fault> faults;
     for (const auto& entry : assigned) {
       agents().await<agent::RoundReady>(entry.first, [&](const agent::RoundReady& ready) {
         for (const auto& [place, fault] : ready.failures)
-          faults.emplace(entry.second.at(place), fault);
+          faults.emplace(entry.second.at(place).flow, fault);
       });
     }
     return faults;
@@ -173,13 +191,13 @@ class Conductor {
     for (size_t in_flight = 0; !assigned.empty(); --in_flight, assigned.erase(assigned.begin())) {
       for (; unasked != assigned.end() && in_flight < kReportsInFlight; ++unasked, ++in_flight)
         agents().send(unasked->first, agent::CollectRound());
-      const std::vector<Flow>& flows = assigned.begin()->second;
+      const Trials& flows = assigned.begin()->second;
       const auto take = [&](agent::RoundReport report) {
         wire::require_length(report.flows, flows.size());
         for (size_t index = 0; index < flows.size(); ++index) {
           const bool has_failed = report.flows[index].fault && !report.flows[index].fell_short;
-          if (has_failed) failed_.push_back(flows[index]);
-          if (!tally_.is_rerunning()) broken_.note(flows[index], has_failed);
+          if (has_failed) failed_.push_back(flows[index].flow);
+          if (flows[index].purpose == Purpose::first) broken_.note(flows[index].flow, has_failed);
         }
         tally_.add_report(flows, std::move(report), false);
       };
@@ -210,47 +228,25 @@ class Conductor {
   BrokenEndpoints broken_{course_.layout.host_of};
   /// Those of the last round that ran, and failed.
   std::vector<Flow> failed_;
+  bool is_following_leads_ = false;
 };
-
-judge::Judgement judge_flows(const Course& course, Tally& tally) {
-  const double slow_factor = course.options.slow_factor;
-  judge::Judgement judgement =
-      course.options.pattern == Pattern::screen
-          ? judge::judge_screen(tally.first_runs, course.layout, slow_factor)
-          : tally.begin_reruns(course.layout, slow_factor).judgement();
-  std::erase_if(judgement.culprits, [&](const judge::Culprit& slow) {
-    const auto disturbed =
-        std::ranges::count_if(slow.bad_flows, std::bind_front(&Tally::was_disturbed, &tally));
-    const bool is_excused = 2 * disturbed >= std::ssize(slow.bad_flows);
-    if (is_excused) judgement.undecided += slow.bad_flows.size();
-    return is_excused;
-  });
-
-  // A lost agent explains its own failures. What a port did before it died speaks for nobody.
-  std::vector<judge::Observation> runs = tally.first_runs;
-  std::erase_if(runs, [&](const judge::Observation& run) {
-    return run.failed ? lacks_an_end(course, run.flow)
-                      : course.rails.has_died(run.flow.from) || course.rails.has_died(run.flow.to);
-  });
-  const std::vector<judge::Culprit> broken = judge::find_broken(runs, course.layout);
-  judgement.culprits.insert(judgement.culprits.begin(), broken.begin(), broken.end());
-  return judgement;
-}
 
 }  // namespace
 
 RunResult conduct(Cluster& cluster, const Benchmark& benchmark, const Json& point,
                   Progress& progress, const Interrupt& interrupt) {
   const Course& course = cluster.course();
-  Tally tally(benchmark, course.expectations, course.is_of_ports);
+  Tally tally(benchmark, course.expectations, course.is_of_ports, course.layout);
   try {
     cluster.begin(point);
+    tally.evidence.rules = course.rules;
     Stop{interrupt}.check();
     Conductor(cluster, tally, timeout_of(point), progress).run();
   } catch (const std::exception&) {
     tally.failure = current_fault();
   }
-  tally.judgement = judge_flows(course, tally);
+  void_what_shows_nothing(course, tally.evidence);
+  tally.judgement = judge::judge(tally.evidence);
   return cluster.conclude(tally);
 }
 

@@ -1,11 +1,15 @@
 #include "rounds/mesh_cluster.h"
 
+#include "benchmarks/bandwidth.h"
+#include "benchmarks/latency.h"
 #include "catalog/naming.h"
 #include "diagnosis/explain.h"
 #include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
+#include "host/files.h"
 #include "judge/findings.h"
 #include "result/result.h"
+#include "rounds/mesh_details.h"
 #include "verbs/fabric_options.h"
 
 namespace rdmascope {
@@ -54,7 +58,29 @@ judge::Layout layout_of(const Membership& membership, const Rails& rails) {
       layout.speed_class_of[endpoint] = speed_class;
     }
   }
+  std::vector<uint32_t> maps_rails(layout.endpoints(), static_cast<uint32_t>(rails.rails.size()));
+  for (const std::vector<uint32_t>& rail : rails.rails) {
+    for (const uint32_t endpoint : rail) maps_rails[endpoint] = layout.rail_of[endpoint];
+  }
+  layout.map = fabric::Map(std::move(maps_rails));
   return layout;
+}
+
+/// The ports of a leaf have one place among their hosts' ports of that rail, and near addresses.
+std::vector<uint32_t> nearness_of(const PortOffers& ports, const judge::Layout& layout) {
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> on_host;
+  std::vector<std::tuple<uint32_t, std::array<uint8_t, sizeof(ibv_gid)>, uint32_t>> order;
+  for (uint32_t endpoint = 0; const PortOffer& port : ports) {
+    const bool has_address = port.fabric == verbs::Fabric::roce && !port.subnet.empty();
+    order.emplace_back(on_host[{port.host, layout.rail_of[endpoint]}]++,
+                       std::to_array((has_address ? port.gid : ibv_gid{}).raw), endpoint);
+    ++endpoint;
+  }
+  std::ranges::sort(order);
+  std::vector<uint32_t> nearness(ports.size());
+  for (uint32_t place = 0; place < order.size(); ++place)
+    nearness[std::get<2>(order[place])] = place;
+  return nearness;
 }
 
 Fault too_few_endpoints(size_t endpoints) {
@@ -114,41 +140,6 @@ class LikeWarnings {
   std::vector<Kind> kinds_;
 };
 
-void describe_endpoints(const Membership& membership, const Rails& rails,
-                        result::Details& details) {
-  for (uint32_t index = 0; index < membership.endpoints.size(); ++index) {
-    const Member& member = membership.member_of(index);
-    details.endpoints.push_back({membership.endpoints[index].name, member.facts.name,
-                                 membership.offer_of(index).port, membership.address_of(index),
-                                 member.rank});
-  }
-  for (const std::vector<uint32_t>& rail : rails.rails) {
-    for (const uint32_t endpoint : rail) details.endpoints[endpoint].rail = details.rails.size();
-    details.rails.push_back({membership.name_of_rail(rail)});
-  }
-}
-
-void add_matrix(std::vector<judge::Observation> first_runs, const result::Declaration& declared,
-                Result& total) {
-  // A screen of few endpoints runs a flow more than once.
-  std::ranges::stable_sort(first_runs, {}, &judge::Observation::flow);
-  const auto is_same_flow = [](const auto& one, const auto& other) {
-    return one.flow == other.flow;
-  };
-  first_runs.erase(std::unique(first_runs.begin(), first_runs.end(), is_same_flow),
-                   first_runs.end());
-  result::Matrix matrix{declared.matrix_figure(), flow_figure(declared).better == Better::more};
-  for (const auto& [flow, failed, cost, figure] : first_runs) {
-    if (failed || figure > 0)
-      matrix.cells.emplace_back(flow.from, flow.to, failed ? std::nullopt : std::optional(figure));
-  }
-  if (const size_t unknown = first_runs.size() - matrix.cells.size(); unknown > 0) {
-    total.warn(fmt::format("{} measured no {}, so neither the matrix nor the verdict has them",
-                           format_count(unknown, "flow"), matrix.figure));
-  }
-  total.details.matrix = std::move(matrix);
-}
-
 void add_faults_of_flows(const Membership& membership, Tally& tally, Result& total) {
   for (auto& [flow, fault] : tally.faults) {
     fault.message = fmt::format("{} to {}{}: {}", membership.endpoints[flow.from].name,
@@ -183,6 +174,7 @@ void add_state_of_members(const Membership& membership,
                        .host = host};
       total.details.culprits.push_back(
           {result::Part::endpoint, result::Problem::down, {port}, flap});
+      total.details.culprits.back().hosts = {host};
       total.add_error(flap);
     }
   }
@@ -206,8 +198,14 @@ MeshJob::MeshJob(Job job, const options::Settings& settings, const std::string& 
     : benchmark(job.benchmark),
       options(options::from_settings<result::MeshOptions>(settings)),
       points(std::move(job.points)) {
-  options.take_defaults_of_pattern(settings);
-  if (options.slow_factor <= 1)
+  if (!options.topology.empty()) {
+    topology = fabric::Topology::parse(
+        host::read_file(options.topology, "name a text file", 64 * kMiB, "the topology "),
+        options.topology);
+  }
+  if (!options.suspects.empty()) suspects = host::read_hosts(options.suspects, 0, true);
+  if (!suspects.empty() && !settings.contains("pattern")) options.pattern = Pattern::screen;
+  if (options.slow_factor.value_or(2) <= 1)
     throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
   const verbs::DeviceFilter trial(devices);
   const Json first = points.front();
@@ -255,6 +253,8 @@ void MeshCluster::begin(const Json& point) {
     // What was cut off may be back, but a sweep must not wait long for it at each point.
     find_rails(std::min<Duration>(longest_wait, 2 * course_.rails.probe_wait));
   }
+  lay_out();
+  set_rules();
   agent::BeginPoint order{std::string(job_.benchmark->name), point};
   for (const judge::Expectation& expected : course_.expectations)
     order.figures.push_back(expected.figure());
@@ -310,7 +310,151 @@ void MeshCluster::open_ports() {
 void MeshCluster::find_rails(Duration longest_wait) {
   progress_.begin("finding the rails");
   course_.rails = discover_rails(ports_, std::bind_front(&MeshCluster::probe, this), longest_wait);
-  course_.layout = layout_of(membership_, course_.rails);
+}
+
+// Each point has a map of its own, since routes change.
+void MeshCluster::lay_out() {
+  judge::Layout& layout = course_.layout = layout_of(membership_, course_.rails);
+  layout.nearness = nearness_of(ports_, layout);
+  routers_.clear();
+  unplaced_.clear();
+  std::set<std::string> suspects;
+  for (const host::ListedHost& suspect : job_.suspects)
+    suspects.insert(lower_case(suspect.address.host));
+  course_.is_suspect.assign(suspects.empty() ? 0 : ports_.size(), false);
+  for (uint32_t endpoint = 0; endpoint < ports_.size(); ++endpoint) {
+    const Member& member = membership_.member_of(endpoint);
+    if (suspects.contains(lower_case(member.host))) course_.is_suspect[endpoint] = true;
+    if (!job_.topology) continue;
+    const std::string leaf =
+        job_.topology->leaf_of(std::array{member.host, member.facts.name}, ports_[endpoint]);
+    leaf.empty() ? unplaced_.push_back(membership_.endpoints[endpoint].name)
+                 : layout.map.place(endpoint, leaf, *job_.topology);
+  }
+  layout.map.settle();
+  if (!ports_.empty() && unplaced_.size() == ports_.size()) {
+    throw usage_error("--topology has none of the mesh's ports, such as " + unplaced_.front(),
+                      "write the hosts there as --hosts has them");
+  }
+  for (const Member& member : membership_.members) suspects.erase(lower_case(member.host));
+  if (!suspects.empty())
+    throw usage_error("--suspects names " + *suspects.begin() + ", which is not in the mesh",
+                      "write it as the mesh does");
+}
+
+void MeshCluster::set_rules() {
+  const auto any_port = [&](const auto& holds) { return std::ranges::any_of(ports_, holds); };
+  const bool is_bandwidth = job_.benchmark == &benchmarks::bandwidth::kBenchmark;
+  const bool is_traffic = is_bandwidth || job_.benchmark == &benchmarks::latency::kBenchmark;
+  const bool is_screen = job_.options.pattern == Pattern::screen;
+  const bool is_datagram = point_.value("qp_type", "") == "ud";
+  // InfiniBand routes by the target alone, and rdma_cm chooses a label itself.
+  const bool has_labels = is_traffic && point_.value("join", "") != "cm" && !ports_.empty() &&
+                          !any_port([](const PortOffer& port) {
+                            return port.fabric != verbs::Fabric::roce || port.port.empty();
+                          });
+  const bool has_bond =
+      is_bandwidth && any_port([](const PortOffer& port) { return port.cables > 1; });
+  qps_ = point_.value("qps", has_bond ? 16U : 1U);
+  // A screen is to name links, so there the QPs of a flow keep to one path.
+  const bool spreads_qps = point_.contains("flow_label_step") ||
+                           (qps_ > 1 && !point_.contains("flow_label") && (has_bond || !is_screen));
+  course_.label = point_.value("flow_label", 0U);
+  if (has_labels && course_.label == 0U) course_.label.reset();
+
+  Json shape = point_;
+  shape["benchmark"] = job_.benchmark->name;
+  const bool is_large = point_.value("size", is_datagram ? kKiB : 64 * kKiB) >= 4 * kKiB;
+  course_.rules = {
+      .slow_factor = job_.options.slow_factor,
+      // A screen sees few flows of each port, and one at half speed must not get by on a lucky one.
+      .coarse_factor = is_screen ? 1.5 : 2,
+      .share_links = is_bandwidth,
+      .are_bulk = is_bandwidth && is_large && !point_.contains("rate") &&
+                  !point_.value("op", "").ends_with("-add") && point_.value("op", "") != "cmp-swap",
+      .direction = decode<result::MeshShape>(shape).direction(),
+      // Soft-RoCE passes over the label of a datagram.
+      .have_one_path = has_labels && !spreads_qps &&
+                       !(is_datagram && any_port(std::mem_fn(&PortOffer::is_software))),
+      .spreads_qps = spreads_qps,
+      .figure = flow_figure(*job_.benchmark->declared),
+      .loss_figure = (is_datagram || point_.value("qp_type", "") == "uc" ? traffic::kLost
+                                                                         : result::kLossEvents)
+                         .name};
+  course_.can_experiment = is_traffic && !ports_.empty() && !ports_.front().port.empty() &&
+                           !point_.value("keep_going", false);
+  may_have_routers_.clear();
+  for (const std::vector<uint32_t>& rail : course_.rails.rails) {
+    may_have_routers_.push_back(std::ranges::any_of(rail, [&](uint32_t endpoint) {
+      return ports_[endpoint].fabric == verbs::Fabric::roce &&
+             ports_[endpoint].subnet != ports_[rail[0]].subnet;
+    }));
+  }
+  course_.can_trace = std::ranges::count(may_have_routers_, true) > 0;
+}
+
+// A trace must stop before the port, which would count it as a damaged packet.
+void MeshCluster::count_routers(const Trials& trials) {
+  std::vector<PairToProbe> pairs;
+  std::vector<size_t> load(ports_.size());
+  for (const Trial& trial : trials) {
+    const auto [one, other] = std::minmax(trial.flow.from, trial.flow.to);
+    if (!may_have_routers_[course_.layout.rail_of[one]] ||
+        course_.layout.is_inside_a_host(trial.flow) ||
+        course_.rails.island_of[one] != course_.rails.island_of[other] ||
+        std::max(load[one], load[other]) == kMostProbesOfAPort ||
+        !routers_.try_emplace({one, other}).second)
+      continue;
+    ++load[one];
+    ++load[other];
+    pairs.push_back({one, other});
+  }
+  if (pairs.empty()) return;
+  const auto known_faults = probe_faults_;
+  const std::vector<ProbeOutcome> outcomes = probe(pairs, course_.rails.probe_wait);
+  probe_faults_ = known_faults;
+  for (size_t index = 0; const PairToProbe& pair : pairs)
+    routers_[{pair.one, pair.other}] = outcomes[index++].routers;
+}
+
+void MeshCluster::trace(const Trials& trials, bool with_first_hop) {
+  count_routers(trials);
+  fabric::Map& map = course_.layout.map;
+  // Where no probe has passed, it is taken from other pairs of that distance.
+  std::map<fabric::Distance, uint8_t> fewest;
+  for (const auto& [pair, routers] : routers_) {
+    if (routers <= 1) continue;
+    uint8_t& own = fewest.try_emplace(map.distance(pair), *routers).first->second;
+    own = std::min(own, *routers);
+  }
+  std::map<uint32_t, std::pair<agent::SendTraces, Trials>> orders;
+  std::vector<size_t> load(ports_.size());
+  for (const Trial& trial : trials) {
+    const auto [from, to] = trial.flow;
+    const auto found = routers_.find({std::min(from, to), std::max(from, to)});
+    if (found == routers_.end() || ++load[from] > kMostProbesOfAPort) continue;
+    std::optional<uint8_t> routers = found->second;
+    if (!routers && !with_first_hop && fewest.contains(map.distance(trial.flow)))
+      routers = fewest[map.distance(trial.flow)];
+    if (!routers || routers > fabric::kMostRouters || !ports_[to].address || !ports_[from].address)
+      continue;
+    auto& [order, its_trials] = orders[course_.agent_of[from]];
+    order.with_first_hop = with_first_hop;
+    order.paths.push_back({ports_[from].number, ports_[to].address, trial.label, *routers});
+    its_trials.push_back(trial);
+  }
+  for (const auto& [member, order] : orders) agents_.send(member, order.first);
+  for (const auto& entry : orders) {
+    agents_.await<agent::TracedPaths>(entry.first, [&](const agent::TracedPaths& answer) {
+      const auto& [order, its_trials] = entry.second;
+      wire::require_length(answer.paths, its_trials.size());
+      for (size_t index = 0; index < its_trials.size(); ++index) {
+        wire::require_length(answer.paths[index], order.paths[index].routers);
+        map.add_trace(its_trials[index].flow, its_trials[index].label, answer.paths[index]);
+      }
+    });
+  }
+  map.settle();
 }
 
 void MeshCluster::recheck(const std::vector<Flow>& failed) {
@@ -344,6 +488,8 @@ std::vector<ProbeOutcome> MeshCluster::probe(const std::vector<PairToProbe>& pai
         if (!finding.heard_after) continue;
         ProbeOutcome& outcome = outcomes[order.id];
         outcome.took = std::max(outcome.took, *finding.heard_after);
+        if (finding.routers)
+          outcome.routers = std::min(*finding.routers, outcome.routers.value_or(UINT8_MAX));
         outcome.has_passed |= ++ends_that_heard[order.id] == 2 || finding.is_assumed;
       }
     });
@@ -372,7 +518,22 @@ Fault MeshCluster::fault_of(Flow flow) const {
           .remedy = "run rdmascope doctor on the one host, with the other as its PEER"};
 }
 
-agent::FlowOrder MeshCluster::order_for(Flow flow, bool /*is_rerun*/) const {
+agent::FlowOrder MeshCluster::order_for(const Trial& trial) const {
+  const Flow flow = trial.flow;
+  Json changes = Json::object();
+  const bool is_load = trial.purpose == Purpose::leaf_load;
+  const bool has_more_qps = is_load || trial.purpose == Purpose::more_qps;
+  if (!course_.label) changes["flow_label"] = trial.label;
+  if (trial.label != 0 && (course_.rules.spreads_qps || has_more_qps))
+    changes["flow_label_step"] = point_.value("flow_label_step", 1U);
+  if (has_more_qps) changes["qps"] = is_load ? std::max<uint64_t>(qps_, 8) : 4 * qps_;
+  // A leaf's load is to spread over its uplinks, and not to fill their queues.
+  if (is_load && point_.contains("depth") && !point_.contains("batch") &&
+      !point_.contains("signal_every"))
+    changes["depth"] =
+        std::max<uint64_t>(point_.value("depth", 0U) * qps_ / changes.value("qps", 1U), 1);
+  if (trial.purpose == Purpose::small_packets && point_.value("qp_type", "") != "ud")
+    changes["mtu"] = std::min(point_.value("mtu", 1024U), 1024U);
   const Member& server = membership_.member_of(flow.to);
   return {.addresses = membership_.control_addresses(flow.from, flow.to),
           .port = server.port,
@@ -380,10 +541,11 @@ agent::FlowOrder MeshCluster::order_for(Flow flow, bool /*is_rerun*/) const {
 
           .offer = ports_[flow.from].number,
           .peer = ports_[flow.to].port.empty() ? std::nullopt : std::optional(ports_[flow.to]),
-          .is_inside_a_host = course_.layout.is_inside_a_host(flow)};
+          .is_inside_a_host = course_.layout.is_inside_a_host(flow),
+          .changes = std::move(changes)};
 }
 
-void MeshCluster::end_first_runs(const Tally& /*tally*/) {
+void MeshCluster::end_first_runs(Tally& /*tally*/) {
   if (ports_.empty() || ports_.front().port.empty()) return;  // TCP has no counters.
   agents_.send_to_all(agent::CountEvents());
   for (uint32_t member = 0; member < agents_.size(); ++member) {
@@ -393,7 +555,7 @@ void MeshCluster::end_first_runs(const Tally& /*tally*/) {
 }
 
 RunResult MeshCluster::conclude(Tally& tally) {
-  Result total = tally.take_total();
+  Result total = tally.take_total(job_.options.pattern == Pattern::screen);
   total.benchmark = result::kMeshName;
   const Json probed = std::exchange(total.parameters, {{"benchmark", job_.benchmark->name}});
   for (const Json& values : {options::to_json(job_.options), point_, probed})
@@ -406,14 +568,16 @@ RunResult MeshCluster::conclude(Tally& tally) {
   if (!ports_.empty() && std::ranges::all_of(ports_, stays_inside))
     total.settle(PathInForce{.loopback = true});
   total.set(result::kEndpoints, endpoints);
-  describe_endpoints(membership_, course_.rails, total.details);
-  add_matrix(tally.first_runs, *job_.benchmark->declared, total);
-  judge::name_in_mesh(membership_, course_.rails, tally.judgement, total);
+  describe_mesh(membership_, course_.rails, tally, *job_.benchmark->declared, total);
+  if (!unplaced_.empty() && unplaced_.size() < endpoints)
+    total.warn(fmt::format("--topology puts {} on no switch", list_names(unplaced_, 4)));
+  judge::name_in_mesh(membership_, course_.rails, tally.evidence, tally.judgement,
+                      course_.is_suspect, total);
   add_faults_of_flows(membership_, tally, total);
   add_state_of_members(membership_, events_, total);
 
   std::optional<Fault>& failure = tally.failure;
-  if (!failure && total.errors.empty() && tally.first_runs.empty())
+  if (!failure && total.errors.empty() && tally.evidence.runs.empty())
     failure = endpoints < 2 ? too_few_endpoints(endpoints) : no_flows(tally.has_left_flows_out);
   if (!failure && tally.has_left_flows_out)
     total.warn(fmt::format("flows between two ports of one host were left out: {}",

@@ -12,6 +12,8 @@ struct MeshJob {
 
   const Benchmark* benchmark;
   result::MeshOptions options;
+  std::optional<fabric::Topology> topology;
+  std::vector<host::ListedHost> suspects;
   /// Without the options that are local to a host, which stand apart.
   std::vector<Json> points;
   Json local_parameters = Json::object();
@@ -32,16 +34,20 @@ class MeshCluster : public Cluster {
   std::vector<host::Facts> hosts() const { return membership_.hosts(); }
 
   void begin(const Json& point) override;
-  agent::FlowOrder order_for(Flow flow, bool is_rerun) const override;
+  agent::FlowOrder order_for(const Trial& trial) const override;
+  void trace(const Trials& trials, bool with_first_hop) override;
   bool can_carry(Flow flow) const override;
   Fault fault_of(Flow flow) const override;
   void recheck(const std::vector<Flow>& failed) override;
-  void end_first_runs(const Tally& tally) override;
+  void end_first_runs(Tally& tally) override;
   RunResult conclude(Tally& tally) override;
 
  private:
   void open_ports();
   void find_rails(Duration longest_wait);
+  void lay_out();
+  void set_rules();
+  void count_routers(const Trials& trials);
   std::vector<ProbeOutcome> probe(const std::vector<PairToProbe>& pairs, Duration wait);
 
   const MeshJob& job_;
@@ -54,6 +60,14 @@ class MeshCluster : public Cluster {
   PortOffers ports_;  // of each endpoint
   /// By endpoint, as its member explained its first probe that went unanswered.
   std::map<uint32_t, Fault> probe_faults_;
+  /// By pair of endpoints, the lower first.
+  std::map<Flow, std::optional<uint8_t>> routers_;
+  /// By rail: whether its ports are RoCE, and in several subnets.
+  std::vector<bool> may_have_routers_;
+  /// The endpoints that --topology does not have.
+  std::vector<std::string> unplaced_;
+  /// A flow has this many QPs, as far as the root knows.
+  uint64_t qps_ = 1;
   /// Of this point, by member.
   std::map<uint32_t, agent::EventCounts> events_;
 };

@@ -215,6 +215,8 @@ PortCluster::PortCluster(const Benchmark& benchmark, Servers& servers, std::vect
              .options = {.pattern = Pattern::fan_out},
              .is_of_ports = true,
              .time_to_report = 3s};
+  for (uint32_t& endpoint : hosts) endpoint /= 2;
+  course_.layout.map = fabric::Map(course_.layout.rail_of = hosts);
   if (forks == nullptr)
     course_.run_here = [&] {
       return servers.measure(benchmark, point_of(0), {interrupt, progress});
@@ -254,10 +256,10 @@ Json PortCluster::point_of(size_t pair) const {
   return point;
 }
 
-agent::FlowOrder PortCluster::order_for(Flow flow, bool is_rerun) const {
+agent::FlowOrder PortCluster::order_for(const Trial& trial) const {
   agent::FlowOrder order;
-  Json& point = order.parameters.emplace(point_of(flow.from / 2));
-  if (!is_rerun) return order;
+  Json& point = order.parameters.emplace(point_of(trial.flow.from / 2));
+  if (!trial.is_later()) return order;
   if (decode<LongRunOptions>(point).duration_ns > kLongestRerun)
     point["duration_ns"] = nanoseconds(kLongestRerun);
   point.erase("interval_ns");
@@ -265,9 +267,9 @@ agent::FlowOrder PortCluster::order_for(Flow flow, bool is_rerun) const {
 }
 
 // Sound adapters agree closely in bandwidth, and less so in latency. Software varies with its CPU.
-void PortCluster::end_first_runs(const Tally& tally) {
+void PortCluster::end_first_runs(Tally& tally) {
   const result::Figure figure = flow_figure(*benchmark_.declared);
-  double& factor = course_.options.slow_factor = figure.is_time() ? 1.5 : 1.25;
+  double& factor = tally.evidence.rules.slow_factor.emplace(figure.is_time() ? 1.5 : 1.25);
   std::map<double, uint32_t> classes;
   for (const auto& [flow, run] : tally.kept) {
     const host::PortFacts port = client_port_of(run);

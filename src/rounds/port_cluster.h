@@ -38,8 +38,8 @@ class PortCluster : public Cluster {
               const Interrupt& interrupt);
 
   void begin(const Json& point) override;
-  agent::FlowOrder order_for(Flow flow, bool is_rerun) const override;
-  void end_first_runs(const Tally& tally) override;
+  agent::FlowOrder order_for(const Trial& trial) const override;
+  void end_first_runs(Tally& tally) override;
   RunResult conclude(Tally& tally) override;
 
  private:

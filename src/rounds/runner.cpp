@@ -5,6 +5,7 @@
 #include "catalog/schemas.h"
 #include "diagnosis/explain.h"
 #include "judge/verdict.h"
+#include "rounds/checks.h"
 #include "rounds/port_cluster.h"
 #include "verbs/fabric_options.h"
 
@@ -70,6 +71,7 @@ host::Watchdog publish_if_stuck(Duration timeout, const Interrupt& interrupt, re
 
 Runner::Runner(const Plan& plan, const Invocation& invocation, DocumentSink if_stuck)
     : plan_(plan),
+      invocation_(invocation),
       interrupt_(invocation.interrupt),
       if_stuck_(std::move(if_stuck)),
       launch_(options::from_settings<LaunchOptions>(invocation.settings)),
@@ -134,6 +136,7 @@ void Runner::record(const Run& run, RunResult measured) {
       result::Where{plan_.name.empty() ? "" : run.name,
                     plan_.name.empty() || !run.is_mesh() ? join_names(run.peers) : run.host_list});
   mark_queued_steps(measured.result);
+  add_checks(run, invocation_, measured.result);
   for (const host::Facts& host : measured.hosts) document_.record_host(host);
   document_.results.push_back(std::move(measured.result));
   if (after_each_point_) after_each_point_(document_);

@@ -111,6 +111,7 @@ class Runner {
   void record(const Run& run, RunResult measured);
 
   const Plan& plan_;
+  const Invocation& invocation_;
   const Interrupt& interrupt_;
   DocumentSink if_stuck_;
   DocumentSink after_each_point_;

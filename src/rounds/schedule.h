@@ -1,6 +1,7 @@
 #pragma once
 
-#include "judge/speed.h"
+#include "ports/rails.h"
+#include "result/mesh.h"
 
 namespace rdmascope {
 
@@ -156,14 +157,5 @@ class BrokenEndpoints {
   bool round_has_failure_ = false;
   uint32_t failing_rounds_ = 0;
 };
-
-/// Runs these flows together, and gives their costs to the judge.
-using RunAgain = std::function<void(const std::vector<Flow>& flows)>;
-
-/// Runs suspects and controls from the first `rounds` of the schedule in turn, until the judge has
-/// no suspect left. Where nothing looks slow, it runs nothing. With `alone`, each suspect has a
-/// round to itself, for flows that may slow each other without a fault.
-void rerun_suspects(const RailRounds& schedule, uint32_t rounds, bool alone,
-                    const judge::SpeedJudge& judge, const RunAgain& run);
 
 }  // namespace rdmascope

@@ -5,8 +5,9 @@
 namespace rdmascope {
 
 Tally::Tally(const Benchmark& benchmark, std::span<const judge::Expectation> expectations,
-             bool keeps_results)
-    : declared_(*benchmark.declared),
+             bool keeps_results, const judge::Layout& layout)
+    : evidence{layout},
+      declared_(*benchmark.declared),
       description_(benchmark.describe()),
       expectations_(expectations),
       keeps_results_(keeps_results) {
@@ -14,26 +15,28 @@ Tally::Tally(const Benchmark& benchmark, std::span<const judge::Expectation> exp
     total_.details.expectations.push_back(expectation.start_tally());
 }
 
-void Tally::add_report(const std::vector<Flow>& flows, agent::RoundReport report, bool cut_short) {
-  wire::require_length(report.flows, flows.size());
-  for (size_t index = 0; index < flows.size(); ++index) {
-    agent::FlowReport& one = report.flows[index];
-    if (one.is_disturbed || disturbed_less_quiet_.contains(flows[index]))
-      disturbed_less_quiet_[flows[index]] += one.is_disturbed ? 1 : -1;
-    if (!one.fault) shortfalls_.erase(flows[index]);
+void Tally::add_report(std::span<const judge::Trial> trials, agent::RoundReport report,
+                       bool cut_short) {
+  wire::require_length(report.flows, trials.size());
+  for (size_t index = 0; const judge::Trial& trial : trials) {
+    agent::FlowReport& one = report.flows[index++];
+    const bool is_first = trial.purpose == result::Purpose::first;
+    if (!one.fault && trial.is_plain()) shortfalls_.erase(trial.flow);
     // It is slow and not broken, and so is judged by its figure.
     if (const auto fault = one.fell_short ? std::exchange(one.fault, {}) : std::nullopt;
-        fault && !speed_)
-      shortfalls_.emplace(flows[index], *fault);
-    if (!speed_) {
-      add_first_run(flows[index], one, cut_short);
-    } else if (!cut_short || !one.fault) {
-      add_rerun(flows[index], one);
-    }
+        fault && is_first)
+      shortfalls_.emplace(trial.flow, *fault);
+    if (is_first) round_figures_ += one.figure.value_or(0);
+    if (is_first && !one.figure && (!one.fault || cut_short)) round_is_whole_ = false;
+    if (one.fault && cut_short) continue;
+    if (is_first && !one.fault && !expectations_.empty())
+      to_bound_.emplace_back(evidence.runs.size(), one);
+    observe(trial, one);
   }
-  if (speed_) return;
+  if (std::ranges::count(trials, result::Purpose::first, &judge::Trial::purpose) == 0) return;
+  round_has_first_runs_ = true;
   if (keeps_results_) {
-    kept[flows.front()] = std::move(report.total);
+    kept[trials.front().flow] = std::move(report.total);
     return;
   }
   result::Result& part = report.total.result;
@@ -44,49 +47,52 @@ void Tally::add_report(const std::vector<Flow>& flows, agent::RoundReport report
   total_.details.gpus.merge(part.details.gpus);
 }
 
-void Tally::add_unstarted(Flow flow, Fault fault) {
-  if (speed_) return add_rerun(flow, {.fault = std::move(fault)});
-  add_fault(flow, std::move(fault));
-  first_runs.push_back({flow, true});
+void Tally::add_unstarted(const judge::Trial& trial, Fault fault, bool is_cut) {
+  if (keeps_results_ && !trial.is_later()) add_fault(trial.flow, fault);
+  observe(trial, {.fault = std::move(fault)});
+  evidence.runs.back().is_cut = is_cut;
 }
 
-void Tally::add_missing_report(const std::vector<Flow>& failed) {
+void Tally::add_missing_report(std::span<const judge::Trial> failed) {
   round_is_whole_ = false;
-  for (const Flow flow : failed) {
-    speed_ ? speed_->add_rerun(flow, {}) : first_runs.push_back({flow, true});
+  for (const judge::Trial& trial : failed) evidence.runs.push_back({trial, rounds_, true});
+}
+
+void Tally::observe(const judge::Trial& trial, const agent::FlowReport& report) {
+  judge::Observation& run = evidence.runs.emplace_back(trial, rounds_, report.fault.has_value());
+  run.figure = report.figure.value_or(0);
+  run.is_disturbed = report.is_disturbed;
+  if (report.fault) {
+    // An experiment may ask for too much, and that is no fault of the cluster.
+    Fault fault = *report.fault;
+    const bool is_news = have_failed_.insert(trial.flow).second;
+    if (trial.is_later()) fault.message += ", when the flow was run again";
+    if (trial.is_later() ? is_news : trial.is_plain() && !keeps_results_)
+      add_fault(trial.flow, std::move(fault));
+    return;
   }
+  const double value = report.judged_figure.value_or(run.figure);
+  if (value > 0) run.cost = flow_figure(declared_).better == Better::more ? 1 / value : value;
+  run.tail = report.tail.value_or(0);
+  const auto [losses, messages] = report.losses.value_or(std::pair(0, 0));
+  run.losses = losses;
+  run.loss = static_cast<double>(losses) / static_cast<double>(std::max<uint64_t>(messages, 1));
 }
 
-std::optional<double> Tally::cost_of(const agent::FlowReport& report) const {
-  if (report.fault || !report.figure) return {};
-  const double value = report.judged_figure.value_or(*report.figure);
-  return flow_figure(declared_).better == Better::more ? 1 / value : value;
-}
-
-void Tally::add_first_run(Flow flow, const agent::FlowReport& report, bool cut_short) {
-  round_figures_ += report.figure.value_or(0);
-  if (!report.figure && (!report.fault || cut_short)) round_is_whole_ = false;
-  if (report.fault && cut_short) return;
-  if (report.fault && !keeps_results_) add_fault(flow, *report.fault);
-  for (size_t index = 0; index < expectations_.size() && !report.fault; ++index) {
-    const auto [value, lacks_samples] = index < report.asked.size()
-                                            ? report.asked[index]
-                                            : std::pair(std::optional<double>(), false);
-    if (report.is_loopback && expectations_[index].needs_link()) continue;
-    expectations_[index].count({flow.from, flow.to, value}, lacks_samples, report.is_disturbed,
-                               total_.details.expectations[index]);
+void Tally::hold_to_bounds(bool is_screen) {
+  for (const auto& [number, report] : to_bound_) {
+    if (is_screen && number < judgement.has_collided.size() && judgement.has_collided[number])
+      continue;
+    const Flow flow = evidence.runs[number].flow;
+    for (size_t index = 0; index < expectations_.size(); ++index) {
+      const auto [value, lacks_samples] = index < report.asked.size()
+                                              ? report.asked[index]
+                                              : std::pair(std::optional<double>(), false);
+      if (report.is_loopback && expectations_[index].needs_link()) continue;
+      expectations_[index].count({flow.from, flow.to, value}, lacks_samples, report.is_disturbed,
+                                 total_.details.expectations[index]);
+    }
   }
-  first_runs.push_back(
-      {flow, report.fault.has_value(), cost_of(report).value_or(0), report.figure.value_or(0)});
-}
-
-void Tally::add_rerun(Flow flow, const agent::FlowReport& report) {
-  ++reruns_;
-  if (speed_) speed_->add_rerun(flow, cost_of(report));
-  if (!report.fault) return;
-  Fault fault = *report.fault;
-  fault.message += ", when the flow was run again";
-  add_fault(flow, std::move(fault));
 }
 
 void Tally::add_fault(Flow flow, Fault fault) {
@@ -104,7 +110,11 @@ void Tally::add_fault(Flow flow, Fault fault) {
 }
 
 void Tally::end_round(Duration start_spread) {
-  if (speed_) return;
+  ++rounds_;
+  if (!std::exchange(round_has_first_runs_, false)) {
+    round_is_whole_ = true;
+    return;
+  }
   merge(total_, round_, declared_, result::Timing::in_turn);
   if (round_is_whole_) {
     work_at_own_rates_ += round_figures_ * static_cast<double>(round_.elapsed_ns) / 1e9;
@@ -118,12 +128,7 @@ void Tally::end_round(Duration start_spread) {
   round_figures_ = 0;
   widest_start_ = std::max(widest_start_, start_spread);
   all_starts_ += start_spread;
-  ++rounds_;
-}
-
-const judge::SpeedJudge& Tally::begin_reruns(const judge::Layout& layout, double slow_factor) {
-  if (!speed_) speed_.emplace(first_runs, layout, slow_factor);
-  return *speed_;
+  ++rounds_of_first_runs_;
 }
 
 void Tally::warn_about_rates() {
@@ -152,7 +157,8 @@ void Tally::warn_about_rates() {
   }
 }
 
-result::Result Tally::take_total() {
+result::Result Tally::take_total(bool is_screen) {
+  hold_to_bounds(is_screen);
   for (const auto& [flow, fault] : shortfalls_) add_fault(flow, fault);
   drop_rates(total_, declared_);
   for (const Metric* metric : declared_.metrics) {
@@ -160,11 +166,15 @@ result::Result Tally::take_total() {
       total_.set(*metric, whole_rounds_.number(*metric));
   }
   warn_about_rates();
-  total_.set(result::kRounds, rounds_);
-  total_.set(result::kFlows, first_runs.size());
-  total_.set(result::kFailedFlows, std::ranges::count_if(first_runs, &judge::Observation::failed));
-  total_.set(result::kSkippedFlows, skipped);
-  total_.set(result::kRepeatedFlows, reruns_);
+  total_.set(result::kRounds, is_screen ? rounds_ : rounds_of_first_runs_);
+  for (const Metric* count :
+       {&result::kFlows, &result::kFailedFlows, &result::kSkippedFlows, &result::kRepeatedFlows})
+    total_.set(*count, count == &result::kSkippedFlows ? skipped : 0);
+  for (const judge::Observation& run : evidence.runs) {
+    const bool is_first = run.purpose == result::Purpose::first;
+    total_.add(is_first ? result::kFlows : result::kRepeatedFlows, 1);
+    if (is_first && run.failed) total_.add(result::kFailedFlows, 1);
+  }
   if (widest_start_ > 0ns) total_.set(result::kStartSpreadNs, nanoseconds(widest_start_));
   return std::move(total_);
 }

@@ -82,8 +82,7 @@ double log_of_choices(size_t all, size_t chosen) {
 }
 
 double log_chance_of_all_reaching(size_t draws, double least, std::span<const double> sample) {
-  const auto as_high = static_cast<size_t>(
-      std::ranges::count_if(sample, [least](double value) { return value >= least; }));
+  const auto as_high = static_cast<size_t>(sample.end() - std::ranges::lower_bound(sample, least));
   return log_of_choices(as_high + draws, draws) - log_of_choices(sample.size() + draws, draws);
 }
 

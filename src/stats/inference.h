@@ -45,7 +45,7 @@ std::vector<double> correct_p_values(std::span<const double> p_values);
 double log_of_choices(size_t all, size_t chosen);
 
 /// The logarithm of the chance that `draws` values, from whatever distribution gave `sample`, all
-/// rank as high in it as `least` does.
+/// rank as high in it as `least` does. The sample is sorted.
 double log_chance_of_all_reaching(size_t draws, double least, std::span<const double> sample);
 
 /// How well a stream of correlated observations has settled the mean time for each message. It

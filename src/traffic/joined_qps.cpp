@@ -78,6 +78,7 @@ JoinedQps::JoinedQps(Session& session, datapath::Workload& work, result::Result&
   }
   if (session.side() == Side::server) place_ = links_[0].ports.remote.place;
   const verbs::Port& port = session.endpoint().port;
+  session.count_losses();
   device_ = session.kept_device();
   if (!device_) device_ = std::make_shared<datapath::OpenDevice>(port.device);
   fit_to_hardware();
@@ -150,7 +151,8 @@ void JoinedQps::make_groups(Join how) {
   result_.settle(QueuesInForce{.post = work_.is_built ? "builder" : "list"});
   if (can_reuse_groups(how)) {
     Json shape = result_.parameters;
-    for (const char* differs_by_flow : {"peer_device", "cpus", "mtu"}) shape.erase(differs_by_flow);
+    for (const char* differs_by_flow : {"peer_device", "cpus", "mtu", "flow_label"})
+      shape.erase(differs_by_flow);
     shape_ = shape.dump();
     groups_ = device_->take(side, shape_);
   }

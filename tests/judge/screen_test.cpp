@@ -1,5 +1,3 @@
-#include "judge/screen.h"
-
 #include <gtest/gtest.h>
 
 #include <random>
@@ -10,30 +8,17 @@
 namespace rdmascope::judge {
 namespace {
 
-struct SimulatedScreen {
-  SimulatedScreen(const Layout& layout, const CostOf& cost_of) {
-    Screen screen(rails_of(layout), layout, 1.5);
-    for (auto flows = screen.next_round(runs); !flows.empty(); flows = screen.next_round(runs)) {
-      ++rounds;
-      std::set<uint32_t> busy;
-      for (const Flow flow : flows) {
-        EXPECT_TRUE(busy.insert(flow.from).second && busy.insert(flow.to).second);
-        EXPECT_EQ(layout.rail_of[flow.from], layout.rail_of[flow.to]);
-        const double cost = cost_of(flow);
-        runs.push_back({flow, cost == 0, cost});
-      }
+struct SimulatedScreen : SimulatedMesh {
+  SimulatedScreen(const Layout& layout, const CostOf& cost_of)
+      : SimulatedMesh(Pattern::screen, layout, cost_of, {.coarse_factor = 1.5}) {
+    std::set<std::pair<uint32_t, uint32_t>> busy;
+    for (const Observation& run : runs) {
+      EXPECT_TRUE(busy.emplace(run.round, run.flow.from).second &&
+                  busy.emplace(run.round, run.flow.to).second);
+      EXPECT_EQ(layout.rail_of[run.flow.from], layout.rail_of[run.flow.to]);
     }
-    verdict = judge_screen(runs, layout, 1.5);
-    for (const Culprit& one : find_broken(runs, layout))
-      blamed.push_back(text_of(one, layout.host_of));
-    for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, layout.host_of));
-    std::ranges::sort(blamed);
+    EXPECT_LE(rounds, kMostScreenRounds);
   }
-
-  std::vector<Observation> runs;
-  uint32_t rounds = 0;
-  Judgement verdict;
-  Blamed blamed;
 };
 
 /// Each run's rate is off by a normal share of this size.
@@ -55,7 +40,6 @@ void expect_one_in_a_hundred_named(const Layout& layout, uint32_t seed, const st
   std::ranges::sort(planted);
   EXPECT_EQ(screen.blamed, planted) << "seed " << seed;
   EXPECT_EQ(screen.verdict.undecided, 0U) << "seed " << seed;
-  EXPECT_LE(screen.rounds, 8U);
 }
 
 TEST(Screen, NamesTheHundredSlowOnesOfTenThousandAndNoOther) {
@@ -63,7 +47,7 @@ TEST(Screen, NamesTheHundredSlowOnesOfTenThousandAndNoOther) {
   expect_one_in_a_hundred_named(hosts_with_rails(1250, 8), 2, "endpoint");
 }
 
-TEST(Screen, GivesEachEndpointBothRolesInThreeRounds) {
+TEST(Screen, GivesEachEndpointBothRoles) {
   for (uint32_t hosts = 2; hosts < 20; ++hosts) {
     const SimulatedScreen screen(hosts_with_rails(hosts, 2), [](Flow) { return 1; });
     std::set<uint32_t> clients;
@@ -73,7 +57,7 @@ TEST(Screen, GivesEachEndpointBothRolesInThreeRounds) {
       servers.insert(run.flow.to);
     }
     EXPECT_EQ(clients.size() + servers.size(), 4 * hosts);
-    EXPECT_EQ(screen.rounds, hosts == 2 ? 2U : 3U);
+    EXPECT_EQ(screen.later_rounds, 0U);
   }
 }
 
@@ -166,7 +150,7 @@ TEST(Screen, NoiseAloneGetsSomebodyNamedInUnderOneOfAHundred) {
   for (uint32_t seed = 0; seed < kScreens; ++seed) {
     const SimulatedScreen screen(Layout(one_endpoint_each(4 + seed % 29)),
                                  with_noise(0.1 * (2 + seed % 4), seed, [](Flow) { return 1; }));
-    with_suspects += screen.rounds > 3 ? 1 : 0;
+    with_suspects += screen.later_rounds > 0 ? 1 : 0;
     with_blame += screen.blamed.empty() ? 0 : 1;
   }
   EXPECT_GT(with_suspects, kScreens / 2);

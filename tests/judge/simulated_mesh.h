@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "judge/judgement.h"
+#include "rounds/inquiry.h"
 #include "rounds/schedule.h"
 
 namespace rdmascope::judge {
@@ -27,6 +29,7 @@ inline Layout hosts_with_rails(uint32_t hosts, uint32_t rails) {
     layout.host_of[endpoint] = endpoint / rails;
     layout.rail_of[endpoint] = endpoint % rails;
   }
+  layout.map = fabric::Map(layout.rail_of);
   return layout;
 }
 
@@ -39,46 +42,52 @@ inline std::vector<std::vector<uint32_t>> rails_of(const Layout& layout) {
 
 /// "slow host 3", "slow host 3 as client", "broken link 1-2"
 inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& host_of) {
-  const std::string problem = culprit.broken ? "broken " : "slow ";
-  if (culprit.kind == Culprit::Kind::rail) return problem + "rail";
-  if (culprit.kind == Culprit::Kind::link) {
+  const std::string problem = culprit.symptom == Symptom::failure ? "broken " : "slow ";
+  if (culprit.kind == result::Part::rail) return problem + "rail";
+  if (culprit.kind == result::Part::uplink) return problem + "uplink";
+  if (culprit.kind == result::Part::link) {
     const auto [low, high] = std::minmax(culprit.first, culprit.second);
     return problem + "link " + std::to_string(low) + "-" + std::to_string(high);
   }
-  std::string text = problem + (culprit.kind == Culprit::Kind::host
+  std::string text = problem + (culprit.kind == result::Part::host
                                     ? "host " + std::to_string(host_of[culprit.first])
                                     : "endpoint " + std::to_string(culprit.first));
   if (culprit.way == Culprit::Way::both) return text;
   return text + (culprit.way == Culprit::Way::from ? " as client" : " as server");
 }
 
-/// A whole mesh with its reruns, at a slow factor of 2.
+/// A whole mesh with its reruns. Its flows have no labels, and do not slow each other.
 struct SimulatedMesh {
   SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of)
       : SimulatedMesh(pattern, Layout(host_of), cost_of) {}
-  SimulatedMesh(Pattern pattern, const Layout& layout, const CostOf& cost_of) {
-    const RailRounds schedule(pattern, rails_of(layout), 16);
-    const std::vector<uint32_t>& host_of = layout.host_of;
-    std::vector<Observation> seen;
-    for (uint32_t round = 0; round < schedule.rounds(); ++round) {
-      for (const Flow flow : schedule.round(round)) {
-        const double cost = cost_of(flow);
-        seen.push_back({flow, cost == 0, cost});
+  SimulatedMesh(Pattern pattern, const Layout& layout, const CostOf& cost_of,
+                const Rules& rules = {.slow_factor = 2}) {
+    Evidence evidence{layout, rules};
+    const auto run = [&](const Trials& trials) {
+      for (const Trial& trial : trials) {
+        const double cost = cost_of(trial.flow);
+        evidence.runs.push_back({trial, rounds, cost == 0, cost});
       }
-    }
-    SpeedJudge judge(seen, layout, 2);
-    rerun_suspects(schedule, schedule.rounds(), false, judge, [&](const std::vector<Flow>& flows) {
-      ++later_rounds;
-      for (const Flow flow : flows) judge.add_rerun(flow, cost_of(flow));
-    });
-    verdict = judge.judgement();
-    for (const Culprit& one : find_broken(seen, layout)) blamed.push_back(text_of(one, host_of));
-    for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, host_of));
+      ++rounds;
+      later_rounds += trials.front().is_later() ? 1 : 0;
+    };
+    inquire({.evidence = evidence,
+             .options = {.pattern = pattern},
+             .rails = rails_of(layout),
+             .label = 0,
+             .can_run = [](Flow) { return true; },
+             .run = run,
+             .end_first_runs = [] {}});
+    verdict = judge(evidence);
+    runs = evidence.runs;
+    for (const Culprit& one : verdict.culprits) blamed.push_back(text_of(one, layout.host_of));
     std::ranges::sort(blamed);
   }
 
+  std::vector<Observation> runs;
   Judgement verdict;
   Blamed blamed;  // sorted
+  uint32_t rounds = 0;
   uint32_t later_rounds = 0;
 };
 

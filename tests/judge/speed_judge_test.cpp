@@ -82,8 +82,8 @@ TEST(SpeedJudge, OneSlowWayOfOneLinkIsNamed) {
     ASSERT_EQ(mesh.verdict.culprits.size(), 1U) << "seed " << seed;
     const Culprit& link = mesh.verdict.culprits.front();
     EXPECT_EQ(std::tuple(link.kind, link.way, link.first, link.second),
-              std::tuple(Culprit::Kind::link, Culprit::Way::from, slow.from, slow.to));
-    EXPECT_LE(mesh.later_rounds, 12U);
+              std::tuple(result::Part::link, Culprit::Way::from, slow.from, slow.to));
+    EXPECT_LE(mesh.later_rounds, 13U);
   }
 }
 
@@ -162,11 +162,11 @@ TEST(SpeedJudge, ARailThatIsBuiltSlowerIsNotSlow) {
   EXPECT_EQ(mesh.later_rounds, 0U);
 }
 
-TEST(SpeedJudge, ASlowHostOfManyCostsOneMorePassAndOneRound) {
+TEST(SpeedJudge, ASlowHostOfManyCostsTwoMoreRounds) {
   const SimulatedMesh mesh(Pattern::pairs, one_endpoint_each(32),
                            [](Flow flow) { return flow.from == 7 || flow.to == 7 ? 3 : 1; });
   EXPECT_EQ(mesh.blamed, slow_hosts({7}));
-  EXPECT_EQ(mesh.later_rounds, 62U + 1);
+  EXPECT_EQ(mesh.later_rounds, 2U);
 }
 
 }  // namespace

@@ -196,10 +196,10 @@ TEST(MeshResult, AFlowThatFailsWhenRunAgainFailsTheMesh) {
     later.add_error({.message = "a WRITE failed"});
     return later;
   }));
-  ASSERT_EQ(result.errors.size(), 1U);
-  EXPECT_EQ(result.errors[0].message,
+  ASSERT_EQ(result.errors.size(), 2U);
+  EXPECT_THAT(result.errors[0].message, HasSubstr("the link from host4 to host2 is broken"));
+  EXPECT_EQ(result.errors[1].message,
             "host4 to host2: a WRITE failed, when the flow was run again");
-  EXPECT_THAT(result.details.culprits, testing::IsEmpty());
 }
 
 TEST(MeshResult, AFlowWithoutFiguresIsNoZero) {
@@ -214,11 +214,12 @@ TEST(MeshResult, AFlowWithoutFiguresIsNoZero) {
 }
 
 TEST(MeshResult, HalfOfAnInterruptedRoundIsNoTotal) {
-  Tally tally(bandwidth::kBenchmark, {}, false);
+  const judge::Layout layout;
+  Tally tally(bandwidth::kBenchmark, {}, false, layout);
   tally.add_missing_report({});
-  tally.add_report({{0, 1}}, {{{1e7}}, {flow_at(1e7)}}, true);
+  tally.add_report(Trials{{{0, 1}}}, {{{1e7}}, {flow_at(1e7)}}, true);
   tally.end_round(1us);
-  EXPECT_FALSE(tally.take_total().has(bandwidth::kBytesPerSecond));
+  EXPECT_FALSE(tally.take_total(false).has(bandwidth::kBytesPerSecond));
 }
 
 TEST(MeshResult, AMemberThatLeavesIsNamedAndTheOthersGoOn) {
@@ -231,11 +232,12 @@ TEST(MeshResult, AMemberThatLeavesIsNamedAndTheOthersGoOn) {
 
 TEST(MeshResult, ATotalOverUnequalWindowsIsWarnedOf) {
   const auto warns = testing::Contains(HasSubstr("only 18% of the sum"));
-  Tally tally(bandwidth::kBenchmark, {}, false);
-  tally.add_report({{3, 1}}, {{{1e6}}, {flow_at(1e6)}}, false);
-  tally.add_report({{0, 2}}, {{{1e7}}, {flow_at(1e7)}}, false);
+  const judge::Layout layout;
+  Tally tally(bandwidth::kBenchmark, {}, false, layout);
+  tally.add_report(Trials{{{3, 1}}}, {{{1e6}}, {flow_at(1e6)}}, false);
+  tally.add_report(Trials{{{0, 2}}}, {{{1e7}}, {flow_at(1e7)}}, false);
   tally.end_round(1us);
-  EXPECT_THAT(tally.take_total().warnings, warns);
+  EXPECT_THAT(tally.take_total(false).warnings, warns);
   EXPECT_THAT(PlayedMesh().run([](Flow) { return flow_at(1e7); }).warnings,
               testing::Not(testing::Contains(HasSubstr("of the sum"))));
 }

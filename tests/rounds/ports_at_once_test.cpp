@@ -30,22 +30,35 @@ result::Result total_for(const std::vector<RunResult>& ports) {
 
 /// Ports that run as `ports` together, and whose rates are `alone` when they run again.
 result::Result judged(const std::vector<RunResult>& ports, const std::vector<double>& alone) {
-  std::vector<judge::Observation> first_runs;
   std::vector<std::vector<uint32_t>> pairs;
   judge::Layout layout(judge::one_endpoint_each(2 * ports.size()));
   for (uint32_t port = 0; port < ports.size(); ++port) {
-    const double rate = ports[port].result.number(kBytesPerSecond);
     pairs.push_back({2 * port, 2 * port + 1});
-    first_runs.push_back({{2 * port, 2 * port + 1}, false, 1 / rate, rate});
+    layout.rail_of[2UL * port] = layout.rail_of[2UL * port + 1] = port;
     layout.speed_class_of[2UL * port] =
         ports[port].hosts[0].device->link_bits_per_second < 400e9 ? 1 : 0;
   }
-  judge::SpeedJudge judge(first_runs, layout, 1.25);
-  rerun_suspects({Pattern::fan_out, pairs, 1}, 1, true, judge, [&](const std::vector<Flow>& flows) {
-    for (const Flow flow : flows) judge.add_rerun(flow, 1 / alone.at(flow.from / 2));
-  });
+  layout.map = fabric::Map(layout.rail_of);
+  judge::Evidence evidence{layout, {.slow_factor = 1.25}};
+  const auto run = [&, round = 0U](const Trials& trials) mutable {
+    for (const Trial& trial : trials) {
+      const size_t port = trial.flow.from / 2;
+      const double rate =
+          trial.is_later() ? alone.at(port) : ports[port].result.number(kBytesPerSecond);
+      evidence.runs.push_back({trial, round, false, 1 / rate, rate});
+    }
+    ++round;
+  };
+  inquire({.evidence = evidence,
+           .options = {.pattern = Pattern::fan_out},
+           .rails = pairs,
+           .label = 0,
+           .runs_alone = true,
+           .can_run = [](Flow) { return true; },
+           .run = run,
+           .end_first_runs = [] {}});
   result::Result total = total_for(ports);
-  judge::name_among_ports(judge.judgement(), result::Figure::of(kBytesPerSecond), total);
+  judge::name_among_ports(judge::judge(evidence), result::Figure::of(kBytesPerSecond), total);
   return total;
 }
 

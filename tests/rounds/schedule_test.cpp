@@ -131,7 +131,7 @@ Simulation simulate_pairs(uint32_t hosts, Fails fails) {
     std::erase_if(flows, [&](Flow flow) { return broken.is_bound_to_fail(flow); });
     for (const Flow flow : flows) {
       broken.note(flow, fails(flow));
-      simulation.observations.push_back({flow, fails(flow), 1});
+      simulation.observations.push_back({{flow}, round, fails(flow), 1});
     }
     simulation.failing_rounds += std::ranges::any_of(flows, fails) ? 1 : 0;
   }
@@ -142,10 +142,11 @@ TEST(BrokenEndpoints, ABrokenHostCostsAFewRoundsAndIsStillNamed) {
   const auto touches_it = [](Flow flow) { return flow.from == 17 || flow.to == 17; };
   const Simulation simulation = simulate_pairs(64, touches_it);
   EXPECT_LE(simulation.failing_rounds, 4U);
-  const auto culprits = find_broken(simulation.observations, Layout(one_endpoint_each(64)));
+  const Layout layout(one_endpoint_each(64));
+  const auto culprits = judge({layout, {}, simulation.observations}).culprits;
   ASSERT_EQ(culprits.size(), 1U);
   EXPECT_EQ(culprits[0].first, 17U);
-  EXPECT_NE(culprits[0].kind, Culprit::Kind::link);
+  EXPECT_EQ(culprits[0].kind, result::Part::host);
 }
 
 TEST(BrokenEndpoints, ABrokenRackCostsNoSoundHostAFlow) {

@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fabrics ${sources})
+target_link_libraries(fabrics PRIVATE rdmascope-core)
+target_compile_options(fabrics PRIVATE -O2)
+set_target_properties(fabrics PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+rdmascope_compile(fabrics)
+add_test(NAME fabrics COMMAND fabrics simulate 1 60 --most-ports 600)
+set_tests_properties(fabrics PROPERTIES TIMEOUT 900)
