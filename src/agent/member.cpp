@@ -203,6 +203,8 @@ class MemberAgent {
         opened.facts = context_.ports.try_emplace(number, offer, placement, order.devices)
                            .first->second.endpoint()
                            .describe();
+        const verbs::Port& port = context_.port(number).endpoint().port;
+        opened.has_labels = port.is_roce() && !port.is_efa();
         if (order.probes) opened.probe_number = probes_.open(offer, partition, open_socket);
       } catch (const Error& error) {
         opened.fault = diagnosis::explain(error.fault());

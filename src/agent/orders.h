@@ -130,7 +130,8 @@ struct OpenedPort {
   std::optional<Fault> fault;
   /// What probes are sent to; none if the tables alone must say for this port.
   std::optional<uint32_t> probe_number;
-  FIELDS(facts, fault, probe_number)
+  bool has_labels = false;
+  FIELDS(facts, fault, probe_number, has_labels)
 };
 
 struct PortsOpened {

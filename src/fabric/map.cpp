@@ -24,6 +24,7 @@ std::string other_end_of(const std::string& text, bool is_31) {
 Map::Map(std::vector<uint32_t> rail_of) : rail_of_(std::move(rail_of)) { settle(); }
 
 void Map::place(uint32_t endpoint, const std::string& leaf, const Topology& topology) {
+  settled_until_ = 0;
   auto& [names, above] = placed_[endpoint];
   const auto description = topology.descriptions.find(leaf);
   if (description != topology.descriptions.end() && !description->second.empty())
@@ -39,6 +40,7 @@ uint32_t Map::number_of(uint32_t rail, const std::string& address, size_t tier) 
       numbers_.try_emplace({rail, address}, rail_of_.size() + addresses_.size());
   if (!is_new) return known->second;
   addresses_.push_back({address, tier});
+  settled_until_ = 0;
   // Two links may have neighbouring /31s, so that is tried last and overrules.
   for (const bool is_31 : {false, true}) {
     const auto peer = numbers_.find({rail, other_end_of(address, is_31)});
@@ -55,19 +57,32 @@ uint32_t Map::number_of(uint32_t rail, const std::string& address, size_t tier) 
 }
 
 void Map::add_trace(Flow flow, uint32_t label, const Hops& hops) {
-  Routers& routers = traces_[{flow, label}];
-  routers.resize(hops.size(), kUnknown);
+  const auto [known, is_new] =
+      trace_numbers_.try_emplace(hash_of(hash_of(flow.from, flow.to), label), traces_.size());
+  if (is_new) traces_.push_back({flow, hops.size()});
+  auto& routers = traces_[known->second].all;
+  if (is_new) routers.fill(kUnknown);
+  const Distance shown = hops.size() < 2   ? Distance::in_leaf
+                         : hops.size() < 4 ? Distance::in_pod
+                                           : Distance::between_pods;
+  if (distance(flow) != shown) settled_until_ = 0;
   for (size_t hop = 0; hop < hops.size(); ++hop) {
     const size_t tier = std::min(hop, hops.size() - 1 - hop);
     routers[hop] = std::min(routers[hop], number_of(rail_of_[flow.from], hops[hop], tier));
   }
 }
 
+const Map::Trace* Map::find_trace(Flow flow, uint32_t label) const {
+  const auto found = trace_numbers_.find(hash_of(hash_of(flow.from, flow.to), label));
+  return found == trace_numbers_.end() ? nullptr : &traces_[found->second];
+}
+
 void Map::join_leaves(DisjointSets& switches) {
   std::set<uint32_t> traced_rails;
   std::set<uint32_t> answering_rails;
-  for (const auto& [key, routers] : traces_) {
-    const auto [from, to] = key.first;
+  for (const Trace& trace : traces_) {
+    const std::span routers = trace.routers();
+    const auto [from, to] = trace.flow;
     if (!routers.empty()) traced_rails.insert(rail_of_[from]);
     if (routers.size() > 1) routed_rails_.insert(rail_of_[from]);
     if (routers.size() > 1 && routers.back() != kUnknown) {
@@ -106,7 +121,8 @@ void Map::join_leaves(DisjointSets& switches) {
 // A link has one far end, so all the addresses that come before its own are one switch's.
 void Map::join_switches_before(size_t hops_from_end, DisjointSets& switches) {
   std::vector<uint32_t> before(switch_of_.size(), kUnknown);
-  for (const auto& [key, routers] : traces_) {
+  for (const Trace& trace : traces_) {
+    const std::span routers = trace.routers();
     if (routers.size() < hops_from_end + 3) continue;
     const uint32_t link = routers[routers.size() - 1 - hops_from_end];
     const uint32_t earlier = routers[routers.size() - 2 - hops_from_end];
@@ -131,22 +147,22 @@ void Map::take_stock(DisjointSets& switches) {
   }
   std::vector<uint32_t> entered_from(switch_of_.size(), kUnknown);
   std::vector<bool> descends(switch_of_.size());
-  const std::pair<const std::pair<Flow, uint32_t>, Routers>* last = nullptr;
-  for (const auto& trace : traces_) {
-    const auto& [key, routers] = trace;
+  const Trace* last = nullptr;
+  for (const Trace& trace : traces_) {
+    const std::span routers = trace.routers();
     const bool has_same_ends =
-        last != nullptr && last->first.first == key.first && last->second.size() == routers.size();
+        last != nullptr && last->flow == trace.flow && last->length == trace.length;
     for (size_t hop = 1; hop < routers.size(); ++hop) {
       if (routers[hop] == kUnknown) continue;
       const uint32_t own = switch_of_[routers[hop]];
-      const uint32_t earlier = hop == 1 ? key.first.from : routers[hop - 1];
+      const uint32_t earlier = hop == 1 ? trace.flow.from : routers[hop - 1];
       if (earlier != kUnknown && switches_[switch_of_[earlier]].is_whole) {
         const uint32_t first = std::exchange(entered_from[own], switch_of_[earlier]);
         switches_[own].is_whole |= first != kUnknown && first != switch_of_[earlier];
       }
       if (2 * hop >= routers.size()) descends[own] = true;
       // One that answers from the link of its way back gives a host the same address each time.
-      const uint32_t other = has_same_ends ? last->second[hop] : kUnknown;
+      const uint32_t other = has_same_ends ? last->all[hop] : kUnknown;
       switches_[own].answers_by_link |=
           other != kUnknown && other != routers[hop] && switch_of_[other] == own;
     }
@@ -158,7 +174,7 @@ void Map::take_stock(DisjointSets& switches) {
 }
 
 void Map::find_pods() {
-  DisjointSets pods(rail_of_.size());
+  DisjointSets pods(switch_of_.size());
   std::map<std::pair<uint32_t, std::string>, uint32_t> first_below;
   for (const auto& [endpoint, place] : placed_) {
     if (is_routed(endpoint)) continue;
@@ -167,10 +183,16 @@ void Map::find_pods() {
                 first_below.try_emplace({rail_of_[endpoint], above}, endpoint).first->second);
   }
   gateways_.clear();
-  for (const auto& [key, routers] : traces_) {
-    if (routers.size() <= 3 && is_routed(key.first.from)) pods.join(key.first.from, key.first.to);
+  for (const Trace& trace : traces_) {
+    const std::span routers = trace.routers();
+    if (routers.size() <= 3 && is_routed(trace.flow.from))
+      pods.join(trace.flow.from, trace.flow.to);
+    if (routers.size() == 5) {
+      if (routers[1] != kUnknown) pods.join(trace.flow.from, switch_of_[routers[1]]);
+      if (routers[3] != kUnknown) pods.join(trace.flow.to, switch_of_[routers[3]]);
+    }
     if (!routers.empty() && routers[0] != kUnknown)
-      gateways_[leaf_of(key.first.from)].insert(routers[0]);
+      gateways_[leaf_of(trace.flow.from)].insert(routers[0]);
   }
   leaves_.assign(rail_of_.size() + 1, 0);
   for (uint32_t endpoint = 0; endpoint < rail_of_.size(); ++endpoint) {
@@ -185,11 +207,13 @@ void Map::find_pods() {
 }
 
 void Map::settle() {
+  if (traces_.size() < settled_until_) return;
+  settled_until_ = traces_.size() + traces_.size() / 4;
   DisjointSets switches(rail_of_.size() + addresses_.size());
   join_leaves(switches);
   take_stock(switches);
   size_t longest = 0;
-  for (const auto& [key, routers] : traces_) longest = std::max(longest, routers.size());
+  for (const Trace& trace : traces_) longest = std::max(longest, trace.length);
   for (size_t hops_from_end = 0; hops_from_end + 3 <= longest; ++hops_from_end) {
     join_switches_before(hops_from_end, switches);
     take_stock(switches);
@@ -205,9 +229,9 @@ Distance Map::distance(Flow flow) const {
 }
 
 std::vector<Link> Map::links_of(Flow flow, uint32_t label) const {
-  const auto found = traces_.find({flow, label});
-  if (found == traces_.end() || found->second.size() < 2) return {};
-  const Routers& routers = found->second;
+  const Trace* found = find_trace(flow, label);
+  if (found == nullptr || found->length < 2) return {};
+  const std::span routers = found->routers();
   const size_t last = routers.size() - 1;
   const auto switch_at = [&](size_t hop) {
     if (hop == 0 || hop == last) return leaf_of(hop == 0 ? flow.from : flow.to);
@@ -245,8 +269,8 @@ std::vector<Link> Map::links_of(Flow flow, uint32_t label) const {
 
 Hops Map::hops_of(Flow flow, uint32_t label) const {
   Hops hops;
-  if (const auto found = traces_.find({flow, label}); found != traces_.end()) {
-    for (const uint32_t router : found->second)
+  if (const Trace* found = find_trace(flow, label)) {
+    for (const uint32_t router : found->routers())
       hops.push_back(router == kUnknown ? "" : address(router).text);
   }
   return hops;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "fabric/topology.h"
 #include "fabric/tracer.h"
 #include "ports/rails.h"
@@ -52,7 +54,7 @@ class Map {
   /// Works out what has been added. All that follows goes by the last call.
   void settle();
 
-  bool has_trace(Flow flow, uint32_t label) const { return traces_.contains({flow, label}); }
+  bool has_trace(Flow flow, uint32_t label) const { return find_trace(flow, label) != nullptr; }
   /// From the first leaf to the last; none without a trace.
   std::vector<Link> links_of(Flow flow, uint32_t label) const;
   Hops hops_of(Flow flow, uint32_t label) const;
@@ -89,7 +91,15 @@ class Map {
     /// The other end of its /30 or /31, if that has answered too.
     uint32_t peer = kUnknown;
   };
-  using Routers = std::vector<uint32_t>;
+  struct Trace {
+    Flow flow;
+    size_t length = 0;
+    std::array<uint32_t, kMostRouters> all{};
+
+    std::span<const uint32_t> routers() const { return std::span(all).first(length); }
+  };
+
+  const Trace* find_trace(Flow flow, uint32_t label) const;
 
   uint32_t number_of(uint32_t rail, const std::string& address, size_t tier);
   const Address& address(uint32_t number) const { return addresses_[number - rail_of_.size()]; }
@@ -102,7 +112,10 @@ class Map {
   /// Numbered after the endpoints.
   std::vector<Address> addresses_;
   std::map<std::pair<uint32_t, std::string>, uint32_t> numbers_;
-  std::map<std::pair<Flow, uint32_t>, Routers> traces_;
+  std::vector<Trace> traces_;
+  std::unordered_map<uint64_t, size_t> trace_numbers_;
+  /// Most traces show nothing new, so it takes a quarter more of those to settle again.
+  size_t settled_until_ = 0;
   /// By endpoint, from --topology: its leaf's names, and the switches above that.
   std::map<uint32_t, std::pair<std::vector<std::string>, std::set<std::string>>> placed_;
 

@@ -9,7 +9,7 @@ using Hops = std::vector<std::string>;
 
 /// A label below this is the low bits of its UDP source port, so no two share a port.
 constexpr uint32_t kLabels = 1 << 14;
-constexpr uint8_t kMostRouters = 15;
+constexpr uint8_t kMostRouters = 7;
 
 struct TraceOrder {
   host::InterfaceAddress source;

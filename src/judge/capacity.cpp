@@ -13,10 +13,6 @@ using Way = Suspect::Way;
 constexpr double kLeafFactor = 1.15;
 constexpr double kLinkFactor = 1.25;
 constexpr size_t kLoadsThatConvince = 3;
-/// Without labels, all the QPs of a flow take one path, and chance loads the uplinks unevenly.
-constexpr double kLeafFactorWithoutLabels = 1.7;
-constexpr size_t kLoadsThatConvinceWithoutLabels = 6;
-
 /// The flows of one round on a link, or from a leaf or to it.
 struct Load {
   std::vector<uint32_t> runs;
@@ -97,13 +93,28 @@ class Capacities {
         add(index, {leaf, is_up, 2 * leaf + (is_up ? 1 : 0)}, is_explained, leaves);
       }
     }
-    judge(leaves, has_labels() ? kLeafFactor : kLeafFactorWithoutLabels, true);
+    judge(leaves, kLeafFactor, true);
     for (const auto& [id, leaf] : leaves)
       judgement_.capacities[leaf.link.zone][leaf.link.is_up ? 0 : 1] = leaf.most;
   }
 
  private:
-  bool has_labels() const { return evidence_.runs.at(0).label != 0; }
+  /// Without labels all the QPs of a flow take one path. Unless the routes are dealt out evenly,
+  /// they then leave uplinks of sound leaves idle, and many leaves' first loads show that.
+  bool is_left_to_chance(const Bottlenecks& leaves, const Bottleneck& own, double usual) const {
+    if (evidence_.runs.at(0).label != 0) return false;
+    std::array<size_t, 2> full_and_short{};
+    for (const auto& [id, other] : leaves) {
+      const Load& first = other.by_round.begin()->second;
+      const bool meets_it = std::ranges::any_of(first.runs, [&](uint32_t index) {
+        const Flow flow = evidence_.runs[index].flow;
+        return map_.leaf_of(flow.from) == own.link.zone || map_.leaf_of(flow.to) == own.link.zone;
+      });
+      if (!meets_it && first.offered > usual / kLeafFactor)
+        ++full_and_short[first.carried * kLeafFactor < usual ? 1 : 0];
+    }
+    return 20 * full_and_short[1] > full_and_short[0] || own.most * 1.7 > usual;
+  }
 
   // A load with a flow that something else has spoilt shows no limit.
   void add(uint32_t index, const fabric::Link& link, bool is_explained, Bottlenecks& into) const {
@@ -157,11 +168,12 @@ class Capacities {
             (are_leaves || (load.runs.size() > 1 && !has_fuller_link(load, all))))
           full.push_back(&load);
       }
-      if (!full.empty()) weak.emplace_back(&own, std::move(full));
+      if (!full.empty() && !(are_leaves && is_left_to_chance(all, own, usual[own.peers][0])))
+        weak.emplace_back(&own, std::move(full));
     }
     std::map<std::vector<uint32_t>, Culprit> by_flows;
     for (const auto& [own, full] : weak) {
-      if (full.size() < (has_labels() ? kLoadsThatConvince : kLoadsThatConvinceWithoutLabels)) {
+      if (full.size() < kLoadsThatConvince) {
         follow(*own, *full.back(), are_leaves);
       } else if (2 * weak.size() <= all.size()) {
         blame(*own, *full.back(), usual[own->peers][0], by_flows[full.back()->runs]);

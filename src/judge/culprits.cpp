@@ -207,13 +207,14 @@ class Search {
         charge.bad.push_back(one);
     }
     charge.cases += charge.bad.size();
-    // One that a host has held up for a moment does not belong with those of a slow link.
-    if (!is_whole && symptom_ == Symptom::slowness && !charge.bad.empty()) {
-      const double worst =
-          signs_[std::ranges::max(charge.bad, {}, [&](uint32_t one) { return signs_[one].value; })]
-              .value;
-      std::erase_if(charge.bad,
-                    [&](uint32_t one) { return signs_[one].value * signs_[one].value < worst; });
+    // One that has collided, or that a host has held up, does not belong with those of a slow link.
+    if (symptom_ == Symptom::slowness && !cases_.suspects[suspect].holds_ports()) {
+      double worst = 0;
+      for (const uint32_t one : charge.bad)
+        worst = std::max(worst, signs_[one].state == State::bad ? signs_[one].value : 0);
+      const size_t milder = std::erase_if(
+          charge.bad, [&](uint32_t one) { return signs_[one].value * signs_[one].value < worst; });
+      if (is_whole) charge.cases -= milder;
     }
     const bool is_all_bad = 50 * clear <= charge.cases && 5 * charge.bad.size() >= 3 * charge.cases;
     if (charge.bad.empty() || (is_whole && !is_all_bad) || !is_plausible(charge))
@@ -390,7 +391,9 @@ class Search {
     std::vector<double> noise;
     for (uint32_t one = 0; one < signs_.size(); ++one) {
       // A flow that is still under suspicion is no control.
-      if (is_charged[one] || (among.only_later && signs_[one].is_bad())) continue;
+      if (is_charged[one] ||
+          (among.only_later && signs_[one].is_bad() && !cases_.all[one].is_later()))
+        continue;
       for (const uint32_t run : cases_.all[one].runs) {
         if (counts(run, among)) noise.push_back(sign_of_run(run).value);
       }
@@ -448,7 +451,10 @@ class Search {
   void weigh(std::vector<Charge>& charges) {
     size_t followed = 1;
     for (uint32_t one = 0; const Case& each : cases_.all)
-      followed += tries_of(one++) > 0 && sign_of_run(each.runs[0]).state == State::bad ? 1 : 0;
+      followed += tries_of(one++) > 0 && sign_of_run(each.runs[0]).state >=
+                                             (each.is_later() ? State::unsure : State::bad)
+                      ? 1
+                      : 0;
     std::set<uint32_t> proven;
     for (const bool only_in_leaves : {false, true}) {
       const Among all{false, only_in_leaves};
@@ -487,6 +493,13 @@ class Search {
           proven.contains(charge.suspect) && has_sound_partners(charge) &&
           !runs_of(charge, {.only_later = true, .with_collided = true}).second.empty();
     }
+  }
+
+  /// Without the flows that may only have collided, if it has others.
+  Charge surest_of(Charge charge) const {
+    const auto is_unsure = [&](uint32_t one) { return signs_[one].state == State::unsure; };
+    if (!std::ranges::all_of(charge.bad, is_unsure)) std::erase_if(charge.bad, is_unsure);
+    return charge;
   }
 
   /// Its own leaf or pod, and any other that all its flows have left or entered.
@@ -562,7 +575,7 @@ class Search {
       runs.push_back(last_run(one));
       if (signs_[one].state == signs_[charge.bad[0]].state) slowdowns.push_back(signs_[one].value);
     }
-    Culprit culprit = culprit_of(evidence_, suspect, std::move(runs), links_like(charge));
+    Culprit culprit = culprit_of(evidence_, suspect, std::move(runs), links_like(surest_of(charge)));
     culprit.symptom = symptom_;
     if (culprit.flows == 0) culprit.flows = charge.cases;
     culprit.slowdown = stats::quantile_of(std::move(slowdowns), 0.5);
@@ -576,9 +589,10 @@ class Search {
       is_explained_[one] = true;
     for (const fabric::Link& link : culprit.links) {
       blamed_zones_.insert(link.zone);
-      if (link.is_known && !link.may_be(culprit.links[0]) &&
+      const auto is_other = [&](const fabric::Link& other) { return !link.may_be(other); };
+      if (link.is_known && std::ranges::any_of(culprit.links, is_other) &&
           map_.leaves_on_rail_of(culprit.bad_flows[0].flow.from) > 2)
-        leads_.open_links.insert({link.id, culprit.links[0].id});
+        leads_.open_links.insert(link.id);
     }
     if (suspect.kind == Kind::inside && culprit.kind == result::Part::uplink)
       blamed_zones_.insert(suspect.number);
@@ -619,8 +633,8 @@ class Search {
       if (symptom_ != Symptom::slowness) continue;
       const bool looks_wrong =
           value >= evidence_.rules.slow_factor.value_or(evidence_.rules.coarse_factor);
-      // One run that the last round has brought is no more than noise.
-      const bool is_new = cases_.all[one].is_later() && cases_.all[one].runs.size() == 1;
+      // The last rounds may leave a flow or two that a host has held up.
+      const bool is_new = cases_.all[one].runs.size() == 1 && value < 3 && has_later_runs_;
       judgement_.undecided +=
           looks_wrong && !is_new && !signs_[one].has_collided &&
                   (is_sure || (suspect_of(charge).is_an_end() && tries_of(one) > 0))
@@ -639,8 +653,7 @@ class Search {
       const auto disturbed = std::ranges::count_if(
           charge.bad, [&](uint32_t one) { return last_run(one).is_disturbed; });
       const bool is_left_over =
-          !suspect_of(charge).holds_ports() && std::ranges::all_of(charge.bad, [&](uint32_t one) {
-            return may_cross_a_culprit(cases_.all[one]);
+          !suspect_of(charge).holds_ports() && std::ranges::all_of(surest_of(charge).bad, [&](uint32_t one) { return may_cross_a_culprit(cases_.all[one]);
           });
       if (is_left_over) {
         for (const uint32_t one : charge.bad) is_explained_[one] = true;
@@ -675,8 +688,12 @@ class Search {
     return is_blamed && !is_traced_whole(evidence_.links_of(one, symptom_ <= Symptom::loss));
   }
 
-  double factor_for_path_of(Flow flow) const {
+  double factor_for_path_of(const Trial& trial) const {
     const Rules& rules = evidence_.rules;
+    const Flow flow = trial.flow;
+    if (rules.share_links && map_.distance(flow) == fabric::Distance::between_pods &&
+        !is_traced_whole(evidence_.links_of(trial)))
+      return kWorseThanAHiddenCollision;
     if (rules.slow_factor || map_.leaves_on_rail_of(flow.from) > 1) return 0;
     return rules.are_bulk ? kFactorForAnyPath : 2;
   }
@@ -689,7 +706,7 @@ class Search {
       // One long tail is chance.
       is_open_[one] =
           !is_explained_[one] && symptom_ != Symptom::tail &&
-          (symptom_ != Symptom::slowness || signs_[one].value >= factor_for_path_of(each.flow));
+          (symptom_ != Symptom::slowness || signs_[one].value >= factor_for_path_of(each));
     }
   }
 
@@ -725,11 +742,13 @@ class Search {
       const bool is_bad = standing_[one] >= State::unsure || last.loss > 0;
       if (each.is_loaded && !each.is_later() && !last.failed && is_bad && !is_explained_[one] &&
           !apart.contains({each.flow, each.label})) {
+        judgement_.undecided += apart.empty() && standing_[one] >= State::unsure ? 1 : 0;
         leads_.reruns.push_back({{each.flow, each.label, Purpose::again, true},
                                  0,
                                  readings_[each.runs.back()].cost.ratio + last.loss});
       }
-      if (!is_bad && last.cost > 0)
+      if (standing_[one] < State::unsure && last.cost > 0 && !each.is_later() &&
+          (each.is_loaded || !is_bad))
         leads_.controls.push_back({each.flow, each.label, Purpose::again});
       ++one;
     }
@@ -800,7 +819,7 @@ class Search {
           !is_explained_[one++] && first.may_have_collided && !first.cost.is_clear();
       if (first.cost.ratio == 0 || each.is_later()) continue;
       factors.push_back(first.cost.factor * std::exp(first.cost.spread));
-      on_paths = std::max(on_paths, factor_for_path_of(each.flow));
+      on_paths = std::max(on_paths, factor_for_path_of(each));
     }
     if (factors.size() < 2) return;
     const double usual = stats::quantile_of(std::move(factors), 0.9);
@@ -815,6 +834,7 @@ class Search {
   Judgement& judgement_;
   Leads& leads_;
   const Cases cases_;
+  const bool has_later_runs_ = std::ranges::any_of(evidence_.runs, &Trial::is_later);
   // By case.
   std::vector<bool> is_explained_;
   std::vector<State> standing_;  // its worst in any symptom

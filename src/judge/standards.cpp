@@ -183,8 +183,13 @@ void find_collisions(const Evidence& evidence, std::span<const Observation> roun
       rival = std::max(rival, is_traced_whole(links[index]) ? untraced : other);
     }
     own.has_collided = crowd > 1 && own.cost.ratio < kUnfairness * static_cast<double>(crowd);
+    const bool is_hidden =
+        !is_traced_whole(links[index]) &&
+        evidence.layout.map.distance(round[index].flow) == fabric::Distance::between_pods &&
+        own.cost.is_bad() && own.cost.ratio < kWorseThanAHiddenCollision;
     own.may_have_collided =
-        crowd > 1 || (own.cost.is_bad() ? rival * rival >= own.cost.ratio : rival >= kUnfairness);
+        crowd > 1 || is_hidden ||
+        (own.cost.is_bad() ? rival * rival >= own.cost.ratio : rival >= kUnfairness);
   }
 }
 

@@ -33,6 +33,9 @@ struct Reading {
   bool has_collided = false;
 };
 
+/// Flows between pods may meet at switches of which nothing is known, but seldom three at once.
+constexpr double kWorseThanAHiddenCollision = 2.6;
+
 /// For each run. Flows are held only against those of one link layer, line rate, distance and load.
 std::vector<Reading> read_runs(const Evidence& evidence);
 

@@ -56,13 +56,13 @@ class LaterRound {
     constexpr size_t kPortsForAFlow = 32;
     const judge::Evidence& evidence = work_.evidence;
     if (!evidence.rules.share_links) return add(trial);
-    auto zones = evidence.zones_of(trial.flow);
-    if (!is_decisive)
-      std::erase_if(zones, [](const auto& zone) { return zone.first >= fabric::kPod; });
+    const auto zones = evidence.zones_of(trial.flow);
+
     const auto is_taken = [&](const auto& zone) {
-      const size_t room =
-          is_decisive ? 1 : evidence.layout.map.ports_on(zone.first) / kPortsForAFlow;
-      return taken_[zone] >= std::max<size_t>(room, 1);
+      const size_t room = zone.first >= fabric::kPod
+                              ? is_busy_.size()
+                              : evidence.layout.map.ports_on(zone.first) / kPortsForAFlow;
+      return taken_[zone] >= (is_decisive ? 1 : std::max<size_t>(room, 1));
     };
     if (!has_room_for(trial.flow) || std::ranges::any_of(zones, is_taken) || shares_a_link(trial))
       return false;
@@ -76,7 +76,8 @@ class LaterRound {
     return shares_a_link(trial) ||
            std::ranges::any_of(work_.evidence.zones_of(trial.flow), [&](const auto& zone) {
              const auto found = taken_.find(zone);
-             return zone.second != 0 && found != taken_.end() && found->second > 0;
+             return zone.second != 0 && found != taken_.end() &&
+                    found->second >= (zone.first < fabric::kPod ? 1 : is_busy_.size());
            });
   }
 
@@ -379,7 +380,8 @@ class Inquiry {
       const auto add_reruns = [&](bool are_sure) {
         for (const Leads::Rerun& rerun : leads.reruns) {
           if (rerun.is_sure == are_sure)
-            round.add_apart({rerun.flow, rerun.label, rerun.purpose}, rerun.tries > 0 || are_sure);
+            round.add_apart({rerun.flow, rerun.label, rerun.purpose},
+                            rerun.tries > 0 || are_sure || rerun.urgency > 5);
         }
       };
       if (!work_.runs_alone) pair_ports(leads.ports, Purpose::again, round);

@@ -349,9 +349,9 @@ void MeshCluster::set_rules() {
   const bool is_screen = job_.options.pattern == Pattern::screen;
   const bool is_datagram = point_.value("qp_type", "") == "ud";
   // InfiniBand routes by the target alone, and rdma_cm chooses a label itself.
-  const bool has_labels = is_traffic && point_.value("join", "") != "cm" && !ports_.empty() &&
-                          !any_port([](const PortOffer& port) {
-                            return port.fabric != verbs::Fabric::roce || port.port.empty();
+  const bool has_labels = is_traffic && point_.value("join", "") != "cm" &&
+                          std::ranges::all_of(membership_.endpoints, [](const MemberPort& one) {
+                            return one.opened.has_labels;
                           });
   const bool has_bond =
       is_bandwidth && any_port([](const PortOffer& port) { return port.cables > 1; });

@@ -65,6 +65,9 @@ class Generator {
     const Switch::Answer usual = one_of({link, link, link, loopback});
     for (Switch::Answer& answer : answers_)
       answer = chance(0.7) ? usual : one_of({link, loopback, way_back, none});
+    // Nothing else could show such leaves.
+    f.has_topology |= f.kind == Kind::routed && answers_[0] == none &&
+                      f.addressing == Fabric::Addressing::scattered;
     f.hosts.resize(size_t{f.pods} * f.leaves_in_a_pod * f.ports_on_a_leaf);
     std::iota(f.hosts.begin(), f.hosts.end(), 0U);
     std::vector<uint32_t> scattered = f.hosts;

@@ -55,6 +55,8 @@ class LabScript {
         "icmp_errors_use_inbound_ifaddr={:d},conf.all.rp_filter=0,conf.default.rp_filter=0}}\n",
         own.name, fabric_.seed + (&own - fabric_.switches.data()),
         own.answer == Switch::Answer::link);
+    // Or the bridge would take the MTU of its smallest port.
+    set_up(own.name, "link set sw0 mtu 4199\nlink set sw0 mtu 4200");
     set_up(own.name, fmt::format("link set lo up\naddress add {}/32 dev lo", own.loopback));
     if (own.answer != Switch::Answer::none) return;
     after_ += fmt::format(

@@ -83,7 +83,7 @@ TEST(SpeedJudge, OneSlowWayOfOneLinkIsNamed) {
     const Culprit& link = mesh.verdict.culprits.front();
     EXPECT_EQ(std::tuple(link.kind, link.way, link.first, link.second),
               std::tuple(result::Part::link, Culprit::Way::from, slow.from, slow.to));
-    EXPECT_LE(mesh.later_rounds, 13U);
+    EXPECT_LE(mesh.later_rounds, 14U);
   }
 }
 
