@@ -40,7 +40,10 @@ using State = Sign::State;
 Sign sign_of(Symptom symptom, const Observation& run, const Reading& reading) {
   if (symptom == Symptom::failure) return {run.failed ? State::bad : State::clear};
   if (run.failed || run.is_loaded != (symptom == Symptom::slowness_under_load)) return {};
-  const State bad = reading.may_have_collided ? State::unsure : State::bad;
+  const State bad =
+      (symptom == Symptom::loss ? reading.may_have_lost_by_it : reading.may_have_collided)
+          ? State::unsure
+          : State::bad;
   if (symptom == Symptom::loss)
     return {!reading.is_lossy ? State::none : *reading.is_lossy ? bad : State::clear, run.loss};
   const Ratio& ratio = symptom == Symptom::tail ? reading.tail : reading.cost;
@@ -203,6 +206,7 @@ class Search {
       if (is_open_[one] &&
           (signs_[one].state == State::bad ||
            (signs_[one].state == State::unsure && is_whole && clear == 0 &&
+            cases_.suspects[suspect].kind != Kind::uplinks &&
             (!signs_[one].has_collided || cases_.suspects[suspect].holds_ports()))))
         charge.bad.push_back(one);
     }
@@ -290,7 +294,9 @@ class Search {
       case Kind::inside: return !charge.is_whole;
       case Kind::uplinks: break;
     }
-    return true;
+    // A dead port is on no known leaf.
+    if (suspect.number < fabric::kPod && map_.ports_on(suspect.number) == 1) return false;
+    return !charge.is_whole || charge.bad.size() >= 3;
   }
 
   /// For a port that has good flows too. Without labels, all flows to it may cross one link.
@@ -482,13 +488,6 @@ class Search {
       }
     }
     for (Charge& charge : charges) {
-      // All of an oversubscribed leaf's flows may have collided, but for one that met a fault
-      // elsewhere.
-      const auto sure = std::ranges::count(charge.bad, State::bad,
-                                           [&](uint32_t one) { return signs_[one].state; });
-      if (suspect_of(charge).kind == Kind::uplinks && charge.is_whole &&
-          sure < std::min<ptrdiff_t>(3, std::ssize(charge.bad)))
-        continue;
       charge.is_proven =
           proven.contains(charge.suspect) && has_sound_partners(charge) &&
           !runs_of(charge, {.only_later = true, .with_collided = true}).second.empty();
@@ -575,7 +574,8 @@ class Search {
       runs.push_back(last_run(one));
       if (signs_[one].state == signs_[charge.bad[0]].state) slowdowns.push_back(signs_[one].value);
     }
-    Culprit culprit = culprit_of(evidence_, suspect, std::move(runs), links_like(surest_of(charge)));
+    Culprit culprit =
+        culprit_of(evidence_, suspect, std::move(runs), links_like(surest_of(charge)));
     culprit.symptom = symptom_;
     if (culprit.flows == 0) culprit.flows = charge.cases;
     culprit.slowdown = stats::quantile_of(std::move(slowdowns), 0.5);
@@ -652,9 +652,10 @@ class Search {
     for (Charge& charge : charges) {
       const auto disturbed = std::ranges::count_if(
           charge.bad, [&](uint32_t one) { return last_run(one).is_disturbed; });
-      const bool is_left_over =
-          !suspect_of(charge).holds_ports() && std::ranges::all_of(surest_of(charge).bad, [&](uint32_t one) { return may_cross_a_culprit(cases_.all[one]);
-          });
+      const bool is_left_over = !suspect_of(charge).holds_ports() &&
+                                std::ranges::all_of(surest_of(charge).bad, [&](uint32_t one) {
+                                  return may_cross_a_culprit(cases_.all[one]);
+                                });
       if (is_left_over) {
         for (const uint32_t one : charge.bad) is_explained_[one] = true;
       } else if (symptom_ == Symptom::failure) {

@@ -113,42 +113,39 @@ bool join_uplinks(Culprit& known, const Culprit& other) {
   return true;
 }
 
-/// What the experiments on a culprit's own flows and ports have shown.
-void take_experiments(const Evidence& evidence, std::span<const Reading> readings, Culprit& culprit,
-                      bool& keeps_up) {
-  const Layout& layout = evidence.layout;
+/// One of its flows has passed with small packets, and then failed again with large ones.
+bool drops_large_packets(const Evidence& evidence, const Culprit& culprit) {
+  std::set<Flow> passed;
+  return std::ranges::any_of(evidence.runs, [&](const Observation& run) {
+    if (run.purpose == Purpose::small_packets && !run.failed &&
+        std::ranges::count(culprit.bad_flows, run.flow, &Observation::flow) > 0)
+      passed.insert(run.flow);
+    return run.is_plain() && run.failed && passed.contains(run.flow);
+  });
+}
+
+/// What more QPs and a loopback have shown of a slow port or host.
+void take_experiments(const Evidence& evidence, std::span<const Reading> readings,
+                      Culprit& culprit) {
   const auto is_its = [&](uint32_t endpoint) {
-    return culprit.is_an_end() &&
-           (culprit.kind == Part::host ? layout.host_of[endpoint] == layout.host_of[culprit.first]
-                                       : endpoint == culprit.first);
+    const std::vector<uint32_t>& host_of = evidence.layout.host_of;
+    return culprit.kind == Part::host ? host_of[endpoint] == host_of[culprit.first]
+                                      : endpoint == culprit.first;
   };
-  std::map<Purpose, std::array<size_t, 2>> bad_and_good;
   for (size_t index = 0; const Observation& run : evidence.runs) {
     const Ratio& cost = readings[index++].cost;
-    if (run.purpose == Purpose::small_packets) {
-      if (std::ranges::count(culprit.bad_flows, run.flow, &Observation::flow) > 0)
-        ++bad_and_good[run.purpose][run.failed ? 0 : 1];
-    } else if (!run.is_plain() && cost.ratio > 0 &&
-               (is_its(run.flow.from) || is_its(run.flow.to))) {
-      const bool is_slow =
-          cost.ratio * cost.ratio >= culprit.slowdown ||
-          (run.purpose == Purpose::more_qps && (cost.is_bad() || run.cost > culprit.bound));
-      // Where the loopbacks of sound ports differ as much, it tells nothing.
-      if (run.purpose != Purpose::loopback ||
-          (is_slow ? cost.ratio > std::exp(3 * cost.spread)
-                   : std::exp(3 * cost.spread) < culprit.slowdown))
-        ++bad_and_good[run.purpose][is_slow ? 0 : 1];
-    }
+    if (cost.ratio == 0 || !(is_its(run.flow.from) || is_its(run.flow.to))) continue;
+    const bool is_fast = run.cost < culprit.bound;
+    const bool is_like_others = cost.ratio * cost.ratio < culprit.slowdown;
+    if (run.purpose == Purpose::more_qps)
+      culprit.kept_up_with_more_qps += is_fast && is_like_others && !cost.is_bad() ? 1 : 0;
+    if (run.purpose != Purpose::loopback) continue;
+    // Where the loopbacks of sound ports differ as much, theirs tell nothing.
+    const double noise = std::exp(3 * cost.spread);
+    if (!is_like_others && cost.ratio > noise) culprit.place = Culprit::Place::host;
+    if (is_fast || (is_like_others && noise < culprit.slowdown))
+      culprit.place = Culprit::Place::cable;
   }
-  const auto only = [&](Purpose purpose, size_t good) {
-    return bad_and_good[purpose][1 - good] == 0 ? bad_and_good[purpose][good] : 0;
-  };
-  culprit.passes_small_packets = only(Purpose::small_packets, 1) > 0;
-  if (culprit.symptom != Symptom::slowness) return;
-  if (only(Purpose::loopback, 0) > 0) culprit.place = Culprit::Place::host;
-  if (only(Purpose::loopback, 1) > 0) culprit.place = Culprit::Place::cable;
-  culprit.may_need_more_qps = only(Purpose::more_qps, 1) == 1;
-  keeps_up = only(Purpose::more_qps, 1) >= 2;
 }
 
 }  // namespace
@@ -206,13 +203,18 @@ Judgement judge(const Evidence& evidence) {
   Judgement judgement;
   find_culprits(evidence, readings, judgement);
   judge_capacities(evidence, readings, judgement);
-  const bool has_experiments = !std::ranges::all_of(evidence.runs, &Trial::is_plain);
-  std::erase_if(judgement.culprits, [&](Culprit& culprit) {
-    bool keeps_up = false;
-    if (has_experiments) take_experiments(evidence, readings, culprit, keeps_up);
-    if (keeps_up) judgement.need_more_qps.push_back(culprit.first);
-    return keeps_up;
-  });
+  const bool has_experiments = std::ranges::any_of(
+      evidence.runs, [](const Observation& run) { return run.purpose > Purpose::leaf_load; });
+  for (Culprit& culprit : judgement.culprits) {
+    if (!has_experiments) break;
+    if (culprit.symptom == Symptom::failure)
+      culprit.passes_small_packets = drops_large_packets(evidence, culprit);
+    if (culprit.symptom == Symptom::slowness && culprit.is_an_end())
+      take_experiments(evidence, readings, culprit);
+    if (culprit.kept_up_with_more_qps > 1) judgement.need_more_qps.push_back(culprit.first);
+  }
+  std::erase_if(judgement.culprits,
+                [](const Culprit& culprit) { return culprit.kept_up_with_more_qps > 1; });
   std::ranges::stable_sort(judgement.culprits, {}, [](const Culprit& culprit) {
     return std::tuple(culprit.symptom, !culprit.is_an_end(), -culprit.slowdown);
   });

@@ -40,8 +40,8 @@ struct Culprit {
   double peers_carried = 0;
   bool passes_small_packets = false;
   Place place = Place::unknown;
-  /// It has kept up in one run with more QPs.
-  bool may_need_more_qps = false;
+  /// In so many runs.
+  size_t kept_up_with_more_qps = 0;
 
   bool is_an_end() const { return kind == result::Part::host || kind == result::Part::endpoint; }
 };

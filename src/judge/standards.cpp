@@ -108,16 +108,15 @@ void hold_against_standards(const Evidence& evidence, double Observation::*value
           own.good < other.good * std::sqrt(other.factor))
         continue;
       // Most flows between leaves may have collided, and the few others show what the links carry.
-      size_t flows = 0;
+
       size_t as_fast = 0;
       for (const Sample& sample : samples[kind]) {
-        flows += sample.size();
-        as_fast += std::ranges::count_if(
-            sample,
-            [good = other.good * other.factor](const auto& one) { return one.second < good; });
+        as_fast +=
+            std::ranges::count_if(sample, [good = other.good * std::sqrt(other.factor)](
+                                              const auto& one) { return one.second < good; });
       }
       own.is_capped = true;
-      if (as_fast > flows / 50 || own.good > kMostOversubscribed * other.good) own = other;
+      if (as_fast > 1 || own.good > kMostOversubscribed * other.good) own = other;
     }
   }
   for (size_t index = 0; const Observation& run : evidence.runs) {
@@ -143,12 +142,15 @@ void find_losses(const Evidence& evidence, std::vector<Reading>& readings) {
       alone_and_collided[own.may_have_collided && own.cost.is_bad() ? 1 : 0].push_back(run.loss);
   }
   const double usual = quantile_of(alone_and_collided[0], 0.25);
+  const bool is_lossless =
+      alone_and_collided[1].size() >= 20 && quantile_of(alone_and_collided[1], 0.8) == 0;
   const double of_a_collision =
       std::max(usual, clean_apart < 2 ? 0 : quantile_of(alone_and_collided[1], 0.5));
   for (size_t index = 0; const Observation& run : evidence.runs) {
     Reading& own = readings[index++];
+    own.may_have_lost_by_it &= !is_lossless;
     if (run.loss <= 4 * usual) own.is_lossy = false;
-    if (run.loss > 4 * (own.may_have_collided ? of_a_collision : usual)) own.is_lossy = true;
+    if (run.loss > 4 * (own.may_have_lost_by_it ? of_a_collision : usual)) own.is_lossy = true;
   }
 }
 
@@ -187,9 +189,9 @@ void find_collisions(const Evidence& evidence, std::span<const Observation> roun
         !is_traced_whole(links[index]) &&
         evidence.layout.map.distance(round[index].flow) == fabric::Distance::between_pods &&
         own.cost.is_bad() && own.cost.ratio < kWorseThanAHiddenCollision;
-    own.may_have_collided =
-        crowd > 1 || is_hidden ||
-        (own.cost.is_bad() ? rival * rival >= own.cost.ratio : rival >= kUnfairness);
+    own.may_have_lost_by_it =
+        crowd > 1 || (own.cost.is_bad() ? rival * rival >= own.cost.ratio : rival >= kUnfairness);
+    own.may_have_collided = own.may_have_lost_by_it || is_hidden;
   }
 }
 

@@ -27,8 +27,9 @@ struct Reading {
   Ratio tail;
   /// Nothing if it has lost what flows that collide do.
   std::optional<bool> is_lossy;
-  /// Other flows of its round may be what slowed it.
+  /// Other flows of its round may be what slowed it, and what cost it packets.
   bool may_have_collided = false;
+  bool may_have_lost_by_it = false;
   /// Those that a trace shows on its links account for that.
   bool has_collided = false;
 };

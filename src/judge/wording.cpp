@@ -39,6 +39,10 @@ class Wording {
     }
     fault_.message =
         fmt::format("{} is {}{}: {}", subject, name_of(finding_.problem), way_, evidence());
+    if (culprit_.place != Culprit::Place::unknown)
+      fault_.message += culprit_.place == Culprit::Place::host
+                            ? ", and over loopback it was slow too"
+                            : ", and over loopback it did well";
     if (culprit_.passes_small_packets) {
       fault_.message += ", and with an MTU of 1024 one passed";
       fault_.cause = "it drops only large packets, so its MTU is below the ports'";
@@ -62,13 +66,9 @@ class Wording {
 
   std::string evidence() const {
     if (culprit_.symptom == Symptom::capacity) {
-      return fmt::format(
-          "loaded by {}, it carried at most {}, and its peers {}",
-          format_count(example_.purpose == Purpose::leaf_load ? map_.ports_on(culprit_.first)
-                                                              : culprit_.bad_flows.size(),
-                       example_.purpose == Purpose::leaf_load ? "port" : "flow"),
-          figure_text(Unit::bytes_per_second, culprit_.carried),
-          figure_text(Unit::bytes_per_second, culprit_.peers_carried));
+      return fmt::format("under load it carried at most {}, and its peers {}",
+                         figure_text(Unit::bytes_per_second, culprit_.carried),
+                         figure_text(Unit::bytes_per_second, culprit_.peers_carried));
     }
     const std::string flows = fmt::format("{} of its {}{}", format_count(culprit_.bad_flows.size()),
                                           format_count(culprit_.flows, "flow"), role_);
@@ -122,13 +122,11 @@ class Wording {
     fault_.remedy = doctor + ", with a sound host as its PEER";
     if (culprit_.stands_alone) fault_.cause = "it is the one end that all those flows share";
     if (culprit_.place == Culprit::Place::cable) {
-      fault_.cause =
-          "its loopback is as fast as sound ports', which points at its cable or its switch's port";
+      fault_.cause = "its cable or its switch's port, since a loopback does not use those";
       fault_.remedy =
           "reseat or replace the cable, and compare the switch port's speed and counters";
     } else if (culprit_.place == Culprit::Place::host) {
-      fault_.cause =
-          "its loopback is slow too, which points at the host: its PCIe link, memory or CPUs";
+      fault_.cause = "its host: the PCIe link, the memory or the CPUs";
       fault_.remedy = doctor;
     }
     // With what else a reader may know it by: "192.0.2.3 (node3)", "node3 (rank 2)".

@@ -227,11 +227,12 @@ class Inquiry {
   }
 
   uint32_t rounds_for_experiments() const {
-    uint32_t rounds = 0;
-    for (const Culprit& culprit : judgement_.culprits) {
-      if (culprit.symptom == Symptom::failure) rounds |= 1;
-      if (culprit.symptom == Symptom::slowness && culprit.is_an_end()) rounds |= 2;
-    }
+    const auto is_a_slow_end = [](const Culprit& one) {
+      return one.symptom == Symptom::slowness && one.is_an_end();
+    };
+    const uint32_t rounds =
+        (std::ranges::count(judgement_.culprits, Symptom::failure, &Culprit::symptom) > 0 ? 2 : 0) +
+        (std::ranges::any_of(judgement_.culprits, is_a_slow_end) ? 2 : 0);
     return work_.can_experiment ? rounds : 0;
   }
 
@@ -426,10 +427,18 @@ class Inquiry {
   }
 
   void experiment() {
-    try_with(Purpose::small_packets);
+    if (try_with(Purpose::small_packets)) {
+      // A path may have come back meanwhile, so the size must decide both ways.
+      Trials again;
+      for (const judge::Observation& run : evidence_.runs) {
+        if (run.purpose == Purpose::small_packets && !run.failed)
+          again.push_back({run.flow, run.label, Purpose::again});
+      }
+      run(again);
+    }
     if (try_with(Purpose::more_qps)) {
       judgement_ = judge::judge(evidence_);
-      if (std::ranges::any_of(judgement_.culprits, &Culprit::may_need_more_qps))
+      if (std::ranges::any_of(judgement_.culprits, &Culprit::kept_up_with_more_qps))
         try_with(Purpose::more_qps);
     }
     try_with(Purpose::loopback);

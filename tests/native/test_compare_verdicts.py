@@ -1,11 +1,14 @@
 """What compare concludes, and how it says so: --strict, --figures and --junit."""
 
+import json
 import math
 import random
+import re
 from xml.etree import ElementTree
 
 import pytest
 
+from support.paths import CHECKOUT
 from support.results import HOSTILE, repeated, result, step, write
 from support.tool import free_port, run
 
@@ -200,3 +203,30 @@ def test_one_port_that_fell_is_found_though_the_total_hides_it():
     outcome = compare(on_ports(*[50e9] * 8), on_ports(*[50e9] * 7, 40e9)).expect(1)
     assert [entry["parameters"].get("port") for entry in outcome.document["comparisons"]
             if entry["verdict"] != "same"] == ["mlx5_7:1"]
+
+
+def mesh_of(scratch, name, rates):
+    """Five repetitions of pairs among hosts whose ports have these rates."""
+    document = json.loads((CHECKOUT / "tests/fixtures/releases/e942653/results/mesh.json").read_text())
+    hosts = list(rates)
+    document["results"] = [{
+        "benchmark": "mesh", "parameters": {"benchmark": "bandwidth"}, "repetition": repetition,
+        "status": "ok", "elapsed_ns": 10**9, "steps": [], "errors": [], "warnings": [],
+        "metrics": {"bytes_per_second": 1e9 * len(hosts) * (1 + repetition / 1000)},
+        "details": {"endpoints": [{"name": host} for host in hosts],
+                    "matrix": {"figure": "bytes_per_second", "higher_is_better": True, "cells": [
+                        [one, other, min(rates[hosts[one]], rates[hosts[other]]) + repetition * 1e6]
+                        for one in range(len(hosts)) for other in range(len(hosts))
+                        if one != other]}}} for repetition in range(5)]
+    (scratch / name).write_text(json.dumps(document))
+    return scratch / name
+
+
+def test_each_port_of_a_mesh_is_held_to_its_own_past(scratch):
+    rates = {f"node{number}": 1e9 for number in range(8)}
+    old = mesh_of(scratch, "old.json", rates)
+    slower = run("compare", old, mesh_of(scratch, "slower.json", rates | {"node3": 0.7e9})).expect(1)
+    assert re.findall(r"REGRESSION in .*(node\d)", slower.stdout) == ["node3"]
+    del rates["node3"]
+    drained = run("compare", old, mesh_of(scratch, "drained.json", rates)).expect(0)
+    assert "only OLD has node3" in drained.stdout
