@@ -75,11 +75,14 @@ class Capacities {
     std::set<uint32_t> blamed = judgement_.leads.open_zones;
     std::erase_if(blamed, [](uint32_t zone) { return zone >= fabric::kPod; });
     for (const Culprit& culprit : judgement_.culprits) {
-      if (culprit.is_an_end() || culprit.kind == Part::link) continue;
-      for (const fabric::Link& link : culprit.links) blamed.insert(link.zone);
-      for (const Observation& run :
-           culprit.links.empty() ? culprit.bad_flows : std::vector<Observation>())
-        blamed.insert({map_.pod_of(run.flow.from), map_.pod_of(run.flow.to)});
+      for (const fabric::Link& link : culprit.links) {
+        if (link.zone < fabric::kPod) blamed.insert(link.zone);
+      }
+      const bool is_a_spine =
+          culprit.kind == Part::a_switch && culprit.first >= evidence_.layout.endpoints();
+      for (const Observation& run : culprit.bad_flows) {
+        if (is_a_spine) blamed.insert({map_.pod_of(run.flow.from), map_.pod_of(run.flow.to)});
+      }
     }
     Bottlenecks leaves;
     for (uint32_t index = 0; index < readings_.size(); ++index) {

@@ -228,7 +228,9 @@ class Generator {
           {Part::port, number, problem,
            spoil(f.ports[number].ways, problem, one_of({0.25, 0.5, 0.7, 0.9, 0.9}), chance(0.5))});
     } else if (choice < 14) {
-      plant_in_uplink(port.leaf);
+      // No host could tell two apart where there are only two leaves, or none is known.
+      const bool has_room = knows_leaves && f.pods * f.leaves_in_a_pod > 2;
+      if (rails_with_bad_uplinks_.insert(port.rail).second || has_room) plant_in_uplink(port.leaf);
     } else if (choice == 14 && f.rails > 1 && is_first) {
       slow_down(Part::host, port.host, [&](const Port& one) { return one.host == port.host; });
     } else if (choice == 15 && f.rails > 1 && is_first) {
@@ -268,6 +270,7 @@ class Generator {
   std::set<uint32_t> spoilt_leaves_;
   std::set<uint32_t> spoilt_rails_;
   std::set<uint32_t> spoilt_hosts_;
+  std::set<uint32_t> rails_with_bad_uplinks_;
 };
 
 }  // namespace
