@@ -23,8 +23,9 @@ def score(*arguments: object) -> dict[str, int]:
 def simulate(pool: ThreadPoolExecutor) -> dict[str, int]:
     parts = list(pool.map(lambda first: score("simulate", first, SEEDS_AT_A_TIME),
                           SIMULATED[::SEEDS_AT_A_TIME]))
-    return {key: (max if key.startswith("most") else sum)([part[key] for part in parts])
-            for key in parts[0]}
+    columns = {key: [part[key] for part in parts] for key in parts[0]}
+    return {key: max(column) if key.startswith("most") else sum(column)
+            for key, column in columns.items()}
 
 
 def screen_in_the_lab(pool: ThreadPoolExecutor) -> dict[str, int]:

@@ -10,7 +10,8 @@ from support.process import run_command
 pytestmark = [pytest.mark.boots, pytest.mark.time_limit(600)]
 
 
-@pytest.mark.parametrize("seed", [4, *(pytest.param(seed, marks=pytest.mark.full) for seed in (1, 2))])
+@pytest.mark.parametrize("seed", [4, pytest.param(1, marks=pytest.mark.full),
+                                  pytest.param(2, marks=pytest.mark.full)])
 def test_exactly_the_planted_parts_are_named(scratch, seed):
     run_command(CHECKOUT / "tests/fabrics/screen-in-lab", seed, scratch,
                 env={"RDMASCOPE_BUILD": BUILD}, deadline=550).expect(0)

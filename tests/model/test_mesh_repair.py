@@ -1,4 +1,4 @@
-"""From a mesh's verdict to the repair: whom to drain, how to see the fault, and what has changed."""
+"""From a mesh's verdict to the repair: whom to drain, and how to see the fault again."""
 
 import shlex
 
@@ -68,15 +68,16 @@ def test_a_bad_partner_is_no_verdict_on_the_suspects(cluster):
 
 def test_a_topology_gives_the_leaves(cluster, scratch):
     cluster.set_rate(RATE)
-    (scratch / "topology").write_text("SwitchName=a Nodes=host[1-2]\nSwitchName=b Nodes=host[3-4]\n")
-    outcome = cluster.mesh("--pattern", "screen", "--topology", scratch / "topology", factor=1000)
+    topology = scratch / "topology"
+    topology.write_text("SwitchName=a Nodes=host[1-2]\nSwitchName=b Nodes=host[3-4]\n")
+    outcome = cluster.mesh("--pattern", "screen", "--topology", topology, factor=1000)
     details = outcome.expect(0).result["details"]
     named = [leaf for leaf in details["leaves"] if leaf["names"]]
     assert sorted(leaf["names"][0] for leaf in named) == ["a", "a", "b", "b"]
     assert all(leaf["out_bytes_per_second"] > 0 for leaf in named)
     assert "puts host5/mlx5_0:1, host5/mlx5_1:1 on no switch" in outcome.stderr
-    (scratch / "topology").write_text("node1 a\n")
-    assert "none of the mesh's ports" in cluster.mesh("--topology", scratch / "topology").expect(2).stderr
+    topology.write_text("node1 a\n")
+    assert "none of the mesh's ports" in cluster.mesh("--topology", topology).expect(2).stderr
 
 
 def test_the_host_list_is_never_overwritten():
@@ -87,7 +88,8 @@ def test_the_host_list_is_never_overwritten():
 
 def test_the_share_of_the_ceiling_and_the_losses_can_be_bounded(cluster):
     def outcomes(*bounds):
-        result = cluster.mesh("--rounds", 1, *(f"--expect={bound}" for bound in bounds), factor=1000)
+        flags = [f"--expect={bound}" for bound in bounds]
+        result = cluster.mesh("--rounds", 1, *flags, factor=1000)
         return [check["outcome"] for check in result.document["tool"]["plan"]["checks"]]
 
     assert outcomes("ceiling_fraction > 90%", "ceiling_fraction > 0%", "loss_events == 0") == [

@@ -207,7 +207,8 @@ def test_one_port_that_fell_is_found_though_the_total_hides_it():
 
 def mesh_of(scratch, name, rates):
     """Five repetitions of pairs among hosts whose ports have these rates."""
-    document = json.loads((CHECKOUT / "tests/fixtures/releases/e942653/results/mesh.json").read_text())
+    released = CHECKOUT / "tests/fixtures/releases/e942653/results/mesh.json"
+    document = json.loads(released.read_text())
     hosts = list(rates)
     document["results"] = [{
         "benchmark": "mesh", "parameters": {"benchmark": "bandwidth"}, "repetition": repetition,
@@ -225,7 +226,8 @@ def mesh_of(scratch, name, rates):
 def test_each_port_of_a_mesh_is_held_to_its_own_past(scratch):
     rates = {f"node{number}": 1e9 for number in range(8)}
     old = mesh_of(scratch, "old.json", rates)
-    slower = run("compare", old, mesh_of(scratch, "slower.json", rates | {"node3": 0.7e9})).expect(1)
+    new = mesh_of(scratch, "slower.json", rates | {"node3": 0.7e9})
+    slower = run("compare", old, new).expect(1)
     assert re.findall(r"REGRESSION in .*(node\d)", slower.stdout) == ["node3"]
     del rates["node3"]
     drained = run("compare", old, mesh_of(scratch, "drained.json", rates)).expect(0)
