@@ -77,6 +77,12 @@ const Map::Trace* Map::find_trace(Flow flow, uint32_t label) const {
   return found == trace_numbers_.end() ? nullptr : &traces_[found->second];
 }
 
+bool Map::has_gap(Flow flow, uint32_t label) const {
+  const Trace* trace = find_trace(flow, label);
+  return trace != nullptr && trace->length > 1 &&
+         std::ranges::count(trace->routers().subspan(1), kUnknown) > 0;
+}
+
 void Map::join_leaves(DisjointSets& switches) {
   std::set<uint32_t> traced_rails;
   std::set<uint32_t> answering_rails;

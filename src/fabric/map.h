@@ -55,6 +55,8 @@ class Map {
   void settle();
 
   bool has_trace(Flow flow, uint32_t label) const { return find_trace(flow, label) != nullptr; }
+  /// Whether a router after the first has not answered its trace.
+  bool has_gap(Flow flow, uint32_t label) const;
   /// From the first leaf to the last; none without a trace.
   std::vector<Link> links_of(Flow flow, uint32_t label) const;
   Hops hops_of(Flow flow, uint32_t label) const;

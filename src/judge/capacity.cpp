@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "judge/judgement.h"
+#include "result/result.h"
 #include "stats/inference.h"
 
 namespace rdmascope::judge {
@@ -116,7 +117,7 @@ class Capacities {
       if (!meets_it && first.offered > usual / kLeafFactor)
         ++full_and_short[first.carried * kLeafFactor < usual ? 1 : 0];
     }
-    return 20 * full_and_short[1] > full_and_short[0] || own.most * 1.7 > usual;
+    return 20 * full_and_short[1] >= full_and_short[0] || own.most * 1.7 > usual;
   }
 
   // A load with a flow that something else has spoilt shows no limit.
@@ -176,12 +177,15 @@ class Capacities {
     }
     std::map<std::vector<uint32_t>, Culprit> by_flows;
     for (const auto& [own, full] : weak) {
-      if (full.size() < kLoadsThatConvince) {
+      // Among thousands of leaves, chance leaves one a little short several times.
+      const bool is_near = own->most * 1.22 > usual[own->peers][0];
+      if (full.size() < kLoadsThatConvince + (are_leaves && is_near ? 2 : 0)) {
         follow(*own, *full.back(), are_leaves);
       } else if (2 * weak.size() <= all.size()) {
         blame(*own, *full.back(), usual[own->peers][0], by_flows[full.back()->runs]);
       }
     }
+    std::vector<Culprit> found;
     std::set<uint32_t> certain;
     for (const auto& [runs, culprit] : by_flows) {
       if (culprit.links.size() == 1) certain.insert(culprit.first);
@@ -190,8 +194,25 @@ class Capacities {
       const auto is_certain = [&](const fabric::Link& link) { return certain.contains(link.zone); };
       if (are_leaves && culprit.links.size() > 1 && std::ranges::any_of(culprit.links, is_certain))
         continue;
-      if (are_leaves && culprit.links.size() == 1) culprit.kind = Part::a_switch;
+      add_culprit(std::move(culprit), found);
+    }
+    for (Culprit& culprit : found) {
+      if (are_leaves) name_leaves(culprit);
       add_culprit(std::move(culprit), judgement_.culprits);
+    }
+  }
+
+  /// Two that were loaded only against each other cannot be told apart.
+  void name_leaves(Culprit& culprit) const {
+    culprit.first = culprit.links[0].zone;
+    if (std::ranges::count(culprit.links, culprit.first, &fabric::Link::zone) ==
+        std::ssize(culprit.links)) {
+      culprit.kind = Part::a_switch;
+      return;
+    }
+    for (const Observation& run : culprit.bad_flows) {
+      for (const uint32_t end : {run.flow.from, run.flow.to})
+        result::add_once(culprit.between[map_.leaf_of(end) == culprit.first ? 0 : 1], end);
     }
   }
 

@@ -345,7 +345,7 @@ void name_in_mesh(const Membership& membership, const Rails& rails, const Eviden
                     "whether its cable is longer, or its CPU slower",
                     membership.endpoints[endpoint].name));
   }
-  std::ranges::stable_partition(findings, std::not_fn(has_worked));
+  std::stable_partition(findings.begin(), findings.end(), std::not_fn(has_worked));
   announce_findings(findings, result);
   for (Finding& finding : findings) finding.text = finding.fault.headline();
   result.details.culprits = std::move(findings);

@@ -113,6 +113,38 @@ bool join_uplinks(Culprit& known, const Culprit& other) {
   return true;
 }
 
+/// A spine that answers from its links' addresses shows as one bad uplink of each leaf of its pod.
+void gather_spines(const Layout& layout, std::vector<Culprit>& culprits) {
+  const fabric::Map& map = layout.map;
+  const auto pod_of = [&](const fabric::Link& link) {
+    return link.zone < fabric::kPod ? map.pod_of(link.zone) : link.zone;
+  };
+  std::map<std::pair<uint32_t, Symptom>, Culprit> spines;
+  for (const Culprit& culprit : culprits) {
+    for (const fabric::Link& link : culprit.links) {
+      if (!link.is_known || !link.is_up || link.zone >= fabric::kPod || map.is_whole(link.to))
+        continue;
+      Culprit spine{Part::a_switch, culprit.symptom, Way::both, link.to};
+      spine.slowdown = culprit.slowdown;
+      spine.bound = culprit.bound;
+      auto& links = spines.try_emplace({pod_of(link), culprit.symptom}, spine).first->second.links;
+      if (std::ranges::count(links, link.zone, &fabric::Link::zone) == 0) links.push_back(link);
+    }
+  }
+  for (auto& [key, spine] : spines) {
+    if (spine.links.size() < std::max<size_t>(3, map.leaves_in_pod_of(spine.links[0].zone) / 2 + 1))
+      continue;
+    std::erase_if(culprits, [&, key = key, &spine = spine](const Culprit& part) {
+      if (part.symptom != key.second || std::ranges::count(part.links, key.first, pod_of) == 0)
+        return false;
+      spine.flows += part.flows;
+      std::ranges::copy(part.bad_flows, std::back_inserter(spine.bad_flows));
+      return true;
+    });
+    if (!spine.bad_flows.empty()) culprits.push_back(std::move(spine));
+  }
+}
+
 /// One of its flows has passed with small packets, and then failed again with large ones.
 bool drops_large_packets(const Evidence& evidence, const Culprit& culprit) {
   std::set<Flow> passed;
@@ -202,6 +234,7 @@ Judgement judge(const Evidence& evidence) {
   const std::vector<Reading> readings = read_runs(evidence);
   Judgement judgement;
   find_culprits(evidence, readings, judgement);
+  gather_spines(evidence.layout, judgement.culprits);
   judge_capacities(evidence, readings, judgement);
   const bool has_experiments = std::ranges::any_of(
       evidence.runs, [](const Observation& run) { return run.purpose > Purpose::leaf_load; });

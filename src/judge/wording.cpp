@@ -218,6 +218,10 @@ class Wording {
 
   std::string name_switch() {
     finding_.names = map_.names_of(culprit_.first);
+    for (const fabric::Link& link : culprit_.links) {
+      if (link.to == fabric::kUnknown) continue;
+      for (const std::string& name : map_.names_of(link.to)) result::add_once(finding_.names, name);
+    }
     fault_.cause = "the flows through it were bad whichever ports they had, and others did well";
     fault_.remedy = "read that switch's log and counters, and compare its settings with its peers'";
     if (culprit_.symptom == Symptom::capacity) {

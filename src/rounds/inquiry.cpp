@@ -9,7 +9,6 @@ namespace {
 
 using judge::Culprit;
 using judge::Leads;
-using judge::Symptom;
 
 /// After any other pattern than a screen.
 constexpr uint32_t kMostLaterRounds = 40;
@@ -59,9 +58,9 @@ class Inquiry {
       return (work_.is_suspect[trial.flow.from] ? 1 : 0) +
              (work_.is_suspect[trial.flow.to] ? 1 : 0);
     };
-    const auto others = std::ranges::stable_partition(trials, suspects_in);
-    const size_t own = trials.size() - others.size();
-    for (Trial& trial : others) trial.purpose = Purpose::control;
+    const auto own = static_cast<size_t>(
+        std::stable_partition(trials.begin(), trials.end(), suspects_in) - trials.begin());
+    for (Trial& trial : std::span(trials).subspan(own)) trial.purpose = Purpose::control;
     trials.resize(own == 0 ? 0 : std::min(trials.size(), own + std::max(own, kFewestControls)));
     return trials;
   }
@@ -97,7 +96,8 @@ class Inquiry {
     size_t traced = 0;
     for (uint32_t turn = 0; turn < kMostAcross - (loads_leaves ? 2 : 0); ++turn) {
       Trials trials = untried_among(planner_.across_leaves(turn, Purpose::first, is_any));
-      const bool has_more = planner_.steer(trials, RoundPlanner::Aim::spread);
+      const bool has_more =
+          planner_.steer(trials, turn < 2 ? RoundPlanner::Aim::spread : RoundPlanner::Aim::cover);
       planner_.trace(trials);
       flows += trials.size();
       for (const Trial& trial : trials)
@@ -151,10 +151,12 @@ class Inquiry {
 
   uint32_t rounds_for_experiments() const {
     const auto is_a_slow_end = [](const Culprit& one) {
-      return one.symptom == Symptom::slowness && one.is_an_end();
+      return one.symptom == judge::Symptom::slowness && one.is_an_end();
     };
     const uint32_t rounds =
-        (std::ranges::count(judgement_.culprits, Symptom::failure, &Culprit::symptom) > 0 ? 2 : 0) +
+        (std::ranges::count(judgement_.culprits, judge::Symptom::failure, &Culprit::symptom) > 0
+             ? 2
+             : 0) +
         (std::ranges::any_of(judgement_.culprits, is_a_slow_end) ? 2 : 0);
     return work_.can_experiment ? rounds : 0;
   }
@@ -331,10 +333,11 @@ class Inquiry {
     std::vector<Leads::Port> ports;
     for (const Culprit& culprit : judgement_.culprits) {
       const judge::Observation& example = culprit.bad_flows.front();
-      if (purpose == Purpose::small_packets && culprit.symptom == Symptom::failure &&
+      if (purpose == Purpose::small_packets && culprit.symptom == judge::Symptom::failure &&
           !example.is_cut)
         round.add({example.flow, example.label, purpose});
-      if (!culprit.is_an_end() || culprit.symptom != Symptom::slowness || !evidence_.rules.are_bulk)
+      if (!culprit.is_an_end() || culprit.symptom != judge::Symptom::slowness ||
+          !evidence_.rules.are_bulk)
         continue;
       const bool is_client = layout_.host_of[example.flow.from] == layout_.host_of[culprit.first];
       const uint32_t port = is_client ? example.flow.from : example.flow.to;

@@ -62,16 +62,20 @@ void RoundPlanner::map_the_fabric() {
 }
 
 void RoundPlanner::trace(const Trials& trials) {
-  Trials wanted;
-  for (const Trial& trial : trials) {
-    const fabric::Map& map = layout_.map;
-    if (!map.is_routed(trial.flow.from) || map.distance(trial.flow) == fabric::Distance::in_leaf)
-      continue;
-    for (const Flow way : work_.evidence.ways_of(trial.flow, true)) {
-      if (!map.has_trace(way, trial.label)) wanted.push_back({way, trial.label});
+  const fabric::Map& map = layout_.map;
+  // Switches limit their answers, so a trace with a gap is made again.
+  for (const bool fills_gaps : {false, true}) {
+    Trials wanted;
+    for (const Trial& trial : trials) {
+      if (!map.is_routed(trial.flow.from) || map.distance(trial.flow) == fabric::Distance::in_leaf)
+        continue;
+      for (const Flow way : work_.evidence.ways_of(trial.flow, true)) {
+        if (fills_gaps ? map.has_gap(way, trial.label) : !map.has_trace(way, trial.label))
+          wanted.push_back({way, trial.label});
+      }
     }
+    if (!wanted.empty() && work_.evidence.rules.have_one_path) work_.trace(wanted, false);
   }
-  if (!wanted.empty() && work_.evidence.rules.have_one_path) work_.trace(wanted, false);
 }
 
 Trials RoundPlanner::within_leaves(uint32_t turn) {
@@ -175,7 +179,7 @@ std::unordered_map<uint64_t, size_t> RoundPlanner::uses_of_links(Aim aim) const 
           !work_.evidence.rules.share_links ||
           std::ranges::all_of(path, [&](const auto& link) { return crowds[link.id] == 1; });
       for (const fabric::Link& link : path)
-        uses[link.id] += (aim == Aim::spread ? is_alone : crowds[link.id] > 1) ? 1 : 0;
+        uses[link.id] += (aim != Aim::crowd ? is_alone : crowds[link.id] > 1) ? 1 : 0;
     }
   }
   return uses;
@@ -217,11 +221,18 @@ bool RoundPlanner::steer(Trials& trials, Aim aim, const Trials& beside,
     }
     return merit;
   };
-  for (size_t first = 0; Trial & trial : trials) {
+  Trials kept;
+  for (size_t first = 0; Trial trial : trials) {
     trial = std::ranges::max(std::span(candidates).subspan(first, choices), {}, merit_of);
-    for (const fabric::Link& link : evidence.links_of(trial)) ++crowds[link.id];
     first += choices;
+    const std::vector<fabric::Link> links = evidence.links_of(trial);
+    const auto is_taken = [&](const auto& link) { return link.is_known && crowds[link.id] > 0; };
+    if (aim == Aim::cover && evidence.rules.share_links && std::ranges::any_of(links, is_taken))
+      continue;
+    for (const fabric::Link& link : links) ++crowds[link.id];
+    kept.push_back(trial);
   }
+  trials = std::move(kept);
   return !evidence.rules.have_one_path || std::ranges::any_of(uses, [&](const auto& link) {
     return link.second == 0 && crowds[link.first] != 1;
   });

@@ -40,6 +40,7 @@ class RoundPlanner {
  public:
   enum class Aim {
     spread,  // over links that no flow has had to itself
+    cover,   // the same, and those that would meet another are left out
     crowd,   // several flows on a link
   };
 

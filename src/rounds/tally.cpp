@@ -59,7 +59,8 @@ void Tally::add_missing_report(std::span<const judge::Trial> failed) {
 }
 
 void Tally::observe(const judge::Trial& trial, const agent::FlowReport& report) {
-  judge::Observation& run = evidence.runs.emplace_back(trial, rounds_, report.fault.has_value());
+  judge::Observation& run =
+      evidence.runs.emplace_back(judge::Observation{trial, rounds_, report.fault.has_value()});
   run.figure = report.figure.value_or(0);
   run.is_disturbed = report.is_disturbed;
   if (report.fault) {

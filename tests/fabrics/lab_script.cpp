@@ -134,7 +134,8 @@ class LabScript {
       }
       const std::string source =
           own.answer == Switch::Answer::loopback ? " src " + own.loopback : "";
-      if (!hops.empty()) route(own.name, address_text(port.address) + source + hops);
+      if (!hops.empty())
+        route(own.name, fmt::format("{}{}{}", address_text(port.address), source, hops));
     }
   }
 

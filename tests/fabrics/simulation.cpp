@@ -236,7 +236,7 @@ class Simulation {
     std::vector<std::array<size_t, 2>> spans;
     const size_t first_run = evidence_.runs.size();
     for (const Trial& trial : trials) {
-      judge::Observation& run = evidence_.runs.emplace_back(trial, rounds_);
+      judge::Observation& run = evidence_.runs.emplace_back(judge::Observation{trial, rounds_});
       const Flow data = evidence_.ways_of(trial.flow).front();
       const uint32_t qps = trial.purpose == Purpose::leaf_load  ? 8
                            : trial.purpose == Purpose::more_qps ? 4
