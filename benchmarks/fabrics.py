@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import harness
 
 FABRICS = harness.BUILD / "fabrics"
-SIMULATED = range(100_001, 101_001)
-IN_THE_LAB = range(1001, 1041)
+SIMULATED = range(300_001, 301_001)
+IN_THE_LAB = range(2001, 2041)
 SEEDS_AT_A_TIME = 25
 
 

@@ -177,6 +177,30 @@ void Map::take_stock(DisjointSets& switches) {
   for (uint32_t number = 0; number < switches_.size(); ++number)
     switches_[number].answers_by_link |=
         !descends[number] && switches_[number].addresses.size() > 1;
+  find_links_below_cores();
+}
+
+// Its own address would show on the way up too, and that of its way back would go by who asks.
+void Map::find_links_below_cores() {
+  constexpr size_t kConvincing = 12;
+  std::unordered_map<uint64_t, const Trace*> by_core_and_leaf;
+  std::vector<bool> ascends(switch_of_.size());
+  std::array<size_t, 2> alike_and_not{};
+  for (const Trace& trace : traces_) {
+    if (trace.length > 2 && trace.all[1] != kUnknown) ascends[trace.all[1]] = true;
+    if (trace.length != 5 || std::max(trace.all[2], trace.all[3]) == kUnknown) continue;
+    const Trace*& other = by_core_and_leaf[hash_of(trace.all[2], leaf_of(trace.flow.to))];
+    if (other != nullptr && other->flow.from != trace.flow.from)
+      ++alike_and_not[other->all[3] == trace.all[3] ? 0 : 1];
+    other = &trace;
+  }
+  if (alike_and_not[0] < kConvincing || alike_and_not[1] > 0) return;
+  size_t known_from_below = 0;
+  for (const auto& [key, trace] : by_core_and_leaf)
+    known_from_below += ascends[trace->all[3]] ? 1 : 0;
+  if (known_from_below > 0) return;
+  for (const auto& [key, trace] : by_core_and_leaf)
+    switches_[switch_of_[trace->all[3]]].answers_by_link = true;
 }
 
 void Map::find_pods() {
@@ -249,6 +273,7 @@ std::vector<Link> Map::links_of(Flow flow, uint32_t label) const {
     looks = hash_of(looks, routers[hop]);
     if (routers[hop] != kUnknown) answered = hop;
   }
+  const bool is_complete = std::ranges::count(routers.subspan(1), kUnknown) == 0;
   std::vector<Link> links;
   links.reserve(last);
   for (size_t hop = 1; hop <= last; ++hop) {
@@ -265,6 +290,7 @@ std::vector<Link> Map::links_of(Flow flow, uint32_t label) const {
     const bool has_address = link.to != kUnknown && switches_[link.to].answers_by_link;
     if (has_address) link.address = routers[hop];
     link.is_known = has_address ? link.address != kUnknown : is_sure(from) && to != kUnknown;
+    link.is_seen = link.is_known || is_complete;
     link.id = !link.is_known ? hash_of(looks, hop) : has_address ? link.address : hash_of(from, to);
     if (is_sure(from) && is_sure(to)) link.cable = hash_of(std::min(from, to), std::max(from, to));
     link.is_dead_end = hop == answered + 1 && !switches_[switch_at(last)].addresses.empty();

@@ -28,6 +28,8 @@ struct Link {
   /// Alike for the paths that cross it. If it is not known, only for those that look the same.
   uint64_t id = 0;
   bool is_known = false;
+  /// Both of its ends have answered, so the paths with its id do cross it, and maybe others too.
+  bool is_seen = false;
   /// Alike for both directions; 0 if one of its ends is not known.
   uint64_t cable = 0;
   uint32_t from = kUnknown;
@@ -108,6 +110,7 @@ class Map {
   void join_leaves(DisjointSets& switches);
   void join_switches_before(size_t hops_from_end, DisjointSets& switches);
   void take_stock(DisjointSets& switches);
+  void find_links_below_cores();
   void find_pods();
 
   std::vector<uint32_t> rail_of_;

@@ -60,13 +60,17 @@ class Capacities {
           blamed_rails.contains(evidence_.layout.rail_of[run.flow.from]))
         continue;
       const std::vector<fabric::Link> path = evidence_.links_of(run);
+      // A crowd goes from one leaf to one other, so no other path can hide among its own.
+      const auto counts = [&](const fabric::Link& link) {
+        return run.purpose == Purpose::crowd ? link.is_seen : link.is_known;
+      };
       const bool is_explained =
-          !is_traced_whole(path) || std::ranges::any_of(path, [&](const auto& link) {
+          !std::ranges::all_of(path, counts) || std::ranges::any_of(path, [&](const auto& link) {
             return judgement_.leads.open_zones.contains(link.zone) ||
                    blamed_links.contains(link.id) || blamed_links.contains(link.cable);
           });
       for (const fabric::Link& link : path) {
-        if (link.is_known) add(index, link, is_explained, links);
+        if (counts(link)) add(index, link, is_explained, links);
       }
     }
     judge(links, kLinkFactor, false);
@@ -158,8 +162,11 @@ class Capacities {
       of_peers[own.peers][1].push_back(own.most_for_a_port);
     }
     std::map<std::pair<uint32_t, bool>, std::array<double, 2>> usual;
-    for (const auto& [peers, both] : of_peers)
-      usual[peers] = {stats::quantile_of(both[0], 0.85), stats::quantile_of(both[1], 0.85)};
+    for (const auto& [peers, both] : of_peers) {
+      // Among few, one weak leaf spoils the loads of most.
+      const double rank = both[0].size() <= 12 ? 1 : 0.85;
+      usual[peers] = {stats::quantile_of(both[0], rank), stats::quantile_of(both[1], rank)};
+    }
     std::vector<std::pair<const Bottleneck*, std::vector<const Load*>>> weak;
     for (const auto& [id, own] : all) {
       // A leaf with fewer ports may have fewer uplinks by design.
@@ -181,8 +188,11 @@ class Capacities {
       const bool is_near = own->most * 1.22 > usual[own->peers][0];
       if (full.size() < kLoadsThatConvince + (are_leaves && is_near ? 2 : 0)) {
         follow(*own, *full.back(), are_leaves);
+        if (full.size() > 1 && !is_near) judgement_.undecided += full.back()->runs.size();
       } else if (2 * weak.size() <= all.size()) {
         blame(*own, *full.back(), usual[own->peers][0], by_flows[full.back()->runs]);
+      } else {
+        judgement_.undecided += full.back()->runs.size();
       }
     }
     std::vector<Culprit> found;
@@ -197,16 +207,16 @@ class Capacities {
       add_culprit(std::move(culprit), found);
     }
     for (Culprit& culprit : found) {
-      if (are_leaves) name_leaves(culprit);
+      if (!is_traced_whole(culprit.links)) name_leaves(culprit, are_leaves);
       add_culprit(std::move(culprit), judgement_.culprits);
     }
   }
 
   /// Two that were loaded only against each other cannot be told apart.
-  void name_leaves(Culprit& culprit) const {
+  void name_leaves(Culprit& culprit, bool are_whole) const {
     culprit.first = culprit.links[0].zone;
-    if (std::ranges::count(culprit.links, culprit.first, &fabric::Link::zone) ==
-        std::ssize(culprit.links)) {
+    if (are_whole && std::ranges::count(culprit.links, culprit.first, &fabric::Link::zone) ==
+                         std::ssize(culprit.links)) {
       culprit.kind = Part::a_switch;
       return;
     }

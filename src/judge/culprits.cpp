@@ -141,6 +141,14 @@ class Search {
     return slowdown >= evidence_.rules.slow_factor.value_or(evidence_.rules.coarse_factor);
   }
 
+  /// The last rounds may leave a flow or two that a host has held up.
+  bool may_have_been_held_up(uint32_t one) const {
+    const std::vector<uint32_t>& runs = cases_.all[one].runs;
+    const bool has_just_been_apart = runs.size() == 2 && readings_[runs[0]].may_have_collided &&
+                                     signs_.last_run(one).round == evidence_.runs.back().round;
+    return has_later_runs_ && signs_[one].value < 3 && (runs.size() == 1 || has_just_been_apart);
+  }
+
   void leave_open(const Charge& charge) {
     for (const uint32_t one : charge.bad) {
       const double value = signs_[one].value;
@@ -152,15 +160,15 @@ class Search {
 
       run_again(one, (signs_.symptom == Symptom::loss ? 2.5 : value) /
                          std::sqrt(1.0 + static_cast<double>(signs_.tries_of(one))));
-      if (is_sure && !signs_.suspect_of(charge).is_an_end() && signs_.tries_of(one) < kMostReruns) {
+      const bool is_new = signs_.symptom == Symptom::slowness && may_have_been_held_up(one);
+      if (is_sure && !is_new && !signs_.suspect_of(charge).is_an_end() &&
+          signs_.tries_of(one) < kMostReruns) {
         for (const auto& [zone, sign] : evidence_.zones_of(cases_.all[one].flow))
           leads_.open_zones.insert(zone);
       }
       if (signs_.symptom == Symptom::loss)
         judgement_.undecided += is_sure && signs_.tries_of(one) > 2 ? 1 : 0;
       if (signs_.symptom != Symptom::slowness) continue;
-      // The last rounds may leave a flow or two that a host has held up.
-      const bool is_new = cases_.all[one].runs.size() == 1 && value < 3 && has_later_runs_;
       const bool is_followed = signs_.suspect_of(charge).is_an_end() && signs_.tries_of(one) > 0;
       if (looks_wrong(value) && !is_new && !signs_[one].has_collided && (is_sure || is_followed))
         ++judgement_.undecided;
@@ -219,7 +227,7 @@ class Search {
     const Rules& rules = evidence_.rules;
     const Flow flow = trial.flow;
     if (rules.share_links && map_.distance(flow) == fabric::Distance::between_pods &&
-        !is_traced_whole(evidence_.links_of(trial)))
+        is_hidden_between_pods(evidence_.links_of(trial)))
       return kWorseThanAHiddenCollision;
     if (rules.slow_factor || map_.leaves_on_rail_of(flow.from) > 1) return 0;
     return rules.are_bulk ? kFactorForAnyPath : 2;

@@ -121,6 +121,13 @@ struct Evidence {
   }
 };
 
+/// Whether a flow with these links may meet others between pods, where nothing shows it.
+inline bool is_hidden_between_pods(const std::vector<fabric::Link>& links) {
+  return links.empty() || std::ranges::any_of(links, [](const fabric::Link& link) {
+           return link.zone >= fabric::kPod && !link.is_known;
+         });
+}
+
 inline bool is_traced_whole(const std::vector<fabric::Link>& links) {
   return !links.empty() && std::ranges::all_of(links, &fabric::Link::is_known);
 }

@@ -108,8 +108,7 @@ bool join_uplinks(Culprit& known, const Culprit& other) {
   }
   if (shared.empty()) return false;
   known.links = std::move(shared);
-  if (other.between[0].empty() && std::ranges::all_of(known.links, &fabric::Link::is_known))
-    known.between = {};
+  if (other.between[0].empty() && is_traced_whole(known.links)) known.between = {};
   return true;
 }
 
@@ -130,6 +129,15 @@ void gather_spines(const Layout& layout, std::vector<Culprit>& culprits) {
       auto& links = spines.try_emplace({pod_of(link), culprit.symptom}, spine).first->second.links;
       if (std::ranges::count(links, link.zone, &fabric::Link::zone) == 0) links.push_back(link);
     }
+  }
+  // What no trace places in the pod of a bad spine is most likely that spine.
+  for (const Culprit& spine : std::vector(culprits)) {
+    if (spine.kind != Part::a_switch || spine.first < layout.endpoints()) continue;
+    const uint32_t rail = layout.rail_of[spine.bad_flows[0].flow.from];
+    std::erase_if(culprits, [&](const Culprit& part) {
+      return part.kind == Part::uplink && part.symptom == spine.symptom &&
+             !part.between[0].empty() && layout.rail_of[part.between[0][0]] == rail;
+    });
   }
   for (auto& [key, spine] : spines) {
     if (spine.links.size() < std::max<size_t>(3, map.leaves_in_pod_of(spine.links[0].zone) / 2 + 1))
@@ -208,7 +216,11 @@ Culprit culprit_of(const Evidence& evidence, const Suspect& suspect, std::vector
     return culprit;
   }
   culprit.links = std::move(links);
-  if (!std::ranges::all_of(culprit.links, &fabric::Link::is_known))
+  const auto has_a_name = [&](const fabric::Link& link) {
+    return link.is_known &&
+           layout.map.names_of(link).size() > layout.map.topology_names_of(link.zone).size();
+  };
+  if (!std::ranges::all_of(culprit.links, has_a_name))
     culprit.between = sides_of(suspect.number, culprit.bad_flows, layout);
   return culprit;
 }

@@ -164,14 +164,20 @@ void find_collisions(const Evidence& evidence, std::span<const Observation> roun
   std::vector<std::vector<fabric::Link>> links;
   std::unordered_map<uint64_t, size_t> crowds;
   std::map<std::pair<uint32_t, int>, Slowest> zones;
+  const auto is_traced_in = [&](size_t index, uint32_t zone) {
+    return !links[index].empty() && std::ranges::all_of(links[index], [&](const auto& link) {
+      return link.is_known || link.zone != zone;
+    });
+  };
+
   for (size_t index = 0; index < round.size(); ++index) {
     const double slowdown = readings[index].cost.ratio;
     links.push_back(slowdown > 0 ? evidence.links_of(round[index]) : std::vector<fabric::Link>());
-    for (const fabric::Link& link : links.back()) crowds[link.id] += link.is_known ? 1 : 0;
+    for (const fabric::Link& link : links.back()) crowds[link.id] += link.is_seen ? 1 : 0;
     for (const auto& zone : evidence.zones_of(round[index].flow)) {
       auto& [of_all, untraced] = zones[zone];
       of_all = {std::max(of_all[0], slowdown), std::clamp(slowdown, of_all[1], of_all[0])};
-      if (!is_traced_whole(links.back())) untraced = std::max(untraced, slowdown);
+      if (!is_traced_in(index, zone.first)) untraced = std::max(untraced, slowdown);
     }
   }
   for (size_t index = 0; index < round.size(); ++index) {
@@ -182,11 +188,11 @@ void find_collisions(const Evidence& evidence, std::span<const Observation> roun
     for (const auto& zone : evidence.zones_of(round[index].flow)) {
       const auto& [of_all, untraced] = zones[zone];
       const double other = of_all[of_all[0] == own.cost.ratio ? 1 : 0];
-      rival = std::max(rival, is_traced_whole(links[index]) ? untraced : other);
+      rival = std::max(rival, is_traced_in(index, zone.first) ? untraced : other);
     }
     own.has_collided = crowd > 1 && own.cost.ratio < kUnfairness * static_cast<double>(crowd);
     const bool is_hidden =
-        !is_traced_whole(links[index]) &&
+        is_hidden_between_pods(links[index]) &&
         evidence.layout.map.distance(round[index].flow) == fabric::Distance::between_pods &&
         own.cost.is_bad() && own.cost.ratio < kWorseThanAHiddenCollision;
     own.may_have_lost_by_it =

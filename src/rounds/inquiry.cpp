@@ -94,16 +94,25 @@ class Inquiry {
                               work_.is_suspect.empty() && !planner_.pods().empty();
     size_t flows = 0;
     size_t traced = 0;
+    size_t hidden = 0;
     for (uint32_t turn = 0; turn < kMostAcross - (loads_leaves ? 2 : 0); ++turn) {
-      Trials trials = untried_among(planner_.across_leaves(turn, Purpose::first, is_any));
+      // Where the cores hide their links, only flows that avoid them can try the leaves' closely.
+      const bool stays_in_pods = 2 * hidden > flows && turn >= 2 && turn % 3 != 1;
+      Trials trials =
+          untried_among(planner_.across_leaves(turn, Purpose::first, is_any, stays_in_pods));
       const bool has_more =
           planner_.steer(trials, turn < 2 ? RoundPlanner::Aim::spread : RoundPlanner::Aim::cover);
       planner_.trace(trials);
-      flows += trials.size();
-      for (const Trial& trial : trials)
-        traced += judge::is_traced_whole(evidence_.links_of(trial)) ? 1 : 0;
+      for (const Trial& trial : turn < 2 ? trials : Trials()) {
+        const std::vector<fabric::Link> links = evidence_.links_of(trial);
+        ++flows;
+        traced += !links.empty() && std::ranges::all_of(links, &fabric::Link::is_seen) ? 1 : 0;
+        hidden += !links.empty() && judge::is_hidden_between_pods(links) ? 1 : 0;
+      }
       run(trials);
-      if (2 * traced > flows && turn + 1 >= (has_more ? kMostAcrossIfTraced : kFewestAcross)) break;
+      if (2 * traced > flows && 2 * hidden <= flows &&
+          turn + 1 >= (has_more ? kMostAcrossIfTraced : kFewestAcross))
+        break;
     }
     lacks_traces_ = 2 * traced <= flows && work_.is_suspect.empty();
     if (loads_leaves) load_leaves();
@@ -131,7 +140,9 @@ class Inquiry {
 
   void load_leaves() {
     const std::set<uint32_t> spared = leaves_to_spare();
-    for (uint32_t turn = 0; turn < 4 && !lacks_traces_ && !work_.label; ++turn) {
+    // Pods of an odd number of leaves take three turns for what others do in two.
+    const uint32_t turns = rounds_ <= kMostScreenRounds / 3 ? 6 : 4;
+    for (uint32_t turn = 0; turn < turns && !lacks_traces_ && !work_.label; ++turn) {
       Trials trials = planner_.leaf_against_leaf(turn, Purpose::crowd, spared);
       planner_.steer(trials, RoundPlanner::Aim::crowd);
       planner_.trace(trials);
@@ -237,6 +248,12 @@ class Inquiry {
     const auto is_sound = [&](uint32_t endpoint) {
       return leads.is_sound[0][endpoint] || leads.is_sound[1][endpoint];
     };
+    std::set<Flow> met;
+    for (const judge::Observation& run : evidence_.runs) {
+      if (run.purpose != Purpose::leaf_load) continue;
+      const auto [from, to] = evidence_.ways_of(run.flow).front();
+      met.insert({layout_.map.leaf_of(from), layout_.map.leaf_of(to)});
+    }
     std::set<uint32_t> loaded;
     const auto pods = planner_.pods();
     for (const auto& [leaf, sends] : leads.leaves) {
@@ -246,9 +263,11 @@ class Inquiry {
         return other == leaf || loaded.contains(other);
       });
       if (loaded.contains(leaf) || partners.empty()) continue;
-      std::ranges::stable_sort(partners, std::greater(), [&, sends = sends](uint32_t other) {
-        return judgement_.capacities[other][sends ? 1 : 0];
-      });
+      std::ranges::stable_sort(
+          partners, std::greater(), [&, leaf = leaf, sends = sends](uint32_t other) {
+            const bool has_met = met.contains(sends ? Flow{leaf, other} : Flow{other, leaf});
+            return std::pair(!has_met, judgement_.capacities[other][sends ? 1 : 0]);
+          });
       const uint32_t partner = partners[planner_.random() % ((partners.size() + 1) / 2)];
       const Trials load = planner_.load_between(sends ? leaf : partner, sends ? partner : leaf,
                                                 Purpose::leaf_load, is_sound);

@@ -90,9 +90,19 @@ Trials RoundPlanner::within_leaves(uint32_t turn) {
 }
 
 Trials RoundPlanner::across_leaves(uint32_t turn, Purpose purpose,
-                                   const std::function<bool(uint32_t)>& is_free) {
+                                   const std::function<bool(uint32_t)>& is_free,
+                                   bool stays_in_pods) {
   Trials trials;
-  for (std::vector<uint32_t> rail : rails_) {
+  std::vector<std::vector<uint32_t>> groups = rails_;
+  if (stays_in_pods) {
+    groups.clear();
+    for (const auto& [pod, leaves] : pods()) {
+      groups.emplace_back();
+      for (const uint32_t leaf : leaves)
+        std::ranges::copy(leaves_[leaf], std::back_inserter(groups.back()));
+    }
+  }
+  for (std::vector<uint32_t>& rail : groups) {
     std::erase_if(rail, std::not_fn(is_free));
     std::ranges::shuffle(rail, std::mt19937(turn / 2));  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     std::ranges::stable_sort(rail, {},
@@ -150,7 +160,7 @@ Trials RoundPlanner::leaf_against_leaf(uint32_t turn, Purpose purpose,
   Trials trials;
   for (auto [pod, ring] : pods()) {
     std::erase_if(ring, [&](uint32_t leaf) { return spared.contains(leaf); });
-    if (purpose == Purpose::leaf_load && turn == 2 && ring.size() % 2 == 0) continue;
+    if (turn >= (purpose == Purpose::leaf_load ? 2 : 4) && ring.size() % 2 == 0) continue;
     // A small leaf cannot fill a large one.
     std::ranges::stable_sort(ring, {}, [&](uint32_t leaf) { return leaves_[leaf].size(); });
     for (size_t place = 0; place < ring.size(); ++place) {
@@ -226,7 +236,7 @@ bool RoundPlanner::steer(Trials& trials, Aim aim, const Trials& beside,
     trial = std::ranges::max(std::span(candidates).subspan(first, choices), {}, merit_of);
     first += choices;
     const std::vector<fabric::Link> links = evidence.links_of(trial);
-    const auto is_taken = [&](const auto& link) { return link.is_known && crowds[link.id] > 0; };
+    const auto is_taken = [&](const auto& link) { return link.is_seen && crowds[link.id] > 0; };
     if (aim == Aim::cover && evidence.rules.share_links && std::ranges::any_of(links, is_taken))
       continue;
     for (const fabric::Link& link : links) ++crowds[link.id];

@@ -58,8 +58,8 @@ class RoundPlanner {
   /// Each endpoint and the next on its leaf; two turns give each both roles.
   Trials within_leaves(uint32_t turn);
   /// Half of the ports of each leaf send to other leaves, and in the next turn the other half.
-  Trials across_leaves(uint32_t turn, Purpose purpose,
-                       const std::function<bool(uint32_t)>& is_free);
+  Trials across_leaves(uint32_t turn, Purpose purpose, const std::function<bool(uint32_t)>& is_free,
+                       bool stays_in_pods = false);
   /// Whole leaves against the next of their pod. In an even number of them two turns give each both
   /// roles, and otherwise three.
   Trials leaf_against_leaf(uint32_t turn, Purpose purpose, const std::set<uint32_t>& spared);
