@@ -176,6 +176,7 @@ class Wording {
       }
     }
     std::vector<std::string> titles;
+    titles.reserve(cables.size());
     for (const auto& [link, names] : cables) {
       titles.push_back(
           link.is_known && !names.empty()
