@@ -45,14 +45,12 @@ class Trace {
   /// False once it has ended.
   bool advance() {
     while (hop_ < hops.size() && take_answer()) continue;
-    if (answer_by_.expired() && tries_ == kTries) go_on();
+    if (!answer_by_.expired()) return hop_ < hops.size();
+    if (tries_ == kTries) go_on();
     if (hop_ >= hops.size()) return false;
-    if (answer_by_.expired() && set(IP_TTL, IPV6_UNICAST_HOPS, hop_ + 1))
-      send(descriptor(), &hop_, sizeof hop_, 0);
-    if (answer_by_.expired()) {
-      ++tries_;
-      answer_by_ = Deadline::after(kAnswerTime);
-    }
+    if (set(IP_TTL, IPV6_UNICAST_HOPS, hop_ + 1)) send(descriptor(), &hop_, sizeof hop_, 0);
+    ++tries_;
+    answer_by_ = Deadline::after(kAnswerTime);
     return true;
   }
 
