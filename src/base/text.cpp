@@ -125,6 +125,12 @@ std::string printable_lines(std::string_view text) {
   return safe + printable(text);
 }
 
+std::string quoted_for_a_shell(std::string_view text) {
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
 size_t display_width(std::string_view text) {
   return static_cast<size_t>(
       std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0) != 0x80; }));

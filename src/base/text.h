@@ -35,6 +35,8 @@ std::string without_numbers(std::string text);
 std::string printable(std::string_view text);
 /// The same, but it keeps the newlines.
 std::string printable_lines(std::string_view text);
+/// In single quotes.
+std::string quoted_for_a_shell(std::string_view text);
 /// Columns on a terminal, taking each UTF-8 character as one.
 size_t display_width(std::string_view text);
 /// Breaks at spaces so that no line passes `width`. The text starts at column `indent`, and so do

@@ -35,12 +35,6 @@ void require_plain_name(const std::string& name, std::string_view allowed_signs)
       "write hosts as node7 or admin@node7: letters, digits, dots and dashes");
 }
 
-std::string quoted_for_a_shell(std::string_view text) {
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
-
 // How --copy-program brings this program to a host that lacks it. A shell runs there first, and
 // talks over the launcher's standard streams before the server gets them:
 //

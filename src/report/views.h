@@ -21,9 +21,9 @@ Blocks origin_view(const result::Document& document);
 /// Each distinct warning once, then each distinct error.
 Blocks problems_view(Results results);
 Blocks fault_view(const Fault& fault);
-/// The checks of the plan that made a document; empty if none did.
 /// The commands that show the culprits again.
 Blocks culprit_checks_view(Results results);
+/// The checks of the plan that made a document; empty if none did.
 Blocks checks_view(const result::Document& document);
 /// The reasons, then the headline.
 Blocks verdict_view(const result::Verdict& verdict, const std::string& subject);

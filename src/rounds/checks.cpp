@@ -5,15 +5,12 @@
 namespace rdmascope {
 namespace {
 
-std::string quoted_for_a_shell(const std::string& word) {
+std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("_-./:,@%").find(static_cast<char>(letter)) != std::string::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return text + "'";
+  return !word.empty() && std::ranges::all_of(word, is_plain) ? word : quoted_for_a_shell(word);
 }
 
 std::string command_line(const std::string& start, const options::Settings& settings,
@@ -26,7 +23,7 @@ std::string command_line(const std::string& start, const options::Settings& sett
       continue;
     }
     for (const std::string& value : split(text, '\n'))
-      line += fmt::format(" --{} {}", name, quoted_for_a_shell(value));
+      line += fmt::format(" --{} {}", name, shell_word(value));
   }
   return line;
 }
@@ -69,7 +66,7 @@ void add_checks(const Run& run, const Invocation& invocation, result::Result& re
     whole["launch"] = "ssh";
   }
   std::string start = invocation.command_line.at(1);
-  for (const std::string& operand : invocation.operands) start += " " + quoted_for_a_shell(operand);
+  for (const std::string& operand : invocation.operands) start += " " + shell_word(operand);
 
   options::Settings of_a_flow{{"benchmark", std::string(benchmark.name)}, {"pattern", "fan-out"}};
   for (const auto& [name, text] : whole) {
