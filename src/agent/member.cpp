@@ -6,6 +6,7 @@
 #include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
 #include "ports/rails.h"
+#include "ports/settings.h"
 #include "result/result.h"
 
 namespace rdmascope::agent {
@@ -146,8 +147,9 @@ class MemberAgent {
       if (request.needs_device) {
         watchdog_ = refuse_if_stuck(root_, std::max(root_.timeout(), kShortestStuckCall),
                                     stop_.interrupt(), "");
-        survey_.add_own_ports(options::from_json<verbs::PortOptions>(local_parameters()),
-                              request.devices);
+        auto given = options::from_json<verbs::PortOptions>(local_parameters());
+        given.gid_rule = request.gid_rule;
+        survey_.add_own_ports(given, request.devices);
       } else {
         survey_.offers.emplace_back();
       }
@@ -200,9 +202,9 @@ class MemberAgent {
       OpenedPort& opened = answer.ports.emplace_back();
       try {
         const host::Placement placement{pinned.empty() ? host::CpuList() : cpus, cpus};
-        opened.facts = context_.ports.try_emplace(number, offer, placement, order.devices)
-                           .first->second.endpoint()
-                           .describe();
+        opened.facts = describe_with_settings(
+            context_.ports.try_emplace(number, offer, placement, order.devices)
+                .first->second.endpoint());
         const verbs::Port& port = context_.port(number).endpoint().port;
         opened.has_labels = port.is_roce() && !port.is_efa();
         if (order.probes) opened.probe_number = probes_.open(offer, partition, open_socket);
@@ -257,8 +259,10 @@ class MemberAgent {
       diagnosis::warn_about_unknown_counters(port.endpoint().port, *port.baseline().counters,
                                              "member", suggested);
       // An adapter's ethtool counters move by the dozen, and the root would keep them all.
+      host::Counters troubles = diagnosis::troubles_among(moved);
       std::erase_if(moved,
                     [](const auto& counter) { return counter.first.starts_with("ethtool."); });
+      moved.merge(troubles);
       counts.by_port[port.offer().port] = {moved, suggested.warnings};
     }
     return counts;

@@ -79,8 +79,10 @@ struct FlowReport {
   std::optional<double> tail;
   /// What was lost or sent again, among how many messages.
   std::optional<std::pair<uint64_t, uint64_t>> losses;
+  /// Of its ceiling.
+  std::optional<double> share;
   SPARSE_FIELDS(figure, judged_figure, fault, asked, fell_short, is_disturbed, is_loopback, tail,
-                losses)
+                losses, share)
   void after_decoding() {
     for (std::optional<double>* value : {&figure, &judged_figure, &tail}) {
       if (value->value_or(0) <= 0) value->reset();
@@ -100,7 +102,8 @@ struct AskForPorts {
   bool needs_device = false;
   /// The mesh has begun without this rank, which is to leave quietly.
   bool is_late = false;
-  MESSAGE("mesh", devices, needs_device, is_late)
+  std::string gid_rule;
+  MESSAGE("mesh", devices, needs_device, is_late, gid_rule)
 };
 
 struct PortsOffered {

@@ -126,6 +126,7 @@ FlowReport report_of_flow(const result::Result& result, const result::Declaratio
   if (const uint64_t lost = result.count(traffic::kLost) + result.count(result::kLossEvents);
       lost > 0)
     report.losses = {lost, result.count(kMessages) + result.count(traffic::kLost)};
+  report.share = result.find(benchmarks::bandwidth::kCeilingFraction);
   // However slow one direction is, the sum of both never falls below half.
   const auto outward = result.find(benchmarks::bandwidth::kClientBytesPerSecond);
   const auto inward = result.find(benchmarks::bandwidth::kServerBytesPerSecond);

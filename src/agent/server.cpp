@@ -11,6 +11,7 @@
 #include "benchmarks/list.h"
 #include "diagnosis/explain.h"
 #include "doctor/doctor.h"
+#include "flow/examination.h"
 #include "host/limits.h"
 #include "host/network.h"
 #include "host/process.h"
@@ -78,6 +79,11 @@ class ClientSession {
     if (request.is<ListPairs>()) {
       limit_time();
       serve_port_pairs(client_, request.as<ListPairs>(), settings_, stop_.interrupt());
+      return true;
+    }
+    if (request.is<ExamineWay>()) {
+      limit_time();
+      serve_examination(client_, request.as<ExamineWay>(), settings_, stop_.interrupt());
       return true;
     }
     const bool is_run = request.is<StartRun>();

@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "app/command_list.h"
-#include "doctor/doctor.h"
 #include "judge/verdict.h"
 #include "report/output.h"
 
@@ -34,17 +33,7 @@ int run_benchmark(const Benchmark& benchmark, const options::Option& operand,
     // Checked here, so that a mistake in it names no flag.
     options::expand({operand}, settings);
   }
-  const Job job = make_job(benchmark, settings);
-  const Run run{
-      std::string(benchmark.name),
-      {job},
-      peers,
-      options::from_settings<RunOptions>(settings),
-      judge::read_expectations(options::from_settings<ExpectOptions>(settings).expect, benchmark)};
-  options::from_settings<LaunchOptions>(settings).check();
-  if (peers.empty() && settings.contains("launch"))
-    throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
-  return execute({.runs = {run}}, invocation);
+  return execute({.runs = {run_of(benchmark, settings, peers)}}, invocation);
 }
 
 std::string operands_of(const Benchmark& benchmark) {
@@ -57,6 +46,20 @@ std::string operands_of(const Benchmark& benchmark) {
 
 }  // namespace
 
+Run run_of(const Benchmark& benchmark, const options::Settings& settings,
+           const std::vector<std::string>& peers) {
+  Run run{
+      std::string(benchmark.name),
+      {make_job(benchmark, settings)},
+      peers,
+      options::from_settings<RunOptions>(settings),
+      judge::read_expectations(options::from_settings<ExpectOptions>(settings).expect, benchmark)};
+  options::from_settings<LaunchOptions>(settings).check();
+  if (peers.empty() && settings.contains("launch"))
+    throw usage_error("--launch needs a PEER to start the server on", "name one, or leave it out");
+  return run;
+}
+
 report::OutputOptions output_of(const Plan& plan, const Invocation& invocation) {
   const options::Settings& settings = invocation.settings;
   auto output = options::from_settings<report::OutputOptions>(settings);
@@ -66,6 +69,8 @@ report::OutputOptions output_of(const Plan& plan, const Invocation& invocation) 
   if (settings.contains("hosts") &&
       std::filesystem::equivalent(settings.at("hosts"), output.bad_hosts, missing))
     throw usage_error("--bad-hosts would overwrite the list of --hosts", "name another file");
+  output.is_terse =
+      output.quiet && plan.name.empty() && plan.runs.front().jobs.front().benchmark->examines_path;
   if (settings.contains("junit")) output.junit = settings.at("junit");
   for (const Run& run : plan.runs) {
     for (size_t job = 0; job < run.jobs.size() && !run.is_mesh(); ++job) {
@@ -79,7 +84,7 @@ report::OutputOptions output_of(const Plan& plan, const Invocation& invocation) 
   return output;
 }
 
-int execute(const Plan& plan, const Invocation& invocation) {
+int execute(const Plan& plan, const Invocation& invocation, const DocumentSink& complete) {
   const report::OutputOptions output = output_of(plan, invocation);
   Runner runner(plan, invocation, [&](const result::Document& stuck) {
     report::ProgressLine::clear();
@@ -91,8 +96,7 @@ int execute(const Plan& plan, const Invocation& invocation) {
   runner.run([&](result::Document& so_far) { live.save(so_far); });
   const std::optional<Fault> lost = live.finish(document);
   const Job& first = plan.runs.front().jobs.front();
-  if (first.benchmark == &doctor::kBenchmark)
-    doctor::diagnose_without_peer(document.results.front());
+  if (complete) complete(document);
   runner.judge();
   if (lost) {
     report::print_fault(*lost);
@@ -128,12 +132,6 @@ Command benchmark_command(const Benchmark& benchmark) {
                 return run_benchmark(benchmark, operand, invocation);
               },
           .operand = operand};
-}
-
-Command doctor_command() {
-  Command command = benchmark_command(doctor::kBenchmark);
-  std::erase_if(command.options, std::mem_fn(&options::Option::is_for_measuring));
-  return command;
 }
 
 }  // namespace rdmascope::app

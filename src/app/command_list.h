@@ -12,8 +12,15 @@ int run_command_line(const std::vector<std::string>& words, const Interrupt& int
 const std::vector<Command>& all_commands();
 
 /// All that a command which measures comes to: runs the plan, has it judged, publishes it, and
-/// gives the exit code.
-int execute(const Plan& plan, const Invocation& invocation);
+/// gives the exit code. `complete` may add to the results before they are judged.
+int execute(const Plan& plan, const Invocation& invocation, const DocumentSink& complete = {});
+/// The run that a benchmark's command is.
+Run run_of(const Benchmark& benchmark, const options::Settings& settings,
+           const std::vector<std::string>& peers);
+/// The same as `rdmascope mesh` with these settings.
+int run_mesh(const options::Settings& settings, const Invocation& invocation,
+             const DocumentSink& complete = {});
+Plan plan_of_listed_mesh(const options::Settings& settings);
 /// Where that would write. Throws as check_files does.
 report::OutputOptions output_of(const Plan& plan, const Invocation& invocation);
 

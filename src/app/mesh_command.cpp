@@ -134,7 +134,7 @@ constexpr uint16_t kMeshRootPort = wire::kDefaultPort + 1;
 /// A miss of the root's name may be cached for 30 s, and an image may still be on its way.
 constexpr Duration kTimeForPodsToStart = 2min;
 
-int lead_servers(MeshRequest request, const Invocation& invocation) {
+Plan with_listed_hosts(MeshRequest request) {
   const MeshCommandOptions& command = request.command;
   request.run.hosts = host::read_hosts(command.hosts, command.port.value_or(wire::kDefaultPort));
   // A host that was drained may have left the list.
@@ -144,7 +144,7 @@ int lead_servers(MeshRequest request, const Invocation& invocation) {
                            [](const auto& listed) { return lower_case(listed.address.host); }) == 0)
       request.run.hosts.push_back(suspect);
   }
-  return execute({.runs = {request.run}}, invocation);
+  return {.runs = {request.run}};
 }
 
 JobPlace find_own_place(const MeshRequest& request, const Interrupt& interrupt) {
@@ -161,7 +161,8 @@ JobPlace find_own_place(const MeshRequest& request, const Interrupt& interrupt) 
   return find_place(request.command.place, {variable, pmix, slurm_address});
 }
 
-int join_launched_job(MeshRequest request, const Invocation& invocation) {
+int join_launched_job(MeshRequest request, const Invocation& invocation,
+                      const DocumentSink& complete) {
   const MeshJob& job = request.run.mesh_jobs[0];
   const JobPlace place = find_own_place(request, invocation.interrupt);
   const host::HostAndPort root = host::parse_peer(place.root.empty() ? "0.0.0.0" : place.root,
@@ -196,29 +197,35 @@ int join_launched_job(MeshRequest request, const Invocation& invocation) {
   });
   RankListener ranks(std::move(listener), place.ranks, members, invocation.interrupt);
   request.run.await_ranks = [&](Progress& progress) { return ranks.await_ranks(progress); };
-  const int exit_code = execute({.runs = {request.run}}, invocation);
+  const int exit_code = execute({.runs = {request.run}}, invocation, complete);
   own_rank.wait(Deadline::after(500ms));
   return exit_code;
 }
 
-int run_mesh(const Invocation& invocation) {
-  const MeshRequest request = read_mesh_request(invocation.settings);
-  Clock::calibrate();
-  return request.command.hosts.empty() ? join_launched_job(request, invocation)
-                                       : lead_servers(request, invocation);
-}
-
 }  // namespace
 
+Plan plan_of_listed_mesh(const options::Settings& settings) {
+  return with_listed_hosts(read_mesh_request(settings));
+}
+
+int run_mesh(const options::Settings& settings, const Invocation& invocation,
+             const DocumentSink& complete) {
+  const MeshRequest request = read_mesh_request(settings);
+  Clock::calibrate();
+  return request.command.hosts.empty() ? join_launched_job(request, invocation, complete)
+                                       : execute(with_listed_hosts(request), invocation, complete);
+}
+
 Command mesh_command() {
-  return {.name = "mesh",
-          .summary = "test many hosts at once, from a host list or under mpirun or srun",
-          .example =
-              "rdmascope mesh --hosts 'node[01-16]' --launch ssh --benchmark bandwidth\n"
-              "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern screen",
-          .options = describe_mesh_options(flow_benchmarks()),
-          .run = run_mesh,
-          .options_for_help = options_of_chosen_benchmark};
+  return {
+      .name = "mesh",
+      .summary = "test many hosts at once, from a host list or under mpirun or srun",
+      .example =
+          "rdmascope mesh --hosts 'node[01-16]' --launch ssh --benchmark bandwidth\n"
+          "mpirun -n 64 rdmascope mesh --benchmark bandwidth --pattern screen",
+      .options = describe_mesh_options(flow_benchmarks()),
+      .run = [](const Invocation& invocation) { return run_mesh(invocation.settings, invocation); },
+      .options_for_help = options_of_chosen_benchmark};
 }
 
 }  // namespace rdmascope::app

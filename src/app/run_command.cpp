@@ -54,7 +54,7 @@ std::string text_of_plan(const std::vector<std::string>& operands) {
   if (const auto text = built_in_plan(operands)) return std::string(*text);
   return host::read_file(
       operands.front(),
-      "name a plan file, or nccl, kv-cache, storage or rpc; for a server, use --peer " +
+      "name a plan file, or cluster, nccl, kv-cache, storage or rpc; for a server, use --peer " +
           operands.front());
 }
 
@@ -117,7 +117,8 @@ Command run_command() {
   return {.name = "run",
           .summary = "run a suite of benchmarks from a TOML file, or a built-in one",
           .example =
-              "rdmascope run\nrdmascope run nccl --peer node7\nrdmascope run acceptance.toml "
+              "rdmascope run\nrdmascope run cluster --hosts 'node[01-16]' --launch ssh\n"
+              "rdmascope run nccl --peer node7\nrdmascope run acceptance.toml "
               "--peer node7 --json node3.json",
           .operands = "[PLAN]",
           .options = options::describe<PlanOptions>() + plan_overrides() +

@@ -48,7 +48,7 @@ struct KnownSchemas {
     for (auto& [name, schema] : in_a_mesh) {
       schema.declared = &result::kMeshDeclared;
       add_options(schema, options::describe<result::MeshOptions>());
-      schema.incidental.insert({"slow_factor", "topology", "suspects"});
+      schema.incidental.insert({"slow_factor", "topology", "suspects", "min_ceiling"});
     }
   }
 };
@@ -104,6 +104,7 @@ void mark_queued_steps(result::Result& result) {
 
 BenchmarkList flow_benchmarks() {
   BenchmarkList all = benchmarks::all();
+  all.push_back(&doctor::kBenchmark);
   std::erase_if(all, [](const Benchmark* benchmark) { return !benchmark->declared->mesh; });
   return all;
 }

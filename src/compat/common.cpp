@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "catalog/schemas.h"
-#include "host/network.h"
+#include "host/routes.h"
 #include "host/sysfs.h"
 #include "judge/verdict.h"
 #include "report/output.h"

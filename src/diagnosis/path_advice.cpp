@@ -11,10 +11,6 @@ namespace {
 
 using verbs::Fabric;
 
-struct Candidate {
-  std::string cause;
-  std::string test;
-};
 using Candidates = std::vector<Candidate>;
 
 std::string ping_from(const Path& path, const std::string& options = "") {
@@ -77,6 +73,8 @@ Candidates candidates_on(const Path& path, bool was_data) {
   return candidates;
 }
 
+}  // namespace
+
 const char* packets_of(Fabric fabric) {
   switch (fabric) {
     case Fabric::infiniband: return "InfiniBand";
@@ -87,7 +85,7 @@ const char* packets_of(Fabric fabric) {
 }
 
 Fault with_candidates(Fault fault, const std::string& finding, const Candidates& candidates,
-                      bool is_doctors = false) {
+                      bool is_doctors) {
   fault.cause = finding + ". It may be that";
   fault.remedy =
       is_doctors ? "tell them apart by" : "run rdmascope doctor PEER, or tell them apart by";
@@ -98,8 +96,6 @@ Fault with_candidates(Fault fault, const std::string& finding, const Candidates&
   }
   return fault;
 }
-
-}  // namespace
 
 Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer) {
   Path path{.fabric = endpoint.port.fabric(),

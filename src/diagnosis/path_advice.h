@@ -34,6 +34,17 @@ struct Path {
 
 Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer);
 
+/// A cause, and how to tell whether it is the one, or to mend it.
+struct Candidate {
+  std::string cause;
+  std::string test;
+};
+
+Fault with_candidates(Fault fault, const std::string& finding,
+                      const std::vector<Candidate>& candidates, bool is_doctors = false);
+/// "RoCE"
+const char* packets_of(verbs::Fabric fabric);
+
 /// Gives a fault of no answer, or of an unresolved address, the causes that are possible on this
 /// path, each with the command that tells it apart. Leaves any other as it is.
 Fault fit_to_path(Fault fault, const Path& path);

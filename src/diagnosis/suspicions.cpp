@@ -14,39 +14,41 @@ namespace rdmascope::diagnosis {
 namespace {
 
 using verbs::CounterNames;
+using Kind = Trouble::Kind;
 
 struct CounterMeaning {
   const char* CounterNames::*names;
+  Kind kind;
   const char* finding;
   const char* advice;
 };
 
 constexpr auto kCounterMeanings = std::to_array<CounterMeaning>({
-    {&CounterNames::link_down, "lost its link",
+    {&CounterNames::link_down, Kind::flap, "lost its link",
      "the figures include that outage; check the cable and the switch's log"},
-    {&CounterNames::retransmitted, "counted retransmissions",
+    {&CounterNames::retransmitted, Kind::loss, "counted retransmissions",
      "they slow the run; look for drops in the switches' counters, and check the path's flow "
      "control"},
-    {&CounterNames::out_of_sequence, "met packets out of sequence",
+    {&CounterNames::out_of_sequence, Kind::loss, "met packets out of sequence",
      "packets were lost or reordered on the way; look for drops in the switches' counters, and "
      "for routing that spreads one flow over several paths"},
-    {&CounterNames::no_receive, "met a receiver with no receive posted",
+    {&CounterNames::no_receive, Kind::other, "met a receiver with no receive posted",
      "each time the sender waits, or a datagram is lost; raise --receive-depth, or give the "
      "receiver a CPU of its own"},
-    {&CounterNames::congested, "met congestion control",
+    {&CounterNames::congested, Kind::other, "met congestion control",
      "a switch's queue filled, and ECN slowed the sender; look for other traffic on the path, or a "
      "slower link in it"},
-    {&CounterNames::paused, "was paused by its switch",
+    {&CounterNames::paused, Kind::pause, "was paused by its switch",
      "the path or the receiver is slower than this port; follow the pause counters from switch to "
      "switch"},
-    {&CounterNames::pausing, "paused its switch",
+    {&CounterNames::pausing, Kind::pause, "paused its switch",
      "the host takes data more slowly than it comes; check the adapter's PCIe width and speed "
      "(lspci -vv), and its NUMA node"},
-    {&CounterNames::dropped_coming_in, "dropped packets that it had received",
+    {&CounterNames::dropped_coming_in, Kind::loss, "dropped packets that it had received",
      "the receiver is overrun; send less, or on RoCE turn on PFC for this traffic's priority"},
-    {&CounterNames::dropped_going_out, "dropped packets that it was to send",
+    {&CounterNames::dropped_going_out, Kind::loss, "dropped packets that it was to send",
      "its link was down or stalled, or they were above its MTU; read the switch's log"},
-    {&CounterNames::damaged, "received damaged packets",
+    {&CounterNames::damaged, Kind::damage, "received damaged packets",
      "clean or replace its cable or transceiver"},
 });
 
@@ -77,24 +79,60 @@ uint64_t total_of(const host::Counters& moved, std::initializer_list<std::string
 
 }  // namespace
 
+uint64_t Trouble::most() const {
+  return std::ranges::max_element(counters, {}, &host::Counters::value_type::second)->second;
+}
+
+std::string Trouble::evidence() const {
+  std::vector<std::string> found;
+  for (const auto& [name, count] : counters)
+    found.push_back(fmt::format("{} +{}", name, format_count(count)));
+  return join_names(found);
+}
+
+Fault Trouble::fault_of(const std::string& port, Duration watched) const {
+  return {.message = fmt::format("{} {} in {} of watching ({})", port, finding,
+                                 format_duration(watched), evidence()),
+          .cause = "its counters say so, of whatever traffic it had",
+          .remedy = kind == Kind::flap ? "check the cable and the switch's log" : advice};
+}
+
+std::vector<Trouble> troubles_in(const host::Counters& counters) {
+  std::vector<Trouble> troubles;
+  for (const auto& [names, kind, finding, advice] : kCounterMeanings) {
+    if (host::Counters its = moved_among(names, counters); !its.empty())
+      troubles.push_back({kind, finding, advice, std::move(its)});
+  }
+  return troubles;
+}
+
+std::vector<Trouble> troubles_while_watching(const host::Counters& moved, Duration watched) {
+  std::vector<Trouble> troubles = troubles_in(moved);
+  std::erase_if(troubles, [&](const Trouble& trouble) {
+    if (trouble.kind == Kind::flap || trouble.kind == Kind::other)
+      return trouble.kind == Kind::other;
+    // A sound link within the standard's error rate damages a packet now and then.
+    const Duration usual = trouble.kind == Kind::damage ? 30s
+                           : trouble.kind == Kind::loss ? 10s
+                                                        : 1s;
+    return trouble.most() <= static_cast<uint64_t>(std::max<int64_t>(
+                                 watched / usual, trouble.kind == Kind::damage ? 0 : 1));
+  });
+  return troubles;
+}
+
 std::vector<std::string> counter_warnings(const host::Counters& moved, std::string_view side) {
   std::vector<std::string> warnings;
-  for (const CounterMeaning& meaning : kCounterMeanings) {
-    // Each by itself, since two counters may count the same packet.
-    std::vector<std::string> found;
-    for (const auto& [name, count] : moved_among(meaning.names, moved))
-      found.push_back(fmt::format("{} +{}", name, format_count(count)));
-    if (found.empty()) continue;
-    warnings.push_back(fmt::format("the {}'s port {} ({}): {}", side, meaning.finding,
-                                   fmt::join(found, ", "), meaning.advice));
+  for (const Trouble& trouble : troubles_in(moved)) {
+    warnings.push_back(fmt::format("the {}'s port {} ({}): {}", side, trouble.finding,
+                                   trouble.evidence(), trouble.advice));
   }
   return warnings;
 }
 
 host::Counters troubles_among(const host::Counters& moved) {
   host::Counters troubles;
-  for (const CounterMeaning& meaning : kCounterMeanings)
-    troubles.merge(moved_among(meaning.names, moved));
+  for (Trouble& trouble : troubles_in(moved)) troubles.merge(trouble.counters);
   return troubles;
 }
 

@@ -13,6 +13,27 @@
 
 namespace rdmascope::diagnosis {
 
+/// Those of a port's counters that mean one thing.
+struct Trouble {
+  enum class Kind { flap, loss, pause, damage, other };
+
+  Kind kind = Kind::other;
+  /// "received damaged packets"
+  const char* finding = "";
+  const char* advice = "";
+  host::Counters counters;
+
+  /// Not their sum, since two may count the same packet.
+  uint64_t most() const;
+  /// "symbol_error +12, port_rcv_errors +3"
+  std::string evidence() const;
+  Fault fault_of(const std::string& port, Duration watched) const;
+};
+
+std::vector<Trouble> troubles_in(const host::Counters& counters);
+/// Those that fail a port, which has been watched for that long under others' traffic.
+std::vector<Trouble> troubles_while_watching(const host::Counters& moved, Duration watched);
+
 /// One for each kind of trouble that `moved` shows, with its counters and its advice.
 std::vector<std::string> counter_warnings(const host::Counters& moved, std::string_view side);
 /// Those that have such a meaning.

@@ -58,20 +58,6 @@ Check check_modules(bool needs_cm) {
                         .remedy = fmt::format("sudo modprobe -a {}", fmt::join(missing, " "))});
 }
 
-// The list of nodes has no namespace, so a pod sees those of the other pods' functions too.
-bool is_another_pods(const std::string& node) {
-  namespace fs = std::filesystem;
-  const std::string device = host::read_line(fs::path(host::kVerbsClass) / node / "ibdev");
-  const fs::path port = host::port_directory(device, 1);
-  const fs::path function = host::device_directory(device) / "device";
-  if (!fs::exists(port)) return true;
-  const std::string interface = host::read_line(port / "gid_attrs/ndevs/0");
-  if (!host::list_directory(function / "net").empty() ||
-      (!interface.empty() && fs::exists(host::interface_directory(interface))))
-    return false;
-  return host::read_line(port / "link_layer") == "Ethernet" || fs::exists(function / "physfn");
-}
-
 Check check_nodes(bool needs_cm) {
   std::vector<Fault> troubles;
   std::optional<Fault> of_another_pod;
@@ -81,7 +67,7 @@ Check check_nodes(bool needs_cm) {
     const auto trouble = host::node_trouble(name);
     if (!trouble) {
       ++usable;
-    } else if (is_another_pods(name)) {
+    } else if (host::is_another_pods(name)) {
       of_another_pod = trouble;
     } else {
       troubles.push_back(*trouble);
@@ -133,6 +119,20 @@ Check check_cgroup() {
   for (const host::RdmaLimit& limit : limits) findings.push_back(limit.finding());
   return Check::warned("cgroup", fmt::format("{}", fmt::join(findings, "; ")),
                        limits.front().remedy());
+}
+
+Check check_cpu_quota() {
+  const auto quotas = host::cpu_quotas();
+  const auto least =
+      std::ranges::min_element(quotas, {}, [](const auto& one) { return one.second; });
+  if (least == quotas.end() || least->second >= static_cast<double>(host::allowed_cpus().size()))
+    return Check::passed("CPU quota", "none keeps this process from its CPUs");
+  return Check::warned(
+      "CPU quota",
+      fmt::format(
+          "{} allows {:g} CPUs' worth of time, and a thread that is throttled stalls its traffic",
+          least->first.string(), least->second),
+      "raise cpu.max, or the container's CPU limit");
 }
 
 Check check_open_files() {
@@ -234,33 +234,38 @@ Check check_arp(const Ports& ports) {
   return Check::passed("ARP", "no interface answers for a port in its subnet");
 }
 
-}  // namespace
-
-Checks check_devices(const verbs::PortOptions& options) {
+Ports check_devices(const Options& options, Checks& checks) {
   const std::vector<std::string> known = host::list_directory(host::device_directory(""));
-  if (known.empty()) return {no_device()};
-
-  Checks checks{Check::passed("device", fmt::format("the kernel has {}", fmt::join(known, ", ")))};
+  checks.push_back(known.empty() ? no_device()
+                                 : Check::passed("device", fmt::format("the kernel has {}",
+                                                                       fmt::join(known, ", "))));
   const bool needs_cm = verbs::host_may_have_cm();
   for (const auto check : {check_modules, check_nodes}) {
-    if (checks.emplace_back(check(needs_cm)).status == Health::failed) return checks;
+    if (known.empty() || checks.emplace_back(check(needs_cm)).status == Health::failed) return {};
   }
   try {
-    const std::vector<verbs::Port> ports = verbs::all_ports(options.device);
-    check_ports(ports, options, checks);
-    check_pcie(ports, checks);
+    const Ports ports = verbs::all_ports(options.common.port.device);
+    Ports own = check_ports(ports, options.common.port, checks);
+    if (!options.no_gpus) check_pcie(ports, checks);
+    return own;
   } catch (const Error& error) {
     checks.push_back(Check::failed("port", error.fault()));
+    return {};
   }
+}
+
+}  // namespace
+
+Checks check_host(const Options& options, Ports* working) {
+  Checks checks;
+  Ports own = check_devices(options, checks);
+  if (working != nullptr) *working = std::move(own);
+  checks.insert(checks.end(), {check_locked_memory(), check_cgroup(), check_cpu_quota(),
+                               check_open_files(), check_huge_pages(), check_governor()});
   return checks;
 }
 
-Checks check_limits() {
-  return {check_locked_memory(), check_cgroup(), check_open_files(), check_huge_pages(),
-          check_governor()};
-}
-
-void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& checks) {
+Ports check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& checks) {
   Ports own;  // active, and of this namespace
   std::vector<std::string> foreign;
   const auto refusal = refusal_of(ports, {.gid_index = options.gid_index, .bind = options.bind});
@@ -281,7 +286,8 @@ void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& 
   }
   if (refusal) {
     const bool is_elsewhere = refusal->call_kind == CallKind::reads_gids;
-    return checks.push_back(Check::failed(is_elsewhere ? "namespace" : "port", *refusal));
+    checks.push_back(Check::failed(is_elsewhere ? "namespace" : "port", *refusal));
+    return {};
   }
   checks.push_back(Check::passed(
       "namespace", foreign.empty()
@@ -289,6 +295,7 @@ void check_ports(const Ports& ports, const verbs::PortOptions& options, Checks& 
                        : fmt::format("other namespaces hold {}", fmt::join(foreign, ", "))));
   for (const verbs::Port& port : own) checks.push_back(check_gids(port));
   checks.push_back(check_arp(own));
+  return own;
 }
 
 }  // namespace rdmascope::doctor

@@ -6,9 +6,8 @@
 #include "datapath/receive_queue.h"
 #include "datapath/single_request.h"
 #include "diagnosis/explain.h"
-#include "diagnosis/path_advice.h"
 #include "doctor/doctor.h"
-#include "host/network.h"
+#include "flow/examination.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::doctor {
@@ -25,6 +24,10 @@ class PathServer {
       const Question question = next_question();
       if (question.about != About::accepted) acceptor_.reset();
       if (question.about == About::end) return;
+      if (question.about == About::experiments) {
+        experiments::assist(bench_of(session_));
+        continue;
+      }
       Answer reply;
       try {
         reply = answer(question);
@@ -48,18 +51,12 @@ class PathServer {
   }
 
   Answer answer(const Question& question) {
-    if (question.about == About::checks) return {.checks = check_host(options_.common.port)};
+    if (question.about == About::checks) return {.checks = check_host(options_)};
     if (question.about == About::accepted) return await_established();
     const verbs::Endpoint& own = session_.endpoint();
-    if (question.about == About::neighbour) {
-      const std::optional<host::Address>& client = ports_.remote.ip_address;
-      const std::string interface = diagnosis::path_of(own, client).interface;
-      return {.hardware_address = client ? host::neighbour_of(*client, interface) : ""};
-    }
     if (question.about == About::port) {
       ports_ = {describe_port(own), question.port};
-      return {
-          .port = ports_.own, .facts = own.describe(), .arp_rivals = arp_rivals_by_address(own)};
+      return {.port = ports_.own, .facts = own.describe()};
     }
     options_.path.mtu = question.mtu;
     options_.path.validate();

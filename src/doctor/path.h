@@ -7,8 +7,9 @@ namespace rdmascope::doctor {
 
 // The checks of the way to a peer. The client asks, and the server answers each question.
 
-constexpr auto kStages = std::to_array<const char*>(
-    {"control channel", "route", "GID match", "rdma_cm", "small message", "full-MTU message"});
+constexpr auto kStages =
+    std::to_array<const char*>({"control channel", "route", "GID match", "rdma_cm", "small message",
+                                "full-MTU message", "every path"});
 
 /// Goes through the stages, adding a check for each, until one fails. If a check of either host
 /// has failed, it stops after the first.
@@ -26,13 +27,13 @@ struct TestTarget {
 
 struct Question {
   enum class About {
-    end,        // no answer
-    checks,     // its host's checks
-    port,       // given the client's port: its own, with its facts and ARP rivals
-    listen,     // given the MTU: an rdma_cm listener; given a target too, for a new QP of its own
-    accepted,   // nothing, once its side of the connection is established
-    test_qp,    // given the MTU and the client's target: a new QP, joined to that
-    neighbour,  // the hardware address that ARP gave it for the client's port
+    end,          // no answer
+    checks,       // its host's checks
+    port,         // given the client's port: its own, with its facts
+    listen,       // given the MTU: an rdma_cm listener; given a target too, for a new QP of its own
+    accepted,     // nothing, once its side of the connection is established
+    test_qp,      // given the MTU and the client's target: a new QP, joined to that
+    experiments,  // no answer; it assists in them
   };
 
   About about = About::end;
@@ -42,21 +43,17 @@ struct Question {
   MESSAGE("question", about, mtu, target, port)
 };
 
-/// Hardware address -> name, for each interface that may answer ARP in a port's place.
-using ArpRivals = std::map<std::string, std::string>;
-ArpRivals arp_rivals_by_address(const verbs::Endpoint& endpoint);
-
 /// With the members that its question asks for, or else with a fault.
 struct Answer {
   std::optional<Fault> fault;
   Checks checks;
   PortDescription port;
   host::PortFacts facts;
-  ArpRivals arp_rivals;
+
   host::HostAndPort listener;
   TestTarget target;
-  std::string hardware_address;
-  MESSAGE("answer", fault, checks, port, facts, arp_rivals, listener, target, hardware_address)
+
+  MESSAGE("answer", fault, checks, port, facts, listener, target)
 };
 
 /// One end of a pair of QPs. The client writes to the server's buffer and

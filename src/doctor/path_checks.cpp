@@ -2,7 +2,8 @@
 #include "diagnosis/path_advice.h"
 #include "doctor/doctor.h"
 #include "doctor/path.h"
-#include "host/network.h"
+#include "flow/examination.h"
+#include "host/routes.h"
 
 namespace rdmascope::doctor {
 namespace {
@@ -30,51 +31,37 @@ struct KnownPath {
   Answer server;
   std::optional<host::Address> peer_address;
   uint32_t mtu = 0;
+  /// Not on iWARP or EFA, which have nothing to vary.
+  std::optional<experiments::Conclusion> found;
+
+  /// A stage that is bound to fail is given only a moment.
+  Duration timeout() const {
+    return found && found->fault ? std::min<Duration>(options.common.timeout, 1s)
+                                 : options.common.timeout;
+  }
 
   verbs::PathOptions agreed_options() const {
     verbs::PathOptions agreed = options.path;
     agreed.mtu = mtu;
     return agreed;
   }
-  /// Gives a stage's fault its last word: the cause, where the two ends' tables show it, or else
-  /// the candidates.
+  /// Gives a stage's fault the cause that the experiments have found, or else the candidates.
   Fault diagnose(Fault fault) const;
 };
 
-std::optional<std::string> wrong_arp_answer(const ArpRivals& rivals, const std::string& heard,
-                                            const std::string& address, Side side) {
-  if (!rivals.contains(heard)) return {};
-  return fmt::format(
-      "the {} has several interfaces in one subnet, and {} has answered ARP for {}, so that "
-      "packets come in at the wrong port",
-      name_of(side), rivals.at(heard), address);
-}
-
 Fault KnownPath::diagnose(Fault fault) const {
+  if (found && found->fault && fault.step != experiments::kBySize) return *found->fault;
   fault = diagnosis::explain(std::move(fault));
   if (session.watch() == nullptr || fault.symptom == Symptom::none) return fault;
   diagnosis::Path path = diagnosis::path_of(session.endpoint(), peer_address);
   path.mtu_bytes = 0;  // Only small packets have been lost, or the last stage would have said so.
   path.is_doctors = true;
   path.peer_is_in_pod = session.ports().peer && session.ports().peer->is_in_pod;
-  fault = diagnosis::fit_to_path(std::move(fault), path);
-  const bool was_unanswered = fault.symptom == Symptom::no_answer;
-  if (was_unanswered || fault.symptom == Symptom::unresolved) fault.symptom = Symptom::none;
-
-  if (!was_unanswered || !peer_address) return fault;
-
-  Side side = Side::server;
-  auto cause =
-      wrong_arp_answer(server.arp_rivals, host::neighbour_of(*peer_address, path.interface),
-                       path.peer_address, side);
-  if (!cause && !path.arp_rivals.empty()) {
-    side = Side::client;
-    cause = wrong_arp_answer(arp_rivals_by_address(session.endpoint()),
-                             ask(session, {About::neighbour}).hardware_address, path.address, side);
-  }
-  if (!cause) return fault;
-  fault.cause = *cause;
-  fault.remedy = fmt::format("on the {}: {}", name_of(side), diagnosis::kArpRemedy);
+  const bool was_unanswered =
+      fault.symptom == Symptom::no_answer || fault.symptom == Symptom::unresolved;
+  fault = found && was_unanswered ? fit_to_sound_path(std::move(fault), *found)
+                                  : diagnosis::fit_to_path(std::move(fault), path);
+  if (was_unanswered) fault.symptom = Symptom::none;
   return fault;
 }
 
@@ -100,7 +87,8 @@ Check check_route(KnownPath& path) {
   }
   const std::string interface = host::interface_of(*own.address);
   const host::Address target = *(path.peer_address = path.peer_address->on_interface(interface));
-  if (target.family() == own.address->family() &&
+  // On RoCE the experiments say more, since they know both ends' tables.
+  if (!own.port.is_roce() && target.family() == own.address->family() &&
       host::reach_of({interface, *own.address}, target) == host::Reach::none) {
     throw Error({.message = "there is no route to " + target.host(),
                  .cause = fmt::format("that is the server's RDMA address, and no route leads there "
@@ -108,8 +96,12 @@ Check check_route(KnownPath& path) {
                                       own.address->host()),
                  .remedy = fmt::format("sudo ip route add {} dev {}", target.host(), interface)});
   }
-  return Check::passed("", fmt::format("from {} on {} ({}) to {} ({})", own.address->host(),
-                                       interface, own.port.name(), target.host(), peer_port));
+  const std::string way = fmt::format("from {} on {} ({}) to {} ({})", own.address->host(),
+                                      interface, own.port.name(), target.host(), peer_port);
+  const std::string& silent = path.session.ports().passed_over;
+  if (silent.empty()) return Check::passed("", way);
+  return Check::warned("", way + "; no probe passed from " + silent,
+                       "if that should work, examine it with --device, --bind and --peer-device");
 }
 
 std::string describe_gids(const verbs::Endpoint& own, const host::PortFacts& peer) {
@@ -145,6 +137,20 @@ Check check_gid_match(KnownPath& path) {
           : "give both interfaces one MTU: sudo ip link set DEV mtu N");
 }
 
+// They come before the stages that send, since those would only wait out their timeouts.
+void experiment(KnownPath& path) {
+  constexpr Duration kMostPatience = 1s;
+  const verbs::Port& port = path.session.endpoint().port;
+  if (port.is_iwarp || port.is_efa()) return;
+  path.session.progress().begin("experiments");
+  const experiments::Bench bench = bench_of(path.session);
+  path.session.channel().send(Question{About::experiments});
+  path.found = experiments::examine(
+      bench,
+      {.only_label = path.options.flow_label,
+       .patience = std::clamp<Duration>(path.options.common.timeout / 8, 400ms, kMostPatience)});
+}
+
 /// The stages that send RDMA packets. Each gives its check, without the name, or throws.
 class MessageChecker {
  public:
@@ -177,16 +183,18 @@ class MessageChecker {
   }
 
   Check small_message() {
-    small_echo_ = echo(kSmallMessage, path_.options.common.timeout);
+    small_echo_ = echo(kSmallMessage, path_.timeout());
     return Check::passed("", format_size(kSmallMessage) + " " + how_echoed());
   }
 
   Check full_message() {
     // TCP cuts iWARP's messages by the interface's MTU, whatever the port's is.
     const size_t full = port().is_iwarp ? TestQp::kLargestMessage : path_.mtu;
-    const Duration timeout = path_.options.common.timeout;
+    const Duration timeout = path_.timeout();
     if (passes(full, timeout / 2))
       return Check::passed("", fmt::format("{} B {}", full, how_echoed()));
+    const std::optional<Fault> known = path_.found ? path_.found->fault : std::nullopt;
+    if (known && known->step != experiments::kBySize) throw Error(*known);
 
     // Payloads are padded to four bytes, so a dozen tries find the edge.
     const Duration longest_wait = std::min(std::max(timeout / 20, 10 * small_echo_), timeout / 8);
@@ -196,7 +204,17 @@ class MessageChecker {
       (passes(middle, longest_wait) ? passing : failing) = middle;
     }
     echo(passing, timeout / 2);  // Throws if the path has meanwhile stopped altogether.
-    throw Error(narrow_path(passing));
+    Fault fault = narrow_path(passing);
+    if (known) fault = {.message = fault.message, .cause = known->cause, .remedy = known->remedy};
+    fault.step = experiments::kBySize;
+    throw Error(fault);
+  }
+
+  Check every_path() const {
+    if (!path_.found) return Check::skipped("", "this kind of port has no paths to choose from");
+    if (path_.found->fault) throw Error(*path_.found->fault);
+    if (path_.found->note.empty()) return Check::passed("", path_.found->summary);
+    return Check::passed("", path_.found->summary + "; " + path_.found->note);
   }
 
  private:
@@ -211,7 +229,7 @@ class MessageChecker {
 
     const auto peer = path_.peer_address ? path_.peer_address : host::Address::parse(listener.host);
     if (!peer) throw protocol_error("its listener has no address");
-    const Duration timeout = path_.options.common.timeout;
+    const Duration timeout = path_.timeout();
     const cm::LinkSettings link{
         .path = path_.agreed_options(), .resolve_timeout = timeout / 4, .timeout = timeout};
     cm::RdmaDialer dialer(session.endpoint().cm_address(), peer->with_port(listener.port), 1, link,
@@ -274,16 +292,6 @@ class MessageChecker {
 
 }  // namespace
 
-// The client's half. Each stage gives its check, without the name, or throws.
-
-ArpRivals arp_rivals_by_address(const verbs::Endpoint& endpoint) {
-  ArpRivals rivals;
-  for (const std::string& rival : diagnosis::path_of(endpoint, {}).arp_rivals)
-    rivals[host::hardware_address_of(rival)] = rival;
-  rivals.erase("");
-  return rivals;
-}
-
 void check_path(Session& session, Checks& checks) {
   KnownPath path{session, session.options<Options>()};
   MessageChecker messages(path);
@@ -293,8 +301,10 @@ void check_path(Session& session, Checks& checks) {
       [&] { return check_gid_match(path); },
       [&] { return messages.connection_manager(); },
       [&] { return messages.small_message(); },
-      [&] { return messages.full_message(); }};
+      [&] { return messages.full_message(); },
+      [&] { return messages.every_path(); }};
   for (size_t stage = 0; stage < kStages.size(); ++stage) {
+    if (kStages[stage] == std::string_view("rdma_cm")) experiment(path);
     session.progress().begin(kStages[stage]);
     try {
       Check check = steps[stage]();

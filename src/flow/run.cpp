@@ -224,7 +224,8 @@ RunResult run_as_client(const Benchmark& benchmark, const Json& parameters,
   try {
     if (refusal) std::rethrow_exception(refusal);
     if (chooses_ports) {
-      ChosenPorts chosen = choose_ports(servers, parameters, session.stop());
+      ChosenPorts chosen =
+          choose_ports(servers, parameters, benchmark.examines_path, session.stop());
       if (benchmark.examines_path && chosen.own) chosen.fault.reset();
       session.use_ports(std::move(chosen));
     }
@@ -234,6 +235,7 @@ RunResult run_as_client(const Benchmark& benchmark, const Json& parameters,
     give_up(session);
   }
   run.span = session.span();
+  if (chooses_ports) run.ports = session.ports();
   if (auto facts = session.conclude()) run.hosts.push_back(std::move(*facts));
   collect_from_servers(benchmark, session, run);
   reconcile_errors(run.result);

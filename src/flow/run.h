@@ -40,6 +40,8 @@ struct RunResult {
   /// No later point could be measured.
   bool ends_job = false;
   MeasuredSpan span;
+  /// Only its client knows these.
+  ChosenPorts ports;
   SPARSE_FIELDS(result, hosts, ends_job, span)
 };
 

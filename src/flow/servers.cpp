@@ -1,5 +1,6 @@
 #include "flow/servers.h"
 
+#include "flow/examination.h"
 #include "flow/monitor.h"
 #include "wire/handshake.h"
 #include "wire/socket.h"
@@ -83,8 +84,13 @@ std::vector<wire::Channel*> Servers::channels_for(const Benchmark& benchmark, co
 }
 
 RunResult Servers::measure(const Benchmark& benchmark, const Json& point, RunContext context) {
-  return measure_long_run(benchmark, point, std::move(context),
-                          std::bind_front(&Servers::attempt, this, std::cref(benchmark)));
+  const Interrupt& interrupt = context.interrupt;
+  RunResult run = measure_long_run(benchmark, point, std::move(context),
+                                   std::bind_front(&Servers::attempt, this, std::cref(benchmark)));
+  if (channels_.size() == 1 && !benchmark.examines_path &&
+      !examine_after(run, *channels_[0], interrupt))
+    channels_.clear();
+  return run;
 }
 
 RunResult Servers::attempt(const Benchmark& benchmark, const Json& point, RunContext context,

@@ -112,8 +112,7 @@ void Session::require_reachable(const datapath::PortAddress& target, bool is_ack
   const verbs::Fabric fabric = endpoint().port.fabric();
   const Peer& client = peers_.at(0);
   const auto& agreed = chosen_.peer;
-  const bool is_agreed = agreed && agreed->lid == target.lid &&
-                         std::memcmp(agreed->gid.raw, target.gid.raw, sizeof target.gid) == 0;
+  const bool is_agreed = agreed && agreed->is_at_address_of({.gid = target.gid, .lid = target.lid});
   if (is_agreed && chosen_.is_proven) return;
   if (may_send_unproven(*client.channel, client.may_reach,
                         {.fabric = fabric, .gid = target.gid, .lid = target.lid}))

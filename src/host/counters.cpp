@@ -13,6 +13,7 @@
 #include "base/handle.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/ethernet.h"
 #include "host/sysfs.h"
 
 namespace rdmascope::host {
@@ -103,6 +104,7 @@ Counters read_interface_counters(const std::string& interface) {
   Counters counters;
   for (const auto& [name, value] : read_ethtool_counters(interface))
     counters["ethtool." + name] = value;
+  counters.merge(read_fec_counters(interface));
   if (const auto downs = read_number("/sys/class/net/" + interface + "/carrier_down_count"))
     counters["carrier_down_count"] = *downs;
   return counters;

@@ -42,6 +42,8 @@ struct PortFacts {
   std::optional<GidFacts> gid;
   std::optional<std::string> address;
   std::optional<uint16_t> partition_key;
+  /// A mesh has those in which ports drift apart, and `pcie`.
+  std::optional<std::map<std::string, std::string>> settings;
   /// `devices` has the rest.
   std::optional<std::string> pci_address;
   std::optional<PcieFacts> pcie;
@@ -52,7 +54,7 @@ struct PortFacts {
   std::optional<std::vector<GidFacts>> gids;
   FIELDS(name, port, state, link_layer, link_bits_per_second, mtu_bytes, lid, firmware, vendor_id,
          part_id, software, limits, interface, numa_node, cables, gid, address, partition_key,
-         pci_address, pcie, data_direct, nearest_gpu, gpu_distances, gids)
+         settings, pci_address, pcie, data_direct, nearest_gpu, gpu_distances, gids)
 };
 
 struct GpuFacts {

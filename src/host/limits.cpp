@@ -95,6 +95,19 @@ std::vector<RdmaLimit> rdma_limits(const std::filesystem::path& root) {
   return limits;
 }
 
+std::vector<std::pair<std::filesystem::path, double>> cpu_quotas() {
+  std::vector<std::pair<std::filesystem::path, double>> quotas;
+  for (const std::filesystem::path& group : own_cgroups("cpu")) {
+    // "50000 100000"; without a quota the first is "max", or in version 1 it is -1.
+    std::istringstream words(read_line(group / "cpu.max") + read_line(group / "cpu.cfs_quota_us") +
+                             " " + read_line(group / "cpu.cfs_period_us"));
+    double quota = 0;
+    double period = 0;
+    if (words >> quota >> period && quota > 0) quotas.emplace_back(group, quota / period);
+  }
+  return quotas;
+}
+
 uint64_t page_size() { return static_cast<uint64_t>(sysconf(_SC_PAGESIZE)); }
 
 std::optional<uint64_t> available_memory() {

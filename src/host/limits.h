@@ -28,6 +28,9 @@ struct RdmaLimit {
 /// Those that bind this process. A container cannot see the groups above its own.
 std::vector<RdmaLimit> rdma_limits(const std::filesystem::path& root = "/");
 
+/// The control groups of this process that have a CPU quota, each with the CPUs that it allows.
+std::vector<std::pair<std::filesystem::path, double>> cpu_quotas();
+
 uint64_t page_size();
 
 /// What can still be taken without swapping, within this process's cgroup. Nothing if unknown.

@@ -21,6 +21,11 @@ fs::path pci_directory(const std::string& address) {
   return fs::path("/sys/bus/pci/devices") / address;
 }
 
+std::vector<uint8_t> configuration_of(const std::string& address) {
+  std::ifstream file(pci_directory(address) / "config", std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 bool is_pci_device(const fs::path& directory) {
   return parse_pci_address(directory.filename().string()).has_value();
 }
@@ -203,9 +208,20 @@ std::optional<bool> redirects_by_acs(std::span<const uint8_t> configuration) {
 }
 
 std::optional<bool> redirects_by_acs(const std::string& bridge) {
-  std::ifstream file(pci_directory(bridge) / "config", std::ios::binary);
-  const std::vector<uint8_t> configuration(std::istreambuf_iterator<char>(file), {});
-  return redirects_by_acs(configuration);
+  return redirects_by_acs(configuration_of(bridge));
+}
+
+std::optional<uint32_t> largest_read_request(const std::string& address) {
+  constexpr size_t kFirstCapabilityAt = 0x34;
+  constexpr uint8_t kExpress = 0x10;
+  constexpr size_t kControlsHighByte = 9;
+  const std::vector<uint8_t> bytes = configuration_of(address);
+  size_t at = bytes.size() > kFirstCapabilityAt ? bytes[kFirstCapabilityAt] : 0;
+  for (int steps = 0; at != 0 && at + kControlsHighByte < bytes.size() && steps < 64; ++steps) {
+    if (bytes[at] == kExpress) return 128U << (bytes[at + kControlsHighByte] >> 4 & 7);
+    at = bytes[at + 1];
+  }
+  return {};
 }
 
 std::optional<bool> is_translated(const std::string& address) {

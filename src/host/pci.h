@@ -51,6 +51,8 @@ std::optional<PcieLink> narrowest_of(std::span<const PcieLink> links);
 /// configuration cannot be read, which needs root and more than 256 B of it.
 std::optional<bool> redirects_by_acs(const std::string& bridge);
 std::optional<bool> redirects_by_acs(std::span<const uint8_t> configuration);
+/// In bytes. Nothing if its configuration cannot be read, which needs root.
+std::optional<uint32_t> largest_read_request(const std::string& address);
 /// Whether an IOMMU translates the device's addresses. Nothing if the kernel does not say.
 std::optional<bool> is_translated(const std::string& address);
 /// The window through which other devices reach a GPU's memory, which NVIDIA calls BAR1. Its number

@@ -69,6 +69,31 @@ std::optional<std::filesystem::path> uverbs_directory_of(const std::string& devi
   return {};
 }
 
+// The list of nodes has no namespace, so a pod sees those of the other pods' functions too.
+bool is_another_pods(const std::string& node) {
+  namespace fs = std::filesystem;
+  const std::string device = read_line(fs::path(kVerbsClass) / node / "ibdev");
+  const fs::path port = port_directory(device, 1);
+  const fs::path function = device_directory(device) / "device";
+  if (!fs::exists(port)) return true;
+  const std::string interface = read_line(port / "gid_attrs/ndevs/0");
+  if (!list_directory(function / "net").empty() ||
+      (!interface.empty() && fs::exists(interface_directory(interface))))
+    return false;
+  return read_line(port / "link_layer") == "Ethernet" || fs::exists(function / "physfn");
+}
+
+std::optional<Fault> trouble_of_own_nodes() {
+  for (const std::string& node : list_directory(kVerbsClass)) {
+    auto trouble = node.starts_with("uverbs") ? node_trouble(node) : std::nullopt;
+    if (!trouble || is_another_pods(node)) continue;
+    trouble->message +=
+        ", the node of " + read_line(std::filesystem::path(kVerbsClass) / node / "ibdev");
+    return trouble;
+  }
+  return {};
+}
+
 std::optional<Fault> node_trouble(const std::string& name) {
   const std::string path = "/dev/infiniband/" + name;
   if (faccessat(AT_FDCWD, path.c_str(), R_OK | W_OK, AT_EACCESS) == 0) return {};

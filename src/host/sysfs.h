@@ -40,5 +40,9 @@ inline constexpr const char* kVerbsClass = "/sys/class/infiniband_verbs";
 std::optional<std::filesystem::path> uverbs_directory_of(const std::string& device);
 /// Why this process cannot open the node of that name, if it cannot.
 std::optional<Fault> node_trouble(const std::string& name);
+/// Whether its device has no interface in this network namespace, though it should have one.
+bool is_another_pods(const std::string& node);
+/// That of the first device which is this namespace's, and which libibverbs leaves out for it.
+std::optional<Fault> trouble_of_own_nodes();
 
 }  // namespace rdmascope::host

@@ -19,17 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 
 uint64_t count_throttlings() {
-  static const std::vector<fs::path> kWithQuota = [] {
-    std::vector<fs::path> groups = own_cgroups("cpu");
-    std::erase_if(groups, [](const fs::path& group) {
-      const std::string quota =
-          read_line(group / "cpu.max") + read_line(group / "cpu.cfs_quota_us");
-      return quota.empty() || quota.starts_with("max") || quota.starts_with('-');
-    });
-    return groups;
-  }();
+  static const auto kQuotas = cpu_quotas();
   uint64_t total = 0;
-  for (const fs::path& group : kWithQuota) {
+  for (const auto& [group, cpus] : kQuotas) {
     std::ifstream statistics(group / "cpu.stat");
     std::string name;
     for (uint64_t amount = 0; statistics >> name >> amount;)

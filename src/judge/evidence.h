@@ -59,6 +59,9 @@ struct Observation : Trial {
   /// What was lost or sent again, as a count and for each message.
   uint64_t losses = 0;
   double loss = 0;
+  /// Of its ceiling; 0 where it has none.
+  double share = 0;
+
   bool is_disturbed = false;
   /// It counts as failed, because probes have shown that it would.
   bool is_cut = false;
@@ -84,12 +87,18 @@ struct Rules {
   /// What a cost and a loss are of, as --expect names them.
   result::Figure figure;
   std::string_view loss_figure;
+  /// Of its ceiling, for a port; 0 for no bound.
+  double least_share = 0;
+  /// They are probes, and find their own causes.
+  bool are_probes = false;
 };
 
 struct Evidence {
   const Layout& layout;
   Rules rules;
   std::vector<Observation> runs;
+  /// Of the probes that have failed.
+  std::map<Flow, Fault> causes;
 
   /// The ways that its data take, or `with_acks` all its packets.
   std::vector<Flow> ways_of(Flow flow, bool with_acks = false) const {

@@ -113,6 +113,7 @@ Figure parse_lone_word(const std::string& word, const Benchmark& benchmark) {
     if (metric->name == word) return Figure::of(*metric);
     names.emplace_back(metric->name);
   }
+  if (declared.bounds_counters && !nearest(word, names)) return {.name = word, .is_counter = true};
   const std::string complaint = fmt::format("{} has no figure", benchmark.name);
   if (declared.principal_step.empty()) options::require_known(word, names, complaint);
   return Figure::of(declared.principal_step, Side::client, parse_statistic(word, names, complaint));

@@ -4,8 +4,11 @@
 
 #include "base/text.h"
 #include "catalog/naming.h"
+#include "diagnosis/suspicions.h"
+#include "judge/drift.h"
 #include "judge/idle_ports.h"
 #include "judge/wording.h"
+#include "traffic/metrics.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -23,6 +26,7 @@ class SetupFindings {
                       std::back_inserter(findings_));
     find_split_rails();
     find_lower_line_rates();
+    std::ranges::move(find_drift(membership_, rails_, result_), std::back_inserter(findings_));
     for (Finding& finding : findings_) {
       if (finding.hosts.empty() && finding.kind != Part::rail && finding.kind != Part::uplink &&
           !finding.fault.host.empty() && finding.problem != Problem::lost)
@@ -223,7 +227,8 @@ constexpr size_t kMostLikeFindings = 2;
 constexpr size_t kMostFindingsAnnounced = 10;
 
 bool has_worked(const Finding& finding) {
-  return finding.problem == Problem::slow || finding.problem == Problem::lossy;
+  return finding.problem == Problem::slow || finding.problem == Problem::lossy ||
+         finding.problem == Problem::differs;
 }
 
 /// "5 endpoints are slow: a, b, c, d, e", with the first one's advice.
@@ -233,11 +238,12 @@ Fault fault_of_many(std::span<const Finding* const> alike) {
     names.push_back(fmt::format("{}", fmt::join(finding->names, " - ")));
   const Finding& first = *alike.front();
   Fault fault = first.fault;
-  fault.message =
-      fmt::format("{} are {}: {}. For one, {}",
-                  first.kind == Part::a_switch ? format_count(alike.size()) + " switches"
-                                               : format_count(alike.size(), name_of(first.kind)),
-                  name_of(first.problem), list_names(names), first.fault.message);
+  fault.message = fmt::format(
+      "{} {}: {}. For one, {}",
+      first.kind == Part::a_switch ? format_count(alike.size()) + " switches"
+                                   : format_count(alike.size(), name_of(first.kind)),
+      first.problem == Problem::differs ? "differ" : fmt::format("are {}", name_of(first.problem)),
+      list_names(names), first.fault.message);
   return fault;
 }
 
@@ -352,11 +358,49 @@ void name_in_mesh(const Membership& membership, const Rails& rails, const Eviden
   result.set(result::kClearedFlows, judgement.cleared.size());
   result.set(result::kUndecidedFlows, 0);
   result.set(result::kCollidedFlows, std::ranges::count(judgement.has_collided, true));
-  if (judgement.noticeable > 0) {
+  if (judgement.noticeable > 0 && !evidence.rules.are_probes) {
     result.set(result::kNoticeableLoss, 1 - 1 / judgement.noticeable);
     result.set(result::kNoticeablePathLoss, 1 - 1 / judgement.noticeable_on_paths);
   }
   note_undecided(judgement, result);
+}
+
+void name_by_probes_and_counters(const Membership& membership,
+                                 const std::map<uint32_t, agent::EventCounts>& events,
+                                 Duration watched, result::Result& result) {
+  constexpr uint64_t kProbesForALoss = 1000;
+  const uint64_t lost = result.count(traffic::kLost);
+  const uint64_t sent = lost + result.count(kMessages);
+  if (result.details.culprits.empty() && lost > std::max<uint64_t>(sent / kProbesForALoss, 2)) {
+    result.add_error(
+        {.message =
+             fmt::format("{} of {} probes were lost", format_count(lost), format_count(sent)),
+         .cause = "no port or link loses more than the others, or there are too few to tell",
+         .remedy = "run rdmascope doctor between two of the hosts, and with --duration",
+         .step = "mesh",
+         .host = host::name()});
+  }
+  using Kind = diagnosis::Trouble::Kind;
+  std::vector<Finding> findings;
+  for (const auto& [member, counts] : events) {
+    const std::string& host = membership.members[member].host;
+    for (const auto& [device, counted] : counts.by_port) {
+      const std::string port = fmt::format("{}/{}", host, device);
+      for (const diagnosis::Trouble& trouble :
+           diagnosis::troubles_while_watching(counted.first, watched)) {
+        const Problem problem = trouble.kind == Kind::flap    ? Problem::down
+                                : trouble.kind == Kind::pause ? Problem::slow
+                                                              : Problem::lossy;
+        Finding& finding = findings.emplace_back(
+            Finding{Part::endpoint, problem, {port}, trouble.fault_of(port, watched)});
+        finding.fault.host = host;
+        // Losses and pauses show at the ends of a bad path too.
+        if (trouble.kind == Kind::flap || trouble.kind == Kind::damage) finding.hosts = {host};
+      }
+    }
+  }
+  announce_findings(findings, result);
+  std::ranges::move(findings, std::back_inserter(result.details.culprits));
 }
 
 void name_among_ports(const Judgement& judgement, const result::Figure& figure,

@@ -26,6 +26,12 @@ void name_in_mesh(const Membership& membership, const Rails& rails, const Eviden
                   const Judgement& judgement, const std::vector<bool>& is_suspect,
                   result::Result& result);
 
+/// Adds to an examination the ports whose counters have moved while they were `watched`, and a loss
+/// that is everywhere, and so has no culprit.
+void name_by_probes_and_counters(const Membership& membership,
+                                 const std::map<uint32_t, agent::EventCounts>& events,
+                                 Duration watched, result::Result& result);
+
 /// The same for a total of ports, each of which ran the flow from endpoint 2i to 2i + 1. A port
 /// that is slow only beside the others gets a warning, as does an odd line rate.
 void name_among_ports(const Judgement& judgement, const result::Figure& figure,

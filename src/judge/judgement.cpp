@@ -260,6 +260,7 @@ Judgement judge(const Evidence& evidence) {
   }
   std::erase_if(judgement.culprits,
                 [](const Culprit& culprit) { return culprit.kept_up_with_more_qps > 1; });
+  judge_by_ceilings(evidence, judgement);
   std::ranges::stable_sort(judgement.culprits, {}, [](const Culprit& culprit) {
     return std::tuple(culprit.symptom, !culprit.is_an_end(), -culprit.slowdown);
   });

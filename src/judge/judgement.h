@@ -6,7 +6,7 @@
 namespace rdmascope::judge {
 
 /// In the order in which culprits are looked for.
-enum class Symptom { failure, loss, slowness_under_load, slowness, tail, capacity };
+enum class Symptom { failure, loss, slowness_under_load, slowness, tail, capacity, ceiling };
 
 /// What best explains some bad flows.
 struct Culprit {
@@ -99,6 +99,8 @@ struct Judgement {
   size_t undecided = 0;
   /// Ports that were slow with the QPs that were asked for, and not with more.
   std::vector<uint32_t> need_more_qps;
+  /// Those that have had no flow at the share of their ceiling that the rules ask for.
+  std::vector<Leads::Port> under_ceiling;
   /// By run: it was slow, and other flows of its round may be why.
   std::vector<bool> has_collided;
   /// The least slowdown of a port, and of a path, that would have been noticed; 0 if none would.
@@ -120,6 +122,9 @@ void find_culprits(const Evidence& evidence, std::span<const Reading> readings,
 /// Finds the links and leaves that carry less than their peers when they are loaded.
 void judge_capacities(const Evidence& evidence, std::span<const Reading> readings,
                       Judgement& judgement);
+
+/// Finds the ports that are too slow, however well their peers do.
+void judge_by_ceilings(const Evidence& evidence, Judgement& judgement);
 
 /// A suspect with its `bad` flows, as a culprit. `links` are those that it cannot be told from.
 Culprit culprit_of(const Evidence& evidence, const Suspect& suspect, std::vector<Observation> bad,

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "traffic/metrics.h"
+
 namespace rdmascope::judge {
 namespace {
 
@@ -129,9 +131,9 @@ PlanCheck whether_results_meet(const std::string& run, const Expectation& expect
       return {.run = run,
               .check = expectation.text(),
               .at = names.parameters(result),
-              .reason = result.parameters.contains("loopback") && expectation.needs_link()
-                            ? kNoLink
-                            : "these options give no " + figure.key()};
+              .reason = result.parameters.contains("loopback") && expectation.needs_link() ? kNoLink
+                        : figure.is_counter ? "no port has a counter " + figure.key()
+                                            : "these options give no " + figure.key()};
     }
     expectation.count({index, index, value}, figure.lacks_samples(result),
                       result.has(result::kDisturbed), tally);
@@ -147,6 +149,11 @@ PlanCheck whether_results_meet(const std::string& run, const Expectation& expect
 std::vector<std::string> grounds_for_passing(const Result& mesh) {
   const auto shape = decode<result::MeshShape>(mesh.parameters);
   const result::Details& details = mesh.details;
+  if (shape.benchmark == "doctor") {
+    return {fmt::format("{} of {} probes arrived. No port, link or setting stands out.",
+                        format_count(mesh.count(kMessages)),
+                        format_count(mesh.count(kMessages) + mesh.count(traffic::kLost)))};
+  }
   const auto on_rails = std::ranges::count_if(details.endpoints, [&](const auto& endpoint) {
     return details.rails.empty() || endpoint.rail;
   });

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "catalog/naming.h"
+#include "experiments/experiments.h"
 
 namespace rdmascope::judge {
 namespace {
@@ -48,6 +49,10 @@ class Wording {
       fault_.cause = "it drops only large packets, so its MTU is below the ports'";
       fault_.remedy = "raise the MTU on both of its ends; until then give --mtu 1024";
     }
+    if (culprit_.symptom == Symptom::ceiling) {
+      fault_.cause = "its cable, its PCIe link, its host's memory or CPUs, or congestion control";
+    }
+    take_cause_of_probes();
     choose_check();
     return std::move(finding_);
   }
@@ -64,7 +69,26 @@ class Wording {
     return names;
   }
 
+  // Between switches, the mesh knows better than one flow what a dead path means.
+  void take_cause_of_probes() {
+    const auto found = evidence_.causes.find(example_.flow);
+    if (found == evidence_.causes.end() || culprit_.symptom != Symptom::failure) return;
+    const Fault& probes = found->second;
+    if (!culprit_.is_an_end() && culprit_.kind != Part::link &&
+        probes.step != experiments::kByClass)
+      return;
+    if (!culprit_.passes_small_packets) fault_.message += "; " + probes.message;
+    fault_.cause = probes.cause;
+    fault_.remedy = probes.remedy;
+  }
+
   std::string evidence() const {
+    if (culprit_.symptom == Symptom::ceiling) {
+      return fmt::format("the best of its {}{} reached {:.0f}% of its ceiling, with more QPs too",
+                         format_count(culprit_.flows, "flow"), role_,
+                         std::floor(100 * example_.share));
+    }
+
     if (culprit_.symptom == Symptom::capacity) {
       return fmt::format("under load it carried at most {}, and its peers {}",
                          figure_text(Unit::bytes_per_second, culprit_.carried),
@@ -247,7 +271,7 @@ class Wording {
         if (hops.size() > 1 && !finding_.path) finding_.path.emplace(hops.begin() + 1, hops.end());
       }
     }
-    if (example_.is_loaded || example_.is_cut || culprit_.symptom == Symptom::capacity ||
+    if (example_.is_loaded || example_.is_cut || culprit_.symptom >= Symptom::capacity ||
         evidence_.layout.is_inside_a_host(example_.flow))
       return;
     finding_.hosts_to_check = {host_of(from), host_of(to)};

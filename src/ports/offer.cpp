@@ -4,8 +4,10 @@
 
 #include "base/text.h"
 #include "datapath/route.h"
+#include "host/routes.h"
 #include "host/sysfs.h"
 #include "verbs/fabric_options.h"
+#include "verbs/gid_rule.h"
 
 namespace rdmascope {
 namespace {
@@ -68,6 +70,7 @@ void keep_usable(Ports& ports) {
   const std::string active = ports.front().name();
   std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
   if (ports.empty()) {
+    if (const auto trouble = host::trouble_of_own_nodes()) throw Error(*trouble);
     throw Error(
         {.message = "port " + active + " has no usable GID",
          .call = "ibv_query_gid_table",
@@ -94,15 +97,15 @@ void keep_reaching_peer(Ports& ports, const host::Address& source) {
                  "with --device, on the client and on serve"});
 }
 
-Gid named_gid(const Port& port, unsigned index) {
+Gid named_gid(const Port& port, unsigned index, const std::string& option = "--gid-index") {
   const auto found = std::ranges::find(port.gids, index, &Gid::index);
   if (found != port.gids.end()) return *found;
   std::vector<std::string> usable;
   for (const Gid& gid : port.gids)
     usable.push_back(fmt::format("{} ({})", gid.index, gid.address().host()));
-  throw unsupported_error(fmt::format("--gid-index {} is not a GID of {}", index, port.name()),
+  throw unsupported_error(fmt::format("{} {} is not a GID of {}", option, index, port.name()),
                           fmt::format("its GIDs are {}", fmt::join(usable, ", ")),
-                          "leave --gid-index out, and the right one is chosen");
+                          "leave " + option + " out, and the right one is chosen");
 }
 
 auto port_merit(const Port& port) {
@@ -147,6 +150,22 @@ const verbs::Gid& usual_gid_of(const verbs::Port& port) {
   return port.gids[has_routable ? 1 : 0];
 }
 
+// A host may have a great many routes, so they are read only where there is a choice.
+void mark_sources_of_routes(PortOffers& offers) {
+  const auto is_routable = [](const PortOffer& offer) {
+    return offer.address && !offer.is_link_local();
+  };
+  if (std::ranges::count_if(offers, is_routable) < 2) return;
+  std::map<std::string, std::vector<host::Address>> sources;
+  for (PortOffer& offer : offers) {
+    const auto [known, is_new] = sources.try_emplace(offer.interface);
+    if (is_new) known->second = host::sources_of_routes(offer.interface);
+    offer.is_routed = std::ranges::any_of(known->second, [&](const host::Address& source) {
+      return offer.address && source.same_host(*offer.address);
+    });
+  }
+}
+
 // The one order of a port's addresses, the best first.
 PortOffers every_address_of(const Port& port, std::optional<uint8_t> gid_index,
                             const MaybeAddress& wanted, int family = AF_INET) {
@@ -172,9 +191,11 @@ PortOffers every_address_of(const Port& port, std::optional<uint8_t> gid_index,
       if (offers.empty() && !port.is_iwarp) add(gid, {}, "");
     }
   }
+  mark_sources_of_routes(offers);
   std::ranges::stable_sort(offers, {}, [&](const PortOffer& offer) {
     const host::Address address = offer.address.value_or(host::Address::any(AF_INET));
-    return std::tuple(!is_wanted(address), address.is_link_local(), address.family() != family);
+    return std::tuple(!is_wanted(address), address.is_link_local(), address.family() != family,
+                      !offer.is_routed);
   });
   offers.resize(std::min(offers.size(), kMostOffersOfAPort));
   return offers;
@@ -297,6 +318,13 @@ verbs::Endpoint PortOffer::endpoint_on(const verbs::Device& device,
   Ports found = verbs::ports_named(ports_of(device), "=" + port);
   keep_usable(found);
   verbs::Endpoint endpoint{found.front(), named_gid(found.front(), gid_index), address};
+  // A VLAN may have a smaller MTU than the interface from which the port has its own.
+  constexpr uint64_t kMostHeaderBytes = 96;
+  const auto frame = host::read_number(host::interface_directory(endpoint.gid.interface) / "mtu");
+  if (ibv_mtu& mtu = endpoint.port.attributes.active_mtu;
+      endpoint.port.is_roce() && frame > kMostHeaderBytes &&
+      !host::interfaces_under(endpoint.gid.interface).empty())
+    mtu = std::min(mtu, verbs::mtu_of(frame.value_or(0) - kMostHeaderBytes));
   if (partition) endpoint.partition_index = endpoint.port.index_of_partition(*partition);
   return endpoint;
 }
@@ -308,7 +336,11 @@ PortOffers offers_from(const std::vector<verbs::Port>& ports, const verbs::PortO
   PortOffers offers;
   for (const verbs::Port& port : ports) {
     if (!port.is_active()) continue;
-    for (PortOffer& offer : every_address_of(port, options.gid_index, is_bound ? bound : control)) {
+    const auto by_rule =
+        options.gid_rule.empty() ? std::nullopt : verbs::GidRule(options.gid_rule).index_on(port);
+    if (by_rule) named_gid(port, *by_rule, "NCCL_IB_GID_INDEX");
+    for (PortOffer& offer : every_address_of(port, by_rule ? by_rule : options.gid_index,
+                                             is_bound ? bound : control)) {
       if (!bound || narrow_to(*bound, offer)) offers.push_back(std::move(offer));
     }
   }

@@ -20,6 +20,8 @@ struct PortOffer {
   std::string interface;
   uint32_t cables = 1;
   bool is_in_pod = false;
+  /// Of a port's several addresses, the kernel sends from this one through a gateway.
+  bool is_routed = false;
   /// Only a mesh has these four. On Ethernet, whether another port of its host cannot reach it.
   bool is_deaf_to_own_host = false;
   /// Empty on InfiniBand and for a link-local address, where an address says nothing of the rail.
@@ -27,13 +29,16 @@ struct PortOffer {
   uint32_t number = 0;  // its place among its member's offers
   uint32_t host = 0;    // the root's number for its machine
   SPARSE_FIELDS(port, fabric, is_software, line_rate, gid_index, gid, lid, partition_keys, address,
-                cables, is_in_pod, is_deaf_to_own_host, subnet, number)
+                cables, is_in_pod, is_routed, is_deaf_to_own_host, subnet, number)
   void after_decoding();
 
   /// "mlx5_0:1 (192.0.2.1)", "mlx5_0:1 (LID 7)"
   std::string title() const;
   double rate_of_one_qp() const { return line_rate / std::max(cables, 1U); }
   std::string device() const { return port.substr(0, port.rfind(':')); }
+  bool is_at_address_of(const PortOffer& other) const {
+    return lid == other.lid && std::ranges::equal(gid.raw, other.gid.raw);
+  }
   bool is_link_local() const { return address && address->is_link_local(); }
   /// Empty unless TCP can be dialled there.
   std::string dialled_at() const { return address && !is_link_local() ? address->host() : ""; }

@@ -46,7 +46,8 @@ class PortSearch {
     PathFacts facts{.is_one_host = reply_.is_one_host,
                     .family = preferred_family(source, common.port.bind),
                     .partition_index = path.pkey_index,
-                    .reach_of = source.reach_of};
+                    .reach_of = source.reach_of,
+                    .wants_routable = source.wants_routable};
     // Its ports would otherwise be paired with each other, and not each with its like.
     if (goal == Goal::best_pair) {
       facts.control_source = if_both_see(source.control_local, reply_.control_source);
@@ -185,6 +186,7 @@ std::string titles_of(const PortOffers& offers) {
 }
 
 Fault no_candidate_fault(const PortSearch& search) {
+  if (const auto trouble = host::trouble_of_own_nodes()) return *trouble;
   return {.message = "no RDMA port of this host fits one of the server's",
           .cause = fmt::format("they differ in link layer, address family or partition, have no "
                                "route to each other, or have the same address. Here: {}. There: {}",
@@ -249,6 +251,14 @@ bool deserves_a_try(const PortSearch& search) {
          fabric == verbs::Fabric::efa;
 }
 
+bool has_one_pair_of_ports(const PortSearch& search) {
+  const PortCandidate& first = search.ranked()[0];
+  return std::ranges::all_of(search.ranked(), [&](const PortCandidate& pair) {
+    return search.own()[pair.own].port == search.own()[first.own].port &&
+           search.peer()[pair.peer].port == search.peer()[first.peer].port;
+  });
+}
+
 // A port that is down has no speed. Its twin's tells, or else that only the control connection's
 // ports are left.
 std::optional<Fault> faster_port_is_down(const PortSearch& search, size_t chosen) {
@@ -262,7 +272,7 @@ std::optional<Fault> faster_port_is_down(const PortSearch& search, size_t chosen
   };
   const std::string here = first_due(search.own_down());
   const std::string there = first_due(search.peer_down());
-  const bool is_last_resort = !here.empty() && !there.empty() && search.ranked().size() == 1 &&
+  const bool is_last_resort = !here.empty() && !there.empty() && has_one_pair_of_ports(search) &&
                               search.ranked()[0].is_dialled && !search.is_one_host();
   const bool is_here = !here.empty() && (is_last_resort || has_faster(search.peer()));
   if (!is_here && (there.empty() || !has_faster(search.own()))) return {};
@@ -287,6 +297,8 @@ ChosenPorts search_and_conclude(PortSearch& search) {
   ChosenPorts chosen = chosen_from(pair, search.own(), search.peer());
   if (is_fastest) {
     chosen.fault = faster_port_is_down(search, place);
+    chosen.passed_over = search.list(search.places_where(
+        [&](size_t other) { return other < place && search.finding(other) == Finding::silent; }));
   } else if (ranked.empty()) {
     chosen.fault = no_candidate_fault(search);
   } else if (best || !deserves_a_try(search)) {
@@ -384,7 +396,7 @@ ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
 }
 
 ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json& parameters,
-                         const Stop& stop) {
+                         bool wants_routable, const Stop& stop) {
   ChosenPorts chosen;
   for (wire::Channel* server : servers) {
     if (chosen.fault) {
@@ -392,6 +404,7 @@ ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json&
       continue;
     }
     PortSource source = port_source(*server, Side::client, parameters, stop);
+    source.wants_routable = wants_routable;
     if (chosen.own) {
       source.survey = [offer = narrowed(*chosen.own, chosen.partition)](const std::string&) {
         return Survey{{offer}};

@@ -115,7 +115,8 @@ class ProbeAnswerer {
 
 PortSource port_source(const wire::Channel& channel, Side side, const Json& parameters,
                        const Stop& stop) {
-  const auto options = options::from_json<verbs::PortOptions>(parameters);
+  auto options = options::from_json<verbs::PortOptions>(parameters);
+  options.gid_rule = parameters.value("gid_rule", "");
   const auto control = channel.local_address();
   return {.survey =
               [=](const std::string& devices) {
@@ -185,9 +186,11 @@ ChosenPorts answer_port_choice(wire::Channel& client, const MayReach& may_reach,
   PortCandidate pair = choice.pair;
   std::swap(pair.own, pair.peer);
   ChosenPorts chosen = chosen_from(pair, reply.offers, request.offers);
-  chosen.is_proven = reply.choice && last != nullptr ? last->is_proven : answerer.is_proof(choice);
+  chosen.is_proven =
+      reply.choice && last != nullptr ? last->proven.has_value() : answerer.is_proof(choice);
   chosen.is_silent = choice.is_silent;
-  if (last != nullptr && choice.holds) *last = {grounds, choice, chosen.is_proven};
+  if (last != nullptr && choice.holds)
+    *last = {grounds, choice, chosen.is_proven ? chosen.peer : std::nullopt};
   return chosen;
 }
 

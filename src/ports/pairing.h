@@ -81,6 +81,7 @@ struct PortSource {
   std::optional<host::Address> control_local;
   std::optional<host::Address> control_remote;
   decltype(PathFacts::reach_of) reach_of = host::reach_of;
+  bool wants_routable = false;
 };
 
 /// This host's, for a run with these parameters.
@@ -103,6 +104,8 @@ struct ChosenPorts {
   bool is_silent = false;
   /// This end's other ports that could have been chosen.
   std::vector<std::string> others;
+  /// Likelier pairs, on which no probe passed; empty if there is none.
+  std::string passed_over;
   /// The data crosses no link.
   bool is_loopback = false;
   /// Why there is no pair. A run that needs a port fails with it.
@@ -116,7 +119,7 @@ ChosenPorts chosen_from(const PortCandidate& candidate, const PortOffers& own,
 
 /// The client's side, with each of the session's servers in turn. They must all expect it.
 ChosenPorts choose_ports(const std::vector<wire::Channel*>& servers, const Json& parameters,
-                         const Stop& stop);
+                         bool wants_routable, const Stop& stop);
 ChosenPorts choose_ports_with(wire::Channel& server, const PortSource& source,
                               const Json& parameters, const Stop& stop);
 
@@ -149,7 +152,8 @@ using MayReach = std::function<bool(const host::Address&)>;
 struct LastChoice {
   Json grounds;
   PortChoice choice;
-  bool is_proven = false;
+  /// The client's port, if it has shown a secret over RDMA.
+  std::optional<PortOffer> proven;
 };
 
 /// The server's side. `last` may be null.

@@ -12,6 +12,7 @@ using host::Reach;
 struct RatedPair {
   PortCandidate candidate;
   Reach reach = Reach::on_link;
+  bool is_kernels_choice = false;
 };
 
 bool is_at(const PortOffer& offer, const std::optional<host::Address>& address) {
@@ -57,6 +58,8 @@ bool rate(RatedPair& pair, const PortOffers& own, const PortOffers& peer, const 
   const Reach by_address = reach_by_address(from, to, peer, facts);
   if (from.fabric == verbs::Fabric::roce || from.fabric == verbs::Fabric::iwarp) {
     pair.reach = by_address;
+    pair.is_kernels_choice =
+        by_address != Reach::none && to.address && is_at(from, facts.source_toward(*to.address));
     // Beyond a gateway, TCP may have come in by another interface than the address's.
     candidate.is_certain |=
         by_address == Reach::on_link && is_at(from, facts.control_source) && candidate.is_dialled;
@@ -83,7 +86,7 @@ auto merit_of(const RatedPair& pair, const PortOffer& from, const PortOffer& to,
                     pair.reach <= Reach::through_gateway, is_dialled,
                     is_at(from, facts.control_source), pair.reach == Reach::on_link,
                     pair.candidate.has_addresses, has_same_name,
-                    to.address && to.address->family() == facts.family,
+                    to.address && to.address->family() == facts.family, pair.is_kernels_choice,
                     facts.is_one_host && is_at(to, from.address));
 }
 
@@ -106,8 +109,8 @@ class AddressCensus {
   auto merit_of(const PortOffer& offer) {
     const Subnet& subnet = subnets_[offer.subnet];
     const int family = offer.address ? offer.address->family() : AF_UNSPEC;
-    return std::tuple(!offer.is_link_local(), subnet.control_connections, subnet.hosts.size() > 1,
-                      control_families_[family]);
+    return std::tuple(!offer.is_link_local(), subnet.control_connections, offer.is_routed,
+                      subnet.hosts.size() > 1, control_families_[family]);
   }
   bool is_management(const PortOffer& offer) {
     return subnets_[offer.subnet].control_connections > 0;
@@ -176,9 +179,21 @@ std::vector<PortCandidate> rank_pairs(const PortOffers& own, const PortOffers& p
   });
   std::vector<PortCandidate> ranked;
   std::set<std::pair<std::string, std::string>> seen;
-  for (const auto& [candidate, reach] : pairs) {
-    if (seen.emplace(own[candidate.own].port, peer[candidate.peer].port).second)
-      ranked.push_back(candidate);
+  const auto has_routable = [](const PortOffers& offers, const PortOffer& one) {
+    return std::ranges::any_of(offers, [&](const PortOffer& offer) {
+      return offer.port == one.port && !offer.is_link_local();
+    });
+  };
+  for (const RatedPair& pair : pairs) {
+    const PortOffer& from = own[pair.candidate.own];
+    const PortOffer& to = peer[pair.candidate.peer];
+    if (facts.wants_routable && to.is_link_local() && !pair.candidate.is_dialled &&
+        has_routable(own, from) && has_routable(peer, to))
+      continue;
+    const bool is_first = seen.emplace(from.port, to.port).second;
+    if (is_first ||
+        (from.fabric == verbs::Fabric::roce && !facts.is_one_host && !to.is_link_local()))
+      ranked.push_back(pair.candidate);
   }
   return ranked;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/network.h"
+#include "host/routes.h"
 #include "ports/offer.h"
 
 namespace rdmascope {
@@ -34,6 +34,10 @@ struct PathFacts {
   std::optional<uint16_t> partition_index;
   std::function<host::Reach(const host::InterfaceAddress&, const host::Address&)> reach_of =
       host::reach_of;
+  std::function<std::optional<host::Address>(const host::Address&)> source_toward =
+      host::source_toward;
+  /// Link-local addresses do not stand in for those that a job would use.
+  bool wants_routable = false;
 };
 
 /// Adapters come before software, and then what one QP can carry on the slower port counts.
@@ -44,8 +48,8 @@ inline bool loops_back(const PortOffer& one, const PortOffer& other) {
   return one.port == other.port || one.is_software;
 }
 
-/// One for each pair of ports that is not ruled out: the fastest first, and of equals the
-/// likeliest.
+/// The pairs that are not ruled out: the fastest first, and of equals the likeliest. Two RoCE ports
+/// have one for each pair of their addresses, but link-local ones only for want of others.
 std::vector<PortCandidate> rank_pairs(const PortOffers& own, const PortOffers& peer,
                                       const PathFacts& facts);
 

@@ -20,7 +20,10 @@ Blocks examination_view(const result::Examination& check) {
                            tone, check.finding, kFindingColumn);
   if (check.remedy.empty() || has_failed) return blocks;
   return blocks + Line{fmt::format("{:{}}{}: {}", "", kFindingColumn,
-                                   check.status == Health::ok ? "if so" : "remedy", check.remedy)};
+                                   check.name == "NCCL"         ? "these work"
+                                   : check.status == Health::ok ? "if so"
+                                                                : "remedy",
+                                   check.remedy)};
 }
 
 Line limits_line(std::string heading, const Json& limits) {

@@ -248,6 +248,7 @@ Blocks mesh_view(Results results) {
     if (!blocks.empty()) blocks += Line();
     blocks += title(mesh_heading(result, varying)) + Line{mesh_totals(result)} +
               merged_steps_view(result) + MatrixTable(result).view() + leaves_view(result);
+    if (!result.details.checks.empty()) blocks += Line() + doctor_view({&result, 1});
   }
   return blocks;
 }

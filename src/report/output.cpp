@@ -103,6 +103,15 @@ void print_fault(const Fault& fault) { print(fault_view(diagnosis::explain(fault
 void publish(const result::Document& document, const OutputOptions& output,
              bool hides_unsupported) {
   const result::Verdict verdict = document.verdict.value_or(result::Verdict());
+  if (output.is_terse) {
+    if (verdict.outcome != result::Outcome::pass) {
+      const size_t more = verdict.reasons.size() - std::min<size_t>(verdict.reasons.size(), 1);
+      fmt::print(stderr, "{}{}\n",
+                 printable(headline_of(verdict, verdict.reasons.empty() ? "" : verdict.reasons[0])),
+                 more == 0 ? "" : fmt::format(" (and {} more)", more));
+    }
+    return write_result_files(document, output);
+  }
   if (output.shows_tables()) {
     Blocks tables = tables_of(document.results);
     if (output.histogram) tables += histograms_view(document.results);

@@ -24,6 +24,8 @@ struct OutputOptions {
   std::string prometheus;
   bool quiet = false;
   bool histogram = false;
+  /// All that is printed is one line with the reason, unless it passes.
+  bool is_terse = false;
   /// Only `run` has this option.
   std::string junit;
   /// Only the commands with intervals have this one.

@@ -96,7 +96,9 @@ struct Figure {
   Side side = Side::client;
   Unit unit = Unit::count;
   Better better = Better::neither;
-  FIELDS(name, statistic, side, unit, better)
+  /// It names a counter, and is the highest of the ports'.
+  bool is_counter = false;
+  FIELDS(name, statistic, side, unit, better, is_counter)
 
   static Figure of(const Metric& metric) {
     return {.name = std::string(metric.name), .unit = metric.unit, .better = metric.better};
@@ -119,7 +121,7 @@ struct Figure {
   std::optional<double> in(const Result& result) const {
     if (*this == of(kElapsed)) return static_cast<double>(result.elapsed_ns);
     if (*this == of(kDisturbed)) return result.has(kDisturbed) ? 1 : 0;
-    if (!statistic) return number_in(result.metrics, name);
+    if (!statistic) return is_counter ? highest_count_in(result) : number_in(result.metrics, name);
     const Step* step = result.find_step(name, side);
     if (step == nullptr || (is_time() && step->samples.count == 0)) return std::nullopt;
     if (statistic == Statistic::failed) return static_cast<double>(step->failed);
@@ -135,6 +137,17 @@ struct Figure {
   }
 
   bool operator==(const Figure&) const = default;
+
+  std::optional<double> highest_count_in(const Result& result) const {
+    std::optional<double> highest;
+    for (const auto& [port, counters] : result.counters) {
+      for (const auto& [counter, count] : counters) {
+        if (lower_case(counter) == name || lower_case(counter) == "ethtool." + name)
+          highest = std::max(highest.value_or(0), static_cast<double>(count));
+      }
+    }
+    return highest;
+  }
 };
 
 /// The one number of a flow that is judged, and that stands in a mesh's matrix.

@@ -45,6 +45,7 @@ struct MeshOptions {
   std::optional<double> slow_factor;
   std::string topology;
   std::string suspects;
+  std::optional<double> min_ceiling;
 
   void describe(options::Table& table) {
     table.choice("pattern", pattern, {"all-to-all", "incast", "fan-out", "ring", "pairs", "screen"},
@@ -61,6 +62,9 @@ struct MeshOptions {
                "of HOST[/DEVICE] SWITCH");
     table.text("suspects", "LIST", suspects,
                "test only these hosts, against sound partners: a file, or a list");
+    table.number("min-ceiling", min_ceiling,
+                 "blame an adapter's port that stays under this percentage of its ceiling, with "
+                 "more QPs too");
   }
 };
 
@@ -102,7 +106,8 @@ struct MeshEndpoint {
   std::optional<uint32_t> rank;
   std::optional<uint32_t> rail;
   std::optional<uint32_t> leaf;
-  FIELDS(name, host, device, address, rank, rail, leaf)
+  std::optional<uint32_t> gid_index;
+  FIELDS(name, host, device, address, rank, rail, leaf, gid_index)
 };
 
 struct MeshLeaf {
@@ -165,9 +170,9 @@ constexpr auto names_of(Part /*part*/) {
   return std::array{"host", "endpoint", "link", "rail", "port", "uplink", "switch"};
 }
 
-enum class Problem { lost, broken, slow, down, miscabled, failed, lossy };
+enum class Problem { lost, broken, slow, down, miscabled, failed, lossy, differs };
 constexpr auto names_of(Problem /*problem*/) {
-  return std::array{"lost", "broken", "slow", "down", "miscabled", "failed", "lossy"};
+  return std::array{"lost", "broken", "slow", "down", "miscabled", "failed", "lossy", "differs"};
 }
 
 /// A culprit in words.

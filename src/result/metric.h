@@ -86,6 +86,8 @@ struct Declaration {
   std::optional<MatrixCell> mesh;
   /// The keys of the parameters that the benchmark probes or tunes.
   std::vector<std::string_view> probed;
+  /// An expectation may name any counter of its ports.
+  bool bounds_counters = false;
 
   const std::vector<DeclaredStep>& steps(Side side) const {
     return side == Side::client ? client_steps : server_steps;

@@ -58,6 +58,8 @@ class Conductor {
 
   // A probe has one path, and flows with labels have many.
   bool is_cut(Flow flow) const {
+    // A probe is quick to fail, and finds out why.
+    if (course_.rules.are_probes) return false;
     const Rails& rails = course_.rails;
     return course_.label ? rails.is_cut(flow)
                          : rails.island_of[flow.from] != rails.island_of[flow.to];
@@ -89,7 +91,8 @@ class Conductor {
     while (!flows.empty()) {
       agents().notice_losses();
       flows = try_round(assign(flows));
-      if (!failed_.empty()) cluster_.recheck(std::exchange(failed_, {}));
+      const std::vector<Flow> failed = std::exchange(failed_, {});
+      if (!failed.empty() && !course_.rules.are_probes) cluster_.recheck(failed);
     }
     void_what_shows_nothing(course_, tally_.evidence);
     if (!course_.is_of_ports) progress_.advance();

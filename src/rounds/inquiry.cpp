@@ -41,6 +41,7 @@ class Inquiry {
     while (rounds_ + rounds_for_experiments() < last_round_ && (follow_leads() || screen_further()))
       judgement_ = judge::judge(evidence_);
     if (work_.can_experiment) experiment();
+    if (work_.can_experiment && evidence_.rules.least_share > 0) try_for_the_ceiling();
   }
 
  private:
@@ -387,6 +388,26 @@ class Inquiry {
         try_with(Purpose::more_qps);
     }
     try_with(Purpose::loopback);
+  }
+
+  /// Each port in each role with more QPs, and with the neighbours on both of its sides.
+  void try_for_the_ceiling() {
+    constexpr uint32_t kTurns = 3;
+    last_round_ = rounds_ + 2 * kTurns;
+    for (uint32_t turn = 0; turn < 2 * kTurns; ++turn) {
+      std::set<std::pair<uint32_t, bool>> under;
+      for (const Leads::Port& port : judge::judge(evidence_).under_ceiling)
+        under.emplace(port.endpoint, port.as_client);
+      if (under.empty()) return;
+      Trials trials;
+      for (Trial trial : planner_.within_leaves(turn % kTurns)) {
+        if (turn >= kTurns) std::swap(trial.flow.from, trial.flow.to);
+        trial.purpose = Purpose::more_qps;
+        if (under.contains({trial.flow.from, true}) || under.contains({trial.flow.to, false}))
+          trials.push_back(trial);
+      }
+      run(trials);
+    }
   }
 
   const Fieldwork& work_;

@@ -6,6 +6,7 @@
 #include "diagnosis/explain.h"
 #include "diagnosis/path_advice.h"
 #include "diagnosis/suspicions.h"
+#include "doctor/doctor.h"
 #include "host/files.h"
 #include "judge/findings.h"
 #include "result/result.h"
@@ -207,6 +208,10 @@ MeshJob::MeshJob(Job job, const options::Settings& settings, const std::string& 
   if (!suspects.empty() && !settings.contains("pattern")) options.pattern = Pattern::screen;
   if (options.slow_factor.value_or(2) <= 1)
     throw usage_error("--slow-factor must be over 1", "give a factor such as 1.5");
+  if (const double least = options.min_ceiling.value_or(50); least <= 1 || least > 100)
+    throw usage_error("--min-ceiling must be a percentage over 1", "give one such as 90%");
+  if (options.min_ceiling && benchmark != &benchmarks::bandwidth::kBenchmark)
+    throw usage_error("--min-ceiling goes only with --benchmark bandwidth", "leave it out");
   const verbs::DeviceFilter trial(devices);
   const Json first = points.front();
   for (const options::Option& option : rank_options()) {
@@ -224,7 +229,7 @@ MeshJob::MeshJob(Job job, const options::Settings& settings, const std::string& 
     throw usage_error("--device does not go with --transport tcp", "leave one of them out");
   root = {.timeout = timeout_of(first),
           .start_timeout = timeout_of(first),
-          .request = {devices, uses_devices}};
+          .request = {devices, uses_devices, false, first.value("gid_rule", "")}};
 }
 
 MeshCluster::MeshCluster(const MeshJob& job, std::span<const judge::Expectation> expectations,
@@ -233,7 +238,8 @@ MeshCluster::MeshCluster(const MeshJob& job, std::span<const judge::Expectation>
     : job_(job),
       progress_(progress),
       interrupt_(interrupt),
-      membership_(std::move(members), verbs::names_each_port(job.root.request.devices)),
+      membership_(std::move(members), verbs::names_each_port(job.root.request.devices) ||
+                                          !job.root.request.gid_rule.empty()),
       agents_(membership_.members, progress, interrupt) {
   course_.agents = &agents_;
   course_.options = job.options;
@@ -245,7 +251,8 @@ void MeshCluster::begin(const Json& point) {
   point_ = point;
   events_.clear();
   Stop{interrupt_}.check();
-  const Duration longest_wait = timeout_of(point) / 2;
+  const Duration longest_wait = std::min(
+      timeout_of(point) / 2, job_.benchmark->examines_path ? kConclusiveSilence : Duration::max());
   if (!std::exchange(has_opened_ports_, true)) {
     open_ports();
     find_rails(longest_wait);
@@ -259,6 +266,7 @@ void MeshCluster::begin(const Json& point) {
   for (const judge::Expectation& expected : course_.expectations)
     order.figures.push_back(expected.figure());
   agents_.send_to_all(order);
+  watch_counters();
 }
 
 // A port that stays shut is set aside.
@@ -340,7 +348,9 @@ void MeshCluster::lay_out() {
 void MeshCluster::set_rules() {
   const auto any_port = [&](const auto& holds) { return std::ranges::any_of(ports_, holds); };
   const bool is_bandwidth = job_.benchmark == &benchmarks::bandwidth::kBenchmark;
-  const bool is_traffic = is_bandwidth || job_.benchmark == &benchmarks::latency::kBenchmark;
+  const bool are_probes = job_.benchmark->examines_path;
+  const bool is_traffic =
+      is_bandwidth || are_probes || job_.benchmark == &benchmarks::latency::kBenchmark;
   const bool is_screen = job_.options.pattern == Pattern::screen;
   const bool is_datagram = point_.value("qp_type", "") == "ud";
   // InfiniBand routes by the target alone, and rdma_cm chooses a label itself.
@@ -373,9 +383,14 @@ void MeshCluster::set_rules() {
                        !(is_datagram && any_port(std::mem_fn(&PortOffer::is_software))),
       .spreads_qps = spreads_qps,
       .figure = flow_figure(*job_.benchmark->declared),
-      .loss_figure = (is_datagram || point_.value("qp_type", "") == "uc" ? traffic::kLost
-                                                                         : result::kLossEvents)
-                         .name};
+      .loss_figure =
+          (is_datagram || are_probes || point_.value("qp_type", "") == "uc" ? traffic::kLost
+                                                                            : result::kLossEvents)
+              .name,
+      .least_share = any_port(std::mem_fn(&PortOffer::is_software))
+                         ? 0
+                         : job_.options.min_ceiling.value_or(0) / 100,
+      .are_probes = are_probes};
   course_.can_experiment = is_traffic && !ports_.empty() && !ports_.front().port.empty() &&
                            !point_.value("keep_going", false);
   may_have_routers_.clear();
@@ -434,13 +449,32 @@ agent::FlowOrder MeshCluster::order_for(const Trial& trial) const {
           .changes = std::move(changes)};
 }
 
-void MeshCluster::end_first_runs(Tally& /*tally*/) {
-  if (ports_.empty() || ports_.front().port.empty()) return;  // TCP has no counters.
+void MeshCluster::count_events() {
   agents_.send_to_all(agent::CountEvents());
   for (uint32_t member = 0; member < agents_.size(); ++member) {
     agents_.await<agent::EventCounts>(
         member, [&](agent::EventCounts counts) { events_[member] = std::move(counts); });
   }
+}
+
+std::optional<Duration> MeshCluster::time_to_watch() const {
+  if (!job_.benchmark->examines_path) return {};
+  return options::from_json<doctor::Options>(point_).duration;
+}
+
+// The watch comes before the probes, whose losses it would count.
+void MeshCluster::watch_counters() {
+  const auto time = time_to_watch();
+  if (!time) return;
+  progress_.begin("watching the counters");
+  count_events();
+  Stop(interrupt_).sleep_until(Deadline::after(*time));
+  count_events();
+}
+
+void MeshCluster::end_first_runs(Tally& /*tally*/) {
+  // TCP has no counters, and beside probes they are those of other jobs.
+  if (!ports_.empty() && !ports_.front().port.empty() && !course_.rules.are_probes) count_events();
 }
 
 RunResult MeshCluster::conclude(Tally& tally) {
@@ -463,6 +497,8 @@ RunResult MeshCluster::conclude(Tally& tally) {
   judge::name_in_mesh(membership_, course_.rails, tally.evidence, tally.judgement,
                       course_.is_suspect, total);
   add_faults_of_flows(membership_, tally, total);
+  if (course_.rules.are_probes)
+    judge::name_by_probes_and_counters(membership_, events_, time_to_watch().value_or(0s), total);
   add_state_of_members(membership_, events_, total);
 
   std::optional<Fault>& failure = tally.failure;

@@ -47,6 +47,9 @@ class MeshCluster : public Cluster {
   void find_rails(Duration longest_wait);
   void lay_out();
   void set_rules();
+  void count_events();
+  std::optional<Duration> time_to_watch() const;
+  void watch_counters();
   void count_routers(const Trials& trials);
   std::vector<ProbeOutcome> probe(const std::vector<PairToProbe>& pairs, Duration wait);
 

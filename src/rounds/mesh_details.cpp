@@ -11,6 +11,9 @@ void add_endpoints(const Membership& membership, const Rails& rails, result::Det
     details.endpoints.push_back({membership.endpoints[index].name, member.facts.name,
                                  membership.offer_of(index).port, membership.address_of(index),
                                  member.rank});
+    if (const PortOffer& port = membership.offer_of(index);
+        port.fabric == verbs::Fabric::roce && !port.port.empty())
+      details.endpoints.back().gid_index = port.gid_index;
   }
   for (const std::vector<uint32_t>& rail : rails.rails) {
     for (const uint32_t endpoint : rail) details.endpoints[endpoint].rail = details.rails.size();

@@ -66,6 +66,9 @@ void Tally::observe(const judge::Trial& trial, const agent::FlowReport& report) 
   if (report.fault) {
     // An experiment may ask for too much, and that is no fault of the cluster.
     Fault fault = *report.fault;
+    if (evidence.rules.are_probes && trial.is_plain())
+      evidence.causes.insert_or_assign(trial.flow, fault);
+
     const bool is_news = have_failed_.insert(trial.flow).second;
     if (trial.is_later()) fault.message += ", when the flow was run again";
     if (trial.is_later() ? is_news : trial.is_plain() && !keeps_results_)
@@ -75,6 +78,7 @@ void Tally::observe(const judge::Trial& trial, const agent::FlowReport& report) 
   const double value = report.judged_figure.value_or(run.figure);
   if (value > 0) run.cost = flow_figure(declared_).better == Better::more ? 1 / value : value;
   run.tail = report.tail.value_or(0);
+  run.share = report.share.value_or(0);
   const auto [losses, messages] = report.losses.value_or(std::pair(0, 0));
   run.losses = losses;
   run.loss = static_cast<double>(losses) / static_cast<double>(std::max<uint64_t>(messages, 1));

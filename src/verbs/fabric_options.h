@@ -56,6 +56,8 @@ struct PortOptions {
   std::string device;
   std::optional<uint8_t> gid_index;
   std::string bind;
+  /// A GidRule, in place of the index. It is no option of one host, since it holds for all.
+  std::string gid_rule;
 
   void describe(options::Table& table) {
     table

@@ -1,19 +1,15 @@
 #include "verbs/netlink.h"
 
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <netlink/netlink.h>
 #include <rdma/rdma_netlink.h>
 
-#include <cstdlib>
-
+#include "host/netlink.h"
 #include "verbs/handles.h"
 #include "verbs/newer_calls.h"
 
 namespace rdmascope::verbs {
 namespace {
 
-using NetlinkReply = Handle<nlmsghdr, std::free>;
+using host::Netlink;
 
 Error netlink_error(int error_number) {
   Fault fault =
@@ -25,33 +21,17 @@ Error netlink_error(int error_number) {
   return Error(fault);
 }
 
-// The kernel answers before the request's send returns, so nothing here waits.
-NetlinkReply ask_kernel(uint32_t index, int command, uint8_t port) {
-  const Handle<nl_sock, nl_socket_free> socket(nl_socket_alloc());
-  const Handle<nl_msg, nlmsg_free> request(
-      nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), 0));
-  if (!socket || !request) throw netlink_error(ENOMEM);
-  nl_socket_disable_auto_ack(socket.get());
-  nla_put_u32(request.get(), RDMA_NLDEV_ATTR_DEV_INDEX, index);
-  if (port != 0) nla_put_u32(request.get(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
-  if (command == RDMA_NLDEV_CMD_GET_CHARDEV) {
-    nla_put_string(request.get(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
-  }
-  sockaddr_nl sender{};
-  unsigned char* received = nullptr;
-  if (nl_connect(socket.get(), NETLINK_RDMA) < 0 || nl_socket_set_nonblocking(socket.get()) < 0 ||
-      nl_send_auto(socket.get(), request.get()) < 0 ||
-      nl_recv(socket.get(), &sender, &received, nullptr) <= 0) {
-    throw netlink_error(errno);
-  }
-  NetlinkReply reply(reinterpret_cast<nlmsghdr*>(received));
-  if (reply->nlmsg_type == NLMSG_ERROR) {
-    throw netlink_error(-static_cast<nlmsgerr*>(nlmsg_data(reply.get()))->error);
-  }
-  return reply;
+Netlink ask_kernel(uint32_t index, int command, uint8_t port) {
+  Netlink call(NETLINK_RDMA, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command));
+  nla_put_u32(call.request(), RDMA_NLDEV_ATTR_DEV_INDEX, index);
+  if (port != 0) nla_put_u32(call.request(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
+  if (command == RDMA_NLDEV_CMD_GET_CHARDEV)
+    nla_put_string(call.request(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
+  if (const int error_number = call.ask(); error_number != 0) throw netlink_error(error_number);
+  return call;
 }
 
-NetlinkReply ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
+Netlink ask_kernel(ibv_device& device, int command, uint8_t port = 0) {
   newer::kGetDeviceIndex.require("asking the kernel about a device");
   const auto index = netlink_index_of(device);
   if (!index) throw netlink_error(EOPNOTSUPP);
@@ -63,18 +43,13 @@ nlattr* present(nlattr* attribute) {
   return attribute;
 }
 
-nlattr* nested_in(nlattr* parent, int type) {
-  return present(nla_find(static_cast<nlattr*>(nla_data(parent)), nla_len(parent), type));
-}
-
 /// A table whose entries each have a name and a number.
-ObjectCounts counts_in(const NetlinkReply& reply, int table_type, int name_type, int value_type) {
-  nlattr* table = present(nlmsg_find_attr(reply.get(), 0, table_type));
+ObjectCounts counts_in(const Netlink& reply, int table_type, int name_type, int value_type) {
   ObjectCounts counts;
-  int left = nla_len(table);
-  for (auto* entry = static_cast<nlattr*>(nla_data(table)); nla_ok(entry, left) != 0;
-       entry = nla_next(entry, &left))
-    counts[nla_get_string(nested_in(entry, name_type))] = nla_get_u64(nested_in(entry, value_type));
+  for (nlattr* entry : Netlink::entries_of(present(reply.find({table_type})))) {
+    counts[nla_get_string(present(Netlink::nested_in(entry, name_type)))] =
+        nla_get_u64(present(Netlink::nested_in(entry, value_type)));
+  }
   return counts;
 }
 
@@ -92,13 +67,13 @@ std::map<std::string, uint64_t> read_driver_counters(uint32_t device_index, uint
 }
 
 uint32_t driver_id_of(ibv_device& device) {
-  const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_GET_CHARDEV);
-  return nla_get_u32(present(nlmsg_find_attr(reply.get(), 0, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID)));
+  const Netlink reply = ask_kernel(device, RDMA_NLDEV_CMD_GET_CHARDEV);
+  return nla_get_u32(present(reply.find({RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID})));
 }
 
 uint32_t interface_index_of(ibv_device& device, uint8_t port) {
-  const NetlinkReply reply = ask_kernel(device, RDMA_NLDEV_CMD_PORT_GET, port);
-  nlattr* index = nlmsg_find_attr(reply.get(), 0, RDMA_NLDEV_ATTR_NDEV_INDEX);
+  const Netlink reply = ask_kernel(device, RDMA_NLDEV_CMD_PORT_GET, port);
+  nlattr* index = reply.find({RDMA_NLDEV_ATTR_NDEV_INDEX});
   return index == nullptr ? 0 : nla_get_u32(index);
 }
 

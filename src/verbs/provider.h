@@ -31,7 +31,9 @@ inline constexpr CounterNames kLinkCounters{
     .link_down = "link_downed carrier_down_count",
     .paused = "port_xmit_wait",
     .dropped_going_out = "port_xmit_discards",
-    .damaged = "symbol_error port_rcv_errors link_error_recovery local_link_integrity_errors"};
+    .damaged =
+        "symbol_error port_rcv_errors link_error_recovery local_link_integrity_errors "
+        "excessive_buffer_overrun_errors fec_uncorrectable_blocks"};
 
 struct Provider {
   std::string_view name;

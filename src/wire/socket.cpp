@@ -14,6 +14,12 @@ void set_option(const Descriptor& socket, int level, int name, int value) {
   setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
+// A path that drops large packets without a word must not take the control channel with it.
+void keep_segments_small(const Descriptor& socket) {
+  constexpr int kLargestSegment = 960;
+  set_option(socket, IPPROTO_TCP, TCP_MAXSEG, kLargestSegment);
+}
+
 // With no server on a port of the ephemeral range, TCP can connect a socket to itself.
 bool reached_itself(const Descriptor& socket) {
   const auto local = host::Address::local_end(socket.get());
@@ -44,6 +50,8 @@ Descriptor start_connecting(const host::Address& address,
   // rdma_cm picks Soft-iWARP's TCP ports blindly, and this one must not be in its way.
   set_option(attempt, SOL_SOCKET, SO_REUSEADDR, 1);
   set_option(attempt, IPPROTO_TCP, TCP_NODELAY, 1);
+  // The other end then keeps to that too.
+  if (!address.is_loopback()) keep_segments_small(attempt);
   if ((!source || bind(attempt.get(), source->get(), source->size()) == 0) &&
       (connect(attempt.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS))
     return attempt;

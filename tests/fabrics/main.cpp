@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "host_trial.h"
 #include "result/document.h"
 #include "rounds/inquiry.h"
 #include "score.h"
@@ -11,6 +12,8 @@ constexpr const char* kUsage = R"(usage:
   fabrics hosts SEED                              how many hosts the lab needs for this seed's
   fabrics script SEED                             the commands that build it there
   fabrics score SEED RESULT [SEED RESULT]...      scores what meshes made of the lab's
+  fabrics hosts-script SEED                       the commands that build a pair of hosts, with quirks
+  fabrics hosts-score FOLDER FIRST COUNT          scores what examine-in-lab has left there
 The score is JSON. Whatever falls short goes to standard error, and makes the exit code 1 if the
 score is below the targets.
 )";
@@ -28,7 +31,27 @@ int conclude(const Score& score, double exact_share, uint64_t most_blamed) {
   return holds ? 0 : 1;
 }
 
+int score_hosts(const std::string& folder, uint32_t first, uint32_t count) {
+  HostScore score;
+  for (uint32_t seed = first; seed < first + count; ++seed) {
+    const auto result_of = [&](const char* command) {
+      return rdmascope::result::read_document(fmt::format("{}/{}.{}.json", folder, seed, command));
+    };
+    score.add(HostTrial(seed), {result_of("doctor"), result_of("bandwidth")});
+  }
+  fmt::print("{}\n", rdmascope::encode(score).dump());
+  const bool holds = score.wrong_causes + score.sound_failed + score.faults_passed == 0 &&
+                     10 * score.true_causes >= 9 * score.with_faults;
+  return holds ? 0 : 1;
+}
+
 int run(const std::vector<std::string>& words) {
+  if (words.at(0) == "hosts-score")
+    return score_hosts(words.at(1), number_in(words.at(2)), number_in(words.at(3)));
+  if (words[0] == "hosts-script") {
+    fmt::print("{}", HostTrial(number_in(words.at(1))).lab_script());
+    return 0;
+  }
   Score score;
   if (words.at(0) == "simulate") {
     const uint32_t count = number_in(words.at(2));

@@ -5,7 +5,7 @@ import re
 from support.paths import CHECKOUT
 
 ORDER = ["base", "options", "stats", "host", "verbs", "wire", "result", "diagnosis", "cm",
-         "profile", "memory", "datapath", "ports", "fabric", "flow", "traffic", "benchmarks",
+         "profile", "memory", "datapath", "ports", "fabric", "experiments", "flow", "traffic", "benchmarks",
          "doctor", "catalog", "agent", "hosts", "judge", "rounds", "report", "compat", "app"]
 SOURCE = CHECKOUT / "src"
 
@@ -38,7 +38,8 @@ def files_with(pattern):
 def test_only_the_data_path_posts_or_polls():
     users = files_with(r"\b(ibv_wc|ibv_post_\w+|ibv_poll_cq\()")
     # A probe is a datagram that nobody times.
-    assert [str(path) for path in users if path.parts[0] != "datapath"] == ["ports/prober.cpp"]
+    assert [str(path) for path in users if path.parts[0] != "datapath"] == [
+        "experiments/lanes.cpp", "ports/prober.cpp"]
 
 
 def test_only_the_data_path_and_the_joining_of_qps_ask_what_a_transport_does():

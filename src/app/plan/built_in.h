@@ -197,9 +197,39 @@ batch = 16
 signal-every = 64
 )";
 
+constexpr std::string_view kClusterPlan =
+    R"(# Accepts a cluster. Give it --hosts, and --launch ssh unless the servers are running.
+format = 1
+name = "cluster"
+
+[[run]]
+name = "examination"
+benchmark = "doctor"
+pattern = "screen"
+
+# The flows sleep while they wait, so that a port needs no CPU to itself.
+[[run]]
+name = "bandwidth"
+benchmark = "bandwidth"
+pattern = "screen"
+size = "64K"
+depth = 32
+duration = "300ms"
+wait = "event"
+min-ceiling = "90%"
+
+[[run]]
+name = "latency"
+benchmark = "latency"
+pattern = "screen"
+iterations = 200
+wait = "event"
+)";
+
 /// By the names that `run` takes for them.
 constexpr auto kWorkloadPlans =
-    std::to_array<std::pair<std::string_view, std::string_view>>({{"nccl", kNcclPlan},
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"cluster", kClusterPlan},
+                                                                  {"nccl", kNcclPlan},
                                                                   {"kv-cache", kKvCachePlan},
                                                                   {"storage", kStoragePlan},
                                                                   {"rpc", kRpcPlan}});

@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "benchmarks/list.h"
 #include "catalog/schemas.h"
+#include "doctor/doctor.h"
 #include "host/files.h"
 #include "options/settings.h"
 
@@ -291,10 +292,12 @@ std::vector<options::Settings> combine(const std::vector<Entry>& entries,
 const Benchmark& benchmark_of(const Section& section) {
   if (const Entry* entry = section.find("benchmark")) {
     const std::string name = lower_case(entry->only());
+    BenchmarkList known = benchmarks::all();
+    if (is_mesh(section)) known.push_back(&doctor::kBenchmark);
     std::vector<std::string> names;
-    for (const Benchmark* benchmark : benchmarks::all()) names.emplace_back(benchmark->name);
+    for (const Benchmark* benchmark : known) names.emplace_back(benchmark->name);
     on_line(entry->line, [&] { options::require_known(name, names, "a plan has no benchmark"); });
-    return benchmark_named(name, benchmarks::all());
+    return benchmark_named(name, known);
   }
   for (const Entry& entry : section.entries) {
     if (nearest(entry.key, {"benchmark"})) require_key(entry, {"benchmark"}, "a run");
