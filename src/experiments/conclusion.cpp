@@ -67,7 +67,9 @@ class Reasoning {
     const Senders narrow = senders([](const Fate& fate) { return !fate.narrow.empty(); });
     const uint64_t lost_at_first = fates_[0].lost_at_first + fates_[1].lost_at_first;
     std::optional<Fault>& fault = conclusion.fault;
-    if (!dead.empty() && passes_in_another_class(dead)) {
+    if (auto known = find_fault_in_tables(ends_, first_)) {
+      fault = std::move(known);
+    } else if (!dead.empty() && passes_in_another_class(dead)) {
       fault = class_is_dropped(dead);
     } else if (first_.outcomes[0].refusal || first_.outcomes[1].refusal || !cut.empty()) {
       fault = explain_dead_path(ends_, first_, last_, cut);

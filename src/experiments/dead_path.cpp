@@ -34,9 +34,10 @@ class DeadWay {
   // Each gives a cause and its remedy, if the tables or the experiments prove one.
 
   std::optional<Candidate> lacks_a_route() const {
-    if (own_.reach == Reach::local && ends_[0].host != ends_[1].host) {
-      return Candidate{fmt::format("both hosts have the same address, {}", target_),
-                       "give each port an address of its own"};
+    if (has_only_link_local(sender_) && !has_only_link_local(1 - sender_)) {
+      return Candidate{
+          fmt::format("{} on {} has no IP address but a link-local one", own_.interface, here_),
+          fmt::format("there: sudo ip address add ADDRESS/PREFIX dev {}", own_.interface)};
     }
     if (ends_[sender_].is_roce_v1 && own_.reach == Reach::through_gateway) {
       return Candidate{fmt::format("{} uses a GID of RoCE v1, which cannot cross a router", here_),
@@ -52,6 +53,10 @@ class DeadWay {
 
   std::optional<Candidate> has_a_wrong_neighbour() const {
     const std::string known = own_.neighbour.value_or("");
+    if (!own_.answers_arp && known == own_.hardware_address) {
+      return Candidate{fmt::format("{} on {} has ARP turned off", own_.interface, here_),
+                       fmt::format("there: sudo ip link set {} arp on", own_.interface)};
+    }
     if (known.empty() || known == far_.hardware_address || !own_.gateway.empty()) return {};
     if (far_.arp_rivals.contains(known)) {
       return Candidate{
@@ -82,12 +87,6 @@ class DeadWay {
                       "net.ipv4.conf.{}.rp_filter=2",
                       target_, far_.interface)};
     }
-    if (!far_.answers_arp && own_.gateway.empty() && lacks_neighbour()) {
-      return Candidate{fmt::format("{} on {} answers no ARP", far_.interface, there_),
-                       fmt::format("there: sudo ip link set {0} arp on, and set "
-                                   "net.ipv4.conf.{0}.arp_ignore to at most 2",
-                                   far_.interface)};
-    }
     if (far_.vrf.empty() || !is_software() || far_.crosses_vrfs || !other_udp_passes()) return {};
     return Candidate{
         fmt::format("{} on {} is in the VRF {}, and Soft-RoCE listens only outside VRFs",
@@ -96,12 +95,7 @@ class DeadWay {
   }
 
   std::optional<Candidate> has_no_neighbour() const {
-    if (!lacks_neighbour()) return {};
-    if (!own_.gateway.empty()) {
-      return Candidate{fmt::format("the gateway {} of {} does not answer ARP on {}", own_.gateway,
-                                   here_, own_.interface),
-                       "compare that route with the address and the VLAN of its switch's port"};
-    }
+    if (!lacks_neighbour() || !own_.gateway.empty()) return {};
     if (!far_.gateway.empty()) {
       return Candidate{
           fmt::format("{} takes {} to be on its link, with the subnet {}, and gets no answer to "
@@ -150,10 +144,17 @@ class DeadWay {
     std::vector<std::string> ruled_out;
     const std::string ping = fmt::format("ping -c 3 -I {} {}", source_, target_);
     if (lacks_neighbour()) {
-      left = {{"the two are on different switches or VLANs", "lldpcli show neighbors on both"},
-              {"a link between them is down or one-way, or drops ARP", "the switches' logs"}};
-      ruled_out = {"the hosts' routes, VLAN tags and ARP settings"};
-      fault.message += fmt::format(": {} gets no answer to ARP", here_);
+      const bool is_routed = !own_.gateway.empty();
+      left = {is_routed ? Candidate{fmt::format("the gateway {} is wrong, or in another VLAN",
+                                                own_.gateway),
+                                    "that switch port's address and VLAN"}
+                        : Candidate{"the two are on different switches or VLANs",
+                                    "lldpcli show neighbors on both"},
+              {"a link on the way is down or one-way, or drops ARP", "the switches' logs"}};
+      ruled_out = {is_routed ? "all that lies beyond the gateway"
+                             : "the hosts' routes, VLAN tags and ARP settings"};
+      fault.message +=
+          fmt::format(": {} gets no answer to ARP{}", here_, is_routed ? " from its gateway" : "");
     } else if (other_udp_passes()) {
       left = {{"a switch or a router drops UDP port 4791", "their access lists"},
               {"an adapter has RoCE turned off", "rdma link show and dmesg on both"}};
@@ -165,7 +166,12 @@ class DeadWay {
            own_.gateway.empty() ? ping : fmt::format("traceroute -s {} {}", source_, target_)},
           {"a filter drops all UDP, port 4791 included",
            is_software() ? "sudo nft list ruleset on both hosts" : "the switches' access lists"}};
-      ruled_out = {"the hosts' routes and neighbours"};
+      ruled_out = {"the hosts' routes"};
+      if (own_.is_neighbour_static && !own_.gateway.empty()) {
+        left.insert(left.begin(),
+                    {fmt::format("the static entry of {} for its gateway is wrong", here_),
+                     "ip neighbour show there"});
+      }
     }
     if (!lacks_neighbour()) ruled_out.emplace_back("the packets' size and class");
     fault = diagnosis::with_candidates(std::move(fault), "no experiment shows why", left, true);
@@ -177,6 +183,9 @@ class DeadWay {
 
  private:
   bool has_neighbour() const { return !own_.neighbour.value_or("").empty(); }
+  bool has_only_link_local(size_t end) const {
+    return std::ranges::all_of(ends_[end].addresses, &PortOffer::is_link_local);
+  }
   bool is_software() const { return ends_[1 - sender_].addresses[0].is_software; }
   bool other_udp_passes() const {
     const size_t plain = last_.lane_for(Varies::protocol);
@@ -205,6 +214,33 @@ std::string way_of(const Ends& ends, const Senders& from) {
   return fmt::format(fmt::runtime(from.size() == 1 ? "from {} to {}" : "between {} and {}"),
                      address_of(ends[first].addresses[0]),
                      address_of(ends[1 - first].addresses[0]));
+}
+
+std::optional<Fault> find_fault_in_tables(const Ends& ends, const Observed& round) {
+  for (const size_t end : {0U, 1U}) {
+    const host::Way& own = round.outcomes[end].way;
+    const host::Way& far = round.outcomes[1 - end].way;
+    if (own.hardware_address == far.hardware_address) return {};
+    for (const PortOffer& port : ends[end].addresses) {
+      const auto is_the_same = [&](const PortOffer& other) { return port.is_at_address_of(other); };
+      if (port.is_link_local() || std::ranges::none_of(ends[1 - end].addresses, is_the_same))
+        continue;
+      return Fault{.message = fmt::format("{} leads each host to itself", address_of(port)),
+                   .cause = "both ports have the same address",
+                   .remedy = "give each port an address of its own",
+                   .step = kAlways};
+    }
+    if (far.answers_arp || own.reach != Reach::on_link || own.is_neighbour_static) continue;
+    return Fault{
+        .message =
+            fmt::format("packets {} pass at most while an ARP entry lasts", way_of(ends, {end})),
+        .cause = fmt::format("{} on {} answers no ARP", far.interface, title_of(ends, 1 - end)),
+        .remedy = fmt::format("there: sudo ip link set {0} arp on, and set "
+                              "net.ipv4.conf.{0}.arp_ignore to at most 2",
+                              far.interface),
+        .step = kAlways};
+  }
+  return {};
 }
 
 Fault explain_dead_path(const Ends& ends, const Observed& first, const Observed& last,

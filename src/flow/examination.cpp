@@ -39,9 +39,15 @@ bool got_no_answer(const Fault& fault) {
   return fault.symptom == Symptom::no_answer || fault.symptom == Symptom::unresolved;
 }
 
+/// Soft-RoCE ends a QP whose packet the kernel refuses.
+bool may_be_the_paths(const Fault& fault) {
+  return got_no_answer(fault) ||
+         (fault.symptom == Symptom::connection_ended && fault.call_kind == CallKind::polls);
+}
+
 void take_conclusion(const experiments::Conclusion& found, Fault& fault) {
   if (!found.fault) {
-    fault = fit_to_sound_path(std::move(fault), found);
+    if (got_no_answer(fault)) fault = fit_to_sound_path(std::move(fault), found);
     return;
   }
   fault.cause = fmt::format("{}: {}", found.fault->message, found.fault->cause);
@@ -79,7 +85,7 @@ experiments::Bench bench_of(Session& session) {
 bool examine_after(RunResult& run, wire::Channel& server, const Interrupt& interrupt) {
   std::vector<Fault>& errors = run.result.errors;
   const auto& [own, peer] = std::tie(run.ports.own, run.ports.peer);
-  if (std::ranges::none_of(errors, got_no_answer) || !own || !peer || server.failure() ||
+  if (std::ranges::none_of(errors, may_be_the_paths) || !own || !peer || server.failure() ||
       std::ranges::count(errors, kControlStep, &Fault::step) > 0 ||
       (own->fabric != verbs::Fabric::roce && own->fabric != verbs::Fabric::infiniband) ||
       std::ranges::count(errors, diagnosis::kDeafCause, &Fault::cause) > 0)
@@ -98,7 +104,7 @@ bool examine_after(RunResult& run, wire::Channel& server, const Interrupt& inter
     const experiments::Conclusion found = experiments::examine(
         bench, {.first_label = parameters.value("flow_label", 0U), .patience = kBriefPatience});
     for (Fault& fault : errors) {
-      if (got_no_answer(fault)) take_conclusion(found, fault);
+      if (may_be_the_paths(fault)) take_conclusion(found, fault);
     }
     return true;
   } catch (const Error&) {

@@ -144,4 +144,13 @@ Way way_between(const InterfaceAddress& own, const Address& peer) {
   return way;
 }
 
+std::string vrf_toward(const Address& peer) {
+  for (const InterfaceAddress& own : interface_addresses()) {
+    Way way{own.interface};
+    read_link(way);
+    if (!way.vrf.empty() && reach_of(own, peer) <= Reach::through_gateway) return way.vrf;
+  }
+  return "";
+}
+
 }  // namespace rdmascope::host

@@ -58,5 +58,7 @@ struct Way {
 };
 
 Way way_between(const InterfaceAddress& own, const Address& peer);
+/// The VRF that has a route there; empty if none has.
+std::string vrf_toward(const Address& peer);
 
 }  // namespace rdmascope::host

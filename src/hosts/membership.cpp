@@ -23,6 +23,19 @@ void require_names_matched(std::span<const Member> members) {
                           "correct the name; rdmascope devices lists a host's");
 }
 
+// Hosts that were cloned from one image go by their addresses.
+void tell_namesakes_apart(std::vector<Member>& members) {
+  std::map<std::string, std::set<std::string>> machines;
+  for (const Member& member : members) {
+    if (!member.absence) machines[member.host].insert(member.survey.machine);
+  }
+  for (Member& member : members) {
+    const auto& address = member.survey.control_address;
+    if (machines[member.host].size() > 1 && address && !address->is_loopback())
+      member.host = address->host();
+  }
+}
+
 /// With how many have it. Of equally common values, the greatest.
 template <typename ValueOf>
 auto most_common(const std::vector<uint32_t>& endpoints, const ValueOf& value_of) {
@@ -41,6 +54,8 @@ Membership::Membership(std::vector<Member> all, bool are_named) : members(std::m
   surveys.reserve(members.size());
   for (Member& member : members) surveys.push_back(&member.survey);
   choose_offers(surveys, are_named);
+  tell_namesakes_apart(members);
+
   share_ports_out();
   name_endpoints();
   number_hosts();

@@ -21,7 +21,9 @@ class SetupFindings {
   std::vector<Finding> find() {
     find_absences();
     find_unusable_ports();
+    find_shared_addresses();
     find_miscabled_ports();
+
     std::ranges::move(find_idle_ports(membership_, find_hosts_apart(), result_),
                       std::back_inserter(findings_));
     find_split_rails();
@@ -69,6 +71,37 @@ class SetupFindings {
       if (!membership_.endpoints.empty()) fault.kind = FaultKind::failed;
       findings_.push_back({Part::endpoint, Problem::broken, {endpoint.name}, fault});
       findings_.back().hosts = {membership_.members[endpoint.member].host};
+    }
+  }
+
+  // Cables from host to host may each have the same pair of addresses.
+  void find_shared_addresses() {
+    std::map<std::string, std::map<uint32_t, uint32_t>> by_address_and_host;
+    for (uint32_t endpoint = 0; endpoint < membership_.endpoints.size(); ++endpoint) {
+      const PortOffer& offer = membership_.offer_of(endpoint);
+      if (offer.address && !offer.subnet.empty()) by_address_and_host[offer.dialled_at()][offer.host] = endpoint;
+    }
+    std::vector<size_t> rail_of(membership_.endpoints.size(), SIZE_MAX);
+    for (size_t rail = 0; rail < rails_.rails.size(); ++rail) {
+      for (const uint32_t endpoint : rails_.rails[rail]) rail_of[endpoint] = rail;
+    }
+    for (const auto& [address, owners] : by_address_and_host) {
+      Finding finding{Part::endpoint, Problem::broken};
+      std::set<size_t> rails;
+      for (const auto& [host, endpoint] : owners) {
+        finding.names.push_back(membership_.endpoints[endpoint].name);
+        finding.hosts.push_back(membership_.member_of(endpoint).host);
+        rails.insert(rail_of[endpoint]);
+      }
+      if (owners.size() < 2 || (rails.size() == owners.size() && !rails.contains(SIZE_MAX)))
+        continue;
+      finding.fault = {
+          .message =
+              fmt::format("{} have the same address, {}", list_names(finding.names), address),
+          .cause = "what is sent to one may reach another, and they cannot reach each other",
+          .remedy = "give each port an address of its own",
+          .host = finding.hosts.front()};
+      findings_.push_back(std::move(finding));
     }
   }
 

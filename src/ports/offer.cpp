@@ -61,7 +61,14 @@ Error port_down_error(const Port& port) {
   return Error(fault);
 }
 
+// An Ethernet port without its interface is another network namespace's.
+bool is_ours(const Port& port) {
+  return port.attributes.link_layer != IBV_LINK_LAYER_ETHERNET || !port.interface.empty();
+}
+
 void keep_usable(Ports& ports) {
+  if (std::ranges::any_of(ports, is_ours)) std::erase_if(ports, std::not_fn(is_ours));
+
   const Port first = ports.front();
   std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
   if (ports.empty()) {
@@ -273,11 +280,6 @@ bool should_work(const verbs::Port& port, const std::string& devices) {
                                             "counters/link_downed") > 0U);
   return had_cable || std::ranges::any_of(port.addresses, is_routable) ||
          (verbs::names_each_port(devices) && std::ranges::any_of(split(devices, ','), is_its_name));
-}
-
-// An Ethernet port without its interface is another network namespace's.
-bool is_ours(const verbs::Port& port) {
-  return port.attributes.link_layer != IBV_LINK_LAYER_ETHERNET || !port.interface.empty();
 }
 
 std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {

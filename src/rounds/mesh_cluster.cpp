@@ -418,7 +418,10 @@ Fault MeshCluster::fault_of(Flow flow) const {
       return found->second;
   }
   return {.message = "no probe passed between the two ports",
-          .cause = "no route leads from the one to the other, or a link is down",
+          .cause = ports_[flow.from].is_at_address_of(ports_[flow.to])
+                       ? "both have the same address"
+                       : "no route leads from the one to the other, or a link is down",
+
           .remedy = "run rdmascope doctor on the one host, with the other as its PEER"};
 }
 

@@ -278,6 +278,23 @@ void keep_allowed(std::vector<Port>& ports, const std::vector<std::string>& devi
     throw unsupported_error(option + " " + list + " leaves no RDMA port", here, "exclude fewer");
 }
 
+// Another namespace's interface may have the name and an address of one here, but not its MAC.
+void disown_namesakes(std::vector<Port>& ports) {
+  const auto has_link_local = [](const Port& port) {
+    return std::ranges::any_of(port.gids, &host::Address::is_link_local, &Gid::address);
+  };
+  for (Port& port : ports) {
+    const auto is_the_owner = [&](const Port& other) {
+      return other.interface == port.interface && has_link_local(other);
+    };
+    if (!port.is_roce() || has_link_local(port) || std::ranges::none_of(ports, is_the_owner))
+      continue;
+    port.gids.clear();
+    port.addresses.clear();
+    port.interface.clear();
+  }
+}
+
 std::vector<Port> read_ports(const std::function<std::vector<Port>(ibv_device&)>& read,
                              const std::string& list, const std::string& option) {
   const DeviceFilter filter(list, option);
@@ -297,6 +314,8 @@ std::vector<Port> read_ports(const std::function<std::vector<Port>(ibv_device&)>
     }
   }
   if (ports.empty() && first_failure) std::rethrow_exception(first_failure);
+  disown_namesakes(ports);
+
   keep_allowed(ports, devices, list, option);
   return ports;
 }

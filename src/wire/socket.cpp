@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "base/units.h"
+#include "host/routes.h"
 
 namespace rdmascope::wire {
 namespace {
@@ -27,13 +28,24 @@ bool reached_itself(const Descriptor& socket) {
   return local && remote && local->text() == remote->text();
 }
 
-Error no_server(const host::HostAndPort& peer, Duration timeout, int error_number) {
+Error no_server(const host::HostAndPort& peer, const host::Address& address, Duration timeout,
+                int error_number) {
   Fault fault = call_fault(fmt::format("could not reach a server at {} within {}", peer.text(),
                                        format_duration(timeout)),
                            {"connect", CallKind::connects}, error_number);
   if (error_number == ECONNREFUSED) {
     fault.cause = "nothing listens on that port";
     fault.remedy = fmt::format("start it there: rdmascope serve --port {}", peer.port);
+  } else if (error_number == ENETUNREACH && !host::source_toward(address)) {
+    const std::string vrf = host::vrf_toward(address);
+    fault.cause = vrf.empty()
+                      ? "this host has no route to " + address.host()
+                      : fmt::format("only the VRF {} has a route to {}", vrf, address.host());
+    fault.remedy = vrf.empty() ? "check the address, and see ip route"
+                               : fmt::format(
+                                     "give an address of the server outside the VRF, or run "
+                                     "under sudo ip vrf exec {}",
+                                     vrf);
   } else if (error_number != EMFILE) {
     fault.cause = "the host is down, there is no route to it, or a firewall drops the port";
     fault.remedy = fmt::format("check the address, and that TCP port {} is open", peer.port);
@@ -134,7 +146,7 @@ void Dial::note_failure(int error_number) {
   next_move_ = Deadline::after(0s);
   if (++next_address_ < addresses_.size()) return;
   if (tries_ == Tries::once || deadline_.expired())
-    throw no_server(name_, deadline_.wait(), reason_);
+    throw no_server(name_, addresses_.back(), deadline_.wait(), reason_);
   next_address_ = 0;
   next_move_ = Deadline::after(std::min(pause_, deadline_.remaining()));
   pause_ = std::min<Duration>(pause_ * 2, 200ms);

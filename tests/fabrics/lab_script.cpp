@@ -28,8 +28,8 @@ class LabScript {
     for (uint32_t host = 0; host < fabric_.hosts.size(); ++host)
       hosts.push_back(fabric_.host_name(host));
     return text + after_ +
-           fmt::format("cat >topology <<END\n{}END\noptions='--hosts {} --op {}{}'\n",
-                       fabric_.topology(), fmt::join(hosts, ","), fabric_.reads ? "read" : "write",
+           fmt::format("cat >topology <<END\n{}END\noperation={} options='--hosts {}{}'\n",
+                       fabric_.topology(), fabric_.reads ? "read" : "write", fmt::join(hosts, ","),
                        fabric_.has_topology ? " --topology topology" : "");
   }
 

@@ -8,7 +8,8 @@ from support.failure import assert_fails_well, assert_nothing_left
 from support.process import shell
 from support.tool import Server, run, run_ok, start
 
-RUNGS = ["control channel", "route", "GID match", "rdma_cm", "small message", "full-MTU message"]
+RUNGS = ["control channel", "route", "GID match", "rdma_cm", "small message", "full-MTU message",
+         "every path"]
 
 
 def checks(outcome, side="client"):
@@ -20,7 +21,7 @@ def assert_stops_at(rung, outcome):
     by_name = {**checks(outcome), **checks(outcome, "server")}
     statuses = [by_name[name]["status"] for name in RUNGS]
     passed = RUNGS.index(rung)
-    assert statuses == ["ok"] * passed + ["failed"] + ["skipped"] * (5 - passed), str(outcome)
+    assert statuses == ["ok"] * passed + ["failed"] + ["skipped"] * (6 - passed), str(outcome)
 
 
 def assert_reaches_the_top(outcome):
@@ -35,13 +36,24 @@ def test_a_sound_host_passes_every_check():
     found = checks(run_ok("doctor"))
     assert {name: check["status"] for name, check in found.items()} == dict.fromkeys(
         ["device", "modules", "device nodes", "port", "namespace", "GIDs", "ARP", "memlock",
-         "cgroup", "open files", "huge pages", "CPU governor"], "ok")
+         "cgroup", "CPU quota", "open files", "huge pages", "CPU governor", "link"], "ok")
+
+
+def test_a_prolog_gets_one_line_and_sends_nothing():
+    sent = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
+    before = shell(sent)
+    bounds = ("--expect", "ports == 1", "--expect", "line_rate >= 1Gb/s", "--quiet")
+    assert run_ok("doctor", *bounds).output == ""
+    for bound in "ports == 8", "line_rate >= 400Gb/s", "link_downed > 1000000":
+        line, = run("doctor", "--expect", bound, "--quiet").expect(1).output.splitlines()
+        assert bound.split()[0] in line
+    assert shell(sent) == before
 
 
 def test_climbs_with_the_gid_that_reaches_the_peer(server):
     for peer, gid in (server.peer, "GID 1 (192.0.2.1"), (server.peer6, "GID 2 (2001:db8::1"):
         outcome = run_ok("doctor", peer)
-        assert [checks(outcome)[rung]["status"] for rung in RUNGS] == ["ok"] * 6
+        assert [checks(outcome)[rung]["status"] for rung in RUNGS] == ["ok"] * 7
         assert checks(outcome)["GID match"]["finding"].startswith(gid)
         assert "4096 B" in checks(outcome)["full-MTU message"]["finding"]
     assert_nothing_left(outcome)
@@ -167,7 +179,7 @@ def test_every_stage_runs_on_iwarp(server):
     assert {check["status"] for check in checks(alone).values()} == {"ok"}, str(alone)
     for peer in server.peer, server.peer6:
         outcome = run_ok("doctor", peer)
-        assert [checks(outcome)[rung]["status"] for rung in RUNGS] == ["ok"] * 6, str(outcome)
+        assert [checks(outcome)[rung]["status"] for rung in RUNGS[:6]] == ["ok"] * 6, str(outcome)
     assert_nothing_left(outcome)
     assert server.stop().stderr == ""
 
