@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import harness
 import simulated_members
@@ -52,9 +53,10 @@ def simulated_servers(servers: int) -> list[object]:
     with harness.background(harness.RDMASCOPE, "serve", "--bind", "127.0.0.1", "--port", port,
                             "--allow-mesh", "127.0.0.1", "--open"):
         harness.wait_for_listener(port)
-        answers = simulated_members.record(port, {"transport": "tcp", "connections": 10})
+        answers = simulated_members.record(port, "connect", {"transport": "tcp", "connections": 10})
     listener = simulated_members.listen()
-    members = multiprocessing.Process(target=simulated_members.serve, args=(listener, answers))
+    members = multiprocessing.Process(target=simulated_members.serve,
+                                      args=(listener, partial(simulated_members.Member, answers)))
     members.start()
     try:
         return [f"{servers:,} simulated servers",

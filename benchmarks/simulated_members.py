@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import struct
+from collections.abc import Callable
 from typing import Any
 
 HEADER = struct.Struct(">3sBI")
@@ -15,7 +16,7 @@ def frame(message: object) -> bytes:
     return HEADER.pack(b"RDS", 2, len(body)) + body
 
 
-def record(port: int, parameters: dict[str, object]) -> Answers:
+def record(port: int, benchmark: str, parameters: dict[str, object]) -> Answers:
     """What the server on this port says, by the type of the order, in a flow to itself."""
     answers: Answers = {}
     with socket.create_connection(("127.0.0.1", port), 60) as root, root.makefile("rb") as reader:
@@ -27,10 +28,13 @@ def record(port: int, parameters: dict[str, object]) -> Answers:
             return answers.get(kind)
 
         order("hello", timeout_ns=60 * 10**9)
-        order("mesh", devices="", needs_device=False)
-        key = order("open", ports=[], path={}, probes=False, place=0)["key"]
-        order("point", benchmark="connect", parameters=parameters, figures=[])
-        order("round", flows=[{"addresses": ["127.0.0.1"], "port": port, "key": key}])
+        has_device = parameters.get("transport") != "tcp"
+        offer = order("mesh", devices="", needs_device=has_device)["survey"]["offers"][0]
+        key = order("open", ports=[[0, None]] * has_device, path={}, probes=has_device,
+                    place=0)["key"]
+        order("point", benchmark=benchmark, parameters=parameters, figures=[])
+        way = {"peer": offer, "is_inside_a_host": True} if has_device else {}
+        order("round", flows=[{"addresses": ["127.0.0.1"], "port": port, "key": key, **way}])
         order("go", is_called_off=False)
         order("collect")
         root.sendall(frame({"type": "bye"}))
@@ -46,17 +50,27 @@ def listen() -> socket.socket:
     return listener
 
 
-def serve(listener: socket.socket, answers: Answers) -> None:
-    frames = {kind: frame(answer) for kind, answer in answers.items()} | {"": frame(None)}
+class Member:
+    """One that answers as the recorded one did, under the name of its address."""
 
+    def __init__(self, answers: Answers, name: str) -> None:
+        offer = answers["mesh"]
+        self.answers = answers | {
+            "mesh": offer | {"host": offer["host"] | {"name": name}, "server": name}}
+
+    def answer(self, order: dict[str, Any]) -> object:
+        return self.answers.get(order["type"])
+
+
+def serve(listener: socket.socket, member_named: Callable[[str], Member]) -> None:
     async def play(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        host = answers["mesh"]["host"] | {"name": writer.get_extra_info("sockname")[0]}
-        own = frames | {"mesh": frame(answers["mesh"] | {"host": host, "server": host["name"]})}
+        member = member_named(writer.get_extra_info("sockname")[0])
         try:
             while True:
                 length = HEADER.unpack(await reader.readexactly(HEADER.size))[2]
-                order = json.loads(await reader.readexactly(length))["type"] if length else ""
-                writer.write(own.get(order, b""))
+                answer = length and member.answer(json.loads(await reader.readexactly(length)))
+                if answer or not length:
+                    writer.write(frame(answer))
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 

@@ -15,16 +15,6 @@ def examine(*arguments, **options):
     return run("doctor", *HOSTS, *arguments, deadline=280, **options)
 
 
-def at_the_switch(network, rule):
-    network.change("""ip netns exec switch nft 'table netdev lab { chain c {
-        type filter hook ingress device port3 priority 0; %s; }; }'""" % rule, host=3)
-
-
-def said_of_the_culprit(outcome):
-    culprit, = outcome.result["details"]["culprits"]
-    return f"{culprit['text']} {culprit['cause']}"
-
-
 def test_a_sound_cluster_passes_without_root():
     outcome = run("doctor", "--hosts", serve_on(1, 2, 3, 4), user=True,
                   ulimits=["-l unlimited"]).expect(0)
@@ -40,10 +30,10 @@ def test_a_sound_cluster_passes_without_root():
         ("udp dport 4791 ip dscp set 0", "broken", "class is rewritten"),
         ("udp dport 4791 numgen inc mod 25 == 0 drop", "lossy", "lost")])])
 def test_the_host_and_the_cause_are_named(network, rule, problem, words):
-    at_the_switch(network, rule)
+    network.at_the_switch(f"iifname port3 {rule}")
     outcome = examine("--tos", 104).expect(1)
     assert culprits(outcome.result) == [(problem, "host", "host3")], str(outcome)
-    assert words in said_of_the_culprit(outcome), str(outcome)
+    assert words in "{message} {cause}".format(**outcome.result["errors"][0]), str(outcome)
 
 
 @pytest.mark.parametrize("command", [
@@ -64,12 +54,11 @@ def test_a_difference_that_affects_no_traffic_is_a_note(network):
 
 @FULL
 def test_a_watch_names_the_port_that_loses_another_jobs_packets(network):
-    network.drop("udp dport 4791 meta length > 4000 numgen inc mod 20 == 0", host=6)
+    network.drop_between_hosts("oifname port6 numgen inc mod 20 == 0")
     hosts = serve_on(1, 2, 5)
     job = start("bandwidth", Server(host=6).peer, "--duration", "2m", "--wait", "event", "--size",
                 "16K", "--rate", 50, "--keep-going", host=5)
-    retries = "cat /sys/class/infiniband/rxe4/ports/1/hw_counters/completer_retry_err"
-    wait_until(lambda: int(shell(retries, host=5)), "losses")
+    wait_until(lambda: "rcvd_seq_err 0" not in shell("rdma statistic show link rxe4/1"), "losses")
     outcome = run("doctor", "--hosts", hosts, "--duration", "3s").expect(1)
     job.stop()
     assert culprits(outcome.result) == [("lossy", "endpoint", "host5/rxe4:1")], str(outcome)

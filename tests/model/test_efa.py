@@ -107,7 +107,7 @@ def test_a_mesh_needs_no_option(efa, options):
 def test_doctor_sends_messages_and_fails_when_they_are_lost(efa):
     peer = Server(host=2, env=efa().env).peer
     checks = run_ok("doctor", peer, env=efa().env).result["details"]["checks"]
-    assert [check["finding"] for check in checks[-2:]] == [
+    assert [check["finding"] for check in checks[-3:-1]] == [
         "8 B sent and acknowledged", "4096 B sent and acknowledged"]
     lost = run("doctor", peer, env=efa(fail_completion(RETRIES_RAN_OUT, nth=1)).env).expect(1)
     assert "security group" in lost.output

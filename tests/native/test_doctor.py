@@ -19,8 +19,8 @@ def statuses(outcome):
 def test_explains_how_to_get_soft_roce():
     outcome = run("doctor")
     assert_fails_well(outcome, "modprobe rdma_rxe", "rdma link add", returncode=3)
-    assert list(statuses(outcome)) == ["device", "memlock", "cgroup", "open files", "huge pages",
-                                       "CPU governor"]
+    assert list(statuses(outcome)) == ["device", "memlock", "cgroup", "CPU quota", "open files",
+                                       "huge pages", "CPU governor"]
 
 
 def test_still_tries_the_control_channel(server):

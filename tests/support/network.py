@@ -65,13 +65,16 @@ class Network:
         shell(f"nft 'add table inet lab; add chain inet lab in {{ type filter hook input priority"
               f" 0; }}; add rule inet lab in {match} drop'", host=host)
 
-    def drop_between_hosts(self, match=""):
-        """Has the switch drop the RoCE packets that fit, for all hosts at one moment."""
+    def at_the_switch(self, rule):
+        """Has the switch apply an nftables rule to what it forwards."""
         nft = "ip netns exec switch nft"
         self._undo[0, "nft"] = f"{nft} flush ruleset"
         shell(f"{nft} 'add table bridge lab; add chain bridge lab passing {{ type filter hook"
-              f" forward priority 0; }}; add rule bridge lab passing {match}"
-              f" udp dport {ROCE_PORT} drop'")
+              f" forward priority 0; }}; add rule bridge lab passing {rule}'")
+
+    def drop_between_hosts(self, match=""):
+        """Has the switch drop the RoCE packets that fit, for all hosts at one moment."""
+        self.at_the_switch(f"{match} udp dport {ROCE_PORT} drop")
 
     def drop_ready_to_use(self, host):
         """Drops the last message of the CM's handshake, so a disconnect always overtakes it."""
