@@ -53,6 +53,12 @@ Fault KnownPath::diagnose(Fault fault) const {
   if (found && found->fault && fault.step != experiments::kBySize) return *found->fault;
   fault = diagnosis::explain(std::move(fault));
   if (session.watch() == nullptr || fault.symptom == Symptom::none) return fault;
+  if (found && found->missing_route && fault.call_kind != CallKind::polls) {
+    fault.cause = found->missing_route->cause;
+    fault.remedy = found->missing_route->test;
+    return fault;
+  }
+
   diagnosis::Path path = diagnosis::path_of(session.endpoint(), peer_address);
   path.mtu_bytes = 0;  // Only small packets have been lost, or the last stage would have said so.
   path.is_doctors = true;

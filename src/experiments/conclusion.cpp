@@ -61,7 +61,8 @@ class Reasoning {
 
   Conclusion conclude() const {
     Conclusion conclusion{.sent = fates_[0].sent + fates_[1].sent,
-                          .lost = fates_[0].lost + fates_[1].lost};
+                          .lost = fates_[0].lost + fates_[1].lost,
+                          .missing_route = find_missing_route(ends_, first_)};
     const Senders dead = senders([](const Fate& fate) { return !fate.dead.empty(); });
     const Senders cut = senders([](const Fate& fate) { return fate.dead.size() == fate.paths; });
     const Senders narrow = senders([](const Fate& fate) { return !fate.narrow.empty(); });

@@ -44,11 +44,14 @@ class DeadWay {
                        "leave --gid-index out, or give that of a RoCE v2 GID"};
     }
     if (own_.reach != Reach::none && (own_.reach != Reach::unrouted || has_neighbour())) return {};
-    return Candidate{
-        fmt::format("{} has no route to {} from {} on {}{}", here_, target_, source_,
-                    own_.interface, own_.vrf.empty() ? "" : ", in the VRF " + own_.vrf),
-        fmt::format("there, see ip rule and ip route get {} from {} oif {}, and add the route",
-                    target_, source_, own_.interface)};
+    return no_route();
+  }
+
+  Candidate no_route() const {
+    return {fmt::format("{} has no route to {} from {} on {}{}", here_, target_, source_,
+                        own_.interface, own_.vrf.empty() ? "" : ", in the VRF " + own_.vrf),
+            fmt::format("there, see ip rule and ip route get {} from {} oif {}, and add the route",
+                        target_, source_, own_.interface)};
   }
 
   std::optional<Candidate> has_a_wrong_neighbour() const {
@@ -214,6 +217,14 @@ std::string way_of(const Ends& ends, const Senders& from) {
   return fmt::format(fmt::runtime(from.size() == 1 ? "from {} to {}" : "between {} and {}"),
                      address_of(ends[first].addresses[0]),
                      address_of(ends[1 - first].addresses[0]));
+}
+
+std::optional<diagnosis::Candidate> find_missing_route(const Ends& ends, const Observed& round) {
+  for (const size_t end : {0U, 1U}) {
+    if (round.outcomes[end].way.reach == Reach::unrouted)
+      return DeadWay(ends, round, round, end).no_route();
+  }
+  return {};
 }
 
 std::optional<Fault> find_fault_in_tables(const Ends& ends, const Observed& round) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "diagnosis/path_advice.h"
 #include "experiments/lanes.h"
 
 // Finds why packets do not pass between two ports, by varying one thing at a time.
@@ -24,6 +25,8 @@ struct Conclusion {
   /// Of the packets on paths that carry any, in both directions.
   uint64_t sent = 0;
   uint64_t lost = 0;
+  /// Packets may pass on a link without a route, but rdma_cm needs one.
+  std::optional<diagnosis::Candidate> missing_route;
 };
 
 struct Scope {

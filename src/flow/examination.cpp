@@ -9,14 +9,16 @@ namespace {
 constexpr Duration kBriefPatience = 400ms;
 
 /// A server keeps to what its operator has left it.
+bool is_held_to_one_address(const verbs::PortOptions& given, const verbs::Port& port) {
+  const auto bound = host::Address::parse(given.bind);
+  return given.gid_index || (bound && port.has_address(*bound));
+}
+
 experiments::Bench make_bench(wire::Channel& channel, Side side, const PortOffer& own,
                               const verbs::Endpoint& endpoint,
                               std::shared_ptr<datapath::OpenDevice> device, const Json& parameters,
-                              const Stop& stop) {
-  const auto given = options::from_json<verbs::PortOptions>(parameters);
-  const auto bound = host::Address::parse(given.bind);
-  const bool is_held =
-      side == Side::server && (given.gid_index || (bound && endpoint.port.has_address(*bound)));
+                              const verbs::PortOptions& given, const Stop& stop) {
+  const bool is_held = side == Side::server && is_held_to_one_address(given, endpoint.port);
   return {channel,
           side,
           stop,
@@ -72,9 +74,9 @@ experiments::Bench bench_of(Session& session) {
   std::shared_ptr<datapath::OpenDevice> device = session.kept_device();
   if (!device) device = std::make_shared<datapath::OpenDevice>(endpoint.port.device);
   const ChosenPorts& ports = session.ports();
-  experiments::Bench bench =
-      make_bench(session.channel(), session.side(), ports.own.value_or(PortOffer()), endpoint,
-                 std::move(device), session.result().parameters, session.stop());
+  experiments::Bench bench = make_bench(
+      session.channel(), session.side(), ports.own.value_or(PortOffer()), endpoint,
+      std::move(device), session.result().parameters, session.common().port, session.stop());
   if (session.side() == Side::server) {
     bench.may_send = allowed_targets(session.channel(), session.peers()[0].may_reach,
                                      ports.is_proven ? ports.peer : std::nullopt);
@@ -98,7 +100,7 @@ bool examine_after(RunResult& run, wire::Channel& server, const Interrupt& inter
     const auto device = std::make_shared<datapath::OpenDevice>(own->device());
     const experiments::Bench bench = make_bench(
         server, Side::client, *own, own->endpoint_on(device->device(), run.ports.partition), device,
-        parameters, stop);
+        parameters, {}, stop);
     server.send(
         ExamineWay{peer->port, peer->gid_index, run.ports.partition, options::to_json(bench.path)});
     const experiments::Conclusion found = experiments::examine(
@@ -128,7 +130,7 @@ void serve_examination(wire::Channel& client, const ExamineWay& request,
   const auto device = std::make_shared<datapath::OpenDevice>(own->device());
   experiments::Bench bench =
       make_bench(client, Side::server, *own, own->endpoint_on(device->device(), request.partition),
-                 device, parameters, stop);
+                 device, parameters, options::from_json<verbs::PortOptions>(parameters), stop);
   bench.may_send = allowed_targets(
       client, settings.may_reach,
       settings.last_choice != nullptr ? settings.last_choice->proven : std::nullopt);

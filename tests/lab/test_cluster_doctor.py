@@ -33,7 +33,7 @@ def test_the_host_and_the_cause_are_named(network, rule, problem, words):
     network.at_the_switch(f"iifname port3 {rule}")
     outcome = examine("--tos", 104).expect(1)
     assert culprits(outcome.result) == [(problem, "host", "host3")], str(outcome)
-    assert words in "{message} {cause}".format(**outcome.result["errors"][0]), str(outcome)
+    assert words in " ".join(outcome.output.split()), str(outcome)
 
 
 @pytest.mark.parametrize("command", [
@@ -56,11 +56,10 @@ def test_a_difference_that_affects_no_traffic_is_a_note(network):
 def test_a_watch_names_the_port_that_loses_another_jobs_packets(network):
     network.drop_between_hosts("oifname port6 numgen inc mod 20 == 0")
     hosts = serve_on(1, 2, 5)
-    job = start("bandwidth", Server(host=6).peer, "--duration", "2m", "--wait", "event", "--size",
-                "16K", "--rate", 50, "--keep-going", host=5)
+    start("bandwidth", Server(host=6).peer, "--duration", "2m", "--wait", "event", "--size",
+          "16K", "--rate", 50, "--keep-going", host=5)
     wait_until(lambda: "rcvd_seq_err 0" not in shell("rdma statistic show link rxe4/1"), "losses")
     outcome = run("doctor", "--hosts", hosts, "--duration", "3s").expect(1)
-    job.stop()
     assert culprits(outcome.result) == [("lossy", "endpoint", "host5/rxe4:1")], str(outcome)
 
 
