@@ -129,6 +129,8 @@ void advise_on_nccl(result::Document& document,
   if (has_failed(result)) {
     check = {"NCCL", "client", Health::failed,
              "what it chooses does not work" + other_addresses(result, own.results.at(0))};
+    check.cause = "see the errors above";
+
   } else if (!rails.unfit.empty()) {
     check.status = Health::failed;
     check.finding = fmt::format("it would also use {}", list_names(rails.unfit));
@@ -140,14 +142,22 @@ void advise_on_nccl(result::Document& document,
   }
   const bool keeps_class =
       std::ranges::count(result.errors, experiments::kByClass, &Fault::step) == 0;
+  const bool has_a_remedy = !has_failed(own.results.at(0)) && !rails.fit.empty();
   check.remedy =
-      has_failed(own.results.at(0)) || rails.fit.empty()
-          ? "no setting was found that works: mend what rdmascope doctor names without --job"
-          : settings_for(rails, keeps_class);
+      has_a_remedy
+          ? settings_for(rails, keeps_class)
+          : "no setting was found that works: mend what rdmascope doctor names without --job";
+  // The cluster is sound, so its parts are not to be blamed.
+  if (has_a_remedy && has_failed(result)) {
+    check.cause = "the same hosts pass with other settings";
+    if (!result.errors.empty()) check.cause += ", and with these " + result.errors.front().message;
+    result.errors.clear();
+    result.details.culprits.clear();
+  }
   result.details.checks.push_back(check);
   if (check.status != Health::failed) return;
   result.add_error({.message = "NCCL: " + check.finding,
-                    .cause = check.cause.empty() ? "see the errors above" : check.cause,
+                    .cause = check.cause,
                     .remedy = check.remedy,
                     .step = "NCCL",
                     .host = host::name()});

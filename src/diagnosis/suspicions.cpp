@@ -91,10 +91,13 @@ std::string Trouble::evidence() const {
 }
 
 Fault Trouble::fault_of(const std::string& port, Duration watched) const {
-  return {.message = fmt::format("{} {} in {} of watching ({})", port, finding,
-                                 format_duration(watched), evidence()),
-          .cause = "its counters say so, of whatever traffic it had",
-          .remedy = kind == Kind::flap ? "check the cable and the switch's log" : advice};
+  return {
+      .message = fmt::format("{} {} in {} of watching ({})", port, finding,
+                             format_duration(watched), evidence()),
+      .cause = kind == Kind::flap || kind == Kind::damage
+                   ? "its cable, its transceiver or its switch's port"
+                   : "the traffic of other programs has met this, at the port or on a path from it",
+      .remedy = kind == Kind::flap ? "check the cable and the switch's log" : advice};
 }
 
 std::vector<Trouble> troubles_in(const host::Counters& counters) {

@@ -44,7 +44,8 @@ class Wording {
       fault_.message += culprit_.place == Culprit::Place::host
                             ? ", and over loopback it was slow too"
                             : ", and over loopback it did well";
-    if (culprit_.passes_small_packets) {
+    // Soft-RoCE's datagrams, which show the class, take another path each time.
+    if (culprit_.passes_small_packets && !is_by_class()) {
       fault_.message += ", and with an MTU of 1024 one passed";
       fault_.cause = "it drops only large packets, so its MTU is below the ports'";
       fault_.remedy = "raise the MTU on both of its ends; until then give --mtu 1024";
@@ -69,15 +70,18 @@ class Wording {
     return names;
   }
 
+  bool is_by_class() const {
+    const auto found = evidence_.causes.find(example_.flow);
+    return found != evidence_.causes.end() && found->second.step == experiments::kByClass;
+  }
+
   // Between switches, the mesh knows better than one flow what a dead path means.
   void take_cause_of_probes() {
     const auto found = evidence_.causes.find(example_.flow);
     if (found == evidence_.causes.end() || culprit_.symptom != Symptom::failure) return;
     const Fault& probes = found->second;
-    if (!culprit_.is_an_end() && culprit_.kind != Part::link &&
-        probes.step != experiments::kByClass)
-      return;
-    if (!culprit_.passes_small_packets) fault_.message += "; " + probes.message;
+    if (!culprit_.is_an_end() && culprit_.kind != Part::link && !is_by_class()) return;
+    if (!culprit_.passes_small_packets || is_by_class()) fault_.message += "; " + probes.message;
     fault_.cause = probes.cause;
     fault_.remedy = probes.remedy;
   }

@@ -20,9 +20,9 @@ Blocks examination_view(const result::Examination& check) {
                            tone, check.finding, kFindingColumn);
   if (check.remedy.empty() || has_failed) return blocks;
   return blocks + Line{fmt::format("{:{}}{}: {}", "", kFindingColumn,
-                                   check.name == "NCCL"         ? "these work"
-                                   : check.status == Health::ok ? "if so"
-                                                                : "remedy",
+                                   check.remedy.starts_with("export ") ? "these work"
+                                   : check.status == Health::ok        ? "if so"
+                                                                       : "remedy",
                                    check.remedy)};
 }
 

@@ -69,6 +69,7 @@ def test_a_gid_index_that_means_another_address_on_one_host(network):
     outcome = examine("--job", "nccl", env={"NCCL_IB_GID_INDEX": 1}).expect(1)
     check, = outcome.result["details"]["checks"]
     assert "GID 1 of host3, where 192.0.2.3 works" in check["finding"], str(outcome)
+    assert culprits(outcome.result) == [] and "NCCL" in outcome.stdout.partition("Verdict")[2]
     settings = dict(word.split("=", 1) for word in check["remedy"].split()[1:])
     examine("--job", "nccl", env=settings).expect(0)
 
