@@ -9,6 +9,9 @@
 namespace rdmascope::diagnosis {
 namespace {
 
+constexpr const char* kMayBe = ". It may be that";
+constexpr const char* kPassedAtFirst = "RDMA packets passed at first, and then got no answer";
+
 using verbs::Fabric;
 
 using Candidates = std::vector<Candidate>;
@@ -86,7 +89,7 @@ const char* packets_of(Fabric fabric) {
 
 Fault with_candidates(Fault fault, const std::string& finding, const Candidates& candidates,
                       bool is_doctors) {
-  fault.cause = finding + ". It may be that";
+  fault.cause = finding + kMayBe;
   fault.remedy =
       is_doctors ? "tell them apart by" : "run rdmascope doctor PEER, or tell them apart by";
   for (size_t index = 0; index < candidates.size(); ++index) {
@@ -96,6 +99,9 @@ Fault with_candidates(Fault fault, const std::string& finding, const Candidates&
   }
   return fault;
 }
+
+bool lists_candidates(const Fault& fault) { return fault.cause.find(kMayBe) != std::string::npos; }
+bool has_passed_at_first(const Fault& fault) { return fault.cause.starts_with(kPassedAtFirst); }
 
 Path path_of(const verbs::Endpoint& endpoint, const std::optional<host::Address>& peer) {
   Path path{.fabric = endpoint.port.fabric(),
@@ -154,7 +160,7 @@ Fault fit_to_path(Fault fault, const Path& path) {
 
 Fault fit_to_broken_path(Fault fault) {
   if (fault.symptom != Symptom::no_answer) return fault;
-  return with_candidates(std::move(fault), "RDMA packets passed at first, and then got no answer",
+  return with_candidates(std::move(fault), kPassedAtFirst,
                          {{"a link between the hosts went down", "the switches' logs"},
                           {"the path loses too many packets", "the switches' drop counters"},
                           {"one end's device or process stalled", "dmesg on both hosts"}});

@@ -42,6 +42,9 @@ struct Candidate {
 
 Fault with_candidates(Fault fault, const std::string& finding,
                       const std::vector<Candidate>& candidates, bool is_doctors = false);
+bool lists_candidates(const Fault& fault);
+/// Whether its cause says that the run's packets had passed before.
+bool has_passed_at_first(const Fault& fault);
 /// "RoCE"
 const char* packets_of(verbs::Fabric fabric);
 

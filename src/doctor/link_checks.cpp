@@ -124,6 +124,9 @@ Checks check_links(const std::vector<verbs::Port>& ports, const Options& options
     }
     record_port(port, reading, result);
   }
+  // One port's is unknown.
+  if (result.find(kLineRate) == 0.0) result.metrics.erase(std::string(kLineRate.name));
+
   return checks;
 }
 

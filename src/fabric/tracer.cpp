@@ -2,7 +2,6 @@
 
 #include <infiniband/verbs.h>
 #include <linux/errqueue.h>
-#include <linux/in6.h>
 
 namespace rdmascope::fabric {
 namespace {
@@ -11,6 +10,8 @@ constexpr uint16_t kRocePort = 4791;
 /// A switch answers from its CPU, and drops what is over its limit.
 constexpr Duration kAnswerTime = 60ms;
 constexpr unsigned kTries = 2;
+/// IPV6_FLOWINFO_SEND, which the headers of the portable build hide.
+constexpr int kSendFlowLabel = 33;
 
 /// Asks one router at a time, since an answer need not quote more than the packet's headers.
 class Trace {
@@ -31,7 +32,7 @@ class Trace {
         order.source.address.with_port(ibv_flow_label_to_udp_sport(order.label));
     const host::Address target = order.target.with_port(kRocePort);
     if (is_ipv6_) {
-      set(0, IPV6_FLOWINFO_SEND, on);
+      set(0, kSendFlowLabel, on);
       reinterpret_cast<sockaddr_in6*>(target.get())->sin6_flowinfo = htonl(order.label);
     }
     // Another program may hold the port. The path then stays unknown.

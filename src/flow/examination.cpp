@@ -52,6 +52,8 @@ void take_conclusion(const experiments::Conclusion& found, Fault& fault) {
     if (got_no_answer(fault)) fault = fit_to_sound_path(std::move(fault), found);
     return;
   }
+  // That packets have passed rules out more than the experiments could.
+  if (diagnosis::has_passed_at_first(fault) && diagnosis::lists_candidates(*found.fault)) return;
   fault.cause = fmt::format("{}: {}", found.fault->message, found.fault->cause);
   fault.remedy = found.fault->remedy;
 }

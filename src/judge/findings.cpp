@@ -79,7 +79,8 @@ class SetupFindings {
     std::map<std::string, std::map<uint32_t, uint32_t>> by_address_and_host;
     for (uint32_t endpoint = 0; endpoint < membership_.endpoints.size(); ++endpoint) {
       const PortOffer& offer = membership_.offer_of(endpoint);
-      if (offer.address && !offer.subnet.empty()) by_address_and_host[offer.dialled_at()][offer.host] = endpoint;
+      if (offer.address && !offer.subnet.empty())
+        by_address_and_host[offer.dialled_at()][offer.host] = endpoint;
     }
     std::vector<size_t> rail_of(membership_.endpoints.size(), SIZE_MAX);
     for (size_t rail = 0; rail < rails_.rails.size(); ++rail) {
@@ -424,9 +425,12 @@ void name_by_probes_and_counters(const Membership& membership,
         const Problem problem = trouble.kind == Kind::flap    ? Problem::down
                                 : trouble.kind == Kind::pause ? Problem::slow
                                                               : Problem::lossy;
-        Finding& finding = findings.emplace_back(
-            Finding{Part::endpoint, problem, {port}, trouble.fault_of(port, watched)});
+        if (findings.empty() || findings.back().names[0] != port ||
+            findings.back().problem != problem)
+          findings.push_back({Part::endpoint, problem, {port}, trouble.fault_of(port, watched)});
+        Finding& finding = findings.back();
         finding.fault.host = host;
+
         // Losses and pauses show at the ends of a bad path too.
         if (trouble.kind == Kind::flap || trouble.kind == Kind::damage) finding.hosts = {host};
       }

@@ -132,8 +132,10 @@ PlanCheck whether_results_meet(const std::string& run, const Expectation& expect
               .check = expectation.text(),
               .at = names.parameters(result),
               .reason = result.parameters.contains("loopback") && expectation.needs_link() ? kNoLink
-                        : figure.is_counter ? "no port has a counter " + figure.key()
-                                            : "these options give no " + figure.key()};
+                        : figure.is_counter            ? "no port has a counter " + figure.key()
+                        : result.benchmark == "doctor" ? "a port does not tell its " + figure.key()
+
+                                                       : "these options give no " + figure.key()};
     }
     expectation.count({index, index, value}, figure.lacks_samples(result),
                       result.has(result::kDisturbed), tally);

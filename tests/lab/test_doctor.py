@@ -42,7 +42,7 @@ def test_a_sound_host_passes_every_check():
 def test_a_prolog_gets_one_line_and_sends_nothing():
     sent = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
     before = shell(sent)
-    bounds = ("--expect", "ports == 1", "--expect", "line_rate >= 1Gb/s", "--quiet")
+    bounds = ("--expect", "ports == 1", "--expect", "mtu == 4K", "--quiet")
     assert run_ok("doctor", *bounds).output == ""
     for bound in "ports == 8", "line_rate >= 400Gb/s", "link_downed > 1000000":
         line, = run("doctor", "--expect", bound, "--quiet").expect(1).output.splitlines()

@@ -116,8 +116,7 @@ def test_the_clients_other_interface_answers_arp(network):
     to_server = (Server(host=2).peer, "--device", "second_host1", "--timeout", "2s")
     assert re.fullmatch(f"the client .* net0 has answered ARP for {address}, .*",
                         *causes(run("doctor", *to_server).expect(1)))
-    assert_fails_well(run("connect", *to_server), "net1 is in one subnet with net0",
-                      f"ip neighbour show {address}")
+    assert_fails_well(run("connect", *to_server), f"net0 has answered ARP for {address}")
 
     shell("echo 1 >/proc/sys/net/ipv4/conf/net0/arp_ignore;"
           "echo 1 >/proc/sys/net/ipv4/conf/net1/arp_ignore")

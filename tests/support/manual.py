@@ -91,7 +91,8 @@ def for_the_lab(command):
 def assert_understood(outcome):
     """A command that lacks its GPU or its launcher says so. It neither crashes nor is refused."""
     statuses = (1, 2, 3) if "launcher" in outcome.stderr else (1, 3)
-    says_why = outcome.returncode in statuses and "remedy:" in outcome.stderr
+    says_why = outcome.returncode in statuses and (
+        "remedy:" in outcome.stderr or outcome.stderr.startswith("FAIL: doctor"))
     assert outcome.returncode == 0 or says_why, str(outcome)
 
 
