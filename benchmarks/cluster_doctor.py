@@ -53,13 +53,13 @@ class RoutedMember(simulated_members.Member):
         return hops[:path["routers"]]
 
     def report(self, flow: dict[str, Any]) -> dict[str, Any]:
-        report = self.answers["collect"]["flows"][0] | {"is_loopback": False}
+        report: dict[str, Any] = self.answers["collect"]["flows"][0] | {"is_loopback": False}
         target = flow["peer"]["address"]
         _, rail, leaf, _ = map(int, target.split("."))
         if (self.has_fault and rail == 3 and leaf != self.leaf and 7 in (leaf, self.leaf)
                 and self.spine_toward(target, flow["changes"]["flow_label"]) == 5):
             return report | {"figure": None, "fault": {"message": "packets do not arrive"}}
-        return dict(report)
+        return report
 
     def answer(self, order: dict[str, Any]) -> object:
         if order["type"] == "round":

@@ -88,7 +88,7 @@ class Lanes {
         try {
           for (const uint32_t index : entry.second) join(index, peers.numbers[index]);
         } catch (const Error& error) {
-          if (entry.first == std::array<uint32_t, 2>()) outcome.refusal = error.fault();
+          if (entry.first[0] + entry.first[1] == 0) outcome.refusal = error.fault();
         }
       }));
     }

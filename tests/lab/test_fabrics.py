@@ -1,4 +1,4 @@
-"""A screen and doctor on generated fabrics of real routers and bridges. Each boots a guest of its own."""
+"""A screen and doctor on generated fabrics of real routers and bridges. Each boots a guest."""
 
 import json
 

@@ -5,8 +5,9 @@ import re
 from support.paths import CHECKOUT
 
 ORDER = ["base", "options", "stats", "host", "verbs", "wire", "result", "diagnosis", "cm",
-         "profile", "memory", "datapath", "ports", "fabric", "experiments", "flow", "traffic", "benchmarks",
-         "doctor", "catalog", "agent", "hosts", "judge", "rounds", "report", "compat", "app"]
+         "profile", "memory", "datapath", "ports", "fabric", "experiments", "flow", "traffic",
+         "benchmarks", "doctor", "catalog", "agent", "hosts", "judge", "rounds", "report", "compat",
+         "app"]
 SOURCE = CHECKOUT / "src"
 
 
