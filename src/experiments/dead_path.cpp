@@ -28,16 +28,23 @@ class DeadWay {
         far_(first.outcomes[1 - sender].way),
         here_(title_of(ends, sender)),
         there_(title_of(ends, 1 - sender)),
-        source_(address_of(ends[sender].addresses[0])),
-        target_(address_of(ends[1 - sender].addresses[0])) {}
+        source_(own_.source),
+        target_(own_.target),
+        plain_interface_(first.outcomes[sender].plain_interface) {}
 
   // Each gives a cause and its remedy, if the tables or the experiments prove one.
 
   std::optional<Candidate> lacks_a_route() const {
     if (has_only_link_local(sender_) && !has_only_link_local(1 - sender_)) {
-      return Candidate{
+      Candidate found{
           fmt::format("{} on {} has no IP address but a link-local one", own_.interface, here_),
           fmt::format("there: sudo ip address add ADDRESS/PREFIX dev {}", own_.interface)};
+      if (plain_interface_.empty()) return found;
+      return Candidate{
+          fmt::format("{}, and {}, by which it routes to the other port, has no RDMA device",
+                      found.cause, plain_interface_),
+          fmt::format("{}; or, if {} is meant, load its RDMA driver", found.test,
+                      plain_interface_)};
     }
     if (ends_[sender_].is_roce_v1 && own_.reach == Reach::through_gateway) {
       return Candidate{fmt::format("{} uses a GID of RoCE v1, which cannot cross a router", here_),
@@ -204,6 +211,7 @@ class DeadWay {
   std::string there_;
   std::string source_;
   std::string target_;
+  std::string plain_interface_;
 };
 
 }  // namespace
@@ -276,6 +284,15 @@ Fault explain_dead_path(const Ends& ends, const Observed& first, const Observed&
                                                      .port = port.port.value_or(1),
                                                      .lid = ends[0].port.lid,
                                                      .is_doctors = true});
+  }
+
+  for (const size_t end : {0U, 1U}) {
+    const std::optional<Fault>& closed = ends[end].closed_port;
+    if (!closed) continue;
+    fault.cause = fmt::format("{} has had to take {}, since {}: {}", title_of(ends, end),
+                              ends[end].addresses[0].port, closed->message, closed->cause);
+    fault.remedy = closed->remedy;
+    return fault;
   }
 
   std::vector<DeadWay> ways;

@@ -6,6 +6,7 @@
 #include "datapath/receive_queue.h"
 #include "datapath/sender.h"
 #include "diagnosis/explain.h"
+#include "host/sysfs.h"
 #include "verbs/queue_pair.h"
 
 namespace rdmascope::experiments {
@@ -272,13 +273,40 @@ class Lanes {
   uint64_t arrived_ = 0;
 };
 
+// Link-local addresses are a last resort, so there the question is why no other would do.
+void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome) {
+  const auto way_between = [](const PortOffer& from, const PortOffer& to) {
+    return from.address && to.address
+               ? host::way_between({from.interface, *from.address}, *to.address)
+               : host::Way();
+  };
+  outcome.way = way_between(own[0], peer[0]);
+  const auto target = std::ranges::find(peer, false, &PortOffer::is_link_local);
+  if (!own[0].is_link_local() || target == peer.end() || !target->address) return;
+  for (const PortOffer& source : own) {
+    if (source.is_link_local() || !source.address ||
+        source.address->family() != target->address->family())
+      continue;
+    if (host::Way way = way_between(source, *target); way.reach == host::Reach::none)
+      outcome.way = std::move(way);
+    return;
+  }
+  const auto usual = host::source_toward(*target->address);
+  const auto has_it = [&](const verbs::Port& port) { return usual && port.has_address(*usual); };
+  if (usual && std::ranges::none_of(verbs::survey_ports(), has_it))
+    outcome.plain_interface = host::interface_of(*usual);
+}
+
 }  // namespace
 
 Ends meet(const Bench& bench) {
   const verbs::Provider& provider = bench.endpoint.port.provider();
-  End own{host::name(), bench.addresses, datapath::PortAddress::of(bench.endpoint),
+  End own{host::name(),
+          bench.addresses,
+          datapath::PortAddress::of(bench.endpoint),
           provider.name != "other" && provider.transports.find("uc") != std::string_view::npos,
-          bench.endpoint.gid.type == IBV_GID_TYPE_ROCE_V1};
+          bench.endpoint.gid.type == IBV_GID_TYPE_ROCE_V1,
+          host::trouble_of_own_nodes()};
   End peer = bench.channel.exchange(own, bench.stop);
   if (peer.addresses.empty() || peer.addresses.size() > kMostOffers)
     throw protocol_error("it lists no address, or too many");
@@ -326,10 +354,8 @@ Outcome run_round(const Bench& bench, const Ends& ends, const Round& round) {
     bench.stop.sleep_until(Deadline::after(std::max<Duration>(pause, bytes > 0 ? 1ms : 2ms)));
   }
 
-  const PortOffer& own = bench.addresses.front();
-  const auto& peer = ends[bench.side == Side::client ? 1 : 0].addresses.front().address;
-  if (own.fabric == verbs::Fabric::roce && own.address && peer)
-    lanes.outcome.way = host::way_between({own.interface, *own.address}, *peer);
+  if (bench.endpoint.port.is_roce())
+    read_tables(bench.addresses, ends[bench.side == Side::client ? 1 : 0].addresses, lanes.outcome);
   if (auto& refusal = lanes.outcome.refusal) refusal = diagnosis::explain(*refusal);
   return std::move(lanes.outcome);
 }

@@ -54,7 +54,9 @@ struct Outcome {
   /// Why it could not join its QPs between the first addresses.
   std::optional<Fault> refusal;
   host::Way way;
-  MESSAGE("counted", lanes, refusal, way)
+  /// An interface without RDMA, by which it would send to the other port's routable address.
+  std::string plain_interface;
+  MESSAGE("counted", lanes, refusal, way, plain_interface)
 };
 
 struct End {
@@ -64,7 +66,9 @@ struct End {
   datapath::PortAddress port;
   bool has_uc = false;
   bool is_roce_v1 = false;
-  MESSAGE("end", host, addresses, port, has_uc, is_roce_v1)
+  /// Why another port of its namespace cannot be opened.
+  std::optional<Fault> closed_port;
+  MESSAGE("end", host, addresses, port, has_uc, is_roce_v1, closed_port)
 };
 
 /// What one end brings.

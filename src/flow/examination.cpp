@@ -1,5 +1,6 @@
 #include "flow/examination.h"
 
+#include "diagnosis/explain.h"
 #include "diagnosis/path_advice.h"
 
 namespace rdmascope {
@@ -111,8 +112,12 @@ bool examine_after(RunResult& run, wire::Channel& server, const Interrupt& inter
       if (may_be_the_paths(fault)) take_conclusion(found, fault);
     }
     return true;
-  } catch (const Error&) {
-    return false;  // The faults keep their candidates.
+  } catch (const Error& error) {
+    // The faults keep their candidates. What keeps an end from its device is a fault of its own.
+    Fault obstacle = diagnosis::explain(error.fault());
+    obstacle.message = "no experiment could be run: " + obstacle.message;
+    if (obstacle.error_number == ENOMEM) run.result.add_error(std::move(obstacle));
+    return false;
   }
 }
 

@@ -123,7 +123,11 @@ Reach reach_of(const InterfaceAddress& source, const Address& destination) {
 }
 
 Way way_between(const InterfaceAddress& own, const Address& peer) {
-  Way way{own.interface, hardware_address_of(own.interface), subnet_of(own.address)};
+  const auto text_of = [](const Address& one) {
+    return one.host().substr(0, one.host().find('%'));
+  };
+  Way way{own.interface, text_of(own.address), text_of(peer), hardware_address_of(own.interface),
+          subnet_of(own.address)};
   read_link(way);
   way.crosses_vrfs = read_number("/proc/sys/net/ipv4/udp_l3mdev_accept") == 1U;
   way.reach = reach_of(own, peer);

@@ -31,6 +31,8 @@ Reach reach_of(const InterfaceAddress& source, const Address& destination);
 /// All of that, from one address of this host.
 struct Way {
   std::string interface;
+  std::string source;
+  std::string target;
   std::string hardware_address;
   std::string subnet;
   /// 0 without one.
@@ -53,8 +55,9 @@ struct Way {
   bool answers_arp = true;
   /// By hardware address, the interfaces that may answer ARP in its place.
   std::map<std::string, std::string> arp_rivals;
-  SPARSE_FIELDS(interface, hardware_address, subnet, vlan, vrf, crosses_vrfs, reach, gateway,
-                route_mtu, reverse_path, neighbour, is_neighbour_static, answers_arp, arp_rivals)
+  SPARSE_FIELDS(interface, source, target, hardware_address, subnet, vlan, vrf, crosses_vrfs, reach,
+                gateway, route_mtu, reverse_path, neighbour, is_neighbour_static, answers_arp,
+                arp_rivals)
 };
 
 Way way_between(const InterfaceAddress& own, const Address& peer);

@@ -184,11 +184,17 @@ std::vector<PortCandidate> rank_pairs(const PortOffers& own, const PortOffers& p
       return offer.port == one.port && !offer.is_link_local();
     });
   };
+  const bool share_an_address =
+      !facts.is_one_host && std::ranges::any_of(own, [&](const PortOffer& one) {
+        return !one.is_link_local() && std::ranges::any_of(peer, [&](const PortOffer& other) {
+          return is_at(other, one.address);
+        });
+      });
   for (const RatedPair& pair : pairs) {
     const PortOffer& from = own[pair.candidate.own];
     const PortOffer& to = peer[pair.candidate.peer];
     if (facts.wants_routable && to.is_link_local() && !pair.candidate.is_dialled &&
-        has_routable(own, from) && has_routable(peer, to))
+        (share_an_address || (has_routable(own, from) && has_routable(peer, to))))
       continue;
     const bool is_first = seen.emplace(from.port, to.port).second;
     if (is_first ||
