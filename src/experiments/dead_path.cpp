@@ -30,9 +30,18 @@ class DeadWay {
         there_(title_of(ends, 1 - sender)),
         source_(own_.source),
         target_(own_.target),
-        plain_interface_(first.outcomes[sender].plain_interface) {}
+        plain_interface_(first.outcomes[sender].plain_interface),
+        closed_port_(first.outcomes[sender].closed_port) {}
 
   // Each gives a cause and its remedy, if the tables or the experiments prove one.
+
+  std::optional<Candidate> cannot_open_the_right_port() const {
+    if (!closed_port_ || has_neighbour()) return {};
+    return Candidate{
+        fmt::format("{} has had to take {}, since {}: {}", here_, ends_[sender_].addresses[0].port,
+                    closed_port_->message, closed_port_->cause),
+        closed_port_->remedy};
+  }
 
   std::optional<Candidate> lacks_a_route() const {
     if (has_only_link_local(sender_) && !has_only_link_local(1 - sender_)) {
@@ -211,7 +220,8 @@ class DeadWay {
   std::string there_;
   std::string source_;
   std::string target_;
-  std::string plain_interface_;
+  const std::string& plain_interface_;
+  const std::optional<Fault>& closed_port_;
 };
 
 }  // namespace
@@ -286,21 +296,13 @@ Fault explain_dead_path(const Ends& ends, const Observed& first, const Observed&
                                                      .is_doctors = true});
   }
 
-  for (const size_t end : {0U, 1U}) {
-    const std::optional<Fault>& closed = ends[end].closed_port;
-    if (!closed) continue;
-    fault.cause = fmt::format("{} has had to take {}, since {}: {}", title_of(ends, end),
-                              ends[end].addresses[0].port, closed->message, closed->cause);
-    fault.remedy = closed->remedy;
-    return fault;
-  }
-
   std::vector<DeadWay> ways;
   for (const size_t sender : cut) ways.emplace_back(ends, first, last, sender);
   const auto other_address = ways[0].passes_by_another_address();
   for (const auto proof :
-       {&DeadWay::lacks_a_route, &DeadWay::has_a_wrong_neighbour, &DeadWay::is_refused_there,
-        &DeadWay::has_no_neighbour, &DeadWay::passes_by_another_address, &DeadWay::filters_roce}) {
+       {&DeadWay::cannot_open_the_right_port, &DeadWay::lacks_a_route,
+        &DeadWay::has_a_wrong_neighbour, &DeadWay::is_refused_there, &DeadWay::has_no_neighbour,
+        &DeadWay::passes_by_another_address, &DeadWay::filters_roce}) {
     for (const DeadWay& way : ways) {
       const std::optional<Candidate> proven = (way.*proof)();
       if (!proven) continue;

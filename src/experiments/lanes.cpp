@@ -273,7 +273,6 @@ class Lanes {
   uint64_t arrived_ = 0;
 };
 
-// Link-local addresses are a last resort, so there the question is why no other would do.
 void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome) {
   const auto way_between = [](const PortOffer& from, const PortOffer& to) {
     return from.address && to.address
@@ -282,7 +281,16 @@ void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome
   };
   outcome.way = way_between(own[0], peer[0]);
   const auto target = std::ranges::find(peer, false, &PortOffer::is_link_local);
-  if (!own[0].is_link_local() || target == peer.end() || !target->address) return;
+  if (target == peer.end() || !target->address) return;
+  const auto usual = host::source_toward(*target->address);
+  const auto has_it = [&](const verbs::Port& port) { return port.has_address(*usual); };
+  if (usual && host::interface_of(*usual) != own[0].interface &&
+      std::ranges::none_of(verbs::survey_ports(), has_it)) {
+    outcome.plain_interface = host::interface_of(*usual);
+    outcome.closed_port = host::trouble_of_own_nodes(outcome.plain_interface);
+  }
+  // Link-local addresses are a last resort, so there the question is why no other would do.
+  if (!own[0].is_link_local()) return;
   for (const PortOffer& source : own) {
     if (source.is_link_local() || !source.address ||
         source.address->family() != target->address->family())
@@ -291,22 +299,15 @@ void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome
       outcome.way = std::move(way);
     return;
   }
-  const auto usual = host::source_toward(*target->address);
-  const auto has_it = [&](const verbs::Port& port) { return usual && port.has_address(*usual); };
-  if (usual && std::ranges::none_of(verbs::survey_ports(), has_it))
-    outcome.plain_interface = host::interface_of(*usual);
 }
 
 }  // namespace
 
 Ends meet(const Bench& bench) {
   const verbs::Provider& provider = bench.endpoint.port.provider();
-  End own{host::name(),
-          bench.addresses,
-          datapath::PortAddress::of(bench.endpoint),
+  End own{host::name(), bench.addresses, datapath::PortAddress::of(bench.endpoint),
           provider.name != "other" && provider.transports.find("uc") != std::string_view::npos,
-          bench.endpoint.gid.type == IBV_GID_TYPE_ROCE_V1,
-          host::trouble_of_own_nodes()};
+          bench.endpoint.gid.type == IBV_GID_TYPE_ROCE_V1};
   End peer = bench.channel.exchange(own, bench.stop);
   if (peer.addresses.empty() || peer.addresses.size() > kMostOffers)
     throw protocol_error("it lists no address, or too many");

@@ -56,7 +56,9 @@ struct Outcome {
   host::Way way;
   /// An interface without RDMA, by which it would send to the other port's routable address.
   std::string plain_interface;
-  MESSAGE("counted", lanes, refusal, way, plain_interface)
+  /// Why that interface's RDMA device cannot be opened, if it has one after all.
+  std::optional<Fault> closed_port;
+  MESSAGE("counted", lanes, refusal, way, plain_interface, closed_port)
 };
 
 struct End {
@@ -66,9 +68,7 @@ struct End {
   datapath::PortAddress port;
   bool has_uc = false;
   bool is_roce_v1 = false;
-  /// Why another port of its namespace cannot be opened.
-  std::optional<Fault> closed_port;
-  MESSAGE("end", host, addresses, port, has_uc, is_roce_v1, closed_port)
+  MESSAGE("end", host, addresses, port, has_uc, is_roce_v1)
 };
 
 /// What one end brings.

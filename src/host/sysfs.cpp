@@ -83,12 +83,14 @@ bool is_another_pods(const std::string& node) {
   return read_line(port / "link_layer") == "Ethernet" || fs::exists(function / "physfn");
 }
 
-std::optional<Fault> trouble_of_own_nodes() {
+std::optional<Fault> trouble_of_own_nodes(const std::optional<std::string>& interface) {
   for (const std::string& node : list_directory(kVerbsClass)) {
     auto trouble = node.starts_with("uverbs") ? node_trouble(node) : std::nullopt;
     if (!trouble || is_another_pods(node)) continue;
-    trouble->message +=
-        ", the node of " + read_line(std::filesystem::path(kVerbsClass) / node / "ibdev");
+    const std::string device = read_line(std::filesystem::path(kVerbsClass) / node / "ibdev");
+    if (interface && *interface != read_line(port_directory(device, 1) / "gid_attrs/ndevs/0"))
+      continue;
+    trouble->message += ", the node of " + device;
     return trouble;
   }
   return {};

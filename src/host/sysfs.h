@@ -43,6 +43,7 @@ std::optional<Fault> node_trouble(const std::string& name);
 /// Whether its device has no interface in this network namespace, though it should have one.
 bool is_another_pods(const std::string& node);
 /// That of the first device which is this namespace's, and which libibverbs leaves out for it.
-std::optional<Fault> trouble_of_own_nodes();
+/// With an interface, only its device counts.
+std::optional<Fault> trouble_of_own_nodes(const std::optional<std::string>& interface = {});
 
 }  // namespace rdmascope::host

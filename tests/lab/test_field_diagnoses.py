@@ -123,6 +123,25 @@ def test_the_clients_other_interface_answers_arp(network):
     assert check_named("ARP", run_ok("doctor"))["status"] == "ok"
 
 
+@FULL
+@pytest.mark.newest
+@pytest.mark.parametrize("withheld, cause", [("rxe0", "the node of rxe0"),
+                                             ("spare_host1", "drops UDP port 4791")])
+def test_a_missing_node_is_the_cause_only_of_the_path_that_needs_it(network, withheld, cause):
+    network.change("""ip link add spare0 up type veth peer name nowhere netns switch
+        ip -n switch link set nowhere up
+        ip address add 198.51.100.1/24 dev spare0
+        rdma link add spare_host1 type rxe netdev spare0""")
+    network.drop(host=2)
+    node = shell(f"grep -lx {withheld} /sys/class/infiniband_verbs/*/ibdev").split("/")[4]
+    hide = ["unshare", "--mount", "sh", "-ec", f"""given=$(mktemp -d -p /dev)
+        cp -a /dev/infiniband/. $given; rm $given/{node}
+        mount --bind $given /dev/infiniband; exec "$@" """, "-"]
+    outcome = run("doctor", Server(host=2).peer, "--timeout", "2s", prefix=hide).expect(1)
+    said = [f"{error['message']}: {error['cause']}" for error in outcome.result["errors"]]
+    assert said and all(cause in one for one in said), str(outcome)
+
+
 def set_offload(interface, command, is_on):
     value = ctypes.create_string_buffer(struct.pack("II", command, is_on))
     with socket.socket() as handle:
