@@ -23,6 +23,8 @@ struct Fate {
 
 Fate fate_of(size_t sender, const Observed& first, const Observed& last) {
   Fate fate;
+  // A route learns an MTU from the first packets that are too large, and then lets none out.
+  const uint32_t route_mtu = last.outcomes[sender].way.route_mtu;
   for (size_t index = 0; index < last.lanes.size(); ++index) {
     if (last.varies[index] != Varies::label || !last.shows(sender, index)) continue;
     ++fate.paths;
@@ -30,7 +32,10 @@ Fate fate_of(size_t sender, const Observed& first, const Observed& last) {
       return first.outcomes[1 - sender].lanes[index].arrived[size] +
              last.outcomes[1 - sender].lanes[index].arrived[size];
     };
-    const bool is_narrow = arrived(1) == 0 && last.outcomes[sender].lanes[index].sent[1] > 0;
+    const bool counts_first = route_mtu == 0 || route_mtu > last.lanes[index].packets[1].first;
+    const bool is_narrow =
+        (counts_first ? arrived(1) : last.outcomes[1 - sender].lanes[index].arrived[1]) == 0 &&
+        last.outcomes[sender].lanes[index].sent[1] > 0;
     if (arrived(0) + arrived(1) == 0) {
       fate.dead.push_back(last.lanes[index].label);
       continue;

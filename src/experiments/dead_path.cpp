@@ -17,6 +17,13 @@ std::string address_of(const PortOffer& port) {
              : port.address->host().substr(0, port.address->host().find('%'));
 }
 
+Candidate answers_no_arp(const host::Way& way, const std::string& end) {
+  return {fmt::format("{} on {} answers no ARP", way.interface, end),
+          fmt::format("there: sudo ip link set {0} arp on, and set net.ipv4.conf.{0}.arp_ignore to "
+                      "at most 2",
+                      way.interface)};
+}
+
 /// One direction of a path on which nothing arrives, with the tables of both of its ends.
 class DeadWay {
  public:
@@ -35,12 +42,12 @@ class DeadWay {
 
   // Each gives a cause and its remedy, if the tables or the experiments prove one.
 
-  std::optional<Candidate> cannot_open_the_right_port() const {
-    if (!closed_port_ || has_neighbour()) return {};
-    return Candidate{
-        fmt::format("{} has had to take {}, since {}: {}", here_, ends_[sender_].addresses[0].port,
-                    closed_port_->message, closed_port_->cause),
-        closed_port_->remedy};
+  std::optional<Candidate> lacks_the_right_port() const {
+    const std::optional<Candidate> lack = lacks_a_route();
+    if (!closed_port_ || !lack) return {};
+    return Candidate{fmt::format("a port of {} is out of use ({}: {}), and {}", here_,
+                                 closed_port_->message, closed_port_->cause, lack->cause),
+                     fmt::format("{}; or else {}", closed_port_->remedy, lack->test)};
   }
 
   std::optional<Candidate> lacks_a_route() const {
@@ -72,10 +79,7 @@ class DeadWay {
 
   std::optional<Candidate> has_a_wrong_neighbour() const {
     const std::string known = own_.neighbour.value_or("");
-    if (!own_.answers_arp && known == own_.hardware_address) {
-      return Candidate{fmt::format("{} on {} has ARP turned off", own_.interface, here_),
-                       fmt::format("there: sudo ip link set {} arp on", own_.interface)};
-    }
+    if (!own_.answers_arp && known == own_.hardware_address) return answers_no_arp(own_, here_);
     if (known.empty() || known == far_.hardware_address || !own_.gateway.empty()) return {};
     if (far_.arp_rivals.contains(known)) {
       return Candidate{
@@ -97,6 +101,9 @@ class DeadWay {
   }
 
   std::optional<Candidate> is_refused_there() const {
+    if (!far_.answers_arp && !far_.gateway.empty() &&
+        (!far_.is_neighbour_static || far_.neighbour == far_.hardware_address))
+      return answers_no_arp(far_, there_);
     if (!far_.reverse_path.empty() && (is_software() || lacks_neighbour())) {
       return Candidate{
           fmt::format("rp_filter on {} drops what comes from {} in at {}, since its route back "
@@ -114,6 +121,14 @@ class DeadWay {
   }
 
   std::optional<Candidate> has_no_neighbour() const {
+    if (!own_.other_neighbour.empty()) {
+      return Candidate{
+          fmt::format("the gateway {} of {} is wrong or down: it answers no ARP, while {} answers "
+                      "on the same link",
+                      own_.gateway, here_, own_.other_neighbour),
+          fmt::format("there, see ip route get {} from {}, and correct that route", target_,
+                      source_)};
+    }
     if (!lacks_neighbour() || !own_.gateway.empty()) return {};
     if (!far_.gateway.empty()) {
       return Candidate{
@@ -260,14 +275,12 @@ std::optional<Fault> find_fault_in_tables(const Ends& ends, const Observed& roun
                    .step = kAlways};
     }
     if (far.answers_arp || own.reach != Reach::on_link || own.is_neighbour_static) continue;
-    return Fault{
-        .message =
-            fmt::format("packets {} pass at most while an ARP entry lasts", way_of(ends, {end})),
-        .cause = fmt::format("{} on {} answers no ARP", far.interface, title_of(ends, 1 - end)),
-        .remedy = fmt::format("there: sudo ip link set {0} arp on, and set "
-                              "net.ipv4.conf.{0}.arp_ignore to at most 2",
-                              far.interface),
-        .step = kAlways};
+    const Candidate deaf = answers_no_arp(far, title_of(ends, 1 - end));
+    return Fault{.message = fmt::format("packets {} pass at most while an ARP entry lasts",
+                                        way_of(ends, {end})),
+                 .cause = deaf.cause,
+                 .remedy = deaf.test,
+                 .step = kAlways};
   }
   return {};
 }
@@ -300,9 +313,9 @@ Fault explain_dead_path(const Ends& ends, const Observed& first, const Observed&
   for (const size_t sender : cut) ways.emplace_back(ends, first, last, sender);
   const auto other_address = ways[0].passes_by_another_address();
   for (const auto proof :
-       {&DeadWay::cannot_open_the_right_port, &DeadWay::lacks_a_route,
-        &DeadWay::has_a_wrong_neighbour, &DeadWay::is_refused_there, &DeadWay::has_no_neighbour,
-        &DeadWay::passes_by_another_address, &DeadWay::filters_roce}) {
+       {&DeadWay::lacks_the_right_port, &DeadWay::lacks_a_route, &DeadWay::has_a_wrong_neighbour,
+        &DeadWay::is_refused_there, &DeadWay::has_no_neighbour, &DeadWay::passes_by_another_address,
+        &DeadWay::filters_roce}) {
     for (const DeadWay& way : ways) {
       const std::optional<Candidate> proven = (way.*proof)();
       if (!proven) continue;

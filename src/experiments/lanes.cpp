@@ -281,14 +281,18 @@ void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome
   };
   outcome.way = way_between(own[0], peer[0]);
   const auto target = std::ranges::find(peer, false, &PortOffer::is_link_local);
-  if (target == peer.end() || !target->address) return;
+  const bool is_in_touch = !outcome.way.neighbour.value_or("").empty() && !own[0].is_link_local();
+  if (is_in_touch || !own[0].address || target == peer.end() || !target->address) return;
+  if (!outcome.way.gateway.empty() && outcome.way.neighbour == "")
+    outcome.way.other_neighbour = host::find_live_neighbour({own[0].interface, *own[0].address});
+  const std::vector<verbs::Port> ports = verbs::survey_ports();
   const auto usual = host::source_toward(*target->address);
   const auto has_it = [&](const verbs::Port& port) { return port.has_address(*usual); };
-  if (usual && host::interface_of(*usual) != own[0].interface &&
-      std::ranges::none_of(verbs::survey_ports(), has_it)) {
-    outcome.plain_interface = host::interface_of(*usual);
-    outcome.closed_port = host::trouble_of_own_nodes(outcome.plain_interface);
+  if (usual && std::ranges::none_of(ports, has_it)) {
+    outcome.closed_port = host::trouble_of_own_nodes(host::interface_of(*usual));
+    if (!outcome.closed_port) outcome.plain_interface = host::interface_of(*usual);
   }
+  if (!outcome.closed_port) outcome.closed_port = trouble_of_down_ports(ports);
   // Link-local addresses are a last resort, so there the question is why no other would do.
   if (!own[0].is_link_local()) return;
   for (const PortOffer& source : own) {

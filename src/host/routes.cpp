@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <poll.h>
 
 #include <cstring>
 
@@ -63,15 +64,33 @@ void read_link(Way& way) {
   way.answers_arp = (link.header<ifinfomsg>().ifi_flags & IFF_NOARP) == 0;
 }
 
-void read_neighbour(const Address& next_hop, Way& way) {
+/// Gives the entry's state.
+uint16_t read_neighbour(const Address& next_hop, Way& way) {
   Netlink entry(NETLINK_ROUTE, RTM_GETNEIGH,
                 ndmsg{.ndm_family = static_cast<uint8_t>(next_hop.family()),
                       .ndm_ifindex = static_cast<int>(if_nametoindex(way.interface.c_str()))});
   put_address(entry, NDA_DST, next_hop);
-  if (entry.ask() != 0) return;
+  if (entry.ask() != 0) return NUD_NONE;
   way.neighbour =
       fmt::format("{:02x}", fmt::join(Netlink::items_of(entry.find({NDA_LLADDR})), ":"));
   way.is_neighbour_static = (entry.header<ndmsg>().ndm_state & (NUD_PERMANENT | NUD_NOARP)) != 0;
+  return entry.header<ndmsg>().ndm_state;
+}
+
+// The kernel is slow to check an old entry, so there only the refusal of the datagram tells.
+bool answers(const InterfaceAddress& own, const Address& neighbour) {
+  constexpr int kPatienceMs = 40;
+  const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  setsockopt(probe.get(), SOL_SOCKET, SO_BINDTODEVICE, own.interface.data(),
+             static_cast<socklen_t>(own.interface.size()));
+  const Address discard = neighbour.with_port(9);
+  if (connect(probe.get(), discard.get(), discard.size()) != 0) return false;
+  send(probe.get(), nullptr, 0, 0);
+  pollfd refusal{probe.get(), POLLIN, 0};
+  poll(&refusal, 1, kPatienceMs);
+  Way way{own.interface};
+  return (recv(probe.get(), nullptr, 0, 0) < 0 && errno == ECONNREFUSED) ||
+         read_neighbour(neighbour, way) == NUD_REACHABLE;
 }
 
 }  // namespace
@@ -146,6 +165,23 @@ Way way_between(const InterfaceAddress& own, const Address& peer) {
   if (back != own.interface && way.vrf.empty() && ipv4_setting(own.interface, "rp_filter") == 1)
     way.reverse_path = back;
   return way;
+}
+
+std::string find_live_neighbour(const InterfaceAddress& own) {
+  const std::string subnet = subnet_of(own.address);
+  if (own.address.family() != AF_INET || subnet.empty()) return "";
+  const auto others =
+      static_cast<uint32_t>(uint64_t{UINT32_MAX} >> std::stoi(subnet.substr(subnet.find('/') + 1)));
+  // Only a /31 has no addresses set aside.
+  const uint32_t margin = others > 1 ? 1 : 0;
+  for (const uint32_t place : {margin, others - margin}) {
+    Address neighbour = own.address;
+    in_addr_t& number = reinterpret_cast<sockaddr_in*>(neighbour.get())->sin_addr.s_addr;
+    number = htonl((ntohl(number) & ~others) | place);
+    if (reach_of(own, neighbour) == Reach::on_link && answers(own, neighbour))
+      return neighbour.host();
+  }
+  return "";
 }
 
 std::string vrf_toward(const Address& peer) {

@@ -52,15 +52,20 @@ struct Way {
   /// answered, and nothing if it has not asked.
   std::optional<std::string> neighbour;
   bool is_neighbour_static = false;
+  /// An address on the link that answers, where the gateway does not.
+  std::string other_neighbour;
   bool answers_arp = true;
   /// By hardware address, the interfaces that may answer ARP in its place.
   std::map<std::string, std::string> arp_rivals;
   SPARSE_FIELDS(interface, source, target, hardware_address, subnet, vlan, vrf, crosses_vrfs, reach,
-                gateway, route_mtu, reverse_path, neighbour, is_neighbour_static, answers_arp,
-                arp_rivals)
+                gateway, route_mtu, reverse_path, neighbour, is_neighbour_static, other_neighbour,
+                answers_arp, arp_rivals)
 };
 
 Way way_between(const InterfaceAddress& own, const Address& peer);
+/// Sends an empty datagram to each end of its IPv4 subnet, where routers usually are, and gives an
+/// address that answers; empty if none does.
+std::string find_live_neighbour(const InterfaceAddress& own);
 /// The VRF that has a route there; empty if none has.
 std::string vrf_toward(const Address& peer);
 

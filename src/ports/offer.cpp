@@ -71,9 +71,7 @@ void keep_usable(Ports& ports) {
 
   const Port first = ports.front();
   std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
-  if (ports.empty()) {
-    throw port_down_error(first);
-  }
+  if (ports.empty()) throw port_down_error(first);
   const std::string active = ports.front().name();
   std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
   if (ports.empty()) {
@@ -299,6 +297,14 @@ DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::str
     }
   }
   return down;
+}
+
+std::optional<Fault> trouble_of_down_ports(const std::vector<verbs::Port>& ports) {
+  for (const verbs::Port& port : ports) {
+    if (!port.is_active() && is_ours(port) && should_work(port, ""))
+      return port_down_error(port).fault();
+  }
+  return {};
 }
 
 void PortOffer::after_decoding() {

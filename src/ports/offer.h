@@ -77,6 +77,8 @@ struct DownPort {
 };
 using DownPorts = std::vector<DownPort>;
 DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::string& devices);
+/// That of the first which should work.
+std::optional<Fault> trouble_of_down_ports(const std::vector<verbs::Port>& ports);
 
 /// The ports that an end can bring.
 struct Survey {

@@ -45,7 +45,7 @@ const std::vector<Quirk> kQuirks{
     {"rule to nowhere", "routes", "here ip rule add from $address unreachable", kNoRoute},
     {"wrong gateway", "routes",
      "here ip route replace $rail via 10.31.255.9 dev net1 onlink src $address",
-     "gateway 10.31.255.9", router},
+     "gateway 10.31.255.9 .* is wrong", router},
     {"strict rp_filter", "routes", "here ip route add $peer dev net0; set_ipv4 rp_filter 1",
      "rp_filter"},
     {"VRF", "routes",
@@ -56,7 +56,7 @@ const std::vector<Quirk> kQuirks{
      "here ip neighbour replace $gateway lladdr 02:00:00:00:00:99 dev net1", "static entry",
      router},
     {"ARP ignored", "neighbours", "set_ipv4 arp_ignore 8", "answers no ARP", bridge},
-    {"ARP off", "neighbours", "here ip link set net1 arp off", "answers no ARP|ARP turned off"},
+    {"ARP off", "neighbours", "here ip link set net1 arp off", "net1 on .* answers no ARP"},
     {"another's device node", "process", "only_foreign_nodes", "uverbs[0-9]"},
     {"no locked memory", "process", "wrap 'prlimit --memlock=4096 as-user'", "memlock|locked"},
 
