@@ -5,7 +5,7 @@
 namespace rdmascope::experiments {
 
 /// Why a lane was run.
-enum class Varies { label, nothing_but_kind, size, traffic_class, address, protocol };
+enum class Varies { label, nothing_but_kind, size, traffic_class, address, protocol, direction };
 
 /// A round with what both ends have seen of it, the client first.
 struct Observed {

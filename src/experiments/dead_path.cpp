@@ -44,6 +44,13 @@ class DeadWay {
 
   std::optional<Candidate> lacks_the_right_port() const {
     const std::optional<Candidate> lack = lacks_a_route();
+    if (lack && !plain_interface_.empty()) {
+      return Candidate{
+          fmt::format("{}, and {}, by which it routes to the other port, has no RDMA device",
+                      lack->cause, plain_interface_),
+          fmt::format("{}; or, if {} is meant, load its RDMA driver", lack->test,
+                      plain_interface_)};
+    }
     if (!closed_port_ || !lack) return {};
     return Candidate{fmt::format("a port of {} is out of use ({}: {}), and {}", here_,
                                  closed_port_->message, closed_port_->cause, lack->cause),
@@ -52,15 +59,9 @@ class DeadWay {
 
   std::optional<Candidate> lacks_a_route() const {
     if (has_only_link_local(sender_) && !has_only_link_local(1 - sender_)) {
-      Candidate found{
+      return Candidate{
           fmt::format("{} on {} has no IP address but a link-local one", own_.interface, here_),
           fmt::format("there: sudo ip address add ADDRESS/PREFIX dev {}", own_.interface)};
-      if (plain_interface_.empty()) return found;
-      return Candidate{
-          fmt::format("{}, and {}, by which it routes to the other port, has no RDMA device",
-                      found.cause, plain_interface_),
-          fmt::format("{}; or, if {} is meant, load its RDMA driver", found.test,
-                      plain_interface_)};
     }
     if (ends_[sender_].is_roce_v1 && own_.reach == Reach::through_gateway) {
       return Candidate{fmt::format("{} uses a GID of RoCE v1, which cannot cross a router", here_),
@@ -147,6 +148,17 @@ class DeadWay {
         "put both in one VLAN"};
   }
 
+  std::optional<Candidate> works_one_way() const {
+    if (!lacks_neighbour() || !arrives(Varies::direction, sender_) ||
+        arrives(Varies::direction, 1 - sender_))
+      return {};
+    return Candidate{
+        fmt::format("the link between them works only one way: broadcasts from {} arrive, and "
+                    "neither broadcasts nor ARP answers from {} do",
+                    here_, there_),
+        "see the cables of both, and their switch ports' counters and access lists"};
+  }
+
   std::optional<Candidate> passes_by_another_address() const {
     for (size_t index = 0; index < last_.lanes.size(); ++index) {
       const auto has_heard = [&](const Outcome& end) { return end.lanes[index].arrived[0] > 0; };
@@ -221,10 +233,11 @@ class DeadWay {
     return std::ranges::all_of(ends_[end].addresses, &PortOffer::is_link_local);
   }
   bool is_software() const { return ends_[1 - sender_].addresses[0].is_software; }
-  bool other_udp_passes() const {
-    const size_t plain = last_.lane_for(Varies::protocol);
-    return plain < last_.lanes.size() && last_.outcomes[1 - sender_].lanes[plain].arrived[0] > 0;
+  bool arrives(Varies varied, size_t from) const {
+    const size_t lane = last_.lane_for(varied);
+    return lane < last_.lanes.size() && last_.outcomes[1 - from].lanes[lane].arrived[0] > 0;
   }
+  bool other_udp_passes() const { return arrives(Varies::protocol, sender_); }
 
   const Ends& ends_;
   const Observed& last_;
@@ -314,8 +327,8 @@ Fault explain_dead_path(const Ends& ends, const Observed& first, const Observed&
   const auto other_address = ways[0].passes_by_another_address();
   for (const auto proof :
        {&DeadWay::lacks_the_right_port, &DeadWay::lacks_a_route, &DeadWay::has_a_wrong_neighbour,
-        &DeadWay::is_refused_there, &DeadWay::has_no_neighbour, &DeadWay::passes_by_another_address,
-        &DeadWay::filters_roce}) {
+        &DeadWay::is_refused_there, &DeadWay::has_no_neighbour, &DeadWay::works_one_way,
+        &DeadWay::passes_by_another_address, &DeadWay::filters_roce}) {
     for (const DeadWay& way : ways) {
       const std::optional<Candidate> proven = (way.*proof)();
       if (!proven) continue;

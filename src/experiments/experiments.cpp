@@ -86,6 +86,11 @@ class Examination {
         }
       }
     }
+    const auto& [client, server] = first.outcomes;
+    if (!has_joined && bench_.endpoint.gid.address().family() == AF_INET &&
+        (client.way.neighbour == server.way.hardware_address ||
+         server.way.neighbour == client.way.hardware_address))
+      add(round, Varies::direction, kBroadcastLane);
     const Lane example = first.lanes[worst.value_or(0)];
     if (has_joined) {
       Lane& sizes = add(round, Varies::size, few_like(example));

@@ -70,9 +70,10 @@ class Lanes {
     for (uint32_t index = 0; const Lane& lane : lanes) {
       const std::vector<uint32_t> none(lane.packets.size());
       outcome.lanes.push_back({none, none});
-      numbers.numbers.push_back(lane.kind == Lane::Kind::plain_udp ? open_socket(index)
+      numbers.numbers.push_back(lane.kind >= Lane::Kind::plain_udp ? open_socket(index)
                                                                    : make_qp(index));
-      ends_[index++].may_send = bench.may_send(peers_address(lane));
+      ends_[index++].may_send =
+          lane.kind == Lane::Kind::broadcast || bench.may_send(peers_address(lane));
     }
   }
 
@@ -170,11 +171,14 @@ class Lanes {
   // One that cannot be bound sends nothing, and so shows nothing.
   uint32_t open_socket(uint32_t index) {
     const PortOffer& own = own_address(lanes_[index]);
-    const host::Address address = own.address.value_or(host::Address::any(AF_INET));
+    const int broadcasts = lanes_[index].kind == Lane::Kind::broadcast ? 1 : 0;
+    const host::Address address =
+        own.address && broadcasts == 0 ? *own.address : host::Address::any(AF_INET);
     const host::Address local = address.on_interface(own.interface).with_port(0);
     Descriptor made(socket(address.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     setsockopt(made.get(), SOL_SOCKET, SO_BINDTODEVICE, own.interface.data(),
                static_cast<socklen_t>(own.interface.size()));
+    setsockopt(made.get(), SOL_SOCKET, SO_BROADCAST, &broadcasts, sizeof broadcasts);
     if (bind(made.get(), local.get(), local.size()) != 0) return 0;
     ends_[index].socket = std::move(made);
     return host::Address::local_end(ends_[index].socket.get()).value_or(local).port();
@@ -186,7 +190,9 @@ class Lanes {
     const PortOffer& own = own_address(lane);
     const PortOffer& peer = peers_address(lane);
     end.peers_number = peers_number;
-    if (lane.kind == Lane::Kind::plain_udp) {
+    if (lane.kind == Lane::Kind::broadcast) {
+      end.is_joined = peers_number != 0;
+    } else if (lane.kind == Lane::Kind::plain_udp) {
       const host::Address target = peer.address.value_or(host::Address::any(AF_INET))
                                        .on_interface(own.interface)
                                        .with_port(static_cast<uint16_t>(peers_number));
@@ -221,7 +227,12 @@ class Lanes {
     for (size_t place = 0; end.is_joined && place < counts.sent.size(); ++place) {
       const auto [size, packets] = lanes_[index].packets[place];
       if (counts.sent[place] >= (end.may_send ? packets : counts.arrived[place])) continue;
-      if (end.socket) {
+      if (lanes_[index].kind == Lane::Kind::broadcast) {
+        const sockaddr_in all{
+            AF_INET, htons(static_cast<uint16_t>(end.peers_number)), {INADDR_BROADCAST}, {}};
+        sendto(end.socket.get(), slot(0).first, size, 0, reinterpret_cast<const sockaddr*>(&all),
+               sizeof all);
+      } else if (end.socket) {
         ::send(end.socket.get(), slot(0).first, size, 0);
       } else {
         datapath::Sender sender(*end.qp, {.qp_index = static_cast<uint32_t>(index), .size = size},
@@ -290,9 +301,13 @@ void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome
   const auto has_it = [&](const verbs::Port& port) { return port.has_address(*usual); };
   if (usual && std::ranges::none_of(ports, has_it)) {
     outcome.closed_port = host::trouble_of_own_nodes(host::interface_of(*usual));
-    if (!outcome.closed_port) outcome.plain_interface = host::interface_of(*usual);
+    // Most hosts have a default route by an interface that was never meant for RDMA.
+    if (!outcome.closed_port &&
+        (own[0].is_link_local() || !host::takes_default_route(*usual, *target->address)))
+      outcome.plain_interface = host::interface_of(*usual);
   }
-  if (!outcome.closed_port) outcome.closed_port = trouble_of_down_ports(ports);
+  if (!outcome.closed_port && outcome.plain_interface.empty())
+    outcome.closed_port = trouble_of_down_ports(ports);
   // Link-local addresses are a last resort, so there the question is why no other would do.
   if (!own[0].is_link_local()) return;
   for (const PortOffer& source : own) {
@@ -323,6 +338,9 @@ Ends meet(const Bench& bench) {
 Outcome run_round(const Bench& bench, const Ends& ends, const Round& round) {
   if (round.lanes.size() > kMostLanes) throw protocol_error("it asks for too many probes");
   for (const Lane& lane : round.lanes) {
+    if (lane.kind == Lane::Kind::broadcast &&
+        (&lane != round.lanes.data() || lane.packets != kBroadcastLane.packets))
+      throw protocol_error("it asks for too many probes");
     if (lane.addresses[0] >= ends[0].addresses.size() ||
         lane.addresses[1] >= ends[1].addresses.size())
       throw protocol_error("it names an address that was not offered");

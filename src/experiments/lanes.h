@@ -17,8 +17,8 @@ constexpr uint32_t kSmallPacket = 8;
 
 /// A stream of packets in each direction, which differs from another in one thing.
 struct Lane {
-  /// Only a datagram shows the class with which it has arrived.
-  enum class Kind { connected, datagram, plain_udp };
+  /// Only a datagram shows the class with which it has arrived. A broadcast needs no ARP.
+  enum class Kind { connected, datagram, plain_udp, broadcast };
 
   Kind kind = Kind::connected;
   uint32_t label = 0;
@@ -29,6 +29,9 @@ struct Lane {
   std::vector<std::pair<uint32_t, uint32_t>> packets;
   FIELDS(kind, label, tos, addresses, packets)
 };
+
+/// Only a round's first lane may broadcast, and only this, since all on the link hear it.
+inline const Lane kBroadcastLane{.kind = Lane::Kind::broadcast, .packets = {{kSmallPacket, 2}}};
 
 /// The last has no lanes.
 struct Round {

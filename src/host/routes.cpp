@@ -141,6 +141,11 @@ Reach reach_of(const InterfaceAddress& source, const Address& destination) {
                                                                            : Reach::unrouted;
 }
 
+bool takes_default_route(const Address& source, const Address& destination) {
+  const Netlink route = ask_for_route({"", source}, destination, RTM_F_FIB_MATCH);
+  return route.answers() > 0 && route.header<rtmsg>().rtm_dst_len == 0;
+}
+
 Way way_between(const InterfaceAddress& own, const Address& peer) {
   const auto text_of = [](const Address& one) {
     return one.host().substr(0, one.host().find('%'));

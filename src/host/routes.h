@@ -28,6 +28,8 @@ enum class Reach {
 /// count. A kernel that cannot be asked gives `unrouted`.
 Reach reach_of(const InterfaceAddress& source, const Address& destination);
 
+bool takes_default_route(const Address& source, const Address& destination);
+
 /// All of that, from one address of this host.
 struct Way {
   std::string interface;
