@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import harness
 from fabrics import score
 
-SEEDS = range(8001, 8101)
+SEEDS = range(9001, 9101)
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as workers:

@@ -52,8 +52,8 @@ class DeadWay {
                       plain_interface_)};
     }
     if (!closed_port_ || !lack) return {};
-    return Candidate{fmt::format("a port of {} is out of use ({}: {}), and {}", here_,
-                                 closed_port_->message, closed_port_->cause, lack->cause),
+    return Candidate{fmt::format("{}, and what may be the right port there is out of use ({}: {})",
+                                 lack->cause, closed_port_->message, closed_port_->cause),
                      fmt::format("{}; or else {}", closed_port_->remedy, lack->test)};
   }
 

@@ -307,15 +307,16 @@ void read_tables(const PortOffers& own, const PortOffers& peer, Outcome& outcome
       outcome.plain_interface = host::interface_of(*usual);
   }
   if (!outcome.closed_port && outcome.plain_interface.empty())
-    outcome.closed_port = trouble_of_down_ports(ports);
-  // Link-local addresses are a last resort, so there the question is why no other would do.
-  if (!own[0].is_link_local()) return;
+    outcome.closed_port = trouble_of_idle_ports(ports, own[0].interface);
+  // An address that is link-local or has no route is a last resort. Why would no other do?
+  if (!own[0].is_link_local() && outcome.way.reach <= host::Reach::through_gateway) return;
   for (const PortOffer& source : own) {
     if (source.is_link_local() || !source.address ||
         source.address->family() != target->address->family())
       continue;
-    if (host::Way way = way_between(source, *target); way.reach == host::Reach::none)
-      outcome.way = std::move(way);
+    host::Way way = way_between(source, *target);
+    if (way.reach != host::Reach::none || (way.vrf.empty() && !own[0].is_link_local())) continue;
+    outcome.way = std::move(way);
     return;
   }
 }

@@ -59,7 +59,7 @@ struct Outcome {
   host::Way way;
   /// An interface without RDMA, by which it would send to the other port's routable address.
   std::string plain_interface;
-  /// Why a port that may be the right one was not to be had: it is down, or its node is closed.
+  /// Why a port that may be the right one was not to be had.
   std::optional<Fault> closed_port;
   MESSAGE("counted", lanes, refusal, way, plain_interface, closed_port)
 };

@@ -299,10 +299,22 @@ DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::str
   return down;
 }
 
-std::optional<Fault> trouble_of_down_ports(const std::vector<verbs::Port>& ports) {
+std::optional<Fault> trouble_of_idle_ports(const std::vector<verbs::Port>& ports,
+                                           const std::string& taken) {
   for (const verbs::Port& port : ports) {
     if (!port.is_active() && is_ours(port) && should_work(port, ""))
       return port_down_error(port).fault();
+  }
+  for (const verbs::Port& port : ports) {
+    const auto is_its = [&](const host::InterfaceAddress& own) {
+      return own.interface == port.interface && !own.address.is_link_local();
+    };
+    if (!port.is_active() || !port.is_roce() || !is_ours(port) || port.interface == taken ||
+        std::ranges::any_of(port.addresses, is_its))
+      continue;
+    return Fault{.message = port.name(),
+                 .cause = port.interface + " has no IP address but a link-local one",
+                 .remedy = "there: sudo ip address add ADDRESS/PREFIX dev " + port.interface};
   }
   return {};
 }

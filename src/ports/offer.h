@@ -77,8 +77,9 @@ struct DownPort {
 };
 using DownPorts = std::vector<DownPort>;
 DownPorts down_ports_among(const std::vector<verbs::Port>& ports, const std::string& devices);
-/// That of the first which should work.
-std::optional<Fault> trouble_of_down_ports(const std::vector<verbs::Port>& ports);
+/// Why one of these is out of use, though it may have been meant in place of that interface.
+std::optional<Fault> trouble_of_idle_ports(const std::vector<verbs::Port>& ports,
+                                           const std::string& taken);
 
 /// The ports that an end can bring.
 struct Survey {

@@ -29,7 +29,8 @@ void take_arrival(Probe& probe, const ProbeSocket::Arrival& arrival) {
     if (!is_from(arrival, probe.peer)) return;
     probe.owes_answer = probe.answers < kMostAnswers;
   }
-  if (probe.heard) return;
+  // Without ARP, Soft-RoCE hands a port its own packets.
+  if (probe.heard || (probe.role == Probe::Role::asks && arrival.secret == probe.sends)) return;
   probe.heard = arrival.secret;
   probe.routers = arrival.routers;
   probe.took = probe.deadline.wait() - probe.deadline.remaining();

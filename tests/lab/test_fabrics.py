@@ -29,7 +29,8 @@ def test_doctor_names_an_uplink_that_is_dead_or_narrow(scratch, seed):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("seed", [4, 8, 9, 12, 16, 24, 26, 31, 33, 6044, 6055, 6086, 7025])
+@pytest.mark.parametrize("seed", [4, 8, 9, 12, 16, 24, 26, 31, 33,
+                                  6044, 6055, 6086, 7025, 8005, 8075])
 def test_the_true_cause_is_stated_between_generated_hosts(scratch, seed):
     run_command(CHECKOUT / "tests/fabrics/examine-in-lab", seed, scratch,
                 env={"RDMASCOPE_BUILD": BUILD}, deadline=550).expect(0)
