@@ -41,6 +41,20 @@ bool keep_with_address(Ports& ports, const host::Address& address) {
   return true;
 }
 
+bool should_work(const verbs::Port& port, const std::string& devices) {
+  const auto is_routable = [](const auto& own) { return !own.address.is_link_local(); };
+  const auto is_its_name = [&](std::string_view name) {
+    if (name.starts_with('=')) name.remove_prefix(1);
+    return name == port.device || name == port.name();
+  };
+  const bool had_cable = port.fabric() == Fabric::infiniband &&
+                         (port.attributes.state > IBV_PORT_DOWN ||
+                          host::read_number(host::port_directory(port.device, port.number) /
+                                            "counters/link_downed") > 0U);
+  return had_cable || std::ranges::any_of(port.addresses, is_routable) ||
+         (verbs::names_each_port(devices) && std::ranges::any_of(split(devices, ','), is_its_name));
+}
+
 Error port_down_error(const Port& port) {
   Fault fault{.message = "port " + port.name() + " is down",
               .call = "ibv_query_port",
@@ -66,12 +80,24 @@ bool is_ours(const Port& port) {
   return port.attributes.link_layer != IBV_LINK_LAYER_ETHERNET || !port.interface.empty();
 }
 
+Error no_active_port_error(const Ports& ports) {
+  const auto due =
+      std::ranges::find_if(ports, [](const Port& one) { return should_work(one, ""); });
+  Fault fault = port_down_error(due == ports.end() ? ports.front() : *due).fault();
+  if (due != ports.end() || !ports.front().is_roce()) return Error(fault);
+  const auto node = host::trouble_of_own_nodes();
+  fault.cause += ". It has no IP address, so it may be unused: " +
+                 (node ? fmt::format("{}, since {}", node->message, node->cause)
+                       : "then the interface that is meant has no RDMA device");
+  if (node) fault.remedy += "; or else " + node->remedy;
+  return Error(fault);
+}
+
 void keep_usable(Ports& ports) {
   if (std::ranges::any_of(ports, is_ours)) std::erase_if(ports, std::not_fn(is_ours));
 
-  const Port first = ports.front();
+  if (std::ranges::none_of(ports, &Port::is_active)) throw no_active_port_error(ports);
   std::erase_if(ports, [](const Port& port) { return !port.is_active(); });
-  if (ports.empty()) throw port_down_error(first);
   const std::string active = ports.front().name();
   std::erase_if(ports, [](const Port& port) { return port.gids.empty(); });
   if (ports.empty()) {
@@ -264,20 +290,6 @@ std::vector<std::string> keep_named(std::vector<verbs::Port>& ports, const std::
                             "--device leaves none of this host's", "see rdmascope devices there");
   }
   return filter.unmatched(known, names);
-}
-
-bool should_work(const verbs::Port& port, const std::string& devices) {
-  const auto is_routable = [](const auto& own) { return !own.address.is_link_local(); };
-  const auto is_its_name = [&](std::string_view name) {
-    if (name.starts_with('=')) name.remove_prefix(1);
-    return name == port.device || name == port.name();
-  };
-  const bool had_cable = port.fabric() == Fabric::infiniband &&
-                         (port.attributes.state > IBV_PORT_DOWN ||
-                          host::read_number(host::port_directory(port.device, port.number) /
-                                            "counters/link_downed") > 0U);
-  return had_cable || std::ranges::any_of(port.addresses, is_routable) ||
-         (verbs::names_each_port(devices) && std::ranges::any_of(split(devices, ','), is_its_name));
 }
 
 std::string rail_subnet(verbs::Fabric fabric, const std::optional<host::Address>& address) {
