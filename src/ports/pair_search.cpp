@@ -8,10 +8,10 @@ namespace {
 
 constexpr size_t kMostPairsListed = 8;
 
-// Behind NAT or a tunnel, an address of the control connection says nothing about a port.
-std::optional<host::Address> if_both_see(const std::optional<host::Address>& here,
-                                         const std::string& there) {
-  return here && here->host() == there ? here : std::nullopt;
+// Behind NAT, a proxy or a tunnel, the control connection proves no path between two ports.
+bool is_direct(const PortSource& source, const ServerPorts& reply) {
+  return source.control_local && source.control_local->host() == reply.control_source &&
+         source.control_remote && source.control_remote->host() == reply.control_target;
 }
 
 int preferred_family(const PortSource& source, const std::string& bind) {
@@ -50,8 +50,8 @@ class PortSearch {
                     .wants_routable = source.wants_routable};
     // Its ports would otherwise be paired with each other, and not each with its like.
     if (goal == Goal::best_pair) {
-      facts.control_source = if_both_see(source.control_local, reply_.control_source);
-      facts.control_target = if_both_see(source.control_remote, reply_.control_target);
+      if (is_direct(source, reply_)) facts.control_source = source.control_local;
+      facts.control_target = source.control_remote;
     }
     ranked_ = rank_pairs(own_, peer(), facts);
   }

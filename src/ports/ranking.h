@@ -26,8 +26,9 @@ struct PortCandidate {
 struct PathFacts {
   /// By kernel and network namespace; names and addresses may be cloned.
   bool is_one_host = false;
-  /// Each address of the control connection, unless the two ends see it differently.
+  /// Where the control connection comes from, unless the two ends see its addresses differently.
   std::optional<host::Address> control_source;
+  /// The address that the user gave as PEER.
   std::optional<host::Address> control_target;
   int family = AF_INET;
   /// --pkey-index, which is a place in the client's table.

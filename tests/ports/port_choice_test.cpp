@@ -110,6 +110,15 @@ TEST(PortChoice, BehindNatTheDialledAddressProvesNothing) {
   EXPECT_EQ(pair_of(hosts.choose().first), "b:1 (10.0.1.1) b:1 (10.0.1.2)");
 }
 
+TEST(PortChoice, BehindAProxyTheDialledAddressStillChoosesAmongEquals) {
+  Hosts hosts;
+  hosts.add(roce("a:1", "10.0.0.1", 100), roce("a:1", "10.0.0.2", 100), 1);
+  hosts.add(roce("b:1", "10.0.1.1", 100), roce("b:1", "10.0.1.2", 100), 2);
+  hosts.connect("10.0.1.1", "10.0.1.2");
+  hosts.server.control_remote = hosts.server.control_local = address("127.0.0.1");
+  EXPECT_EQ(pair_of(hosts.choose().first), "b:1 (10.0.1.1) b:1 (10.0.1.2)");
+}
+
 TEST(PortChoice, AnAddressThatBothImagesHaveIsPassedOver) {
   Hosts hosts;
   hosts.add(roce("fast:1", "192.168.100.1", 400), roce("fast:1", "192.168.100.1", 400), 1);
