@@ -87,8 +87,8 @@ void record_port(const verbs::Port& port, const host::Counters& reading, result:
 
 inline constexpr Metric kLargestMessageBytes{"largest_message_bytes", Unit::bytes};
 inline constexpr Metric kPorts{"ports"};
-inline constexpr Metric kLineRate{"line_rate", Unit::bits_per_second};
-inline constexpr Metric kMtu{"mtu", Unit::bytes};
+inline constexpr Metric kLineRate{"line_rate_bits_per_second", Unit::bits_per_second};
+inline constexpr Metric kMtu{"mtu_bytes", Unit::bytes};
 inline constexpr Metric kFlaps{"flaps"};
 inline constexpr Metric kLinkErrors{"link_errors"};
 inline constexpr Metric kDelivered{"delivered_fraction", Unit::fraction, Merge::none, Better::more};

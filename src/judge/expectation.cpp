@@ -38,8 +38,10 @@ Units units_of(const result::Figure& figure) {
     return {{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"μs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 6e10}};
   }
   if (is_data_rate(figure.unit)) return data_rate_units(figure.unit);
-  if (figure.unit == Unit::bytes)
-    return {{"", 1}, {"B", 1}, {"KiB", kKiB}, {"MiB", kMiB}, {"GiB", kGiB}};
+  if (figure.unit == Unit::bytes) {
+    return {{"", 1},     {"B", 1},      {"K", kKiB},   {"M", kMiB},
+            {"G", kGiB}, {"KiB", kKiB}, {"MiB", kMiB}, {"GiB", kGiB}};
+  }
   Units units{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}};
   if (figure.unit == Unit::per_second) units.insert({{"/s", 1}, {"k/s", 1e3}, {"M/s", 1e6}});
   if (figure.unit == Unit::fraction || figure.unit == Unit::ratio) units["%"] = 0.01L;
@@ -103,6 +105,14 @@ result::Statistic parse_statistic(const std::string& word, std::vector<std::stri
   return result::statistic_named(word).value_or(result::Statistic::p50);
 }
 
+// The bound's own unit says what these endings would.
+std::string_view without_unit(std::string_view name) {
+  for (const std::string_view ending : {"_bytes", "_bits_per_second"}) {
+    if (name.ends_with(ending)) name.remove_suffix(ending.size());
+  }
+  return name;
+}
+
 // A metric, or a statistic of the principal step.
 Figure parse_lone_word(const std::string& word, const Benchmark& benchmark) {
   const result::Declaration& declared = *benchmark.declared;
@@ -112,6 +122,11 @@ Figure parse_lone_word(const std::string& word, const Benchmark& benchmark) {
   for (const result::Metric* metric : metrics) {
     if (metric->name == word) return Figure::of(*metric);
     names.emplace_back(metric->name);
+  }
+  for (const result::Metric* metric : metrics) {
+    const std::string_view bare = without_unit(metric->name);
+    if (bare == word) return Figure::of(*metric);
+    if (bare != metric->name) names.emplace_back(bare);
   }
   if (declared.bounds_counters && !nearest(word, names)) return {.name = word, .is_counter = true};
   const std::string complaint = fmt::format("{} has no figure", benchmark.name);
