@@ -10,10 +10,19 @@ using State = Sign::State;
 
 /// The chance that is allowed, each time the runs are judged, for noise to get anybody named.
 constexpr double kChanceOfFalseBlame = 0.001;
+/// Flows may share a link that nothing shows. One more beside so many changes little.
+constexpr size_t kMostCompany = 4;
 
 class Proof {
  public:
-  explicit Proof(const Signs& signs) : signs_(signs) {}
+  explicit Proof(const Signs& signs) : signs_(signs) {
+    for (const Observation& run : evidence_.runs) {
+      company_.resize(std::max<size_t>(company_.size(), run.round + 1));
+      company_[run.round] = evidence_.rules.share_links
+                                ? std::min(company_[run.round] + (run.failed ? 0 : 1), kMostCompany)
+                                : kMostCompany;
+    }
+  }
 
   // First runs only raise a suspicion, so it always takes later ones.
   void weigh(std::vector<Charge>& charges) {
@@ -24,8 +33,12 @@ class Proof {
                       ? 1
                       : 0;
     std::set<uint32_t> proven;
-    for (const bool only_in_leaves : {false, true}) {
-      const Among all{false, only_in_leaves};
+    std::vector<Among> tests;
+    for (const size_t company : std::set(company_.begin(), company_.end())) {
+      for (const bool only_in_leaves : {false, true})
+        tests.push_back({.only_in_leaves = only_in_leaves, .company = company});
+    }
+    for (const Among all : tests) {
       std::vector<Charge> beyond = charges;
       std::erase_if(beyond, [](const Charge& charge) { return !charge.is_whole; });
       // The flows of one that is let off are noise too, which may then let another off.
@@ -37,7 +50,8 @@ class Proof {
         });
       }
       for (const Charge& charge : beyond) proven.insert(charge.suspect);
-      const Among later{true, only_in_leaves};
+      Among later = all;
+      later.only_later = true;
       const std::vector<double> noise = noise_beside(charges, later);
       for (const Charge& charge : charges) {
         // A part that only holds a fault gathers whichever flows have stayed bad.
@@ -63,7 +77,11 @@ class Proof {
     /// Flows inside a leaf meet no collisions, and so have less noise.
     bool only_in_leaves = false;
     bool with_collided = false;
+    /// The suspect's runs had at most so many flows in their rounds, and the controls at least.
+    size_t company = kMostCompany;
   };
+
+  size_t company_of(uint32_t run) const { return company_[evidence_.runs[run].round]; }
 
   bool counts(uint32_t run, Among among) const {
     const Observation& own = evidence_.runs[run];
@@ -86,7 +104,8 @@ class Proof {
           (among.only_later && signs_[one].is_bad() && !cases_.all[one].is_later()))
         continue;
       for (const uint32_t run : cases_.all[one].runs) {
-        if (counts(run, among)) noise.push_back(signs_.of_run(run).value);
+        if (counts(run, among) && company_of(run) >= among.company)
+          noise.push_back(signs_.of_run(run).value);
       }
     }
     std::ranges::sort(noise);
@@ -102,6 +121,7 @@ class Proof {
       for (const uint32_t run : cases_.all[one].runs) {
         const Sign sign = signs_.of_run(run);
         if (signs_[one].state == State::none || !counts(run, among) ||
+            company_of(run) > among.company ||
             (sign.is_capped && signs_.suspect_of(charge).holds_ports()) ||
             (needs_sure_runs && sign.state == State::unsure))
           continue;
@@ -143,6 +163,8 @@ class Proof {
   const Layout& layout_ = evidence_.layout;
   const fabric::Map& map_ = layout_.map;
   const Cases& cases_ = signs_.cases;
+  /// By round, how many flows moved data and so could slow each other.
+  std::vector<size_t> company_;
 };
 
 }  // namespace

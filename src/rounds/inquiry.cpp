@@ -339,7 +339,12 @@ class Inquiry {
     const size_t suspects = round.trials.size();
     if (suspects == 0 || std::ranges::any_of(round.trials, &Trial::is_later))
       add_controls(Purpose::again, round);
-    // Where there is no room for controls, they take turns with the suspects.
+    // Where there is no room for controls, they take turns with the suspects, in as much company.
+    for (const Leads::Rerun& rerun : leads.reruns) {
+      if (owed_controls_ > 0 && round.trials.size() < last_suspects_ && evidence_.rules.share_links)
+        round.add({rerun.flow, rerun.label, rerun.purpose});
+    }
+    if (suspects > 0) last_suspects_ = suspects;
     const bool lacks_controls = round.trials.size() == suspects && suspects > 0 &&
                                 suspects < kFewestControls && !leads.controls.empty() &&
                                 std::ranges::all_of(round.trials, &Trial::is_later);
@@ -423,6 +428,7 @@ class Inquiry {
   uint32_t replays_ = 0;
   uint32_t open_rounds_ = 0;
   uint32_t owed_controls_ = 0;
+  size_t last_suspects_ = 0;
 };
 
 }  // namespace

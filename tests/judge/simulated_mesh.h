@@ -56,25 +56,28 @@ inline std::string text_of(const Culprit& culprit, const std::vector<uint32_t>& 
   return text + (culprit.way == Culprit::Way::from ? " as client" : " as server");
 }
 
-/// A whole mesh with its reruns. Its flows have no labels, and do not slow each other.
+/// A whole mesh with its reruns. Its flows have labels, and slow each other, only with
+/// `in_a_round`.
 struct SimulatedMesh {
   SimulatedMesh(Pattern pattern, const std::vector<uint32_t>& host_of, const CostOf& cost_of)
       : SimulatedMesh(pattern, Layout(host_of), cost_of) {}
   SimulatedMesh(Pattern pattern, const Layout& layout, const CostOf& cost_of,
-                const Rules& rules = {.slow_factor = 2}) {
+                const Rules& rules = {.slow_factor = 2},
+                const std::function<void(std::span<Observation>)>& in_a_round = {}) {
     Evidence evidence{layout, rules};
     const auto run = [&](const Trials& trials) {
       for (const Trial& trial : trials) {
         const double cost = cost_of(trial.flow);
         evidence.runs.push_back({trial, rounds, cost == 0, cost});
       }
+      if (in_a_round) in_a_round(std::span(evidence.runs).last(trials.size()));
       ++rounds;
       later_rounds += trials.front().is_later() ? 1 : 0;
     };
     inquire({.evidence = evidence,
              .options = {.pattern = pattern},
              .rails = rails_of(layout),
-             .label = 0,
+             .label = in_a_round ? std::nullopt : std::optional(0U),
              .can_run = [](Flow) { return true; },
              .run = run,
              .end_first_runs = [] {}});

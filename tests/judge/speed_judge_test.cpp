@@ -108,6 +108,49 @@ TEST(SpeedJudge, NoiseAloneGetsSomebodyNamedInUnderOneMeshOfAHundred) {
   EXPECT_LT(with_blame, kMeshes / 100);
 }
 
+constexpr Rules kOfBandwidth{
+    .share_links = true, .are_bulk = true, .direction = Direction::to_server};
+
+TEST(SpeedJudge, FlowsThatShareAHiddenLinkGetSomebodyNamedInUnderOneMeshOfAHundred) {
+  constexpr uint32_t kMeshes = 600;
+  uint32_t with_blame = 0;
+  for (uint32_t seed = 0; seed < kMeshes; ++seed) {
+    Chance chance(seed);
+    const uint32_t hosts = chance.between(4, 8);
+    // A flow that meets a dead path leaves the link to the others of its round.
+    const auto share = [&](std::span<Observation> round) {
+      for (Observation& run : round) {
+        const bool crosses = (2 * run.flow.from < hosts) != (2 * run.flow.to < hosts);
+        run.failed = seed % 4 < 2 && crosses && fabric::hash_of(run.label, seed) % 16 < 7;
+      }
+      const auto live = static_cast<double>(std::ranges::count(round, false, &Observation::failed));
+      for (Observation& run : round)
+        run.cost *= run.failed ? 0
+                    : live > 1 ? std::max(1.0, 0.85 * live * chance.jitter(0.25))
+                               : 1;
+    };
+    const SimulatedMesh mesh(
+        seed % 2 == 0 ? Pattern::pairs : Pattern::screen, Layout(one_endpoint_each(hosts)),
+        [&](Flow) { return chance.jitter(0.05); }, kOfBandwidth, share);
+    with_blame +=
+        std::ranges::count(mesh.verdict.culprits, Symptom::slowness, &Culprit::symptom) > 0 ? 1 : 0;
+  }
+  EXPECT_LT(with_blame, kMeshes / 100);
+}
+
+TEST(SpeedJudge, TwoSlowHostsOfFourLeaveNoRoomForControlsAndAreNamed) {
+  for (uint32_t seed = 0; seed < 50; ++seed) {
+    Chance chance(seed);
+    const auto slow = chance.some_of(4, 2);
+    const auto cost_of = [&](Flow flow) {
+      return (slow.contains(flow.from) || slow.contains(flow.to) ? 1.2 : 1) * chance.jitter(0.01);
+    };
+    const SimulatedMesh mesh(Pattern::screen, Layout(one_endpoint_each(4)), cost_of, kOfBandwidth,
+                             [](std::span<Observation>) {});
+    ASSERT_EQ(mesh.blamed, slow_hosts(slow)) << "seed " << seed;
+  }
+}
+
 TEST(SpeedJudge, AHostFarBeyondHeavyNoiseIsNamedAlone) {
   for (uint32_t seed = 0; seed < 50; ++seed) {
     Chance chance(seed);
