@@ -49,15 +49,16 @@ def session_members(session):
     members = []
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         try:
-            if os.getsid(pid) == session and not _is_zombie(pid):
+            if os.getsid(pid) == session and not _has_ended(pid):
                 members.append(pid)
         except (ProcessLookupError, FileNotFoundError):
             pass  # It has just ended.
     return members
 
 
-def _is_zombie(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+def _has_ended(pid):
+    # A zombie turns to X while it is being reaped.
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "ZX"
 
 
 class Process:
