@@ -209,8 +209,9 @@ def test_a_run_that_outlasts_an_outage_fails_and_keeps_its_figures(network):
     address = add_management_network(network)
     server = Server("--device", "rxe1", "--allow-mesh", "any", host=2)
     before = packets_of(1)
+    # READs, since Soft-RoCE ends a QP that posts while its own link is down.
     client = start("latency", f"{address}:{server.port}", "--device", "rxe0", "--duration", "4s",
-                   "--wait", "event", "--timeout", "20s")
+                   "--op", "read", "--wait", "event", "--timeout", "20s")
     wait_until(lambda: packets_of(1) > before + 40, "traffic")
     shell("ip -n switch link set port2 down; ip -n switch link set port2 up")
     outcome = client.wait().expect(1)
