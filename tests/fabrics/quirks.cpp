@@ -28,7 +28,7 @@ const std::vector<Quirk> kQuirks{
     {"lossy cable", "link", "lose $leaf $host 5", "loses packets"},
     {"one-way cable", "link", "lose $leaf $host 100", "works only one way"},
     {"cable pulled", "link", "ip -n $leaf link set $host down", "is down|no carrier"},
-    {"interface down", "link", "here ip link set net1 down", "is down|administratively"},
+    {"interface down", "link", "switched_off=$host", "is down|administratively"},
     {"another port down", "ports", "dark_port down 10.8.0.$number/24", "dark_host.:1 is down"},
     {"no RDMA device", "link", "here rdma link delete net1_$host", "no RDMA|no usable|has no GID"},
     {"no address", "addresses", "here ip address flush dev net1", "no (IP )?address|link-local"},
