@@ -108,8 +108,9 @@ TEST(SpeedJudge, NoiseAloneGetsSomebodyNamedInUnderOneMeshOfAHundred) {
   EXPECT_LT(with_blame, kMeshes / 100);
 }
 
-constexpr Rules kOfBandwidth{
-    .share_links = true, .are_bulk = true, .direction = Direction::to_server};
+Rules of_bandwidth() {
+  return {.share_links = true, .are_bulk = true, .direction = Direction::to_server};
+}
 
 TEST(SpeedJudge, FlowsThatShareAHiddenLinkGetSomebodyNamedInUnderOneMeshOfAHundred) {
   constexpr uint32_t kMeshes = 600;
@@ -131,7 +132,7 @@ TEST(SpeedJudge, FlowsThatShareAHiddenLinkGetSomebodyNamedInUnderOneMeshOfAHundr
     };
     const SimulatedMesh mesh(
         seed % 2 == 0 ? Pattern::pairs : Pattern::screen, Layout(one_endpoint_each(hosts)),
-        [&](Flow) { return chance.jitter(0.05); }, kOfBandwidth, share);
+        [&](Flow) { return chance.jitter(0.05); }, of_bandwidth(), share);
     with_blame +=
         std::ranges::count(mesh.verdict.culprits, Symptom::slowness, &Culprit::symptom) > 0 ? 1 : 0;
   }
@@ -145,7 +146,7 @@ TEST(SpeedJudge, TwoSlowHostsOfFourLeaveNoRoomForControlsAndAreNamed) {
     const auto cost_of = [&](Flow flow) {
       return (slow.contains(flow.from) || slow.contains(flow.to) ? 1.2 : 1) * chance.jitter(0.01);
     };
-    const SimulatedMesh mesh(Pattern::screen, Layout(one_endpoint_each(4)), cost_of, kOfBandwidth,
+    const SimulatedMesh mesh(Pattern::screen, Layout(one_endpoint_each(4)), cost_of, of_bandwidth(),
                              [](std::span<Observation>) {});
     ASSERT_EQ(mesh.blamed, slow_hosts(slow)) << "seed " << seed;
   }
